@@ -1,0 +1,130 @@
+//! Sorted sets of ids by id, packed like a CSR array in copy-on-write chunks.
+
+use std::marker::PhantomData;
+
+use super::chunked::Chunked;
+use crate::model::{DenseId, Direction};
+
+const NODES: usize = 64;
+
+#[derive(Clone)]
+struct Leaf<To> {
+    /// Node `n` owns `targets[starts[n]..starts[n + 1]]`.
+    starts: [u32; NODES + 1],
+    targets: Vec<To>,
+}
+
+impl<To> Leaf<To> {
+    fn empty() -> Self {
+        Self { starts: [0; NODES + 1], targets: Vec::new() }
+    }
+
+    #[inline]
+    fn range(&self, node: usize) -> std::ops::Range<usize> {
+        self.starts[node] as usize..self.starts[node + 1] as usize
+    }
+}
+
+#[derive(Clone)]
+pub struct Adjacency<From, To> {
+    leaves: Chunked<Leaf<To>>,
+    from: PhantomData<From>,
+}
+
+impl<From, To> Default for Adjacency<From, To> {
+    fn default() -> Self {
+        Self { leaves: Chunked::default(), from: PhantomData }
+    }
+}
+
+impl<From: DenseId, To: DenseId> Adjacency<From, To> {
+    /// Builds all at once, which is much faster than inserting pair by pair.
+    pub fn from_pairs(mut pairs: Vec<(From, To)>) -> Self {
+        pairs.sort_unstable_by_key(|(from, to)| (from.index() as u64) << 32 | to.index() as u64);
+        pairs.dedup();
+        let mut built = Self::default();
+        for run in pairs.chunk_by(|a, b| a.0.index() / NODES == b.0.index() / NODES) {
+            let leaf = built.leaves.leaf_mut(run[0].0.index() / NODES, Leaf::empty);
+            leaf.targets = run.iter().map(|(_, to)| *to).collect();
+            run.iter().for_each(|(from, _)| leaf.starts[from.index() % NODES + 1] += 1);
+            (1..=NODES).for_each(|node| leaf.starts[node] += leaf.starts[node - 1]);
+        }
+        built
+    }
+
+    #[inline]
+    pub fn get(&self, from: From) -> &[To] {
+        self.leaves.leaf(from.index() / NODES).map_or(&[], |leaf| &leaf.targets[leaf.range(from.index() % NODES)])
+    }
+
+    /// Adds or removes one pair.
+    pub fn set(&mut self, from: From, to: To, linked: bool) {
+        match (self.get(from).binary_search(&to), linked) {
+            (Err(place), true) => self.splice(from, place, 0, &[to]),
+            (Ok(place), false) => self.splice(from, place, 1, &[]),
+            _ => {}
+        }
+    }
+
+    fn splice(&mut self, from: From, place: usize, removed: usize, added: &[To]) {
+        let node = from.index() % NODES;
+        let leaf = self.leaves.leaf_mut(from.index() / NODES, Leaf::empty);
+        if leaf.targets.len() + added.len() > leaf.targets.capacity() {
+            // Doubling would waste a third of the graph's memory.
+            leaf.targets.reserve_exact(added.len() + leaf.targets.len() / 8);
+        }
+        let start = leaf.starts[node] as usize + place;
+        leaf.targets.splice(start..start + removed, added.iter().copied());
+        let growth = (added.len() as u32).wrapping_sub(removed as u32);
+        leaf.starts[node + 1..].iter_mut().for_each(|start| *start = start.wrapping_add(growth));
+    }
+}
+
+/// Edges from `A` to `B`, indexed both ways.
+#[derive(Clone)]
+pub struct Edges<A, B> {
+    pub targets: Adjacency<A, B>,
+    pub sources: Adjacency<B, A>,
+}
+
+impl<A, B> Default for Edges<A, B> {
+    fn default() -> Self {
+        Self { targets: Adjacency::default(), sources: Adjacency::default() }
+    }
+}
+
+impl<A: DenseId, B: DenseId> Edges<A, B> {
+    pub fn from_pairs(pairs: Vec<(A, B)>) -> Self {
+        let sources = Adjacency::from_pairs(pairs.iter().map(|(from, to)| (*to, *from)).collect());
+        Self { targets: Adjacency::from_pairs(pairs), sources }
+    }
+
+    /// Makes the sorted `sources` the only ones of `to`, and reports each that was added or removed.
+    pub fn replace(&mut self, to: B, sources: &[A], mut changed: impl FnMut(A, bool)) {
+        let before = self.sources.get(to);
+        if before == sources {
+            return;
+        }
+        for (from, added) in differences(before, sources) {
+            self.targets.set(from, to, added);
+            changed(from, added);
+        }
+        self.sources.splice(to, 0, before.len(), sources);
+    }
+}
+
+impl<A: DenseId> Edges<A, A> {
+    #[inline]
+    pub fn next(&self, node: A, direction: Direction) -> &[A] {
+        match direction {
+            Direction::Upstream => self.sources.get(node),
+            Direction::Downstream => self.targets.get(node),
+        }
+    }
+}
+
+/// What only one of two sorted sets holds, and whether that is `after`.
+pub fn differences<'a, T: Ord + Copy>(before: &'a [T], after: &'a [T]) -> impl Iterator<Item = (T, bool)> + 'a {
+    let removed = before.iter().filter(|item| after.binary_search(item).is_err()).map(|item| (*item, false));
+    removed.chain(after.iter().filter(|item| before.binary_search(item).is_err()).map(|item| (*item, true)))
+}

@@ -1,0 +1,88 @@
+//! The feed's entries: what one revision changed, with the values before and after.
+
+use serde::{Deserialize, Serialize};
+
+use super::{AssetId, AssetName, ChangeKind, ColumnId, Field, Sym, TaskId, Timestamp, Value};
+
+/// One accepted report that changed something a reader can see.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub number: u64,
+    pub at: Timestamp,
+    pub actor: Sym,
+    /// The reason that a person gave.
+    pub reason: Option<Sym>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub kind: ChangeKind,
+    /// For an edge, its target.
+    pub asset: Option<AssetId>,
+    /// For an edge, its source.
+    pub from: Option<AssetId>,
+    pub task: Option<TaskId>,
+    pub edits: Box<[Edit]>,
+}
+
+/// One value before and after.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Edit {
+    Field {
+        column: Option<ColumnId>,
+        field: Field,
+        before: Value,
+        after: Value,
+    },
+    Name {
+        before: AssetName,
+        after: AssetName,
+    },
+    Alias {
+        name: AssetName,
+        added: bool,
+    },
+    Dropped(bool),
+    Column {
+        column: ColumnId,
+        added: bool,
+    },
+    ColumnType {
+        column: ColumnId,
+        before: Option<Sym>,
+        after: Option<Sym>,
+    },
+    ColumnOrder {
+        before: Box<[ColumnId]>,
+        after: Box<[ColumnId]>,
+    },
+    /// Without `to`, the column affects every row.
+    ColumnEdge {
+        from: ColumnId,
+        to: Option<ColumnId>,
+        added: bool,
+    },
+    CodeVersion {
+        before: Option<u32>,
+        after: Option<u32>,
+    },
+    ModelAlias {
+        alias: Sym,
+        before: Option<AssetId>,
+    },
+    Check {
+        name: Sym,
+        column: Option<Sym>,
+    },
+}
+
+impl Change {
+    pub fn of_asset(kind: ChangeKind, asset: AssetId, edits: Vec<Edit>) -> Self {
+        Self { kind, asset: Some(asset), from: None, task: None, edits: edits.into() }
+    }
+
+    pub fn of_task(kind: ChangeKind, task: TaskId, edits: Vec<Edit>) -> Self {
+        Self { kind, asset: None, from: None, task: Some(task), edits: edits.into() }
+    }
+}

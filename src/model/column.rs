@@ -1,0 +1,129 @@
+//! The columns of an asset, and which of them exist.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{ColumnId, Facts, Rank, Sym, Timestamp, alphabetical, same_without_case};
+
+/// The most columns of one asset.
+pub const MOST_COLUMNS: usize = 20_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub id: ColumnId,
+    pub name: Sym,
+    /// Its place in the complete list, or else among the columns that partial lists added.
+    pub position: u16,
+    /// It is in the newest complete list.
+    pub listed: bool,
+    /// The newest partial list that names it.
+    pub added_at: Timestamp,
+    /// SQL reads it. That shows a column only while there is no complete list to say otherwise.
+    pub mentioned: bool,
+    pub data_type: Option<Sym>,
+    pub type_rank: Rank,
+    pub typed_at: Timestamp,
+    pub facts: Option<Box<Facts>>,
+}
+
+impl Column {
+    pub fn new(id: ColumnId, name: Sym) -> Self {
+        Self {
+            id,
+            name,
+            position: 0,
+            listed: false,
+            added_at: Timestamp::NEVER,
+            mentioned: false,
+            data_type: None,
+            type_rank: Rank::default(),
+            typed_at: Timestamp::NEVER,
+            facts: None,
+        }
+    }
+
+    pub fn set_type(&mut self, rank: Rank, at: Timestamp, data_type: &Sym) {
+        if (rank, at, Some(data_type)) > (self.type_rank, self.typed_at, self.data_type.as_ref()) {
+            (self.type_rank, self.typed_at, self.data_type) = (rank, at, Some(data_type.clone()));
+        }
+    }
+
+    pub fn facts(&self) -> &Facts {
+        static NONE: std::sync::LazyLock<Facts> = std::sync::LazyLock::new(Facts::default);
+        self.facts.as_deref().unwrap_or(&NONE)
+    }
+}
+
+/// Orders complete lists: the greatest decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ListStamp {
+    pub at: Timestamp,
+    /// Stated outright. At the same instant that beats a list worked out from SQL.
+    pub stated: bool,
+    /// Breaks ties. For a list from SQL it stands for the task, so that analysing it again replaces its own list.
+    pub source: u64,
+}
+
+/// Every column that an asset ever had. Slots are only added, so a column's slot never moves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Columns {
+    pub slots: Vec<Column>,
+    pub list: Option<ListStamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Found<T> {
+    One(T),
+    Several,
+    Nothing,
+}
+
+impl Columns {
+    pub fn has(&self, column: &Column) -> bool {
+        match self.list {
+            Some(list) => column.listed || column.added_at > list.at,
+            None => column.mentioned || column.added_at != Timestamp::NEVER,
+        }
+    }
+
+    pub fn present(&self) -> impl Iterator<Item = &Column> {
+        self.slots.iter().filter(|column| self.has(column))
+    }
+
+    /// The complete list, then what partial lists added, then what was only mentioned.
+    pub fn in_order(&self) -> Vec<&Column> {
+        let mut columns: Vec<_> = self.present().collect();
+        let place =
+            |column: &Column| (!column.listed, !column.listed && column.added_at == Timestamp::NEVER, column.position);
+        columns.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| alphabetical(&a.name, &b.name)));
+        columns
+    }
+
+    /// Stands for what SQL analysis would be told of these columns; 0 without a complete list.
+    pub fn fingerprint(&self) -> u64 {
+        self.list.map_or(0, |_| fingerprint(self.in_order().iter().map(|column| column.name.as_str())))
+    }
+}
+
+pub fn fingerprint<'a>(names: impl IntoIterator<Item = &'a str>) -> u64 {
+    let mut hasher = Xxh3::new();
+    for name in names {
+        hasher.update(name.as_bytes());
+        hasher.update(b"\0");
+    }
+    hasher.digest() | 1
+}
+
+/// The exact match, else the only match without case.
+pub fn find_column<'a, T>(candidates: impl IntoIterator<Item = (T, &'a str)>, name: &str) -> Found<T> {
+    let mut found = Found::Nothing;
+    for (candidate, spelling) in candidates {
+        if spelling == name {
+            return Found::One(candidate);
+        }
+        if same_without_case(spelling, name) {
+            found = if matches!(found, Found::Nothing) { Found::One(candidate) } else { Found::Several };
+        }
+    }
+    found
+}

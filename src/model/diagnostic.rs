@@ -1,0 +1,81 @@
+//! What the server could not work out, and why it refuses a write.
+
+use std::fmt;
+
+use arcstr::ArcStr;
+use serde::{Deserialize, Serialize};
+
+use super::{AssetId, Sym, TaskId};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub line: Option<u32>,
+    /// Stable, for scripts: `SQL_NOT_UNDERSTOOD`.
+    pub code: Sym,
+    pub message: ArcStr,
+}
+
+impl Diagnostic {
+    pub fn new(code: &str, message: impl Into<ArcStr>) -> Self {
+        Self { line: None, code: code.into(), message: message.into() }
+    }
+}
+
+/// A diagnostic with what it is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    pub asset: Option<AssetId>,
+    pub task: Option<TaskId>,
+    pub diagnostic: Diagnostic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefusalCode {
+    Invalid,
+    NotFound,
+    Forbidden,
+    NameTaken,
+    LimitExceeded,
+}
+
+impl RefusalCode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Invalid => "INVALID",
+            Self::NotFound => "NOT_FOUND",
+            Self::Forbidden => "FORBIDDEN",
+            Self::NameTaken => "NAME_TAKEN",
+            Self::LimitExceeded => "LIMIT_EXCEEDED",
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal { code: self, message: message.into(), step: None, missing: None }
+    }
+}
+
+/// Why nothing of a report was written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub code: RefusalCode,
+    pub message: String,
+    /// The step of the report that was refused.
+    pub step: Option<usize>,
+    /// The name that was not found, so that near ones can be suggested.
+    pub missing: Option<String>,
+}
+
+impl Refusal {
+    /// Also the answer for what exists but is hidden.
+    pub fn not_found(what: &str, name: impl fmt::Display) -> Self {
+        let name = name.to_string();
+        let refusal = RefusalCode::NotFound.because(format!("there is no {what} {}", super::quoted(&name)));
+        Self { missing: Some(name), ..refusal }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}

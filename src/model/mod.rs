@@ -1,0 +1,38 @@
+//! Names, ids, assets, tasks, flows, reports and changes: plain data that every other module shares.
+//!
+//! The records (`Asset`, `Task`, `Run`, `Holder`, `Revision`) are also what the store keeps, field by field in
+//! order. Changing one is a change of the stored format; see `docs/storage.md`.
+
+mod asset;
+mod change;
+mod column;
+mod diagnostic;
+mod facts;
+mod flow;
+mod ids;
+mod kinds;
+mod name;
+mod naming;
+mod pattern;
+mod report;
+mod run;
+mod task;
+mod text;
+mod time;
+
+pub use asset::*;
+pub use change::*;
+pub use column::*;
+pub use diagnostic::*;
+pub use facts::*;
+pub use flow::*;
+pub use ids::*;
+pub use kinds::*;
+pub use name::*;
+pub use naming::*;
+pub use pattern::*;
+pub use report::*;
+pub use run::*;
+pub use task::*;
+pub use text::*;
+pub use time::*;

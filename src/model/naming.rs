@@ -1,0 +1,183 @@
+//! The settings that decide which names are the same asset, and which are no asset at all.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{AssetName, Parts, Pattern, Sym, is_broker, is_file_system, same_without_case};
+
+#[derive(Clone, Debug, Default)]
+pub struct Naming {
+    pub ignore: Vec<Pattern>,
+    pub renames: Vec<Rename>,
+    pub catalogs: Vec<CatalogSetting>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rename {
+    pub from: Pattern,
+    #[serde(deserialize_with = "asset_name")]
+    pub to: AssetName,
+}
+
+fn asset_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AssetName, D::Error> {
+    AssetName::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CatalogSetting {
+    pub name: String,
+    /// Servers, each optionally followed by `/database`.
+    #[serde(default)]
+    pub namespaces: Vec<String>,
+    #[serde(default)]
+    pub case_sensitive: bool,
+}
+
+/// The server that first reported a catalog, and so keeps its plain name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holder {
+    pub server: Sym,
+    pub database: Sym,
+}
+
+const SYSTEM_SCHEMAS: [&str; 5] = ["information_schema", "pg_catalog", "pg_toast", "performance_schema", "sys"];
+const SYSTEM_CATALOG_SCHEMAS: [(&str, &str); 9] = [
+    ("snowflake", "account_usage"),
+    ("snowflake", "organization_usage"),
+    ("mysql", "mysql"),
+    ("clickhouse", "system"),
+    ("system", "access"),
+    ("system", "billing"),
+    ("system", "query"),
+    ("system", "runtime"),
+    ("system", "metadata"),
+];
+
+impl Naming {
+    pub fn keeps_case(&self, catalog: &str) -> bool {
+        is_file_system(catalog)
+            || is_broker(catalog)
+            || self.catalogs.iter().any(|setting| setting.case_sensitive && same_without_case(&setting.name, catalog))
+    }
+
+    pub fn same(&self, a: &AssetName, b: &AssetName) -> bool {
+        if a == b {
+            return true;
+        }
+        if !same_without_case(a.as_str(), b.as_str()) {
+            return false;
+        }
+        let (a, b) = (a.parts(), b.parts());
+        !self.keeps_case(&a.catalog) || (a.schema == b.schema && a.object == b.object)
+    }
+
+    /// The name without its partitions, and with dated or sharded names folded into one.
+    pub fn normal<'a>(&'a self, name: &'a AssetName) -> Cow<'a, AssetName> {
+        let name = without_partitions(name).map_or(Cow::Borrowed(name), Cow::Owned);
+        let rename = self.renames.iter().find(|rename| self.matches(&rename.from, &name.parts()));
+        rename.map_or(name, |rename| Cow::Borrowed(&rename.to))
+    }
+
+    /// System catalogs, dbt's inlined models, and whatever `ignore` names.
+    pub fn leaves_out(&self, name: &AssetName) -> bool {
+        let parts = name.parts();
+        let is = |part: &str, known: &str| part.eq_ignore_ascii_case(known);
+        let is_system = SYSTEM_SCHEMAS.iter().any(|schema| is(&parts.schema, schema))
+            || SYSTEM_CATALOG_SCHEMAS
+                .iter()
+                .any(|(catalog, schema)| is(&parts.catalog, catalog) && is(&parts.schema, schema));
+        (is_system && !name.is_path())
+            || parts.object.get(..12).is_some_and(|start| is(start, "__dbt__cte__"))
+            || self.ignore.iter().any(|pattern| !pattern.names_columns() && self.matches(pattern, &parts))
+    }
+
+    pub fn matches(&self, pattern: &Pattern, name: &Parts<'_>) -> bool {
+        pattern.matches_asset(name, self.keeps_case(&name.catalog))
+    }
+}
+
+fn without_partitions(name: &AssetName) -> Option<AssetName> {
+    if !name.is_path() {
+        return None;
+    }
+    let parts = name.parts();
+    let mut path = parts.object.trim_end_matches('/');
+    while let Some((folder, last)) = path.rsplit_once('/')
+        && last.find('=').is_some_and(|at| at > 0)
+    {
+        path = folder;
+    }
+    (path.len() < parts.object.len()).then(|| Parts { object: path.into(), ..parts.clone() }.join().ok()).flatten()
+}
+
+/// Whether a name still holds `${name}` or `{{ name }}`. Such a name is a gap, not an asset.
+pub fn holds_placeholder(name: &str) -> bool {
+    name.contains("${") || name.contains("{{")
+}
+
+/// A namespace in the one spelling that identifies its server: no credentials, parameters or trailing slash, one
+/// name for all loopback hosts, and the usual port spelled out. A path, which may name a database, is kept.
+pub fn normal_namespace(namespace: &str) -> String {
+    const PORTS: [(&str, &str); 6] = [
+        ("postgres", "5432"),
+        ("mysql", "3306"),
+        ("mssql", "1433"),
+        ("oracle", "1521"),
+        ("redshift", "5439"),
+        ("hive", "9083"),
+    ];
+    let namespace = without_secrets(namespace.trim());
+    let Some((scheme, rest)) = namespace.strip_prefix("jdbc:").unwrap_or(&namespace).split_once("://") else {
+        return namespace.into_owned();
+    };
+    let scheme = match scheme.to_ascii_lowercase().as_str() {
+        "postgresql" => "postgres".into(),
+        "sqlserver" => "mssql".into(),
+        "s3a" | "s3n" => "s3".into(),
+        "gcs" => "gs".into(),
+        "abfs" => "abfss".into(),
+        "wasb" => "wasbs".into(),
+        "unitycatalog" => "databricks".into(),
+        other => other.to_owned(),
+    };
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let authority = authority.to_ascii_lowercase();
+    let (host, port) = match authority.rsplit_once(':') {
+        Some((host, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => (host, Some(port)),
+        _ => (authority.as_str(), PORTS.iter().find(|(known, _)| *known == scheme).map(|(_, port)| *port)),
+    };
+    let is_loopback =
+        host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
+    let host = if is_loopback { "localhost" } else { host };
+    let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{scheme}://{host}{port}{}", path.trim_end_matches('/'))
+}
+
+/// An address without its login and its `;key=value` or `?key=value` parameters, where passwords hide.
+pub fn without_secrets(address: &str) -> Cow<'_, str> {
+    let Some((scheme, rest)) = address.split_once("://") else {
+        let parameters = address.find([';', '?']).filter(|at| address[*at..].contains('='));
+        return address[..parameters.unwrap_or(address.len())].into();
+    };
+    let parameters = rest.match_indices([';', '?']).map(|(at, _)| at).find(|at| {
+        // A `;` or `?` inside a password is followed by the `@` before any `=`.
+        rest[at + 1..].find(['=', '@']).is_none_or(|next| rest.as_bytes()[at + 1 + next] == b'=')
+    });
+    let kept = &rest[..parameters.unwrap_or(rest.len())];
+    let login = kept.rfind('@').filter(|at| {
+        let before = &kept[..*at];
+        // Azure writes `container@account`, which is no login; nor is an `@` in a path.
+        let is_azure = scheme.starts_with("abfs") || scheme.starts_with("wasb");
+        match (before.find(':'), before.find('/')) {
+            (Some(colon), Some(slash)) => colon < slash && before[colon + 1..slash].parse::<u16>().is_err(),
+            (colon, slash) => slash.is_none() && (colon.is_some() || !is_azure),
+        }
+    });
+    match login {
+        None if parameters.is_none() => address.into(),
+        _ => format!("{scheme}://{}", &kept[login.map_or(0, |at| at + 1)..]).into(),
+    }
+}

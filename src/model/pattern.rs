@@ -1,0 +1,82 @@
+//! Patterns over names: `*` matches within a part, and a final `*` matches the rest.
+
+use serde::{Deserialize, Deserializer};
+
+use super::{Parts, fold, quoted, split_parts};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pattern {
+    catalog: String,
+    schema: String,
+    object: String,
+    /// Set where the pattern names columns, not whole assets.
+    column: Option<String>,
+}
+
+impl Pattern {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let invalid = |why: &str| format!("{} is not a pattern: {why}", quoted(text));
+        let mut parts = split_parts(text.trim()).map_err(|why| invalid(&why))?;
+        if parts.iter().any(|part| part.is_empty()) {
+            return Err(invalid("a part is empty"));
+        }
+        if parts.len() < 3 && !parts[parts.len() - 1].ends_with('*') {
+            return Err(invalid("it needs three parts, or a final `*` for the rest, as in `shop.raw.*`"));
+        }
+        parts.resize(parts.len().max(3), "*".into());
+        let column = (parts.len() > 3).then(|| parts[3..].join("."));
+        Ok(Self { catalog: parts[0].to_string(), schema: parts[1].to_string(), object: parts[2].to_string(), column })
+    }
+
+    pub fn names_columns(&self) -> bool {
+        self.column.is_some()
+    }
+
+    pub fn matches_everything(&self) -> bool {
+        self.catalog == "*" && self.schema == "*" && self.takes_whole_schemas()
+    }
+
+    /// Whether `matches_schema` alone decides, for every asset and column.
+    pub fn takes_whole_schemas(&self) -> bool {
+        self.object == "*" && self.column.is_none()
+    }
+
+    pub fn matches_schema(&self, catalog: &str, schema: &str, with_case: bool) -> bool {
+        glob(&self.catalog, catalog, false) && glob(&self.schema, schema, with_case)
+    }
+
+    /// Compares the first three parts. A model's name matches all its versions, and `churn@3` that one.
+    pub fn matches_asset(&self, name: &Parts<'_>, with_case: bool) -> bool {
+        let as_version = |version| glob(&self.object, &format!("{}@{version}", name.object), with_case);
+        self.matches_schema(&name.catalog, &name.schema, with_case)
+            && (glob(&self.object, &name.object, with_case) || name.version.as_ref().is_some_and(as_version))
+    }
+
+    /// Compares what follows the third part. A struct's name matches its fields.
+    pub fn matches_column(&self, column: &str) -> bool {
+        self.column.as_ref().is_none_or(|pattern| {
+            glob(pattern, column, false)
+                || column.match_indices('.').any(|(dot, _)| glob(pattern, &column[..dot], false))
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+/// Matches in one pass: each piece between stars is taken at its first place.
+pub fn glob(pattern: &str, text: &str, with_case: bool) -> bool {
+    if pattern == "*" {
+        return true;
+    }
+    if !with_case {
+        return glob(&fold(pattern), &fold(text), true);
+    }
+    let Some((first, others)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
+    let Some(inner) = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)) else { return false };
+    middle.split('*').try_fold(inner, |rest, piece| rest.find(piece).map(|at| &rest[at + piece.len()..])).is_some()
+}

@@ -1,0 +1,122 @@
+//! Shared strings, and comparing text without case.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::BuildHasher;
+use std::ops::Deref;
+
+use arcstr::ArcStr;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+/// A string that is in memory once, however often it is used: ten million columns share few names and fewer types.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(transparent)]
+pub struct Sym(ArcStr);
+
+const SHARDS: usize = 16;
+static INTERNED: [Mutex<FxHashSet<ArcStr>>; SHARDS] =
+    [const { Mutex::new(FxHashSet::with_hasher(FxBuildHasher)) }; SHARDS];
+
+impl Sym {
+    pub fn new(text: &str) -> Self {
+        let mut shard = INTERNED[(FxBuildHasher.hash_one(text) >> 32) as usize % SHARDS].lock();
+        if let Some(known) = shard.get(text) {
+            return Self(known.clone());
+        }
+        // Before the table would grow, it forgets the strings that nothing else holds.
+        if shard.len() == shard.capacity() {
+            shard.retain(|known| ArcStr::strong_count(known) != Some(1));
+            let room = shard.len();
+            shard.reserve(room);
+        }
+        let new = ArcStr::from(text);
+        shard.insert(new.clone());
+        Self(new)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Deref for Sym {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Sym {
+    fn from(text: &str) -> Self {
+        Self::new(text)
+    }
+}
+
+impl fmt::Display for Sym {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self)
+    }
+}
+
+impl fmt::Debug for Sym {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+impl<'de> Deserialize<'de> for Sym {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl de::Visitor<'_> for Visitor {
+            type Value = Sym;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<Sym, E> {
+                Ok(Sym::new(text))
+            }
+        }
+        deserializer.deserialize_str(Visitor)
+    }
+}
+
+/// Lower case, without a copy where the text already is.
+pub fn fold(text: &str) -> Cow<'_, str> {
+    if !text.is_ascii() {
+        text.chars().flat_map(char::to_lowercase).collect()
+    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        text.to_ascii_lowercase().into()
+    } else {
+        text.into()
+    }
+}
+
+pub fn same_without_case(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && !b.is_ascii() && fold(a) == fold(b))
+}
+
+/// The order of every list: alphabetical without case, then with it.
+pub fn alphabetical(a: &str, b: &str) -> Ordering {
+    let same = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
+    let (a, b) = (&a.as_bytes()[same..], &b.as_bytes()[same..]);
+    a.iter().map(u8::to_ascii_lowercase).cmp(b.iter().map(u8::to_ascii_lowercase)).then_with(|| a.cmp(b))
+}
+
+/// Users' text for a message: in backticks, on one line, and cut if long.
+pub fn quoted(text: &str) -> String {
+    const LONGEST: usize = 200;
+    let shown: String = text.chars().take(LONGEST).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
+    let cut = if text.chars().nth(LONGEST).is_some() { "…" } else { "" };
+    format!("`{shown}{cut}`")
+}
+
+/// `1 table`, `2 tables`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
