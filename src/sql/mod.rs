@@ -4,6 +4,7 @@
 //! and what cannot be resolved is a diagnostic, never a guess.
 
 mod analysis;
+mod front;
 
 pub use self::analysis::*;
 use crate::model::{Diagnostic, Dialect, Sym};
