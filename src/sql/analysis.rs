@@ -1,9 +1,26 @@
 //! What a script says: the result of `analyze`.
 
+use std::fmt;
+
 use crate::model::{AssetKind, Dependence, Diagnostic, Sym, Transform};
 
 /// A statement that may move data was not understood, so the script may name tables that the analysis lacks.
 pub const NOT_UNDERSTOOD: &str = "SQL_NOT_UNDERSTOOD";
+
+/// A name could be a column of several tables, so it has no edge.
+pub const AMBIGUOUS_COLUMN: &str = "SQL_AMBIGUOUS_COLUMN";
+
+/// No table in scope has a column of this name.
+pub const UNKNOWN_COLUMN: &str = "SQL_UNKNOWN_COLUMN";
+
+/// A `*` stands for columns that are not known.
+pub const UNEXPANDED_STAR: &str = "SQL_UNEXPANDED_STAR";
+
+/// Two lists of columns that are matched by position differ in length.
+pub const COLUMN_COUNT: &str = "SQL_COLUMN_COUNT";
+
+/// A temporary table is read that the script never fills.
+pub const UNKNOWN_TEMPORARY: &str = "SQL_UNKNOWN_TEMPORARY";
 
 /// Stands for all columns of a table whose columns are unknown.
 pub const STAR: &str = "*";
@@ -24,7 +41,8 @@ pub struct Analysis {
     pub flows: Vec<Flow>,
     /// The state that the script leaves each table in that it creates, alters or drops.
     pub effects: Vec<Effect>,
-    /// Every column of a lasting table that is named anywhere, whether or not it reaches an output.
+    /// Every column of a lasting table that is named anywhere, whether or not it reaches an output, with the first
+    /// line that names it.
     pub uses: Vec<ColumnUse>,
     /// Where the meaning depends on the order or number of a table's columns.
     pub order_uses: Vec<OrderUse>,
@@ -87,6 +105,18 @@ pub struct ColumnUse {
 pub struct OrderUse {
     pub table: Relation,
     pub line: u32,
+}
+
+impl fmt::Display for Relation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Table { catalog, schema, name } => {
+                [catalog, schema].into_iter().flatten().try_for_each(|part| write!(f, "{part}."))?;
+                f.write_str(name)
+            }
+            Self::Location(place) => f.write_str(place),
+        }
+    }
 }
 
 impl Analysis {

@@ -2,12 +2,20 @@
 //!
 //! Nothing here does I/O or knows of the graph. Bad input gives a partial result with diagnostics, never a panic,
 //! and what cannot be resolved is a diagnostic, never a guess.
+//!
+//! `front` cuts the text into statements, `resolve` traces each one's values to table columns, and `script` keeps
+//! the tables between statements and joins their writes into flows. `dialect` holds every dialect's differences.
 
 mod analysis;
+pub mod batch;
+mod dialect;
 mod front;
+mod resolve;
+mod script;
 
 pub use self::analysis::*;
-use crate::model::{Diagnostic, Dialect, Sym};
+use self::script::{LooseEnds, Script};
+use crate::model::{Dialect, Sym};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
@@ -23,7 +31,17 @@ pub trait Schemas {
     fn columns(&mut self, table: &Relation) -> Option<Vec<Sym>>;
 }
 
-pub fn analyze(_sql: &str, _options: Options<'_>, _schemas: &mut dyn Schemas) -> Analysis {
-    let diagnostic = Diagnostic::new(NOT_UNDERSTOOD, "SQL analysis is not built yet");
-    Analysis { diagnostics: vec![diagnostic], ..Analysis::default() }
+pub fn analyze(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) -> Analysis {
+    run(sql, options, schemas, LooseEnds::Hidden)
+}
+
+/// As `analyze`, for showing one script: a temporary table that it only fills, or only reads, appears as a table.
+pub fn analyze_alone(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) -> Analysis {
+    run(sql, options, schemas, LooseEnds::Shown)
+}
+
+fn run(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas, loose_ends: LooseEnds) -> Analysis {
+    let mut script = Script::new(options, schemas);
+    front::read(sql, options.dialect, &mut |unit| script.run(&unit));
+    script.finish(loose_ends)
 }

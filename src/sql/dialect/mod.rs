@@ -1,0 +1,3 @@
+//! How the dialects differ, as tables. No other module matches on a dialect.
+
+pub(super) mod meaning;

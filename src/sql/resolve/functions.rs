@@ -1,0 +1,186 @@
+//! What is known of functions by name. Any other function is computed from all its arguments.
+
+/// What a function does with its arguments.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
+    /// Its result is one of its arguments, or holds them, so their fields are its fields.
+    Carrying,
+    Aggregate,
+    CarryingAggregate,
+    /// `count(*)` reads no column.
+    Count,
+    /// `max_by(value, key)`: the later arguments only pick a row.
+    Picking,
+    /// `percentile_cont(0.5) WITHIN GROUP (ORDER BY x)`: its value is made from `x`.
+    OrderedSet,
+    /// `sumIf(x, condition)`
+    FilteredAggregate,
+    /// `if(condition, a, b)`, `multiIf(c1, a, c2, b, otherwise)`
+    If,
+    /// `decode(x, match, result, …, otherwise)`
+    Decode,
+    /// `nullif(value, unwanted)`
+    NullIf,
+    /// `filter(array, x -> condition)`: the lambda only picks elements.
+    Filtering,
+    /// With at least this many arguments, one may be a word such as `day`.
+    Dated(usize),
+    /// Its last argument may be a word such as `month`, in any dialect.
+    DatedLast,
+    /// Its first argument is a type or a keyword.
+    Typed,
+    /// `struct(a, b AS c)`
+    Struct,
+    /// `named_struct('a', x, 'b', y)`
+    NamedStruct,
+    /// `to_json(t)`: a table's name is its row.
+    OfRow,
+    /// `VALUES(column)` in ON DUPLICATE KEY UPDATE
+    Proposed,
+}
+
+/// `name` is in lower case.
+pub fn kind(name: &str) -> Kind {
+    match name {
+        "coalesce" | "ifnull" | "nvl" | "isnull" | "lag" | "lead" | "first_value" | "last_value" | "nth_value"
+        | "array" | "array_concat" | "array_reverse" | "array_distinct" | "list_value" | "unnest" | "explode"
+        | "explode_outer" | "arrayjoin" | "element_at" | "flatten" => Kind::Carrying,
+        "count" | "count_big" => Kind::Count,
+        "array_agg" | "array_concat_agg" | "collect_list" | "collect_set" | "list" | "any_value" | "arbitrary"
+        | "first" | "last" | "min" | "max" | "grouparray" | "any" | "anylast" => Kind::CarryingAggregate,
+        "max_by" | "min_by" | "arg_max" | "arg_min" | "argmax" | "argmin" => Kind::Picking,
+        "percentile_cont" | "percentile_disc" | "mode" => Kind::OrderedSet,
+        "sumif" | "avgif" | "minif" | "maxif" | "anyif" | "uniqif" | "uniqexactif" | "grouparrayif" => {
+            Kind::FilteredAggregate
+        }
+        "sum" | "avg" | "mean" | "total" | "median" | "product" | "count_if" | "countif" | "listagg"
+        | "group_concat" | "stddev" | "stddev_pop" | "stddev_samp" | "std" | "stdev" | "stdevp" | "variance"
+        | "var" | "varp" | "var_pop" | "var_samp" | "variance_pop" | "variance_samp" | "corr" | "covar_pop"
+        | "covar_samp" | "every" | "bool_and" | "bool_or" | "logical_and" | "logical_or" | "bit_and" | "bit_or"
+        | "bit_xor" | "skewness" | "kurtosis" | "percentile" | "percentile_approx" | "histogram" | "hll" | "xmlagg"
+        | "json_arrayagg" | "json_objectagg" | "json_group_array" | "json_group_object" | "groupuniqarray" => {
+            Kind::Aggregate
+        }
+        "if" | "iff" | "iif" | "multiif" | "nvl2" => Kind::If,
+        "decode" => Kind::Decode,
+        "nullif" => Kind::NullIf,
+        "filter" | "list_filter" | "array_filter" | "arrayfilter" | "array_sort" | "arraysort" => Kind::Filtering,
+        "dateadd" | "date_add" | "date_sub" | "datediff" | "datediff_big" | "date_diff" | "timeadd" | "timediff"
+        | "time_diff" | "timestampadd" | "timestampdiff" | "timestamp_diff" | "datetime_diff" | "date_bucket" => {
+            Kind::Dated(3)
+        }
+        "date_trunc" | "datetrunc" | "timestamp_trunc" | "datetime_trunc" | "time_trunc" | "date_part" | "datepart"
+        | "datename" | "pgdate_part" => Kind::Dated(2),
+        "last_day" | "next_day" | "previous_day" | "normalize" | "normalize_and_casefold" => Kind::DatedLast,
+        "identity" | "get_format" | "try_convert" => Kind::Typed,
+        "struct" | "struct_pack" | "row" => Kind::Struct,
+        "values" | "value" => Kind::Proposed,
+        "named_struct" => Kind::NamedStruct,
+        "to_json" | "to_jsonb" | "row_to_json" | "to_json_string" | "hstore" => Kind::OfRow,
+        _ if name.ends_with("_agg")
+            || ["approx_", "regr_", "quantile", "uniq"].iter().any(|it| name.starts_with(it)) =>
+        {
+            Kind::Aggregate
+        }
+        _ => Kind::Plain,
+    }
+}
+
+/// A unit of time, a weekday or a Unicode form, as date functions take them without quotes.
+pub fn is_keyword_argument(word: &str) -> bool {
+    const WORDS: &str = "millennium century decade year y yy yyy yyyy yr isoyear yearofweek yearofweekiso quarter q qq \
+        qtr month m mm mon week w wk ww weekofyear woy wy isoweek iso_week isowk isoww weekiso week_iso day d dd \
+        dayofmonth dayofweek dayofweekiso dayofweek_iso weekday dow dw isodow dayofyear doy dy yearday date hour h hh \
+        hr minute mi min n second s ss sec millisecond ms msec microsecond mcs us usec nanosecond ns nsec epoch \
+        epoch_second epoch_millisecond epoch_microsecond epoch_nanosecond tzoffset tz timezone_hour timezone_minute \
+        monday tuesday wednesday thursday friday saturday sunday nfc nfd nfkc nfkd";
+    let singular = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 1).unwrap_or(word);
+    WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word) || known.eq_ignore_ascii_case(singular))
+}
+
+/// A method of an XML, spatial or hierarchy column, as opposed to a function in a schema.
+pub fn is_method(name: &str) -> bool {
+    matches!(
+        name,
+        "value"
+            | "query"
+            | "nodes"
+            | "exist"
+            | "tostring"
+            | "getancestor"
+            | "getlevel"
+            | "isdescendantof"
+            | "stastext"
+            | "stdistance"
+            | "stintersects"
+            | "stcontains"
+            | "starea"
+            | "stbuffer"
+    )
+}
+
+/// The columns that a table function returns.
+#[derive(Clone, Copy)]
+pub enum Returns {
+    /// One element a row, in a column of this name, unless the function has an alias.
+    Elements(&'static str),
+    /// One column, named as `Elements` is, that is computed from the arguments.
+    Series(&'static str),
+    /// These columns, each computed from the arguments.
+    Columns(&'static [&'static str]),
+    /// The fields of the structs in an array.
+    Fields,
+    /// `stack(2, a, b, c, d)` deals its arguments out over two rows.
+    Stack,
+    /// The rows of the files that its first argument names.
+    Files,
+    /// The rows of the table that its first argument names.
+    Table,
+    /// The result of a query that another system runs.
+    Foreign,
+    Unknown,
+}
+
+/// `name` is in lower case.
+pub fn returns(name: &str) -> Returns {
+    match name {
+        "explode" | "explode_outer" => Returns::Elements("col"),
+        "unnest" => Returns::Elements("unnest"),
+        "generate_series" => Returns::Series("generate_series"),
+        "range" => Returns::Series("range"),
+        "numbers" => Returns::Series("number"),
+        "generate_subscripts"
+        | "regexp_split_to_table"
+        | "regexp_matches"
+        | "string_to_table"
+        | "json_object_keys"
+        | "jsonb_object_keys"
+        | "jsonb_path_query"
+        | "json_array_elements"
+        | "jsonb_array_elements"
+        | "json_array_elements_text"
+        | "jsonb_array_elements_text" => Returns::Series("value"),
+        "posexplode" | "posexplode_outer" => Returns::Columns(&["pos", "col"]),
+        "flatten" => Returns::Columns(&["seq", "key", "path", "index", "value", "this"]),
+        "split_to_table" | "strtok_split_to_table" => Returns::Columns(&["seq", "index", "value"]),
+        "string_split" => Returns::Columns(&["value"]),
+        "json_each" | "jsonb_each" | "json_each_text" | "jsonb_each_text" | "each" => {
+            Returns::Columns(&["key", "value"])
+        }
+        "json_tree" => Returns::Columns(&["key", "value", "type", "atom", "id", "parent", "fullkey", "path"]),
+        "openjson" => Returns::Columns(&["key", "value", "type"]),
+        "variant_explode" | "variant_explode_outer" => Returns::Columns(&["pos", "key", "value"]),
+        "generator" => Returns::Columns(&[]),
+        "inline" | "inline_outer" => Returns::Fields,
+        "stack" => Returns::Stack,
+        "read_csv" | "read_csv_auto" | "read_parquet" | "parquet_scan" | "read_json" | "read_json_auto"
+        | "read_ndjson" | "read_ndjson_auto" | "read_xlsx" | "read_text" | "read_blob" | "read_avro" | "read_files"
+        | "cloud_files" | "delta_scan" | "iceberg_scan" | "st_read" | "s3" | "gcs" | "file" | "url" | "hdfs" => {
+            Returns::Files
+        }
+        "table_changes" | "stream" | "query_table" | "appends" | "changes" => Returns::Table,
+        "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" => Returns::Foreign,
+        _ => Returns::Unknown,
+    }
+}

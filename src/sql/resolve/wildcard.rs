@@ -1,0 +1,174 @@
+//! `*`, with EXCEPT, EXCLUDE, REPLACE, RENAME and ILIKE.
+
+use std::rc::Rc;
+
+use sqlparser::ast::{
+    ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, SelectItemQualifiedWildcardKind as Of,
+    WildcardAdditionalOptions,
+};
+
+use super::scope::Lookup;
+use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
+use crate::model::fold;
+
+/// A chain of CTEs can double its columns at each link.
+const MOST_COLUMNS: usize = 20_000;
+
+impl<'a> Tracer<'a, '_, '_> {
+    pub(super) fn wildcard_item(&mut self, of: Option<&'a Of>, options: &'a WildcardAdditionalOptions) {
+        let shapes = match of {
+            None => self.scope().parts.clone(),
+            Some(Of::ObjectName(name)) => vec![self.columns_of(name)],
+            Some(Of::Expr(expr)) => {
+                let value = self.expr(expr);
+                vec![Rc::new(self.values.spread(value, self.tables))]
+            }
+        };
+        let shapes = self.adjusted(shapes, options);
+        self.select_all(&shapes);
+    }
+
+    pub(super) fn select_everything(&mut self) {
+        let shapes = self.scope().parts.clone();
+        self.select_all(&shapes);
+    }
+
+    fn select_all(&mut self, shapes: &[Rc<Shape>]) {
+        for shape in shapes {
+            let output = &mut self.scope().output;
+            if output.fields().len() + shape.fields().len() > MOST_COLUMNS {
+                return self.not_understood(&format!("a query has more than {MOST_COLUMNS} columns"));
+            }
+            output.extend(shape.fields().iter().cloned());
+            output.follow_order_of(shape);
+        }
+    }
+
+    /// What `name.*` stands for: the columns of a table, or the fields of a struct.
+    pub(super) fn columns_of(&mut self, name: &ObjectName) -> Rc<Shape> {
+        let name = parts(name);
+        let value = match self.binding(&name) {
+            Some(binding) => match binding.element {
+                Some(element) if self.meaning.unnest_spreads => element,
+                _ => return binding.shape.clone(),
+            },
+            None => self.path(&name),
+        };
+        Rc::new(self.values.spread(value, self.tables))
+    }
+
+    pub(super) fn adjusted(
+        &mut self,
+        mut shapes: Vec<Rc<Shape>>,
+        options: &'a WildcardAdditionalOptions,
+    ) -> Vec<Rc<Shape>> {
+        if let Some(ilike) = &options.opt_ilike {
+            let pattern: Vec<char> = fold(&ilike.pattern).chars().collect();
+            let fits = |field: &&Field| field.is_star() || is_like(&fold(&field.name), &pattern);
+            shapes =
+                shapes.iter().map(|shape| Rc::new(shape.fields().iter().filter(fits).cloned().collect())).collect();
+        }
+        for name in options.opt_exclude.iter().flat_map(excluded) {
+            self.exclude(&mut shapes, &parts(name));
+        }
+        if let Some(except) = &options.opt_except {
+            for name in std::iter::once(&except.first_element).chain(&except.additional_elements) {
+                self.exclude(&mut shapes, &[name]);
+            }
+        }
+        for item in options.opt_replace.iter().flat_map(|replace| &replace.items) {
+            let value = self.labelled(&item.expr);
+            self.mention(&shapes, &item.column_name);
+            replace(&mut shapes, &item.column_name, Field::new(&item.column_name.value, value));
+        }
+        let renames = match &options.opt_rename {
+            Some(RenameSelectItem::Single(one)) => std::slice::from_ref(one),
+            Some(RenameSelectItem::Multiple(many)) => many,
+            None => &[],
+        };
+        self.rename_all(&mut shapes, renames);
+        shapes
+    }
+
+    /// All at once, so that two columns can swap names.
+    pub(super) fn rename_all(&mut self, shapes: &mut Vec<Rc<Shape>>, renames: &[sqlparser::ast::IdentWithAlias]) {
+        let values: Vec<Value> = renames.iter().map(|rename| self.column_in(shapes, &rename.ident)).collect();
+        let interim = |at: usize| Ident::new(format!("\0{at}"));
+        for (at, rename) in renames.iter().enumerate() {
+            replace(shapes, &rename.ident, Field::new(&interim(at).value, Value::Constant));
+        }
+        for (at, (rename, value)) in renames.iter().zip(values).enumerate() {
+            replace(shapes, &interim(at), Field::new(&rename.alias.value, value));
+        }
+    }
+
+    pub(super) fn exclude(&mut self, shapes: &mut [Rc<Shape>], name: &[&Ident]) {
+        let [qualifier @ .., column] = name else { return };
+        let owner = self.binding(qualifier).filter(|_| !qualifier.is_empty()).map(|binding| binding.shape.clone());
+        let owned = owner.and_then(|owner| shapes.iter().position(|shape| Rc::ptr_eq(shape, &owner)));
+        let shapes = if let Some(at) = owned { &mut shapes[at..=at] } else { shapes };
+        self.mention(shapes, column);
+        for shape in shapes {
+            *shape = Rc::new(shape.without(&[Key::of(&column.value)]));
+        }
+    }
+
+    pub(super) fn exclude_from_output(&mut self, exclude: &ExcludeSelectItem) {
+        let names = excluded(exclude).iter().filter_map(last_part);
+        let keys: Vec<Key> = names.map(|name| Key::of(&name.value)).collect();
+        self.scope().output = self.scope().output.without(&keys);
+    }
+
+    /// Notes a name whose value is not needed, and which may therefore belong to several tables.
+    pub(super) fn mention(&mut self, shapes: &[Rc<Shape>], name: &Ident) {
+        match self.look_in(shapes, name) {
+            Lookup::Ambiguous => {
+                for field in shapes.iter().filter_map(|shape| shape.find(Key::of(&name.value), &name.value)) {
+                    self.accept(Lookup::Found(field.value), name);
+                }
+            }
+            lookup => _ = self.accept(lookup, name),
+        }
+    }
+}
+
+fn excluded(exclude: &ExcludeSelectItem) -> &[ObjectName] {
+    match exclude {
+        ExcludeSelectItem::Single(one) => std::slice::from_ref(one),
+        ExcludeSelectItem::Multiple(many) => many,
+    }
+}
+
+/// Puts a field in the place of the named one, or last if that lies somewhere in a `*`.
+pub fn replace(shapes: &mut Vec<Rc<Shape>>, name: &Ident, new: Field) {
+    let key = Key::of(&name.value);
+    for shape in shapes.iter_mut() {
+        if let Some(at) = shape.position(key, &name.value) {
+            let fields = shape.fields().iter().enumerate();
+            let mut replaced: Shape =
+                fields.map(|(here, field)| if here == at { &new } else { field }.clone()).collect();
+            replaced.follow_order_of(shape);
+            *shape = Rc::new(replaced);
+            return;
+        }
+    }
+    for shape in shapes.iter_mut() {
+        *shape = Rc::new(shape.without(&[key]));
+    }
+    shapes.push(Rc::new(Shape::from_iter([new])));
+}
+
+/// SQL's LIKE. On a mismatch it returns to the last `%` only, so it never takes exponential time.
+fn is_like(text: &str, pattern: &[char]) -> bool {
+    let text: Vec<char> = text.chars().collect();
+    let (mut at, mut next, mut retry) = (0, 0, None);
+    while at < text.len() {
+        match (pattern.get(next), retry) {
+            (Some('%'), _) => (next, retry) = (next + 1, Some((at, next + 1))),
+            (Some(&wanted), _) if wanted == '_' || wanted == text[at] => (at, next) = (at + 1, next + 1),
+            (_, Some((from, after))) => (at, next, retry) = (from + 1, after, Some((from + 1, after))),
+            (_, None) => return false,
+        }
+    }
+    pattern[next..].iter().all(|wanted| *wanted == '%')
+}
