@@ -19,12 +19,12 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::adjacency::{Adjacency, Edges};
-pub use self::apply::{Applied, Delta};
+pub use self::apply::Delta;
 use self::chunked::Table;
 pub use self::describe::schema_edits;
-pub use self::edges::{EdgeFlow, Step as ColumnStep};
+pub use self::edges::EdgeFlow;
 pub use self::load::Loader;
-pub use self::schemas::{SchemaId, SchemaKey};
+pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
 pub use self::walk::{Interrupt, Interrupted, Sight, Terrain, Walk, bridged_neighbors, walk};
 use crate::model::{

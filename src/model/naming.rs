@@ -104,13 +104,19 @@ fn without_partitions(name: &AssetName) -> Option<AssetName> {
         return None;
     }
     let parts = name.parts();
-    let mut path = parts.object.trim_end_matches('/');
+    let path = unpartitioned(&parts.object);
+    (path.len() < parts.object.len()).then(|| Parts { object: path.into(), ..parts.clone() }.join().ok()).flatten()
+}
+
+/// A path without its trailing `key=value` segments.
+pub fn unpartitioned(path: &str) -> &str {
+    let mut path = path.trim_end_matches('/');
     while let Some((folder, last)) = path.rsplit_once('/')
         && last.find('=').is_some_and(|at| at > 0)
     {
         path = folder;
     }
-    (path.len() < parts.object.len()).then(|| Parts { object: path.into(), ..parts.clone() }.join().ok()).flatten()
+    path
 }
 
 /// Whether a name still holds `${name}` or `{{ name }}`. Such a name is a gap, not an asset.
@@ -179,5 +185,14 @@ pub fn without_secrets(address: &str) -> Cow<'_, str> {
     match login {
         None if parameters.is_none() => address.into(),
         _ => format!("{scheme}://{}", &kept[login.map_or(0, |at| at + 1)..]).into(),
+    }
+}
+
+pub fn is_loopback_url(url: &str) -> bool {
+    match url::Url::parse(url).ok().as_ref().and_then(url::Url::host) {
+        Some(url::Host::Domain(name)) => name == "localhost",
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
     }
 }

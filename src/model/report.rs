@@ -18,6 +18,13 @@ pub struct Actor {
     pub admin: bool,
 }
 
+impl Actor {
+    /// Whoever holds the data folder's key.
+    pub fn administrator() -> Self {
+        Self { subject: "admin".into(), groups: Arc::new([]), admin: true }
+    }
+}
+
 /// Applied whole or not at all, step by step.
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -47,6 +54,12 @@ pub enum Step {
     SetModelAlias {
         version: AssetName,
         alias: Sym,
+    },
+    /// Puts a task under a parent, unless a report of the task itself names one.
+    ImplyParent {
+        task: TaskName,
+        parent: TaskName,
+        at: Option<Timestamp>,
     },
     DeleteTask(TaskName),
     /// Removes the origin's other tasks.

@@ -88,6 +88,10 @@ pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
             Step::RemoveAlias { name, alias } => draft.remove_alias(name, alias),
             Step::DeleteAsset(name) => draft.delete_asset(name),
             Step::SetModelAlias { version, alias } => draft.set_model_alias(version, alias),
+            Step::ImplyParent { task, parent, at } => {
+                draft.imply_parent(task, parent, *at);
+                Ok(())
+            }
             Step::DeleteTask(name) => draft.delete_task(name),
             Step::Prune { keep } => draft.prune(keep),
             Step::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),

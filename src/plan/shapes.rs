@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::columns::Mention;
 use super::draft::Draft;
 use crate::graph::Records;
 use crate::model::{
     Analysis, AnalysisReport, AssetId, Claim, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Refusal,
-    Reported, Shape, TaskId, TaskName, into_set,
+    Reported, Shape, TaskId, into_set,
 };
 
 /// Whether the shape's SQL has not been analysed against the columns and datasets known now.
@@ -24,11 +22,6 @@ pub fn needs_analysis(records: &impl Records, shape: &Shape) -> bool {
         |id: &AssetId| analysis.depends.iter().any(|(known, _)| records.surviving(*known) == records.surviving(*id));
     analysis.depends.iter().any(|(id, then)| records.asset(records.surviving(*id)).columns.fingerprint() != *then)
         || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
-}
-
-/// Stands for the task in the column lists that its SQL gives.
-fn list_source(task: &TaskName) -> u64 {
-    xxh3_64(task.to_string().as_bytes())
 }
 
 impl Draft<'_> {
@@ -105,7 +98,8 @@ impl Draft<'_> {
     }
 
     fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, Refusal> {
-        let source = list_source(&self.task(task).name);
+        // Of two lists from one import, the later file's wins.
+        let source = u64::from(task.0);
         report.effects.iter().try_for_each(|effect| self.describe_asset(effect, Some(source)))?;
         let mut depends = Vec::new();
         for (name, fingerprint) in &report.tables {

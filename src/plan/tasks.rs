@@ -85,6 +85,16 @@ impl Draft<'_> {
         id
     }
 
+    pub fn imply_parent(&mut self, task: &TaskName, parent: &TaskName, at: Option<Timestamp>) {
+        self.at = at.unwrap_or(self.context.now);
+        if self.authority.may_report(&task.namespace) {
+            let (id, parent, origin) = (self.find_or_add_task(task), self.mention_parent(parent), self.origin);
+            if self.task(id).parent().is_none() {
+                self.task_mut(id).facts.set(origin, Field::Parent, IMPLIED, &Value::Task(parent));
+            }
+        }
+    }
+
     fn extend_definition(&mut self, id: TaskId, added: Shape) {
         let task = self.task(id);
         let known = task

@@ -1,0 +1,130 @@
+//! A change in words: its summary, and each value before and after.
+
+use super::{ChangeAt, Seen};
+use crate::graph::Records;
+use crate::model::{ChangeKind, ColumnId, Edit, Sym, in_words};
+
+/// One value before and after. None is no value.
+pub struct Difference {
+    pub what: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Difference {
+    fn new(what: impl Into<String>, before: Option<String>, after: Option<String>) -> Self {
+        Self { what: what.into(), before, after }
+    }
+
+    fn came_or_went(what: &str, value: String, added: bool) -> Self {
+        if added { Self::new(what, None, Some(value)) } else { Self::new(what, Some(value), None) }
+    }
+
+    fn phrase(&self) -> String {
+        const LONGEST: usize = 60;
+        let is_short =
+            |value: &Option<String>| value.as_ref().is_none_or(|value| value.len() <= LONGEST && !value.contains('\n'));
+        let what = &self.what;
+        match (&self.before, &self.after) {
+            _ if !(is_short(&self.before) && is_short(&self.after)) => format!("{what} changed"),
+            (Some(before), Some(after)) => format!("{what} {before} → {after}"),
+            (None, Some(after)) => format!("{what} {after} added"),
+            (Some(before), None) => format!("{what} {before} removed"),
+            (None, None) => format!("{what} changed"),
+        }
+    }
+}
+
+impl Seen<ChangeAt> {
+    pub fn differences(&self) -> Vec<Difference> {
+        self.edits().map(|edit| self.difference(edit)).collect()
+    }
+
+    fn difference(&self, edit: &Edit) -> Difference {
+        let column = |id: &ColumnId| self.view.today().column(*id).name.to_string();
+        let text = |value: &Option<Sym>| value.as_ref().map(Sym::to_string);
+        match edit {
+            Edit::Field { column: None, field, before, after } => {
+                Difference::new(in_words(field), before.shown(), after.shown())
+            }
+            Edit::Field { column: Some(id), field, before, after } => {
+                Difference::new(format!("{} of {}", in_words(field), column(id)), before.shown(), after.shown())
+            }
+            Edit::Name { before, after } => Difference::new("name", Some(before.to_string()), Some(after.to_string())),
+            Edit::Alias { name, added } => Difference::came_or_went("alias", name.to_string(), *added),
+            Edit::Dropped(dropped) => {
+                Difference::new("dropped", Some((!dropped).to_string()), Some(dropped.to_string()))
+            }
+            Edit::Column { column: id, added } => Difference::came_or_went("column", column(id), *added),
+            Edit::ColumnType { column: id, before, after } => {
+                Difference::new(format!("type of {}", column(id)), text(before), text(after))
+            }
+            Edit::ColumnOrder { before, after } => {
+                let names = |ids: &[ColumnId]| {
+                    ids.iter().filter(|id| self.view.may_read_column(**id)).map(column).collect::<Vec<_>>().join(", ")
+                };
+                Difference::new("column order", Some(names(before)), Some(names(after)))
+            }
+            Edit::ColumnEdge { from, to, added } => {
+                let to = to.as_ref().map_or_else(|| "every row".into(), column);
+                Difference::came_or_went("column edge", format!("{} → {to}", column(from)), *added)
+            }
+            Edit::CodeVersion { before, after } => {
+                Difference::new("version", before.map(|n| n.to_string()), after.map(|n| n.to_string()))
+            }
+            Edit::ModelAlias { alias, before } => {
+                let version = |id| self.name_then(id).parts().version.map(String::from);
+                let before = before.filter(|id| self.view.may_read(*id)).and_then(version);
+                Difference::new(format!("@{alias}"), before, self.change().asset.and_then(version))
+            }
+            Edit::Check { name, column } => {
+                let on = column.as_ref().map(|column| format!(" on {column}")).unwrap_or_default();
+                Difference::new(format!("{name}{on}"), None, Some("failed".into()))
+            }
+        }
+    }
+
+    pub fn summary(&self) -> String {
+        const MOST_DETAILS: usize = 5;
+        let name = |name: Option<&crate::model::AssetName>| name.map(ToString::to_string).unwrap_or_default();
+        let (asset, from) = (name(self.asset_name()), name(self.source_name()));
+        let task = self.task_name().map(|task| task.name.as_str()).unwrap_or_default();
+        let differences = self.differences();
+        let phrase = |difference: &Difference| {
+            if self.kind() == ChangeKind::QualityFailed { difference.what.clone() } else { difference.phrase() }
+        };
+        let mut details: Vec<_> = differences.iter().take(MOST_DETAILS).map(phrase).collect();
+        details.extend(
+            (differences.len() > MOST_DETAILS).then(|| format!("and {} more", differences.len() - MOST_DETAILS)),
+        );
+        let headline = match self.kind() {
+            ChangeKind::AssetCreated => format!("{asset} was added"),
+            ChangeKind::AssetUpdated => format!("{asset} was updated"),
+            ChangeKind::AssetRenamed => {
+                return format!(
+                    "{} was renamed to {asset}",
+                    differences.first().and_then(|name| name.before.as_deref()).unwrap_or_default()
+                );
+            }
+            ChangeKind::AssetDeleted => {
+                match self.change().asset.and_then(|id| self.view.today().asset(id).merged_into()) {
+                    Some(into) => format!("{asset} was merged into {}", self.name_then(into)),
+                    None => format!("{asset} was removed"),
+                }
+            }
+            ChangeKind::SchemaChanged => format!("the columns of {asset} changed"),
+            ChangeKind::EdgeAdded => format!("{from} now feeds {asset}"),
+            ChangeKind::EdgeRemoved => format!("{from} no longer feeds {asset}"),
+            ChangeKind::ColumnEdgesChanged => format!("the column edges from {from} to {asset} changed"),
+            ChangeKind::TaskCreated => format!("task {task} was added"),
+            ChangeKind::TaskUpdated => format!("task {task} was updated"),
+            ChangeKind::TaskDeleted => format!("task {task} was removed"),
+            ChangeKind::CodeChanged => format!("the code of task {task} changed"),
+            ChangeKind::ModelAliasMoved => format!("an alias now points at {asset}"),
+            ChangeKind::RunFailed => format!("task {task} failed"),
+            ChangeKind::RunRecovered => format!("task {task} succeeded again"),
+            ChangeKind::QualityFailed => format!("a quality check on {asset} failed"),
+        };
+        if details.is_empty() { headline } else { format!("{headline}: {}", details.join(", ")) }
+    }
+}

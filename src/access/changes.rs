@@ -1,0 +1,331 @@
+//! The feed of changes as a viewer sees it. Each change is judged when it is read, by today's grants and names.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::assets::lists;
+use super::terrain::{AssetTerrain, Gate};
+use super::{ReadError, Seen, View};
+use crate::graph::{Interrupt, Records, walk};
+use crate::model::{
+    AssetId, AssetName, Change, ChangeKind, Direction, Edit, Field, Flow, Pattern, Refusal, Revision, TaskId,
+    Timestamp, quoted,
+};
+
+/// Just before one change of one revision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    revision: u64,
+    change: u32,
+}
+
+impl Position {
+    pub const START: Self = Self { revision: 1, change: 0 };
+
+    pub fn after_revision(revision: u64) -> Self {
+        Self { revision: revision.saturating_add(1), change: 0 }
+    }
+
+    pub fn is_past(self, revision: u64) -> bool {
+        self.revision > revision
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ChangeFilter {
+    pub kinds: Option<Vec<ChangeKind>>,
+    pub pattern: Option<Pattern>,
+    pub upstream_of: Option<AssetName>,
+    pub downstream_of: Option<AssetName>,
+    pub owner: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct ChangeAt {
+    revision: Arc<Revision>,
+    place: usize,
+}
+
+/// Everything on one side of an asset, and the asset itself.
+#[derive(Clone)]
+struct Side {
+    of: AssetId,
+    direction: Direction,
+    assets: Arc<FxHashSet<AssetId>>,
+    /// What was on it before the edges last changed, so that the news of its removal still gets through.
+    before: Arc<FxHashSet<AssetId>>,
+    walked_at: u64,
+}
+
+impl Side {
+    fn refresh(&mut self, view: &View, interrupt: &Interrupt) -> Result<(), ReadError> {
+        let terrain = AssetTerrain::new(view, self.direction, None);
+        let assets = walk(&terrain, &[view.graph().surviving(self.of)], interrupt, |_| true)?
+            .nodes()
+            .map(|(_, id)| id)
+            .collect();
+        self.before = std::mem::replace(&mut self.assets, Arc::new(assets));
+        self.walked_at = view.revision();
+        Ok(())
+    }
+}
+
+/// Reads the feed from a position on, through a filter.
+#[derive(Clone)]
+pub struct ChangeReader {
+    filter: Arc<ChangeFilter>,
+    sides: Vec<Side>,
+    pub position: Position,
+}
+
+impl View {
+    /// Reads a change's cursor, or a revision as a write returned it.
+    pub fn position_after(&self, cursor: &str) -> Result<Position, ReadError> {
+        let read = || match cursor.split_once('-') {
+            None => {
+                Some(Position::after_revision(cursor.parse().ok().filter(|revision| *revision <= self.revision())?))
+            }
+            Some((revision, sealed)) => {
+                let revision = revision.parse().ok()?;
+                Some(Position { revision, change: self.sources().ids.open(revision, sealed)?.checked_add(1)? })
+            }
+        };
+        read().ok_or_else(|| {
+            ReadError::BadCursor(format!(
+                "{} is neither a change's cursor nor a revision of this store",
+                quoted(cursor)
+            ))
+        })
+    }
+
+    pub fn change_reader(
+        &self,
+        filter: ChangeFilter,
+        position: Position,
+        interrupt: &Interrupt,
+    ) -> Result<ChangeReader, ReadError> {
+        let mut sides = Vec::new();
+        for (name, direction) in
+            [(&filter.upstream_of, Direction::Upstream), (&filter.downstream_of, Direction::Downstream)]
+        {
+            let Some(name) = name else { continue };
+            let Some(asset) = self.asset(name) else {
+                return Err(ReadError::NotFound(self.with_suggestions(
+                    &Refusal::not_found("asset", name).message,
+                    name.as_str(),
+                    interrupt,
+                )?));
+            };
+            let mut side =
+                Side { of: asset.item, direction, assets: Arc::default(), before: Arc::default(), walked_at: 0 };
+            side.refresh(self, interrupt)?;
+            sides.push(side);
+        }
+        Ok(ChangeReader { filter: Arc::new(filter), sides, position })
+    }
+}
+
+impl ChangeReader {
+    /// Up to `most` changes, oldest first. Fewer means that the reader has caught up with the view.
+    pub fn read(&mut self, view: &View, most: usize, interrupt: &Interrupt) -> Result<Vec<Seen<ChangeAt>>, ReadError> {
+        let (archive, gate, last) = (&view.sources().archive, Gate::new(view), view.revision());
+        let (mut found, mut turn) = (Vec::new(), 0);
+        while !self.position.is_past(last) {
+            let revisions = match archive.recent_revisions(self.position.revision, last) {
+                Some(revisions) => revisions,
+                None => interrupt
+                    .check()
+                    .map_err(ReadError::from)
+                    .and_then(|()| archive.revisions(self.position.revision, last))?,
+            };
+            if revisions.is_empty() {
+                self.position = Position::after_revision(last);
+            }
+            for revision in revisions {
+                let moves_edges = || {
+                    revision
+                        .changes
+                        .iter()
+                        .any(|change| matches!(change.kind, ChangeKind::EdgeAdded | ChangeKind::EdgeRemoved))
+                };
+                for side in self.sides.iter_mut().filter(|side| side.walked_at < revision.number && moves_edges()) {
+                    side.refresh(view, interrupt)?;
+                }
+                let first = if revision.number == self.position.revision { self.position.change as usize } else { 0 };
+                for (place, change) in revision.changes.iter().enumerate().skip(first) {
+                    if found.len() == most {
+                        self.position = Position { revision: revision.number, change: place as u32 };
+                        return Ok(found);
+                    }
+                    turn += 1;
+                    interrupt.check_at(turn)?;
+                    if self.passes(&gate, revision.number, change) && gate.shows_change(change) {
+                        found.push(view.seen(ChangeAt { revision: revision.clone(), place }));
+                    }
+                }
+                self.position = Position::after_revision(revision.number);
+            }
+        }
+        Ok(found)
+    }
+
+    /// How many changes of the whole feed pass the filter.
+    pub fn count(&self, view: &View, interrupt: &Interrupt) -> Result<usize, ReadError> {
+        let (mut reader, mut count) = (Self { position: Position::START, ..self.clone() }, 0);
+        while !reader.position.is_past(view.revision()) {
+            interrupt.check_size(count)?;
+            count += reader.read(view, 1_000, interrupt)?.len();
+        }
+        Ok(count)
+    }
+
+    fn passes(&self, gate: &Gate<'_>, revision: u64, change: &Change) -> bool {
+        let (graph, filter) = (gate.view.graph(), &self.filter);
+        if filter.kinds.as_ref().is_some_and(|kinds| !kinds.contains(&change.kind)) {
+            return false;
+        }
+        // A change to a task is about what it writes; looking downstream, also about what it reads.
+        let is_about = |with_sources: bool, wanted: &dyn Fn(AssetId) -> bool| {
+            let wanted = |asset: AssetId| wanted(graph.surviving(asset)) && gate.shows(asset);
+            match (change.asset, change.task) {
+                (None, Some(task)) => {
+                    let of_flow = |flow: &Flow| {
+                        if with_sources { flow.assets().any(wanted) } else { flow.output.is_some_and(wanted) }
+                    };
+                    gate.flows_of(task).any(of_flow) || graph.task(task).last_assets.iter().copied().any(wanted)
+                }
+                (asset, _) => asset.into_iter().chain(change.from.filter(|_| with_sources)).any(wanted),
+            }
+        };
+        let matches = |pattern| {
+            is_about(true, &|id| graph.asset(id).names().any(|name| graph.naming().matches(pattern, &name.parts())))
+        };
+        let is_owned = |owner: &String| {
+            let owns_task = |task| change.asset.is_none() && lists(&graph.task(task).facts, Field::Owners, owner);
+            is_about(true, &|id| lists(&graph.asset(id).facts, Field::Owners, owner))
+                || change.task.is_some_and(owns_task)
+        };
+        let is_on = |side: &Side| {
+            let holds = |id| side.assets.contains(&id) || (revision <= side.walked_at && side.before.contains(&id));
+            match (side.direction, change.from) {
+                (Direction::Downstream, Some(from)) => holds(graph.surviving(from)),
+                (direction, _) => is_about(direction == Direction::Downstream, &holds),
+            }
+        };
+        filter.pattern.as_ref().is_none_or(matches)
+            && filter.owner.as_ref().is_none_or(is_owned)
+            && self.sides.iter().all(is_on)
+    }
+}
+
+impl Gate<'_> {
+    fn shows_change(&self, change: &Change) -> bool {
+        match (change.asset, change.task) {
+            (None, Some(task)) => self.may_know_task(task),
+            (asset, _) => {
+                asset.into_iter().chain(change.from).all(|asset| self.shows(asset))
+                    && (change.edits.is_empty() || change.edits.iter().any(|edit| self.view.shows_edit(change, edit)))
+            }
+        }
+    }
+}
+
+impl View {
+    fn shows_edit(&self, change: &Change, edit: &Edit) -> bool {
+        let sees = |column: &_| self.may_read_column(*column);
+        match edit {
+            Edit::Field { column, .. } => column.iter().all(sees),
+            Edit::Column { column, .. } | Edit::ColumnType { column, .. } => sees(column),
+            Edit::ColumnEdge { from, to, .. } => sees(from) && to.iter().all(sees),
+            Edit::ColumnOrder { before, after } => {
+                !before.iter().filter(|id| sees(id)).eq(after.iter().filter(|id| sees(id)))
+            }
+            Edit::Check { name, column } => {
+                change.asset.is_none_or(|asset| self.may_read_check(asset, name, column.as_deref()))
+            }
+            Edit::Name { .. }
+            | Edit::Alias { .. }
+            | Edit::Dropped(_)
+            | Edit::CodeVersion { .. }
+            | Edit::ModelAlias { .. } => true,
+        }
+    }
+
+    /// Checks are often named after their columns.
+    pub(super) fn may_read_check(&self, asset: AssetId, name: &str, column: Option<&str>) -> bool {
+        use crate::plan::Authority;
+        let (rights, asset) = (self.rights(), self.judged(asset));
+        let mut hidden = asset.columns.slots.iter().filter(|column| !rights.may_read_column(asset, &column.name));
+        !rights.hides_columns_of(asset)
+            || (column.is_none_or(|column| rights.may_read_column(asset, column))
+                && !hidden.any(|column| crate::model::fold(name).contains(&*crate::model::fold(&column.name))))
+    }
+}
+
+impl Seen<ChangeAt> {
+    pub(super) fn change(&self) -> &Change {
+        &self.item.revision.changes[self.item.place]
+    }
+
+    /// The edits that the viewer may see.
+    pub(super) fn edits(&self) -> impl Iterator<Item = &Edit> {
+        self.change().edits.iter().filter(|edit| self.view.shows_edit(self.change(), edit))
+    }
+
+    pub fn cursor(&self) -> String {
+        format!("{}-{}", self.revision(), self.view.sources().ids.seal(self.revision(), self.item.place as u32))
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.item.revision.number
+    }
+
+    pub fn at(&self) -> Timestamp {
+        self.item.revision.at
+    }
+
+    pub fn actor(&self) -> &str {
+        &self.item.revision.actor
+    }
+
+    /// Only for the change that the person made. What followed from it may be seen by others.
+    pub fn reason(&self) -> Option<&str> {
+        self.item.revision.reason.as_deref().filter(|_| self.change().from.is_some())
+    }
+
+    pub fn kind(&self) -> ChangeKind {
+        self.change().kind
+    }
+
+    pub fn asset(&self) -> Option<Seen<AssetId>> {
+        self.view.asset_by_id(self.change().asset?)
+    }
+
+    pub fn from(&self) -> Option<Seen<AssetId>> {
+        self.view.asset_by_id(self.change().from?)
+    }
+
+    pub fn task(&self) -> Option<Seen<TaskId>> {
+        self.view.task_by_id(self.change().task?)
+    }
+
+    pub(super) fn name_then(&self, asset: AssetId) -> &AssetName {
+        self.view.today().asset(asset).name_at(self.revision())
+    }
+
+    pub fn asset_name(&self) -> Option<&AssetName> {
+        Some(self.name_then(self.change().asset?))
+    }
+
+    pub fn source_name(&self) -> Option<&AssetName> {
+        Some(self.name_then(self.change().from?))
+    }
+
+    pub fn task_name(&self) -> Option<&crate::model::TaskName> {
+        self.change()
+            .task
+            .filter(|task| Gate::new(&self.view).may_know_task(*task))
+            .map(|task| &self.graph().task(task).name)
+    }
+}

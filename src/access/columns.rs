@@ -1,0 +1,97 @@
+//! Columns as a viewer sees them.
+
+use super::listing::{Key, Listing};
+use super::{Keyed, Page, Paging, ReadError, Seen, View};
+use crate::graph::{Graph, Records};
+use crate::model::{AssetId, AssetName, Column, ColumnId, Facts, Found, FullName, ListStamp, Sym, find_column};
+use crate::plan::Authority;
+
+impl Keyed for ColumnId {
+    fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
+        Key::of([graph.asset(graph.place(*self).0).name.as_str(), &graph.column(*self).name])
+    }
+}
+
+impl Seen<ColumnId> {
+    fn record(&self) -> &Column {
+        self.graph().column(self.item)
+    }
+
+    pub fn id(&self) -> String {
+        self.view.sources().ids.id("column", self.item.0)
+    }
+
+    pub fn asset(&self) -> Seen<AssetId> {
+        self.view.seen(self.graph().place(self.item).0)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.record().name
+    }
+
+    pub fn full_name(&self) -> String {
+        self.graph().asset(self.graph().place(self.item).0).name.column(self.name())
+    }
+
+    pub fn data_type(&self) -> Option<&str> {
+        self.record().data_type.as_deref()
+    }
+
+    pub fn facts(&self) -> &Facts {
+        self.record().facts()
+    }
+}
+
+impl Seen<AssetId> {
+    /// In their order.
+    pub(super) fn visible_columns(&self) -> Vec<&Column> {
+        self.view.visible_columns(self.item)
+    }
+
+    pub fn columns(&self, paging: Paging<'_>) -> Result<Page<ColumnId>, ReadError> {
+        self.page(("columns", ()), paging, |asset| {
+            Ok(Listing::from_levels((0..).zip(asset.visible_columns()).map(|(place, column)| (place, vec![column.id]))))
+        })
+    }
+
+    /// The exact match, else the only match without case.
+    pub fn column(&self, name: &str) -> Option<Seen<ColumnId>> {
+        match find_column(self.visible_columns().into_iter().map(|column| (column.id, column.name.as_str())), name) {
+            Found::One(id) => Some(self.view.seen(id)),
+            _ => None,
+        }
+    }
+}
+
+/// What SQL analysis is told of a table.
+#[derive(Clone, Debug, Default)]
+pub struct KnownColumns {
+    /// Those that the viewer may read. None without a complete list, and for a hidden table.
+    pub names: Option<Vec<Sym>>,
+    /// Stands for the whole list, hidden columns too, and only ever tells the engine when to analyse again.
+    pub fingerprint: u64,
+    pub stamp: Option<ListStamp>,
+}
+
+impl View {
+    fn visible_columns(&self, asset: AssetId) -> Vec<&Column> {
+        let mut columns = self.graph().asset(asset).columns.in_order();
+        let judged = self.judged(asset);
+        if self.rights().hides_columns_of(judged) {
+            columns.retain(|column| self.rights().may_read_column(judged, &column.name));
+        }
+        columns
+    }
+
+    pub fn column(&self, name: &FullName) -> Option<Seen<ColumnId>> {
+        self.asset(&name.asset)?.column(name.column.as_ref()?)
+    }
+
+    pub fn known_columns(&self, table: &AssetName) -> KnownColumns {
+        let Some(id) = self.graph().find_asset(table) else { return KnownColumns::default() };
+        let columns = &self.graph().asset(id).columns;
+        let stamp = columns.list.filter(|_| self.may_read(id));
+        let names = stamp.map(|_| self.visible_columns(id).into_iter().map(|column| column.name.clone()).collect());
+        KnownColumns { names, fingerprint: columns.fingerprint(), stamp }
+    }
+}

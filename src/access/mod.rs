@@ -1,0 +1,39 @@
+//! Who is asking, what they may do, and the graph as they may see it.
+//!
+//! A `View` is the only way to read. It hands out `Seen` handles, which nothing outside this module can make, and
+//! every method on a handle returns only what the viewer may see: a forgotten check does not compile.
+
+mod assets;
+mod change_text;
+mod changes;
+mod columns;
+mod diagnostics;
+mod edges;
+mod grants;
+mod ids;
+mod jwks;
+mod lineage;
+mod listing;
+mod lookup;
+mod pages;
+mod runs;
+mod tasks;
+mod terrain;
+mod tokens;
+mod view;
+
+pub use self::assets::{AssetFilter, CatalogSummary, Model};
+pub use self::change_text::Difference;
+pub use self::changes::{ChangeAt, ChangeFilter, ChangeReader, Position};
+pub use self::columns::KnownColumns;
+pub use self::edges::{AssetEdge, ColumnEdge, FlowSummary, Neighbor};
+pub use self::grants::{Grant, Grants, Rights};
+pub use self::ids::IdCipher;
+pub use self::lineage::{AssetWalk, ColumnWalk, LineageFilter, Route};
+pub use self::listing::{Keyed, Page, Paging};
+pub use self::lookup::Object;
+pub use self::runs::TaskRun;
+pub use self::tasks::Version;
+pub use self::terrain::EdgeFilter;
+pub use self::tokens::{AuthSettings, Authenticator, Denied, issue_token};
+pub use self::view::{Archive, ReadError, Seen, Sources, View};

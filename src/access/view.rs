@@ -1,0 +1,154 @@
+//! One snapshot as one viewer may see it.
+
+use std::sync::Arc;
+
+use super::pages::Pages;
+use super::{IdCipher, Rights};
+use crate::graph::{Graph, Interrupted, Records, SearchIndex};
+use crate::model::{Asset, AssetId, CodeKey, ColumnId, Revision, Run, RunKey, TaskId};
+use crate::plan::Authority;
+
+/// What is kept in the store and not in memory.
+pub trait Archive: Send + Sync {
+    fn run(&self, task: TaskId, run: RunKey) -> Result<Option<Run>, ReadError>;
+    fn runs(&self, task: TaskId) -> Result<Vec<Run>, ReadError>;
+    fn code(&self, task: TaskId, code: CodeKey) -> Result<Option<String>, ReadError>;
+    /// The next few revisions from `first` to `last` that changed anything; none only if there are no more.
+    fn revisions(&self, first: u64, last: u64) -> Result<Vec<Arc<Revision>>, ReadError>;
+    /// The same, if they can be had without reading the store.
+    fn recent_revisions(&self, first: u64, last: u64) -> Option<Vec<Arc<Revision>>>;
+}
+
+/// What all views share.
+pub struct Sources {
+    pub archive: Arc<dyn Archive>,
+    pub search: SearchIndex,
+    pub(super) ids: IdCipher,
+    pub(super) pages: Pages,
+}
+
+impl Sources {
+    pub fn new(archive: Arc<dyn Archive>, ids: IdCipher) -> Self {
+        Self { archive, search: SearchIndex::default(), ids, pages: Pages::default() }
+    }
+
+    /// Lets go of paged snapshots that nobody came back for.
+    pub fn tidy(&self) {
+        self.pages.expire();
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the request ran out of time")]
+    Interrupted,
+    #[error("{0}")]
+    BadCursor(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Store(String),
+}
+
+impl From<Interrupted> for ReadError {
+    fn from(_: Interrupted) -> Self {
+        Self::Interrupted
+    }
+}
+
+#[derive(Clone)]
+pub struct View(Arc<Inner>);
+
+struct Inner {
+    graph: Arc<Graph>,
+    /// Today's names and grants decide what is visible, in earlier snapshots too.
+    today: Arc<Graph>,
+    rights: Arc<Rights>,
+    sources: Arc<Sources>,
+}
+
+/// Something that the viewer may see, in the snapshot where they found it.
+#[derive(Clone)]
+pub struct Seen<T> {
+    pub(super) view: View,
+    pub(super) item: T,
+}
+
+impl<T> Seen<T> {
+    pub(super) fn graph(&self) -> &Graph {
+        self.view.graph()
+    }
+}
+
+impl View {
+    pub fn new(graph: Arc<Graph>, rights: Arc<Rights>, sources: Arc<Sources>) -> Self {
+        Self(Arc::new(Inner { today: graph.clone(), graph, rights, sources }))
+    }
+
+    /// The same viewer looking at an earlier snapshot.
+    pub(super) fn of_earlier(&self, graph: Arc<Graph>) -> Self {
+        Self(Arc::new(Inner {
+            graph,
+            today: self.0.today.clone(),
+            rights: self.0.rights.clone(),
+            sources: self.0.sources.clone(),
+        }))
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.0.graph.revision
+    }
+
+    pub fn rights(&self) -> &Arc<Rights> {
+        &self.0.rights
+    }
+
+    pub(super) fn graph(&self) -> &Arc<Graph> {
+        &self.0.graph
+    }
+
+    pub(super) fn today(&self) -> &Graph {
+        &self.0.today
+    }
+
+    pub(super) fn sources(&self) -> &Sources {
+        &self.0.sources
+    }
+
+    /// For an item that the caller has checked.
+    pub(super) fn seen<T>(&self, item: T) -> Seen<T> {
+        Seen { view: self.clone(), item }
+    }
+
+    /// The record that grants are matched against.
+    pub(super) fn judged(&self, id: AssetId) -> &Asset {
+        self.today().asset(self.today().surviving(id))
+    }
+
+    /// Whether the viewer may know of the asset, whether or not it exists.
+    pub(super) fn may_read(&self, id: AssetId) -> bool {
+        self.rights().is_admin() || self.rights().may_read(self.judged(id))
+    }
+
+    pub(super) fn may_read_column(&self, id: ColumnId) -> bool {
+        let today = self.today();
+        self.rights().is_admin()
+            || self.rights().may_read_column(self.judged(today.place(id).0), &today.column(id).name)
+    }
+
+    /// The asset that this id stands for now, if it exists and is visible.
+    pub(super) fn asset_by_id(&self, id: AssetId) -> Option<Seen<AssetId>> {
+        self.graph().try_asset(id)?;
+        let id = self.graph().surviving(id);
+        (self.graph().exists(id) && self.may_read(id)).then(|| self.seen(id))
+    }
+
+    pub(super) fn column_by_id(&self, id: ColumnId) -> Option<Seen<ColumnId>> {
+        let graph = self.graph();
+        let (asset, slot) = graph.place(id);
+        graph.try_asset(asset)?.columns.slots.get(slot).filter(|column| column.id == id)?;
+        let id = graph.surviving_column(id);
+        (graph.column_place(id).present && graph.exists(graph.place(id).0) && self.may_read_column(id))
+            .then(|| self.seen(id))
+    }
+}

@@ -1,0 +1,100 @@
+//! Reading runs, code and past revisions from the store. The latest revisions are also kept in memory, so that
+//! subscribers who keep up never touch the disk, and those who fall behind hold nobody up.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::codec::{self, Space};
+use crate::access::{Archive, ReadError};
+use crate::model::{CodeKey, Revision, Run, RunKey, TaskId};
+use crate::store::{Store, StoreError};
+
+const RECENT_CHANGES: usize = 50_000;
+/// How many changes are read at a time, give or take one revision.
+const CHANGES_PER_READ: usize = 1_000;
+
+pub(super) struct StoreArchive {
+    pub store: Arc<dyn Store>,
+    recent: RwLock<Recent>,
+}
+
+struct Recent {
+    revisions: VecDeque<Arc<Revision>>,
+    changes: usize,
+    /// Every revision from this one on is here.
+    first: u64,
+}
+
+impl From<StoreError> for ReadError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error.to_string())
+    }
+}
+
+impl StoreArchive {
+    pub fn new(store: Arc<dyn Store>, revision: u64) -> Self {
+        Self { store, recent: RwLock::new(Recent { revisions: VecDeque::new(), changes: 0, first: revision + 1 }) }
+    }
+
+    /// For revisions that are on disk, before they are published.
+    pub fn remember(&self, revisions: Vec<Arc<Revision>>) {
+        let mut recent = self.recent.write();
+        recent.changes += revisions.iter().map(|revision| revision.changes.len()).sum::<usize>();
+        recent.revisions.extend(revisions);
+        while recent.changes > RECENT_CHANGES
+            && let Some(oldest) = recent.revisions.pop_front()
+        {
+            recent.changes -= oldest.changes.len();
+            recent.first = oldest.number + 1;
+        }
+    }
+
+    pub fn stored_run(&self, task: TaskId, run: RunKey) -> Result<Option<Run>, StoreError> {
+        self.store.get(&codec::run_key(task, run))?.map(|bytes| codec::decode("a run", &bytes)).transpose()
+    }
+}
+
+impl Archive for StoreArchive {
+    fn run(&self, task: TaskId, run: RunKey) -> Result<Option<Run>, ReadError> {
+        Ok(self.stored_run(task, run)?)
+    }
+
+    fn runs(&self, task: TaskId) -> Result<Vec<Run>, ReadError> {
+        let mut runs = Vec::new();
+        self.store.scan(
+            &codec::run_key(task, RunKey(0)),
+            &codec::run_key(TaskId(task.0 + 1), RunKey(0)),
+            &mut |_, bytes| {
+                runs.push(codec::decode("a run", bytes)?);
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
+        Ok(runs)
+    }
+
+    fn code(&self, task: TaskId, code: CodeKey) -> Result<Option<String>, ReadError> {
+        Ok(self.store.get(&codec::code_key(task, code))?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    fn revisions(&self, first: u64, last: u64) -> Result<Vec<Arc<Revision>>, ReadError> {
+        let (mut revisions, mut changes) = (Vec::new(), 0);
+        self.store.scan(&Space::Revision.numbered(first), &Space::Revision.numbered(last + 1), &mut |_, bytes| {
+            let revision: Revision = codec::decode("a revision", bytes)?;
+            changes += revision.changes.len();
+            revisions.push(Arc::new(revision));
+            Ok(if changes < CHANGES_PER_READ { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        Ok(revisions)
+    }
+
+    fn recent_revisions(&self, first: u64, last: u64) -> Option<Vec<Arc<Revision>>> {
+        let recent = self.recent.read();
+        let start = recent.revisions.partition_point(|revision| revision.number < first);
+        let wanted =
+            recent.revisions.range(start..).take_while(|revision| revision.number <= last).take(CHANGES_PER_READ);
+        (first >= recent.first).then(|| wanted.cloned().collect())
+    }
+}

@@ -1,0 +1,173 @@
+//! How records are laid out in the store. `docs/storage.md` describes the format.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::graph::{Delta, Graph, Loader};
+use crate::model::{Asset, AssetId, CodeKey, ColumnLineage, Naming, RunKey, Sym, Task, TaskId};
+use crate::store::{Store, StoreError};
+
+/// Rises with every change to what is stored.
+pub const FORMAT: u32 = 1;
+
+/// The first byte of a key. Numbers in keys are big-endian, so that keys sort by them.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub enum Space {
+    Asset = b'a',
+    Code = b'c',
+    Holder = b'h',
+    Revision = b'l',
+    Meta = b'm',
+    Run = b'r',
+    Task = b't',
+    Undo = b'u',
+}
+
+impl Space {
+    pub fn key(self, parts: &[&[u8]]) -> Vec<u8> {
+        std::iter::once(self as u8).chain(parts.iter().flat_map(|part| part.iter().copied())).collect()
+    }
+
+    pub fn numbered(self, number: u64) -> Vec<u8> {
+        self.key(&[&number.to_be_bytes()])
+    }
+
+    fn scan(
+        self,
+        store: &dyn Store,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        store.scan(&[self as u8], &[self as u8 + 1], &mut |key, value| {
+            visit(&key[1..], value).map(ControlFlow::Continue)
+        })
+    }
+}
+
+pub fn asset_key(id: AssetId) -> Vec<u8> {
+    Space::Asset.key(&[&id.0.to_be_bytes()])
+}
+
+pub fn task_key(id: TaskId) -> Vec<u8> {
+    Space::Task.key(&[&id.0.to_be_bytes()])
+}
+
+pub fn run_key(task: TaskId, run: RunKey) -> Vec<u8> {
+    Space::Run.key(&[&task.0.to_be_bytes(), &run.0.to_be_bytes()])
+}
+
+pub fn code_key(task: TaskId, code: CodeKey) -> Vec<u8> {
+    Space::Code.key(&[&task.0.to_be_bytes(), &code.0.to_be_bytes()])
+}
+
+pub fn head_key() -> Vec<u8> {
+    Space::Meta.key(&[b"revision"])
+}
+
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::with_capacity(256)).expect("records hold nothing that cannot be encoded")
+}
+
+pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T, StoreError> {
+    postcard::from_bytes(bytes)
+        .map_err(|error| StoreError::Damaged(format!("the record of {what} cannot be read: {error}")))
+}
+
+/// A flow's links are usually those of a claim. They are stored once, and shared again when read.
+#[derive(Serialize, Deserialize)]
+enum FlowColumns {
+    None,
+    OfClaim(u32),
+    Own(Arc<ColumnLineage>),
+}
+
+fn claimed_columns(task: &Task) -> impl Iterator<Item = &Arc<ColumnLineage>> {
+    task.claims.iter().flat_map(|claim| claim.shape.all_pairings()).filter_map(|pairing| pairing.columns.as_ref())
+}
+
+pub fn encode_task(task: &Task) -> Vec<u8> {
+    let places: rustc_hash::FxHashMap<_, _> = claimed_columns(task).map(Arc::as_ptr).zip(0..).collect();
+    let columns = task.flows.iter().map(|flow| match &flow.columns {
+        None => FlowColumns::None,
+        Some(own) => places
+            .get(&Arc::as_ptr(own))
+            .map_or_else(|| FlowColumns::Own(own.clone()), |place| FlowColumns::OfClaim(*place)),
+    });
+    encode(&(task, columns.collect::<Vec<_>>()))
+}
+
+pub fn decode_task(bytes: &[u8]) -> Result<Task, StoreError> {
+    let (mut task, columns): (Task, Vec<FlowColumns>) = decode("a task", bytes)?;
+    let claimed: Vec<_> = claimed_columns(&task).cloned().collect();
+    for (flow, columns) in task.flows.iter_mut().zip(columns) {
+        flow.columns = match columns {
+            FlowColumns::None => None,
+            FlowColumns::OfClaim(place) => Some(
+                claimed
+                    .get(place as usize)
+                    .ok_or_else(|| StoreError::Damaged("a flow's links are missing".into()))?
+                    .clone(),
+            ),
+            FlowColumns::Own(own) => Some(own),
+        };
+    }
+    Ok(task)
+}
+
+/// The records that one revision replaced. What it replaced them with is in the next undo, or is the present.
+#[derive(Serialize, Deserialize)]
+struct Undo {
+    assets: Vec<(AssetId, Option<Arc<Asset>>)>,
+    tasks: Vec<(TaskId, Option<Vec<u8>>)>,
+}
+
+pub fn encode_undo(undo: Delta) -> Vec<u8> {
+    let tasks = undo.tasks.iter().map(|(id, task)| (*id, task.as_deref().map(encode_task))).collect();
+    encode(&Undo { assets: undo.assets, tasks })
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Meta {
+    pub id_secret: [u8; 16],
+}
+
+/// Reads the whole graph, and sets up a store that is new.
+pub fn load(store: &dyn Store, naming: Arc<Naming>) -> Result<(Graph, Meta), StoreError> {
+    let (format_key, meta_key) = (Space::Meta.key(&[b"format"]), Space::Meta.key(&[b"store"]));
+    if store.get(&format_key)?.is_none() {
+        let mut meta = Meta { id_secret: [0; 16] };
+        getrandom::fill(&mut meta.id_secret).map_err(|error| StoreError::Failed(error.to_string()))?;
+        let entries =
+            [(format_key.clone(), encode(&FORMAT)), (meta_key.clone(), encode(&meta)), (head_key(), encode(&0u64))];
+        store.commit(entries.into_iter().map(|(key, value)| (key, Some(value))).collect())?;
+    }
+    let required = |key: &[u8]| store.get(key)?.ok_or_else(|| StoreError::Damaged("its header is incomplete".into()));
+    let found = decode("the format", &required(&format_key)?)?;
+    if found > FORMAT {
+        return Err(StoreError::TooNew { found, known: FORMAT });
+    }
+
+    let number = |key: &[u8]| {
+        key.try_into().map(u32::from_be_bytes).map_err(|_| StoreError::Damaged("a key is malformed".into()))
+    };
+    let mut loader = Loader::new(naming);
+    Space::Asset.scan(store, |key, value| {
+        let mut asset: Asset = decode("an asset", value)?;
+        asset.columns.slots.shrink_to_fit();
+        loader.add_asset(AssetId(number(key)?), asset);
+        Ok(())
+    })?;
+    Space::Task.scan(store, |key, value| {
+        loader.add_task(TaskId(number(key)?), decode_task(value)?);
+        Ok(())
+    })?;
+    Space::Holder.scan(store, |key, value| {
+        loader.add_holder(Sym::new(&String::from_utf8_lossy(key)), decode("a catalog", value)?);
+        Ok(())
+    })?;
+    let graph = loader.finish(decode("the revision", &required(&head_key())?)?).map_err(StoreError::Damaged)?;
+    Ok((graph, decode("the header", &required(&meta_key)?)?))
+}

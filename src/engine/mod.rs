@@ -1,0 +1,191 @@
+//! The one writer, the published snapshot and the feed of changes.
+//!
+//! A write is stored, then published, then acknowledged: once it is acknowledged it is on disk, and the next read
+//! sees it. Readers never wait for the writer.
+
+mod archive;
+mod codec;
+mod refresh;
+mod writer;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
+
+use self::archive::StoreArchive;
+pub use self::codec::FORMAT;
+use self::writer::{Job, Writer};
+use crate::access::{Grants, IdCipher, Rights, Sources, View};
+use crate::config::Config;
+use crate::graph::Graph;
+use crate::ingest;
+use crate::model::{Actor, Finding, Refusal, Report, TaskId};
+use crate::store::{Store, StoreError};
+
+/// What the writer and everyone else share.
+struct Shared {
+    graph: ArcSwap<Graph>,
+    archive: Arc<StoreArchive>,
+    sources: Arc<Sources>,
+    published: watch::Sender<u64>,
+    /// Tasks whose SQL must be analysed again.
+    stale: Mutex<BTreeSet<TaskId>>,
+    /// Why writes are refused, once the store has failed.
+    failure: Mutex<Option<String>>,
+}
+
+pub struct Engine {
+    shared: Arc<Shared>,
+    grants: Grants,
+    /// None asks the writer to stop.
+    jobs: SyncSender<Option<Job>>,
+    writer: Mutex<Option<JoinHandle<()>>>,
+    refreshing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Debug)]
+pub struct Written {
+    pub revision: u64,
+    pub findings: Vec<Finding>,
+}
+
+pub type Outcome = Result<Written, Refusal>;
+
+/// Why reports were not even planned. Sending them again is harmless.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unavailable {
+    #[error("too many requests are waiting; try again shortly")]
+    Busy,
+    #[error("the server is stopping")]
+    Stopping,
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Engine {
+    pub fn open(store: Arc<dyn Store>, config: &Config) -> Result<Arc<Self>, StoreError> {
+        let naming = Arc::new(config.naming());
+        let (graph, meta) = codec::load(&*store, naming.clone())?;
+        let archive = Arc::new(StoreArchive::new(store, graph.revision));
+        let shared = Arc::new(Shared {
+            sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(meta.id_secret))),
+            archive,
+            published: watch::Sender::new(graph.revision),
+            stale: Mutex::new(refresh::stale_among(&graph, graph.task_records().map(|(id, _)| id)).collect()),
+            failure: Mutex::default(),
+            graph: ArcSwap::from_pointee(graph),
+        });
+        let (jobs, queue) = sync_channel(config.limits.queue);
+        let writer = Writer::new(shared.clone(), config.rules());
+        let writer = std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&queue))?;
+        Ok(Arc::new(Self {
+            shared,
+            grants: Grants::new(config.grants.clone(), naming),
+            jobs,
+            writer: Mutex::new(Some(writer)),
+            refreshing: tokio::sync::Mutex::default(),
+        }))
+    }
+
+    pub fn rights(&self, actor: Actor) -> Arc<Rights> {
+        self.grants.rights(actor)
+    }
+
+    /// The newest snapshot, as these rights may see it.
+    pub fn view(&self, rights: &Arc<Rights>) -> View {
+        View::new(self.shared.graph.load_full(), rights.clone(), self.shared.sources.clone())
+    }
+
+    /// Holds the newest published revision.
+    pub fn published(&self) -> watch::Receiver<u64> {
+        self.shared.published.subscribe()
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.shared.graph.load().revision
+    }
+
+    /// Why writes are refused, if they are.
+    pub fn failure(&self) -> Option<String> {
+        self.shared.failure.lock().clone()
+    }
+
+    /// Applies each report whole or not at all, in order. Returns once they are on disk, and the SQL that they
+    /// made out of date has been analysed again.
+    pub async fn write(
+        self: &Arc<Self>,
+        rights: &Arc<Rights>,
+        mut reports: Vec<Report>,
+    ) -> Result<Vec<Outcome>, Unavailable> {
+        let view = self.view(rights);
+        if reports.iter().any(|report| ingest::sql::awaits_analysis(&view, report)) {
+            let analyse = move || {
+                reports.iter_mut().for_each(|report| ingest::sql::analyse_report(&view, report));
+                reports
+            };
+            reports =
+                tokio::task::spawn_blocking(analyse).await.map_err(|error| Unavailable::Failed(error.to_string()))?;
+        } else {
+            drop(view);
+        }
+        let (mut outcomes, left_stale) =
+            self.submit(reports.into_iter().map(|report| (report, rights.clone())).collect()).await?;
+        if left_stale {
+            let engine = self.clone();
+            // A task of its own, so that it goes on if the client leaves.
+            let revision = tokio::spawn(async move { engine.refresh().await }).await.unwrap_or_default();
+            for written in outcomes.iter_mut().flatten() {
+                written.revision = written.revision.max(revision);
+                refresh::drop_mended_gaps(&self.shared.graph.load(), &mut written.findings);
+            }
+        }
+        Ok(outcomes)
+    }
+
+    pub async fn write_one(self: &Arc<Self>, rights: &Arc<Rights>, report: Report) -> Result<Outcome, Unavailable> {
+        self.write(rights, vec![report]).await?.pop().ok_or(Unavailable::Stopping)
+    }
+
+    async fn submit(&self, reports: Vec<(Report, Arc<Rights>)>) -> Result<(Vec<Outcome>, bool), Unavailable> {
+        let (reply, replied) = oneshot::channel();
+        self.jobs.try_send(Some(Job { reports, reply })).map_err(|error| match error {
+            TrySendError::Full(_) => Unavailable::Busy,
+            TrySendError::Disconnected(_) => Unavailable::Stopping,
+        })?;
+        replied.await.map_err(|_| Unavailable::Stopping)?
+    }
+
+    /// Background work, for as long as the future is polled.
+    pub async fn maintain(self: Arc<Self>) {
+        loop {
+            self.refresh().await;
+            let shared = self.shared.clone();
+            let tidy = move || {
+                shared.sources.tidy();
+                shared.sources.search.catch_up(&shared.graph.load_full());
+            };
+            tokio::task::spawn_blocking(tidy).await.ok();
+            tokio::time::sleep(Duration::from_secs(10)).await;
+        }
+    }
+
+    /// Finishes the writes that are waiting, and takes no more.
+    pub fn close(&self) {
+        if let Some(writer) = self.writer.lock().take() {
+            self.jobs.send(None).ok();
+            writer.join().ok();
+        }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

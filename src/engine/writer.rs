@@ -1,0 +1,197 @@
+//! The thread that plans every report, and commits all that are waiting as one group.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+
+use super::codec::{self, Space};
+use super::{Outcome, Shared, Unavailable, Written, refresh};
+use crate::access::Rights;
+use crate::graph::{Delta, Graph, Records};
+use crate::model::{AssetId, Report, Revision, Step, TaskId, Timestamp};
+use crate::plan::{self, Commit, Rules, Runs};
+use crate::store::{Batch, StoreError};
+
+/// A group takes no more jobs once planning it has taken this long, so that its first job is not kept waiting.
+const LONGEST_GROUP: Duration = Duration::from_millis(50);
+
+/// The outcomes, and whether they left any SQL out of date.
+type Reply = Result<(Vec<Outcome>, bool), Unavailable>;
+
+pub(super) struct Job {
+    pub reports: Vec<(Report, Arc<Rights>)>,
+    pub reply: oneshot::Sender<Reply>,
+}
+
+/// What has been applied to the writer's graph, but is not yet on disk.
+#[derive(Default)]
+struct Group {
+    assets: BTreeSet<AssetId>,
+    tasks: BTreeSet<TaskId>,
+    runs: Runs,
+    batch: Batch,
+    revisions: Vec<Arc<Revision>>,
+    stale: Vec<TaskId>,
+}
+
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    rules: Rules,
+    /// The published graph with the group applied.
+    graph: Graph,
+    group: Group,
+    clock: Timestamp,
+}
+
+impl Writer {
+    pub fn new(shared: Arc<Shared>, rules: Rules) -> Self {
+        let graph = Graph::clone(&shared.graph.load());
+        Self { shared, rules, graph, group: Group::default(), clock: Timestamp::NEVER }
+    }
+
+    pub fn run(mut self, queue: &Receiver<Option<Job>>) {
+        let mut stopping = false;
+        while !stopping && let Ok(Some(first)) = queue.recv() {
+            let started = Instant::now();
+            let mut waiting = Vec::new();
+            let mut next = Some(first);
+            let mut failure = self.shared.failure.lock().clone();
+            while let Some(job) = next.take() {
+                let stale_before = self.group.stale.len();
+                let outcomes = if failure.is_some() {
+                    Ok(Vec::new())
+                } else {
+                    self.guarded(|writer| writer.apply_all(&job.reports))
+                };
+                let outcomes = outcomes.unwrap_or_else(|error| {
+                    failure = Some(error);
+                    Vec::new()
+                });
+                waiting.push((job, outcomes, self.group.stale.len() > stale_before));
+                if failure.is_none()
+                    && started.elapsed() < LONGEST_GROUP
+                    && let Ok(job) = queue.try_recv()
+                {
+                    stopping = job.is_none();
+                    next = job;
+                }
+            }
+            let failure = failure.or_else(|| self.guarded(Self::commit).err());
+            for (job, outcomes, left_stale) in waiting {
+                job.reply
+                    .send(failure.clone().map_or(Ok((outcomes, left_stale)), |why| Err(Unavailable::Failed(why))))
+                    .ok();
+            }
+        }
+    }
+
+    /// On any failure the whole group is forgotten. After the store's, sled cannot be trusted until it is reopened.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, StoreError>) -> Result<T, String> {
+        let why = match catch_unwind(AssertUnwindSafe(|| work(self))) {
+            Ok(Ok(done)) => return Ok(done),
+            Ok(Err(error)) => {
+                let why = format!("{error}; writes are refused until the server is restarted");
+                *self.shared.failure.lock() = Some(why.clone());
+                why
+            }
+            Err(_) => "the write met an internal error, and nothing of it was stored".to_owned(),
+        };
+        tracing::error!("{why}");
+        (self.graph, self.group) = (Graph::clone(&self.shared.graph.load()), Group::default());
+        Err(why)
+    }
+
+    fn apply_all(&mut self, reports: &[(Report, Arc<Rights>)]) -> Result<Vec<Outcome>, StoreError> {
+        reports.iter().map(|(report, rights)| self.apply(report, rights)).collect()
+    }
+
+    fn apply(&mut self, report: &Report, rights: &Rights) -> Result<Outcome, StoreError> {
+        // Of two reports without a time of their own, the later must win.
+        self.clock = Timestamp::now().max(self.clock.next());
+        let mut runs = Runs::default();
+        for (task, key) in plan::runs_named(&self.graph, report) {
+            let known = match self.group.runs.get(&(task, key)) {
+                Some(run) => Some(run.clone()),
+                None => self.shared.archive.stored_run(task, key)?,
+            };
+            runs.extend(known.map(|run| ((task, key), run)));
+        }
+        let context =
+            plan::Context { graph: &self.graph, rules: &self.rules, authority: rights, runs: &runs, now: self.clock };
+        Ok(plan::plan(&context, report).map(|mut commit| {
+            let findings = std::mem::take(&mut commit.findings);
+            if !commit.is_empty() {
+                self.add(report, commit);
+            }
+            Written { revision: self.graph.revision, findings }
+        }))
+    }
+
+    fn add(&mut self, report: &Report, Commit { delta, runs, code, .. }: Commit) {
+        let number = self.graph.revision + 1;
+        let affected = self.affected_tasks(number, &delta);
+        self.graph.revision = number;
+        let applied = self.graph.apply(&delta);
+
+        let group = &mut self.group;
+        group.stale.extend(refresh::stale_among(&self.graph, affected));
+        group.assets.extend(delta.assets.iter().map(|(id, _)| *id));
+        group.tasks.extend(delta.tasks.iter().map(|(id, _)| *id));
+        group.runs.extend(runs);
+        let mut put = |key, value| group.batch.push((key, Some(value)));
+        delta
+            .holders
+            .iter()
+            .for_each(|(catalog, holder)| put(Space::Holder.key(&[catalog.as_bytes()]), codec::encode(holder)));
+        code.into_iter().for_each(|(task, key, text)| put(codec::code_key(task, key), text.as_bytes().to_vec()));
+        if let Some(undo) = applied.undo {
+            put(Space::Undo.numbered(number), codec::encode_undo(undo));
+            let reason = report.steps.iter().find_map(Step::reason).cloned();
+            let revision = Revision {
+                number,
+                at: self.clock,
+                actor: report.actor.subject.clone(),
+                reason,
+                changes: applied.changes,
+            };
+            put(Space::Revision.numbered(number), codec::encode(&revision));
+            group.revisions.push(Arc::new(revision));
+        }
+    }
+
+    /// The tasks whose SQL the delta may put out of date. Also tells the search index what is renamed.
+    fn affected_tasks(&self, revision: u64, delta: &Delta) -> Vec<TaskId> {
+        let mut tasks: Vec<_> = delta.tasks.iter().map(|(id, _)| *id).collect();
+        for (id, after) in &delta.assets {
+            let (Some(before), Some(after)) = (self.graph.try_asset(*id), after) else { continue };
+            self.shared.sources.search.note(revision, *id, before, after);
+            if before.columns.fingerprint() != after.columns.fingerprint() {
+                tasks.extend(self.graph.producers(*id).iter().chain(self.graph.consumers(*id)));
+            }
+        }
+        tasks
+    }
+
+    fn commit(&mut self) -> Result<(), StoreError> {
+        let Group { assets, tasks, runs, mut batch, revisions, stale } = std::mem::take(&mut self.group);
+        if self.graph.revision == self.shared.graph.load().revision {
+            return Ok(());
+        }
+        let mut put = |key, value| batch.push((key, Some(value)));
+        assets.into_iter().for_each(|id| put(codec::asset_key(id), codec::encode(self.graph.asset(id))));
+        tasks.into_iter().for_each(|id| put(codec::task_key(id), codec::encode_task(self.graph.task(id))));
+        runs.into_iter().for_each(|((task, key), run)| put(codec::run_key(task, key), codec::encode(&run)));
+        put(codec::head_key(), codec::encode(&self.graph.revision));
+        self.shared.archive.store.commit(batch)?;
+
+        self.shared.archive.remember(revisions);
+        self.shared.graph.store(Arc::new(self.graph.clone()));
+        self.shared.stale.lock().extend(stale);
+        self.shared.published.send_replace(self.graph.revision);
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The data folder: the store, its format version, the signing key, and the address of the server that holds it.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use crate::engine::FORMAT;
+use crate::store::{Embedded, StoreError};
+
+#[derive(Clone, Debug)]
+pub struct DataFolder(PathBuf);
+
+impl DataFolder {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn has_store(&self) -> bool {
+        self.0.join("store").exists()
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.0.join("signing.key").exists()
+    }
+
+    fn create(&self) -> anyhow::Result<()> {
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder
+            .recursive(true)
+            .create(&self.0)
+            .with_context(|| format!("cannot make the data folder {}", self.0.display()))
+    }
+
+    /// Reads the file, after writing `content` to it if it is not there. It appears whole, readable by its owner alone.
+    fn read_or_create(&self, name: &str, content: impl FnOnce() -> anyhow::Result<String>) -> anyhow::Result<String> {
+        let path = self.0.join(name);
+        if !path.exists() {
+            self.create()?;
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)
+                .with_context(|| format!("cannot write to {}", self.0.display()))?;
+            writeln!(file, "{}", content()?)?;
+            file.as_file().sync_all()?;
+            match file.persist_noclobber(&path) {
+                Err(error) if error.error.kind() != ErrorKind::AlreadyExists => return Err(error.error.into()),
+                _ => fs::File::open(&self.0)?.sync_all()?,
+            }
+        }
+        Ok(fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
+    }
+
+    pub fn signing_key(&self) -> anyhow::Result<Vec<u8>> {
+        let key = self.read_or_create("signing.key", || {
+            let mut bytes = [0; 32];
+            getrandom::fill(&mut bytes)?;
+            Ok(URL_SAFE_NO_PAD.encode(bytes))
+        })?;
+        if key.len() < 32 {
+            bail!("the signing key in {} is too short; delete it to have a new one made", self.0.display());
+        }
+        Ok(key.into_bytes())
+    }
+
+    /// The version is checked in a file of its own first, because merely opening sled writes to its files.
+    pub fn open_store(&self) -> anyhow::Result<Embedded> {
+        let format = self.read_or_create("format", || Ok(FORMAT.to_string()))?;
+        let found = format
+            .parse()
+            .map_err(|_| StoreError::Damaged(format!("{} holds no number", self.0.join("format").display())))?;
+        if found > FORMAT {
+            bail!(StoreError::TooNew { found, known: FORMAT });
+        }
+        Ok(Embedded::open(&self.0.join("store"))?)
+    }
+
+    /// Says where this process serves the folder, for as long as the result is kept.
+    pub fn announce(&self, url: &str) -> anyhow::Result<fs::File> {
+        let mut file = fs::File::create(self.0.join("server.url"))?;
+        writeln!(file, "{url}")?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    /// The address of the running server that holds the folder. The lock tells it from one left by a crash, whose
+    /// port may be someone else's by now.
+    pub fn server_url(&self) -> Option<String> {
+        let path = self.0.join("server.url");
+        let is_held = matches!(fs::File::open(&path).ok()?.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
+        is_held.then(|| Some(fs::read_to_string(&path).ok()?.trim().to_owned()))?
+    }
+}
