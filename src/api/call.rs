@@ -1,0 +1,197 @@
+//! One GraphQL operation: who asks, from which snapshot, and how much work they have left.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::time::Instant;
+
+use async_graphql::{Context, Error, ErrorExtensions, Result, SelectionField};
+use parking_lot::Mutex;
+
+use super::Service;
+use crate::access::{Page, Paging, ReadError, Rights, View};
+use crate::engine::Unavailable;
+use crate::graph::Interrupt;
+
+pub fn error(code: &'static str, message: impl Into<String>) -> Error {
+    Error::new(message).extend_with(|_, extensions| extensions.set("code", code))
+}
+
+pub fn bad_input(message: impl Into<String>) -> Error {
+    error("BAD_USER_INPUT", message)
+}
+
+pub struct Call {
+    pub service: Arc<Service>,
+    pub rights: Arc<Rights>,
+    /// The one snapshot that the whole operation reads.
+    pub view: View,
+    /// Where a subscription goes on from, when a browser reconnects by itself.
+    pub last_event: Mutex<Option<String>>,
+    /// The newest revision that the reply reflects.
+    revision: AtomicU64,
+    overloaded: AtomicBool,
+    objects: AtomicUsize,
+    interrupt: Mutex<Arc<Interrupt>>,
+    /// An operation does its long work one piece at a time, so that it cannot fill the line by itself.
+    turn: tokio::sync::Mutex<()>,
+}
+
+/// Stops an operation's work when the future that awaits it is dropped, as it is when the client leaves.
+pub struct StopOnDrop(pub Arc<Call>);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.interrupt.lock().raise();
+    }
+}
+
+impl Call {
+    pub fn new(service: &Arc<Service>, rights: &Arc<Rights>) -> Arc<Self> {
+        let view = service.engine.view(rights);
+        Arc::new(Self {
+            service: service.clone(),
+            rights: rights.clone(),
+            revision: AtomicU64::new(view.revision()),
+            view,
+            last_event: Mutex::default(),
+            overloaded: AtomicBool::new(false),
+            objects: AtomicUsize::new(0),
+            interrupt: Mutex::new(Arc::new(Interrupt::at(Instant::now() + service.config.limits.time))),
+            turn: tokio::sync::Mutex::default(),
+        })
+    }
+
+    pub fn of<'a>(ctx: &Context<'a>) -> &'a Arc<Self> {
+        ctx.data_unchecked()
+    }
+
+    /// Each event of a subscription has a request's time and objects to itself.
+    pub fn renew(&self) {
+        self.objects.store(0, Ordering::Relaxed);
+        *self.interrupt.lock() = Arc::new(Interrupt::at(Instant::now() + self.service.config.limits.time));
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision.load(Ordering::Relaxed)
+    }
+
+    pub fn wrote(&self, revision: u64) {
+        self.revision.fetch_max(revision, Ordering::Relaxed);
+    }
+
+    pub fn was_overloaded(&self) -> bool {
+        self.overloaded.load(Ordering::Relaxed)
+    }
+
+    pub fn unavailable(&self, why: &Unavailable) -> Error {
+        self.overloaded.store(true, Ordering::Relaxed);
+        error("UNAVAILABLE", why.to_string())
+    }
+
+    pub fn timed_out(&self) -> Error {
+        error("TIMEOUT", format!("the request took longer than its limit of {:?}", self.service.config.limits.time))
+    }
+
+    fn explain(&self, failure: ReadError) -> Error {
+        let code = match &failure {
+            ReadError::Interrupted => return self.timed_out(),
+            ReadError::BadCursor(_) => "BAD_CURSOR",
+            ReadError::NotFound(_) => "NOT_FOUND",
+            ReadError::Store(_) => "STORE_FAILED",
+        };
+        error(code, failure.to_string())
+    }
+
+    /// Does short work on the spot. Work that turns out long, or needs the disk, starts again off the async threads.
+    pub async fn work<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Interrupt) -> Result<T, ReadError> + Send + 'static,
+    ) -> Result<T> {
+        static ONLY_SHORT: Interrupt = Interrupt::at_once();
+        match work(&ONLY_SHORT) {
+            Err(ReadError::Interrupted) => {}
+            done => return done.map_err(|failure| self.explain(failure)),
+        }
+        let _turn = self.turn.lock().await;
+        // The piece before may have done the long part of this one too.
+        if let Ok(done) = work(&ONLY_SHORT) {
+            return Ok(done);
+        }
+        let place = self.service.waiting.try_acquire().map_err(|_| self.unavailable(&Unavailable::Busy))?;
+        let worker = self.service.workers.clone().acquire_owned().await;
+        drop(place);
+        let interrupt = self.interrupt.lock().clone();
+        let done = tokio::task::spawn_blocking(move || {
+            (interrupt.check().map_err(ReadError::from).and_then(|()| work(&interrupt)), worker).0
+        })
+        .await;
+        done.map_err(|_| error("INTERNAL", "the request met an internal error"))?
+            .map_err(|failure| self.explain(failure))
+    }
+
+    pub fn page_size(&self, first: i32) -> Result<usize> {
+        let most = self.service.config.limits.page;
+        match usize::try_from(first) {
+            Ok(first) if first <= most => Ok(first),
+            Ok(_) => Err(error(
+                "LIMIT_EXCEEDED",
+                format!("`first` is {first}, but a page holds at most {most}; page on with `after`"),
+            )),
+            Err(_) => Err(bad_input(format!("`first` is {first}, but cannot be negative"))),
+        }
+    }
+
+    /// Counts `items` of the list that is being resolved against the request's limit, each with all that is asked of it.
+    pub fn spend(&self, ctx: &Context<'_>, items: usize) -> Result<()> {
+        /// So many plain fields cost as much as one more object.
+        const FIELDS_AN_OBJECT: usize = 32;
+        fn weight(field: SelectionField<'_>) -> usize {
+            // A list beneath this one counts its own items when it is resolved.
+            let inner = field.selection_set().filter(|inner| !matches!(inner.name(), "nodes" | "edges" | "pageInfo"));
+            inner
+                .map(weight)
+                .reduce(|a, b| a + b)
+                .map_or(1, |inner| inner + if field.name() == "node" { 0 } else { FIELDS_AN_OBJECT })
+        }
+        let each = || {
+            ctx.field().selection_set().filter(|field| field.name() != "pageInfo").map(weight).sum::<usize>()
+                / FIELDS_AN_OBJECT
+        };
+        let cost = if items > 4 { items.saturating_mul(each()) } else { items };
+        let most = self.service.config.limits.objects;
+        if self.objects.fetch_add(cost, Ordering::Relaxed).saturating_add(cost) > most {
+            return Err(error(
+                "LIMIT_EXCEEDED",
+                format!("the answer would hold more than {most} objects; ask for smaller pages"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Reads something of `owner`, which may take long.
+pub async fn read<O: Clone + Send + 'static, T: Send + 'static>(
+    ctx: &Context<'_>,
+    owner: &O,
+    read: impl Fn(&O, &Interrupt) -> Result<T, ReadError> + Send + 'static,
+) -> Result<T> {
+    let owner = owner.clone();
+    Call::of(ctx).work(move |interrupt| read(&owner, interrupt)).await
+}
+
+/// One page of a list of `owner`'s, as a connection.
+pub async fn page<O: Clone + Send + 'static, T: Send + 'static, Connection: From<Page<T>>>(
+    ctx: &Context<'_>,
+    owner: &O,
+    (first, after): (i32, Option<String>),
+    list: impl Fn(&O, Paging<'_>) -> Result<Page<T>, ReadError> + Send + 'static,
+) -> Result<Connection> {
+    let call = Call::of(ctx);
+    let first = call.page_size(first)?;
+    call.spend(ctx, 0)?;
+    let page =
+        read(ctx, owner, move |owner, interrupt| list(owner, Paging { first, after: after.as_deref(), interrupt }))
+            .await?;
+    call.spend(ctx, page.items.len())?;
+    Ok(page.into())
+}

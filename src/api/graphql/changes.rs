@@ -1,0 +1,246 @@
+//! The feed of changes, by the page and as a subscription.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use async_graphql::{Context, Object, Result, SimpleObject, Subscription};
+use futures_util::{Stream, stream};
+use tokio::sync::watch;
+
+use super::assets::Asset;
+use super::connections::PageInfo;
+use super::enums::ChangeKind;
+use super::inputs::ChangeFilter;
+use super::scalars::{DateTime, int};
+use super::tasks::Task;
+use crate::access::{self, ChangeAt, ChangeReader, Position, Seen, View};
+use crate::api::call::{Call, read};
+
+objects! {
+    Change(ChangeAt);
+}
+
+/// One value that a change replaced.
+#[derive(SimpleObject)]
+struct Difference {
+    /// Such as `description`, `column` or `type of amount`.
+    what: String,
+    /// Null if there was none.
+    before: Option<String>,
+    /// Null if there is none now.
+    after: Option<String>,
+}
+
+/// The names are as they were then. The objects are today's, and null once gone.
+#[Object]
+impl Change {
+    /// Pass it as `after` to go on from here, with nothing lost or repeated.
+    async fn cursor(&self) -> String {
+        self.0.cursor()
+    }
+
+    /// The write that it is part of.
+    async fn revision(&self) -> String {
+        self.0.revision().to_string()
+    }
+
+    /// When the server learned of it.
+    async fn at(&self) -> DateTime {
+        DateTime(self.0.at())
+    }
+
+    /// The subject of the token that sent it.
+    async fn actor(&self) -> &str {
+        self.0.actor()
+    }
+
+    /// The reason that a person gave. Null for what was reported.
+    async fn reason(&self) -> Option<&str> {
+        self.0.reason()
+    }
+
+    /// What happened.
+    async fn kind(&self) -> ChangeKind {
+        self.0.kind().into()
+    }
+
+    /// One line for people.
+    async fn summary(&self) -> String {
+        self.0.summary()
+    }
+
+    /// Each value before and after. Empty where the kind says it all.
+    async fn differences(&self, ctx: &Context<'_>) -> Result<Vec<Difference>> {
+        let differences = self.0.differences();
+        Call::of(ctx).spend(ctx, differences.len())?;
+        Ok(differences
+            .into_iter()
+            .map(|access::Difference { what, before, after }| Difference { what, before, after })
+            .collect())
+    }
+
+    /// For an edge, its target.
+    async fn asset(&self) -> Option<Asset> {
+        self.0.asset().map(Asset)
+    }
+
+    /// The asset's name then.
+    async fn asset_name(&self) -> Option<&str> {
+        self.0.asset_name().map(|name| name.as_str())
+    }
+
+    /// For an edge, its source.
+    async fn from(&self) -> Option<Asset> {
+        self.0.from().map(Asset)
+    }
+
+    /// The source's name then.
+    #[graphql(name = "fromName")]
+    async fn source_name(&self) -> Option<&str> {
+        self.0.source_name().map(|name| name.as_str())
+    }
+
+    /// For an edge, the task that made or ended it.
+    async fn task(&self) -> Option<Task> {
+        self.0.task().map(Task)
+    }
+
+    /// The task's name, without its namespace.
+    async fn task_name(&self) -> Option<&str> {
+        self.0.task_name().map(|task| task.name.as_str())
+    }
+}
+
+/// One item of a page.
+#[derive(SimpleObject)]
+struct ChangeItem {
+    /// Pass it as `after` to go on from here.
+    cursor: String,
+    /// The item itself.
+    node: Change,
+}
+
+pub struct ChangeConnection {
+    view: View,
+    reader: ChangeReader,
+    changes: Vec<Seen<ChangeAt>>,
+    has_next: bool,
+    has_previous: bool,
+}
+
+impl ChangeConnection {
+    pub async fn read(
+        ctx: &Context<'_>,
+        filter: access::ChangeFilter,
+        first: i32,
+        after: Option<String>,
+    ) -> Result<Self> {
+        let call = Call::of(ctx);
+        let first = call.page_size(first)?;
+        let page = read(ctx, &call.view, move |view, interrupt| {
+            let position = after.as_deref().map_or(Ok(Position::START), |after| view.position_after(after))?;
+            let mut reader = view.change_reader(filter.clone(), position, interrupt)?;
+            let mut changes = reader.read(view, first + 1, interrupt)?;
+            let has_next = changes.drain(first.min(changes.len())..).count() > 0;
+            Ok(Self { view: view.clone(), reader, changes, has_next, has_previous: position > Position::START })
+        })
+        .await?;
+        call.spend(ctx, page.changes.len())?;
+        Ok(page)
+    }
+}
+
+/// One page of the feed.
+#[Object]
+impl ChangeConnection {
+    /// How many changes pass the filter. This reads the whole feed, so leave it out when paging.
+    async fn total_count(&self, ctx: &Context<'_>) -> Result<i32> {
+        let reader = self.reader.clone();
+        read(ctx, &self.view, move |view, interrupt| reader.count(view, interrupt)).await.map(int)
+    }
+
+    /// The page's items.
+    async fn nodes(&self) -> Vec<Change> {
+        self.changes.iter().cloned().map(Change).collect()
+    }
+
+    /// The page's items, each with its cursor.
+    async fn edges(&self) -> Vec<ChangeItem> {
+        self.changes.iter().map(|change| ChangeItem { cursor: change.cursor(), node: change.clone().into() }).collect()
+    }
+
+    /// Where the page lies in the feed.
+    async fn page_info(&self) -> PageInfo {
+        PageInfo {
+            has_next_page: self.has_next,
+            has_previous_page: self.has_previous,
+            start_cursor: self.changes.first().map(Seen::cursor),
+            end_cursor: self.changes.last().map(Seen::cursor),
+        }
+    }
+}
+
+pub struct Subscription;
+
+/// Over WebSocket or server-sent events. A subscription ends when its token expires.
+#[Subscription]
+impl Subscription {
+    /// From now, or from just after a cursor.
+    async fn lineage_changed(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<ChangeFilter>,
+        #[graphql(desc = "A change's cursor, or a revision.")] after: Option<String>,
+    ) -> Result<impl Stream<Item = Result<Change>> + use<>> {
+        let (call, filter) = (Call::of(ctx).clone(), filter.unwrap_or_default().parse()?);
+        let after = call.last_event.lock().clone().or(after);
+        let reader = read(ctx, &call.view, move |view, interrupt| {
+            let position = after
+                .as_deref()
+                .map_or(Ok(Position::after_revision(view.revision())), |after| view.position_after(after))?;
+            view.change_reader(filter.clone(), position, interrupt)
+        })
+        .await?;
+        let follower = Follower { published: call.service.engine.published(), call, reader, ready: VecDeque::new() };
+        Ok(stream::unfold(Some(follower), |follower| async {
+            let mut follower = follower?;
+            let change = follower.next().await?;
+            let go_on = change.is_ok().then_some(follower);
+            Some((change, go_on))
+        }))
+    }
+}
+
+/// Pulls from the feed at its client's pace, so a slow client holds nothing but its place.
+struct Follower {
+    call: Arc<Call>,
+    published: watch::Receiver<u64>,
+    reader: ChangeReader,
+    ready: VecDeque<Seen<ChangeAt>>,
+}
+
+impl Follower {
+    const AT_A_TIME: usize = 256;
+
+    async fn next(&mut self) -> Option<Result<Change>> {
+        loop {
+            if let Some(change) = self.ready.pop_front() {
+                self.call.renew();
+                *self.call.last_event.lock() = Some(change.cursor());
+                return Some(Ok(Change(change)));
+            }
+            let position = self.reader.position;
+            self.published.wait_for(|revision| !position.is_past(*revision)).await.ok()?;
+            self.call.renew();
+            let (view, reader) = (self.call.service.engine.view(&self.call.rights), self.reader.clone());
+            let read = self.call.work(move |interrupt| {
+                let mut reader = reader.clone();
+                Ok((reader.read(&view, Self::AT_A_TIME, interrupt)?.into(), reader))
+            });
+            match read.await {
+                Ok(read) => (self.ready, self.reader) = read,
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    }
+}

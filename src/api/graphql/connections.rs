@@ -1,0 +1,120 @@
+//! Relay connections. Their edge types are called Items, so that "edge" always means lineage.
+
+use async_graphql::SimpleObject;
+
+use super::assets::{Asset, Column};
+use super::lineage::{AssetEdge, ColumnEdge, Diagnostic, Flow, Neighbor};
+use super::query::Node;
+use super::scalars::int;
+use super::tasks::{Run, Task, TaskVersion};
+use crate::access::{self, Keyed, Page};
+use crate::graph::Hit;
+use crate::model::{AssetId, ColumnId, Finding, TaskId};
+
+/// Where a page lies in its list.
+#[derive(SimpleObject)]
+pub struct PageInfo {
+    /// Pass `endCursor` as `after` to get it.
+    pub has_next_page: bool,
+    /// Whether anything comes before this page.
+    pub has_previous_page: bool,
+    /// The first item's cursor. Null for an empty page.
+    pub start_cursor: Option<String>,
+    /// The last item's cursor. Null for an empty page.
+    pub end_cursor: Option<String>,
+}
+
+impl PageInfo {
+    pub fn of<T: Keyed>(page: &Page<T>) -> Self {
+        Self {
+            has_next_page: page.has_next,
+            has_previous_page: page.has_previous,
+            start_cursor: page.cursor(0),
+            end_cursor: page.items.len().checked_sub(1).and_then(|last| page.cursor(last)),
+        }
+    }
+}
+
+/// Declares a connection and its item type, over pages of `$listed` that are shown as `$node`.
+macro_rules! connections {
+    ($($connection:ident, $item:ident: $listed:ty => $node:ty $({ $($more:tt)* })?;)*) => {$(
+        pub struct $connection(std::sync::Arc<crate::access::Page<$listed>>);
+
+        impl From<crate::access::Page<$listed>> for $connection {
+            fn from(page: crate::access::Page<$listed>) -> Self {
+                Self(std::sync::Arc::new(page))
+            }
+        }
+
+        /// One page of a list.
+        #[async_graphql::Object]
+        impl $connection {
+            /// How many items the whole list has.
+            async fn total_count(&self) -> i32 {
+                super::scalars::int(self.0.total)
+            }
+
+            /// The page's items.
+            async fn nodes(&self) -> Vec<$node> {
+                self.0.items.iter().map(|(_, seen)| seen.clone().into()).collect()
+            }
+
+            /// The page's items, each with its cursor.
+            async fn edges(&self) -> Vec<$item> {
+                (0..self.0.items.len()).map(|place| $item { page: self.0.clone(), place }).collect()
+            }
+
+            /// Where the page lies in the list.
+            async fn page_info(&self) -> super::connections::PageInfo {
+                super::connections::PageInfo::of(&self.0)
+            }
+        }
+
+        pub struct $item {
+            page: std::sync::Arc<crate::access::Page<$listed>>,
+            place: usize,
+        }
+
+        /// One item of a page.
+        #[async_graphql::Object]
+        impl $item {
+            /// Pass it as `after` to go on from here.
+            async fn cursor(&self) -> String {
+                self.page.cursor(self.place).unwrap_or_default()
+            }
+
+            /// The item itself.
+            async fn node(&self) -> $node {
+                self.page.items[self.place].1.clone().into()
+            }
+
+            $($($more)*)?
+        }
+    )*};
+}
+
+connections! {
+    AssetConnection, AssetItem: AssetId => Asset;
+    ReachedAssetConnection, ReachedAssetItem: AssetId => Asset {
+        /// The fewest visible hops from the start.
+        async fn depth(&self) -> i32 {
+            int(self.page.items[self.place].0)
+        }
+    };
+    ColumnConnection, ColumnItem: ColumnId => Column;
+    ReachedColumnConnection, ReachedColumnItem: ColumnId => Column {
+        /// The fewest visible hops from the start.
+        async fn depth(&self) -> i32 {
+            int(self.page.items[self.place].0)
+        }
+    };
+    TaskConnection, TaskItem: TaskId => Task;
+    TaskVersionConnection, TaskVersionItem: access::Version => TaskVersion;
+    RunConnection, RunItem: access::TaskRun => Run;
+    NodeConnection, NodeItem: Hit => Node;
+    NeighborConnection, NeighborItem: access::Neighbor => Neighbor;
+    AssetEdgeConnection, AssetEdgeItem: access::AssetEdge => AssetEdge;
+    ColumnEdgeConnection, ColumnEdgeItem: access::ColumnEdge => ColumnEdge;
+    FlowConnection, FlowItem: access::FlowSummary => Flow;
+    DiagnosticConnection, DiagnosticItem: Finding => Diagnostic;
+}

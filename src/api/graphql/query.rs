@@ -1,0 +1,203 @@
+//! Where every read starts.
+
+use async_graphql::{Context, ID, Interface, Object, Result, SimpleObject};
+
+use super::assets::{Asset, Catalog, Column, Model};
+use super::changes::ChangeConnection;
+use super::connections::{AssetConnection, DiagnosticConnection, NodeConnection, TaskConnection};
+use super::enums::{TaskKind, all_into};
+use super::inputs::{AssetFilter, ChangeFilter};
+use super::lineage::Path;
+use super::tasks::{Run, Task};
+use crate::access::{self, ReadError, Route, Seen, View};
+use crate::api::call::{Call, bad_input, page, read};
+use crate::graph::{Hit, Interrupt};
+use crate::model::{AssetName, FullName, Sym, TaskName, quoted};
+
+/// Anything that has an id.
+#[derive(Interface)]
+#[graphql(field(name = "id", ty = "ID", desc = "Opaque. `node` finds the object by it."))]
+pub enum Node {
+    Asset(Asset),
+    Column(Column),
+    Model(Model),
+    Task(Task),
+    Run(Run),
+}
+
+impl From<access::Object> for Node {
+    fn from(object: access::Object) -> Self {
+        match object {
+            access::Object::Asset(asset) => Self::Asset(asset.into()),
+            access::Object::Column(column) => Self::Column(column.into()),
+            access::Object::Model(model) => Self::Model(model.into()),
+            access::Object::Task(task) => Self::Task(task.into()),
+            access::Object::Run(run) => Self::Run(run.into()),
+        }
+    }
+}
+
+impl From<Seen<Hit>> for Node {
+    fn from(hit: Seen<Hit>) -> Self {
+        hit.open().into()
+    }
+}
+
+/// Who is asking.
+#[derive(SimpleObject)]
+struct Viewer {
+    /// Their token's subject.
+    subject: String,
+    /// Their token's groups.
+    groups: Vec<String>,
+    /// They may read and write everything.
+    admin: bool,
+}
+
+fn view<'a>(ctx: &Context<'a>) -> &'a View {
+    &Call::of(ctx).view
+}
+
+#[derive(Default)]
+pub struct Query;
+
+/// Every field of one request reads the same snapshot, and shows only what the viewer may see.
+#[Object]
+impl Query {
+    /// By id. Null when there is none that the viewer may see.
+    async fn node(&self, ctx: &Context<'_>, id: ID) -> Result<Option<Node>> {
+        Ok(read(ctx, view(ctx), move |view, interrupt| view.object(&id, interrupt)).await?.map(Node::from))
+    }
+
+    /// By name or alias. Null when there is none that the viewer may see.
+    async fn asset(&self, ctx: &Context<'_>, name: String) -> Result<Option<Asset>> {
+        Ok(view(ctx).asset(&AssetName::parse(&name).map_err(bad_input)?).map(Asset))
+    }
+
+    /// By its full name, catalog.schema.object.column. Null when there is none that the viewer may see.
+    async fn column(&self, ctx: &Context<'_>, name: String) -> Result<Option<Column>> {
+        match FullName::parse(&name).map_err(bad_input)? {
+            FullName { column: None, .. } => {
+                Err(bad_input(format!("{} names an asset; a column is catalog.schema.object.column", quoted(&name))))
+            }
+            name => Ok(view(ctx).column(&name).map(Column)),
+        }
+    }
+
+    /// By its name without a version. Null when it has no version that the viewer may see.
+    async fn model(&self, ctx: &Context<'_>, name: String) -> Result<Option<Model>> {
+        Ok(view(ctx).model(&AssetName::parse(&name).map_err(bad_input)?).map(Model))
+    }
+
+    /// Null when there is none that the viewer may see.
+    async fn task(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = "default")] namespace: String,
+        name: String,
+    ) -> Result<Option<Task>> {
+        Ok(view(ctx).task(&TaskName::new(&namespace, &name).map_err(bad_input)?).map(Task))
+    }
+
+    /// By name.
+    async fn assets(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<AssetFilter>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<AssetConnection> {
+        let filter = filter.unwrap_or_default().parse()?;
+        page(ctx, view(ctx), (first, after), move |view, paging| view.assets(&filter, paging)).await
+    }
+
+    /// The best match first; without text, by name.
+    async fn tasks(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Only those that match, typing errors forgiven.")] text: Option<String>,
+        kinds: Option<Vec<TaskKind>>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<TaskConnection> {
+        let kinds = all_into(kinds);
+        page(ctx, view(ctx), (first, after), move |view, paging| view.tasks(text.as_deref(), kinds.as_deref(), paging))
+            .await
+    }
+
+    /// By name.
+    async fn catalogs(&self, ctx: &Context<'_>) -> Result<Vec<Catalog>> {
+        let catalogs = read(ctx, view(ctx), View::catalogs).await?;
+        Call::of(ctx).spend(ctx, catalogs.len())?;
+        Ok(catalogs.into_iter().map(Catalog::from).collect())
+    }
+
+    /// Assets, columns and tasks. Forgives typing errors. Ranked by match, use, tier and certification.
+    async fn search(
+        &self,
+        ctx: &Context<'_>,
+        text: String,
+        #[graphql(default = 20)] first: i32,
+        after: Option<String>,
+    ) -> Result<NodeConnection> {
+        page(ctx, view(ctx), (first, after), move |view, paging| view.search(&text, paging)).await
+    }
+
+    /// Up to three names of assets or columns that are close to one that was not found.
+    async fn suggestions(&self, ctx: &Context<'_>, name: String) -> Result<Vec<String>> {
+        read(ctx, view(ctx), move |view, interrupt| view.suggestions(&name, interrupt)).await
+    }
+
+    /// A shortest route between two assets or two columns, along the flow of data. Null when there is none, or the viewer may not see an end.
+    async fn path(&self, ctx: &Context<'_>, from: String, to: String) -> Result<Option<Path>> {
+        let (from, to) = (FullName::parse(&from).map_err(bad_input)?, FullName::parse(&to).map_err(bad_input)?);
+        if from.column.is_some() != to.column.is_some() {
+            return Err(bad_input("a path joins two assets or two columns, not one of each"));
+        }
+        Ok(read(ctx, view(ctx), move |view, interrupt| route(view, &from, &to, interrupt)).await?.map(Path))
+    }
+
+    /// The feed of changes, oldest first.
+    async fn changes(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<ChangeFilter>,
+        #[graphql(default = 100)] first: i32,
+        #[graphql(desc = "A change's cursor, or a revision.")] after: Option<String>,
+    ) -> Result<ChangeConnection> {
+        ChangeConnection::read(ctx, filter.unwrap_or_default().parse()?, first, after).await
+    }
+
+    /// What stands unresolved in the graph: SQL that was not understood, and contested catalogs.
+    async fn diagnostics(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<DiagnosticConnection> {
+        page(ctx, view(ctx), (first, after), View::diagnostics).await
+    }
+
+    /// Who is asking.
+    async fn viewer(&self, ctx: &Context<'_>) -> Viewer {
+        let rights = &Call::of(ctx).rights;
+        Viewer {
+            subject: rights.actor.subject.to_string(),
+            groups: rights.actor.groups.iter().map(Sym::to_string).collect(),
+            admin: rights.is_admin(),
+        }
+    }
+
+    /// The revision that this request reads. Pass it as `after` to follow the changes since.
+    async fn revision(&self, ctx: &Context<'_>) -> String {
+        view(ctx).revision().to_string()
+    }
+}
+
+fn route(view: &View, from: &FullName, to: &FullName, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
+    match (view.column(from).zip(view.column(to)), view.asset(&from.asset).zip(view.asset(&to.asset))) {
+        (Some((from, to)), _) => from.route_to(&to, interrupt),
+        (_, Some((source, target))) if from.column.is_none() => source.route_to(&target, interrupt),
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,105 @@
+//! Who sends a request.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+
+use super::REVISION;
+use super::problem::Problem;
+use crate::access::Rights;
+use crate::api::Service;
+use crate::model::{Actor, Timestamp};
+
+/// How long a request waits for the revision that it asks for.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Caller {
+    pub rights: Arc<Rights>,
+    expires_at: Option<Timestamp>,
+}
+
+impl Caller {
+    /// From the value of an `Authorization` header.
+    pub async fn authenticate(service: &Service, authorization: Option<&str>) -> Result<Self, Problem> {
+        let Some(authenticator) = &service.authenticator else {
+            return Ok(Self { rights: service.engine.rights(Actor::administrator()), expires_at: None });
+        };
+        let missing = || {
+            Problem::unauthenticated("send a token as `Authorization: Bearer TOKEN`; `lineage token --admin` makes one")
+        };
+        let authorization = authorization.ok_or_else(missing)?.trim();
+        let token = match authorization.split_once(' ') {
+            Some((scheme, token)) => {
+                scheme.eq_ignore_ascii_case("bearer").then_some(token.trim()).ok_or_else(missing)?
+            }
+            None => authorization,
+        };
+        let session = authenticator.verify(token).await.map_err(|denied| Problem::unauthenticated(denied.0))?;
+        Ok(Self { rights: service.engine.rights(session.actor), expires_at: session.expires_at })
+    }
+
+    /// Resolves when the token does.
+    pub async fn expired(&self) {
+        let Some(expires_at) = self.expires_at else { return std::future::pending().await };
+        while let Some(left) = expires_at.micros().checked_sub(Timestamp::now().micros()) {
+            tokio::time::sleep(Duration::from_micros(left).min(Duration::from_secs(3_600))).await;
+        }
+    }
+}
+
+pub fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+impl FromRequestParts<Arc<Service>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+        let caller = Self::authenticate(service, header_text(&parts.headers, header::AUTHORIZATION)).await?;
+        if let Some(wanted) = header_text(&parts.headers, REVISION) {
+            let wanted: u64 = wanted
+                .trim()
+                .parse()
+                .map_err(|_| Problem::bad_request("the Lineage-Revision header does not hold a revision"))?;
+            let mut published = service.engine.published();
+            if tokio::time::timeout(CATCH_UP, published.wait_for(|revision| *revision >= wanted)).await.is_err() {
+                let message =
+                    format!("revision {wanted} was asked for, but this server is at {}", service.engine.revision());
+                return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "REVISION_NOT_REACHED", message));
+            }
+        }
+        Ok(caller)
+    }
+}
+
+/// Without tokens, any web page could use its visitor's browser to reach the server, or rebind its own name to it.
+pub fn check_site(service: &Service, headers: &HeaderMap) -> Result<(), Problem> {
+    if service.authenticator.is_some() {
+        return Ok(());
+    }
+    let is_loopback = |authority: &str| {
+        authority.parse::<Authority>().is_ok_and(|authority| {
+            let host = authority.host().trim_matches(['[', ']']);
+            host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+        })
+    };
+    let host = header_text(headers, header::HOST).unwrap_or_default();
+    let is_allowed = |origin: &str| {
+        origin.strip_prefix("http://") == Some(host)
+            || service.config.cors_origins.iter().any(|listed| listed.trim_end_matches('/') == origin)
+    };
+    let refuse = |why| Err(Problem::new(StatusCode::FORBIDDEN, "FORBIDDEN", format!("with --no-auth, {why}")));
+    if !is_loopback(host) {
+        refuse("the Host header must name this machine's loopback address")
+    } else if !header_text(headers, header::ORIGIN).is_none_or(is_allowed) {
+        refuse("only the server's own pages, and the origins in `cors_origins`, may call it")
+    } else {
+        Ok(())
+    }
+}

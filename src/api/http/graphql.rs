@@ -1,0 +1,186 @@
+//! GraphQL over HTTP: POST, GET, and server-sent events.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use async_graphql::parser::types::OperationType;
+use async_graphql::{Request, Response as Answer, ServerError};
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{FromRequestParts, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt};
+
+use super::caller::{Caller, header_text};
+use super::problem::{Problem, with_status};
+use super::{body, socket, with_revision};
+use crate::api::Service;
+use crate::api::call::{Call, StopOnDrop, error};
+
+pub async fn post(
+    State(service): State<Arc<Service>>,
+    caller: Caller,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let limits = &service.config.limits;
+    let bytes = body::read(&headers, body, limits).await?;
+    let text = body::text(&bytes).map_err(Problem::bad_request)?;
+    let malformed = |error| Problem::bad_request(format!("the body is not JSON with a `query`: {error}"));
+    if !text.trim_start().starts_with('[') {
+        let request = body::sized(text.len(), || serde_json::from_str(text)).map_err(malformed)?;
+        drop(bytes);
+        return answer(&service, caller, &headers, request, true).await;
+    }
+    let batch: Vec<&serde_json::value::RawValue> =
+        body::sized(text.len(), || serde_json::from_str(text)).map_err(malformed)?;
+    if batch.len() > limits.batch {
+        let message = format!("a batch holds at most {} operations, but this one has {}", limits.batch, batch.len());
+        return Err(Problem::new(StatusCode::BAD_REQUEST, "LIMIT_EXCEEDED", message));
+    }
+    let requests = body::sized(text.len(), || {
+        batch.iter().map(|request| serde_json::from_str(request.get())).collect::<Result<Vec<Request>, _>>()
+    });
+    let (mut answers, mut revision) = (Vec::new(), 0);
+    for mut request in requests.map_err(malformed)? {
+        let call = Call::new(&service, &caller.rights);
+        answers.push(match prepare(&call, &mut request) {
+            Ok(_) => execute(&call, request).await,
+            Err(refusal) => Answer::from_errors(vec![refusal]),
+        });
+        revision = call.revision();
+    }
+    Ok(with_revision(revision, Json(answers)))
+}
+
+pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Request) -> Result<Response, Problem> {
+    let (mut parts, _) = request.into_parts();
+    if header_text(&parts.headers, header::UPGRADE).is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket")) {
+        return socket::upgrade(service, &mut parts).await;
+    }
+    let caller = Caller::from_request_parts(&mut parts, &service).await?;
+    let request = async_graphql::http::parse_query_string(parts.uri.query().unwrap_or_default());
+    let request = request.map_err(|error| Problem::bad_request(format!("the query string is not valid: {error}")))?;
+    answer(&service, caller, &parts.headers, request, false).await
+}
+
+async fn answer(
+    service: &Arc<Service>,
+    caller: Caller,
+    headers: &HeaderMap,
+    mut request: Request,
+    may_write: bool,
+) -> Result<Response, Problem> {
+    let call = Call::new(service, &caller.rights);
+    let wants_events =
+        header_text(headers, header::ACCEPT).is_some_and(|accepted| accepted.contains("text/event-stream"));
+    let mut response = match prepare(&call, &mut request) {
+        Err(refusal) => with_status(StatusCode::BAD_REQUEST, Json(Answer::from_errors(vec![refusal]))),
+        Ok(OperationType::Mutation) if !may_write => {
+            return Err(Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "BAD_REQUEST",
+                "a mutation must be sent with POST",
+            ));
+        }
+        Ok(operation) if wants_events => {
+            *call.last_event.lock() = header_text(headers, "last-event-id").filter(|id| !id.is_empty()).map(Into::into);
+            events(&call, caller, execute_stream(&call, operation, request))
+        }
+        Ok(OperationType::Subscription) => {
+            return Err(Problem::bad_request(
+                "a subscription needs a WebSocket, or the header `Accept: text/event-stream`",
+            ));
+        }
+        Ok(_) => {
+            let answer = execute(&call, request).await;
+            with_status(
+                if call.was_overloaded() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK },
+                Json(answer),
+            )
+        }
+    };
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    Ok(with_revision(call.revision(), response))
+}
+
+/// Parses the document within its limits, and says what kind of operation will run.
+pub fn prepare(call: &Arc<Call>, request: &mut Request) -> Result<OperationType, ServerError> {
+    let service = &call.service;
+    let document =
+        body::sized(request.query.len() * 4, || service.documents.parse(&request.query, &service.config.limits))?;
+    let is_chosen = |name: Option<&async_graphql::Name>| {
+        request.operation_name.is_none() || name.map(|name| name.as_str()) == request.operation_name.as_deref()
+    };
+    let operation = document
+        .operations
+        .iter()
+        .find(|(name, _)| is_chosen(*name))
+        .map_or(OperationType::Query, |(_, operation)| operation.node.ty);
+    request.set_parsed_query(document);
+    request.data.insert(call.clone());
+    Ok(operation)
+}
+
+async fn execute(call: &Arc<Call>, request: Request) -> Answer {
+    let _stop = StopOnDrop(call.clone());
+    let answer = tokio::time::timeout(call.service.config.limits.time, call.service.schema.execute(request)).await;
+    with_codes(answer.unwrap_or_else(|_| {
+        Answer::from_errors(vec![ServerError {
+            locations: Vec::new(),
+            ..call.timed_out().into_server_error(Default::default())
+        }])
+    }))
+}
+
+pub fn execute_stream(call: &Arc<Call>, operation: OperationType, request: Request) -> BoxStream<'static, Answer> {
+    let call = call.clone();
+    if operation != OperationType::Subscription {
+        return async move { execute(&call, request).await }.into_stream().boxed();
+    }
+    let (answers, stop) = (call.service.schema.execute_stream(request), StopOnDrop(call.clone()));
+    answers.map(move |answer| (with_codes(answer), &stop).0).boxed()
+}
+
+/// The library's own errors have no code.
+fn with_codes(mut answer: Answer) -> Answer {
+    for failure in answer.errors.iter_mut().filter(|failure| failure.extensions.is_none()) {
+        let code = if failure.path.is_empty() && !failure.message.starts_with("Failed to parse") {
+            "GRAPHQL_VALIDATION_FAILED"
+        } else {
+            "BAD_USER_INPUT"
+        };
+        failure.extensions = error(code, "").extensions;
+    }
+    answer
+}
+
+/// As the graphql-sse protocol has them on separate connections. Each event's id is its change's cursor.
+fn events(call: &Arc<Call>, caller: Caller, answers: BoxStream<'static, Answer>) -> Response {
+    let next = |answer: &Answer| Event::default().event("next").data(serde_json::to_string(answer).unwrap_or_default());
+    let state = Some((answers, call.clone(), caller));
+    let events = stream::unfold(state, move |state| async move {
+        let (mut answers, call, caller) = state?;
+        let last = tokio::select! {
+            biased;
+            // Without `complete`, the client comes back and goes on from its last event.
+            () = call.service.stopped() => return None,
+            () = caller.expired() => next(&Answer::from_errors(vec![error("UNAUTHENTICATED", "the token has expired").into_server_error(Default::default())])),
+            answer = answers.next() => match answer {
+                None => Event::default().event("complete").data(" "),
+                Some(answer) => {
+                    let cursor = call.last_event.lock().clone().filter(|_| answer.is_ok());
+                    let event = cursor.into_iter().fold(next(&answer), Event::id);
+                    return Some((event, Some((answers, call, caller))));
+                }
+            },
+        };
+        Some((last, None))
+    });
+    // The opening comment gets the headers through proxies at once.
+    let opening = stream::iter([Event::default().comment("open")]);
+    Sse::new(opening.chain(events).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response()
+}

@@ -1,0 +1,57 @@
+//! The GraphQL schema, the routes and their limits. The graph is read through a `View` and no other way.
+
+mod call;
+mod graphql;
+mod guard;
+mod http;
+
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, watch};
+
+pub use self::graphql::sdl;
+pub use self::http::router;
+use crate::access::Authenticator;
+use crate::config::Config;
+use crate::engine::Engine;
+
+/// What every request shares.
+pub struct Service {
+    engine: Arc<Engine>,
+    config: Config,
+    /// None with `--no-auth`.
+    authenticator: Option<Authenticator>,
+    schema: graphql::Schema,
+    documents: guard::Documents,
+    /// Turns at long work, so that it leaves the other cores to short requests.
+    workers: Arc<Semaphore>,
+    /// Places in the line for such a turn.
+    waiting: Semaphore,
+    stopping: watch::Sender<bool>,
+}
+
+impl Service {
+    pub fn new(engine: Arc<Engine>, config: Config, authenticator: Option<Authenticator>) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        Arc::new(Self {
+            schema: graphql::schema(config.limits.document_depth),
+            documents: guard::Documents::default(),
+            workers: Arc::new(Semaphore::new(cores.max(2))),
+            waiting: Semaphore::new(config.limits.queue),
+            stopping: watch::Sender::new(false),
+            engine,
+            config,
+            authenticator,
+        })
+    }
+
+    /// Makes `/readyz` say no, and ends every subscription. Other requests under way still finish.
+    pub async fn stop(&self) {
+        self.stopping.send_replace(true);
+        self.stopping.closed().await;
+    }
+
+    async fn stopped(&self) {
+        self.stopping.subscribe().wait_for(|stopping| *stopping).await.ok();
+    }
+}

@@ -1,0 +1,8 @@
+//! One file a format: each translates what a tool says into reports, and decides nothing.
+
+mod datasets;
+pub mod openlineage;
+pub mod sql;
+mod text;
+
+pub use self::text::{decode_text, detect_encoding};
