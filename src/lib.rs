@@ -1,6 +1,20 @@
-#![allow(dead_code, unused_imports)]
+//! Lineage, a data-lineage graph server. The product is the `lineage` binary, and its GraphQL API is the interface
+//! for programs; this library exists only to be that binary.
+//!
+//! Data moves one way: `ingest` → `plan` → `store` → `graph` → `access` → `api` → `cli`, with `engine` driving the
+//! writes. `docs/architecture.md` is the map.
+
+mod access;
+mod api;
+mod cli;
+mod config;
+mod engine;
+mod folder;
 mod graph;
+mod ingest;
 mod model;
 mod plan;
 mod sql;
 mod store;
+
+pub use cli::run;

@@ -1,0 +1,194 @@
+//! Finding the server, signing in, and calling its API.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail};
+use serde_json::{Value, json};
+use ureq::http::{Response, StatusCode};
+
+use super::Options;
+use super::host::{Host, listen};
+use crate::access::{Authenticator, issue_token};
+use crate::model::{Actor, is_loopback_url, quoted, without_secrets};
+use crate::store::StoreError;
+
+/// How long to wait for another command to let go of the data folder, or for a busy server.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What a command may do when no server runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    /// It only reads, so a missing data folder is a mistake.
+    Data,
+    /// It may write, so a missing data folder is made.
+    Folder,
+    /// It follows others' writes, which holding the folder would lock out.
+    Server,
+}
+
+enum Credentials {
+    None,
+    Token(String),
+    /// Signs a short-lived administrator's token for each request.
+    Key(Vec<u8>),
+}
+
+pub struct Client {
+    url: String,
+    credentials: Credentials,
+    agent: ureq::Agent,
+    /// Set where this process opened the data folder itself.
+    _host: Option<Host>,
+}
+
+impl Client {
+    fn new(url: &str, credentials: Credentials, host: Option<Host>) -> Self {
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(Duration::from_secs(10)));
+        let agent = if is_loopback_url(url) { config.proxy(None) } else { config }.build().into();
+        Self { url: url.trim_end_matches('/').trim_end_matches("/graphql").to_owned(), credentials, agent, _host: host }
+    }
+
+    pub fn signed(url: &str, key: Vec<u8>) -> Self {
+        Self::new(url, Credentials::Key(key), None)
+    }
+
+    pub fn connect(options: &Options, needs: Needs) -> anyhow::Result<Self> {
+        let folder = options.folder();
+        let credentials = |may_sign: bool| match &options.token {
+            Some(token) => anyhow::Ok(Credentials::Token(token.trim().to_owned())),
+            None if may_sign => Ok(Credentials::Key(folder.signing_key()?)),
+            None => Ok(Credentials::None),
+        };
+        if let Some(url) = &options.url {
+            let url = if url.contains("://") { url.clone() } else { format!("http://{url}") };
+            // A token for this folder is not handed to a server elsewhere.
+            return Ok(Self::new(&url, credentials(folder.has_key() && is_loopback_url(&url))?, None));
+        }
+        let (started, path) = (Instant::now(), folder.path().display());
+        loop {
+            if let Some(url) = folder.server_url() {
+                return Ok(Self::new(&url, credentials(true)?, None));
+            }
+            match needs {
+                Needs::Server => {
+                    bail!("no server holds {path}; start one with `lineage serve`, or name one with --url")
+                }
+                Needs::Data if !folder.has_store() => {
+                    bail!("there is no data in {path}; load some with `lineage import`, or give --data or --url")
+                }
+                _ => {}
+            }
+            let config = options.read_config()?;
+            match folder.open_store() {
+                Ok(store) => {
+                    // The folder's own key is all that a command needs, unless it brings a token.
+                    let auth = if options.token.is_some() { config.auth.clone() } else { Default::default() };
+                    let authenticator = Authenticator::new(&folder.signing_key()?, &auth)?;
+                    let host = Host::start(listen("127.0.0.1:0")?, Arc::new(store), config, Some(authenticator))?;
+                    return Ok(Self::new(&host.url.clone(), credentials(true)?, Some(host)));
+                }
+                Err(error)
+                    if matches!(error.downcast_ref(), Some(StoreError::InUse(_))) && started.elapsed() < PATIENCE =>
+                {
+                    std::thread::sleep(Duration::from_millis(100));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Posts JSON. A busy server is asked again, which every write allows.
+    pub fn send(&self, path: &str, body: &str, accept: &str) -> anyhow::Result<Response<ureq::Body>> {
+        let started = Instant::now();
+        loop {
+            let mut request = self
+                .agent
+                .post(format!("{}{path}", self.url))
+                .content_type("application/json")
+                .header("accept", accept);
+            let token = match &self.credentials {
+                Credentials::None => None,
+                Credentials::Token(token) => Some(token.clone()),
+                Credentials::Key(key) => Some(issue_token(key, &Actor::administrator(), Duration::from_secs(3_600))?),
+            };
+            if let Some(token) = token {
+                request = request.header("authorization", format!("Bearer {token}"));
+            }
+            let response = request
+                .send(body)
+                .with_context(|| format!("cannot reach the server at {}", without_secrets(&self.url)))?;
+            if response.status() != StatusCode::SERVICE_UNAVAILABLE || started.elapsed() > PATIENCE {
+                return Ok(response);
+            }
+            std::thread::sleep(Duration::from_secs(1));
+        }
+    }
+
+    pub fn read_json(&self, mut response: Response<ureq::Body>) -> anyhow::Result<Value> {
+        let status = response.status();
+        let reply = response.body_mut().with_config().limit(u64::MAX).read_to_vec()?;
+        serde_json::from_slice(&reply)
+            .map_err(|_| anyhow!("{} answered {status}, and not as a Lineage server would", without_secrets(&self.url)))
+    }
+
+    /// The reply, unless it holds errors.
+    pub fn post(&self, path: &str, body: &str) -> anyhow::Result<Value> {
+        let reply = self.read_json(self.send(path, body, "application/json")?)?;
+        check_errors(&reply)?;
+        Ok(reply)
+    }
+
+    /// A GraphQL operation's data.
+    pub fn call(&self, document: &str, variables: Value) -> anyhow::Result<Value> {
+        Ok(self.post("/graphql", &json!({ "query": document, "variables": variables }).to_string())?["data"].take())
+    }
+
+    /// Every item of the connection at `pointer`. The document takes `$after`, and selects `pageInfo` and `member`.
+    pub fn all(&self, document: &str, mut variables: Value, pointer: &str, member: &str) -> anyhow::Result<Vec<Value>> {
+        let mut all = Vec::new();
+        loop {
+            let mut data = self.call(document, variables.clone())?;
+            let page = data.pointer_mut(pointer).context("what was asked for is gone")?;
+            all.append(page[member].as_array_mut().unwrap_or(&mut Vec::new()));
+            if page["pageInfo"]["hasNextPage"] != true {
+                return Ok(all);
+            }
+            variables["after"] = page["pageInfo"]["endCursor"].take();
+        }
+    }
+
+    /// The error for a name that was not found, with near ones if there are any.
+    pub fn not_found(&self, what: &str, name: &str) -> anyhow::Error {
+        let near = self
+            .call("query($name: String!) { suggestions(name: $name) }", json!({ "name": name }))
+            .unwrap_or_default();
+        let near: Vec<_> = items(&near["suggestions"]).map(|near| quoted(text(near))).collect();
+        let hint = if near.is_empty() {
+            "`lineage search` finds names".to_owned()
+        } else {
+            format!("did you mean {}?", near.join(" or "))
+        };
+        anyhow!("there is no {what} {}; {hint}", quoted(name))
+    }
+}
+
+pub fn check_errors(reply: &Value) -> anyhow::Result<()> {
+    match crate::model::into_set(items(&reply["errors"]).map(|error| text(&error["message"]))).as_slice() {
+        [] => Ok(()),
+        messages => bail!("{}", messages.join("; ")),
+    }
+}
+
+/// A JSON string; empty for anything else.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A JSON list's items; none for anything else.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

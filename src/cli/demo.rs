@@ -1,0 +1,89 @@
+//! The built-in example: a small online shop, loaded through the same importers and API as anyone's data.
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+
+use super::client::{Client, items};
+use super::import::{Importer, Input, Settings};
+use super::sql::SqlOptions;
+use crate::config::Config;
+use crate::model::{Actor, Dialect, Timestamp};
+
+macro_rules! fixture {
+    ($path:expr) => {
+        include_str!(concat!("../../fixtures/demo/", $path))
+    };
+}
+
+macro_rules! scripts {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        vec![$(Input::text($name, fixture!(concat!($folder, "/", $name)))),*]
+    };
+}
+
+/// The fixtures' present. Their times are moved so that this is now.
+const WRITTEN_AT: &str = "2025-03-10T09:00:00Z";
+
+pub fn config() -> anyhow::Result<Config> {
+    Config::parse(fixture!("lineage.toml"))
+}
+
+pub fn analyst() -> Actor {
+    Actor { subject: "analyst".into(), groups: ["analysts".into()].into(), admin: false }
+}
+
+pub fn load(client: &Client) -> anyhow::Result<()> {
+    let shift =
+        Timestamp::now().micros() as i64 - Timestamp::parse(WRITTEN_AT).map_err(anyhow::Error::msg)?.micros() as i64;
+    let read = |json: &str| serde_json::from_str(json).map(|value| shifted(value, shift / 60_000_000 * 60_000_000));
+    let import = |importer: Importer, inputs, dialect, scope: &str| {
+        let sql = SqlOptions { dialect, catalog: Some(scope.into()), ..SqlOptions::default() };
+        let tally = importer.load(client, inputs, &Settings { sql, scope: scope.into(), prune: false })?;
+        ensure!(tally.is_whole(), "the demo did not load whole");
+        Ok(())
+    };
+
+    let events = fixture!("events.jsonl")
+        .lines()
+        .map(|event| Ok(read(event)?.to_string() + "\n"))
+        .collect::<anyhow::Result<String>>()?;
+    import(Importer::Sql, scripts!["shop": "schema.sql"], Some(Dialect::Postgres), "shop")?;
+    import(Importer::Openlineage, vec![Input::text("events.jsonl", events)], None, "demo")?;
+    let warehouse = scripts![
+        "warehouse": "raw/tables.sql", "staging/orders.sql", "staging/sessions.sql", "restricted/customer_identity.sql",
+        "mart/customers.sql", "mart/daily_revenue.sql", "mart/product_sales.sql", "ml/customer_features.sql",
+    ];
+    import(Importer::Sql, warehouse, Some(Dialect::Snowflake), "warehouse")?;
+
+    let written = client.call(fixture!("catalog.graphql"), json!({ "catalog": read(fixture!("catalog.json"))? }))?;
+    let mut refusals = written
+        .as_object()
+        .context("the demo's catalog was not written")?
+        .values()
+        .flat_map(|payload| items(&payload["userErrors"]));
+    refusals.next().map_or(Ok(()), |refusal| Err(anyhow::anyhow!("the demo did not load whole: {refusal}")))
+}
+
+fn shifted(value: Value, micros: i64) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(|item| shifted(item, micros)).collect(),
+        Value::Object(members) => {
+            let member = |(key, value): (String, Value)| match value
+                .as_str()
+                .filter(|_| key == "at" || key == "eventTime")
+                .map(Timestamp::parse)
+            {
+                Some(Ok(time)) => (key, Timestamp::from_micros(time.micros() as i64 + micros).to_string().into()),
+                _ => (key, shifted(value, micros)),
+            };
+            Value::Object(members.into_iter().map(member).collect())
+        }
+        other => other,
+    }
+}
+
+/// Where to go, and what to ask first.
+pub fn tour(analyst_link: Option<String>) -> String {
+    let analyst = analyst_link.map(|link| format!("\nOr as an analyst, who may not see personal data:\n  {link}\n"));
+    analyst.unwrap_or_default() + "\n" + fixture!("tour.txt")
+}

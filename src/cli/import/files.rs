@@ -1,0 +1,119 @@
+//! Finding the files of an import, and reading them however they were saved.
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use indicatif::ProgressBar;
+use walkdir::WalkDir;
+
+use crate::ingest::{decode_text, detect_encoding};
+
+pub struct Input {
+    /// Its path from the folder imported, with forward slashes.
+    pub name: String,
+    content: Content,
+}
+
+enum Content {
+    File(PathBuf),
+    Stdin,
+    Text(Cow<'static, str>),
+}
+
+impl Input {
+    pub fn text(name: &str, text: impl Into<Cow<'static, str>>) -> Self {
+        Self { name: name.to_owned(), content: Content::Text(text.into()) }
+    }
+
+    /// For messages: the path as the user gave it.
+    pub fn shown(&self) -> String {
+        match &self.content {
+            Content::File(path) => path.display().to_string(),
+            _ => self.name.clone(),
+        }
+    }
+
+    /// None where it cannot be known before reading.
+    pub fn size(&self) -> Option<u64> {
+        match &self.content {
+            Content::File(path) => {
+                path.metadata().ok().filter(std::fs::Metadata::is_file).map(|metadata| metadata.len())
+            }
+            Content::Stdin => None,
+            Content::Text(text) => Some(text.len() as u64),
+        }
+    }
+
+    pub fn open(&self, progress: &ProgressBar) -> io::Result<impl BufRead + use<>> {
+        let raw: Box<dyn Read> = match &self.content {
+            Content::File(path) => Box::new(std::fs::File::open(path)?),
+            Content::Stdin => Box::new(io::stdin()),
+            Content::Text(text) => Box::new(Cursor::new(text.to_string())),
+        };
+        Ok(BufReader::with_capacity(64 << 10, decoded(Box::new(progress.wrap_read(raw)))?))
+    }
+
+    pub fn read_text(&self, progress: &ProgressBar) -> io::Result<String> {
+        let mut bytes = Vec::new();
+        self.open(progress)?.read_to_end(&mut bytes)?;
+        Ok(decode_text(&bytes).into_owned())
+    }
+}
+
+/// Unpacks gzip, turns UTF-16 into UTF-8, and drops a byte-order mark. Other bytes pass as they are.
+pub fn decoded(raw: Box<dyn Read>) -> io::Result<Box<dyn Read>> {
+    let mut reader = BufReader::new(raw);
+    if reader.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        reader = BufReader::new(Box::new(MultiGzDecoder::new(reader)));
+    }
+    Ok(match detect_encoding(reader.fill_buf()?) {
+        None => Box::new(reader),
+        Some(encoding) if encoding == UTF_8 => {
+            reader.consume("\u{feff}".len());
+            Box::new(reader)
+        }
+        encoding => Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).strip_bom(true).build(reader)),
+    })
+}
+
+/// Each file that is named, and from each folder those with one of the extensions, gzipped or not, by name.
+pub fn find(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Input>> {
+    let mut inputs = Vec::new();
+    for path in paths {
+        if path == Path::new("-") {
+            inputs.push(Input { name: "stdin".into(), content: Content::Stdin });
+            continue;
+        }
+        let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
+        let before = inputs.len();
+        let is_hidden =
+            |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
+        for entry in WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| !is_hidden(entry))
+        {
+            let entry = entry?;
+            let relative = if is_folder { entry.path().strip_prefix(path)? } else { Path::new(entry.file_name()) };
+            let name = relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+            let name = name.strip_suffix(".gz").unwrap_or(&name);
+            let is_wanted = || {
+                name.rsplit_once('.')
+                    .is_some_and(|(_, own)| extensions.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
+            };
+            if !is_folder || (entry.file_type().is_file() && is_wanted()) {
+                inputs.push(Input { name: name.to_owned(), content: Content::File(entry.into_path()) });
+            }
+        }
+        if inputs.len() == before {
+            bail!("{} holds no file that ends in .{}", path.display(), extensions.join(", ."));
+        }
+    }
+    Ok(inputs)
+}

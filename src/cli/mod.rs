@@ -1,0 +1,166 @@
+//! Commands and their output. Apart from `serve`, `token` and `sql`, each is a client of the public API.
+//!
+//! Results go to stdout; progress and warnings go to stderr.
+
+mod client;
+mod demo;
+mod host;
+mod import;
+mod output;
+mod query;
+mod search;
+mod serve;
+mod sql;
+mod token;
+mod walk;
+mod watch;
+
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use self::output::Format;
+use crate::config::Config;
+use crate::folder::DataFolder;
+use crate::model::Direction;
+
+const EXIT_STATUS: &str = "Exit status: 0 done or safe; 1 a finding; 2 could not do it; 3 done in part.";
+
+/// A data-lineage graph server: OpenLineage and SQL in, GraphQL out.
+#[derive(Parser)]
+#[command(name = "lineage", version, after_help = EXIT_STATUS, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+struct Options {
+    /// The data folder
+    #[arg(long, global = true, env = "LINEAGE_DATA", default_value = "./lineage-data", value_name = "DIR")]
+    data: PathBuf,
+    /// The configuration [default: ./lineage.toml, if it is there]
+    #[arg(long, global = true, env = "LINEAGE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The server [default: the one that holds the data folder; if none runs, the folder itself]
+    #[arg(long, global = true, env = "LINEAGE_URL")]
+    url: Option<String>,
+    /// A token [default: the administrator's, signed with the data folder's key]
+    #[arg(long, global = true, env = "LINEAGE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// How to print results
+    #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
+    format: Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(serve::Serve),
+    /// Print a token, signed with the data folder's key
+    Token(token::Token),
+    /// Load lineage from files
+    Import(import::Import),
+    /// Show a script's lineage; stores nothing and needs no server
+    Sql(sql::Sql),
+    /// Show where an asset's or a column's data came from
+    Upstream(walk::Walk),
+    /// Show where an asset's or a column's data goes
+    Downstream(walk::Walk),
+    /// Find assets, columns and tasks by name
+    Search(search::Search),
+    /// Show a shortest route between two assets or two columns
+    Path(walk::Route),
+    /// Follow changes, one a line
+    Watch(watch::Watch),
+    /// Run a GraphQL document
+    Query(query::Query),
+    /// Print the GraphQL schema
+    Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command that did not fail ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Done = 0,
+    InPart = 3,
+}
+
+const COULD_NOT: u8 = 2;
+
+/// Runs the command line of this process.
+pub fn run() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    match command.run(&options) {
+        Ok(status) => ExitCode::from(status as u8),
+        // Whoever reads our output, such as `head`, has all they want.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::tell("error", &format!("{error:#}"));
+            ExitCode::from(COULD_NOT)
+        }
+    }
+}
+
+impl Command {
+    fn run(self, options: &Options) -> anyhow::Result<Status> {
+        match self {
+            Self::Serve(serve) => serve.run(options),
+            Self::Token(token) => token.run(options),
+            Self::Import(import) => import.run(options),
+            Self::Sql(sql) => sql.run(options),
+            Self::Upstream(walk) => walk.run(options, Direction::Upstream),
+            Self::Downstream(walk) => walk.run(options, Direction::Downstream),
+            Self::Search(search) => search.run(options),
+            Self::Path(route) => route.run(options),
+            Self::Watch(watch) => watch.run(options),
+            Self::Query(query) => query.run(options),
+            Self::Schema => print(&crate::api::sdl()),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "lineage", &mut script);
+                print(&String::from_utf8_lossy(&script))
+            }
+        }
+    }
+}
+
+impl Options {
+    fn folder(&self) -> DataFolder {
+        DataFolder::new(&self.data)
+    }
+
+    fn read_config(&self) -> anyhow::Result<Config> {
+        let usual = Some(Path::new("lineage.toml")).filter(|path| path.exists());
+        self.config.as_deref().or(usual).map_or_else(|| Ok(Config::default()), Config::read)
+    }
+}
+
+fn print(text: &str) -> anyhow::Result<Status> {
+    let mut stdout = std::io::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()?;
+    Ok(Status::Done)
+}
+
+/// A text file however it was saved; standard input for `-` or no path.
+fn read_text(path: Option<&Path>) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    match path.filter(|path| *path != Path::new("-")) {
+        Some(path) => bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,
+        None => _ = std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?,
+    }
+    Ok(crate::ingest::decode_text(&bytes).into_owned())
+}

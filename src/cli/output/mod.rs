@@ -1,0 +1,70 @@
+//! Printing results. Whatever users wrote stays text: it cannot steer a terminal, start a formula or break a diagram.
+
+mod drawing;
+mod table;
+
+use std::io::Write;
+
+use anyhow::bail;
+use clap::ValueEnum;
+use serde_json::Value;
+
+pub use self::drawing::{Drawing, Edge, Node};
+pub use self::table::{Table, csv_line};
+use super::client::text;
+use super::{Status, print};
+use crate::model::in_words;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+    Markdown,
+    Mermaid,
+    Dot,
+}
+
+impl Format {
+    pub fn require(self, possible: &[Self]) -> anyhow::Result<()> {
+        if !possible.contains(&self) {
+            bail!(
+                "this command cannot print {}; choose from {}",
+                in_words(self),
+                possible.iter().map(in_words).collect::<Vec<_>>().join(", ")
+            );
+        }
+        Ok(())
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<Status> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// On one line, without control characters.
+pub fn plain(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").replace(is_unsafe, "\u{fffd}")
+}
+
+/// Controls, and the marks that reorder the text around them.
+fn is_unsafe(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `warning: …` on stderr.
+pub fn tell(label: &str, message: &str) {
+    writeln!(std::io::stderr(), "{label}: {}", message.trim_end().replace(is_unsafe, "\u{fffd}")).ok();
+}
+
+/// A GraphQL enum's value in words: `FEATURE_TABLE` as `feature table`.
+pub fn words(member: &Value) -> String {
+    text(member).to_lowercase().replace('_', " ")
+}
+
+/// A diagnostic's message, after its task and line.
+pub fn located(diagnostic: &Value) -> String {
+    let line = diagnostic["line"].as_u64().map(|line| format!(":{line}")).unwrap_or_default();
+    let task = diagnostic["task"]["name"].as_str().or(diagnostic["task"].as_str());
+    format!("{}{}", task.map(|task| format!("{task}{line}: ")).unwrap_or_default(), text(&diagnostic["message"]))
+}

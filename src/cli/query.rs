@@ -1,0 +1,55 @@
+//! `lineage query`
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::client::{Client, Needs, check_errors, items, text};
+use super::output::{print_json, tell};
+use super::{Options, Status, read_text};
+
+#[derive(Args)]
+pub struct Query {
+    /// The document [default: standard input]
+    file: Option<PathBuf>,
+    /// Its variables, as a JSON object
+    #[arg(long, value_name = "JSON")]
+    variables: Option<String>,
+    /// The operation to run, if the document has several
+    #[arg(long, value_name = "NAME")]
+    operation: Option<String>,
+}
+
+impl Query {
+    pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        let variables = self.variables.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>).transpose();
+        let variables = variables.context("--variables is not a JSON object")?.unwrap_or_default();
+        let request = json!({ "query": read_text(self.file.as_deref())?, "variables": variables, "operationName": self.operation });
+        let client = Client::connect(options, Needs::Folder)?;
+        let reply = client.read_json(client.send("/graphql", &request.to_string(), "application/json")?)?;
+        print_json(&reply)?;
+
+        let fields: Vec<&Value> = reply["data"].as_object().into_iter().flat_map(|data| data.values()).collect();
+        let refusals: Vec<_> = fields
+            .iter()
+            .flat_map(|payload| items(&payload["userErrors"]))
+            .map(|error| text(&error["message"]))
+            .collect();
+        let failure = check_errors(&reply)
+            .err()
+            .map(|error| error.to_string())
+            .or_else(|| (!refusals.is_empty()).then(|| refusals.join("; ")));
+        match failure {
+            None => Ok(Status::Done),
+            Some(failure)
+                if fields.iter().any(|field| !field.is_null() && items(&field["userErrors"]).next().is_none()) =>
+            {
+                tell("error", &failure);
+                Ok(Status::InPart)
+            }
+            Some(failure) => anyhow::bail!("{failure}"),
+        }
+    }
+}

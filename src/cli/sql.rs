@@ -1,0 +1,238 @@
+//! `lineage sql`
+
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use clap::Args;
+use serde_json::json;
+
+use super::output::{Drawing, Edge, Format, Node, plain, print_json, tell};
+use super::{Options, Status, print, read_text};
+use crate::model::{Dependence, Dialect, Direction, Sym, in_words, into_set};
+use crate::sql::{self, Analysis, Flow, Relation, Source};
+
+#[derive(Args)]
+pub struct Sql {
+    /// The script [default: standard input]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    reading: SqlOptions,
+    /// Read cases as JSON Lines, and write one result a line
+    #[arg(long)]
+    batch: bool,
+}
+
+/// How SQL is read, for every command that takes some.
+#[derive(Args, Clone, Default)]
+pub struct SqlOptions {
+    /// generic, postgres, mysql, sqlite, duckdb, snowflake, bigquery, redshift, databricks, spark, hive, trino, mssql, oracle or clickhouse [default: generic]
+    #[arg(long, value_parser = Dialect::parse)]
+    pub dialect: Option<Dialect>,
+    /// The catalog of names that have none
+    #[arg(long)]
+    pub catalog: Option<String>,
+    /// The schema of names that have none
+    #[arg(long)]
+    pub schema: Option<String>,
+    /// The value of a ${NAME} or {{ NAME }} placeholder; give it once for each
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_variable)]
+    pub variables: Vec<(String, String)>,
+}
+
+fn parse_variable(text: &str) -> Result<(String, String), String> {
+    text.split_once('=')
+        .map(|(name, value)| (name.trim().to_owned(), value.to_owned()))
+        .ok_or_else(|| "it must be NAME=VALUE".into())
+}
+
+struct NoSchemas;
+
+impl sql::Schemas for NoSchemas {
+    fn columns(&mut self, _: &Relation) -> Option<Vec<Sym>> {
+        None
+    }
+}
+
+impl SqlOptions {
+    pub fn dialect(&self) -> Dialect {
+        self.dialect.unwrap_or(Dialect::Generic)
+    }
+
+    /// The script with each placeholder that has a value replaced by it.
+    pub fn fill_in(&self, script: &str) -> String {
+        let (mut filled, mut rest) = (String::with_capacity(script.len()), script);
+        while let Some(start) = rest.find(['$', '{']).filter(|_| !self.variables.is_empty()) {
+            let (before, from_here) = rest.split_at(start);
+            let value = [("${", "}"), ("{{", "}}")].into_iter().find_map(|(open, close)| {
+                let inner = from_here.strip_prefix(open)?.trim_start();
+                self.variables.iter().rev().find_map(|(name, value)| {
+                    Some((value, inner.strip_prefix(name)?.trim_start().strip_prefix(close)?))
+                })
+            });
+            let (text, after) = value.map_or(from_here.split_at(1), |(value, after)| (value.as_str(), after));
+            filled.extend([before, text]);
+            rest = after;
+        }
+        filled + rest
+    }
+
+    /// Knowing nothing of any table.
+    pub fn analyze(&self, script: &str) -> Analysis {
+        sql::analyze(
+            script,
+            sql::Options { dialect: self.dialect(), catalog: self.catalog.as_deref(), schema: self.schema.as_deref() },
+            &mut NoSchemas,
+        )
+    }
+}
+
+/// Whether there is SQL that was not understood, and none that was.
+pub fn is_unreadable(analysis: &Analysis) -> bool {
+    !analysis.is_whole() && analysis.flows.is_empty() && analysis.effects.is_empty()
+}
+
+impl Sql {
+    pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        if self.batch {
+            return batch(self.file.as_deref());
+        }
+        let analysis = self.reading.analyze(&self.reading.fill_in(&read_text(self.file.as_deref())?));
+        let file = self.file.as_ref().map_or("stdin".into(), |file| file.display().to_string());
+        for diagnostic in &analysis.diagnostics {
+            tell(
+                "warning",
+                &format!(
+                    "{file}{}: {}",
+                    diagnostic.line.map(|line| format!(":{line}")).unwrap_or_default(),
+                    diagnostic.message
+                ),
+            );
+        }
+        if is_unreadable(&analysis) {
+            bail!(
+                "nothing in {file} was understood as {} SQL; --dialect chooses another",
+                self.reading.dialect().name()
+            );
+        }
+        match options.format {
+            Format::Table => print(&analysis.flows.iter().map(describe).collect::<Vec<_>>().join("\n"))?,
+            Format::Json => print_json(&as_json(&analysis))?,
+            format => drawing(&analysis).print(format, Direction::Downstream)?,
+        };
+        Ok(if analysis.is_whole() { Status::Done } else { Status::InPart })
+    }
+}
+
+fn batch(file: Option<&Path>) -> anyhow::Result<Status> {
+    let input: Box<dyn Read> = match file.filter(|file| *file != Path::new("-")) {
+        Some(file) => Box::new(std::fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
+        None => Box::new(std::io::stdin()),
+    };
+    let (mut input, mut output, mut line) =
+        (BufReader::new(super::import::decoded(input)?), BufWriter::new(std::io::stdout().lock()), Vec::new());
+    while input.read_until(b'\n', &mut line)? > 0 {
+        let case = crate::ingest::decode_text(&line);
+        if !case.trim().is_empty() {
+            writeln!(output, "{}", sql::batch::answer(&case))?;
+        }
+        line.clear();
+        // A caller may wait for each result before it sends the next case.
+        if input.buffer().is_empty() {
+            output.flush()?;
+        }
+    }
+    Ok(output.flush().map(|()| Status::Done)?)
+}
+
+fn name(relation: Option<&Relation>) -> String {
+    match relation {
+        None => "(query)".into(),
+        Some(Relation::Location(location)) => location.to_string(),
+        Some(Relation::Table { catalog, schema, name }) => {
+            catalog.iter().chain(schema).chain([name]).map(Sym::as_str).collect::<Vec<_>>().join(".")
+        }
+    }
+}
+
+fn source_name(source: &Source) -> String {
+    format!("{}.{}", name(Some(&source.table)), source.column)
+}
+
+fn describe(flow: &Flow) -> String {
+    let inputs: Vec<_> = flow.inputs.iter().map(|input| name(Some(input))).collect();
+    let mut text = plain(&name(flow.output.as_ref()))
+        + &if inputs.is_empty() { "\n".into() } else { format!(" ← {}\n", plain(&inputs.join(", "))) };
+    let rows = ("(rows)", &flow.rows);
+    let lines: Vec<_> = flow
+        .columns
+        .iter()
+        .map(|column| (column.name.as_str(), &column.sources))
+        .chain((!flow.rows.is_empty()).then_some(rows))
+        .collect();
+    let width = lines.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default().min(40);
+    for (column, sources) in lines {
+        let shown = |source: &Source| match source.kind {
+            Dependence::Direct => source_name(source),
+            Dependence::Indirect => format!("{} ({})", source_name(source), in_words(source.transform)),
+        };
+        let expressions = into_set(
+            sources
+                .iter()
+                .filter(|source| source.kind == Dependence::Direct)
+                .filter_map(|source| source.expression.as_deref()),
+        );
+        let sources = sources.iter().map(shown).collect::<Vec<_>>().join(", ");
+        let arrow = if sources.is_empty() { "" } else { " ← " };
+        let expressions: String = expressions.iter().map(|expression| format!("  = {}", plain(expression))).collect();
+        text += format!("  {:width$}{arrow}{}{expressions}", plain(column), plain(&sources)).trim_end();
+        text.push('\n');
+    }
+    text
+}
+
+fn constant(member: impl std::fmt::Debug) -> String {
+    in_words(member).to_uppercase().replace(' ', "_")
+}
+
+fn as_json(analysis: &Analysis) -> serde_json::Value {
+    let sources = |sources: &[Source]| -> Vec<_> {
+        let one = |source: &Source| {
+            let (table, kind, transform) =
+                (name(Some(&source.table)), constant(source.kind), constant(source.transform));
+            json!({ "table": table, "column": source.column, "kind": kind, "transform": transform, "expression": source.expression })
+        };
+        sources.iter().map(one).collect()
+    };
+    let flows = analysis.flows.iter().map(|flow| {
+        let columns: Vec<_> = flow.columns.iter().map(|column| json!({ "name": column.name, "sources": sources(&column.sources) })).collect();
+        let inputs: Vec<_> = flow.inputs.iter().map(|input| name(Some(input))).collect();
+        json!({ "output": flow.output.as_ref().map(|output| name(Some(output))), "inputs": inputs, "columns": columns, "rows": sources(&flow.rows) })
+    });
+    json!({ "flows": flows.collect::<Vec<_>>(), "diagnostics": analysis.diagnostics })
+}
+
+/// Column edges, and a table edge for each input that has none.
+fn drawing(analysis: &Analysis) -> Drawing {
+    let mut edges = Vec::new();
+    for flow in &analysis.flows {
+        let output = name(flow.output.as_ref());
+        let links: Vec<_> = flow
+            .columns
+            .iter()
+            .flat_map(|column| column.sources.iter().map(move |source| (&column.name, source)))
+            .collect();
+        edges.extend(links.iter().map(|(column, source)| Edge {
+            from: source_name(source),
+            to: format!("{output}.{column}"),
+            kind: Some(constant(source.kind)),
+            transform: Some(constant(source.transform)),
+            expression: source.expression.as_deref().map(String::from),
+            ..Edge::default()
+        }));
+        let unlinked = flow.inputs.iter().filter(|input| links.iter().all(|(_, source)| source.table != **input));
+        edges.extend(unlinked.map(|input| Edge { from: name(Some(input)), to: output.clone(), ..Edge::default() }));
+    }
+    let names = into_set(edges.iter().flat_map(|edge| [edge.from.clone(), edge.to.clone()]));
+    Drawing { nodes: names.into_iter().map(|name| Node { name, ..Node::default() }).collect(), edges }
+}

@@ -1,0 +1,185 @@
+//! `lineage upstream`, `downstream` and `path`
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::client::{Client, Needs, items, text};
+use super::output::{Drawing, Edge, Format, Node, print_json, tell, words};
+use super::{Options, Status};
+use crate::model::{Direction, FullName, counted};
+
+const PAGE_INFO: &str = "pageInfo { hasNextPage endCursor }";
+
+/// How assets and columns differ in the API.
+struct Level {
+    root: &'static str,
+    reached: &'static str,
+    edges: &'static str,
+    node_fields: &'static str,
+    edge_fields: &'static str,
+}
+
+const ASSETS: Level = Level {
+    root: "asset",
+    reached: "assets",
+    edges: "assetEdges",
+    node_fields: "name kind title object",
+    edge_fields: "from { name } to { name } throughHidden assumed flows(first: 5) { nodes { task { name } reason } }",
+};
+
+const COLUMNS: Level = Level {
+    root: "column",
+    reached: "columns",
+    edges: "columnEdges",
+    node_fields: "name: fullName dataType",
+    edge_fields: "from { name: fullName } to { name: fullName } throughHidden kind transform expression task { name }",
+};
+
+impl Level {
+    /// The level of a name, and the asset or column that bears it.
+    fn find(client: &Client, name: &str) -> anyhow::Result<(&'static Self, Value)> {
+        let Ok(parsed) = FullName::parse(name) else { return Err(client.not_found("asset or column", name)) };
+        let level = if parsed.column.is_some() { &COLUMNS } else { &ASSETS };
+        let document =
+            format!("query($name: String!) {{ found: {}(name: $name) {{ {} }} }}", level.root, level.node_fields);
+        match client.call(&document, json!({ "name": name }))?["found"].take() {
+            Value::Null => Err(client.not_found(level.root, name)),
+            found => Ok((level, found)),
+        }
+    }
+}
+
+fn node(value: &Value, depth: u64) -> Node {
+    let kind = if value["kind"].is_null() { text(&value["dataType"]).to_owned() } else { words(&value["kind"]) };
+    let title = Some(text(&value["title"])).filter(|_| value["title"] != value["object"]).map(String::from);
+    Node { name: text(&value["name"]).into(), kind, title, depth }
+}
+
+pub(super) fn edge(value: &Value) -> Edge {
+    let flows = || items(&value["flows"]["nodes"]);
+    let tasks = flows().map(|flow| &flow["task"]).chain([&value["task"]]).filter_map(|task| task["name"].as_str());
+    Edge {
+        from: text(&value["from"]["name"]).into(),
+        to: text(&value["to"]["name"]).into(),
+        tasks: crate::model::into_set(tasks.map(String::from)),
+        kind: value["kind"].as_str().map(String::from),
+        transform: value["transform"].as_str().map(String::from),
+        expression: value["expression"].as_str().map(String::from),
+        reason: flows().find_map(|flow| flow["reason"].as_str()).map(String::from),
+        assumed: value["assumed"] == true,
+        through_hidden: value["throughHidden"] == true,
+    }
+}
+
+#[derive(Args)]
+pub struct Walk {
+    /// An asset (catalog.schema.object) or a column (catalog.schema.object.column)
+    name: String,
+    /// The most hops to follow [default: all]
+    #[arg(long, value_name = "N")]
+    depth: Option<u16>,
+    /// For a column, also follow filters, joins and conditions
+    #[arg(long)]
+    indirect: bool,
+}
+
+impl Walk {
+    pub fn run(self, options: &Options, direction: Direction) -> anyhow::Result<Status> {
+        let client = Client::connect(options, Needs::Data)?;
+        let (level, start) = Level::find(&client, &self.name)?;
+        let way = crate::model::in_words(direction);
+        let indirect = if self.indirect && level.root == COLUMNS.root { ", indirect: true" } else { "" };
+        let document = |variables: &str, selection: &str| {
+            format!(
+                "query($name: String!, $depth: Int{variables}) {{ start: {}(name: $name) {{ walk: {way}(depth: $depth{indirect}) {{ {selection} }} }} }}",
+                level.root
+            )
+        };
+        let variables = json!({ "name": self.name, "depth": self.depth });
+        let all = |list: &str, member: &str, fields: &str| {
+            let selection =
+                format!("list: {list}(first: 5000, after: $after) {{ {member} {{ {fields} }} {PAGE_INFO} }}");
+            client.all(&document(", $after: String", &selection), variables.clone(), "/start/walk/list", member)
+        };
+
+        let reached = all(level.reached, "edges", &format!("depth node {{ {} }}", level.node_fields))?;
+        let reached = reached.iter().map(|item| node(&item["node"], item["depth"].as_u64().unwrap_or_default()));
+        let drawing = Drawing {
+            nodes: std::iter::once(node(&start, 0)).chain(reached).collect(),
+            edges: all(level.edges, "nodes", level.edge_fields)?.iter().map(edge).collect(),
+        };
+        let rest = "truncated reachesHidden gaps { totalCount nodes { code message line task { name } } }";
+        let rest = client.call(&document("", rest), variables)?["start"]["walk"].take();
+
+        if options.format == Format::Json {
+            let Drawing { nodes, edges } = &drawing;
+            let (truncated, hidden, gaps) = (&rest["truncated"], &rest["reachesHidden"], &rest["gaps"]["nodes"]);
+            return print_json(&json!({
+                "start": nodes[0].name, "direction": way, level.reached: nodes[1..], "edges": edges,
+                "truncated": truncated, "reachesHidden": hidden, "gaps": gaps,
+            }));
+        }
+        drawing.print(options.format, direction)?;
+        tell("note", &format!("{} {way}", counted(drawing.nodes.len() - 1, level.root)));
+        tell_unknowns(&rest);
+        Ok(Status::Done)
+    }
+}
+
+/// Says what an answer does not know, from its `truncated`, `reachesHidden` and `gaps`.
+pub(super) fn tell_unknowns(answer: &Value) {
+    const MOST_GAPS: usize = 10;
+    if answer["truncated"] == true {
+        tell("note", "there is more beyond this depth");
+    }
+    if answer["reachesHidden"] == true {
+        tell("note", "it also reaches what you may not see");
+    }
+    items(&answer["gaps"]["nodes"]).take(MOST_GAPS).for_each(|gap| tell("gap", &super::output::located(gap)));
+    if let Some(more) = answer["gaps"]["totalCount"]
+        .as_u64()
+        .and_then(|total| total.checked_sub(MOST_GAPS as u64))
+        .filter(|more| *more > 0)
+    {
+        tell("gap", &format!("and {more} more"));
+    }
+}
+
+#[derive(Args)]
+pub struct Route {
+    /// The asset or column that the data comes from
+    from: String,
+    /// The asset or column that it reaches
+    to: String,
+}
+
+impl Route {
+    pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        let client = Client::connect(options, Needs::Data)?;
+        let (level, start) = Level::find(&client, &self.from)?;
+        Level::find(&client, &self.to)?;
+        let (edges, edge_fields, node_fields) = (level.edges, level.edge_fields, level.node_fields);
+        let document = format!(
+            "query($from: String!, $to: String!) {{ path(from: $from, to: $to) {{ hops: {edges} {{ {edge_fields} end: to {{ {node_fields} }} }} }} }}"
+        );
+        let path = client.call(&document, json!({ "from": self.from, "to": self.to }))?["path"].take();
+        if path.is_null() {
+            let flows_back = !client.call(&document, json!({ "from": self.to, "to": self.from }))?["path"].is_null();
+            tell(
+                "note",
+                if flows_back {
+                    "there is no route this way, but there is one the other way round"
+                } else {
+                    "there is no route"
+                },
+            );
+            return if options.format == Format::Json { print_json(&Value::Null) } else { Ok(Status::Done) };
+        }
+        let ends = items(&path["hops"]).zip(1..).map(|(hop, depth)| node(&hop["end"], depth));
+        let drawing = Drawing {
+            nodes: std::iter::once(node(&start, 0)).chain(ends).collect(),
+            edges: items(&path["hops"]).map(edge).collect(),
+        };
+        drawing.print(options.format, Direction::Downstream)
+    }
+}

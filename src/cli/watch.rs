@@ -1,0 +1,101 @@
+//! `lineage watch`
+
+use std::io::{BufRead, BufReader};
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::client::{Client, Needs, check_errors, text};
+use super::output::{Format, csv_line, plain, tell};
+use super::{Options, Status, print};
+
+const CHANGES: &str = "subscription($after: String, $filter: ChangeFilter) {
+  lineageChanged(after: $after, filter: $filter) { cursor revision at actor kind summary assetName fromName taskName }
+}";
+const CSV_COLUMNS: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "assetName", "fromName", "taskName"];
+/// How long a server may be away before the command gives up.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct Watch {
+    /// Start just after this change's cursor, or this revision; 0 is the beginning [default: now]
+    #[arg(long, value_name = "CURSOR")]
+    after: Option<String>,
+    /// Only changes about assets that match, such as 'shop.mart.*'
+    #[arg(long)]
+    pattern: Option<String>,
+    /// Only changes about this asset or anything upstream of it
+    #[arg(long, value_name = "NAME")]
+    upstream_of: Option<String>,
+    /// Only changes about this asset or anything downstream of it
+    #[arg(long, value_name = "NAME")]
+    downstream_of: Option<String>,
+}
+
+impl Watch {
+    pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        options.format.require(&[Format::Table, Format::Json, Format::Csv])?;
+        let mut client = Client::connect(options, Needs::Server)?;
+        let mut after = match self.after {
+            Some(after) => after,
+            None => text(&client.call("{ revision }", json!({}))?["revision"]).to_owned(),
+        };
+        let filter =
+            json!({ "pattern": self.pattern, "upstreamOf": self.upstream_of, "downstreamOf": self.downstream_of });
+        if options.format == Format::Csv {
+            print(&csv_line(CSV_COLUMNS))?;
+        }
+        let mut lost_at = None::<Instant>;
+        loop {
+            let request = json!({ "query": CHANGES, "variables": { "after": after, "filter": filter } });
+            match client.send("/graphql", &request.to_string(), "text/event-stream") {
+                Ok(response) if response.status().is_success() => {
+                    follow(BufReader::new(response.into_body().into_reader()), options.format, &mut after)?;
+                    tell("note", "the connection ended; going on from the last change");
+                    lost_at = Some(Instant::now());
+                }
+                Ok(response) => {
+                    check_errors(&client.read_json(response)?)?;
+                    bail!("the server refused the subscription");
+                }
+                Err(error) if lost_at.is_none_or(|lost_at| lost_at.elapsed() > PATIENCE) => return Err(error),
+                Err(_) => {}
+            }
+            std::thread::sleep(Duration::from_millis(500));
+            // A restarted server may listen elsewhere.
+            client = Client::connect(options, Needs::Server).unwrap_or(client);
+        }
+    }
+}
+
+/// Prints server-sent events until the connection ends.
+fn follow(events: impl BufRead, format: Format, after: &mut String) -> anyhow::Result<()> {
+    for line in events.lines().map_while(Result::ok) {
+        let Some(Ok(event)) = line.strip_prefix("data:").map(serde_json::from_str::<Value>) else { continue };
+        // Reconnecting signs a new token, or else says that the given one has expired.
+        if event["errors"][0]["extensions"]["code"] == "UNAUTHENTICATED" {
+            break;
+        }
+        check_errors(&event)?;
+        let change = &event["data"]["lineageChanged"];
+        let field = |name: &str| text(&change[name]);
+        print(&match format {
+            Format::Json => format!("{change}\n"),
+            Format::Csv => csv_line(CSV_COLUMNS.map(field)),
+            _ => {
+                let time = field("at").get(..19).unwrap_or_default();
+                format!(
+                    "{time}Z  {:20}  {}  [{}, {}]\n",
+                    field("kind"),
+                    plain(field("summary")),
+                    plain(field("actor")),
+                    field("cursor")
+                )
+            }
+        })?;
+        *after = field("cursor").to_owned();
+    }
+    Ok(())
+}
