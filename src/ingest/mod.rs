@@ -1,8 +1,10 @@
 //! One file a format: each translates what a tool says into reports, and decides nothing.
 
+pub mod archive;
 mod datasets;
 pub mod openlineage;
 pub mod sql;
+pub mod tabular;
 mod text;
 
 pub use self::text::{decode_text, detect_encoding};

@@ -20,6 +20,8 @@ pub fn detect_encoding(start: &[u8]) -> Option<&'static Encoding> {
     let most = start.len().min(512) / 4;
     match Encoding::for_bom(start) {
         Some((encoding, _)) => Some(encoding),
+        // A zip archive, such as a workbook, may start with padding.
+        None if start.starts_with(b"PK\x03\x04") => None,
         None if zeros(1) > most => Some(UTF_16LE),
         None if zeros(0) > most => Some(UTF_16BE),
         None => None,

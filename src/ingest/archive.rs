@@ -1,0 +1,59 @@
+//! Zip archives, unpacked in memory and within bounds, whatever sizes they claim.
+
+use std::io::{self, Cursor, Read};
+
+use zip::ZipArchive;
+
+const MOST_MIB: u64 = 512;
+const MOST_FILES: usize = 200_000;
+
+/// The archive's bytes, once it is known that all of it unpacks within the bounds.
+pub fn read_bounded(input: impl Read) -> Result<Vec<u8>, String> {
+    let bytes = read(input)?;
+    each_file(&bytes, |_, content| io::copy(content, &mut io::sink()).map(drop))?;
+    Ok(bytes)
+}
+
+/// The path and content of each file that is wanted.
+pub fn unpack(input: impl Read, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<(String, Vec<u8>)>, String> {
+    let mut files = Vec::new();
+    each_file(&read(input)?, |path, content| {
+        if is_wanted(path) {
+            let mut bytes = Vec::new();
+            content.read_to_end(&mut bytes)?;
+            files.push((path.to_owned(), bytes));
+        }
+        Ok(())
+    })?;
+    Ok(files)
+}
+
+fn read(input: impl Read) -> Result<Vec<u8>, String> {
+    let (mut bytes, mut input) = (Vec::new(), input.take(MOST_MIB << 20));
+    input.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    if input.limit() == 0 { Err(too_large()) } else { Ok(bytes) }
+}
+
+fn each_file(bytes: &[u8], mut visit: impl FnMut(&str, &mut dyn Read) -> io::Result<()>) -> Result<(), String> {
+    let damaged = |error: &dyn std::error::Error| format!("the archive is damaged or cut off: {error}");
+    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
+    if archive.len() > MOST_FILES {
+        return Err(format!("the archive holds more than {MOST_FILES} files"));
+    }
+    let mut room = MOST_MIB << 20;
+    for index in 0..archive.len() {
+        let file = archive.by_index(index).map_err(|error| damaged(&error))?;
+        let path = String::from_utf8_lossy(file.name_raw()).replace('\\', "/");
+        if file.size() >= room {
+            return Err(too_large());
+        }
+        let mut content = file.take(room);
+        visit(&path, &mut content).map_err(|error| damaged(&error))?;
+        room = Some(content.limit()).filter(|room| *room > 0).ok_or_else(too_large)?;
+    }
+    Ok(())
+}
+
+fn too_large() -> String {
+    format!("the archive unpacks to more than {MOST_MIB} MiB")
+}
