@@ -1,4 +1,5 @@
 //! Tests of the real binary, through its commands and its API. They are one program, so that they link once.
 
 mod demo;
+mod pages;
 mod support;

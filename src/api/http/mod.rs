@@ -4,6 +4,7 @@ mod body;
 mod caller;
 mod graphql;
 mod openlineage;
+mod pages;
 mod problem;
 mod socket;
 
@@ -28,6 +29,9 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/graphql", get(graphql::get).post(graphql::post))
         .route("/api/v1/lineage", post(openlineage::one))
         .route("/api/v1/lineage/batch", post(openlineage::batch))
+        .route("/", get(pages::explorer))
+        .route("/graphiql", get(pages::graphiql))
+        .route("/assets/{name}", get(pages::asset))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .fallback(not_found)

@@ -1,0 +1,4 @@
+import { startSession } from "./api/session";
+
+startSession();
+location.replace("graphiql");

@@ -1,0 +1,32 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { defineConfig, type Plugin } from "vite";
+
+/** The binary embeds the gzipped files alone. */
+const precompress: Plugin = {
+  name: "precompress",
+  writeBundle({ dir = "dist" }, bundle) {
+    for (const path of Object.keys(bundle).map((name) => join(dir, name))) {
+      writeFileSync(`${path}.gz`, gzipSync(readFileSync(path), { level: 9 }));
+    }
+  },
+};
+
+export default defineConfig({
+  // Relative addresses let a proxy serve the pages under any path.
+  base: "./",
+  plugins: [precompress],
+  build: {
+    rolldownOptions: {
+      input: ["index.html", "graphiql.html"],
+      // Libraries mark files for server components, which a browser's bundle has no use for.
+      checks: { moduleLevelDirective: false },
+    },
+    reportCompressedSize: false,
+    chunkSizeWarningLimit: 1500,
+  },
+  server: {
+    proxy: { "^/graphql$": { target: process.env.LINEAGE_URL ?? "http://127.0.0.1:4000", ws: true } },
+  },
+});
