@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Analysis, NOT_UNDERSTOOD, Options, Relation, Schemas, Source, analyze_alone};
+use super::{Analysis, Effect, NOT_UNDERSTOOD, Options, Relation, Schemas, Source, analyze_alone};
 use crate::model::{Dependence, Diagnostic, Dialect, Sym, fold, in_words};
 
 #[derive(Deserialize)]
@@ -107,6 +107,11 @@ impl<'a> Answer<'a> {
                 answer.rows.push(Target { table, column: None, sources });
             }
         }
+        for effect in &analysis.effects {
+            if let Effect::Defined { table, .. } = effect {
+                answer.outputs.insert(table.to_string());
+            }
+        }
         let failure = analysis.diagnostics.iter().find(|it| it.code.as_str() == NOT_UNDERSTOOD);
         answer.error = failure.map(|it| format!("line {}: {}", it.line.unwrap_or(1), it.message));
         answer.detail = detailed.then(|| detail(analysis));
@@ -119,14 +124,12 @@ impl<'a> Answer<'a> {
 }
 
 fn detail(analysis: &Analysis) -> Value {
-    use serde_json::json;
-
     let uses = analysis.uses.iter();
     let uses = uses.map(|it| json!({"table": it.table.to_string(), "column": it.column, "line": it.line}));
     let order_uses = analysis.order_uses.iter().map(|it| json!({"table": it.table.to_string(), "line": it.line}));
     let effects = analysis.effects.iter().map(|effect| match effect {
-        super::Effect::Dropped(table) => json!({"table": table.to_string(), "dropped": true}),
-        super::Effect::Defined { table, kind, columns, declared } => {
+        Effect::Dropped(table) => json!({"table": table.to_string(), "dropped": true}),
+        Effect::Defined { table, kind, columns, declared } => {
             json!({"table": table.to_string(), "kind": kind.map(in_words), "columns": columns, "declared": declared})
         }
     });

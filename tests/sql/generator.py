@@ -191,7 +191,7 @@ class Generator:
                 made(f"CASE WHEN {x} > 0 THEN {y} ELSE {z} END", [b, c], [a]),
                 made(f"if({x} IS NULL, {y}, 0)", [b], [a]),
                 made(f"(struct_pack(p := {x}, q := {y})).q", [b]),
-                made(f"list_transform([{x}], v -> v + 1)[1]", [a]),
+                made(f"list_transform([{x}], lambda v: v + 1)[1]", [a]),
             ]
         )
 

@@ -131,7 +131,6 @@ const GENERIC: Meaning = Meaning {
     implicit_recursion: true,
     implicit_lateral: true,
     dotted_fields: true,
-    paths_in_from: true,
     has_dual: true,
     date_part: DatePart::Either,
     pseudo_columns: &["sysdate", "systimestamp", "rownum"],

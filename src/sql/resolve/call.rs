@@ -26,7 +26,7 @@ pub fn arguments(call: &Function) -> &[FunctionArg] {
     }
 }
 
-fn content(argument: &FunctionArg) -> &FunctionArgExpr {
+pub fn content(argument: &FunctionArg) -> &FunctionArgExpr {
     let (FunctionArg::Named { arg, .. } | FunctionArg::ExprNamed { arg, .. } | FunctionArg::Unnamed(arg)) = argument;
     arg
 }
@@ -86,6 +86,11 @@ impl<'a> Tracer<'a, '_, '_> {
             scope.has_aggregate = true;
         }
         let form = match kind {
+            Kind::Columns if let ([argument], false) = (list, self.scopes.is_empty()) => return self.matching_columns(argument),
+            Kind::Table if let Some(rows) = list.first().and_then(expression).and_then(|it| self.table_named_by(it)) => {
+                return self.values.record(rows);
+            }
+            Kind::Descriptor => return Value::Constant,
             Kind::Proposed
                 if let Some(row) = self.scopes.last().and_then(|scope| scope.proposed.clone())
                     && let Some(Expr::Identifier(column)) = list.first().and_then(expression) =>
@@ -281,7 +286,7 @@ impl<'a> Tracer<'a, '_, '_> {
 }
 
 fn is_lambda(expr: &Expr, kind: Kind, arrow_lambdas: bool) -> bool {
-    matches!(expr, Expr::Lambda(_)) || ((arrow_lambdas || kind == Kind::Filtering) && arrow_parameters(expr).is_some())
+    matches!(expr, Expr::Lambda(_)) || ((arrow_lambdas || matches!(kind, Kind::Filtering | Kind::Mapping)) && arrow_parameters(expr).is_some())
 }
 
 /// The parameters of `x -> x + 1`, where the parser took the arrow for an operator.

@@ -121,13 +121,19 @@ impl<'a> Tracer<'a, '_, '_> {
         })
     }
 
-    /// A target's own rows are no input: it becomes one only if its columns are read.
+    fn first_table_since(&mut self, first_row: usize) -> Option<TableId> {
+        let mut read = Vec::new();
+        self.values.edges(&self.rows[first_row..], self.written, &mut read);
+        read.first().copied()
+    }
+
     fn targets(&mut self, first_row: usize, candidates: Vec<Binding>) -> Vec<Target> {
         let mut targets = Vec::new();
         for binding in candidates {
             // A change to a CTE or a subquery goes to the table that its columns are copies of.
             let through = || binding.shape.fields().iter().find_map(|field| self.values.column_of(field.value));
-            if let Some(table) = binding.table.or_else(|| through().map(|column| self.tables.table_of(column))) {
+            let table = binding.table.or_else(|| through().map(|column| self.tables.table_of(column)));
+            if let Some(table) = table.or_else(|| self.first_table_since(first_row)) {
                 targets.push(Target::new(table, binding));
             }
         }

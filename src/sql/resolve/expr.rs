@@ -6,7 +6,8 @@ use recursive::recursive;
 use sqlparser::ast::{AccessExpr, Expr, Ident, InTarget, JsonPathElem, Subscript};
 
 use super::select::{is_column, own_name};
-use super::{Field, Form, Shape, Tracer, Value, parts};
+use crate::sql::dialect::meaning::Aliases;
+use super::{Field, Form, Key, Shape, Tracer, Value, parts};
 use crate::model::Transform::{self, Conditional, Transformation};
 
 impl<'a> Tracer<'a, '_, '_> {
@@ -25,8 +26,13 @@ impl<'a> Tracer<'a, '_, '_> {
                 _ => self.path(&path.iter().collect::<Vec<_>>()),
             },
             Expr::Value(_) | Expr::TypedString(_) | Expr::Prefixed { .. } => Value::Constant,
-            Expr::Nested(inner) | Expr::OuterJoin(inner) | Expr::Prior(inner) | Expr::Named { expr: inner, .. } => {
-                self.expr(inner)
+            Expr::Nested(inner) | Expr::OuterJoin(inner) | Expr::Prior(inner) => self.expr(inner),
+            Expr::Named { expr: inner, name } => {
+                let value = self.expr(inner);
+                if let Some(scope) = self.scopes.last_mut().filter(|_| self.meaning.aliases_in_select == Aliases::First) {
+                    scope.announced.insert(Key::of(&name.value), value);
+                }
+                value
             }
             Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
             Expr::Function(call) => self.call(call),

@@ -87,19 +87,15 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// Whether `o.items` is a column of the table `o`, and not a table of the schema `o`.
     fn is_path(&self, name: &[&Ident]) -> bool {
-        let [first, _, ..] = name else { return false };
+        let ([first, _, ..], true) = (name, self.meaning.dotted_fields) else { return false };
         let is_namespace = |relation: &Relation| {
             let Relation::Table { catalog, schema, .. } = relation else { return false };
             catalog.iter().chain(schema).any(|part| same_without_case(part, &first.value))
         };
-        self.meaning.paths_in_from
-            && self.binding(&[first]).is_some_and(|binding| {
-                binding.key == Some(Key::of(&first.value))
-                    && binding.table.is_none_or(|table| !is_namespace(&self.tables.table(table).relation))
-                    && (binding.element.is_some()
-                        || !binding.shape.is_complete()
-                        || binding.shape.find(Key::of(&name[1].value), "").is_some())
-            })
+        let Some(binding) = self.binding(&[first]).filter(|it| it.key == Some(Key::of(&first.value))) else { return false };
+        let is_listed = binding.shape.find(Key::of(&name[1].value), "").is_some();
+        let is_possible = self.meaning.paths_in_from && (binding.element.is_some() || !binding.shape.is_complete());
+        (is_listed || is_possible) && binding.table.is_none_or(|table| !is_namespace(&self.tables.table(table).relation))
     }
 
     /// A CTE or a table, whose rows are read.
@@ -107,7 +103,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let last = name.last().copied();
         if let Some(cte) = self.cte(name) {
             self.rows.push((cte.rows, Transform::Identity));
-            return Binding::new(last, cte.shape);
+            return Binding { aliased: false, ..Binding::new(last, cte.shape) };
         }
         let is_dual = |name: &Ident| self.meaning.has_dual && name.value.eq_ignore_ascii_case("dual");
         match name {

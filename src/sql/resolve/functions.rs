@@ -36,6 +36,14 @@ pub enum Kind {
     NamedStruct,
     /// `to_json(t)`: a table's name is its row.
     OfRow,
+    /// `transform(array, x -> x + 1)`
+    Mapping,
+    /// `COLUMNS('^a')`
+    Columns,
+    /// `TABLE(t)` as an argument
+    Table,
+    /// `DESCRIPTOR(a)` names a column of another argument.
+    Descriptor,
     /// `VALUES(column)` in ON DUPLICATE KEY UPDATE
     Proposed,
 }
@@ -76,6 +84,10 @@ pub fn kind(name: &str) -> Kind {
         "identity" | "get_format" | "try_convert" => Kind::Typed,
         "struct" | "struct_pack" | "row" => Kind::Struct,
         "values" | "value" => Kind::Proposed,
+        "transform" | "list_transform" | "list_apply" | "list_reduce" | "array_transform" => Kind::Mapping,
+        "columns" => Kind::Columns,
+        "table" => Kind::Table,
+        "descriptor" => Kind::Descriptor,
         "named_struct" => Kind::NamedStruct,
         "to_json" | "to_jsonb" | "row_to_json" | "to_json_string" | "hstore" => Kind::OfRow,
         _ if name.ends_with("_agg")
@@ -135,8 +147,10 @@ pub enum Returns {
     Stack,
     /// The rows of the files that its first argument names.
     Files,
-    /// The rows of the table that its first argument names.
-    Table,
+    /// The rows of the table that the argument at this position names, or it and the next.
+    Table(usize),
+    /// An element's position, then the element.
+    Numbered,
     /// The result of a query that another system runs.
     Foreign,
     Unknown,
@@ -161,7 +175,7 @@ pub fn returns(name: &str) -> Returns {
         | "jsonb_array_elements"
         | "json_array_elements_text"
         | "jsonb_array_elements_text" => Returns::Series("value"),
-        "posexplode" | "posexplode_outer" => Returns::Columns(&["pos", "col"]),
+        "posexplode" | "posexplode_outer" => Returns::Numbered,
         "flatten" => Returns::Columns(&["seq", "key", "path", "index", "value", "this"]),
         "split_to_table" | "strtok_split_to_table" => Returns::Columns(&["seq", "index", "value"]),
         "string_split" => Returns::Columns(&["value"]),
@@ -179,7 +193,8 @@ pub fn returns(name: &str) -> Returns {
         | "cloud_files" | "delta_scan" | "iceberg_scan" | "st_read" | "s3" | "gcs" | "file" | "url" | "hdfs" => {
             Returns::Files
         }
-        "table_changes" | "stream" | "query_table" | "appends" | "changes" => Returns::Table,
+        "table_changes" | "stream" | "query_table" | "appends" | "changes" => Returns::Table(0),
+"remote" | "remotesecure" | "cluster" | "clusterallreplicas" => Returns::Table(1),
         "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" => Returns::Foreign,
         _ => Returns::Unknown,
     }

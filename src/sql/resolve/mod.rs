@@ -5,6 +5,7 @@
 
 mod call;
 mod change;
+mod columns;
 mod expr;
 mod from;
 mod functions;

@@ -72,8 +72,13 @@ impl Tracer<'_, '_, '_> {
         }
         for field in next.fields() {
             let at = union.shape.position(field.key, &field.name).unwrap_or_else(|| {
+                // The earlier branches may have it in their `*`.
+                let star = union.shape.stars().find(|star| !field.is_star() && star.may_hold(field.key));
+                let stars = star.and_then(|star| union.shape.position(star.key, &star.name));
+                let earlier = stars.map_or(&[][..], |at| &union.inputs[at]).iter();
+                let earlier = earlier.map(|(star, how)| (self.values.member(*star, &field.name, self.tables), *how)).collect();
                 union.shape.push(field.clone());
-                union.inputs.push(Vec::new());
+                union.inputs.push(earlier);
                 union.inputs.len() - 1
             });
             union.inputs[at].push((field.value, transform));

@@ -14,6 +14,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
+use super::columns::Repetition;
 use super::{Key, Shape, Tracer, Value};
 use crate::model::{quoted, same_without_case};
 use crate::sql::dialect::meaning::Aliases;
@@ -41,7 +42,10 @@ pub struct Scope<'a> {
     pub has_aggregate: bool,
     /// The last join was an ARRAY JOIN.
     pub joins_arrays: bool,
-    /// The aliases that are yet to come, in a dialect where they can be used already.
+    pub in_select_item: bool,
+    pub repetition: Option<Repetition>,
+    /// Names that `*` does not show: aliases that are yet to come or lie within an expression, in a dialect that
+    /// allows that, and the `key` and `value` of what may be a map.
     pub announced: FxHashMap<Key, Value>,
     /// The row that an INSERT could not add, for MySQL's `VALUES(column)`.
     pub proposed: Option<Binding>,
@@ -153,8 +157,10 @@ impl<'a> Tracer<'a, '_, '_> {
             {
                 return lookup;
             }
-            if let Some(row) = scope.bindings.iter().find(|it| it.key == Some(key) && it.aliased)
-                && self.meaning.row_values
+            // A table's own name is often that of one of its columns too, and an alias seldom.
+            if self.meaning.row_values
+                && let Some(row) = scope.bindings.iter().find(|it| it.key == Some(key))
+                && (row.aliased || stars(&scope.parts, key).next().is_none())
             {
                 return Lookup::Found(self.values.record(row.shape.clone()));
             }

@@ -97,7 +97,13 @@ impl<'a> Tracer<'a, '_, '_> {
             return self.scope().output.extend(fields.fields().iter().cloned());
         }
         let announced = alias.and_then(|alias| self.scope().announced.remove(&Key::of(&alias.value)));
+        self.scope().in_select_item = true;
         let value = self.labelled(expr);
+        if self.scope().repetition.is_some() {
+            self.repeat_item(expr, alias, Some(value));
+            return self.scope().in_select_item = false;
+        }
+        self.scope().in_select_item = false;
         if let Some(announced) = announced {
             self.values.redirect(announced, value);
         }

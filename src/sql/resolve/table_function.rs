@@ -10,8 +10,9 @@ use super::call::{arguments, expression, function_name, string};
 use super::functions::{self, Returns};
 use super::scope::Binding;
 use super::{Field, Form, Key, Shape, Tracer, Value, last_part, parts};
-use crate::model::Transform::Transformation;
+use crate::model::Transform::{Transformation, Window};
 use crate::model::quoted;
+use crate::sql::UNEXPANDED_STAR;
 
 fn column_names(alias: Option<&TableAlias>) -> Vec<&Ident> {
     alias.iter().flat_map(|alias| &alias.columns).map(|column| &column.name).collect()
@@ -22,7 +23,25 @@ fn all_from<'n>(names: impl IntoIterator<Item = &'n str>, value: Value) -> Shape
     names.into_iter().map(|name| Field::new(name, value)).collect()
 }
 
+/// The table that an argument names, with quotes or without.
+fn name_in(argument: &Expr) -> Option<Vec<Ident>> {
+    match argument {
+        Expr::Identifier(name) => Some(vec![name.clone()]),
+        Expr::CompoundIdentifier(name) => Some(name.clone()),
+        _ => Some(string(argument)?.split('.').map(|part| Ident::new(part.trim_matches('`'))).collect()),
+    }
+}
+
 impl<'a> Tracer<'a, '_, '_> {
+    pub(super) fn table_named_by(&mut self, argument: &Expr) -> Option<Rc<Shape>> {
+        Some(self.named_table(&Vec::from_iter(&name_in(argument)?)).shape)
+    }
+
+    /// Like `row_number()`, a position is not made from the values that it counts.
+    fn position_in(&mut self, array: Value) -> Value {
+        self.values.node(Form::Computed, [(array, Window)])
+    }
+
     fn element_of(&mut self, array: Value) -> Value {
         self.values.node(Form::Carried, [(array, Transformation)])
     }
@@ -32,7 +51,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let elements: Vec<Value> = arrays.iter().map(|array| self.element_of(*array)).collect();
         let (names, name) = (column_names(alias), alias.map(|alias| &alias.name));
         let all = self.values.either(elements.iter().copied());
-        let position = self.values.computed(all);
+        let position = self.position_in(all);
         let mut element = None;
         let mut shape = match (&elements[..], name) {
             _ if !names.is_empty() => {
@@ -96,7 +115,12 @@ impl<'a> Tracer<'a, '_, '_> {
                 let binding = Binding::new(own_name, Rc::new(all_from([alias.name.value.as_str()], only.value)));
                 return Binding { element: Some(only.value), ..binding };
             }
-            shape.extend(with_ordinality.then(|| Field::new("ordinality", only.value)));
+            shape.extend(with_ordinality.then(|| Field::new("ordinality", self.position_in(only.value))));
+            // Some engines give these functions more columns than others do.
+            if let Returns::Columns(_) = returns {
+                return Binding { element: Some(only.value), ..Binding::new(own_name, Rc::new(shape)) };
+            }
+            self.may_be_map(&shape);
         }
         Binding::new(own_name, Rc::new(shape))
     }
@@ -112,12 +136,12 @@ impl<'a> Tracer<'a, '_, '_> {
                 let rows = self.values.either(shapes.iter().flat_map(|shape| shape.stars()).map(|star| star.value));
                 Some(Rc::new(Shape::from_iter([Field::star(rows)])))
             }
-            (Returns::Table, Expr::Identifier(table)) => Some(self.named_table(&[table]).shape),
-            (Returns::Table, Expr::CompoundIdentifier(table)) => Some(self.named_table(&Vec::from_iter(table)).shape),
-            (Returns::Table, _) => {
-                let table: Vec<Ident> =
-                    string(first)?.split('.').map(|part| Ident::new(part.trim_matches('`'))).collect();
-                Some(self.named_table(&Vec::from_iter(&table)).shape)
+            (Returns::Table(at), _) => {
+                let mut name = name_in(list.get(at).and_then(expression)?)?;
+                if at > 0 && name.len() == 1 {
+                    name.extend(list.get(at + 1).and_then(expression).and_then(name_in).unwrap_or_default());
+                }
+                Some(self.named_table(&Vec::from_iter(&name)).shape)
             }
             (Returns::Foreign, _) => {
                 self.not_understood(&format!("{} reads from another system", quoted(&name.to_string())));
@@ -142,6 +166,14 @@ impl<'a> Tracer<'a, '_, '_> {
                     _ => self.dealt(&[element], names),
                 }
             }
+            (Returns::Numbered, Some(array)) => {
+                let array = self.labelled(array);
+                let (position, element) = (self.position_in(array), self.element_of(array));
+                let mut shape = all_from([names.first().map_or("pos", |name| &name.value)], position);
+                let rest = if names.len() > 1 { self.dealt(&[element], &names[1..]) } else { all_from(["col"], element) };
+                shape.extend(rest.fields().iter().cloned());
+                shape
+            }
             (Returns::Stack, Some(Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(rows, _), .. }))) => {
                 let cells: Vec<Value> = list[1..].iter().filter_map(expression).map(|it| self.labelled(it)).collect();
                 let width = cells.len().div_ceil(rows.parse().unwrap_or(1).max(1));
@@ -163,7 +195,11 @@ impl<'a> Tracer<'a, '_, '_> {
                     }
                     _ if !names.is_empty() => all_from(given, value),
                     Returns::Series(column) => all_from([column], value),
-                    _ => Shape::from_iter([Field::star(value)]),
+                    _ => {
+                        let message = format!("the columns of the function {} are not known", quoted(&name.to_string()));
+                        self.report(UNEXPANDED_STAR, last_part(name).map_or(self.line, |name| self.line_of(name)), message);
+                        Shape::from_iter([Field::star(value)])
+                    }
                 }
             }
         }
@@ -178,18 +214,26 @@ impl<'a> Tracer<'a, '_, '_> {
         shape.fields().iter().map(|field| field.with_value(self.values.labelled(field.value, expr))).collect()
     }
 
-    /// The columns of a select item that makes several: `inline(items)`, `COLUMNS('^a')`.
+    /// The columns of a select item that makes several: `inline(items)`.
     pub(super) fn several_columns(&mut self, expr: &'a Expr, alias: Option<&Ident>) -> Option<Shape> {
         let Expr::Function(call) = expr else { return None };
         let name = function_name(&call.name);
         let makes_several =
-            matches!(functions::returns(&name), Returns::Fields | Returns::Stack) || name.starts_with("posexplode");
+            matches!(functions::returns(&name), Returns::Fields | Returns::Stack | Returns::Numbered);
         (alias.is_none() && makes_several).then(|| self.generated(expr, &[]))
     }
 
     pub(super) fn lateral_view(&mut self, view: &'a LateralView) {
         let shape = self.generated(&view.lateral_view, &Vec::from_iter(&view.lateral_col_alias));
-        self.scope().bind(Binding::new(last_part(&view.lateral_view_name), Rc::new(shape)));
+        let element = self.may_be_map(&shape).filter(|_| view.lateral_col_alias.is_empty());
+        self.scope().bind(Binding { element, ..Binding::new(last_part(&view.lateral_view_name), Rc::new(shape)) });
+    }
+
+    /// Without types it is not known whether `explode` gives `col`, or a map's `key` and `value`.
+    fn may_be_map(&mut self, exploded: &Shape) -> Option<Value> {
+        let entry = self.values.computed(exploded.find(Key::of("col"), "col")?.value);
+        self.scope().announced.extend(["key", "value"].map(|name| (Key::of(name), entry)));
+        Some(entry)
     }
 
     /// Without an alias, an array's elements take its name.

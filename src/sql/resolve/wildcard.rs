@@ -114,9 +114,9 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     pub(super) fn exclude_from_output(&mut self, exclude: &ExcludeSelectItem) {
-        let names = excluded(exclude).iter().filter_map(last_part);
-        let keys: Vec<Key> = names.map(|name| Key::of(&name.value)).collect();
-        self.scope().output = self.scope().output.without(&keys);
+        let mut output = [Rc::new(std::mem::take(&mut self.scope().output))];
+        excluded(exclude).iter().filter_map(last_part).for_each(|name| self.exclude(&mut output, &[name]));
+        self.scope().output = (*output[0]).clone();
     }
 
     /// Notes a name whose value is not needed, and which may therefore belong to several tables.

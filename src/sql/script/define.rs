@@ -50,7 +50,11 @@ impl<'s> Script<'s> {
             }
         };
         self.trace(unit, read, |tracer, (given, model): (Rc<Shape>, _)| {
-            let table = tracer.tables.make(&parts(&definition.name), definition.temporary);
+            let name = parts(&definition.name);
+            if definition.if_not_exists && tracer.tables.is_made(&name, definition.temporary) {
+                return tracer.write(None, &[]);
+            }
+            let table = tracer.tables.make(&name, definition.temporary);
             let own = &definition.columns;
             if let Some(model) = model {
                 take_after(tracer.tables, table, model);

@@ -61,7 +61,7 @@ impl<'s> Script<'s> {
             Body::Rename { from, to } => self.rename(unit, from, to),
             Body::Swap(one, other) => self.swap(unit, one, other),
             Body::Drop(table) => {
-                let table = self.tables.find(&parts(table));
+                let table = self.tables.newest(&parts(table));
                 self.tables.drop_table(table);
             }
             Body::Truncate(table) => {

@@ -160,8 +160,15 @@ impl<'s> Tables<'s> {
         }
     }
 
-    /// The table that a name means now.
+    /// The table that a name means now. To use a dropped name shows that something else has made it again.
     pub fn find(&mut self, name: &[&Ident]) -> TableId {
+        let id = self.newest(name);
+        let Table { relation, key, dropped, .. } = self.table(id);
+        if *dropped { self.add(relation.clone(), *key, false) } else { id }
+    }
+
+    /// The last table that has had a name, dropped or not.
+    pub fn newest(&mut self, name: &[&Ident]) -> TableId {
         let relation = self.relation(name);
         let is_temporary = name.last().is_some_and(|last| has_temporary_name(last));
         if is_temporary || !self.temporary.is_empty() {
@@ -173,6 +180,13 @@ impl<'s> Tables<'s> {
             }
         }
         self.lasting_table(relation)
+    }
+
+    /// Whether the script has made such a table, and not dropped it.
+    pub fn is_made(&mut self, name: &[&Ident], temporary: bool) -> bool {
+        let id = self.newest(name);
+        let table = self.table(id);
+        table.made && !table.dropped && table.temporary == temporary
     }
 
     pub fn location(&mut self, path: &str) -> TableId {
