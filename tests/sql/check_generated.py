@@ -67,7 +67,9 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first query's seed")
     args = parser.parse_args()
     cases = list(itertools.islice(accepted(args.seed), args.count))
-    requests = ({"id": seed, "dialect": "duckdb", "sql": script(seed, query), "schemas": TABLES} for seed, query, _ in cases)
+    requests = (
+        {"id": seed, "dialect": "duckdb", "sql": script(seed, query), "schemas": TABLES} for seed, query, _ in cases
+    )
     lines = "".join(json.dumps(request) + "\n" for request in requests)
     run = subprocess.run([args.lineage, "sql", "--batch"], input=lines, capture_output=True, text=True, check=False)
     failures = []

@@ -99,7 +99,9 @@ class Generator:
             names = dict.fromkeys(column.text for column in both)
             columns = [made(name, (column for column in both if column.text == name)) for name in names]
         elif operator == "EXCEPT":
-            columns = [made(kept.text, [kept], [taken]) for kept, taken in zip(left.columns, right.columns, strict=True)]
+            columns = [
+                made(kept.text, [kept], [taken]) for kept, taken in zip(left.columns, right.columns, strict=True)
+            ]
             rows |= made("", right.columns).sources
         else:
             columns = [made(pair[0].text, pair) for pair in zip(left.columns, right.columns, strict=True)]

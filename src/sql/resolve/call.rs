@@ -86,8 +86,12 @@ impl<'a> Tracer<'a, '_, '_> {
             scope.has_aggregate = true;
         }
         let form = match kind {
-            Kind::Columns if let ([argument], false) = (list, self.scopes.is_empty()) => return self.matching_columns(argument),
-            Kind::Table if let Some(rows) = list.first().and_then(expression).and_then(|it| self.table_named_by(it)) => {
+            Kind::Columns if let ([argument], false) = (list, self.scopes.is_empty()) => {
+                return self.matching_columns(argument);
+            }
+            Kind::Table
+                if let Some(rows) = list.first().and_then(expression).and_then(|it| self.table_named_by(it)) =>
+            {
                 return self.values.record(rows);
             }
             Kind::Descriptor => return Value::Constant,
@@ -286,7 +290,8 @@ impl<'a> Tracer<'a, '_, '_> {
 }
 
 fn is_lambda(expr: &Expr, kind: Kind, arrow_lambdas: bool) -> bool {
-    matches!(expr, Expr::Lambda(_)) || ((arrow_lambdas || matches!(kind, Kind::Filtering | Kind::Mapping)) && arrow_parameters(expr).is_some())
+    matches!(expr, Expr::Lambda(_))
+        || ((arrow_lambdas || matches!(kind, Kind::Filtering | Kind::Mapping)) && arrow_parameters(expr).is_some())
 }
 
 /// The parameters of `x -> x + 1`, where the parser took the arrow for an operator.

@@ -56,7 +56,9 @@ impl<'a> Tracer<'a, '_, '_> {
                 pattern = string(expr).and_then(|text| Regex::new(text).ok());
                 if pattern.is_none() {
                     let written = quoted(&self.written.expression(expr));
-                    self.not_understood(&format!("COLUMNS is read only with a star, a list or a pattern, not {written}"));
+                    self.not_understood(&format!(
+                        "COLUMNS is read only with a star, a list or a pattern, not {written}"
+                    ));
                     shapes.clear();
                 }
             }

@@ -6,9 +6,9 @@ use recursive::recursive;
 use sqlparser::ast::{AccessExpr, Expr, Ident, InTarget, JsonPathElem, Subscript};
 
 use super::select::{is_column, own_name};
-use crate::sql::dialect::meaning::Aliases;
 use super::{Field, Form, Key, Shape, Tracer, Value, parts};
 use crate::model::Transform::{self, Conditional, Transformation};
+use crate::sql::dialect::meaning::Aliases;
 
 impl<'a> Tracer<'a, '_, '_> {
     /// A value whose edges show this expression, unless it is a plain copy.
@@ -29,7 +29,8 @@ impl<'a> Tracer<'a, '_, '_> {
             Expr::Nested(inner) | Expr::OuterJoin(inner) | Expr::Prior(inner) => self.expr(inner),
             Expr::Named { expr: inner, name } => {
                 let value = self.expr(inner);
-                if let Some(scope) = self.scopes.last_mut().filter(|_| self.meaning.aliases_in_select == Aliases::First) {
+                if let Some(scope) = self.scopes.last_mut().filter(|_| self.meaning.aliases_in_select == Aliases::First)
+                {
                     scope.announced.insert(Key::of(&name.value), value);
                 }
                 value

@@ -92,10 +92,13 @@ impl<'a> Tracer<'a, '_, '_> {
             let Relation::Table { catalog, schema, .. } = relation else { return false };
             catalog.iter().chain(schema).any(|part| same_without_case(part, &first.value))
         };
-        let Some(binding) = self.binding(&[first]).filter(|it| it.key == Some(Key::of(&first.value))) else { return false };
+        let Some(binding) = self.binding(&[first]).filter(|it| it.key == Some(Key::of(&first.value))) else {
+            return false;
+        };
         let is_listed = binding.shape.find(Key::of(&name[1].value), "").is_some();
         let is_possible = self.meaning.paths_in_from && (binding.element.is_some() || !binding.shape.is_complete());
-        (is_listed || is_possible) && binding.table.is_none_or(|table| !is_namespace(&self.tables.table(table).relation))
+        (is_listed || is_possible)
+            && binding.table.is_none_or(|table| !is_namespace(&self.tables.table(table).relation))
     }
 
     /// A CTE or a table, whose rows are read.

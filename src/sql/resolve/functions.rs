@@ -194,7 +194,7 @@ pub fn returns(name: &str) -> Returns {
             Returns::Files
         }
         "table_changes" | "stream" | "query_table" | "appends" | "changes" => Returns::Table(0),
-"remote" | "remotesecure" | "cluster" | "clusterallreplicas" => Returns::Table(1),
+        "remote" | "remotesecure" | "cluster" | "clusterallreplicas" => Returns::Table(1),
         "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" => Returns::Foreign,
         _ => Returns::Unknown,
     }

@@ -76,7 +76,8 @@ impl Tracer<'_, '_, '_> {
                 let star = union.shape.stars().find(|star| !field.is_star() && star.may_hold(field.key));
                 let stars = star.and_then(|star| union.shape.position(star.key, &star.name));
                 let earlier = stars.map_or(&[][..], |at| &union.inputs[at]).iter();
-                let earlier = earlier.map(|(star, how)| (self.values.member(*star, &field.name, self.tables), *how)).collect();
+                let earlier =
+                    earlier.map(|(star, how)| (self.values.member(*star, &field.name, self.tables), *how)).collect();
                 union.shape.push(field.clone());
                 union.inputs.push(earlier);
                 union.inputs.len() - 1

@@ -170,7 +170,8 @@ impl<'a> Tracer<'a, '_, '_> {
                 let array = self.labelled(array);
                 let (position, element) = (self.position_in(array), self.element_of(array));
                 let mut shape = all_from([names.first().map_or("pos", |name| &name.value)], position);
-                let rest = if names.len() > 1 { self.dealt(&[element], &names[1..]) } else { all_from(["col"], element) };
+                let rest =
+                    if names.len() > 1 { self.dealt(&[element], &names[1..]) } else { all_from(["col"], element) };
                 shape.extend(rest.fields().iter().cloned());
                 shape
             }
@@ -196,8 +197,13 @@ impl<'a> Tracer<'a, '_, '_> {
                     _ if !names.is_empty() => all_from(given, value),
                     Returns::Series(column) => all_from([column], value),
                     _ => {
-                        let message = format!("the columns of the function {} are not known", quoted(&name.to_string()));
-                        self.report(UNEXPANDED_STAR, last_part(name).map_or(self.line, |name| self.line_of(name)), message);
+                        let message =
+                            format!("the columns of the function {} are not known", quoted(&name.to_string()));
+                        self.report(
+                            UNEXPANDED_STAR,
+                            last_part(name).map_or(self.line, |name| self.line_of(name)),
+                            message,
+                        );
                         Shape::from_iter([Field::star(value)])
                     }
                 }
@@ -218,8 +224,7 @@ impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn several_columns(&mut self, expr: &'a Expr, alias: Option<&Ident>) -> Option<Shape> {
         let Expr::Function(call) = expr else { return None };
         let name = function_name(&call.name);
-        let makes_several =
-            matches!(functions::returns(&name), Returns::Fields | Returns::Stack | Returns::Numbered);
+        let makes_several = matches!(functions::returns(&name), Returns::Fields | Returns::Stack | Returns::Numbered);
         (alias.is_none() && makes_several).then(|| self.generated(expr, &[]))
     }
 
