@@ -20,6 +20,7 @@ mod runs;
 mod tasks;
 mod terrain;
 mod tokens;
+mod usage;
 mod view;
 
 pub use self::assets::{AssetFilter, CatalogSummary, Model};
@@ -36,4 +37,5 @@ pub use self::runs::TaskRun;
 pub use self::tasks::Version;
 pub use self::terrain::EdgeFilter;
 pub use self::tokens::{AuthSettings, Authenticator, Denied, issue_token};
+pub use self::usage::Readers;
 pub use self::view::{Archive, ReadError, Seen, Sources, View};

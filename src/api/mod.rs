@@ -28,6 +28,7 @@ pub struct Service {
     /// Places in the line for such a turn.
     waiting: Semaphore,
     stopping: watch::Sender<bool>,
+    rehearsals: http::Rehearsals,
 }
 
 impl Service {
@@ -39,6 +40,7 @@ impl Service {
             workers: Arc::new(Semaphore::new(cores.max(2))),
             waiting: Semaphore::new(config.limits.queue),
             stopping: watch::Sender::new(false),
+            rehearsals: http::Rehearsals::default(),
             engine,
             config,
             authenticator,

@@ -101,6 +101,17 @@ impl Client {
         }
     }
 
+    /// Does the work on a private copy of the server's graph, which is then thrown away.
+    pub fn rehearse<T>(mut self, work: impl FnOnce(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let begun = self.post("/rehearsals", "{}")?;
+        let path = begun["path"].as_str().filter(|path| path.starts_with("/rehearsals/"));
+        self.url += path.context("this server cannot rehearse a write")?;
+        let done = work(&self);
+        // Failing that, the server ends it by itself.
+        self.send("/end", "{}", "application/json").ok();
+        done
+    }
+
     /// Posts JSON. A busy server is asked again, which every write allows.
     pub fn send(&self, path: &str, body: &str, accept: &str) -> anyhow::Result<Response<ureq::Body>> {
         let started = Instant::now();

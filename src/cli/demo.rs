@@ -36,9 +36,10 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     let shift =
         Timestamp::now().micros() as i64 - Timestamp::parse(WRITTEN_AT).map_err(anyhow::Error::msg)?.micros() as i64;
     let read = |json: &str| serde_json::from_str(json).map(|value| shifted(value, shift / 60_000_000 * 60_000_000));
-    let import = |importer: Importer, inputs, dialect, scope: &str| {
+    let import = |importer: Importer, inputs: Vec<Input>, dialect, scope: &str| {
         let sql = SqlOptions { dialect, catalog: Some(scope.into()), ..SqlOptions::default() };
-        let tally = importer.load(client, inputs, &Settings { sql, scope: scope.into(), prune: false })?;
+        let tally =
+            importer.load(client, &inputs, &Settings { sql, scope: scope.into(), prune: false, dates: None })?;
         ensure!(tally.is_whole(), "the demo did not load whole");
         Ok(())
     };

@@ -39,7 +39,7 @@ struct Cli {
     options: Options,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options for every command")]
 struct Options {
     /// The data folder

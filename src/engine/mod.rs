@@ -6,6 +6,7 @@
 mod archive;
 mod codec;
 mod refresh;
+mod rehearsal;
 mod writer;
 
 use std::collections::BTreeSet;
@@ -25,7 +26,7 @@ use crate::access::{Grants, IdCipher, Rights, Sources, View};
 use crate::config::Config;
 use crate::graph::Graph;
 use crate::ingest;
-use crate::model::{Actor, Finding, Refusal, Report, TaskId};
+use crate::model::{Actor, Added, Finding, Refusal, Report, TaskId};
 use crate::store::{Store, StoreError};
 
 /// What the writer and everyone else share.
@@ -53,6 +54,7 @@ pub struct Engine {
 pub struct Written {
     pub revision: u64,
     pub findings: Vec<Finding>,
+    pub added: Added,
 }
 
 pub type Outcome = Result<Written, Refusal>;
@@ -70,11 +72,19 @@ pub enum Unavailable {
 
 impl Engine {
     pub fn open(store: Arc<dyn Store>, config: &Config) -> Result<Arc<Self>, StoreError> {
-        let naming = Arc::new(config.naming());
-        let (graph, meta) = codec::load(&*store, naming.clone())?;
+        let (graph, meta) = codec::load(&*store, Arc::new(config.naming()))?;
+        Self::start(store, config, graph, meta.id_secret)
+    }
+
+    fn start(
+        store: Arc<dyn Store>,
+        config: &Config,
+        graph: Graph,
+        id_secret: [u8; 16],
+    ) -> Result<Arc<Self>, StoreError> {
         let archive = Arc::new(StoreArchive::new(store, graph.revision));
         let shared = Arc::new(Shared {
-            sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(meta.id_secret))),
+            sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(id_secret))),
             archive,
             published: watch::Sender::new(graph.revision),
             stale: Mutex::new(refresh::stale_among(&graph, graph.task_records().map(|(id, _)| id)).collect()),
@@ -86,7 +96,7 @@ impl Engine {
         let writer = std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&queue))?;
         Ok(Arc::new(Self {
             shared,
-            grants: Grants::new(config.grants.clone(), naming),
+            grants: Grants::new(config.grants.clone(), Arc::new(config.naming())),
             jobs,
             writer: Mutex::new(Some(writer)),
             refreshing: tokio::sync::Mutex::default(),

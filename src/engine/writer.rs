@@ -12,8 +12,8 @@ use super::codec::{self, Space};
 use super::{Outcome, Shared, Unavailable, Written, refresh};
 use crate::access::Rights;
 use crate::graph::{Delta, Graph, Records};
-use crate::model::{AssetId, Report, Revision, Step, TaskId, Timestamp};
-use crate::plan::{self, Commit, Rules, Runs};
+use crate::model::{Added, AssetId, Report, Revision, Step, TaskId, Timestamp};
+use crate::plan::{self, Authority, Commit, Rules, Runs};
 use crate::store::{Batch, StoreError};
 
 /// A group takes no more jobs once planning it has taken this long, so that its first job is not kept waiting.
@@ -123,11 +123,13 @@ impl Writer {
         let context =
             plan::Context { graph: &self.graph, rules: &self.rules, authority: rights, runs: &runs, now: self.clock };
         Ok(plan::plan(&context, report).map(|mut commit| {
-            let findings = std::mem::take(&mut commit.findings);
+            let (findings, revisions_before) = (std::mem::take(&mut commit.findings), self.group.revisions.len());
             if !commit.is_empty() {
                 self.add(report, commit);
             }
-            Written { revision: self.graph.revision, findings }
+            let changes = self.group.revisions.get(revisions_before).map_or(&[][..], |revision| &revision.changes);
+            let added = Added::among(changes, |id| rights.may_read(self.graph.asset(id)));
+            Written { revision: self.graph.revision, findings, added }
         }))
     }
 

@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod datasets;
+pub mod import;
 pub mod openlineage;
 pub mod sql;
 pub mod tabular;

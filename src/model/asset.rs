@@ -1,10 +1,12 @@
 //! Anything that holds or shows data.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::{AssetId, AssetKind, AssetName, ColumnId, Columns, Diagnostic, Facts, Field, Sym, Tier, Timestamp, Value};
+use super::{
+    AssetId, AssetKind, AssetName, ColumnId, Columns, Diagnostic, Facts, Field, Sym, Tier, Timestamp, Usage, Value,
+};
 
 /// Everything known under one name. The record outlives the asset, so that its removal keeps its time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +42,7 @@ pub struct Rare {
     pub edits: Vec<EdgeEdit>,
     pub checks: Vec<QualityCheck>,
     pub diagnostics: Vec<Diagnostic>,
+    pub usage: Option<Arc<Usage>>,
 }
 
 /// Left behind when an alias showed two assets to be one.
@@ -120,10 +123,12 @@ impl Asset {
         Some(self.rare().dropped_at).filter(|dropped| *dropped > self.written_at)
     }
 
-    /// Whether it exists even without an edge. A table that was written and then dropped stays, to say so.
+    /// Whether it exists even without an edge, as one that is declared or read does. A table that was written and then dropped stays, to say so.
     pub fn stands_alone(&self) -> bool {
         let deleted_at = self.rare().deleted_at;
-        self.declared_at > deleted_at || (self.written_at > deleted_at && self.dropped_at().is_some())
+        self.declared_at > deleted_at
+            || self.rare().usage.is_some()
+            || (self.written_at > deleted_at && self.dropped_at().is_some())
     }
 
     pub fn kind(&self) -> AssetKind {

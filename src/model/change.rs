@@ -86,3 +86,31 @@ impl Change {
         Self { kind, asset: None, from: None, task: Some(task), edits: edits.into() }
     }
 }
+
+/// How much a write added that its sender may see.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Added {
+    pub assets: usize,
+    pub tasks: usize,
+    pub edges: usize,
+}
+
+impl Added {
+    pub fn among(changes: &[Change], is_visible: impl Fn(AssetId) -> bool) -> Self {
+        let count = |kind| {
+            let of_kind = changes.iter().filter(|change| change.kind == kind);
+            of_kind.filter(|change| change.asset.into_iter().chain(change.from).all(&is_visible)).count()
+        };
+        Self {
+            assets: count(ChangeKind::AssetCreated),
+            tasks: count(ChangeKind::TaskCreated),
+            edges: count(ChangeKind::EdgeAdded),
+        }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.assets += more.assets;
+        self.tasks += more.tasks;
+        self.edges += more.edges;
+    }
+}

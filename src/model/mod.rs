@@ -19,6 +19,7 @@ mod run;
 mod task;
 mod text;
 mod time;
+mod usage;
 
 pub use asset::*;
 pub use change::*;
@@ -36,3 +37,4 @@ pub use run::*;
 pub use task::*;
 pub use text::*;
 pub use time::*;
+pub use usage::*;

@@ -6,8 +6,8 @@ use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AssetName, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, RunState, Script, Shape, Sym, TaskId,
-    TaskKind, TaskName, Timestamp, Transform, Value,
+    AssetName, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunState, Script, Shape, Sym,
+    TaskId, TaskKind, TaskName, Timestamp, Transform, Value,
 };
 
 /// Who sends a request.
@@ -37,6 +37,7 @@ pub struct Report {
 pub enum Step {
     Asset(Box<AssetReport>),
     Task(Box<TaskReport>),
+    Usage(UsageReport),
     RenameAsset {
         name: AssetName,
         to: AssetName,
@@ -156,6 +157,15 @@ impl ColumnReport {
     pub fn named(name: &str) -> Self {
         Self { name: name.into(), data_type: None, facts: Vec::new() }
     }
+}
+
+/// One user's reads of one asset.
+#[derive(Clone, Debug)]
+pub struct UsageReport {
+    pub asset: Reported,
+    pub user: Option<Sym>,
+    /// Each of one column, or with None of the asset as a whole.
+    pub reads: Vec<(Option<Sym>, Reads)>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! Renames and aliases, and the merge that follows when an alias shows two assets to be one.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use super::assets::record_check;
 use super::draft::Draft;
@@ -139,6 +140,7 @@ impl Draft<'_> {
         let (rare, theirs) = (asset.rare_mut(), gone.rare());
         rare.named_at.raise(theirs.named_at);
         rare.dropped_at.raise(theirs.dropped_at);
+        theirs.usage.iter().for_each(|usage| Arc::make_mut(rare.usage.get_or_insert_default()).absorb(usage));
         rare.edits.extend(theirs.edits.iter().cloned());
         rare.model_aliases.extend(theirs.model_aliases.iter().cloned());
 

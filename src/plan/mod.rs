@@ -14,6 +14,7 @@ mod names;
 mod runs;
 mod shapes;
 mod tasks;
+mod usage;
 
 use std::time::Duration;
 
@@ -83,6 +84,7 @@ pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
         let done = match step {
             Step::Asset(asset) => draft.describe_asset(asset, None),
             Step::Task(task) => draft.report_task(task),
+            Step::Usage(usage) => draft.record_usage(usage),
             Step::RenameAsset { name, to } => draft.rename_asset(name, to),
             Step::AddAlias { name, alias } => draft.add_alias(name, alias),
             Step::RemoveAlias { name, alias } => draft.remove_alias(name, alias),

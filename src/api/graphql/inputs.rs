@@ -118,6 +118,8 @@ pub struct GraphImportInput {
     pub model_versions: Option<Vec<ModelVersionInput>>,
     /// Runs to report.
     pub runs: Option<Vec<RunInput>>,
+    /// Reads to record.
+    pub usage: Option<Vec<UsageInput>>,
     /// All of this origin's tasks: its others are deleted. Send it with the last piece of an import.
     pub prune_to: Option<Vec<TaskRef>>,
 }
@@ -127,6 +129,8 @@ pub struct GraphImportInput {
 pub struct AssetInput {
     /// catalog.schema.object
     pub name: String,
+    /// The server that holds it, such as postgres://db1:5432. Two servers' catalogs of one name are kept apart.
+    pub server: Option<String>,
     /// What people call it.
     pub title: MaybeUndefined<String>,
     /// What it is.
@@ -160,6 +164,14 @@ pub struct AssetInput {
     /// These are all its columns, in order. Otherwise they are added or updated.
     #[graphql(default = false)]
     pub columns_complete: bool,
+    /// Results of quality checks. The newest of each name and column is kept.
+    pub checks: Option<Vec<CheckInput>>,
+    /// It stays in the graph without any edge. If false, these details only count while something else names it.
+    #[graphql(default = true)]
+    pub declared: bool,
+    /// It was dropped at that time. A later write revives it.
+    #[graphql(default = false)]
+    pub dropped: bool,
     /// When this became true. Now, if left out.
     pub at: Option<DateTime>,
 }
@@ -192,6 +204,8 @@ pub struct ModelVersionInput {
     pub features: Option<Vec<String>>,
     /// The task that trained it.
     pub task: Option<TaskRef>,
+    /// Aliases, such as champion, to point at this version and away from any other.
+    pub aliases: Option<Vec<String>>,
 }
 
 /// Names a task.
@@ -294,4 +308,41 @@ pub struct RunInput {
     pub at: Option<DateTime>,
     /// What went wrong.
     pub error: Option<String>,
+}
+
+/// One result of a quality check.
+#[derive(InputObject)]
+pub struct CheckInput {
+    /// Unique within its asset and column.
+    pub name: String,
+    /// The column that it checks, if it checks one.
+    pub column: Option<String>,
+    /// Whether the data passed.
+    pub passed: bool,
+    /// When it ran. The asset's `at`, if left out.
+    pub at: Option<DateTime>,
+}
+
+/// One user's reads of one asset. They make no edge and no change, and sending them again counts nothing twice.
+#[derive(InputObject)]
+pub struct UsageInput {
+    /// catalog.schema.object
+    pub asset: String,
+    /// Left out if not known.
+    pub user: Option<String>,
+    /// Spans that lie apart add up. Where they overlap, the greater count stands.
+    pub reads: Vec<ReadsInput>,
+}
+
+/// The reads within one span of time, best a day.
+#[derive(InputObject)]
+pub struct ReadsInput {
+    /// The column read, or `*` for all. Left out for the reads of the asset as a whole.
+    pub column: Option<String>,
+    /// How many.
+    pub count: u32,
+    /// The first of them. Left out for a counter that has run since nobody knows when.
+    pub first_at: Option<DateTime>,
+    /// The last of them. Now, if left out.
+    pub last_at: Option<DateTime>,
 }

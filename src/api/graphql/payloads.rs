@@ -5,6 +5,7 @@ use async_graphql::{Context, Result, SimpleObject};
 use super::assets::Asset;
 use super::lineage::Diagnostic;
 use super::reports::{Invalid, Steps};
+use super::scalars::int;
 use super::tasks::Task;
 use crate::access::View;
 use crate::api::call::{Call, read};
@@ -21,6 +22,17 @@ pub struct UserError {
     field: Option<Vec<String>>,
 }
 
+/// How much a write added that its sender may see.
+#[derive(Default, SimpleObject)]
+pub struct Added {
+    /// New assets.
+    assets: i32,
+    /// New tasks.
+    tasks: i32,
+    /// New edges between assets.
+    edges: i32,
+}
+
 /// Nothing was written when userErrors is not empty. Diagnostics do not stop a write.
 #[derive(SimpleObject)]
 pub struct WritePayload {
@@ -30,6 +42,8 @@ pub struct WritePayload {
     user_errors: Vec<UserError>,
     /// What was left out or unclear.
     diagnostics: Vec<Diagnostic>,
+    /// What is new in the graph.
+    added: Added,
     #[graphql(skip)]
     after: Option<View>,
 }
@@ -56,7 +70,7 @@ impl WritePayload {
     fn refused(code: RefusalCode, message: String, field: Vec<String>) -> Self {
         let error =
             UserError { code: code.as_str().into(), message, field: Some(field).filter(|field| !field.is_empty()) };
-        Self { revision: None, user_errors: vec![error], diagnostics: Vec::new(), after: None }
+        Self { revision: None, user_errors: vec![error], diagnostics: Vec::new(), added: Added::default(), after: None }
     }
 
     pub fn with_asset(self, name: Option<AssetName>) -> AssetPayload {
@@ -101,6 +115,11 @@ pub async fn write(ctx: &Context<'_>, origin: &str, steps: Result<Steps, Invalid
             revision: Some(written.revision.to_string()),
             user_errors: Vec::new(),
             diagnostics: view.findings_of_write(written.findings).into_iter().map(Diagnostic).collect(),
+            added: Added {
+                assets: int(written.added.assets),
+                tasks: int(written.added.tasks),
+                edges: int(written.added.edges),
+            },
             after: Some(view),
         },
         Err(Refusal { code, message, step, missing }) => {

@@ -3,12 +3,13 @@
 use async_graphql::MaybeUndefined;
 
 use super::inputs::{
-    AssetInput, FlowInput, GraphImportInput, ModelVersionInput, RunInput, SqlInput, TaskInput, TaskRef,
+    AssetInput, FlowInput, GraphImportInput, ModelVersionInput, RunInput, SqlInput, TaskInput, TaskRef, UsageInput,
 };
 use crate::model::{
-    Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, LineageReport, LinkReport,
-    PairingReport, Reported, RunEvent, Script, Step, Sym, TaskKind, TaskName, TaskReport, Transform, Value, check_part,
-    into_set, quoted, same_without_case, without_secrets,
+    Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, Lifecycle, LineageReport,
+    LinkReport, PairingReport, QualityCheck, Reads, Reported, RunEvent, Script, Server, Step, Sym, TaskKind, TaskName,
+    TaskReport, Timestamp, Transform, UsageReport, Value, check_part, into_set, normal_namespace, quoted,
+    same_without_case, without_secrets,
 };
 
 /// What is wrong, and the path to the field.
@@ -88,6 +89,7 @@ impl GraphImportInput {
         add("tasks", each("tasks", self.tasks, |task| task.into_step(actor).map(|step| vec![step]))?);
         add("modelVersions", each("modelVersions", self.model_versions, ModelVersionInput::into_steps)?);
         add("runs", each("runs", self.runs, |run| run.into_step().map(|step| vec![step]))?);
+        add("usage", each("usage", self.usage, |usage| usage.into_step().map(|step| vec![step]))?);
         if self.prune_to.is_some() {
             steps.push((
                 Step::Prune { keep: each("pruneTo", self.prune_to, |task| task.parse())? },
@@ -101,6 +103,8 @@ impl GraphImportInput {
 impl AssetInput {
     pub fn into_step(self) -> Result<Step, Invalid> {
         let mut report = AssetReport::new(reported(self.name).at("name")?, self.at.map(|at| at.0));
+        report.name.server =
+            self.server.map(|server| Server { namespace: Sym::new(&normal_namespace(&server)), two_level: false });
         let facts = [
             text(Field::Title, self.title),
             fact(Field::Kind, self.kind, |kind| Value::AssetKind(kind.into())),
@@ -133,7 +137,14 @@ impl AssetInput {
                 facts: facts.into_iter().flatten().collect(),
             })
         })?;
-        (report.columns_complete, report.declared) = (self.columns_complete, true);
+        report.checks = each("checks", self.checks, |check| {
+            check_part(&check.name).at("name")?;
+            let at = check.at.or(self.at).map_or_else(Timestamp::now, |at| at.0);
+            let (name, column) = (Sym::new(&check.name), check.column.as_deref().map(Sym::new));
+            Ok::<_, Invalid>(QualityCheck { name, column, passed: check.passed, at })
+        })?;
+        (report.columns_complete, report.declared) = (self.columns_complete, self.declared && !self.dropped);
+        report.lifecycle = self.dropped.then_some(Lifecycle::Dropped);
         Ok(Step::Asset(Box::new(report)))
     }
 }
@@ -220,8 +231,13 @@ impl ModelVersionInput {
         model_name(&self.model).at("model")?.with_version(Some(&self.version)).at("version")
     }
 
-    pub fn into_steps(self) -> Result<Vec<Step>, Invalid> {
-        let name = self.name()?;
+    pub fn into_steps(mut self) -> Result<Vec<Step>, Invalid> {
+        let (name, aliases) = (self.name()?, self.aliases.take().unwrap_or_default());
+        let aliases = aliases.iter().map(|alias| Step::SetModelAlias { version: name.clone(), alias: Sym::new(alias) });
+        Ok(self.registration(name.clone())?.into_iter().chain(aliases).collect())
+    }
+
+    fn registration(self, name: AssetName) -> Result<Vec<Step>, Invalid> {
         let mut asset = AssetReport { declared: true, ..AssetReport::new(name.clone(), None) };
         asset.facts.extend(text(Field::Description, self.description));
         if self.trained_on.is_none() && self.features.is_none() && self.task.is_none() {
@@ -273,5 +289,24 @@ impl RunInput {
             ..RunEvent::default()
         });
         Ok(Step::Task(Box::new(report)))
+    }
+}
+
+impl UsageInput {
+    fn into_step(self) -> Result<Step, Invalid> {
+        let part = |part: Option<String>| part.map(|part| check_part(&part).map(|()| Sym::new(&part))).transpose();
+        let reads = each("reads", Some(self.reads), |reads| {
+            let first = reads.first_at.map_or(Timestamp::NEVER, |at| at.0);
+            let last = reads.last_at.map_or_else(Timestamp::now, |at| at.0);
+            if last < first {
+                return Err("the last read is before the first".to_owned()).at("lastAt");
+            }
+            Ok((part(reads.column).at("column")?, Reads { first, last, count: reads.count.into() }))
+        })?;
+        Ok(Step::Usage(UsageReport {
+            asset: reported(self.asset).at("asset")?,
+            user: part(self.user).at("user")?,
+            reads,
+        }))
     }
 }

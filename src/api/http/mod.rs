@@ -6,6 +6,7 @@ mod graphql;
 mod openlineage;
 mod pages;
 mod problem;
+mod rehearsal;
 mod socket;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use axum::routing::{get, post};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
 use self::problem::Problem;
+pub use self::rehearsal::Rehearsals;
 use super::Service;
 
 const REVISION: HeaderName = HeaderName::from_static("lineage-revision");
@@ -32,6 +34,10 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/", get(pages::explorer))
         .route("/graphiql", get(pages::graphiql))
         .route("/assets/{name}", get(pages::asset))
+        .route("/rehearsals", post(rehearsal::begin))
+        .route("/rehearsals/{number}/graphql", post(rehearsal::graphql))
+        .route("/rehearsals/{number}/api/v1/lineage/batch", post(rehearsal::batch))
+        .route("/rehearsals/{number}/end", post(rehearsal::end))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .fallback(not_found)

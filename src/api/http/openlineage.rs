@@ -15,7 +15,7 @@ use super::problem::Problem;
 use super::{body, with_revision};
 use crate::api::Service;
 use crate::ingest::openlineage::translate;
-use crate::model::{Finding, Refusal, RefusalCode, into_set};
+use crate::model::{Added, Finding, Refusal, RefusalCode, into_set};
 
 fn bad_event(message: String) -> Problem {
     Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "INVALID", message)
@@ -85,10 +85,13 @@ pub async fn batch(
             Err(why) => failures.push((place, RefusalCode::Invalid.because(why))),
         }
     }
-    let (received, mut findings) = (reports.len() + failures.len(), Vec::new());
+    let (received, mut findings, mut added) = (reports.len() + failures.len(), Vec::new(), Added::default());
     for (place, outcome) in places.into_iter().zip(service.engine.write(&caller.rights, reports).await?) {
         match outcome {
-            Ok(written) => findings.extend(written.findings),
+            Ok(written) => {
+                findings.extend(written.findings);
+                added.add(written.added);
+            }
             Err(refusal) => failures.push((place, refusal)),
         }
     }
@@ -106,6 +109,7 @@ pub async fn batch(
     let reply = json!({
         "status": if failed == 0 { "success" } else { "partial_success" },
         "summary": { "received": received, "successful": received - failed, "failed": failed, "retriable": 0, "non_retriable": failed },
+        "added": added,
         "failed_events": failures.collect::<Vec<_>>(),
         "diagnostics": diagnostics(&service, &caller, findings),
     });

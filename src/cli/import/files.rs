@@ -12,6 +12,7 @@ use indicatif::ProgressBar;
 use walkdir::WalkDir;
 
 use crate::ingest::{decode_text, detect_encoding};
+use crate::model::without_secrets;
 
 pub struct Input {
     /// Its path from the folder imported, with forward slashes.
@@ -22,6 +23,7 @@ pub struct Input {
 enum Content {
     File(PathBuf),
     Stdin,
+    Url(String),
     Text(Cow<'static, str>),
 }
 
@@ -32,9 +34,21 @@ impl Input {
 
     /// For messages: the path as the user gave it.
     pub fn shown(&self) -> String {
+        self.path().map_or_else(|| self.name.clone(), |path| path.display().to_string())
+    }
+
+    /// With any login in it, so never for messages.
+    pub fn url(&self) -> Option<&str> {
         match &self.content {
-            Content::File(path) => path.display().to_string(),
-            _ => self.name.clone(),
+            Content::Url(url) => Some(url),
+            _ => None,
+        }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        match &self.content {
+            Content::File(path) => Some(path),
+            _ => None,
         }
     }
 
@@ -44,7 +58,7 @@ impl Input {
             Content::File(path) => {
                 path.metadata().ok().filter(std::fs::Metadata::is_file).map(|metadata| metadata.len())
             }
-            Content::Stdin => None,
+            Content::Stdin | Content::Url(_) => None,
             Content::Text(text) => Some(text.len() as u64),
         }
     }
@@ -53,6 +67,7 @@ impl Input {
         let raw: Box<dyn Read> = match &self.content {
             Content::File(path) => Box::new(std::fs::File::open(path)?),
             Content::Stdin => Box::new(io::stdin()),
+            Content::Url(_) => return Err(io::Error::other("this format is read from files, not from a URL")),
             Content::Text(text) => Box::new(Cursor::new(text.to_string())),
         };
         Ok(BufReader::with_capacity(64 << 10, decoded(Box::new(progress.wrap_read(raw)))?))
@@ -81,12 +96,16 @@ pub fn decoded(raw: Box<dyn Read>) -> io::Result<Box<dyn Read>> {
     })
 }
 
-/// Each file that is named, and from each folder those with one of the extensions, gzipped or not, by name.
+/// Each file or URL that is named, and from each folder those with one of the extensions, gzipped or not, by name.
 pub fn find(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for path in paths {
         if path == Path::new("-") {
             inputs.push(Input { name: "stdin".into(), content: Content::Stdin });
+            continue;
+        }
+        if let Some(url) = path.to_str().filter(|url| url.contains("://")) {
+            inputs.push(Input { name: without_secrets(url).into_owned(), content: Content::Url(url.into()) });
             continue;
         }
         let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();

@@ -1,13 +1,15 @@
 //! `lineage import`: reads files, sends them in pieces that are each atomic, and says what came of it.
 
 mod files;
+mod guess;
 mod openlineage;
+mod sender;
 mod sql;
 mod tally;
 
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use clap::{Args, ValueEnum};
 
 pub use self::files::{Input, decoded};
@@ -15,6 +17,7 @@ use self::tally::Tally;
 use super::client::{Client, Needs};
 use super::sql::SqlOptions;
 use super::{Options, Status};
+use crate::ingest::tabular::DateOrder;
 
 /// A piece is sent once it has this many bytes: well under the limit on a body, and quick to acknowledge.
 const PIECE_BYTES: usize = 1 << 20;
@@ -31,11 +34,14 @@ pub enum Importer {
 pub struct Import {
     #[arg(value_name = "FORMAT")]
     importer: Importer,
-    /// Files, folders, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    /// Files, folders, a URL, or - for standard input
+    #[arg(required = true, value_name = "PATH|URL")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     settings: Settings,
+    /// Say what the import would do, and write nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 #[derive(Args, Clone)]
@@ -48,6 +54,9 @@ pub struct Settings {
     /// Delete the scope's tasks that this import no longer holds
     #[arg(long)]
     pub prune: bool,
+    /// How to read a date such as 01/02/2025
+    #[arg(long, value_enum)]
+    pub dates: Option<DateOrder>,
 }
 
 impl Import {
@@ -55,8 +64,38 @@ impl Import {
         if self.settings.prune && self.importer == Importer::Openlineage {
             bail!("--prune does not apply to events, which never list all the tasks there are");
         }
-        let inputs = files::find(&self.paths, self.importer.extensions())?;
-        self.importer.load(&Client::connect(options, Needs::Folder)?, inputs, &self.settings)?.finish(options.format)
+        let inputs = files::find(&self.paths, self.importer.extensions());
+        let loaded = inputs.and_then(|inputs| self.load(options, &inputs));
+        loaded.and_then(|tally| tally.finish(options.format, self.dry_run)).map_err(|error| self.with_suggestion(error))
+    }
+
+    fn load(&self, options: &Options, inputs: &[Input]) -> anyhow::Result<Tally> {
+        let load = |client: &Client| self.importer.load(client, inputs, &self.settings);
+        if !self.dry_run {
+            return load(&Client::connect(options, Needs::Folder)?);
+        }
+        // A dry run does not even make the data folder.
+        let (scratch, mut options) = (tempfile::tempdir()?, options.clone());
+        if options.url.is_none() && options.folder().server_url().is_none() && !options.folder().has_store() {
+            options.data = scratch.path().into();
+        }
+        Client::connect(&options, Needs::Folder)?.rehearse(load)
+    }
+
+    /// Names the right format, if no file looks like the one that was asked for and some file looks like another.
+    fn with_suggestion(&self, error: anyhow::Error) -> anyhow::Error {
+        let extensions: Vec<_> =
+            Importer::value_variants().iter().flat_map(|other| other.extensions()).copied().collect();
+        let inputs = files::find(&self.paths, &extensions).unwrap_or_default();
+        let guesses: Vec<_> =
+            inputs.iter().take(200).filter_map(|input| Some((guess::format_of(input)?, input))).collect();
+        let is_asked_for = |format: &str| Importer::from_str(format, false) == Ok(self.importer);
+        match guesses.iter().min_by_key(|(_, input)| input.name.matches('/').count()) {
+            Some((format, input)) if !guesses.iter().any(|(format, _)| is_asked_for(format)) => {
+                anyhow!("{error:#}; {} looks like input for `lineage import {format}`", input.shown())
+            }
+            _ => error,
+        }
     }
 }
 
@@ -69,7 +108,7 @@ impl Importer {
         }
     }
 
-    pub fn load(self, client: &Client, inputs: Vec<Input>, settings: &Settings) -> anyhow::Result<Tally> {
+    pub fn load(self, client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
         match self {
             Self::Openlineage => openlineage::load(client, inputs),
             Self::Sql => sql::load(client, inputs, settings),

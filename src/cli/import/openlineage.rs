@@ -9,9 +9,9 @@ use super::{Input, PIECE_BYTES};
 use crate::cli::client::{Client, items, text};
 use crate::ingest::decode_text;
 
-pub fn load(client: &Client, inputs: Vec<Input>) -> anyhow::Result<Tally> {
-    let mut piece = Piece { client, tally: Tally::new("event", &inputs), events: String::new(), places: Vec::new() };
-    for input in &inputs {
+pub fn load(client: &Client, inputs: &[Input]) -> anyhow::Result<Tally> {
+    let mut piece = Piece { client, tally: Tally::new("event", inputs), events: String::new(), places: Vec::new() };
+    for input in inputs {
         let file = input.shown();
         let mut events = match input.open(&piece.tally.progress) {
             Ok(reader) => Events { reader, line: 1, next_line: Vec::new(), at: 0 },
@@ -72,7 +72,7 @@ impl Piece<'_> {
             let place = failure["index"].as_u64().and_then(|index| places.get(index as usize));
             self.tally.skip(place.map_or("", String::as_str), text(&failure["reason"]));
         }
-        self.tally.note(&reply["diagnostics"]);
+        self.tally.note(&reply);
         self.tally.loaded(places.len() - items(&reply["failed_events"]).count());
         Ok(())
     }

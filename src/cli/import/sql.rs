@@ -3,21 +3,19 @@
 use std::collections::HashMap;
 
 use anyhow::bail;
-use serde_json::{Value, json};
 
+use super::sender::Sender;
 use super::tally::Tally;
-use super::{Input, PIECE_BYTES, Settings};
-use crate::cli::client::{Client, items, text};
+use super::{Input, Settings};
+use crate::cli::client::Client;
 use crate::cli::sql::is_unreadable;
+use crate::ingest::import::{Entry, Member, Sql, Task};
 use crate::sql::NOT_UNDERSTOOD;
 
-const IMPORT: &str = "mutation($input: GraphImportInput!) {
-  graphImport(input: $input) { userErrors { message field } diagnostics { code message line task { name } } }
-}";
 /// A longer script is cut between statements into several tasks, so that each fits in a request.
 const LONGEST_SCRIPT: usize = 12 << 20;
 
-pub fn load(client: &Client, inputs: Vec<Input>, settings: &Settings) -> anyhow::Result<Tally> {
+pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
     let mut names = HashMap::new();
     if let Some((first, second)) = inputs.iter().find_map(|input| Some((names.insert(&input.name, input)?, input))) {
         bail!(
@@ -28,30 +26,21 @@ pub fn load(client: &Client, inputs: Vec<Input>, settings: &Settings) -> anyhow:
         );
     }
     let origin = format!("sql:{}", settings.scope);
-    let (mut tally, mut piece, mut bytes, mut all) = (Tally::new("file", &inputs), Vec::new(), 0, Vec::new());
-    for input in &inputs {
+    let (mut tally, mut sender) = (Tally::new("file", inputs), Sender::new(client, origin.clone()));
+    for input in inputs {
         let Some(script) = read(input, settings, &mut tally) else { continue };
         for (part, text) in parts(&script).enumerate() {
             let name = if part == 0 { input.name.clone() } else { format!("{}#{}", input.name, part + 1) };
-            if bytes + text.len() > PIECE_BYTES {
-                send(client, &origin, std::mem::take(&mut piece), &mut tally)
-                    .map_err(|error| tally.interrupted(error))?;
-                bytes = 0;
-            }
-            let options = &settings.sql;
-            let sql = json!({ "text": text, "dialect": options.dialect().name().to_uppercase(), "catalog": options.catalog, "schema": options.schema });
-            piece.push(json!({ "namespace": origin, "name": name, "sql": sql }));
-            all.push(json!({ "namespace": origin, "name": name }));
-            bytes += text.len() + 256;
+            let (dialect, catalog, schema) =
+                (Some(Member(settings.sql.dialect())), settings.sql.catalog.clone(), settings.sql.schema.clone());
+            let task = Task {
+                sql: Some(Sql { text: text.into(), dialect, catalog, schema, ..Sql::default() }),
+                ..Task::named(&origin, &name)
+            };
+            sender.add(Entry { place: name, item: task.into(), records: usize::from(part == 0) }, &mut tally)?;
         }
     }
-    send(client, &origin, piece, &mut tally).map_err(|error| tally.interrupted(error))?;
-    if settings.prune && tally.has_skipped() {
-        tally.warn("nothing was pruned, because not every file was loaded".into());
-    } else if settings.prune {
-        let reply = client.call(IMPORT, json!({ "input": { "origin": origin, "pruneTo": all } }))?;
-        items(&reply["graphImport"]["userErrors"]).for_each(|error| tally.skip("--prune", text(&error["message"])));
-    }
+    sender.finish(settings.prune, &mut tally)?;
     Ok(tally)
 }
 
@@ -91,26 +80,4 @@ fn parts(script: &str) -> impl Iterator<Item = &str> {
         rest = Some(later).filter(|later| !later.trim().is_empty());
         Some(part)
     })
-}
-
-/// A task that is refused is skipped, and the others are sent again without it.
-fn send(client: &Client, origin: &str, mut tasks: Vec<Value>, tally: &mut Tally) -> anyhow::Result<()> {
-    while !tasks.is_empty() {
-        let reply =
-            client.call(IMPORT, json!({ "input": { "origin": origin, "tasks": tasks } }))?["graphImport"].take();
-        let Some(error) = items(&reply["userErrors"]).next() else {
-            tally.note(&reply["diagnostics"]);
-            tally.loaded(tasks.iter().filter(|task| !is_later_part(text(&task["name"]))).count());
-            break;
-        };
-        match text(&error["field"][2]).parse().ok().filter(|place| *place < tasks.len()) {
-            Some(place) => tally.skip(text(&tasks.remove(place)["name"]), text(&error["message"])),
-            None => bail!("{}", text(&error["message"])),
-        }
-    }
-    Ok(())
-}
-
-fn is_later_part(name: &str) -> bool {
-    name.rsplit_once('#').is_some_and(|(_, number)| number.parse::<u32>().is_ok())
 }

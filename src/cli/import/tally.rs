@@ -1,6 +1,6 @@
 //! An import's progress while it runs, and its account at the end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
@@ -10,22 +10,36 @@ use serde_json::{Value, json};
 
 use super::Input;
 use crate::cli::client::items;
-use crate::cli::output::{Format, located, print_json, tell};
+use crate::cli::output::{Format, located, plain, print_json, tell};
 use crate::cli::{Status, print};
-use crate::model::counted;
+use crate::model::{Added, counted};
 
 /// More than this many messages of one kind only bury the first.
 const MOST_SHOWN: usize = 50;
 /// Where there is no terminal for a bar, progress is a line this often.
 const LINE_EVERY: Duration = Duration::from_secs(5);
 
+/// So that a file of any length is accounted for in bounded memory.
+const MOST_KEPT: usize = 10_000;
+const PLACES_OF_A_REASON: usize = 3;
+
+/// Why some records gave nothing.
+#[derive(Default, serde::Serialize)]
+struct Reason {
+    count: usize,
+    /// The first few.
+    places: Vec<String>,
+}
+
 pub struct Tally {
     noun: &'static str,
     pub progress: ProgressBar,
     last_line: Instant,
     loaded: usize,
-    /// Each with its place and reason.
+    added: Added,
+    /// The first few thousand, each with its place and reason.
     skipped: Vec<String>,
+    reasons: BTreeMap<String, Reason>,
     warnings: BTreeSet<String>,
     /// Some of what was loaded was not understood.
     in_part: bool,
@@ -44,7 +58,9 @@ impl Tally {
             progress,
             last_line: Instant::now(),
             loaded: 0,
+            added: Added::default(),
             skipped: Vec::new(),
+            reasons: BTreeMap::new(),
             warnings: BTreeSet::new(),
             in_part: false,
         }
@@ -60,12 +76,26 @@ impl Tally {
         }
     }
 
+    /// For a record that is lost. The import is then done in part, and prunes nothing.
     pub fn skip(&mut self, place: &str, why: impl std::fmt::Display) {
         let message = format!("{place}: {why}");
         if self.skipped.len() < MOST_SHOWN {
             self.progress.suspend(|| tell("error", &message));
         }
-        self.skipped.push(message);
+        if self.skipped.len() < MOST_KEPT {
+            self.skipped.push(message);
+        }
+        self.pass_over(|| place.to_owned(), &why.to_string());
+    }
+
+    /// For a record that rightly gives nothing, such as a statement that failed. The import is still whole.
+    pub fn pass_over(&mut self, place: impl FnOnce() -> String, why: &str) {
+        let why = if self.reasons.len() < MOST_KEPT || self.reasons.contains_key(why) { why } else { "other reasons" };
+        let reason = self.reasons.entry(why.to_owned()).or_default();
+        reason.count += 1;
+        if reason.places.len() < PLACES_OF_A_REASON {
+            reason.places.push(place());
+        }
     }
 
     pub fn warn(&mut self, message: String) {
@@ -75,9 +105,10 @@ impl Tally {
         self.warnings.insert(message);
     }
 
-    /// Passes on the server's diagnostics.
-    pub fn note(&mut self, diagnostics: &Value) {
-        items(diagnostics).for_each(|diagnostic| self.warn(located(diagnostic)));
+    /// Takes the diagnostics, and the count of what was added, from the server's reply to a write.
+    pub fn note(&mut self, reply: &Value) {
+        items(&reply["diagnostics"]).for_each(|diagnostic| self.warn(located(diagnostic)));
+        self.added.add(serde_json::from_value(reply["added"].clone()).unwrap_or_default());
     }
 
     pub fn note_partial(&mut self) {
@@ -86,6 +117,10 @@ impl Tally {
 
     pub fn has_skipped(&self) -> bool {
         !self.skipped.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.loaded == 0
     }
 
     pub fn is_whole(&self) -> bool {
@@ -102,20 +137,42 @@ impl Tally {
             .context(format!("stopped after {}; running the import again is harmless", counted(self.loaded, self.noun)))
     }
 
-    pub fn finish(self, format: Format) -> anyhow::Result<Status> {
+    pub fn finish(self, format: Format, dry_run: bool) -> anyhow::Result<Status> {
         self.progress.finish_and_clear();
-        let (loaded, skipped) = (self.loaded, self.skipped.len());
+        let (loaded, skipped) = (self.loaded, self.reasons.values().map(|reason| reason.count).sum::<usize>());
         if loaded == 0 {
-            bail!("no {} was loaded", self.noun);
+            let reasons = if self.has_skipped() { String::new() } else { self.reasons_in_words() };
+            bail!("no {} was loaded{reasons}", self.noun);
         }
         if format == Format::Json {
-            print_json(
-                &json!({ "read": loaded + skipped, "loaded": loaded, "skipped": self.skipped, "warnings": self.warnings }),
-            )?;
+            print_json(&json!({
+                "read": loaded + skipped, "loaded": loaded, "added": self.added, "skipped": self.skipped,
+                "reasons": self.reasons, "warnings": self.warnings, "dryRun": dry_run,
+            }))?;
         } else {
             let (read, warnings) = (counted(loaded + skipped, self.noun), counted(self.warnings.len(), "warning"));
-            print(&format!("Read {read}: {loaded} loaded, {skipped} skipped, {warnings}.\n"))?;
+            let Added { assets, tasks, edges } = self.added;
+            let added =
+                format!("{}, {} and {}", counted(assets, "asset"), counted(tasks, "task"), counted(edges, "edge"));
+            let added =
+                if dry_run { format!("Would add {added}. Nothing was written.") } else { format!("Added {added}.") };
+            let reasons = self.reasons_in_words();
+            print(&format!("Read {read}: {loaded} loaded, {skipped} skipped, {warnings}.{reasons}\n{added}\n"))?;
         }
         Ok(if self.is_whole() { Status::Done } else { Status::InPart })
+    }
+
+    /// One line a reason, the commonest first.
+    fn reasons_in_words(&self) -> String {
+        const MOST_LINES: usize = 20;
+        let mut reasons: Vec<_> = self.reasons.iter().collect();
+        reasons.sort_by_key(|(_, reason)| std::cmp::Reverse(reason.count));
+        let line = |(why, Reason { count, places }): &(&String, &Reason)| {
+            let more = if *count > places.len() { ", …" } else { "" };
+            format!("\n  {count} skipped: {} ({}{more})", plain(why), plain(&places.join(", ")))
+        };
+        let others: usize = reasons.iter().skip(MOST_LINES).map(|(_, reason)| reason.count).sum();
+        let others = (others > 0).then(|| format!("\n  {others} skipped for other reasons"));
+        reasons.iter().take(MOST_LINES).map(line).chain(others).collect()
     }
 }

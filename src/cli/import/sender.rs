@@ -1,0 +1,102 @@
+//! Sends one origin's items to `graphImport`, in pieces that are each atomic.
+
+use anyhow::bail;
+use serde_json::{Value, json};
+
+use super::PIECE_BYTES;
+use super::tally::Tally;
+use crate::cli::client::{Client, items, text};
+use crate::ingest::import::{Entry, Item, TaskRef, Translation, graph_import};
+
+const IMPORT: &str = "mutation($input: GraphImportInput!) {
+  graphImport(input: $input) {
+    userErrors { message field }
+    diagnostics { code message line task { name } }
+    added { assets tasks edges }
+  }
+}";
+
+pub struct Sender<'a> {
+    client: &'a Client,
+    origin: String,
+    piece: Vec<Entry>,
+    bytes: usize,
+    /// Every task that the import names, which pruning spares.
+    tasks: Vec<TaskRef>,
+}
+
+/// Sends a whole translation, and accounts for what it left out.
+pub fn send(client: &Client, translation: Translation, prune: bool, tally: &mut Tally) -> anyhow::Result<()> {
+    let Translation { origin, entries, skipped, passed_over, warnings } = translation;
+    skipped.iter().for_each(|(place, why)| tally.skip(place, why));
+    passed_over.iter().for_each(|(place, why)| tally.pass_over(|| place.clone(), why));
+    warnings.into_iter().for_each(|warning| tally.warn(warning));
+    let mut sender = Sender::new(client, origin);
+    entries.into_iter().try_for_each(|entry| sender.add(entry, tally))?;
+    sender.finish(prune, tally)
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(client: &'a Client, origin: String) -> Self {
+        Self { client, origin, piece: Vec::new(), bytes: 0, tasks: Vec::new() }
+    }
+
+    pub fn add(&mut self, entry: Entry, tally: &mut Tally) -> anyhow::Result<()> {
+        let bytes = serde_json::to_vec(&entry.item)?.len();
+        if self.bytes + bytes > PIECE_BYTES {
+            self.flush(tally)?;
+        }
+        match &entry.item {
+            Item::Task(task) => self.tasks.extend(task.parent.iter().cloned().chain([task.reference()])),
+            Item::ModelVersion(version) => self.tasks.extend(version.task.clone()),
+            Item::Run(run) => self.tasks.push(run.task.clone()),
+            Item::Asset(_) | Item::Usage(_) => {}
+        }
+        self.bytes += bytes;
+        self.piece.push(entry);
+        Ok(())
+    }
+
+    fn flush(&mut self, tally: &mut Tally) -> anyhow::Result<()> {
+        self.bytes = 0;
+        let piece = std::mem::take(&mut self.piece);
+        self.send(piece, tally).map_err(|error| tally.interrupted(error))
+    }
+
+    /// An item that is refused is skipped. The others are sent again in halves, so that many refusals stay cheap.
+    fn send(&self, mut piece: Vec<Entry>, tally: &mut Tally) -> anyhow::Result<()> {
+        if piece.is_empty() {
+            return Ok(());
+        }
+        let reply = self.call(&graph_import(&self.origin, piece.iter().map(|entry| &entry.item)))?;
+        let Some(error) = items(&reply["userErrors"]).next() else {
+            tally.note(&reply);
+            tally.loaded(piece.iter().map(|entry| entry.records).sum());
+            return Ok(());
+        };
+        let (list, place) = (text(&error["field"][1]), text(&error["field"][2]).parse().ok());
+        let mut in_list = (0..piece.len()).filter(|at| piece[*at].item.field() == list);
+        let Some(refused) = place.and_then(|place| in_list.nth(place)) else { bail!("{}", text(&error["message"])) };
+        tally.skip(&piece.remove(refused).place, text(&error["message"]));
+        let later = piece.split_off(piece.len() / 2);
+        self.send(piece, tally).and_then(|()| self.send(later, tally))
+    }
+
+    fn call(&self, input: &impl serde::Serialize) -> anyhow::Result<Value> {
+        let input = serde_json::to_string(input)?;
+        let body = format!(r#"{{"query":{},"variables":{{"input":{input}}}}}"#, json!(IMPORT));
+        Ok(self.client.post("/graphql", &body)?["data"]["graphImport"].take())
+    }
+
+    /// Sends the rest. Prunes only after an import that lost nothing and was not empty.
+    pub fn finish(mut self, prune: bool, tally: &mut Tally) -> anyhow::Result<()> {
+        self.flush(tally)?;
+        if prune && (tally.has_skipped() || tally.is_empty()) {
+            tally.warn("nothing was pruned, because not everything was loaded".into());
+        } else if prune {
+            let reply = self.call(&json!({ "origin": self.origin, "pruneTo": self.tasks }))?;
+            items(&reply["userErrors"]).for_each(|error| tally.skip("--prune", text(&error["message"])));
+        }
+        Ok(())
+    }
+}

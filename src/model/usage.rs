@@ -1,0 +1,79 @@
+//! Who reads an asset, and which of its columns. This is activity: it makes no edge and no change.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Origin, Sym, Timestamp};
+
+/// Stands for every column, as in `SELECT *`.
+pub const EVERY_COLUMN: &str = "*";
+/// Beyond so many spans the oldest are joined. Columns keep fewer, since there are many more of them.
+const SPANS_OF_AN_ASSET: usize = 100;
+const SPANS_OF_A_COLUMN: usize = 8;
+
+/// So many reads, the first and the last of them at these times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reads {
+    /// `NEVER` for a counter that does not say since when it runs.
+    pub first: Timestamp,
+    pub last: Timestamp,
+    pub count: u64,
+}
+
+impl Reads {
+    pub fn add(&mut self, other: &Self) {
+        self.first = if self.count == 0 { other.first } else { self.first.min(other.first) };
+        self.last.raise(other.last);
+        self.count = self.count.saturating_add(other.count);
+    }
+
+    pub fn sum<'a>(spans: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        spans.into_iter().for_each(|span| sum.add(span));
+        sum
+    }
+}
+
+/// What one series of reads is of, and who says so.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Reading {
+    /// In lower case. None for the asset as a whole.
+    pub column: Option<Sym>,
+    pub user: Option<Sym>,
+    pub origin: Origin,
+}
+
+/// Sorted by reading. The spans of each are in order, and do not overlap.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage(Vec<(Reading, Vec<Reads>)>);
+
+impl Usage {
+    /// Spans that overlap tell of the same reads, so the greater count stands. That makes a repeat change nothing.
+    pub fn record(&mut self, reading: &Reading, reads: Reads) {
+        let place = self.0.binary_search_by(|(known, _)| known.cmp(reading)).unwrap_or_else(|place| {
+            self.0.insert(place, (reading.clone(), Vec::with_capacity(1)));
+            place
+        });
+        let spans = &mut self.0[place].1;
+        let start = spans.partition_point(|span| span.last < reads.first);
+        let end = spans.partition_point(|span| span.first <= reads.last);
+        let mut joined = Reads::sum(&spans[start..end]);
+        let count = joined.count.max(reads.count);
+        joined.add(&reads);
+        spans.splice(start..end, [Reads { count, ..joined }]);
+        if spans.len() > if reading.column.is_some() { SPANS_OF_A_COLUMN } else { SPANS_OF_AN_ASSET } {
+            let oldest = spans.remove(0);
+            spans[0].add(&oldest);
+        }
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        other.0.iter().for_each(|(reading, spans)| spans.iter().for_each(|span| self.record(reading, *span)));
+    }
+
+    /// Each span of one column, or with None of the asset, with its user.
+    pub fn spans<'a>(&'a self, column: Option<&'a str>) -> impl Iterator<Item = (Option<&'a Sym>, &'a Reads)> {
+        let start = self.0.partition_point(|(reading, _)| reading.column.as_deref() < column);
+        let series = self.0[start..].iter().take_while(move |(reading, _)| reading.column.as_deref() == column);
+        series.flat_map(|(reading, spans)| spans.iter().map(|span| (reading.user.as_ref(), span)))
+    }
+}
