@@ -48,7 +48,7 @@ fn the_analyst_sees_the_chain_but_not_the_personal_data() {
         analyst.asset("warehouse.mart.customers", "upstream(depth: 1) { reachesHidden assets { nodes { name } } }");
     assert_eq!(
         texts(&upstream, "upstream.assets.nodes.name"),
-        ["mysql.crm.contacts", "warehouse.raw.customers", "warehouse.staging.order_lines"]
+        ["warehouse.raw.customers", "warehouse.staging.order_lines"]
     );
     assert_eq!(upstream["upstream"]["reachesHidden"], true);
 }
