@@ -44,6 +44,8 @@ pub struct Meaning {
     pub rename_keeps_schema: bool,
     /// The columns of VALUES are called by this prefix and a number from this one.
     pub values_columns: (&'static str, usize),
+    /// The schema of a name that has none, unless the session says otherwise.
+    pub usual_schema: Option<&'static str>,
     pub date_part: DatePart,
     pub unnamed: Unnamed,
     pub pivot_names: PivotNames,
@@ -117,6 +119,7 @@ const STANDARD: Meaning = Meaning {
     create_matches_names: false,
     rename_keeps_schema: true,
     values_columns: ("column", 1),
+    usual_schema: None,
     date_part: DatePart::First,
     unnamed: Unnamed::Numbered("_col", ""),
     pivot_names: PivotNames::ValueFirst,
@@ -142,6 +145,7 @@ const POSTGRES: Meaning = Meaning {
     row_values: true,
     unnamed: Unnamed::Function,
     pseudo_columns: &["ctid", "tableoid", "xmin", "xmax", "user"],
+    usual_schema: Some("public"),
     ..STANDARD
 };
 
@@ -165,6 +169,7 @@ const SQLITE: Meaning = Meaning {
     quoted_strings: true,
     unnamed: Unnamed::Text,
     pseudo_columns: &["rowid", "_rowid_"],
+    usual_schema: Some("main"),
     ..STANDARD
 };
 
@@ -178,6 +183,7 @@ const DUCKDB: Meaning = Meaning {
     using_first: false,
     unnamed: Unnamed::Text,
     pseudo_columns: &["rowid"],
+    usual_schema: Some("main"),
     ..STANDARD
 };
 
@@ -192,6 +198,7 @@ const SNOWFLAKE: Meaning = Meaning {
     has_dual: true,
     unnamed: Unnamed::Text,
     pivot_names: PivotNames::QuotedValueFirst,
+    usual_schema: Some("public"),
     ..STANDARD
 };
 
@@ -216,6 +223,7 @@ const REDSHIFT: Meaning = Meaning {
     paths_in_from: true,
     unnamed: Unnamed::Function,
     pseudo_columns: &["sysdate", "user", "current_user_id"],
+    usual_schema: Some("public"),
     ..STANDARD
 };
 
@@ -228,6 +236,7 @@ const SPARK: Meaning = Meaning {
     unnamed: Unnamed::Text,
     pivot_names: PivotNames::ValueAlone,
     pseudo_columns: &["_metadata", "grouping__id"],
+    usual_schema: Some("default"),
     ..STANDARD
 };
 
@@ -239,6 +248,7 @@ const HIVE: Meaning = Meaning {
     temporary_in_schema: true,
     unnamed: Unnamed::Numbered("_c", ""),
     pseudo_columns: &["input__file__name", "block__offset__inside__file", "grouping__id"],
+    usual_schema: Some("default"),
     ..STANDARD
 };
 
@@ -257,6 +267,7 @@ const MSSQL: Meaning = Meaning {
     column_methods: true,
     unpivot_values_first: true,
     pseudo_columns: &["user", "$action", "$identity", "$rowguid"],
+    usual_schema: Some("dbo"),
     ..STANDARD
 };
 
@@ -296,6 +307,7 @@ const CLICKHOUSE: Meaning = Meaning {
     use_names_schema: true,
     unnamed: Unnamed::Text,
     pseudo_columns: &["_part", "_partition_id", "_shard_num", "_table", "_path", "_file"],
+    usual_schema: Some("default"),
     ..STANDARD
 };
 

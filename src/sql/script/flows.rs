@@ -71,6 +71,8 @@ struct Replay<'r, 's> {
     read: FxHashSet<TableId>,
     flows: Vec<(Option<TableId>, Contents)>,
     flow_of: FxHashMap<TableId, usize>,
+    /// The tables that were read for a result that nothing used.
+    only_read: Vec<TableId>,
 }
 
 pub fn join(
@@ -79,8 +81,8 @@ pub fn join(
     loose_ends: LooseEnds,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Flow> {
-    let (passing, read, flow_of) = Default::default();
-    let mut replay = Replay { tables, diagnostics, loose_ends, passing, read, flows: Vec::new(), flow_of };
+    let (passing, read, flow_of, only_read) = Default::default();
+    let mut replay = Replay { tables, diagnostics, loose_ends, passing, read, flows: Vec::new(), flow_of, only_read };
     for step in steps {
         match step {
             Step::Write(write) => replay.write(write),
@@ -96,8 +98,9 @@ pub fn join(
     }
     replay.pass_on_uses();
     replay.keep_dead_ends();
-    let Replay { tables, flows, .. } = replay;
-    let flows = flows.into_iter().map(|(output, contents)| flow(tables, output, contents));
+    let Replay { tables, flows, only_read, .. } = replay;
+    let reads = (None, Contents { inputs: only_read, is_unsettled: true, ..Contents::default() });
+    let flows = std::iter::once(reads).chain(flows).map(|(output, contents)| flow(tables, output, contents));
     flows.filter(|flow| *flow != Flow::default()).collect()
 }
 
@@ -106,9 +109,8 @@ impl Replay<'_, '_> {
         self.step_over(&mut write);
         match write.target {
             Some(target) if !lasts(self.tables, target) => {
-                // In a routine, the writes before it may lie in another branch, but then so do their readers.
-                if write.replaces {
-                    self.keep_if_unread(target);
+                if write.replaces && let Some(earlier) = self.passing.remove(&target).filter(|it| it.is_unread) {
+                    self.only_read.extend(earlier.inputs);
                 }
                 self.passing.entry(target).or_default().add(write, true);
             }
@@ -205,14 +207,16 @@ impl Replay<'_, '_> {
         let key = Key::of(&name);
         let (mut edges, members) = match (contents.columns.position(key, &name), contents.columns.stars().next()) {
             (Some(at), _) => (contents.edges[at].clone(), path.get(name.len() + 1..).unwrap_or("")),
-            (None, Some(_)) if contents.has_rival_stars => {
-                let message = format!("{} could be a column of more than one table", quoted(&name));
-                self.diagnostics.push(diagnostic(AMBIGUOUS_COLUMN, line, message));
-                return Vec::new();
-            }
-            (None, Some(star)) if star.may_hold(key) => {
+            (None, Some(star)) if star.may_hold(key) || contents.has_rival_stars => {
                 let at = contents.columns.position(star.key, &star.name).unwrap_or_default();
-                (contents.edges[at].clone(), path.as_str())
+                let mut stars = contents.edges[at].clone();
+                stars.retain(|star| !contents.has_rival_stars || self.tables.has_member(star.column, key));
+                if contents.has_rival_stars && stars.len() != 1 {
+                    let message = format!("{} could be a column of more than one table", quoted(&name));
+                    self.diagnostics.push(diagnostic(AMBIGUOUS_COLUMN, line, message));
+                    stars.clear();
+                }
+                (stars, path.as_str())
             }
             (None, _) => return Vec::new(),
         };
@@ -243,20 +247,10 @@ impl Replay<'_, '_> {
             let is_shown = self.loose_ends == LooseEnds::Shown && table.temporary && !table.dropped;
             match self.passing.remove(&id) {
                 Some(contents) if is_shown && !self.read.contains(&id) => self.flows.push((Some(id), contents)),
-                Some(contents) if contents.is_unread => self.keep_inputs(contents),
+                Some(contents) if contents.is_unread => self.only_read.extend(contents.inputs),
                 _ => {}
             }
         }
-    }
-
-    fn keep_if_unread(&mut self, id: TableId) {
-        if let Some(contents) = self.passing.remove(&id).filter(|contents| contents.is_unread) {
-            self.keep_inputs(contents);
-        }
-    }
-
-    fn keep_inputs(&mut self, contents: Contents) {
-        self.flows.push((None, Contents { inputs: contents.inputs, is_unsettled: true, ..Contents::default() }));
     }
 }
 

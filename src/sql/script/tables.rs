@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::Ident;
 
 use crate::model::{AssetKind, Sym};
@@ -54,6 +54,7 @@ pub struct Tables<'s> {
     pub catalog: Option<Sym>,
     pub schema: Option<Sym>,
     schemas: &'s mut dyn Schemas,
+    asked: FxHashSet<Key>,
     tables: Vec<Table>,
     columns: Vec<Column>,
     /// The newest lasting table of each name.
@@ -99,6 +100,7 @@ impl<'s> Tables<'s> {
             catalog: options.catalog.map(Sym::new),
             schema: options.schema.map(Sym::new),
             schemas,
+            asked: FxHashSet::default(),
             tables: Vec::new(),
             columns: Vec::new(),
             lasting: FxHashMap::default(),
@@ -179,7 +181,21 @@ impl<'s> Tables<'s> {
                 None => {}
             }
         }
-        self.lasting_table(relation)
+        self.made_under_other_name(&relation).unwrap_or_else(|| self.lasting_table(relation))
+    }
+
+    /// With no default schema, `t` and `dbo.t` are two names for a table that the script makes.
+    fn made_under_other_name(&self, relation: &Relation) -> Option<TableId> {
+        let (Relation::Table { catalog, schema, name }, Some(usual), None) = (relation, self.meaning.usual_schema, &self.schema) else {
+            return None;
+        };
+        let other = match schema {
+            None => usual,
+            Some(schema) if schema.eq_ignore_ascii_case(usual) => "",
+            Some(_) => return None,
+        };
+        let id = *self.lasting.get(&Key::of(catalog.as_deref().unwrap_or("")).then(other).then(name))?;
+        (self.table(id).made && self.lasting.get(&key_of(relation)).is_none_or(|own| *own < id)).then_some(id)
     }
 
     /// Whether the script has made such a table, and not dropped it.
@@ -242,7 +258,7 @@ impl<'s> Tables<'s> {
             return shape.clone();
         }
         let is_stored = !table.made && !table.temporary && matches!(table.relation, Relation::Table { .. });
-        let names = if is_stored { self.schemas.columns(&table.relation) } else { None };
+        let names = if is_stored && self.asked.insert(table.key) { self.schemas.columns(&table.relation) } else { None };
         let names = names.filter(|names| !names.is_empty()).unwrap_or_else(|| vec![Sym::new(STAR)]);
         self.set_columns(id, names.into_iter().map(|name| Field::named(name, Value::Constant)), &[])
     }
