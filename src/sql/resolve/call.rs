@@ -10,6 +10,7 @@ use sqlparser::ast::{
 
 use super::functions::{self, Kind};
 use super::scope::Lookup;
+use super::table_function::name_in;
 use super::{Form, Key, Shape, Tracer, Value, last_part, parts};
 use crate::model::Transform::{self, Aggregation, Conditional, Sort, Transformation, Window};
 use crate::model::fold;
@@ -95,6 +96,9 @@ impl<'a> Tracer<'a, '_, '_> {
                 return self.values.record(rows);
             }
             Kind::Descriptor => return Value::Constant,
+            Kind::Identifier if let Some(path) = list.first().and_then(expression).and_then(name_in) => {
+                return self.path(&Vec::from_iter(&path));
+            }
             Kind::Proposed
                 if let Some(row) = self.scopes.last().and_then(|scope| scope.proposed.clone())
                     && let Some(Expr::Identifier(column)) = list.first().and_then(expression) =>
@@ -116,7 +120,10 @@ impl<'a> Tracer<'a, '_, '_> {
         };
         self.gather(form, |this| {
             this.receiver(&call.name);
-            this.argument_operands(kind, list);
+            match functions::takes_rows(&name).then(|| this.row_argument(list)).flatten() {
+                Some(row) => this.operands.push((row, role(kind, 0, 1))),
+                None => this.argument_operands(kind, list),
+            }
             this.clause_operands(call, kind);
         })
     }
@@ -155,12 +162,6 @@ impl<'a> Tracer<'a, '_, '_> {
                     lambdas.push(lambda);
                     continue;
                 }
-                FunctionArgExpr::Expr(Expr::Identifier(name))
-                    if (kind == Kind::OfRow || is_aggregate(kind))
-                        && let Some(row) = self.row_named(name, kind) =>
-                {
-                    self.values.record(row)
-                }
                 FunctionArgExpr::Expr(expr) => self.expr(expr),
                 _ if kind == Kind::Count => continue,
                 FunctionArgExpr::Wildcard => self.whole_row(None),
@@ -181,11 +182,13 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     /// The row in `to_json(orders)`, where the table has no alias and no known column of its own name.
-    fn row_named(&self, name: &Ident, kind: Kind) -> Option<Rc<Shape>> {
-        let shape = &self.binding(&[name]).filter(|_| self.meaning.row_values)?.shape;
-        let is_column =
-            shape.find(Key::of(&name.value), &name.value).is_some() || (kind != Kind::OfRow && !shape.is_complete());
-        (!is_column).then(|| shape.clone())
+    fn row_argument(&mut self, arguments: &[FunctionArg]) -> Option<Value> {
+        let Expr::Identifier(name) = expression(arguments.first().filter(|_| self.meaning.row_values)?)? else {
+            return None;
+        };
+        let shape = self.binding(&[name])?.shape.clone();
+        let parts = &self.scopes.last()?.parts;
+        (!matches!(self.look_in(parts, name), Lookup::Found(_))).then(|| self.values.record(shape))
     }
 
     /// The argument that is a word such as `day`, and not a column.

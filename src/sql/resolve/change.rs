@@ -13,7 +13,6 @@ use super::scope::{Binding, Lookup, Scope};
 use super::select::into_table;
 use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
 use crate::model::Transform;
-use crate::sql::AMBIGUOUS_COLUMN;
 use crate::sql::script::TableId;
 
 /// A table that a statement changes, with the columns that it sets.
@@ -44,6 +43,8 @@ impl<'a> Tracer<'a, '_, '_> {
             this.narrow(update.selection.as_ref(), update.order_by.iter().map(|key| &key.expr));
             if targets.iter().any(|target| !target.fields.is_empty()) {
                 targets.retain(|target| !target.fields.is_empty());
+            } else {
+                targets.truncate(1);
             }
             this.apply(first_row, &targets, update.returning.as_deref(), update.output.as_ref())
         })
@@ -214,20 +215,19 @@ impl<'a> Tracer<'a, '_, '_> {
         target.fields.push(field);
     }
 
-    /// Which of the joined tables of a MySQL UPDATE a bare column belongs to. The first, unless it is known not to.
+    /// Which of the joined tables of a MySQL UPDATE a bare column belongs to.
     fn owner_of(&mut self, column: &Ident, targets: &[Target]) -> Option<usize> {
         if targets.len() == 1 {
             return Some(0);
         }
-        let lookups = targets.iter().map(|it| self.look_in(std::slice::from_ref(&it.binding.shape), column));
-        let lookups: Vec<Lookup> = lookups.collect();
-        let listed = lookups.iter().position(|lookup| matches!(lookup, Lookup::Found(_)));
-        let possible = |lookup: &Lookup| !matches!(lookup, Lookup::Unknown);
-        if listed.is_none() && lookups.iter().filter(|lookup| possible(lookup)).count() > 1 {
-            let message = format!("{} is taken to be a column of the first table", crate::model::quoted(&column.value));
-            self.report(AMBIGUOUS_COLUMN, self.line_of(column), message);
+        let shapes: Vec<Rc<Shape>> = targets.iter().map(|target| target.binding.shape.clone()).collect();
+        match self.look_in(&shapes, column) {
+            lookup @ (Lookup::Ambiguous | Lookup::Unknown) => {
+                self.accept(lookup, column);
+                None
+            }
+            lookup => shapes.chunks(1).position(|shape| self.look_in(shape, column) == lookup),
         }
-        listed.or_else(|| lookups.iter().position(possible))
     }
 
     pub(super) fn merge(&mut self, merge: &'a Merge) -> Option<Rc<Shape>> {

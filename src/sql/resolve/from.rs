@@ -33,7 +33,9 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             TableFactor::TableFunction { expr, alias } => {
                 let value = self.labelled(expr);
-                let shape = Rc::new(Shape::from_iter([Field::star(self.values.computed(value))]));
+                let element = self.values.computed(value);
+                self.scope().announced.insert(Key::of("column_value"), element);
+                let shape = Rc::new(Shape::from_iter([Field::star(element)]));
                 self.bound(shape, alias.as_ref())
             }
             TableFactor::UNNEST { alias, array_exprs, with_offset, with_offset_alias, with_ordinality } => {

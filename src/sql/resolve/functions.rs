@@ -34,8 +34,8 @@ pub enum Kind {
     Struct,
     /// `named_struct('a', x, 'b', y)`
     NamedStruct,
-    /// `to_json(t)`: a table's name is its row.
-    OfRow,
+    /// `IDENTIFIER('price')`
+    Identifier,
     /// `transform(array, x -> x + 1)`
     Mapping,
     /// `COLUMNS('^a')`
@@ -89,7 +89,7 @@ pub fn kind(name: &str) -> Kind {
         "table" => Kind::Table,
         "descriptor" => Kind::Descriptor,
         "named_struct" => Kind::NamedStruct,
-        "to_json" | "to_jsonb" | "row_to_json" | "to_json_string" | "hstore" => Kind::OfRow,
+        "identifier" => Kind::Identifier,
         _ if name.ends_with("_agg")
             || ["approx_", "regr_", "quantile", "uniq"].iter().any(|it| name.starts_with(it)) =>
         {
@@ -97,6 +97,11 @@ pub fn kind(name: &str) -> Kind {
         }
         _ => Kind::Plain,
     }
+}
+
+/// Whether its argument is more likely a table's row than a column of the same name: `to_json(orders)`.
+pub fn takes_rows(name: &str) -> bool {
+    matches!(name, "to_json" | "to_jsonb" | "row_to_json" | "to_json_string" | "array_agg" | "json_agg" | "jsonb_agg")
 }
 
 /// A unit of time, a weekday or a Unicode form, as date functions take them without quotes.

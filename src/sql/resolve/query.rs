@@ -1,15 +1,17 @@
 //! Queries: CTEs, set operations and VALUES.
 
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use recursive::recursive;
+use rustc_hash::FxHashMap;
 use sqlparser::ast::{
     self, Expr, Ident, LimitClause, OrderByKind, Query, SetExpr, SetOperator, SetQuantifier, Statement, Values,
 };
 
 use super::position::Union;
 use super::scope::{Binding, Scope};
-use super::{Field, Form, Key, Shape, Tracer, Value};
+use super::{Field, Form, Key, Shape, Tracer, Value, parts};
 use crate::model::Transform;
 use crate::sql::dialect::meaning::Aliases;
 
@@ -38,6 +40,30 @@ fn branches(mut body: &SetExpr) -> (&SetExpr, Vec<Branch<'_>>) {
     (body, rest)
 }
 
+/// Under WITH RECURSIVE a CTE may read a later one, which is then traced first.
+fn in_reading_order(ctes: &[ast::Cte]) -> Vec<&ast::Cte> {
+    let mut waiting: FxHashMap<Key, &ast::Cte> = ctes.iter().map(|cte| (Key::of(&cte.alias.name.value), cte)).collect();
+    let mut order = Vec::with_capacity(ctes.len());
+    for cte in ctes {
+        add_after_its_inputs(Key::of(&cte.alias.name.value), &mut waiting, &mut order);
+    }
+    order
+}
+
+#[recursive]
+fn add_after_its_inputs<'a>(name: Key, waiting: &mut FxHashMap<Key, &'a ast::Cte>, order: &mut Vec<&'a ast::Cte>) {
+    let Some(cte) = waiting.remove(&name) else { return };
+    if !waiting.is_empty() {
+        let _: ControlFlow<()> = ast::visit_relations(&cte.query, |table| {
+            if let [input] = parts(table)[..] {
+                add_after_its_inputs(Key::of(&input.value), waiting, order);
+            }
+            ControlFlow::Continue(())
+        });
+    }
+    order.push(cte);
+}
+
 impl<'a> Tracer<'a, '_, '_> {
     pub fn query(&mut self, query: &'a Query) -> Rc<Shape> {
         self.query_of(query, None)
@@ -47,9 +73,10 @@ impl<'a> Tracer<'a, '_, '_> {
     #[recursive]
     fn query_of(&mut self, query: &'a Query, recursive: Option<&'a ast::Cte>) -> Rc<Shape> {
         let ctes = query.with.as_ref().map_or(&[][..], |with| &with.cte_tables);
-        let may_recurse = self.meaning.implicit_recursion || query.with.as_ref().is_some_and(|with| with.recursive);
-        for cte in ctes {
-            self.define(cte, may_recurse);
+        if query.with.as_ref().is_some_and(|with| with.recursive) {
+            in_reading_order(ctes).into_iter().for_each(|cte| self.define(cte, true));
+        } else {
+            ctes.iter().for_each(|cte| self.define(cte, self.meaning.implicit_recursion));
         }
         let shape = match &*query.body {
             SetExpr::Select(select) => self.select(select, Some(query)),

@@ -45,7 +45,7 @@ pub struct Scope<'a> {
     pub in_select_item: bool,
     pub repetition: Option<Repetition>,
     /// Names that `*` does not show: aliases that are yet to come or lie within an expression, in a dialect that
-    /// allows that, and the `key` and `value` of what may be a map.
+    /// allows that, the `key` and `value` of what may be a map, and Oracle's `column_value`.
     pub announced: FxHashMap<Key, Value>,
     /// The row that an INSERT could not add, for MySQL's `VALUES(column)`.
     pub proposed: Option<Binding>,
@@ -86,7 +86,7 @@ impl Scope<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Lookup {
     Found(Value),
     /// It can only be one of the columns of this `*`.

@@ -23,8 +23,8 @@ fn all_from<'n>(names: impl IntoIterator<Item = &'n str>, value: Value) -> Shape
     names.into_iter().map(|name| Field::new(name, value)).collect()
 }
 
-/// The table that an argument names, with quotes or without.
-fn name_in(argument: &Expr) -> Option<Vec<Ident>> {
+/// The name that an argument gives, with quotes or without.
+pub fn name_in(argument: &Expr) -> Option<Vec<Ident>> {
     match argument {
         Expr::Identifier(name) => Some(vec![name.clone()]),
         Expr::CompoundIdentifier(name) => Some(name.clone()),
@@ -108,7 +108,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let names = column_names(alias);
         let mut shape = self.function_columns(name, list, &names);
         if names.is_empty()
-            && let Some(only) = shape.fields().first().cloned()
+            && let Some(only) = shape.fields().last().cloned()
         {
             // A function of one column lends it its alias: `generate_series(1, 9) AS n`.
             if let (Returns::Series(_), Some(alias), true) = (returns, alias, self.meaning.alias_names_column) {
@@ -192,7 +192,14 @@ impl<'a> Tracer<'a, '_, '_> {
                 });
                 match returns {
                     Returns::Columns(columns) => {
-                        all_from(given.chain(columns.iter().copied().skip(names.len())), value)
+                        let position = self.position_in(value);
+                        let columns = columns.iter().enumerate().map(|(at, own)| {
+                            let value = if matches!(*own, "seq" | "index" | "pos") { position } else { value };
+                            Field::new(names.get(at).map_or(own, |name| &name.value), value)
+                        });
+                        let known: Vec<Field> = columns.collect();
+                        let more = given.skip(known.len()).map(|name| Field::new(name, value));
+                        known.into_iter().chain(more).collect()
                     }
                     _ if !names.is_empty() => all_from(given, value),
                     Returns::Series(column) => all_from([column], value),

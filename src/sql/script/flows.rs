@@ -109,7 +109,9 @@ impl Replay<'_, '_> {
         self.step_over(&mut write);
         match write.target {
             Some(target) if !lasts(self.tables, target) => {
-                if write.replaces && let Some(earlier) = self.passing.remove(&target).filter(|it| it.is_unread) {
+                if write.replaces
+                    && let Some(earlier) = self.passing.remove(&target).filter(|it| it.is_unread)
+                {
                     self.only_read.extend(earlier.inputs);
                 }
                 self.passing.entry(target).or_default().add(write, true);

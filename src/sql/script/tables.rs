@@ -186,7 +186,9 @@ impl<'s> Tables<'s> {
 
     /// With no default schema, `t` and `dbo.t` are two names for a table that the script makes.
     fn made_under_other_name(&self, relation: &Relation) -> Option<TableId> {
-        let (Relation::Table { catalog, schema, name }, Some(usual), None) = (relation, self.meaning.usual_schema, &self.schema) else {
+        let (Relation::Table { catalog, schema, name }, Some(usual), None) =
+            (relation, self.meaning.usual_schema, &self.schema)
+        else {
             return None;
         };
         let other = match schema {
@@ -258,7 +260,8 @@ impl<'s> Tables<'s> {
             return shape.clone();
         }
         let is_stored = !table.made && !table.temporary && matches!(table.relation, Relation::Table { .. });
-        let names = if is_stored && self.asked.insert(table.key) { self.schemas.columns(&table.relation) } else { None };
+        let names =
+            if is_stored && self.asked.insert(table.key) { self.schemas.columns(&table.relation) } else { None };
         let names = names.filter(|names| !names.is_empty()).unwrap_or_else(|| vec![Sym::new(STAR)]);
         self.set_columns(id, names.into_iter().map(|name| Field::named(name, Value::Constant)), &[])
     }
