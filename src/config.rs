@@ -8,7 +8,9 @@ use serde::{Deserialize, Deserializer};
 
 use crate::access::{AuthSettings, Grant};
 use crate::ingest::decode_text;
-use crate::model::{CatalogSetting, Naming, Pattern, Rename, check_part, normal_namespace, parse_duration};
+use crate::model::{
+    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, normal_namespace, parse_duration,
+};
 use crate::plan::Rules;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -25,6 +27,10 @@ pub struct Config {
     pub catalogs: Vec<CatalogSetting>,
     #[serde(rename = "rename")]
     pub renames: Vec<Rename>,
+    #[serde(rename = "class")]
+    pub classes: Vec<ClassSetting>,
+    #[serde(rename = "forbid")]
+    pub forbids: Vec<Forbid>,
     pub keep: Keep,
     pub limits: Limits,
 }
@@ -119,12 +125,17 @@ impl Config {
         {
             bail!("[[grant]] number {} is for nobody: give it `groups` or `subjects`", place + 1);
         }
+        config.policy().check().map_err(anyhow::Error::msg)?;
         config.auth.check()?;
         Ok(config)
     }
 
     pub fn naming(&self) -> Naming {
         Naming { ignore: self.ignore.clone(), renames: self.renames.clone(), catalogs: self.catalogs.clone() }
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { classes: self.classes.clone(), forbids: self.forbids.clone() }
     }
 
     pub fn rules(&self) -> Rules {

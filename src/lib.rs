@@ -5,6 +5,7 @@
 //! writes. `docs/architecture.md` is the map.
 
 mod access;
+mod analysis;
 mod api;
 mod cli;
 mod config;

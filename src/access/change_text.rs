@@ -77,6 +77,10 @@ impl Seen<ChangeAt> {
                 let before = before.filter(|id| self.view.may_read(*id)).and_then(version);
                 Difference::new(format!("@{alias}"), before, self.change().asset.and_then(version))
             }
+            Edit::Class { column: id, class, before, after } => {
+                let on = id.as_ref().map(|id| format!(" on {}", column(id))).unwrap_or_default();
+                Difference::new(format!("{}{on}", class.0), before.map(in_words), after.map(in_words))
+            }
             Edit::Check { name, column } => {
                 let on = column.as_ref().map(|column| format!(" on {column}")).unwrap_or_default();
                 Difference::new(format!("{name}{on}"), None, Some("failed".into()))
@@ -90,8 +94,12 @@ impl Seen<ChangeAt> {
         let (asset, from) = (name(self.asset_name()), name(self.source_name()));
         let task = self.task_name().map(|task| task.name.as_str()).unwrap_or_default();
         let differences = self.differences();
-        let phrase = |difference: &Difference| {
-            if self.kind() == ChangeKind::QualityFailed { difference.what.clone() } else { difference.phrase() }
+        let phrase = |difference: &Difference| match (self.kind(), &difference.after) {
+            (ChangeKind::QualityFailed, _) => difference.what.clone(),
+            (ChangeKind::ClassificationChanged, after) => {
+                format!("{} is {}", difference.what, after.as_deref().unwrap_or("withdrawn"))
+            }
+            _ => difference.phrase(),
         };
         let mut details: Vec<_> = differences.iter().take(MOST_DETAILS).map(phrase).collect();
         details.extend(
@@ -123,6 +131,7 @@ impl Seen<ChangeAt> {
             ChangeKind::ModelAliasMoved => format!("an alias now points at {asset}"),
             ChangeKind::RunFailed => format!("task {task} failed"),
             ChangeKind::RunRecovered => format!("task {task} succeeded again"),
+            ChangeKind::ClassificationChanged => format!("the classes of {asset} changed"),
             ChangeKind::QualityFailed => format!("a quality check on {asset} failed"),
         };
         if details.is_empty() { headline } else { format!("{headline}: {}", details.join(", ")) }

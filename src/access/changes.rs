@@ -235,7 +235,7 @@ impl View {
     fn shows_edit(&self, change: &Change, edit: &Edit) -> bool {
         let sees = |column: &_| self.may_read_column(*column);
         match edit {
-            Edit::Field { column, .. } => column.iter().all(sees),
+            Edit::Field { column, .. } | Edit::Class { column, .. } => column.iter().all(sees),
             Edit::Column { column, .. } | Edit::ColumnType { column, .. } => sees(column),
             Edit::ColumnEdge { from, to, .. } => sees(from) && to.iter().all(sees),
             Edit::ColumnOrder { before, after } => {
@@ -291,7 +291,11 @@ impl Seen<ChangeAt> {
 
     /// Only for the change that the person made. What followed from it may be seen by others.
     pub fn reason(&self) -> Option<&str> {
-        self.item.revision.reason.as_deref().filter(|_| self.change().from.is_some())
+        let is_by_hand = |edit: &Edit| match edit {
+            Edit::Class { before, after, .. } => before.iter().chain(after).any(|standing| standing.is_by_hand()),
+            _ => false,
+        };
+        self.item.revision.reason.as_deref().filter(|_| self.change().from.is_some() || self.edits().any(is_by_hand))
     }
 
     pub fn kind(&self) -> ChangeKind {

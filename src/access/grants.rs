@@ -205,4 +205,9 @@ impl Authority for Rights {
     fn may_report(&self, task_namespace: &str) -> bool {
         self.reading.admin || self.reading.tasks.iter().any(|pattern| glob(pattern, task_namespace, true))
     }
+
+    fn may_select(&self, groups: Option<&[String]>) -> bool {
+        let is_member = |group: &String| self.actor.groups.iter().any(|own| **own == **group);
+        self.reading.admin || groups.is_none_or(|groups| groups.iter().any(is_member))
+    }
 }

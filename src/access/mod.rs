@@ -6,6 +6,7 @@
 mod assets;
 mod change_text;
 mod changes;
+mod classes;
 mod columns;
 mod diagnostics;
 mod edges;
@@ -26,6 +27,7 @@ mod view;
 pub use self::assets::{AssetFilter, CatalogSummary, Model};
 pub use self::change_text::Difference;
 pub use self::changes::{ChangeAt, ChangeFilter, ChangeReader, Position};
+pub use self::classes::{Access, ClassFilter, Classification};
 pub use self::columns::KnownColumns;
 pub use self::edges::{AssetEdge, ColumnEdge, FlowSummary, Neighbor};
 pub use self::grants::{Grant, Grants, Rights};

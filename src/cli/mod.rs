@@ -2,12 +2,14 @@
 //!
 //! Results go to stdout; progress and warnings go to stderr.
 
+mod classify;
 mod client;
 mod demo;
 mod host;
 mod import;
 mod output;
 mod query;
+mod report;
 mod search;
 mod serve;
 mod sql;
@@ -77,6 +79,10 @@ enum Command {
     Search(search::Search),
     /// Show a shortest route between two assets or two columns
     Path(walk::Route),
+    /// Set, override or clear a class of data, such as pii
+    Classify(classify::Classify),
+    /// Answer a question about the whole graph
+    Report(report::Report),
     /// Follow changes, one a line
     Watch(watch::Watch),
     /// Run a GraphQL document
@@ -91,6 +97,7 @@ enum Command {
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Done = 0,
+    Finding = 1,
     InPart = 3,
 }
 
@@ -125,6 +132,8 @@ impl Command {
             Self::Downstream(walk) => walk.run(options, Direction::Downstream),
             Self::Search(search) => search.run(options),
             Self::Path(route) => route.run(options),
+            Self::Classify(classify) => classify.run(options),
+            Self::Report(report) => report.run(options),
             Self::Watch(watch) => watch.run(options),
             Self::Query(query) => query.run(options),
             Self::Schema => print(&crate::api::sdl()),

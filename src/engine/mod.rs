@@ -72,7 +72,8 @@ pub enum Unavailable {
 
 impl Engine {
     pub fn open(store: Arc<dyn Store>, config: &Config) -> Result<Arc<Self>, StoreError> {
-        let (graph, meta) = codec::load(&*store, Arc::new(config.naming()))?;
+        let (mut graph, meta) = codec::load(&*store, Arc::new(config.naming()))?;
+        graph.adopt_policy(Arc::new(config.policy()));
         Self::start(store, config, graph, meta.id_secret)
     }
 

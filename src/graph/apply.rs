@@ -79,7 +79,8 @@ impl Graph {
         for (id, before) in &undo.tasks {
             changes.extend(describe_task(*id, before.as_deref(), self.try_task(*id).map(Arc::as_ref)));
         }
-        changes.extend(edge_changes.into_iter().chain(deletions));
+        let class_changes = self.reclassify(&undo, targets.iter().map(|(target, _)| *target));
+        changes.extend(edge_changes.into_iter().chain(class_changes).chain(deletions));
         Applied { undo: (matters || !changes.is_empty()).then_some(undo), changes }
     }
 

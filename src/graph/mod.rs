@@ -6,8 +6,10 @@
 mod adjacency;
 mod apply;
 mod chunked;
+mod classes;
 mod describe;
 mod edges;
+mod hops;
 mod load;
 mod schemas;
 mod search;
@@ -21,6 +23,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use self::adjacency::{Adjacency, Edges};
 pub use self::apply::Delta;
 use self::chunked::Table;
+pub use self::classes::Place;
 pub use self::describe::schema_edits;
 pub use self::edges::EdgeFlow;
 pub use self::load::Loader;
@@ -61,6 +64,7 @@ pub struct Graph {
     indirect_edges: Edges<ColumnId, ColumnId>,
     /// From a column to each asset whose rows it affects.
     row_edges: Edges<ColumnId, AssetId>,
+    classes: classes::Classes,
 }
 
 /// Reading records by id: a graph, or a graph with a report half applied.

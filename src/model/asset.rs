@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AssetId, AssetKind, AssetName, ColumnId, Columns, Diagnostic, Facts, Field, Sym, Tier, Timestamp, Usage, Value,
+    AssetId, AssetKind, AssetName, ClassMark, ColumnId, Columns, Diagnostic, Facts, Field, Sym, Tier, Timestamp, Usage,
+    Value,
 };
 
 /// Everything known under one name. The record outlives the asset, so that its removal keeps its time.
@@ -40,6 +41,8 @@ pub struct Rare {
     pub model_aliases: Vec<(Sym, Timestamp)>,
     /// Edges into this asset that people added or suppressed.
     pub edits: Vec<EdgeEdit>,
+    /// Classes that people set or overrode.
+    pub marks: Vec<ClassMark>,
     pub checks: Vec<QualityCheck>,
     pub diagnostics: Vec<Diagnostic>,
     pub usage: Option<Arc<Usage>>,

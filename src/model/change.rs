@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AssetId, AssetName, ChangeKind, ColumnId, Field, Sym, TaskId, Timestamp, Value};
+use super::{AssetId, AssetName, ChangeKind, Class, ColumnId, Field, Standing, Sym, TaskId, Timestamp, Value};
 
 /// One accepted report that changed something a reader can see.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +74,13 @@ pub enum Edit {
     Check {
         name: Sym,
         column: Option<Sym>,
+    },
+    /// Without `column`, on the whole asset.
+    Class {
+        column: Option<ColumnId>,
+        class: Class,
+        before: Option<Standing>,
+        after: Option<Standing>,
     },
 }
 

@@ -19,6 +19,11 @@ impl Diagnostic {
     pub fn new(code: &str, message: impl Into<ArcStr>) -> Self {
         Self { line: None, code: code.into(), message: message.into() }
     }
+
+    /// Whether SQL with this diagnostic may move columns that its lineage lacks.
+    pub fn loses_lineage(&self) -> bool {
+        self.code.starts_with("SQL_")
+    }
 }
 
 /// A diagnostic with what it is about.

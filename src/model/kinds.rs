@@ -35,7 +35,7 @@ kinds! {
     ChangeKind {
         AssetCreated, AssetUpdated, AssetRenamed, AssetDeleted, SchemaChanged, EdgeAdded, EdgeRemoved,
         ColumnEdgesChanged, TaskCreated, TaskUpdated, TaskDeleted, CodeChanged, ModelAliasMoved, RunFailed,
-        RunRecovered, QualityFailed,
+        RunRecovered, QualityFailed, ClassificationChanged,
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod asset;
 mod change;
+mod class;
 mod column;
 mod diagnostic;
 mod facts;
@@ -23,6 +24,7 @@ mod usage;
 
 pub use asset::*;
 pub use change::*;
+pub use class::*;
 pub use column::*;
 pub use diagnostic::*;
 pub use facts::*;

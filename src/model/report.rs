@@ -6,8 +6,8 @@ use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AssetName, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunState, Script, Shape, Sym,
-    TaskId, TaskKind, TaskName, Timestamp, Transform, Value,
+    AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunState,
+    Script, Shape, Sym, TaskId, TaskKind, TaskName, Timestamp, Transform, Value,
 };
 
 /// Who sends a request.
@@ -71,6 +71,12 @@ pub enum Step {
         from: FullName,
         to: FullName,
         added: bool,
+        reason: Sym,
+    },
+    Classify {
+        name: FullName,
+        class: Class,
+        action: ClassAction,
         reason: Sym,
     },
     /// A fresh analysis for the task's claims of this shape.
@@ -276,7 +282,7 @@ impl Step {
     /// Why a person did this.
     pub fn reason(&self) -> Option<&Sym> {
         match self {
-            Self::EditEdge { reason, .. } => Some(reason),
+            Self::EditEdge { reason, .. } | Self::Classify { reason, .. } => Some(reason),
             _ => None,
         }
     }

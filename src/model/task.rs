@@ -208,6 +208,18 @@ impl Task {
         self.claims.iter().filter(move |claim| !by_dbt || claim.origin.rank() > super::Rank::Observation)
     }
 
+    /// The outputs whose lineage comes from its SQL, each with its origin and whether every column was traced.
+    pub fn traced_outputs(&self) -> impl Iterator<Item = (&Origin, AssetId, bool)> {
+        self.counted_claims().flat_map(|claim| {
+            let is_stated = |output: &AssetId| claim.shape.pairings.iter().any(|it| it.output == Some(*output));
+            claim.shape.analysis.iter().flat_map(move |analysis| {
+                let whole = !analysis.gaps.iter().any(Diagnostic::loses_lineage);
+                let outputs = analysis.pairings.iter().filter_map(|pairing| pairing.output);
+                outputs.filter(move |output| !is_stated(output)).map(move |output| (&claim.origin, output, whole))
+            })
+        })
+    }
+
     /// What its SQL left unclear.
     pub fn gaps(&self) -> Vec<&Diagnostic> {
         let analyses = self.counted_claims().filter_map(|claim| claim.shape.analysis.as_ref());

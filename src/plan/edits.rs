@@ -44,7 +44,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn readable_column(&self, id: AssetId, name: &FullName) -> Result<Option<ColumnId>, Refusal> {
+    pub fn readable_column(&self, id: AssetId, name: &FullName) -> Result<Option<ColumnId>, Refusal> {
         let Some(column) = &name.column else { return Ok(None) };
         let asset = self.asset(id);
         let readable = asset.columns.present().filter(|column| self.authority.may_read_column(asset, &column.name));

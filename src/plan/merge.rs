@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::assets::record_check;
 use super::draft::Draft;
 use crate::graph::Records;
-use crate::model::{Asset, AssetId, AssetName, Merged, Refusal, RefusalCode, Timestamp, holds_placeholder, quoted};
+use crate::model::{
+    Asset, AssetId, AssetName, ClassMark, Merged, Refusal, RefusalCode, Timestamp, holds_placeholder, quoted,
+};
 
 impl Draft<'_> {
     pub fn require_alias_write(&self, alias: &AssetName) -> Result<(), Refusal> {
@@ -144,7 +146,14 @@ impl Draft<'_> {
         rare.edits.extend(theirs.edits.iter().cloned());
         rare.model_aliases.extend(theirs.model_aliases.iter().cloned());
 
-        let columns = slots.iter().map(|slot| asset.columns.slots[*slot].id).collect();
+        let columns: Vec<_> = slots.iter().map(|slot| asset.columns.slots[*slot].id).collect();
+        let became = |old| gone.columns.slots.iter().position(|column| column.id == old).map(|slot| columns[slot]);
+        let marks = &mut asset.rare_mut().marks;
+        marks
+            .extend(theirs.marks.iter().map(|mark| ClassMark { column: mark.column.and_then(became), ..mark.clone() }));
+        // Of two words on one class at one place, the newer stands.
+        marks.sort_by_key(|mark| (mark.column, mark.class.clone(), Reverse(mark.at)));
+        marks.dedup_by_key(|mark| (mark.column, mark.class.clone()));
         self.asset_mut(loser).rare_mut().merged = Some(Merged { into: id, columns });
         self.unsettled.extend([id, loser]);
         self.check_width(id).map(|()| id)

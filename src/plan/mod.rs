@@ -4,6 +4,7 @@
 //! `docs/model.md` states the rules for users.
 
 mod assets;
+mod classes;
 mod code;
 mod columns;
 mod draft;
@@ -40,6 +41,8 @@ pub trait Authority {
     fn may_read_column(&self, asset: &Asset, column: &str) -> bool;
     fn may_write(&self, asset: &Asset) -> bool;
     fn may_report(&self, task_namespace: &str) -> bool;
+    /// Whether they may select the data of a class that admits these groups. None admits everyone.
+    fn may_select(&self, groups: Option<&[String]>) -> bool;
 }
 
 pub type Runs = FxHashMap<(TaskId, RunKey), Run>;
@@ -97,6 +100,7 @@ pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
             Step::DeleteTask(name) => draft.delete_task(name),
             Step::Prune { keep } => draft.prune(keep),
             Step::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),
+            Step::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
             Step::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),
         };
         done.map_err(|refusal| Refusal { step: Some(place), ..refusal })?;

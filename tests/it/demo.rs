@@ -9,8 +9,8 @@ fn every_suggested_command_finds_something() {
     let commands: Vec<_> = tour.lines().filter_map(|line| line.trim().strip_prefix("lineage ")).collect();
     assert!(commands.len() >= 5);
     for command in commands {
-        let output = demo.folder.run(&command.split(' ').collect::<Vec<_>>()).ok();
-        assert!(output.lines().count() > 2, "{command}:\n{output}");
+        let output = demo.folder.run(&command.split(' ').collect::<Vec<_>>());
+        assert!(output.status <= 1 && output.stdout.lines().count() > 2, "{command}:\n{output:#?}");
     }
 }
 

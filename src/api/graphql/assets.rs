@@ -2,6 +2,7 @@
 
 use async_graphql::{Context, ID, Object, Result, SimpleObject};
 
+use super::classes::{self, Access, Classification};
 use super::connections::{AssetConnection, ColumnConnection, NeighborConnection, TaskConnection};
 use super::enums::{AssetKind, Direction, Tier};
 use super::inputs::LineageFilter;
@@ -228,6 +229,21 @@ impl Asset {
         .await
     }
 
+    /// The classes on the asset as a whole, which cover all its columns.
+    async fn classifications(&self) -> Vec<Classification> {
+        classes::all(self.0.classifications(false))
+    }
+
+    /// The classes that people stopped at the asset as a whole.
+    async fn overrides(&self) -> Vec<Classification> {
+        classes::all(self.0.classifications(true))
+    }
+
+    /// The classes of the asset and of its visible columns, uncertain ones too.
+    async fn classes(&self) -> Vec<String> {
+        classes::names(self.0.classes())
+    }
+
     /// Where its data came from. No depth means all the way.
     async fn upstream(&self, depth: Option<i32>, filter: Option<LineageFilter>) -> Result<Lineage> {
         self.lineage(model::Direction::Upstream, depth, filter)
@@ -280,6 +296,21 @@ impl Column {
     /// Every origin's tags together.
     async fn tags(&self) -> Vec<String> {
         list(self.0.facts(), Field::Tags)
+    }
+
+    /// Its classes, stated here or inherited.
+    async fn classifications(&self) -> Vec<Classification> {
+        classes::all(self.0.classifications(false))
+    }
+
+    /// The classes that people stopped here.
+    async fn overrides(&self) -> Vec<Classification> {
+        classes::all(self.0.classifications(true))
+    }
+
+    /// Who may select its data, and why not everyone.
+    async fn access(&self) -> Access {
+        self.0.access().into()
     }
 
     /// The columns that it is made from. No depth means all the way.

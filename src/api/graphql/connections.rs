@@ -116,5 +116,7 @@ connections! {
     AssetEdgeConnection, AssetEdgeItem: access::AssetEdge => AssetEdge;
     ColumnEdgeConnection, ColumnEdgeItem: access::ColumnEdge => ColumnEdge;
     FlowConnection, FlowItem: access::FlowSummary => Flow;
+    ClassificationConnection, ClassificationItem: access::Classification => super::classes::Classification;
+    ViolationConnection, ViolationItem: crate::analysis::classes::Violation => super::classes::Violation;
     DiagnosticConnection, DiagnosticItem: Finding => Diagnostic;
 }

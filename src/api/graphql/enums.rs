@@ -206,6 +206,8 @@ pub enum ChangeKind {
     RunRecovered,
     /// A quality check that had not been failing failed.
     QualityFailed,
+    /// An asset or its columns gained or lost a class, or a person set or overrode one.
+    ClassificationChanged,
 }
 
 /// A list of members as the model's.

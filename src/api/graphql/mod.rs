@@ -17,6 +17,7 @@ macro_rules! objects {
 
 mod assets;
 mod changes;
+mod classes;
 mod connections;
 mod enums;
 mod inputs;
@@ -28,11 +29,17 @@ mod reports;
 mod scalars;
 mod tasks;
 
-use async_graphql::SDLExportOptions;
+use async_graphql::{MergedObject, SDLExportOptions};
 
 use self::changes::Subscription;
-use self::mutation::Mutation;
-use self::query::Query;
+
+/// Every field of one request reads the same snapshot, and shows only what the viewer may see.
+#[derive(Default, MergedObject)]
+pub struct Query(query::CoreQuery, classes::ClassQuery);
+
+/// Each applies whole or not at all. When it is answered it is on disk, and the next read sees it.
+#[derive(Default, MergedObject)]
+pub struct Mutation(mutation::CoreMutation, classes::ClassMutation);
 
 pub type Schema = async_graphql::Schema<Query, Mutation, Subscription>;
 

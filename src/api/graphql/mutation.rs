@@ -9,7 +9,7 @@ use crate::api::call::Call;
 use crate::model::{AssetName, FullName, Origin, Step, Sym, TaskName, check_part};
 
 #[derive(Default)]
-pub struct Mutation;
+pub struct CoreMutation;
 
 async fn by_hand(ctx: &Context<'_>, step: impl FnOnce() -> Result<Step, Invalid>) -> Result<WritePayload> {
     write_steps(ctx, Origin::MANUAL, None, step().map(|step| vec![step])).await
@@ -32,9 +32,8 @@ fn edge_step(from: &str, to: &str, added: bool, reason: &str) -> Result<Step, In
     })
 }
 
-/// Each applies whole or not at all. When it is answered it is on disk, and the next read sees it.
 #[Object]
-impl Mutation {
+impl CoreMutation {
     /// Many at once, applied whole or not at all: what importers and catalog integrations call.
     async fn graph_import(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<WritePayload> {
         let origin = input.origin.clone();

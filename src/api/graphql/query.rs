@@ -59,11 +59,10 @@ fn view<'a>(ctx: &Context<'a>) -> &'a View {
 }
 
 #[derive(Default)]
-pub struct Query;
+pub struct CoreQuery;
 
-/// Every field of one request reads the same snapshot, and shows only what the viewer may see.
 #[Object]
-impl Query {
+impl CoreQuery {
     /// By id. Null when there is none that the viewer may see.
     async fn node(&self, ctx: &Context<'_>, id: ID) -> Result<Option<Node>> {
         Ok(read(ctx, view(ctx), move |view, interrupt| view.object(&id, interrupt)).await?.map(Node::from))

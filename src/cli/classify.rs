@@ -1,0 +1,51 @@
+//! `lineage classify`
+
+use anyhow::bail;
+use clap::Args;
+use serde_json::json;
+
+use super::client::{Client, Needs, items, text};
+use super::output::tell;
+use super::{Options, Status};
+
+#[derive(Args)]
+pub struct Classify {
+    /// A column, or an asset for all its columns
+    name: String,
+    /// Such as pii
+    class: String,
+    /// Why; it is logged with your name
+    #[arg(long)]
+    reason: String,
+    /// Stop the class here, instead of setting it
+    #[arg(long = "override")]
+    overrides: bool,
+    /// Take back what was set or overridden here
+    #[arg(long, conflicts_with = "overrides")]
+    clear: bool,
+}
+
+impl Classify {
+    pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        let action = match (self.overrides, self.clear) {
+            (true, _) => "Override",
+            (_, true) => "Clear",
+            _ => "Set",
+        };
+        let document = format!(
+            "mutation($name: String!, $class: String!, $reason: String!) {{
+              done: classification{action}(column: $name, class: $class, reason: $reason) {{ revision userErrors {{ message }} }}
+            }}"
+        );
+        let variables = json!({ "name": self.name, "class": self.class, "reason": self.reason });
+        let done = Client::connect(options, Needs::Data)?.call(&document, variables)?["done"].take();
+        if let Some(error) = items(&done["userErrors"]).next() {
+            bail!("{}", text(&error["message"]));
+        }
+        tell(
+            "done",
+            &format!("revision {}; `lineage report classified` shows where the class is", text(&done["revision"])),
+        );
+        Ok(Status::Done)
+    }
+}

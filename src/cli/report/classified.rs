@@ -1,0 +1,56 @@
+//! `lineage report classified`
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use crate::cli::Status;
+use crate::cli::client::{Client, text};
+use crate::cli::output::{Format, Table, tell, words};
+
+const CLASSIFICATIONS: &str = "query($class: String, $pattern: String, $after: String) {
+  classifications(class: $class, pattern: $pattern, overrides: true, first: 1000, after: $after) {
+    pageInfo { hasNextPage endCursor }
+    nodes { class standing author reason ...place origin { ...place } }
+  }
+}
+fragment place on Classification { asset { name } column { fullName } }";
+
+#[derive(Args)]
+pub struct Classified {
+    /// Only this class
+    #[arg(long)]
+    class: Option<String>,
+    /// Only these assets or columns, such as 'shop.mart.*'
+    #[arg(long)]
+    pattern: Option<String>,
+}
+
+impl Classified {
+    pub fn run(self, client: &Client, format: Format) -> anyhow::Result<Status> {
+        let variables = json!({ "class": self.class, "pattern": self.pattern });
+        let found = client.all(CLASSIFICATIONS, variables, "/classifications", "nodes")?;
+        let mut table = Table::new(&["name", "class", "standing", "why"]);
+        for it in &found {
+            table.push(vec![place(it).into(), text(&it["class"]).into(), words(&it["standing"]), why(it)]);
+        }
+        if found.is_empty() {
+            tell("note", "nothing is classified; use `lineage classify`, or name a tag in a [[class]]");
+        }
+        table.print(format)
+    }
+}
+
+/// The column's full name, or else the asset's.
+pub fn place(found: &Value) -> &str {
+    found["column"]["fullName"].as_str().unwrap_or(text(&found["asset"]["name"]))
+}
+
+pub fn why(found: &Value) -> String {
+    match (text(&found["standing"]), &found["origin"]) {
+        ("SET" | "OVERRIDDEN", _) => format!("{}: {}", text(&found["author"]), text(&found["reason"])),
+        ("TAGGED", _) => "its tag".into(),
+        (_, Value::Null) => "from something hidden".into(),
+        ("UNCERTAIN", origin) => format!("from {}, across a hop without column lineage", place(origin)),
+        (_, origin) => format!("from {}", place(origin)),
+    }
+}
