@@ -61,6 +61,8 @@ pub struct Tracer<'a, 't, 's> {
     last_from: Vec<Binding>,
     /// The table that `SELECT … INTO` makes, and whether it is temporary.
     into: Option<(Vec<Ident>, bool)>,
+    /// How many columns its stars have stood for.
+    expanded: usize,
     traced: Traced,
 }
 
@@ -88,6 +90,7 @@ impl<'a, 't, 's> Tracer<'a, 't, 's> {
             read: Vec::new(),
             last_from: Vec::new(),
             into: None,
+            expanded: 0,
             traced: Traced::default(),
         }
     }

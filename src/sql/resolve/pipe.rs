@@ -47,7 +47,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 self.scope().parts = parts;
             }
             PipeOperator::Drop { columns } => {
-                columns.iter().for_each(|column| self.exclude(&mut parts, &[column]));
+                self.exclude(&mut parts, &Vec::from_iter(columns));
                 self.scope().parts = parts;
             }
             PipeOperator::Rename { mappings } => {

@@ -24,7 +24,8 @@ impl Union {
     }
 
     pub fn finish(mut self, values: &mut Values<'_>) -> Shape {
-        for (at, inputs) in self.inputs.into_iter().enumerate() {
+        for (at, mut inputs) in self.inputs.into_iter().enumerate() {
+            inputs.dedup();
             self.shape.set_value(at, values.node(Form::Carried, inputs));
         }
         self.shape

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Value;
 use crate::model::{Sym, fold};
@@ -117,6 +117,20 @@ impl Shape {
         self.fields[at].value = value;
     }
 
+    pub fn set(&mut self, at: usize, field: Field) {
+        let old = std::mem::replace(&mut self.fields[at], field);
+        let new = self.fields[at].key;
+        if new == old.key || self.index.is_empty() {
+            return;
+        }
+        if self.index.len() == self.fields.len() && !self.index.contains_key(&new) {
+            self.index.remove(&old.key);
+            self.index.insert(new, at);
+        } else {
+            *self = self.without(&[]);
+        }
+    }
+
     /// The first field that is spelled so, else the first that differs only in case.
     pub fn position(&self, key: Key, spelling: &str) -> Option<usize> {
         let first = match self.index.is_empty() {
@@ -143,7 +157,9 @@ impl Shape {
     }
 
     pub fn without(&self, keys: &[Key]) -> Self {
-        let mut rest: Self = self.fields.iter().filter_map(|field| field.without(keys)).collect();
+        let gone: FxHashSet<Key> = keys.iter().copied().collect();
+        let kept = self.fields.iter().filter(|field| !gone.contains(&field.key));
+        let mut rest: Self = kept.filter_map(|field| field.without(if field.is_star() { keys } else { &[] })).collect();
         rest.follow_order_of(self);
         rest
     }

@@ -52,13 +52,16 @@ pub struct Values<'a> {
     nodes: Vec<Node<'a>>,
     inputs: Vec<Input>,
     members: FxHashMap<(usize, Key), Value>,
+    /// The edges of earlier outputs, where they are few: a chain of aliases is walked once, and not once a link.
+    remembered: FxHashMap<usize, Vec<Edge>>,
     walk: u32,
     pending: Vec<(Value, Transform, Option<usize>)>,
 }
 
 impl<'a> Values<'a> {
-    /// Past this many nodes a field counts as its whole struct. Fields of fields can double with each CTE.
-    const MOST_NODES: usize = 2_000_000;
+    /// Past this many, a field counts as its whole struct. Fields of fields can double with each CTE.
+    const MOST_MEMBERS: usize = 500_000;
+    const MOST_REMEMBERED_EDGES: usize = 8;
 
     pub fn node(&mut self, form: Form, inputs: impl IntoIterator<Item = Input>) -> Value {
         let inputs = self.store(inputs);
@@ -119,7 +122,7 @@ impl<'a> Values<'a> {
     pub fn member(&mut self, of: Value, name: &str, tables: &mut Tables<'_>) -> Value {
         let node = match of {
             Value::Column(column) => return Value::Column(tables.member(column, name)),
-            Value::Node(node) if self.nodes.len() < Self::MOST_NODES => node,
+            Value::Node(node) if self.members.len() < Self::MOST_MEMBERS => node,
             _ => return of,
         };
         let key = Key::of(name);
@@ -211,7 +214,7 @@ impl<'a> Values<'a> {
     /// The columns that these values come from. The tables whose rows they depend on are added to `read`.
     pub fn edges(&mut self, from: &[Input], written: &Written<'_>, read: &mut Vec<TableId>) -> Vec<Edge> {
         self.walk += 1;
-        let mut edges = Vec::new();
+        let (mut edges, read_before) = (Vec::new(), read.len());
         self.pending.extend(from.iter().rev().map(|(value, transform)| (*value, *transform, None)));
         while let Some((value, transform, label)) = self.pending.pop() {
             match value {
@@ -220,6 +223,10 @@ impl<'a> Values<'a> {
                 Value::Column(column) => {
                     let expression = label.and_then(|node| self.text(node, written));
                     edges.push(Edge { column, transform, expression });
+                }
+                Value::Node(at) if self.remembered.contains_key(&at) => {
+                    let outer = label.and_then(|node| self.text(node, written));
+                    edges.extend(self.remembered[&at].iter().map(|inner| inner.behind(transform, &outer)));
                 }
                 Value::Node(at) => {
                     let node = &mut self.nodes[at];
@@ -234,6 +241,12 @@ impl<'a> Values<'a> {
             }
         }
         settle(&mut edges);
+        if let [(Value::Node(node), Transform::Identity)] = from
+            && edges.len() <= Self::MOST_REMEMBERED_EDGES
+            && read.len() == read_before
+        {
+            self.remembered.insert(*node, edges.clone());
+        }
         edges
     }
 

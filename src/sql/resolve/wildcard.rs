@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use sqlparser::ast::{
-    ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, SelectItemQualifiedWildcardKind as Of,
+    ExcludeSelectItem, Ident, IdentWithAlias, ObjectName, RenameSelectItem, SelectItemQualifiedWildcardKind as Of,
     WildcardAdditionalOptions,
 };
 
@@ -13,6 +13,8 @@ use crate::model::fold;
 
 /// A chain of CTEs can double its columns at each link.
 const MOST_COLUMNS: usize = 20_000;
+/// For all the stars of one statement together.
+const MOST_EXPANDED: usize = 10_000_000;
 
 impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn wildcard_item(&mut self, of: Option<&'a Of>, options: &'a WildcardAdditionalOptions) {
@@ -35,9 +37,12 @@ impl<'a> Tracer<'a, '_, '_> {
 
     fn select_all(&mut self, shapes: &[Rc<Shape>]) {
         for shape in shapes {
+            self.expanded += shape.fields().len();
+            let is_spent = self.expanded > MOST_EXPANDED;
             let output = &mut self.scope().output;
-            if output.fields().len() + shape.fields().len() > MOST_COLUMNS {
-                return self.not_understood(&format!("a query has more than {MOST_COLUMNS} columns"));
+            if is_spent || output.fields().len() + shape.fields().len() > MOST_COLUMNS {
+                *output = Shape::from_iter([Field::star(Value::Constant)]);
+                return self.not_understood("`*` stands for too many columns here");
             }
             output.extend(shape.fields().iter().cloned());
             output.follow_order_of(shape);
@@ -68,14 +73,19 @@ impl<'a> Tracer<'a, '_, '_> {
             shapes =
                 shapes.iter().map(|shape| Rc::new(shape.fields().iter().filter(fits).cloned().collect())).collect();
         }
-        for name in options.opt_exclude.iter().flat_map(excluded) {
-            self.exclude(&mut shapes, &parts(name));
-        }
-        if let Some(except) = &options.opt_except {
-            for name in std::iter::once(&except.first_element).chain(&except.additional_elements) {
-                self.exclude(&mut shapes, &[name]);
+        let mut bare = Vec::new();
+        for name in options.opt_exclude.iter().flat_map(excluded).map(parts) {
+            let [qualifier @ .., column] = &name[..] else { continue };
+            let owner = self.binding(qualifier).filter(|_| !qualifier.is_empty()).map(|binding| &binding.shape);
+            match owner.and_then(|owner| self.scopes.last()?.parts.iter().position(|part| Rc::ptr_eq(part, owner))) {
+                Some(at) if shapes.len() > at.max(1) => self.exclude(&mut shapes[at..=at], &[column]),
+                _ => bare.push(*column),
             }
         }
+        if let Some(except) = &options.opt_except {
+            bare.extend(std::iter::once(&except.first_element).chain(&except.additional_elements));
+        }
+        self.exclude(&mut shapes, &bare);
         for item in options.opt_replace.iter().flat_map(|replace| &replace.items) {
             let value = self.labelled(&item.expr);
             self.mention(&shapes, &item.column_name);
@@ -91,7 +101,7 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     /// All at once, so that two columns can swap names.
-    pub(super) fn rename_all(&mut self, shapes: &mut Vec<Rc<Shape>>, renames: &[sqlparser::ast::IdentWithAlias]) {
+    pub(super) fn rename_all(&mut self, shapes: &mut Vec<Rc<Shape>>, renames: &[IdentWithAlias]) {
         let values: Vec<Value> = renames.iter().map(|rename| self.column_in(shapes, &rename.ident)).collect();
         let interim = |at: usize| Ident::new(format!("\0{at}"));
         for (at, rename) in renames.iter().enumerate() {
@@ -102,20 +112,17 @@ impl<'a> Tracer<'a, '_, '_> {
         }
     }
 
-    pub(super) fn exclude(&mut self, shapes: &mut [Rc<Shape>], name: &[&Ident]) {
-        let [qualifier @ .., column] = name else { return };
-        let owner = self.binding(qualifier).filter(|_| !qualifier.is_empty()).map(|binding| binding.shape.clone());
-        let owned = owner.and_then(|owner| shapes.iter().position(|shape| Rc::ptr_eq(shape, &owner)));
-        let shapes = if let Some(at) = owned { &mut shapes[at..=at] } else { shapes };
-        self.mention(shapes, column);
-        for shape in shapes {
-            *shape = Rc::new(shape.without(&[Key::of(&column.value)]));
+    pub(super) fn exclude(&mut self, shapes: &mut [Rc<Shape>], names: &[&Ident]) {
+        names.iter().for_each(|name| self.mention(shapes, name));
+        let keys: Vec<Key> = names.iter().map(|name| Key::of(&name.value)).collect();
+        for shape in shapes.iter_mut().filter(|_| !keys.is_empty()) {
+            *shape = Rc::new(shape.without(&keys));
         }
     }
 
     pub(super) fn exclude_from_output(&mut self, exclude: &ExcludeSelectItem) {
         let mut output = [Rc::new(std::mem::take(&mut self.scope().output))];
-        excluded(exclude).iter().filter_map(last_part).for_each(|name| self.exclude(&mut output, &[name]));
+        self.exclude(&mut output, &Vec::from_iter(excluded(exclude).iter().filter_map(last_part)));
         self.scope().output = (*output[0]).clone();
     }
 
@@ -144,12 +151,7 @@ pub fn replace(shapes: &mut Vec<Rc<Shape>>, name: &Ident, new: Field) {
     let key = Key::of(&name.value);
     for shape in shapes.iter_mut() {
         if let Some(at) = shape.position(key, &name.value) {
-            let fields = shape.fields().iter().enumerate();
-            let mut replaced: Shape =
-                fields.map(|(here, field)| if here == at { &new } else { field }.clone()).collect();
-            replaced.follow_order_of(shape);
-            *shape = Rc::new(replaced);
-            return;
+            return Rc::make_mut(shape).set(at, new);
         }
     }
     for shape in shapes.iter_mut() {

@@ -13,6 +13,14 @@ pub struct Edge {
     pub expression: Option<Sym>,
 }
 
+impl Edge {
+    /// This edge, as seen from one step further on.
+    pub fn behind(&self, transform: Transform, expression: &Option<Sym>) -> Self {
+        let expression = expression.as_ref().or(self.expression.as_ref()).cloned();
+        Self { column: self.column, transform: compose(transform, self.transform), expression }
+    }
+}
+
 #[derive(Default)]
 pub struct Write {
     /// None for a plain query.

@@ -6,8 +6,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::outcome::{is_public, lasts};
-use super::{ColumnId, Edge, Step, TableId, Tables, Write, compose, is_direct, settle};
-use crate::model::{Dependence, Diagnostic, Transform, quoted};
+use super::{ColumnId, Edge, Step, TableId, Tables, Write, is_direct, settle};
+use crate::model::{Dependence, Diagnostic, Sym, Transform, quoted};
 use crate::sql::resolve::{Field, Key, Shape, Value, diagnostic};
 use crate::sql::{AMBIGUOUS_COLUMN, Flow, OutputColumn, Source, UNKNOWN_TEMPORARY};
 
@@ -67,6 +67,8 @@ struct Replay<'r, 's> {
     loose_ends: LooseEnds,
     /// What each table that does not last holds now.
     passing: FxHashMap<TableId, Contents>,
+    /// Their columns that the script names, with the lines.
+    named: FxHashMap<TableId, Vec<(ColumnId, u32)>>,
     /// Those of them that were ever read.
     read: FxHashSet<TableId>,
     flows: Vec<(Option<TableId>, Contents)>,
@@ -77,31 +79,51 @@ struct Replay<'r, 's> {
 
 pub fn join(
     tables: &mut Tables<'_>,
-    steps: Vec<Step>,
+    mut steps: Vec<Step>,
     loose_ends: LooseEnds,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Flow> {
-    let (passing, read, flow_of, only_read) = Default::default();
-    let mut replay = Replay { tables, diagnostics, loose_ends, passing, read, flows: Vec::new(), flow_of, only_read };
-    for step in steps {
+    let mut last_uses = last_uses(tables, &mut steps).into_iter().peekable();
+    let mut named: FxHashMap<TableId, Vec<_>> = FxHashMap::default();
+    for (id, column) in tables.columns().filter(|(_, column)| column.named.is_some() && !lasts(tables, column.table)) {
+        named.entry(column.table).or_default().extend(column.named.map(|line| (id, line)));
+    }
+    let (passing, read, flows, flow_of, only_read) = Default::default();
+    let mut replay = Replay { tables, diagnostics, loose_ends, passing, named, read, flows, flow_of, only_read };
+    for (at, step) in steps.into_iter().enumerate() {
         match step {
             Step::Write(write) => replay.write(write),
-            Step::RenameColumn { table, from, to } => {
-                if let Some(contents) = replay.passing.get_mut(&table) {
-                    let rename = |it: &Field| {
-                        if it.key == from { Field::named(to.clone(), Value::Constant) } else { it.clone() }
-                    };
-                    contents.columns = contents.columns.fields().iter().map(rename).collect();
-                }
-            }
+            Step::RenameColumn { table, from, to } => replay.rename_column(table, from, &to),
+        }
+        while let Some((_, table)) = last_uses.next_if(|(last, _)| *last == at) {
+            replay.release(table, true);
         }
     }
-    replay.pass_on_uses();
-    replay.keep_dead_ends();
     let Replay { tables, flows, only_read, .. } = replay;
     let reads = (None, Contents { inputs: only_read, is_unsettled: true, ..Contents::default() });
     let flows = std::iter::once(reads).chain(flows).map(|(output, contents)| flow(tables, output, contents));
     flows.filter(|flow| *flow != Flow::default()).collect()
+}
+
+/// Completes each write's inputs. Gives the last step that touches each table that does not last, in order.
+fn last_uses(tables: &Tables<'_>, steps: &mut [Step]) -> Vec<(usize, TableId)> {
+    let mut last = FxHashMap::default();
+    for (at, step) in steps.iter_mut().enumerate() {
+        match step {
+            Step::Write(write) => {
+                let edges = write.columns.iter().flat_map(|(_, edges)| edges).chain(&write.rows);
+                write.inputs.extend(edges.map(|edge| tables.table_of(edge.column)));
+                write.inputs.sort_unstable();
+                write.inputs.dedup();
+                let touched = write.inputs.iter().chain(&write.target);
+                last.extend(touched.filter(|table| !lasts(tables, **table)).map(|table| (*table, at)));
+            }
+            Step::RenameColumn { table, .. } => _ = last.insert(*table, at),
+        }
+    }
+    let mut last: Vec<(usize, TableId)> = last.into_iter().map(|(table, at)| (at, table)).collect();
+    last.sort_unstable();
+    last
 }
 
 impl Replay<'_, '_> {
@@ -109,10 +131,8 @@ impl Replay<'_, '_> {
         self.step_over(&mut write);
         match write.target {
             Some(target) if !lasts(self.tables, target) => {
-                if write.replaces
-                    && let Some(earlier) = self.passing.remove(&target).filter(|it| it.is_unread)
-                {
-                    self.only_read.extend(earlier.inputs);
+                if write.replaces {
+                    self.release(target, false);
                 }
                 self.passing.entry(target).or_default().add(write, true);
             }
@@ -132,12 +152,14 @@ impl Replay<'_, '_> {
         }
     }
 
+    fn rename_column(&mut self, table: TableId, from: Key, to: &Sym) {
+        let Some(contents) = self.passing.get_mut(&table) else { return };
+        let rename = |it: &Field| if it.key == from { Field::named(to.clone(), Value::Constant) } else { it.clone() };
+        contents.columns = contents.columns.fields().iter().map(rename).collect();
+    }
+
     /// Rewrites a write in terms of the tables that others know.
     fn step_over(&mut self, write: &mut Write) {
-        let edges = write.columns.iter().flat_map(|(_, edges)| edges).chain(&write.rows);
-        write.inputs.extend(edges.map(|edge| self.tables.table_of(edge.column)));
-        write.inputs.sort_unstable();
-        write.inputs.dedup();
         if write.inputs.iter().all(|input| lasts(self.tables, *input)) {
             return;
         }
@@ -152,6 +174,10 @@ impl Replay<'_, '_> {
             }
             if let Some(contents) = self.passing.get_mut(&input) {
                 contents.settle();
+                // A table that is only updated from itself has passed nothing on.
+                if write.target == Some(input) && !write.replaces {
+                    continue;
+                }
                 contents.is_unread = false;
                 self.read.insert(input);
                 write.inputs.extend(&contents.inputs);
@@ -186,14 +212,8 @@ impl Replay<'_, '_> {
     fn followed(&mut self, edges: Vec<Edge>, line: u32) -> Vec<Edge> {
         let mut followed = Vec::with_capacity(edges.len());
         for edge in edges {
-            for inner in self.sources_of(edge.column, line) {
-                let expression = edge.expression.clone().or(inner.expression);
-                followed.push(Edge {
-                    column: inner.column,
-                    transform: compose(edge.transform, inner.transform),
-                    expression,
-                });
-            }
+            let sources = self.sources_of(edge.column, line);
+            followed.extend(sources.iter().map(|inner| inner.behind(edge.transform, &edge.expression)));
             if self.is_source(self.tables.table_of(edge.column)) {
                 followed.push(edge);
             }
@@ -228,31 +248,28 @@ impl Replay<'_, '_> {
         edges
     }
 
+    /// Forgets what a table holds, once nothing more will read it.
+    fn release(&mut self, id: TableId, is_final: bool) {
+        self.pass_on_uses(id);
+        let Some(contents) = self.passing.remove(&id) else { return };
+        let table = self.tables.table(id);
+        let is_loose = is_final && table.temporary && !table.dropped && !self.read.contains(&id);
+        if is_loose && self.loose_ends == LooseEnds::Shown {
+            self.flows.push((Some(id), contents));
+        } else if contents.is_unread {
+            self.only_read.extend(contents.inputs);
+        }
+    }
+
     /// Naming a column of a temporary `SELECT *` names the column that it copies.
-    fn pass_on_uses(&mut self) {
-        let named = self.tables.columns().filter(|(_, column)| self.passing.contains_key(&column.table));
-        let named: Vec<(ColumnId, u32)> = named.filter_map(|(id, column)| Some((id, column.named?))).collect();
-        self.passing.values_mut().for_each(Contents::settle);
+    fn pass_on_uses(&mut self, id: TableId) {
         let reported = self.diagnostics.len();
-        for (column, line) in named {
+        for (column, line) in self.named.get(&id).cloned().unwrap_or_default() {
             for edge in self.sources_of(column, line).iter().filter(|edge| edge.transform == Transform::Identity) {
                 self.tables.mark_named(edge.column, line);
             }
         }
         self.diagnostics.truncate(reported);
-    }
-
-    /// What was written to a table and never read from it was still read from somewhere.
-    fn keep_dead_ends(&mut self) {
-        for id in self.tables.ids() {
-            let table = self.tables.table(id);
-            let is_shown = self.loose_ends == LooseEnds::Shown && table.temporary && !table.dropped;
-            match self.passing.remove(&id) {
-                Some(contents) if is_shown && !self.read.contains(&id) => self.flows.push((Some(id), contents)),
-                Some(contents) if contents.is_unread => self.only_read.extend(contents.inputs),
-                _ => {}
-            }
-        }
     }
 }
 
