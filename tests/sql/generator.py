@@ -83,7 +83,8 @@ class Generator:
     def query(self, depth: int, ctes: dict[str, Query], outer: list[Value], width: int | None = None) -> Query:
         definitions = []
         for name in self.random.sample(CTE_NAMES, self.random.choice([0, 0, 1, 2]) if depth else 0):
-            cte, names = self.renamed(self.query(depth - 1, ctes, []))
+            body = self.query(depth - 1, ctes, [])
+            cte, names = self.renamed(self.recursive(body) if self.chance(0.08) else body)
             definitions.append(f"{name}{names} AS ({cte.sql})")
             ctes = {**ctes, name: cte}
         query = self.select(depth, ctes, outer, width)
@@ -107,6 +108,20 @@ class Generator:
             columns = [made(pair[0].text, pair) for pair in zip(left.columns, right.columns, strict=True)]
         return Query(f"{left.sql} {operator} ({right.sql})", columns, rows)
 
+    def recursive(self, anchor: Query) -> Query:
+        """Rotates the columns at each step, so that each comes to hold all the others."""
+        name, names = self.alias(), [column.text for column in anchor.columns]
+        step = f"SELECT {', '.join(names[1:] + names[:1])} FROM {name}"
+        sql = f"WITH RECURSIVE {name} AS (({anchor.sql}) UNION {step}) SELECT * FROM {name}"
+        return Query(sql, [made(column, anchor.columns) for column in names], anchor.rows)
+
+    def pivoted(self, source: Query) -> Query:
+        key, value = self.random.sample(source.columns, 2)
+        kept = [column for column in source.columns if column not in (key, value)]
+        name = f"p{self.alias()}"
+        sql = f"(SELECT * FROM {source.sql} PIVOT (max({value.text}) FOR {key.text} IN (1 AS {name})))"
+        return Query(sql, [*kept, made(name, [value], [key])], source.rows | made("", kept).sources)
+
     def renamed(self, query: Query) -> tuple[Query, str]:
         """Sometimes gives the columns a list of aliases."""
         if len(query.columns) > len(NAMES) or self.chance(0.75):
@@ -127,8 +142,8 @@ class Generator:
         else:
             self.inputs.add(name)
             source = Query(name, [Value(column, frozenset([f"{name}.{column}"])) for column in TABLES[name]])
-        if not lateral and len(source.columns) > 2 and self.chance(0.05):
-            source = self.unpivoted(source)
+        if not lateral and len(source.columns) > 2 and self.chance(0.1):
+            source = self.random.choice([self.pivoted, self.unpivoted])(source)
         (source, names), alias = self.renamed(source), self.alias()
         scope.add(alias, source.columns)
         scope.rows |= source.rows

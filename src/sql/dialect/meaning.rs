@@ -36,6 +36,8 @@ pub struct Meaning {
     pub alias_names_column: bool,
     /// In `UPDATE t SET … FROM t AS x`, both are the same rows.
     pub from_repeats_target: bool,
+    /// The target of UPDATE, DELETE or MERGE may be a CTE.
+    pub changes_ctes: bool,
     /// `INSERT INTO t PARTITION (p)` names a column, and not a part of the table.
     pub partitions_are_columns: bool,
     /// `CREATE TABLE t (a int) SELECT …` matches its list to the query by name.
@@ -115,6 +117,7 @@ const STANDARD: Meaning = Meaning {
     arrow_lambdas: false,
     alias_names_column: false,
     from_repeats_target: false,
+    changes_ctes: false,
     partitions_are_columns: true,
     create_matches_names: false,
     rename_keeps_schema: true,
@@ -128,6 +131,7 @@ const STANDARD: Meaning = Meaning {
 };
 
 const GENERIC: Meaning = Meaning {
+    changes_ctes: true,
     arrow_lambdas: true,
     alias_names_column: true,
     aliases_in_select: Aliases::AfterColumns,
@@ -263,6 +267,7 @@ const TRINO: Meaning = Meaning {
 
 const MSSQL: Meaning = Meaning {
     from_repeats_target: true,
+    changes_ctes: true,
     implicit_recursion: true,
     column_methods: true,
     unpivot_values_first: true,

@@ -194,7 +194,7 @@ impl<'a> Tracer<'a, '_, '_> {
     /// The argument that is a word such as `day`, and not a column.
     fn keyword_position(&self, kind: Kind, arguments: &[FunctionArg]) -> Option<usize> {
         let is_word = |at: &usize| match arguments.get(*at).and_then(expression) {
-            Some(Expr::Identifier(word)) => word.quote_style.is_none() && functions::is_keyword_argument(&word.value),
+            Some(Expr::Identifier(word)) => functions::is_keyword_argument(&word.value),
             Some(Expr::Function(call)) => *at > 0 && function_name(&call.name) == "week",
             _ => false,
         };

@@ -93,10 +93,21 @@ impl<'a> Tracer<'a, '_, '_> {
             from.iter().for_each(|tables| self.joined(tables));
             return self.binding(&name).cloned().into_iter().collect();
         }
-        self.joined(first);
+        self.changed_factor(&first.relation);
+        first.joins.iter().for_each(|join| self.join(0, join));
         let changed = self.scope().bindings.clone();
         from.iter().for_each(|tables| self.joined(tables));
         changed
+    }
+
+    /// In most dialects a CTE does not hide the table that is changed.
+    fn changed_factor(&mut self, factor: &'a TableFactor) {
+        if self.meaning.changes_ctes || !matches!(factor, TableFactor::Table { .. }) {
+            return self.factor(factor);
+        }
+        let ctes = std::mem::take(&mut self.ctes);
+        self.factor(factor);
+        self.ctes = ctes;
     }
 
     fn repeats(&self, tables: &TableWithJoins, target: &[&Ident]) -> bool {
@@ -233,7 +244,7 @@ impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn merge(&mut self, merge: &'a Merge) -> Option<Rc<Shape>> {
         let first_row = self.rows.len();
         self.within(Scope::default(), |this| {
-            this.factor(&merge.table);
+            this.changed_factor(&merge.table);
             let candidates = this.scope().bindings.clone();
             let target_parts = this.scope().parts.len();
             this.factor(&merge.source);

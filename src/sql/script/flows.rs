@@ -100,7 +100,7 @@ pub fn join(
         }
     }
     let Replay { tables, flows, only_read, .. } = replay;
-    let reads = (None, Contents { inputs: only_read, is_unsettled: true, ..Contents::default() });
+    let reads = (None, Contents { inputs: only_read, ..Contents::default() });
     let flows = std::iter::once(reads).chain(flows).map(|(output, contents)| flow(tables, output, contents));
     flows.filter(|flow| *flow != Flow::default()).collect()
 }
@@ -275,6 +275,15 @@ impl Replay<'_, '_> {
 
 fn flow(tables: &Tables<'_>, output: Option<TableId>, mut contents: Contents) -> Flow {
     contents.inputs.iter_mut().for_each(|input| *input = tables.successor(*input));
+    // A table that is altered or made again has new columns under the old names.
+    let mut first_of_name = FxHashMap::default();
+    for edge in contents.edges.iter_mut().flatten().chain(&mut contents.rows) {
+        let last = tables.successor(tables.table_of(edge.column));
+        if tables.table(last).made || tables.table(last).altered {
+            edge.column = *first_of_name.entry((last, tables.name_of(edge.column))).or_insert(edge.column);
+        }
+    }
+    contents.is_unsettled = true;
     contents.settle();
     let relation = |id| tables.table(id).relation.clone();
     let sources = |edges: Vec<Edge>| {

@@ -93,6 +93,15 @@ fn location_in<'n>(name: &[&'n Ident]) -> Option<&'n str> {
     }
 }
 
+/// Some catalogs list a struct's fields after it, as `address.city`.
+fn without_fields(mut names: Vec<Sym>) -> Vec<Sym> {
+    if names.iter().any(|name| name.contains('.')) {
+        let listed: FxHashSet<Key> = names.iter().map(|name| Key::of(name)).collect();
+        names.retain(|name| name.split_once('.').is_none_or(|(parent, _)| !listed.contains(&Key::of(parent))));
+    }
+    names
+}
+
 impl<'s> Tables<'s> {
     pub fn new(options: Options<'_>, schemas: &'s mut dyn Schemas) -> Self {
         Self {
@@ -262,7 +271,7 @@ impl<'s> Tables<'s> {
         let is_stored = !table.made && !table.temporary && matches!(table.relation, Relation::Table { .. });
         let names =
             if is_stored && self.asked.insert(table.key) { self.schemas.columns(&table.relation) } else { None };
-        let names = names.filter(|names| !names.is_empty()).unwrap_or_else(|| vec![Sym::new(STAR)]);
+        let names = names.map(without_fields).filter(|names| !names.is_empty()).unwrap_or_else(|| vec![Sym::new(STAR)]);
         self.set_columns(id, names.into_iter().map(|name| Field::named(name, Value::Constant)), &[])
     }
 
