@@ -76,8 +76,11 @@ fn current_parts<'a>(claims: &'a [Claim], records: &impl Records, rules: &Rules,
 fn pair<'a>(claim: &'a Claim, records: &impl Records) -> Vec<Part<'a>> {
     let shape: &Shape = &claim.shape;
     let same = |a: AssetId, b: AssetId| a == b || records.surviving(a) == records.surviving(b);
+    // A definition that states only tables leaves the columns to its SQL.
+    let is_event = shape.script.as_ref().is_some_and(|script| script.explains_only);
     let is_stated = |output: Option<AssetId>| {
-        shape.pairings.iter().any(|stated| stated.output.zip(output).is_some_and(|(a, b)| same(a, b)))
+        let mut stated = shape.pairings.iter().filter(|stated| is_event || stated.columns.is_some());
+        stated.any(|stated| stated.output.zip(output).is_some_and(|(a, b)| same(a, b)))
     };
     let from_sql =
         shape.analysis.iter().flat_map(|analysis| &analysis.pairings).filter(|pairing| !is_stated(pairing.output));

@@ -219,6 +219,7 @@ pub struct TaskRef {
 }
 
 /// Give sql and it is analysed, or state the flows. Either replaces this origin's flows for the task; with neither they stay.
+/// Given both, they add up, except that stated column edges stand for their output.
 #[derive(InputObject)]
 pub struct TaskInput {
     /// The scheduler, project or import that it belongs to.

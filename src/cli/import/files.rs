@@ -17,6 +17,8 @@ use crate::model::without_secrets;
 pub struct Input {
     /// Its path from the folder imported, with forward slashes.
     pub name: String,
+    /// Given by its own path, not found in a folder.
+    pub was_named: bool,
     content: Content,
 }
 
@@ -29,7 +31,7 @@ enum Content {
 
 impl Input {
     pub fn text(name: &str, text: impl Into<Cow<'static, str>>) -> Self {
-        Self { name: name.to_owned(), content: Content::Text(text.into()) }
+        Self { name: name.to_owned(), was_named: true, content: Content::Text(text.into()) }
     }
 
     /// For messages: the path as the user gave it.
@@ -101,11 +103,15 @@ pub fn find(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Input>
     let mut inputs = Vec::new();
     for path in paths {
         if path == Path::new("-") {
-            inputs.push(Input { name: "stdin".into(), content: Content::Stdin });
+            inputs.push(Input { name: "stdin".into(), was_named: true, content: Content::Stdin });
             continue;
         }
         if let Some(url) = path.to_str().filter(|url| url.contains("://")) {
-            inputs.push(Input { name: without_secrets(url).into_owned(), content: Content::Url(url.into()) });
+            inputs.push(Input {
+                name: without_secrets(url).into_owned(),
+                was_named: true,
+                content: Content::Url(url.into()),
+            });
             continue;
         }
         let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
@@ -127,7 +133,11 @@ pub fn find(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Input>
                     .is_some_and(|(_, own)| extensions.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
             };
             if !is_folder || (entry.file_type().is_file() && is_wanted()) {
-                inputs.push(Input { name: name.to_owned(), content: Content::File(entry.into_path()) });
+                inputs.push(Input {
+                    name: name.to_owned(),
+                    was_named: !is_folder,
+                    content: Content::File(entry.into_path()),
+                });
             }
         }
         if inputs.len() == before {

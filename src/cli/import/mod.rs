@@ -1,5 +1,7 @@
 //! `lineage import`: reads files, sends them in pieces that are each atomic, and says what came of it.
 
+mod columns;
+pub mod dbt;
 mod files;
 mod guess;
 mod openlineage;
@@ -28,6 +30,10 @@ pub enum Importer {
     Openlineage,
     /// Scripts; each file is one task
     Sql,
+    /// A `target` folder or a manifest
+    Dbt,
+    /// An export of information_schema.columns, or a postgres:// URL
+    Columns,
 }
 
 #[derive(Args)]
@@ -104,6 +110,8 @@ impl Importer {
     fn extensions(self) -> &'static [&'static str] {
         match self {
             Self::Openlineage => &["json", "jsonl", "ndjson"],
+            Self::Dbt => &["json"],
+            Self::Columns => &["csv", "tsv", "txt", "json", "jsonl", "xlsx"],
             Self::Sql => &["sql", "ddl", "hql", "psql", "pgsql", "tsql"],
         }
     }
@@ -111,6 +119,8 @@ impl Importer {
     pub fn load(self, client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
         match self {
             Self::Openlineage => openlineage::load(client, inputs),
+            Self::Dbt => dbt::load(client, inputs, settings),
+            Self::Columns => columns::load(client, inputs, settings),
             Self::Sql => sql::load(client, inputs, settings),
         }
     }

@@ -13,6 +13,7 @@ use crate::cli::client::items;
 use crate::cli::output::{Format, located, plain, print_json, tell};
 use crate::cli::{Status, print};
 use crate::model::{Added, counted};
+use crate::sql::NOT_UNDERSTOOD;
 
 /// More than this many messages of one kind only bury the first.
 const MOST_SHOWN: usize = 50;
@@ -108,6 +109,7 @@ impl Tally {
     /// Takes the diagnostics, and the count of what was added, from the server's reply to a write.
     pub fn note(&mut self, reply: &Value) {
         items(&reply["diagnostics"]).for_each(|diagnostic| self.warn(located(diagnostic)));
+        self.in_part |= items(&reply["diagnostics"]).any(|diagnostic| diagnostic["code"] == NOT_UNDERSTOOD);
         self.added.add(serde_json::from_value(reply["added"].clone()).unwrap_or_default());
     }
 

@@ -127,6 +127,11 @@ impl Row {
         Some(cell).filter(|cell| !cell.is_empty() && !NULLS.contains(cell))
     }
 
+    /// As `get`, but a word for null is text like any other.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        Some(self.cells.get(self.header.position(name)?)?.trim()).filter(|cell| !cell.is_empty())
+    }
+
     /// The first of these cells that has a value.
     pub fn any(&self, names: &[&str]) -> Option<&str> {
         names.iter().find_map(|name| self.get(name))
