@@ -1,0 +1,161 @@
+//! Rewrites that need the shape of the whole statement.
+
+use sqlparser::keywords::Keyword;
+
+use crate::sql::front::pattern::{Run, Tokens, build};
+use crate::sql::front::token::{Kind, Token};
+
+/// How far a statement may grow when named expressions are put in place.
+const MOST_ADDED_TOKENS: usize = 20_000;
+
+pub fn reshape<'a>(tokens: Tokens<'_, 'a>) -> Vec<Token<'a>> {
+    let mut room = MOST_ADDED_TOKENS;
+    level(tokens, &mut room)
+}
+
+/// Reshapes what is in each pair of brackets, then the whole.
+fn level<'a>(mut rest: Tokens<'_, 'a>, room: &mut usize) -> Vec<Token<'a>> {
+    let mut tokens = Vec::with_capacity(rest.len());
+    while let Some((first, others)) = rest.split_first() {
+        tokens.push(*first);
+        rest = match rest.group() {
+            Some((inside, after)) => {
+                tokens.extend(level(inside, room));
+                tokens.push(rest[inside.len() + 1]);
+                after
+            }
+            None => others,
+        };
+    }
+    let tokens = named_expressions(&tokens, room).unwrap_or(tokens);
+    let rewrites =
+        [returning_into, update_of_several, delete_without_from, script_transform, pivot_statement, comprehension];
+    rewrites.iter().fold(tokens, |tokens, rewrite| rewrite(&tokens).unwrap_or(tokens))
+}
+
+/// `RETURNING a INTO variable`
+fn returning_into<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let (statement, returning) = tokens.around("RETURNING|RETURN")?;
+    returning.find("INTO").map(|_| statement.to_vec())
+}
+
+/// `UPDATE a, b SET …`
+fn update_of_several<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let (tables, rest) = tokens.after("UPDATE")?.cut("SET");
+    let joined: Vec<_> = tables.items().flat_map(|table| build("CROSS JOIN $0", &[table])).skip(2).collect();
+    Some(build("$0 $1 $2", &[&tokens[..1], &joined, rest]))
+}
+
+/// `DELETE t WHERE …`, and `DELETE FROM t FROM …` or `DELETE t.* FROM …`, where `t` is among the joined tables.
+fn delete_without_from<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let rest = tokens.after("DELETE")?.past("FROM");
+    let (targets, from) = rest.cut("FROM");
+    if from.is_empty() {
+        return Some(build("$0 FROM $1", &[&tokens[..1], rest]));
+    }
+    let names =
+        targets.cut("OUTPUT|WITH").0.items().flat_map(|target| build(", $0", &[target.until(target.past("<name>"))]));
+    targets.find("INTO").is_none().then(|| build("$0 $1 $2", &[&tokens[..1], &names.skip(1).collect::<Vec<_>>(), from]))
+}
+
+/// Hive's `SELECT TRANSFORM (a, b) USING 'script' AS x, y`, where each result may come from any argument.
+fn script_transform<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let (before, rest) = tokens.split_at(tokens.find("SELECT TRANSFORM (")? + 1);
+    let call = rest.until(rest.past("TRANSFORM ()"));
+    let (clauses, after) = rest.around("USING <string>")?.1.cut("FROM|WHERE|CLUSTER|DISTRIBUTE|SORT");
+    let names = clauses.after("AS").map_or(build("$0 key , value", &[&call[..1]]).split_off(1), |names| {
+        names.group().map_or(names.cut("ROW FORMAT").0, |(names, _)| names).to_vec()
+    });
+    let names: Vec<_> = names.items().flat_map(|name| build(", $0", &[&name[..1]])).skip(1).collect();
+    Some(build("$0 $1 AS ( $2 ) $3", &[before, call, &names, after]))
+}
+
+/// DuckDB's `PIVOT t ON a USING sum(b) GROUP BY c` and `UNPIVOT t ON a, b INTO NAME n VALUE v`.
+fn pivot_statement<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let at = tokens.find("PIVOT|UNPIVOT <name>|() ON")?;
+    let before = &tokens[..at];
+    let (table, rest) = tokens[at + 1..].around("ON")?;
+    let (on, rest) = rest.cut("USING|INTO|GROUP|ORDER|LIMIT");
+    if tokens[at].is("UNPIVOT") {
+        return Some(match rest.after("INTO NAME <word> VALUE <word>") {
+            Some(after) => build(
+                "$0 SELECT * FROM $1 UNPIVOT ( $2 FOR $3 IN ( $4 ) ) $5",
+                &[before, table, &rest[4..5], &rest[2..3], on, after],
+            ),
+            None => build("$0 SELECT * FROM $1 UNPIVOT ( value FOR name IN ( $2 ) ) $3", &[before, table, on, rest]),
+        });
+    }
+    let (values, rest) = rest.after("USING")?.cut("GROUP|ORDER|LIMIT");
+    let (groups, rest) = rest.past("GROUP BY").cut("ORDER|LIMIT");
+    let (key, listed) = on.cut("IN");
+    let listed = if listed.is_empty() {
+        build("$0 IN ( ANY )", &[&key[..key.len().min(1)]]).into_iter().skip(1).collect()
+    } else {
+        listed.to_vec()
+    };
+    let pivot = build("$0 PIVOT ( $1 FOR $2 $3 )", &[table, values, key, &listed]);
+    Some(match groups {
+        [] => build("$0 SELECT * FROM $1 $2", &[before, &pivot, rest]),
+        _ => build("$0 SELECT $1 , $2 FROM $3 GROUP BY $1 , $4 $5", &[before, groups, values, table, key, rest]),
+    })
+}
+
+/// The inside of DuckDB's `[f(x) FOR x IN list IF p(x)]`.
+fn comprehension<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let at = tokens.find("FOR <word> IN <word>|[").filter(|&at| at > 0 && tokens.find("SELECT").is_none())?;
+    let (list, condition) = tokens[at + 3..].cut("IF");
+    let parts = [list, &tokens[at + 1..at + 2], &tokens[..at], condition.past("IF")];
+    Some(match condition {
+        [] => build("list_transform ( $0 , $1 -> $2 )", &parts),
+        _ => build("list_transform ( list_filter ( $0 , $1 -> $3 ) , $1 -> $2 )", &parts),
+    })
+}
+
+/// ClickHouse's `WITH expression AS name`: the expression goes wherever the name is used.
+fn named_expressions<'a>(tokens: Tokens<'_, 'a>, room: &mut usize) -> Option<Vec<Token<'a>>> {
+    let at = tokens
+        .outer()
+        .find(|&at| tokens[at].keyword == Keyword::WITH && !tokens[at..].opens("WITH FILL|TOTALS|TIES|ROLLUP|CUBE"))?;
+    let (list, query) = tokens[at + 1..].cut("SELECT");
+    let is_named = |item: &Tokens| item.len() > 2 && item[item.len() - 2..].opens("AS <word>");
+    if query.is_empty() || !list.items().any(|item| is_named(&item)) {
+        return None;
+    }
+    let (mut named, mut tables) = (Vec::new(), Vec::new());
+    for item in list.items() {
+        if is_named(&item) {
+            let expression = substitute(&item[..item.len() - 2], &named, room)?;
+            named.push((item[item.len() - 1], expression));
+        } else {
+            tables
+                .extend(build(if tables.is_empty() { "WITH $0" } else { ", $0" }, &[&substitute(item, &named, room)?]));
+        }
+    }
+    Some([&tokens[..at], &tables, &substitute(query, &named, room)?].concat())
+}
+
+fn substitute<'a>(
+    tokens: Tokens<'_, 'a>,
+    named: &[(Token<'a>, Vec<Token<'a>>)],
+    room: &mut usize,
+) -> Option<Vec<Token<'a>>> {
+    let mut result = Vec::with_capacity(tokens.len());
+    let listed: Vec<_> = tokens.cut("FROM").0.outer().filter(|_| tokens.opens("SELECT")).collect();
+    for (at, token) in tokens.iter().enumerate() {
+        let (before, after) = (&tokens[at.saturating_sub(1)..at], &tokens[at + 1..]);
+        let is_use = token.is_name()
+            && !before.opens("AS|.")
+            && !after.first().is_some_and(|next| next.kind == Kind::Period || next.is("("));
+        match named.iter().rev().take(1000).find(|(name, _)| is_use && name.text == token.text) {
+            Some((_, expression)) => {
+                *room = room.checked_sub(expression.len())?;
+                let is_item = before.opens(",|SELECT|DISTINCT")
+                    && after.opens(",|FROM|<end>")
+                    && listed.binary_search(&at).is_ok();
+                result.extend(build(if is_item { "( $0 ) AS $1" } else { "( $0 )" }, &[expression, &[*token]]));
+            }
+            None => result.push(*token),
+        }
+    }
+    Some(result)
+}
