@@ -11,6 +11,7 @@ use crate::ingest::decode_text;
 use crate::model::{
     CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, normal_namespace, parse_duration,
 };
+use crate::notify::WebhookSettings;
 use crate::plan::Rules;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -33,6 +34,7 @@ pub struct Config {
     pub forbids: Vec<Forbid>,
     pub keep: Keep,
     pub limits: Limits,
+    pub webhooks: WebhookSettings,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -100,7 +102,7 @@ fn days<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error
     duration(deserializer, DAY)
 }
 
-fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     duration(deserializer, Duration::from_secs(1))
 }
 

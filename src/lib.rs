@@ -14,6 +14,7 @@ mod folder;
 mod graph;
 mod ingest;
 mod model;
+mod notify;
 mod plan;
 mod sql;
 mod store;

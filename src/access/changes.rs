@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::assets::lists;
-use super::terrain::{AssetTerrain, Gate};
+use super::change_side::Side;
+use super::terrain::Gate;
 use super::{ReadError, Seen, View};
-use crate::graph::{Interrupt, Records, walk};
+use crate::graph::{Interrupt, Records};
 use crate::model::{
     AssetId, AssetName, Change, ChangeKind, Direction, Edit, Field, Flow, Pattern, Refusal, Revision, TaskId,
     Timestamp, quoted,
@@ -39,36 +38,13 @@ pub struct ChangeFilter {
     pub upstream_of: Option<AssetName>,
     pub downstream_of: Option<AssetName>,
     pub owner: Option<String>,
+    pub upstream_of_owner: Option<String>,
 }
 
 #[derive(Clone)]
 pub struct ChangeAt {
     revision: Arc<Revision>,
     place: usize,
-}
-
-/// Everything on one side of an asset, and the asset itself.
-#[derive(Clone)]
-struct Side {
-    of: AssetId,
-    direction: Direction,
-    assets: Arc<FxHashSet<AssetId>>,
-    /// What was on it before the edges last changed, so that the news of its removal still gets through.
-    before: Arc<FxHashSet<AssetId>>,
-    walked_at: u64,
-}
-
-impl Side {
-    fn refresh(&mut self, view: &View, interrupt: &Interrupt) -> Result<(), ReadError> {
-        let terrain = AssetTerrain::new(view, self.direction, None);
-        let assets = walk(&terrain, &[view.graph().surviving(self.of)], interrupt, |_| true)?
-            .nodes()
-            .map(|(_, id)| id)
-            .collect();
-        self.before = std::mem::replace(&mut self.assets, Arc::new(assets));
-        self.walked_at = view.revision();
-        Ok(())
-    }
 }
 
 /// Reads the feed from a position on, through a filter.
@@ -117,10 +93,10 @@ impl View {
                     interrupt,
                 )?));
             };
-            let mut side =
-                Side { of: asset.item, direction, assets: Arc::default(), before: Arc::default(), walked_at: 0 };
-            side.refresh(self, interrupt)?;
-            sides.push(side);
+            sides.push(Side::of_asset(self, asset.item, direction, interrupt)?);
+        }
+        if let Some(owner) = &filter.upstream_of_owner {
+            sides.push(Side::upstream_of_owner(self, owner, interrupt)?);
         }
         Ok(ChangeReader { filter: Arc::new(filter), sides, position })
     }
@@ -143,14 +119,8 @@ impl ChangeReader {
                 self.position = Position::after_revision(last);
             }
             for revision in revisions {
-                let moves_edges = || {
-                    revision
-                        .changes
-                        .iter()
-                        .any(|change| matches!(change.kind, ChangeKind::EdgeAdded | ChangeKind::EdgeRemoved))
-                };
-                for side in self.sides.iter_mut().filter(|side| side.walked_at < revision.number && moves_edges()) {
-                    side.refresh(view, interrupt)?;
+                for side in &mut self.sides {
+                    side.follow(view, &revision, interrupt)?;
                 }
                 let first = if revision.number == self.position.revision { self.position.change as usize } else { 0 };
                 for (place, change) in revision.changes.iter().enumerate().skip(first) {
@@ -207,10 +177,10 @@ impl ChangeReader {
                 || change.task.is_some_and(owns_task)
         };
         let is_on = |side: &Side| {
-            let holds = |id| side.assets.contains(&id) || (revision <= side.walked_at && side.before.contains(&id));
+            let holds = |id| side.holds(id, revision);
             match (side.direction, change.from) {
                 (Direction::Downstream, Some(from)) => holds(graph.surviving(from)),
-                (direction, _) => is_about(direction == Direction::Downstream, &holds),
+                (direction, _) => is_about(direction == Direction::Downstream, &holds) || side.has_task_of(change),
             }
         };
         filter.pattern.as_ref().is_none_or(matches)

@@ -3,7 +3,9 @@
 //! A `View` is the only way to read. It hands out `Seen` handles, which nothing outside this module can make, and
 //! every method on a handle returns only what the viewer may see: a forgotten check does not compile.
 
+mod affected;
 mod assets;
+mod change_side;
 mod change_text;
 mod changes;
 mod classes;

@@ -9,15 +9,17 @@ use std::sync::Arc;
 
 use tokio::sync::{Semaphore, watch};
 
-pub use self::graphql::sdl;
+pub use self::graphql::{change_kinds, sdl};
 pub use self::http::router;
 use crate::access::Authenticator;
 use crate::config::Config;
 use crate::engine::Engine;
+use crate::notify::Webhooks;
 
 /// What every request shares.
 pub struct Service {
     engine: Arc<Engine>,
+    webhooks: Arc<Webhooks>,
     config: Config,
     /// None with `--no-auth`.
     authenticator: Option<Authenticator>,
@@ -32,7 +34,12 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(engine: Arc<Engine>, config: Config, authenticator: Option<Authenticator>) -> Arc<Self> {
+    pub fn new(
+        engine: Arc<Engine>,
+        webhooks: Arc<Webhooks>,
+        config: Config,
+        authenticator: Option<Authenticator>,
+    ) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         Arc::new(Self {
             schema: graphql::schema(config.limits.document_depth),
@@ -42,6 +49,7 @@ impl Service {
             stopping: watch::Sender::new(false),
             rehearsals: http::Rehearsals::default(),
             engine,
+            webhooks,
             config,
             authenticator,
         })

@@ -14,6 +14,7 @@ use crate::access::Authenticator;
 use crate::api::{Service, router};
 use crate::config::Config;
 use crate::engine::Engine;
+use crate::notify::Webhooks;
 use crate::store::Store;
 
 /// How long requests under way have to finish, once the server is told to stop.
@@ -25,6 +26,7 @@ const STACK_BYTES: usize = 16 << 20;
 pub struct Host {
     pub url: String,
     pub engine: Arc<Engine>,
+    pub webhooks: Arc<Webhooks>,
     service: Arc<Service>,
     running: Option<(Runtime, oneshot::Sender<()>, JoinHandle<std::io::Result<()>>)>,
 }
@@ -41,7 +43,8 @@ impl Host {
         let engine = Engine::open(store, &config)?;
         // A crash may have come between a write and the analysis that it called for.
         runtime.block_on(engine.refresh());
-        let service = Service::new(engine.clone(), config, authenticator);
+        let webhooks = Webhooks::open(engine.clone(), config.webhooks.clone())?;
+        let service = Service::new(engine.clone(), webhooks.clone(), config, authenticator);
 
         let url = url_of(listener.local_addr()?);
         listener.set_nonblocking(true)?;
@@ -51,7 +54,7 @@ impl Host {
         let (stop, stopped) = oneshot::channel();
         let server = axum::serve(listener, router(service.clone())).with_graceful_shutdown(async { _ = stopped.await });
         let server = runtime.spawn(server.into_future());
-        Ok(Self { url, engine, service, running: Some((runtime, stop, server)) })
+        Ok(Self { url, engine, webhooks, service, running: Some((runtime, stop, server)) })
     }
 
     pub fn runtime(&self) -> &Runtime {

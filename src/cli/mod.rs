@@ -2,6 +2,7 @@
 //!
 //! Results go to stdout; progress and warnings go to stderr.
 
+mod change_filter;
 mod classify;
 mod client;
 mod demo;
@@ -16,6 +17,7 @@ mod sql;
 mod token;
 mod walk;
 mod watch;
+mod webhook;
 
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -85,6 +87,9 @@ enum Command {
     Report(report::Report),
     /// Follow changes, one a line
     Watch(watch::Watch),
+    /// Post changes to other systems
+    #[command(subcommand)]
+    Webhook(webhook::Webhook),
     /// Run a GraphQL document
     Query(query::Query),
     /// Print the GraphQL schema
@@ -135,6 +140,7 @@ impl Command {
             Self::Classify(classify) => classify.run(options),
             Self::Report(report) => report.run(options),
             Self::Watch(watch) => watch.run(options),
+            Self::Webhook(webhook) => webhook.run(options),
             Self::Query(query) => query.run(options),
             Self::Schema => print(&crate::api::sdl()),
             Self::Completions { shell } => {

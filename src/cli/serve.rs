@@ -36,7 +36,8 @@ impl Serve {
         let filter =
             EnvFilter::try_from_env("LINEAGE_LOG").unwrap_or_else(|_| EnvFilter::new("warn,lineage_graph=info"));
         tracing_subscriber::fmt()
-            .with_env_filter(filter)
+            // The HTTP client's own detailed logs would hold the URLs of webhooks.
+            .with_env_filter(filter.add_directive("ureq=warn".parse()?))
             .with_writer(std::io::stderr)
             .with_ansi(std::io::stderr().is_terminal())
             .with_target(false)
@@ -79,6 +80,7 @@ impl Serve {
         print(&greeting).ok();
 
         host.runtime().spawn(host.engine.clone().maintain());
+        host.runtime().spawn(host.webhooks.clone().deliver());
         host.runtime().block_on(stop_signal);
         tracing::info!("stopping once the requests under way have finished");
         drop(host);

@@ -7,12 +7,16 @@ use anyhow::bail;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, check_errors, text};
+use super::change_filter::ChangeFilter;
+use super::client::{Client, Needs, check_errors, items, text};
 use super::output::{Format, csv_line, plain, tell};
 use super::{Options, Status, print};
 
-const CHANGES: &str = "subscription($after: String, $filter: ChangeFilter) {
-  lineageChanged(after: $after, filter: $filter) { cursor revision at actor kind summary assetName fromName taskName }
+const CHANGES: &str = "subscription($after: String, $filter: ChangeFilter, $owner: String, $owned: Boolean!) {
+  lineageChanged(after: $after, filter: $filter) {
+    cursor revision at actor kind summary assetName fromName taskName
+    affectedAssets(owner: $owner, first: 5) @include(if: $owned) { totalCount nodes { name } }
+  }
 }";
 const CSV_COLUMNS: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "assetName", "fromName", "taskName"];
 /// How long a server may be away before the command gives up.
@@ -23,15 +27,8 @@ pub struct Watch {
     /// Start just after this change's cursor, or this revision; 0 is the beginning [default: now]
     #[arg(long, value_name = "CURSOR")]
     after: Option<String>,
-    /// Only changes about assets that match, such as 'shop.mart.*'
-    #[arg(long)]
-    pattern: Option<String>,
-    /// Only changes about this asset or anything upstream of it
-    #[arg(long, value_name = "NAME")]
-    upstream_of: Option<String>,
-    /// Only changes about this asset or anything downstream of it
-    #[arg(long, value_name = "NAME")]
-    downstream_of: Option<String>,
+    #[command(flatten)]
+    filter: ChangeFilter,
 }
 
 impl Watch {
@@ -42,14 +39,14 @@ impl Watch {
             Some(after) => after,
             None => text(&client.call("{ revision }", json!({}))?["revision"]).to_owned(),
         };
-        let filter =
-            json!({ "pattern": self.pattern, "upstreamOf": self.upstream_of, "downstreamOf": self.downstream_of });
+        let (filter, owner) = (self.filter.to_input(), self.filter.upstream_of_owner);
         if options.format == Format::Csv {
             print(&csv_line(CSV_COLUMNS))?;
         }
         let mut lost_at = None::<Instant>;
         loop {
-            let request = json!({ "query": CHANGES, "variables": { "after": after, "filter": filter } });
+            let variables = json!({ "after": after, "filter": filter, "owner": owner, "owned": owner.is_some() });
+            let request = json!({ "query": CHANGES, "variables": variables });
             match client.send("/graphql", &request.to_string(), "text/event-stream") {
                 Ok(response) if response.status().is_success() => {
                     follow(BufReader::new(response.into_body().into_reader()), options.format, &mut after)?;
@@ -87,9 +84,10 @@ fn follow(events: impl BufRead, format: Format, after: &mut String) -> anyhow::R
             _ => {
                 let time = field("at").get(..19).unwrap_or_default();
                 format!(
-                    "{time}Z  {:20}  {}  [{}, {}]\n",
+                    "{time}Z  {:20}  {}{}  [{}, {}]\n",
                     field("kind"),
                     plain(field("summary")),
+                    affected(&change["affectedAssets"]),
                     plain(field("actor")),
                     field("cursor")
                 )
@@ -98,4 +96,14 @@ fn follow(events: impl BufRead, format: Format, after: &mut String) -> anyhow::R
         *after = field("cursor").to_owned();
     }
     Ok(())
+}
+
+/// `; affects a, b and 3 more`, or nothing.
+fn affected(assets: &Value) -> String {
+    let names: Vec<_> = items(&assets["nodes"]).map(|asset| plain(text(&asset["name"]))).collect();
+    match assets["totalCount"].as_u64().unwrap_or_default().saturating_sub(names.len() as u64) {
+        _ if names.is_empty() => String::new(),
+        0 => format!("; affects {}", names.join(", ")),
+        more => format!("; affects {} and {more} more", names.join(", ")),
+    }
 }

@@ -25,6 +25,7 @@ pub enum Space {
     Run = b'r',
     Task = b't',
     Undo = b'u',
+    Webhook = b'w',
 }
 
 impl Space {
@@ -36,7 +37,7 @@ impl Space {
         self.key(&[&number.to_be_bytes()])
     }
 
-    fn scan(
+    pub fn scan(
         self,
         store: &dyn Store,
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), StoreError>,

@@ -7,6 +7,7 @@ mod archive;
 mod codec;
 mod refresh;
 mod rehearsal;
+mod webhooks;
 mod writer;
 
 use std::collections::BTreeSet;

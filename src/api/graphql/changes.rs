@@ -8,13 +8,13 @@ use futures_util::{Stream, stream};
 use tokio::sync::watch;
 
 use super::assets::Asset;
-use super::connections::PageInfo;
+use super::connections::{PageInfo, ReachedAssetConnection};
 use super::enums::ChangeKind;
 use super::inputs::ChangeFilter;
 use super::scalars::{DateTime, int};
 use super::tasks::Task;
 use crate::access::{self, ChangeAt, ChangeReader, Position, Seen, View};
-use crate::api::call::{Call, read};
+use crate::api::call::{Call, page, read};
 
 objects! {
     Change(ChangeAt);
@@ -108,6 +108,24 @@ impl Change {
     /// The task's name, without its namespace.
     async fn task_name(&self) -> Option<&str> {
         self.0.task_name().map(|task| task.name.as_str())
+    }
+
+    /// Its asset, or what its task writes, at depth 0; then all that is downstream today, nearest first.
+    async fn affected_assets(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Only the assets of this owner.")] owner: Option<String>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<ReachedAssetConnection> {
+        page(ctx, &self.0, (first, after), move |change, paging| change.affected_assets(owner.as_deref(), paging)).await
+    }
+
+    /// Who should hear of it: the owners of its task, of the affected assets, and of the tasks that read those.
+    async fn affected_owners(&self, ctx: &Context<'_>) -> Result<Vec<String>> {
+        let owners = read(ctx, &self.0, |change, interrupt| change.affected_owners(interrupt)).await?;
+        Call::of(ctx).spend(ctx, owners.len())?;
+        Ok(owners.iter().map(ToString::to_string).collect())
     }
 }
 

@@ -81,15 +81,17 @@ impl AssetFilter {
 #[derive(Default, InputObject)]
 pub struct ChangeFilter {
     /// Any of these kinds.
-    kinds: Option<Vec<ChangeKind>>,
+    pub kinds: Option<Vec<ChangeKind>>,
     /// About an asset that matches, such as `shop.mart.*`.
-    pattern: Option<String>,
+    pub pattern: Option<String>,
     /// About this asset, or anything upstream of it.
-    upstream_of: Option<String>,
+    pub upstream_of: Option<String>,
     /// About this asset, or anything downstream of it.
-    downstream_of: Option<String>,
+    pub downstream_of: Option<String>,
     /// About an asset or a task that has this owner.
-    owner: Option<String>,
+    pub owner: Option<String>,
+    /// About an asset or a task that has this owner, or anything upstream of one.
+    pub upstream_of_owner: Option<String>,
 }
 
 impl ChangeFilter {
@@ -100,6 +102,7 @@ impl ChangeFilter {
             upstream_of: parsed(self.upstream_of, AssetName::parse)?,
             downstream_of: parsed(self.downstream_of, AssetName::parse)?,
             owner: self.owner,
+            upstream_of_owner: self.upstream_of_owner,
         })
     }
 }

@@ -28,6 +28,7 @@ mod query;
 mod reports;
 mod scalars;
 mod tasks;
+mod webhooks;
 
 use async_graphql::{MergedObject, SDLExportOptions};
 
@@ -35,11 +36,11 @@ use self::changes::Subscription;
 
 /// Every field of one request reads the same snapshot, and shows only what the viewer may see.
 #[derive(Default, MergedObject)]
-pub struct Query(query::CoreQuery, classes::ClassQuery);
+pub struct Query(query::CoreQuery, classes::ClassQuery, webhooks::WebhookQuery);
 
 /// Each applies whole or not at all. When it is answered it is on disk, and the next read sees it.
 #[derive(Default, MergedObject)]
-pub struct Mutation(mutation::CoreMutation, classes::ClassMutation);
+pub struct Mutation(mutation::CoreMutation, classes::ClassMutation, webhooks::WebhookMutation);
 
 pub type Schema = async_graphql::Schema<Query, Mutation, Subscription>;
 
@@ -51,4 +52,9 @@ pub fn schema(depth: usize) -> Schema {
 pub fn sdl() -> String {
     schema(1)
         .sdl_with_options(SDLExportOptions::new().prefer_single_line_descriptions().use_space_ident().indent_width(2))
+}
+
+/// The members of `ChangeKind`.
+pub fn change_kinds() -> Vec<&'static str> {
+    <enums::ChangeKind as async_graphql::resolver_utils::EnumType>::items().iter().map(|item| item.name).collect()
 }

@@ -15,11 +15,11 @@ use crate::model::{AssetName, Origin, Refusal, RefusalCode, Report, Step, TaskNa
 #[derive(SimpleObject)]
 pub struct UserError {
     /// INVALID, NOT_FOUND, FORBIDDEN, NAME_TAKEN or LIMIT_EXCEEDED.
-    code: String,
+    pub code: String,
     /// For people.
-    message: String,
+    pub message: String,
     /// The path to the argument at fault, such as ["input", "tasks", "2", "name"]. Null if it is not one argument's.
-    field: Option<Vec<String>>,
+    pub field: Option<Vec<String>>,
 }
 
 /// How much a write added that its sender may see.

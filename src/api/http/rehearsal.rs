@@ -17,6 +17,7 @@ use super::{graphql, openlineage};
 use crate::api::Service;
 use crate::engine::Unavailable;
 use crate::model::Actor;
+use crate::notify::Webhooks;
 
 const MOST: usize = 16;
 const MOST_OF_ONE_ACTOR: usize = 4;
@@ -41,8 +42,11 @@ pub async fn begin(State(service): State<Arc<Service>>, caller: Caller) -> Resul
         open.remove(open.iter().position(|other| other.actor == actor).ok_or(Unavailable::Busy)?);
     }
     let engine = service.engine.rehearsal(&service.config).map_err(|error| Unavailable::Failed(error.to_string()))?;
+    // Nothing delivers these.
+    let webhooks = Webhooks::open(engine.clone(), service.config.webhooks.clone())
+        .map_err(|error| Unavailable::Failed(error.to_string()))?;
     *last += 1;
-    let copy = Service::new(engine, service.config.clone(), None);
+    let copy = Service::new(engine, webhooks, service.config.clone(), None);
     open.push(Rehearsal { number: *last, actor, service: copy, used: Instant::now() });
     tokio::spawn(end_when_idle(Arc::downgrade(&service), *last));
     Ok(Json(json!({ "path": format!("/rehearsals/{last}") })))

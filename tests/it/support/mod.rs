@@ -1,6 +1,7 @@
 //! Starts the real binary and talks to it as its users do.
 
 mod events;
+mod receiver;
 mod server;
 
 use std::io::Write;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub use events::*;
+pub use receiver::*;
 use serde_json::Value;
 pub use server::*;
 

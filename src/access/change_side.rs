@@ -1,0 +1,144 @@
+//! The part of the graph that a reader of changes cares about, kept up as the feed moves its edges and owners.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::assets::lists;
+use super::terrain::{AssetTerrain, Gate};
+use super::{ReadError, View};
+use crate::graph::{Interrupt, Records, walk};
+use crate::model::{AssetId, Change, ChangeKind, Direction, Field, Revision, TaskId};
+
+/// Everything on one side of its root, and the root itself.
+#[derive(Clone)]
+pub(super) struct Side {
+    root: Root,
+    pub direction: Direction,
+    assets: Arc<FxHashSet<AssetId>>,
+    /// What was on it before it last changed, so that the news of a removal still gets through.
+    before: Arc<FxHashSet<AssetId>>,
+    walked_at: u64,
+}
+
+#[derive(Clone)]
+enum Root {
+    Asset(AssetId),
+    Owned(Arc<Holdings>),
+}
+
+impl Side {
+    pub fn of_asset(
+        view: &View,
+        asset: AssetId,
+        direction: Direction,
+        interrupt: &Interrupt,
+    ) -> Result<Self, ReadError> {
+        Self::new(view, Root::Asset(asset), direction, interrupt)
+    }
+
+    pub fn upstream_of_owner(view: &View, owner: &str, interrupt: &Interrupt) -> Result<Self, ReadError> {
+        Self::new(view, Root::Owned(Holdings::find(view, owner, interrupt)?), Direction::Upstream, interrupt)
+    }
+
+    fn new(view: &View, root: Root, direction: Direction, interrupt: &Interrupt) -> Result<Self, ReadError> {
+        let assets = root.reach(view, direction, interrupt)?;
+        Ok(Self { root, direction, assets, before: Arc::default(), walked_at: view.revision() })
+    }
+
+    /// Walks again if the revision may have moved the side.
+    pub fn follow(&mut self, view: &View, revision: &Revision, interrupt: &Interrupt) -> Result<(), ReadError> {
+        let is_news = revision.number > self.walked_at;
+        let mut moved = is_news && revision.changes.iter().any(|change| self.is_moved_by(change));
+        if let Root::Owned(holdings) = &mut self.root
+            && holdings.are_outdated_by(view, revision)
+        {
+            *holdings = Holdings::find(view, &holdings.owner, interrupt)?;
+            moved = true;
+        }
+        if moved {
+            let before = std::mem::replace(&mut self.assets, self.root.reach(view, self.direction, interrupt)?);
+            if is_news {
+                (self.before, self.walked_at) = (before, view.revision());
+            }
+        }
+        Ok(())
+    }
+
+    fn is_moved_by(&self, change: &Change) -> bool {
+        matches!(change.kind, ChangeKind::EdgeAdded | ChangeKind::EdgeRemoved | ChangeKind::AssetDeleted)
+            || (change.kind == ChangeKind::TaskUpdated && self.has_task_of(change))
+    }
+
+    pub fn holds(&self, asset: AssetId, revision: u64) -> bool {
+        self.assets.contains(&asset) || (revision <= self.walked_at && self.before.contains(&asset))
+    }
+
+    /// Whether the change is the doing of one of the root's own tasks.
+    pub fn has_task_of(&self, change: &Change) -> bool {
+        matches!(&self.root, Root::Owned(holdings) if change.task.is_some_and(|task| holdings.tasks.contains(&task)))
+    }
+}
+
+impl Root {
+    fn reach(
+        &self,
+        view: &View,
+        direction: Direction,
+        interrupt: &Interrupt,
+    ) -> Result<Arc<FxHashSet<AssetId>>, ReadError> {
+        let terrain = AssetTerrain::new(view, direction, None);
+        let starts = match self {
+            Self::Asset(asset) => vec![view.graph().surviving(*asset)],
+            Self::Owned(holdings) => holdings.with_inputs(&terrain.gate),
+        };
+        Ok(Arc::new(walk(&terrain, &starts, interrupt, |_| true)?.nodes().map(|(_, id)| id).collect()))
+    }
+}
+
+/// The visible assets and tasks of one owner.
+struct Holdings {
+    owner: String,
+    assets: FxHashSet<AssetId>,
+    tasks: FxHashSet<TaskId>,
+    found_at: u64,
+}
+
+impl Holdings {
+    /// This reads every record, so it is done again only when the owner gains or loses something.
+    fn find(view: &View, owner: &str, interrupt: &Interrupt) -> Result<Arc<Self>, ReadError> {
+        let (graph, gate) = (view.graph(), Gate::new(view));
+        interrupt.check_size(graph.asset_count() + graph.task_count())?;
+        Ok(Arc::new(Self {
+            owner: owner.to_owned(),
+            assets: graph.existing_assets().filter(|id| gate.shows_asset_of(owner, *id)).collect(),
+            tasks: graph.task_records().map(|(id, _)| id).filter(|id| gate.shows_task_of(owner, *id)).collect(),
+            found_at: view.revision(),
+        }))
+    }
+
+    fn are_outdated_by(&self, view: &View, revision: &Revision) -> bool {
+        let gate = Gate::new(view);
+        let changed_hands = |change: &Change| {
+            change.asset.is_some_and(|id| self.assets.contains(&id) != gate.shows_asset_of(&self.owner, id))
+                || change.task.is_some_and(|id| self.tasks.contains(&id) != gate.shows_task_of(&self.owner, id))
+        };
+        revision.number > self.found_at && revision.changes.iter().any(changed_hands)
+    }
+
+    fn with_inputs(&self, gate: &Gate<'_>) -> Vec<AssetId> {
+        let inputs = self.tasks.iter().flat_map(|task| gate.flows_of(*task)).flat_map(|flow| &flow.inputs);
+        inputs.map(|input| input.asset).filter(|input| gate.shows(*input)).chain(self.assets.iter().copied()).collect()
+    }
+}
+
+impl Gate<'_> {
+    pub(super) fn shows_asset_of(&self, owner: &str, asset: AssetId) -> bool {
+        let graph = self.view.graph();
+        graph.exists(asset) && lists(&graph.asset(asset).facts, Field::Owners, owner) && self.shows(asset)
+    }
+
+    fn shows_task_of(&self, owner: &str, task: TaskId) -> bool {
+        lists(&self.view.graph().task(task).facts, Field::Owners, owner) && self.shows_task(task)
+    }
+}
