@@ -108,6 +108,8 @@ impl Call {
         work: impl Fn(&Interrupt) -> Result<T, ReadError> + Send + 'static,
     ) -> Result<T> {
         static ONLY_SHORT: Interrupt = Interrupt::at_once();
+        // Many short pieces never yield to a timer, so each looks at the clock itself.
+        self.interrupt.lock().check().map_err(|_| self.timed_out())?;
         match work(&ONLY_SHORT) {
             Err(ReadError::Interrupted) => {}
             done => return done.map_err(|failure| self.explain(failure)),

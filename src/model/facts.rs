@@ -125,8 +125,19 @@ impl Facts {
         }
     }
 
+    /// For a merge. An import's newer word replaces its older one, as it would have had the alias come first. People's
+    /// tags and owners add up, since no import will state them again.
     pub fn absorb(&mut self, other: &Self) {
-        other.0.iter().for_each(|fact| self.set(&fact.origin, fact.field, fact.at, &fact.value));
+        for fact in &other.0 {
+            let own = self.0.iter().find(|own| own.field == fact.field && own.origin == fact.origin);
+            match (own.map(|own| (own.at, &own.value)), &fact.value) {
+                (Some((at, Value::List(ours))), Value::List(theirs)) if fact.origin.rank() == Rank::Person => {
+                    let both = Value::list(ours.iter().chain(theirs).map(Sym::as_str));
+                    self.set(&fact.origin, fact.field, at.max(fact.at).next(), &both);
+                }
+                _ => self.set(&fact.origin, fact.field, fact.at, &fact.value),
+            }
+        }
     }
 
     pub fn forget_all_but(&mut self, kept: Field) {

@@ -1,6 +1,18 @@
 //! Tests of the real binary, through its commands and its API. They are one program, so that they link once.
 
+mod commands;
 mod demo;
+mod durability;
+mod limits;
+mod names;
 mod notifications;
+mod openlineage;
 mod pages;
+mod permissions;
+mod properties;
+mod reading;
+mod rules;
+mod samples;
+mod subscriptions;
 mod support;
+mod tokens;

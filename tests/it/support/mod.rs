@@ -3,6 +3,7 @@
 mod events;
 mod receiver;
 mod server;
+mod socket;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ pub use events::*;
 pub use receiver::*;
 use serde_json::Value;
 pub use server::*;
+pub use socket::*;
 
 /// The binary, with nothing inherited that would steer it.
 pub fn lineage(folder: &Path) -> Command {
