@@ -9,6 +9,7 @@ use sqlparser::ast::{
 };
 
 use super::functions::{self, Kind};
+use super::join::side_by_side;
 use super::scope::Lookup;
 use super::table_function::name_in;
 use super::{Form, Key, Shape, Tracer, Value, last_part, parts};
@@ -169,7 +170,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 FunctionArgExpr::WildcardWithOptions(options) => {
                     let shapes = self.scopes.last().map(|scope| scope.parts.clone()).unwrap_or_default();
                     let shapes = self.adjusted(shapes, options);
-                    self.values.record(super::join::side_by_side(&shapes))
+                    self.values.record(side_by_side(&shapes))
                 }
             };
             self.operands.push((value, role(kind, at, arguments.len())));
@@ -286,7 +287,7 @@ impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn whole_row(&mut self, of: Option<&ObjectName>) -> Value {
         let shape = match of {
             Some(name) => self.columns_of(name),
-            None => super::join::side_by_side(self.scopes.last().map_or(&[], |scope| &scope.parts)),
+            None => side_by_side(self.scopes.last().map_or(&[], |scope| &scope.parts)),
         };
         self.values.record(shape)
     }

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use sqlparser::ast::{
     Assignment, AssignmentTarget, Delete, Expr, FromTable, Ident, Merge, MergeAction, MergeClause, MergeClauseKind,
     MergeInsertKind, MergeUpdateKind, ObjectName, OutputClause, SelectItem, TableFactor, TableWithJoins, Update,
-    UpdateTableFromKind,
+    UpdateTableFromKind, Values,
 };
 
+use super::call::{arguments, expression};
 use super::join::side_by_side;
 use super::scope::{Binding, Lookup, Scope};
-use super::select::into_table;
+use super::select::{into_table, own_name};
 use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
 use crate::model::Transform;
 use crate::sql::script::TableId;
@@ -300,11 +301,10 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     /// The values of a MERGE's INSERT, with the names that they would have in a select list.
-    fn merge_values(&mut self, values: &'a sqlparser::ast::Values) -> Shape {
+    fn merge_values(&mut self, values: &'a Values) -> Shape {
         let mut row = Shape::default();
         for expr in values.rows.iter().take(1).flat_map(|row| &row.content) {
-            let name =
-                super::select::own_name(expr).map_or_else(|| format!("_col{}", row.fields().len()), str::to_owned);
+            let name = own_name(expr).map_or_else(|| format!("_col{}", row.fields().len()), str::to_owned);
             row.push(Field::new(&name, self.labelled(expr)));
         }
         row
@@ -331,7 +331,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let Some(into) = into else { return Some(shape) };
         let (name, listed): (Vec<&Ident>, Vec<&Ident>) = match &into.targets[..] {
             [Expr::Function(call)] => {
-                let listed = super::call::arguments(call).iter().filter_map(super::call::expression);
+                let listed = arguments(call).iter().filter_map(expression);
                 (
                     parts(&call.name),
                     listed.filter_map(|it| if let Expr::Identifier(name) = it { Some(name) } else { None }).collect(),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use recursive::recursive;
 use sqlparser::ast::{AccessExpr, Expr, Ident, InTarget, JsonPathElem, Subscript};
 
+use super::call::string;
 use super::select::{is_column, own_name};
 use super::{Field, Form, Key, Shape, Tracer, Value, parts};
 use crate::model::Transform::{self, Conditional, Transformation};
@@ -229,7 +230,7 @@ impl<'a> Tracer<'a, '_, '_> {
             }
         };
         if let [Some(index), ..] = indexes
-            && let Some(name) = super::call::string(index)
+            && let Some(name) = string(index)
             && self.values.record_of(of).is_some()
         {
             return self.values.member(of, name, self.tables);

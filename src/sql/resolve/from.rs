@@ -8,6 +8,7 @@ use sqlparser::ast::{Expr, Ident, Query, TableAlias, TableFactor, TableWithJoins
 use super::call::{arguments, function_name};
 use super::join::side_by_side;
 use super::scope::Binding;
+use super::select::own_name;
 use super::{Field, Key, Shape, Tracer, parts};
 use crate::model::{Transform, same_without_case};
 use crate::sql::Relation;
@@ -57,7 +58,7 @@ impl<'a> Tracer<'a, '_, '_> {
             | TableFactor::MatchRecognize { table, alias, .. } => return self.reshaped(factor, table, alias.as_ref()),
             TableFactor::SemanticView { name, dimensions, metrics, facts, alias, .. } => {
                 let view = self.named_table(&parts(name));
-                let named = dimensions.iter().chain(metrics).chain(facts).filter_map(super::select::own_name);
+                let named = dimensions.iter().chain(metrics).chain(facts).filter_map(own_name);
                 let fields = named.map(|name| Field::new(name, self.column_of(&view, &[&Ident::new(name)])));
                 let shape = Rc::new(fields.collect());
                 self.bound(shape, alias.as_ref())

@@ -156,7 +156,7 @@ pub enum Returns {
     Table(usize),
     /// An element's position, then the element.
     Numbered,
-    /// The result of a query that another system runs.
+    /// The result of a query that is given as text, often for another system.
     Foreign,
     Unknown,
 }
@@ -200,7 +200,8 @@ pub fn returns(name: &str) -> Returns {
         }
         "table_changes" | "stream" | "query_table" | "appends" | "changes" => Returns::Table(0),
         "remote" | "remotesecure" | "cluster" | "clusterallreplicas" => Returns::Table(1),
-        "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" => Returns::Foreign,
+        "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" | "crosstab"
+        | "query" => Returns::Foreign,
         _ => Returns::Unknown,
     }
 }

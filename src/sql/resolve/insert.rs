@@ -9,8 +9,8 @@ use sqlparser::ast::{
 use super::call::{arguments, expression, function_name, string};
 use super::change::Target;
 use super::functions::{self, Returns};
-use super::scope::{Binding, Scope};
-use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
+use super::scope::{Binding, Lookup, Scope};
+use super::{Field, Form, Key, Shape, Tracer, Value, last_part, parts};
 use crate::model::Transform;
 use crate::sql::script::TableId;
 
@@ -132,7 +132,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let fields = target.fields().iter().filter_map(|place| {
             let name = Ident::new(place.name.as_str());
             let lookup = self.look_in(&given, &name);
-            (!matches!(lookup, super::scope::Lookup::Unknown)).then(|| place.with_value(self.accept(lookup, &name)))
+            (!matches!(lookup, Lookup::Unknown)).then(|| place.with_value(self.accept(lookup, &name)))
         });
         fields.collect()
     }
@@ -158,9 +158,7 @@ impl<'a> Tracer<'a, '_, '_> {
             target.without(&apart).fields().to_vec()
         } else if is_values {
             // VALUES has no names to lend.
-            let all = self
-                .values
-                .node(super::Form::Computed, given.fields().iter().map(|it| (it.value, Transform::Identity)));
+            let all = self.values.node(Form::Computed, given.fields().iter().map(|it| (it.value, Transform::Identity)));
             return (all != Value::Constant).then(|| Field::star(all)).into_iter().collect();
         } else {
             let named = given.fields().iter().rev().take(dynamic.len()).take_while(|field| !field.is_star()).count();

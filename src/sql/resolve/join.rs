@@ -5,9 +5,10 @@ use std::rc::Rc;
 use sqlparser::ast::{Ident, Join, JoinConstraint, JoinOperator, TableFactor, TableWithJoins};
 
 use super::scope::{Binding, Lookup};
-use super::{Field, Form, Key, Shape, Tracer, last_part};
+use super::{Field, Form, Key, Shape, Tracer, Value, last_part};
 use crate::model::Transform;
 use crate::sql::UNEXPANDED_STAR;
+use crate::sql::dialect::meaning::Aliases;
 
 /// Whose rows a join keeps, which is whose value a merged column has.
 #[derive(Clone, Copy, PartialEq)]
@@ -124,9 +125,7 @@ impl<'a> Tracer<'a, '_, '_> {
         for name in names {
             // ClickHouse can join on an alias of the select list, which is not traced yet.
             let [left, right] = [left, right].map(|side| match self.look_in(side, name) {
-                Lookup::Unknown if self.meaning.aliases_in_where == crate::sql::dialect::meaning::Aliases::First => {
-                    super::Value::Constant
-                }
+                Lookup::Unknown if self.meaning.aliases_in_where == Aliases::First => Value::Constant,
                 lookup => self.accept(lookup, name),
             });
             self.rows.extend([(left, Transform::Join), (right, Transform::Join)]);

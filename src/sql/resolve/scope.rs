@@ -16,7 +16,7 @@ use sqlparser::ast::{Ident, NamedWindowDefinition};
 
 use super::columns::Repetition;
 use super::{Key, Shape, Tracer, Value};
-use crate::model::{quoted, same_without_case};
+use crate::model::{Sym, quoted, same_without_case};
 use crate::sql::dialect::meaning::Aliases;
 use crate::sql::script::TableId;
 use crate::sql::{AMBIGUOUS_COLUMN, Relation, UNKNOWN_COLUMN};
@@ -148,6 +148,12 @@ impl<'a> Tracer<'a, '_, '_> {
             let scope = &self.scopes[at];
             if scope.hidden {
                 continue;
+            }
+            // `UNNEST(hits) AS hits` hides the array.
+            if self.meaning.unnest_spreads
+                && let Some(unnested) = scope.bindings.iter().rfind(|it| it.key == Some(key)).and_then(|it| it.element)
+            {
+                return Lookup::Found(unnested);
             }
             let alias = |when| (scope.aliases == when).then(|| scope.alias(key, &name.value).map(Lookup::Found))?;
             let certain = alias(Aliases::First).or_else(|| self.known_in(&scope.parts, key, name));
@@ -315,7 +321,7 @@ impl<'a> Tracer<'a, '_, '_> {
     fn is_called(&self, table: TableId, qualifier: &[&Ident]) -> bool {
         let Relation::Table { catalog, schema, name } = &self.tables.table(table).relation else { return false };
         let known = [Some(name), schema.as_ref(), catalog.as_ref()];
-        let fits = |(given, known): (&&Ident, Option<&crate::model::Sym>)| {
+        let fits = |(given, known): (&&Ident, Option<&Sym>)| {
             given.value.is_empty() || known.is_none_or(|known| same_without_case(known, &given.value))
         };
         qualifier.iter().rev().zip(known).all(fits)

@@ -23,6 +23,13 @@ fn all_from<'n>(names: impl IntoIterator<Item = &'n str>, value: Value) -> Shape
     names.into_iter().map(|name| Field::new(name, value)).collect()
 }
 
+fn is_text(argument: &Expr) -> bool {
+    match argument {
+        Expr::Cast { expr, .. } => is_text(expr),
+        _ => matches!(argument, Expr::Value(_)),
+    }
+}
+
 /// The name that an argument gives, with quotes or without.
 pub fn name_in(argument: &Expr) -> Option<Vec<Ident>> {
     match argument {
@@ -143,8 +150,8 @@ impl<'a> Tracer<'a, '_, '_> {
                 }
                 Some(self.named_table(&Vec::from_iter(&name)).shape)
             }
-            (Returns::Foreign, _) => {
-                self.not_understood(&format!("{} reads from another system", quoted(&name.to_string())));
+            (Returns::Foreign, _) if list.iter().filter_map(expression).any(is_text) => {
+                self.not_understood(&format!("the query that {} runs is not read", quoted(&name.to_string())));
                 Some(Rc::new(Shape::from_iter([Field::star(Value::Constant)])))
             }
             _ => None,
