@@ -12,6 +12,8 @@ mod dialect;
 mod front;
 mod resolve;
 mod script;
+#[cfg(test)]
+mod tests;
 
 pub use self::analysis::*;
 use self::script::{LooseEnds, Script};

@@ -13,6 +13,8 @@ mod properties;
 mod reading;
 mod rules;
 mod samples;
+mod sql_cases;
+mod sql_samples;
 mod subscriptions;
 mod support;
 mod tokens;

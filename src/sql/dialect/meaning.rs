@@ -42,8 +42,6 @@ pub struct Meaning {
     pub partitions_are_columns: bool,
     /// `CREATE TABLE t (a int) SELECT …` matches its list to the query by name.
     pub create_matches_names: bool,
-    /// `ALTER TABLE s.a RENAME TO b` gives `s.b`, and not `b` in the current schema.
-    pub rename_keeps_schema: bool,
     /// The columns of VALUES are called by this prefix and a number from this one.
     pub values_columns: (&'static str, usize),
     /// The schema of a name that has none, unless the session says otherwise.
@@ -120,7 +118,6 @@ const STANDARD: Meaning = Meaning {
     changes_ctes: false,
     partitions_are_columns: true,
     create_matches_names: false,
-    rename_keeps_schema: true,
     values_columns: ("column", 1),
     usual_schema: None,
     date_part: DatePart::First,
@@ -156,7 +153,6 @@ const POSTGRES: Meaning = Meaning {
 const MYSQL: Meaning = Meaning {
     partitions_are_columns: false,
     create_matches_names: true,
-    rename_keeps_schema: false,
     values_columns: ("column_", 0),
     use_names_schema: true,
     temporary_in_schema: true,
@@ -193,7 +189,6 @@ const DUCKDB: Meaning = Meaning {
 
 const SNOWFLAKE: Meaning = Meaning {
     arrow_lambdas: true,
-    rename_keeps_schema: false,
     aliases_in_select: Aliases::AfterColumns,
     aliases_in_where: Aliases::AfterColumns,
     implicit_recursion: true,
@@ -246,7 +241,6 @@ const SPARK: Meaning = Meaning {
 
 const HIVE: Meaning = Meaning {
     arrow_lambdas: true,
-    rename_keeps_schema: false,
     dotted_fields: true,
     use_names_schema: true,
     temporary_in_schema: true,
@@ -304,7 +298,6 @@ const ORACLE: Meaning = Meaning {
 
 const CLICKHOUSE: Meaning = Meaning {
     arrow_lambdas: true,
-    rename_keeps_schema: false,
     aliases_in_select: Aliases::First,
     aliases_in_where: Aliases::First,
     dotted_fields: true,

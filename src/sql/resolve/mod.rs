@@ -144,7 +144,7 @@ impl<'a, 't, 's> Tracer<'a, 't, 's> {
             }
             columns.push((field.clone(), edges));
         }
-        self.traced.writes.push(Write { target, inputs, columns, rows, replaces: false, line: self.line });
+        self.traced.writes.push(Write { target, inputs, columns, rows, line: self.line, ..Write::default() });
     }
 
     pub fn finish(mut self) -> Traced {

@@ -121,12 +121,9 @@ impl<'s> Script<'s> {
 
     /// A copy and a drop.
     pub(super) fn rename<'a>(&mut self, unit: &'a Unit<'a>, from: &ObjectName, to: &ObjectName) {
-        let (old, from, mut to) = (self.tables.find(&parts(from)), parts(from), parts(to));
-        if self.tables.meaning.rename_keeps_schema && to.len() == 1 {
-            to.splice(0..0, from[..from.len().saturating_sub(1)].iter().copied());
-        }
+        let old = self.tables.find(&parts(from));
         self.tables.drop_table(old);
-        self.copy_as(unit, old, &to);
+        self.copy_as(unit, old, &parts(to));
     }
 
     pub(super) fn swap<'a>(&mut self, unit: &'a Unit<'a>, one: &ObjectName, other: &ObjectName) {
@@ -147,6 +144,9 @@ impl<'s> Script<'s> {
                 fill_new(tracer, new, &shape);
             },
         );
+        if let Some(Step::Write(write)) = self.steps.last_mut() {
+            write.moved = Some(old);
+        }
     }
 }
 

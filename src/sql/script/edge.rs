@@ -31,6 +31,8 @@ pub struct Write {
     pub rows: Vec<Edge>,
     /// What the target held before is gone.
     pub replaces: bool,
+    /// The table that RENAME or SWAP has made the target of.
+    pub moved: Option<TableId>,
     pub line: u32,
 }
 

@@ -32,6 +32,8 @@ struct Contents {
     is_unsettled: bool,
     /// Nothing has read it since the last write.
     is_unread: bool,
+    /// The table that was renamed to this one. To rename a table and then drop it is not to read it.
+    moved: Option<TableId>,
 }
 
 impl Contents {
@@ -39,6 +41,7 @@ impl Contents {
     fn add(&mut self, write: Write, merge: bool) {
         self.inputs.extend(write.inputs);
         self.rows.extend(write.rows);
+        self.moved = self.moved.or(write.moved);
         self.has_rival_stars |= write.columns.iter().filter(|(field, _)| field.is_star()).count() > 1;
         (self.is_unsettled, self.is_unread) = (true, true);
         for (field, edges) in write.columns {
@@ -257,7 +260,7 @@ impl Replay<'_, '_> {
         if is_loose && self.loose_ends == LooseEnds::Shown {
             self.flows.push((Some(id), contents));
         } else if contents.is_unread {
-            self.only_read.extend(contents.inputs);
+            self.only_read.extend(contents.inputs.into_iter().filter(|input| Some(*input) != contents.moved));
         }
     }
 

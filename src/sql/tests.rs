@@ -1,7 +1,7 @@
-//! What `sql::analyze` promises the server, beyond what the batch protocol shows.
+//! What `analyze` promises the server, beyond what the batch protocol shows.
 
-use lineage_graph::model::{Dialect, Sym};
-use lineage_graph::sql::{Analysis, Options, Relation, Schemas, UNKNOWN_TEMPORARY, analyze};
+use super::{Analysis, Options, Relation, Schemas, UNKNOWN_TEMPORARY, analyze};
+use crate::model::{Dialect, Sym};
 
 #[derive(Default)]
 struct Asked(Vec<String>);
