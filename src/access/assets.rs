@@ -60,6 +60,10 @@ impl Seen<AssetId> {
         self.record().certified()
     }
 
+    pub fn writable(&self) -> bool {
+        crate::plan::Authority::may_write(&**self.view.rights(), self.view.judged(self.item))
+    }
+
     pub fn created_at(&self) -> Timestamp {
         self.record().created_at
     }

@@ -5,6 +5,7 @@ mod demo;
 mod durability;
 mod limits;
 mod names;
+mod neighborhood;
 mod notifications;
 mod openlineage;
 mod pages;

@@ -7,6 +7,7 @@ use super::connections::{AssetConnection, ColumnConnection, NeighborConnection, 
 use super::enums::{AssetKind, Direction, Tier};
 use super::inputs::LineageFilter;
 use super::lineage::{ColumnLineage, Lineage};
+use super::neighborhood::{Neighborhood, NeighborhoodInput};
 use super::scalars::{DateTime, Json, int};
 use crate::access::{self, CatalogSummary, Seen};
 use crate::api::call::{bad_input, page};
@@ -134,6 +135,11 @@ impl Asset {
         self.0.certified()
     }
 
+    /// Whether the viewer may describe it, and change the edges into it.
+    async fn writable(&self) -> bool {
+        self.0.writable()
+    }
+
     /// Where it is stored.
     async fn location(&self) -> Option<&str> {
         text(self.0.facts(), Field::Location)
@@ -242,6 +248,11 @@ impl Asset {
     /// The classes of the asset and of its visible columns, uncertain ones too.
     async fn classes(&self) -> Vec<String> {
         classes::names(self.0.classes())
+    }
+
+    /// The graph around it, bounded so that it can be drawn however many neighbours an asset has.
+    async fn neighborhood(&self, ctx: &Context<'_>, reach: NeighborhoodInput) -> Result<Neighborhood> {
+        Neighborhood::around(ctx, &self.0, reach).await
     }
 
     /// Where its data came from. No depth means all the way.

@@ -23,6 +23,7 @@ mod enums;
 mod inputs;
 mod lineage;
 mod mutation;
+mod neighborhood;
 mod payloads;
 mod query;
 mod reports;
