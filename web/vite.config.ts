@@ -23,6 +23,8 @@ export default defineConfig({
       // Libraries mark files for server components, which a browser's bundle has no use for.
       checks: { moduleLevelDirective: false },
     },
+    // Older targets would have `light-dark()` rewritten in a way that ignores the theme switch.
+    cssTarget: ["chrome123", "firefox120", "safari17.5"],
     reportCompressedSize: false,
     chunkSizeWarningLimit: 1500,
   },

@@ -1,0 +1,20 @@
+import js from "@eslint/js";
+import hooks from "eslint-plugin-react-hooks";
+import typescript from "typescript-eslint";
+
+export default typescript.config(
+  { ignores: ["dist", "src/api/schema.d.ts", "eslint.config.js"] },
+  js.configs.recommended,
+  typescript.configs.recommendedTypeChecked,
+  hooks.configs.flat.recommended,
+  {
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        { selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']", message: "Users' text stays text." },
+        { selector: "MemberExpression[property.name='innerHTML']", message: "Users' text stays text." },
+      ],
+    },
+  },
+);

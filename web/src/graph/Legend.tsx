@@ -1,0 +1,50 @@
+import { EyeOff } from "lucide-react";
+import type { ReactNode } from "react";
+
+import { KindIcon } from "../ui/links";
+import { unique, type Drawing } from "./drawing";
+
+const STROKES = {
+  plain: "Data flows this way",
+  assumed: "Assumed: nothing pairs the two",
+  hidden: "Through hidden assets",
+  manual: "Added by hand",
+  cycle: "Part of a cycle",
+  direct: "Makes the column’s value",
+  indirect: "Filters, joins or chooses",
+};
+
+export function Legend({ drawing }: { drawing: Drawing }): ReactNode {
+  const looks = drawing.cards.flatMap((card) => [card.look, ...card.rows.flatMap((row) => row.look ?? [])]);
+  return (
+    <details className="menu legend">
+      <summary>Legend</summary>
+      <div className="popup">
+        <ul>
+          {unique(looks, ({ label }) => label).map((look) => (
+            <li key={look.label}>
+              <KindIcon look={look} /> {look.label}
+            </li>
+          ))}
+        </ul>
+        <ul>
+          {Object.entries(STROKES).map(([stroke, meaning]) => (
+            <li key={stroke}>
+              <svg className={`wire ${stroke}`} width={30} height={8} aria-hidden>
+                <path className="stroke" d="M1,4h28" />
+              </svg>{" "}
+              {meaning}
+            </li>
+          ))}
+          <li>
+            <EyeOff size={14} aria-hidden /> More that you may not see
+          </li>
+          <li>
+            <span className="chip warn">Gap</span> Its sources may be incomplete
+          </li>
+        </ul>
+        <p className="muted">Click for details. Double-click, or Shift-Enter, to recentre.</p>
+      </div>
+    </details>
+  );
+}

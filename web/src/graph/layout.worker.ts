@@ -1,0 +1,3 @@
+import { layOut, type Problem } from "./layout";
+
+addEventListener("message", ({ data }: MessageEvent<Problem>) => postMessage(layOut(data)));

@@ -1,0 +1,140 @@
+// The drawing as a file: plain SVG that other tools can open, or that as a PNG.
+
+import type { ReactNode } from "react";
+import { flushSync } from "react-dom";
+import { createRoot } from "react-dom/client";
+
+import { download } from "../ui/download";
+import { KindIcon } from "../ui/links";
+import { CARD_WIDTH, HEAD_HEIGHT, heightOf, ROW_HEIGHT, type Badge, type Card } from "./drawing";
+import { arrowAt, classes, routesOf, shortened } from "./routes";
+import type { Placed } from "./useLayout";
+
+const MARGIN = 44;
+/** Browsers refuse a larger canvas. */
+const LONGEST_SIDE = 8000;
+const PAINT = [
+  "fill",
+  "stroke",
+  "stroke-width",
+  "stroke-dasharray",
+  "stroke-linecap",
+  "opacity",
+  "font-family",
+  "font-size",
+  "font-weight",
+  "text-anchor",
+  "paint-order",
+];
+
+export function boundsOf({ layout }: Placed): { x: number; y: number; width: number; height: number } {
+  const boxes = layout.boxes.size > 0 ? [...layout.boxes.values()] : [{ x: 0, y: 0, height: 0 }];
+  const x = Math.min(...boxes.map((box) => box.x)) - MARGIN;
+  const y = Math.min(...boxes.map((box) => box.y)) - MARGIN;
+  const right = Math.max(...boxes.map((box) => box.x)) + CARD_WIDTH + MARGIN;
+  return { x, y, width: right - x, height: Math.max(...boxes.map((box) => box.y + box.height)) + MARGIN - y };
+}
+
+export async function exportPicture(
+  placed: Placed,
+  host: HTMLElement,
+  name: string,
+  format: "svg" | "png",
+): Promise<void> {
+  const svg = markup(placed, host);
+  download(`${name}.${format}`, format === "svg" ? new Blob([svg], { type: "image/svg+xml" }) : await raster(svg));
+}
+
+/** Drawn within the page for a moment, to write the theme's colours into each element. */
+function markup(placed: Placed, host: HTMLElement): string {
+  const holder = host.appendChild(document.createElement("div"));
+  const root = createRoot(holder);
+  flushSync(() => root.render(picture(placed)));
+  for (const element of holder.querySelectorAll("svg *")) {
+    const style = getComputedStyle(element);
+    for (const property of PAINT)
+      element.setAttribute(property, style.getPropertyValue(property).replace(/currentcolor/i, style.color));
+  }
+  const text = new XMLSerializer().serializeToString(holder.firstChild ?? holder);
+  root.unmount();
+  holder.remove();
+  return text;
+}
+
+async function raster(svg: string): Promise<Blob> {
+  const image = Object.assign(new Image(), { src: `data:image/svg+xml,${encodeURIComponent(svg)}` });
+  await image.decode();
+  const scale = Math.min(2, LONGEST_SIDE / Math.max(image.width, image.height));
+  const canvas = new OffscreenCanvas(Math.ceil(image.width * scale), Math.ceil(image.height * scale));
+  canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
+  return canvas.convertToBlob();
+}
+
+function picture(placed: Placed): ReactNode {
+  const { x, y, width, height } = boundsOf(placed);
+  return (
+    <svg className="picture" width={width} height={height} viewBox={`${x} ${y} ${width} ${height}`}>
+      <rect className="ground" x={x} y={y} width={width} height={height} />
+      {routesOf(placed).map(({ wire, path, end, look }) => (
+        <g key={wire.id} className={look}>
+          <path className="stroke" d={path} />
+          <path className="arrow" d={arrowAt(end)} />
+          {wire.label && (
+            <text x={end.x - 4} y={end.y - 5}>
+              {shortened(wire.label)}
+            </text>
+          )}
+        </g>
+      ))}
+      {placed.drawing.cards.map((card) => {
+        const box = placed.layout.boxes.get(card.id);
+        return (
+          <g key={card.id} transform={`translate(${box?.x} ${box?.y})`}>
+            {cardPicture(card)}
+          </g>
+        );
+      })}
+    </svg>
+  );
+}
+
+function cardPicture(card: Card): ReactNode {
+  const line = (text: string, x: number, y: number, badges: Badge[] = []) => {
+    const remark = badges.map((badge) => badge.text).join(" ");
+    return (
+      <>
+        <text className="small" x={x} y={y}>
+          {shortened(text, Math.max(8, 27 - remark.length))}
+        </text>
+        {remark && (
+          <text className={classes("small remark", badges[0]?.tone)} x={CARD_WIDTH - 8} y={y}>
+            {remark}
+          </text>
+        )}
+      </>
+    );
+  };
+  return (
+    <>
+      <rect className={classes("outline", card.centre && "centre")} width={CARD_WIDTH} height={heightOf(card)} rx={7} />
+      <g transform="translate(10 14)">
+        <KindIcon look={card.look} size={17} />
+      </g>
+      <text className="title" x={35} y={20}>
+        {shortened(card.title, 20)}
+      </text>
+      {line(card.place, 35, 36, card.badges)}
+      {card.rows.map((row, index) => (
+        <g key={row.id} transform={`translate(0 ${HEAD_HEIGHT + index * ROW_HEIGHT})`}>
+          <path className="outline" d={`M0,0h${CARD_WIDTH}`} />
+          {row.look && (
+            <g transform="translate(12 5)">
+              <KindIcon look={row.look} size={12} />
+            </g>
+          )}
+          {line(row.text, row.look ? 30 : 12, 15, row.badges)}
+        </g>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,153 @@
+// What graph mode asks: one request for the assets, and one for a column's route.
+
+import type { ResultOf } from "gql.tada";
+
+import { graphql } from "../api/client";
+import { AssetRef, Gap, TaskRef } from "../api/fragments";
+
+const DrawnColumn = graphql(`
+  fragment DrawnColumn on Column {
+    id
+    key
+    name
+    fullName
+  }
+`);
+export type DrawnColumn = ResultOf<typeof DrawnColumn>;
+
+export const Around = graphql(
+  `
+    query Around($name: String!, $reach: NeighborhoodInput!, $columns: Boolean!) {
+      asset(name: $name) {
+        key
+        allColumns: columns(first: 40) @include(if: $columns) {
+          totalCount
+          nodes {
+            ...DrawnColumn
+          }
+        }
+        neighborhood(reach: $reach) {
+          truncated
+          members {
+            upstream {
+              more
+              hidden
+            }
+            downstream {
+              more
+              hidden
+            }
+            readers {
+              ...TaskRef
+            }
+            asset {
+              ...AssetRef
+              droppedAt
+              producers(first: 2) {
+                totalCount
+                nodes {
+                  ...TaskRef
+                }
+              }
+              upstream(depth: 1) {
+                gaps(first: 1) {
+                  nodes {
+                    message
+                  }
+                }
+              }
+              columns(first: 8) @include(if: $columns) {
+                totalCount
+                nodes {
+                  ...DrawnColumn
+                }
+              }
+            }
+          }
+          edges {
+            from {
+              key
+            }
+            to {
+              key
+            }
+            assumed
+            throughHidden
+            flows(first: 1) {
+              nodes {
+                author
+              }
+            }
+          }
+        }
+      }
+    }
+  `,
+  [AssetRef, TaskRef, DrawnColumn],
+);
+export type Centre = NonNullable<ResultOf<typeof Around>["asset"]>;
+export type Member = Centre["neighborhood"]["members"][number];
+
+const RouteHalf = graphql(
+  `
+    fragment RouteHalf on ColumnLineage {
+      reachesHidden
+      gaps(first: 20) {
+        totalCount
+        nodes {
+          ...Gap
+        }
+      }
+      columnEdges(first: 300) {
+        totalCount
+        nodes {
+          kind
+          transform
+          expression
+          throughHidden
+          from {
+            ...DrawnColumn
+            asset {
+              key
+              name
+            }
+          }
+          to {
+            ...DrawnColumn
+            asset {
+              key
+              name
+            }
+          }
+        }
+      }
+    }
+  `,
+  [DrawnColumn, Gap],
+);
+
+export const Route = graphql(
+  `
+    query Route($column: String!, $indirect: Boolean!) {
+      column(name: $column) {
+        ...DrawnColumn
+        asset {
+          key
+          name
+        }
+        upstream(indirect: $indirect) {
+          ...RouteHalf
+        }
+        downstream(indirect: $indirect) {
+          ...RouteHalf
+        }
+      }
+    }
+  `,
+  [DrawnColumn, RouteHalf],
+);
+export type Followed = NonNullable<ResultOf<typeof Route>["column"]>;
+
+export function edgesOn(route: Followed): Followed["upstream"]["columnEdges"]["nodes"] {
+  return [...route.upstream.columnEdges.nodes, ...route.downstream.columnEdges.nodes];
+}

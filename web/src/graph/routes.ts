@@ -1,0 +1,70 @@
+// The line that each wire takes between placed cards.
+
+import { CARD_WIDTH, HEAD_HEIGHT, ROW_HEIGHT, type Card, type Wire } from "./drawing";
+import type { Point } from "./layout";
+import type { Placed } from "./useLayout";
+
+export interface Route {
+  wire: Wire;
+  path: string;
+  end: Point;
+  /** Its classes in graph.css. */
+  look: string;
+}
+
+/** Room for the arrowhead. */
+const TIP = 7;
+const LABEL_LENGTH = 24;
+
+function curve(from: Point, to: Point): string {
+  const middle = (from.x + to.x) / 2;
+  return `C${middle},${from.y} ${middle},${to.y} ${to.x},${to.y}`;
+}
+
+function forward(start: Point, lanes: Point[], end: Point): string {
+  let [path, at] = [`M${start.x},${start.y}`, start];
+  for (const { x, y } of lanes.filter(({ x }) => x > start.x && x < end.x)) {
+    path += `${curve(at, { x: x - CARD_WIDTH / 2, y })}h${CARD_WIDTH}`;
+    at = { x: x + CARD_WIDTH / 2, y };
+  }
+  return path + curve(at, end);
+}
+
+/** Against the flow: out to the right, over the top of both cards, and in from the left. */
+function backward(start: Point, top: number, end: Point): string {
+  const out = `C${start.x + 30},${start.y} ${start.x + 30},${top} ${start.x},${top}`;
+  return `M${start.x},${start.y}${out}H${end.x}C${end.x - 26},${top} ${end.x - 26},${end.y} ${end.x},${end.y}`;
+}
+
+function offset(card: Card | undefined, row: string | undefined): number {
+  const index = card?.rows.findIndex(({ id }) => id === row) ?? -1;
+  return index < 0 ? HEAD_HEIGHT / 2 : HEAD_HEIGHT + (index + 0.5) * ROW_HEIGHT;
+}
+
+export function routesOf({ drawing, layout: { boxes, lanes, cycles } }: Placed): Route[] {
+  const cards = new Map(drawing.cards.map((card) => [card.id, card]));
+  return drawing.wires.flatMap((wire) => {
+    const [from, to] = [boxes.get(wire.from), boxes.get(wire.to)];
+    if (!from || !to) return [];
+    const start = { x: from.x + CARD_WIDTH, y: from.y + offset(cards.get(wire.from), wire.fromRow) };
+    const end = { x: to.x - TIP, y: to.y + offset(cards.get(wire.to), wire.toRow) };
+    const line =
+      end.x > start.x
+        ? forward(start, lanes.get(`${wire.from} ${wire.to}`) ?? [], end)
+        : backward(start, Math.min(from.y, to.y) - 10, end);
+    const isCycle = wire.from === wire.to || (cycles.has(wire.from) && cycles.get(wire.from) === cycles.get(wire.to));
+    const look = classes("wire", wire.stroke, wire.difference, isCycle && !wire.toRow && "cycle", wire.dim && "dim");
+    return [{ wire, path: line, end, look }];
+  });
+}
+
+export const arrowAt = ({ x, y }: Point): string => `M${x},${y - 3.5}l${TIP - 1},3.5l${1 - TIP},3.5z`;
+
+export function shortened(text: string, length = LABEL_LENGTH): string {
+  const line = [...text.replace(/\s+/g, " ")];
+  return line.length > length ? `${line.slice(0, length - 1).join("")}…` : line.join("");
+}
+
+export function classes(...names: (string | false | undefined)[]): string {
+  return names.filter(Boolean).join(" ");
+}

@@ -1,0 +1,97 @@
+import type { ResultOf } from "gql.tada";
+import type { ReactNode } from "react";
+
+import { graphql, write } from "../api/client";
+import { ColumnRef } from "../api/fragments";
+import { Chips, Facts, Section } from "../ui/bits";
+import { RefLink } from "../ui/links";
+import { Step, Steps } from "../ui/Steps";
+import { AddSource } from "./AddSource";
+import { changedList, changedText, Edit, ListInput, Reason, type Values } from "./forms";
+import { Describe, RemoveEdge } from "./mutations";
+
+export const ColumnFields = graphql(
+  `
+    fragment ColumnFields on Column {
+      ...ColumnRef
+      dataType
+      description
+      tags
+      asset {
+        writable
+      }
+      madeFrom: upstream(depth: 1, indirect: true) {
+        columnEdges(first: 50) {
+          totalCount
+          nodes {
+            ...Step
+          }
+        }
+      }
+    }
+  `,
+  [ColumnRef, Step],
+);
+export type Column = ResultOf<typeof ColumnFields>;
+
+export function ColumnDetails({ column }: { column: Column }): ReactNode {
+  const { asset, name, description, tags, fullName } = column;
+  const edges = column.madeFrom.columnEdges;
+  const sources = [...new Set(edges.nodes.map(({ from }) => from.fullName))];
+  const describe = (values: Values) => {
+    const changes = {
+      name,
+      description: changedText(values("description"), description),
+      tags: changedList(values("tags"), tags),
+    };
+    return write(Describe, { input: { name: asset.name, columns: [changes] } });
+  };
+  return (
+    <>
+      <p className={description ? "prose" : "muted"}>{description ?? "No description yet."}</p>
+      <Facts
+        of={{
+          Of: <RefLink to={asset} peek />,
+          Type: column.dataType && <code>{column.dataType}</code>,
+          Tags: tags.length > 0 && <Chips of={tags} />,
+        }}
+      />
+      {asset.writable && (
+        <div className="toolbar">
+          <Edit label="Edit" save={describe}>
+            <label>
+              Description
+              <textarea name="description" rows={3} defaultValue={description ?? ""} />
+            </label>
+            <ListInput label="Tags" name="tags" value={tags} />
+          </Edit>
+          <AddSource to={column} />
+          {sources.length > 0 && (
+            <Edit
+              label="Remove a source"
+              verb="Remove the edge"
+              save={(values) => write(RemoveEdge, { from: values("from"), to: fullName, reason: values("reason") })}
+            >
+              <label>
+                Source
+                <select name="from">
+                  {sources.map((source) => (
+                    <option key={source}>{source}</option>
+                  ))}
+                </select>
+              </label>
+              <Reason />
+            </Edit>
+          )}
+        </div>
+      )}
+      <Section title="Made from" aside={<span className="muted">{edges.totalCount.toLocaleString("en")}</span>}>
+        {edges.totalCount === 0 ? (
+          <p className="muted">No column that you may see.</p>
+        ) : (
+          <Steps steps={edges.nodes} show="from" />
+        )}
+      </Section>
+    </>
+  );
+}

@@ -1,0 +1,132 @@
+// The side panel. The address gives an object's id, `edge` and two names, or `more` and an expansion.
+
+import { X } from "lucide-react";
+import { useEffect, type ReactNode } from "react";
+
+import { addressOf, amend, split, useAddress } from "../address";
+import { graphql, useData } from "../api/client";
+import { isRef, NodeRef, type Ref } from "../api/fragments";
+import { readExpansion } from "../graph/expansions";
+import { lookOf, titleOf } from "../ui/kinds";
+import { KindIcon, Link } from "../ui/links";
+import { Empty, Loaded } from "../ui/states";
+import { AssetDetails, AssetFields } from "./AssetDetails";
+import { ColumnDetails, ColumnFields } from "./ColumnDetails";
+import { EdgeDetails } from "./EdgeDetails";
+import { MoreNeighbors } from "./MoreNeighbors";
+import { TaskDetails, TaskFields } from "./TaskDetails";
+
+const ById = graphql(
+  `
+    query ById($id: ID!) {
+      node(id: $id) {
+        ...NodeRef
+        ...AssetFields
+        ...TaskFields
+        ...ColumnFields
+      }
+    }
+  `,
+  [NodeRef, AssetFields, TaskFields, ColumnFields],
+);
+
+const ByName = graphql(
+  `
+    query ByName($name: String!) {
+      asset(name: $name) {
+        ...NodeRef
+        ...AssetFields
+      }
+    }
+  `,
+  [NodeRef, AssetFields],
+);
+
+const CLOSED = "closed";
+const close = () => amend({ panel: CLOSED });
+
+export function Panel(): ReactNode {
+  const { panel, asset, view = "list" } = useAddress();
+  const [what, first = "", second = ""] = split(panel);
+  // A list leaves room to describe its asset unasked.
+  const isOpen = what ? what !== CLOSED : asset !== undefined && view === "list" && innerWidth >= 1100;
+  useEffect(() => {
+    const press = ({ key, target }: KeyboardEvent) => {
+      if (isOpen && key === "Escape" && !(target instanceof Element && target.matches("input, textarea, select")))
+        close();
+    };
+    addEventListener("keydown", press);
+    return () => removeEventListener("keydown", press);
+  }, [isOpen]);
+  if (!isOpen) return null;
+  return (
+    <aside key={panel ?? asset} className="panel details" aria-label="Details">
+      <button className="quiet close" aria-label="Close the details" onClick={close}>
+        <X size={16} />
+      </button>
+      {what === "edge" ? (
+        <EdgeDetails from={first} to={second} />
+      ) : what === "more" ? (
+        <MoreNeighbors {...readExpansion(first)} />
+      ) : what ? (
+        <Identified id={what} />
+      ) : (
+        <Named name={asset ?? ""} />
+      )}
+    </aside>
+  );
+}
+
+const GONE = <Empty title="Nothing to describe">It is gone, or you may not see it.</Empty>;
+
+function Identified({ id }: { id: string }): ReactNode {
+  return (
+    <Loaded query={useData(ById, { id })}>
+      {({ node }) =>
+        !node || !isRef(node) ? (
+          GONE
+        ) : (
+          <>
+            <Heading of={node} />
+            {node.__typename === "Asset" && <AssetDetails asset={node} />}
+            {node.__typename === "Task" && <TaskDetails task={node} />}
+            {node.__typename === "Column" && <ColumnDetails column={node} />}
+          </>
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Named({ name }: { name: string }): ReactNode {
+  return (
+    <Loaded query={useData(ByName, { name })}>
+      {({ asset }) =>
+        asset ? (
+          <>
+            <Heading of={asset} />
+            <AssetDetails asset={asset} />
+          </>
+        ) : (
+          GONE
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Heading({ of }: { of: Ref }): ReactNode {
+  const { view } = useAddress();
+  return (
+    <header className="about">
+      <h2>
+        <KindIcon look={lookOf(of)} size={18} />{" "}
+        <Link to={{ view: view === "graph" ? view : undefined, ...addressOf(of) }}>{titleOf(of)}</Link>
+      </h2>
+      <p className="muted wrap">
+        {lookOf(of).label} ·{" "}
+        {of.__typename === "Task" ? of.namespace : of.__typename === "Column" ? of.asset.name : of.name}
+      </p>
+    </header>
+  );
+}

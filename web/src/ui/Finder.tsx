@@ -1,0 +1,113 @@
+// Search as you type, as a combobox.
+
+import { Search } from "lucide-react";
+import { useId, useState, type KeyboardEvent, type ReactNode } from "react";
+
+import { graphql, useData } from "../api/client";
+import { isRef, NodeRef, type Ref } from "../api/fragments";
+import { useSettled } from "./bits";
+import { lookOf, placeOf, titleOf } from "./kinds";
+import { KindIcon } from "./links";
+
+const Find = graphql(
+  `
+    query Find($text: String!, $first: Int!) {
+      search(text: $text, first: $first) {
+        nodes {
+          ...NodeRef
+        }
+      }
+    }
+  `,
+  [NodeRef],
+);
+
+const SHOWN = 10;
+
+interface Props {
+  label: string;
+  onPick: (ref: Ref) => void;
+  only?: Ref["__typename"];
+  /** The `/` key leads to the last such box on the page. */
+  main?: boolean;
+}
+
+export function Finder({ label, onPick, only, main }: Props): ReactNode {
+  const id = useId();
+  const [text, setText] = useState("");
+  const [active, setActive] = useState(0);
+  const [focused, setFocused] = useState(false);
+  const asked = useSettled(text.trim());
+  const query = useData(Find, asked ? { text: asked, first: only ? 100 : SHOWN } : null);
+  const found = (query.data?.search.nodes ?? [])
+    .filter(isRef)
+    .filter((ref) => !only || ref.__typename === only)
+    .slice(0, SHOWN);
+  const isOpen = focused && text.trim() !== "";
+  const isCurrent = asked === text.trim() && !query.isFetching;
+
+  const pick = (ref: Ref | undefined) => {
+    if (!ref) return;
+    setText("");
+    onPick(ref);
+  };
+  const press = (event: KeyboardEvent) => {
+    if (!isOpen) return;
+    if (event.key === "ArrowDown") setActive(Math.min(active + 1, found.length - 1));
+    else if (event.key === "ArrowUp") setActive(Math.max(active - 1, 0));
+    else if (event.key === "Enter") pick(found[active]);
+    else if (event.key === "Escape") setText("");
+    else return;
+    event.preventDefault();
+  };
+  return (
+    <div className="finder">
+      <Search size={15} aria-hidden />
+      <input
+        role="combobox"
+        aria-label={label}
+        placeholder={label}
+        aria-autocomplete="list"
+        autoComplete="off"
+        spellCheck={false}
+        aria-expanded={isOpen && found.length > 0}
+        aria-controls={id}
+        aria-activedescendant={isOpen && found[active] ? `${id}-${active}` : undefined}
+        aria-keyshortcuts={main ? "/" : undefined}
+        value={text}
+        onKeyDown={press}
+        onFocus={() => setFocused(true)}
+        onBlur={() => setFocused(false)}
+        onChange={({ target }) => {
+          setText(target.value);
+          setActive(0);
+        }}
+      />
+      {main && <kbd aria-hidden>/</kbd>}
+      <div className="popup" hidden={!isOpen} onMouseDown={(event) => event.preventDefault()}>
+        <ul id={id} role="listbox" aria-label="Results" hidden={found.length === 0}>
+          {found.map((ref, index) => (
+            <li
+              key={ref.id}
+              id={`${id}-${index}`}
+              role="option"
+              className="ref"
+              aria-selected={index === active}
+              onClick={() => pick(ref)}
+              onMouseMove={() => setActive(index)}
+            >
+              <KindIcon look={lookOf(ref)} />
+              <span className="title">{titleOf(ref)}</span> <span className="place">{placeOf(ref)}</span>{" "}
+              <span className="muted end">{lookOf(ref).label}</span>
+            </li>
+          ))}
+        </ul>
+        {found.length === 0 && (
+          <p role="status">
+            {query.error?.message ?? (isCurrent ? "Nothing that you may see matches." : "Searching…")}
+          </p>
+        )}
+      </div>
+    </div>
+  );
+}
