@@ -48,6 +48,10 @@ pub struct Syntax {
     pub dollar_quotes: bool,
     /// `[my name]`
     pub bracketed_names: bool,
+    /// `[my name]`, unless it looks like an array or an index.
+    pub may_bracket_names: bool,
+    /// `t@link` is one name.
+    pub database_links: bool,
     /// `my-project.sales.events_*`, and dots inside backticks.
     pub path_names: bool,
     /// `#t` is a name.
@@ -57,6 +61,10 @@ pub struct Syntax {
     pub nested_comments: bool,
     /// `@stage/path`, and `$1` for a column of its files.
     pub stages: bool,
+    /// `FROM STREAM t` reads t.
+    pub streams: bool,
+    /// DECLARE outside a routine opens a block even before a cursor.
+    pub no_session_cursors: bool,
     /// `$name` is filled in before the script runs.
     pub dollar_placeholders: bool,
     /// So is `&name`.
@@ -80,11 +88,15 @@ const STANDARD: Syntax = Syntax {
     triple_quotes: false,
     dollar_quotes: true,
     bracketed_names: false,
+    may_bracket_names: false,
+    database_links: false,
     path_names: false,
     hash_names: false,
     line_comments: &[],
     nested_comments: false,
     stages: false,
+    streams: false,
+    no_session_cursors: false,
     dollar_placeholders: false,
     ampersand_placeholders: false,
     colon_paths: false,
@@ -93,8 +105,15 @@ const STANDARD: Syntax = Syntax {
     rename_keeps_schema: false,
 };
 
-const GENERIC: Syntax =
-    Syntax { hash_names: true, dollar_placeholders: true, colon_paths: true, select_into_table: true, ..STANDARD };
+const GENERIC: Syntax = Syntax {
+    hash_names: true,
+    may_bracket_names: true,
+    path_names: true,
+    dollar_placeholders: true,
+    colon_paths: true,
+    select_into_table: true,
+    ..STANDARD
+};
 
 const POSTGRES: Syntax = Syntax {
     grammar: &grammars::PostgreSqlDialect {},
@@ -141,6 +160,7 @@ const SNOWFLAKE: Syntax = Syntax {
     backslash_escapes: true,
     line_comments: &["//"],
     stages: true,
+    no_session_cursors: true,
     ampersand_placeholders: true,
     colon_paths: true,
     only_lambda_arrows: true,
@@ -168,7 +188,7 @@ const HIVE: Syntax = Syntax {
     ..STANDARD
 };
 
-const SPARK: Syntax = Syntax { grammar: &grammars::SparkSqlDialect, colon_paths: true, ..HIVE };
+const SPARK: Syntax = Syntax { grammar: &grammars::SparkSqlDialect, colon_paths: true, streams: true, ..HIVE };
 
 const DATABRICKS: Syntax = Syntax { grammar: &grammars::DatabricksDialect, ..SPARK };
 
@@ -190,6 +210,7 @@ const MSSQL: Syntax = Syntax {
 const ORACLE: Syntax = Syntax {
     grammar: &grammars::OracleDialect,
     client: Client::SqlPlus,
+    database_links: true,
     procedural: Procedural::Sections,
     dollar_quotes: false,
     ampersand_placeholders: true,

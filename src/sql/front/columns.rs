@@ -22,7 +22,8 @@ impl Reader<'_, '_> {
         let end = rest.outer().find(|&at| at >= angled && is_option(&rest[at..])).unwrap_or(rest.len());
         let data_type =
             source_of(&rest[..end], self.source).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
-        Some(ColumnDefinition { name: name.ident(), data_type })
+        let generated = rest.find("IDENTITY|AUTO_INCREMENT|AUTOINCREMENT|GENERATED|AS|ROWVERSION").is_some();
+        Some(ColumnDefinition { name: name.ident(), data_type, generated })
     }
 }
 

@@ -149,7 +149,7 @@ impl<'a> Reader<'a, '_> {
         }
         let is_session_cursor = self.blocks.is_empty()
             && rest.opens("<word> BINARY? INSENSITIVE? NO? SCROLL? CURSOR")
-            && !self.syntax.stages;
+            && !self.syntax.no_session_cursors;
         if self.syntax.procedural == Procedural::Sections && !is_session_cursor {
             match self.blocks.last_mut() {
                 Some(block) if matches!(block.stage, Stage::Declaring | Stage::Single) => {

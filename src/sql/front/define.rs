@@ -117,6 +117,9 @@ impl<'a> Reader<'a, '_> {
 
     /// What is no table may still read one, as a model or a search service does.
     fn other_object(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        if let Some((_, flow)) = tokens.around("AS").filter(|(_, flow)| flow.opens("INSERT|APPLY|AUTO")) {
+            return self.statement(flow);
+        }
         if tokens.find("CLONE").is_some() && tokens.opens("<word> OR? REPLACE? TRANSIENT? DATABASE|SCHEMA") {
             return Err("the tables of a cloned database or schema are not known".into());
         }

@@ -38,9 +38,15 @@ impl<'a> Reader<'a, '_> {
         {
             return self.insert_from_outside(head, source);
         }
+        // sqlparser takes brackets here for a list of columns, unless SELECT comes next.
+        let source = match source.group() {
+            Some((query, [])) if !query.opens("(") => query.to_vec(),
+            Some(_) if !source.opens("( SELECT") => build("SELECT * FROM ( $0 )", &[source]),
+            _ => source.to_vec(),
+        };
         let verb = &tokens[..1];
         let keywords = if rest.opens("OVERWRITE") { "$0 INSERT OVERWRITE TABLE $2 $3" } else { "$0 INSERT INTO $2 $3" };
-        self.parse_and_emit(&build(keywords, &[with, verb, &plain_head(head), source]))
+        self.parse_and_emit(&build(keywords, &[with, verb, &plain_head(head), &source]))
     }
 
     /// The rows come from a file, the client, a record or a procedure.
@@ -55,6 +61,18 @@ impl<'a> Reader<'a, '_> {
             return Err("the inserted rows come from EXECUTE, whose columns are not followed".into());
         }
         Ok(())
+    }
+
+    /// `target FROM source KEYS …`, the rest of Databricks' APPLY CHANGES INTO.
+    pub(super) fn apply_changes(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let (target, rest) = tokens.around("FROM").ok_or("FROM was expected")?;
+        let columns = rest.around("COLUMNS").map_or(&[][..], |(_, list)| list.cut("STORED|TRACK").0);
+        let template = if columns.is_empty() {
+            "INSERT INTO $0 BY NAME SELECT * FROM $2"
+        } else {
+            "INSERT INTO $0 BY NAME SELECT $1 FROM $2"
+        };
+        self.parse_and_emit(&build(template, &[target, columns, rest.cut("KEYS").0]))
     }
 
     /// Hive's `FROM source INSERT … SELECT … INSERT … SELECT …`.

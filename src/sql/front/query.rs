@@ -92,7 +92,11 @@ impl<'a> Reader<'a, '_> {
     /// With the forms rewritten that sqlparser accepts, but takes for something else.
     fn prepared<'t>(&self, tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
         let is_suspect = |token: &Token| {
-            matches!(token.keyword, Keyword::TABLE | Keyword::ONLY | Keyword::TOP | Keyword::NEXT)
+            token.kind == STAGE
+                || matches!(
+                    token.keyword,
+                    Keyword::TABLE | Keyword::ONLY | Keyword::TOP | Keyword::NEXT | Keyword::STREAM
+                )
                 || (self.syntax.has_batches() && token.is("NOLOCK"))
         };
         if self.trigger_table.is_empty() && !tokens.iter().any(is_suspect) {
@@ -107,6 +111,15 @@ impl<'a> Reader<'a, '_> {
             {
                 prepared.extend(build("( SELECT * FROM $0 )", &[others.until(after)]));
                 after
+            } else if first.kind == STAGE && others.opens("( <word> =>") {
+                prepared.push(*first);
+                others.past("()")
+            } else if first.is("STREAM")
+                && follows("FROM|JOIN")
+                && others.first().is_some_and(|next| next.is_name() && next.keyword == Keyword::NoKeyword)
+                && self.syntax.streams
+            {
+                others
             } else if let Some(after) = rest.after("WITH? ( NOLOCK )") {
                 after
             } else if first.is("TABLE")

@@ -64,7 +64,7 @@ impl Progress {
             keyword,
             Keyword::SELECT | Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE | Keyword::MERGE | Keyword::FROM
         );
-        if self.verb == Keyword::WITH && is_verb {
+        if (self.verb == Keyword::WITH && is_verb) || (keyword == Keyword::WITH && rest.is_query()) {
             *self = Self::new(rest, self.has_batches);
         } else if keyword == Keyword::SET {
             self.awaits_set = false;
@@ -89,7 +89,8 @@ impl Progress {
             Keyword::DELETE => rest.opens("DELETE FROM"),
             Keyword::MERGE | Keyword::COPY => rest.opens("<word> INTO"),
             Keyword::CREATE => self.verb != Keyword::SHOW && self.verb != Keyword::EXPLAIN,
-            Keyword::DROP | Keyword::ALTER | Keyword::TRUNCATE => rest.opens("<word> TABLE|VIEW"),
+            Keyword::DROP | Keyword::ALTER | Keyword::TRUNCATE => rest.opens("<word> DYNAMIC|MATERIALIZED? TABLE|VIEW"),
+            Keyword::EXEC => rest.opens("EXEC <name>"),
             _ => false,
         }
     }

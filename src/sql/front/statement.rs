@@ -61,6 +61,8 @@ impl<'a> Reader<'a, '_> {
             if sql.opens("<string>") || sql.len() == 1 { self.dynamic(sql) } else { self.statement(sql) }
         } else if let Some(tables) = tokens.after("EXCHANGE TABLES|DICTIONARIES") {
             self.exchange_tables(tables)
+        } else if let Some(changes) = tokens.after("APPLY CHANGES INTO").or(tokens.after("AUTO CDC INTO")) {
+            self.apply_changes(changes)
         } else if first.is("PERFORM") {
             self.read_query(&build("SELECT $0", &[rest]))
         } else if let Some(source) = tokens.after("SUMMARIZE TABLE?") {

@@ -67,6 +67,8 @@ pub struct ColumnDefinition {
     pub name: Ident,
     /// As written.
     pub data_type: Option<String>,
+    /// An identity or computed column, which T-SQL's INSERT without a list passes over.
+    pub generated: bool,
 }
 
 /// What a new table starts with.

@@ -139,11 +139,14 @@ impl Lexer<'_> {
             self.ends_with_line = !line.trim_end().ends_with(['(', ',']) && !line.trim_end().ends_with('-');
         }
         if word.is_empty() {
-            return line.starts_with(['@', '!']);
+            return line.starts_with(['@', '!', '$']) && !line.starts_with("${");
         }
         // A misspelt statement is an error, not a remark.
         let second = first_word(line[word.len()..].trim_start()).0;
-        let is_remark = is_among(word, "REM REMARK PRO PROMPT SET COL COLUMN DEFINE DEF SPOOL SHOW DESC DESCRIBE");
+        let is_remark = is_among(
+            word,
+            "REM REMARK PRO PROMPT SET COL COLUMN DEFINE DEF SPOOL SHOW DESC DESCRIBE VAR VARIABLE PRINT CONN CONNECT WHENEVER PAUSE TIMING HOST UNDEFINE BREAK COMPUTE",
+        );
         let is_misspelt = is_among(second, "INTO TABLE VIEW FROM OR") || line.trim_end().ends_with(';');
         is_remark || (!is_among(word, STATEMENT_STARTS) && !is_misspelt)
     }

@@ -39,7 +39,9 @@ impl Lexer<'_> {
             b'\'' => self.string(0),
             b'"' if self.syntax.double_quoted_strings => self.string(0),
             b'"' | b'`' => self.quoted_name(byte, byte),
-            b'[' if self.syntax.bracketed_names || self.is_bracketed_table() => self.quoted_name(b'[', b']'),
+            b'[' if self.syntax.bracketed_names || self.is_bracketed_table() || self.is_bracketed_words() => {
+                self.quoted_name(b'[', b']')
+            }
             b'[' => self.push(Kind::Open, 1),
             0x80.. => match self.rest().chars().next().filter(|c| is_blank(*c)) {
                 Some(blank) => self.at += blank.len_utf8(),
@@ -81,12 +83,24 @@ impl Lexer<'_> {
             && self.byte(1).is_some_and(|it| it.is_ascii_alphabetic())
     }
 
+    /// `[Unit Price]` or `[t].[c]`, where brackets may also hold an array.
+    fn is_bracketed_words(&self) -> bool {
+        let inside = &self.rest()[1..];
+        let length = inside.bytes().take_while(|byte| is_word_byte(*byte) || *byte == b' ').count();
+        let is_words = inside.starts_with(char::is_alphabetic) && inside[length..].starts_with(']');
+        self.syntax.may_bracket_names
+            && is_words
+            && !self.touches_operand()
+            && !self.last().is_some_and(|last| last.is("ARRAY"))
+    }
+
     /// A word whose first `length` bytes are settled. With a placeholder anywhere in it, it is one as a whole.
     fn word(&mut self, mut length: usize) {
         let mut kind = Kind::Word;
         loop {
             length += word_length(&self.rest()[length..]);
-            let Some(next) = self.byte(length).filter(|next| matches!(next, b'$' | b'#' | b'{' | b'&' | b'<' | 0x80..))
+            let Some(next) =
+                self.byte(length).filter(|next| matches!(next, b'$' | b'#' | b'{' | b'&' | b'<' | b'@' | 0x80..))
             else {
                 break;
             };
@@ -100,6 +114,7 @@ impl Lexer<'_> {
             let ends_keyword = self.syntax.dollar_quotes && self.rest()[length..].starts_with("$$");
             match self.rest()[length..].chars().next() {
                 Some('$') if !ends_keyword => length += 1,
+                Some('@') if self.syntax.database_links && length > 0 => length += 1,
                 Some('#') if !self.syntax.line_comments.contains(&"#") && self.byte(length + 1) != Some(b'>') => {
                     length += 1
                 }
@@ -120,11 +135,17 @@ impl Lexer<'_> {
         self.push(kind, length);
     }
 
+    /// After the FROM of `EXTRACT(day FROM` or `IS DISTINCT FROM`.
+    fn is_in_expression(&self) -> bool {
+        matches!(&self.tokens[..], [.., call, _, _, _] if call.is("EXTRACT"))
+            || matches!(&self.tokens[..], [.., word, _] if word.is("DISTINCT"))
+    }
+
     /// With the dashes of a project's name, or the star of a table's.
     fn path_length(&self, length: usize) -> usize {
         let rest = self.rest();
         match self.byte(length) {
-            Some(b'-') if self.expects_table() => {
+            Some(b'-') if self.expects_table() && !self.is_in_expression() => {
                 let dashed =
                     rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').next().unwrap_or(rest);
                 dashed.find("--").unwrap_or(dashed.len()).max(length)
@@ -153,6 +174,13 @@ impl Lexer<'_> {
             [b'$' | b'#' | b'&', b'{', ..] => through(b"}"),
             [b'$', b'(', ..] => through(b")"),
             [b'<', b'%', ..] => through(b"%>"),
+            [b'<', first, ..]
+                if first.is_ascii_alphabetic()
+                    && ahead == 0
+                    && (self.expects_table() || self.last().is_some_and(|last| last.is("USE|."))) =>
+            {
+                through(b">")
+            }
             [b'{', ..] => {
                 let name = named(1)?;
                 let is_typed = self.syntax.only_lambda_arrows
@@ -220,7 +248,12 @@ impl Lexer<'_> {
         if self.syntax.triple_quotes && rest.as_bytes().starts_with(&[quote; 3]) {
             return self.raw_string(prefix + 3, &rest[..3]);
         }
-        let backslashes = self.syntax.backslash_escapes || letters.eq_ignore_ascii_case("E");
+        // Where a backslash escapes nothing, `'it\'s'` can still be read only one way.
+        let is_slip = || {
+            quoted_length(rest, quote, false)
+                .is_some_and(|end| rest[..end - 1].ends_with('\\') && word_length(&rest[end..]) > 0)
+        };
+        let backslashes = self.syntax.backslash_escapes || letters.eq_ignore_ascii_case("E") || is_slip();
         match quoted_length(rest, quote, backslashes) {
             Some(length) => self.push_quoted(Kind::String { quote, backslashes }, prefix + 1, prefix + length, 1),
             None => self.unclosed(),
@@ -237,7 +270,12 @@ impl Lexer<'_> {
     fn quoted_name(&mut self, open: u8, close: u8) {
         let Some(length) = quoted_length(self.rest(), close, false) else { return self.unclosed() };
         let inside = &self.rest()[1..length - 1];
-        if !self.syntax.path_names || !inside.contains('.') || inside.contains("{{") {
+        if !self.syntax.path_names
+            || open != b'`'
+            || inside.contains('/')
+            || !inside.contains('.')
+            || inside.contains("{{")
+        {
             return self.push_quoted(Kind::Quoted(open), 1, length, 1);
         }
         let mut parts = inside.split('.').peekable();

@@ -55,7 +55,11 @@ fn delete_without_from<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     }
     let names =
         targets.cut("OUTPUT|WITH").0.items().flat_map(|target| build(", $0", &[target.until(target.past("<name>"))]));
-    targets.find("INTO").is_none().then(|| build("$0 $1 $2", &[&tokens[..1], &names.skip(1).collect::<Vec<_>>(), from]))
+    let (tables, filter) = from.cut("WHERE");
+    Some(build(
+        "$0 $1 $2 $3 $4",
+        &[&tokens[..1], &names.skip(1).collect::<Vec<_>>(), tables, targets.cut("OUTPUT").1, filter],
+    ))
 }
 
 /// Hive's `SELECT TRANSFORM (a, b) USING 'script' AS x, y`, where each result may come from any argument.

@@ -1,0 +1,102 @@
+//! Mutates the SQL fixtures, and checks that `lineage sql --batch` answers every result.
+//!
+//! `LINEAGE_FUZZ_CASES` makes the run longer.
+
+use std::io::{Seek, Write};
+use std::process::Command;
+use std::{env, fs};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+const DIALECTS: &str = "generic postgres mysql sqlite duckdb snowflake bigquery redshift databricks spark hive trino \
+    mssql oracle clickhouse";
+const FRAGMENTS: &str =
+    "' \" ` ( ) [ ] { } {{ }} {% ${ $$ $ /* */ -- ; , . : @ # % & \\ é \u{feff} \n \nGO\n \n/\n q' 1e";
+
+/// Each case's SQL, as words and the single characters between them.
+fn seeds() -> Vec<Vec<String>> {
+    let files = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/sql")).sort_by_file_name();
+    let texts = files.into_iter().filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
+    let pieces = |case: &str| {
+        let sql = case.lines().skip(1).filter(|line| !line.starts_with("-- ")).collect::<Vec<_>>().join("\n");
+        let words = sql.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
+        let halves = words.flat_map(|word| {
+            <[&str; 2]>::from(word.split_at(word.trim_end_matches(|c: char| !c.is_alphanumeric()).len()))
+        });
+        halves.filter(|piece| !piece.is_empty()).map(str::to_owned).collect::<Vec<_>>()
+    };
+    texts
+        .flat_map(|text| text.split("-- case:").map(pieces).collect::<Vec<_>>())
+        .filter(|seed| !seed.is_empty())
+        .collect()
+}
+
+fn mutant(seeds: &[Vec<String>], rng: &mut Rng) -> String {
+    let mut pieces = rng.choice(seeds).unwrap().clone();
+    for _ in 0..rng.usize(1..5) {
+        let at = rng.usize(..=pieces.len());
+        let donor = rng.choice(seeds).unwrap();
+        let from = rng.usize(..donor.len());
+        match rng.u8(..5) {
+            0 => pieces.truncate(at),
+            1 => drop(pieces.drain(at..pieces.len().min(at + rng.usize(1..6)))),
+            2 => pieces.insert(at, rng.choice(FRAGMENTS.split(' ').collect::<Vec<_>>()).unwrap().to_owned()),
+            _ => drop(pieces.splice(at..at, donor[from..].iter().take(rng.usize(1..12)).cloned())),
+        }
+    }
+    pieces.concat()
+}
+
+/// Fails with the first case that got no answer.
+fn answers(cases: &[Value]) -> Vec<Value> {
+    let mut input = tempfile::tempfile().unwrap();
+    input.write_all(cases.iter().map(|case| case.to_string() + "\n").collect::<String>().as_bytes()).unwrap();
+    input.rewind().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_lineage")).args(["sql", "--batch"]).stdin(input).output().unwrap();
+    let answers: Vec<Value> =
+        String::from_utf8_lossy(&output.stdout).lines().map_while(|line| serde_json::from_str(line).ok()).collect();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        answers.len() == cases.len() && !log.contains("panicked"),
+        "{log}\nat or after {:?}",
+        cases.get(answers.len())
+    );
+    answers
+}
+
+#[test]
+fn no_mutant_stops_the_analyser() {
+    let count = env::var("LINEAGE_FUZZ_CASES").map_or(2000, |count| count.parse().unwrap());
+    let (seeds, mut rng, dialects) = (seeds(), Rng::with_seed(1), DIALECTS.split(' ').collect::<Vec<_>>());
+    let case = |id| json!({"id": format!("{id}"), "dialect": rng.choice(&dialects), "sql": mutant(&seeds, &mut rng)});
+    let answers = answers(&(0..count).map(case).collect::<Vec<_>>());
+    let understood = answers.iter().filter(|answer| answer.get("error").is_none()).count();
+    assert!(understood > count / 20, "only {understood} mutants got as far as the resolver");
+}
+
+#[test]
+fn limits_refuse_only_the_statement_that_passes_them() {
+    let nested = |depth| format!("SELECT {}a{} FROM s", "(".repeat(depth), ")".repeat(depth));
+    let derived = format!("{}SELECT a FROM s{}", "SELECT a FROM (".repeat(200), ") q".repeat(200));
+    let large = format!("SELECT '{}' FROM s", "x".repeat(8 << 20));
+    let expected =
+        [(nested(200), ""), (derived, ""), (nested(201), "nested more than 200"), (large, "larger than 8 MiB")];
+    let cases = expected
+        .each_ref()
+        .map(|(sql, _)| json!({"id": "", "dialect": "generic", "sql": format!("{sql}; INSERT INTO t VALUES (1)")}));
+    for (answer, (_, reason)) in answers(&cases).iter().zip(expected) {
+        let error = answer["error"].as_str().unwrap_or_default();
+        assert!(error.contains(reason) && error.is_empty() == reason.is_empty(), "{error}");
+        assert_eq!(answer["outputs"], json!(["t"]));
+    }
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    let sql = "CREATE VIEW v AS\nSELECT a +\n  b AS c FROM s\nGO\nSELECT FROM FROM\n";
+    let texts = [sql.to_owned(), format!("\u{feff}{}", sql.replace('\n', "\r\n"))];
+    let answers = answers(&texts.map(|sql| json!({"id": "", "dialect": "mssql", "sql": sql, "detail": true})));
+    assert_eq!(answers[0]["outputs"], json!(["v"]));
+    assert_eq!(answers[0], answers[1]);
+}
