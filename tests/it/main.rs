@@ -15,6 +15,7 @@ mod reading;
 mod rules;
 mod samples;
 mod sql_cases;
+mod sql_fuzz;
 mod sql_samples;
 mod subscriptions;
 mod support;
