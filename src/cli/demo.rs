@@ -39,7 +39,7 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     let import = |importer: Importer, inputs: Vec<Input>, dialect, scope: &str| {
         let sql = SqlOptions { dialect, catalog: Some(scope.into()), ..SqlOptions::default() };
         let tally =
-            importer.load(client, &inputs, &Settings { sql, scope: scope.into(), prune: false, dates: None })?;
+            importer.load(client, &inputs, &Settings { sql, scope: scope.into(), ..Settings::default() })?;
         ensure!(tally.is_whole(), "the demo did not load whole");
         Ok(())
     };

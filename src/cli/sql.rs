@@ -46,14 +46,6 @@ fn parse_variable(text: &str) -> Result<(String, String), String> {
         .ok_or_else(|| "it must be NAME=VALUE".into())
 }
 
-struct NoSchemas;
-
-impl sql::Schemas for NoSchemas {
-    fn columns(&mut self, _: &Relation) -> Option<Vec<Sym>> {
-        None
-    }
-}
-
 impl SqlOptions {
     pub fn dialect(&self) -> Dialect {
         self.dialect.unwrap_or(Dialect::Generic)
@@ -82,7 +74,7 @@ impl SqlOptions {
         sql::analyze(
             script,
             sql::Options { dialect: self.dialect(), catalog: self.catalog.as_deref(), schema: self.schema.as_deref() },
-            &mut NoSchemas,
+            &mut sql::NoSchemas,
         )
     }
 }

@@ -4,10 +4,17 @@ pub mod archive;
 pub mod columns;
 mod datasets;
 pub mod dbt;
+pub mod defaults;
 pub mod import;
+mod json;
+pub mod mlflow;
+pub mod notebook;
 pub mod openlineage;
+pub mod spreadsheet;
 pub mod sql;
+pub mod superset;
 pub mod tabular;
 mod text;
+pub mod unity_catalog;
 
 pub use self::text::{decode_text, detect_encoding};

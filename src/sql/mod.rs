@@ -33,6 +33,15 @@ pub trait Schemas {
     fn columns(&mut self, table: &Relation) -> Option<Vec<Sym>>;
 }
 
+/// Knows nothing of any table.
+pub struct NoSchemas;
+
+impl Schemas for NoSchemas {
+    fn columns(&mut self, _: &Relation) -> Option<Vec<Sym>> {
+        None
+    }
+}
+
 pub fn analyze(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) -> Analysis {
     run(sql, options, schemas, LooseEnds::Hidden)
 }

@@ -4,9 +4,14 @@ mod columns;
 pub mod dbt;
 mod files;
 mod guess;
+mod mlflow;
+mod notebook;
 mod openlineage;
 mod sender;
+mod service;
 mod sql;
+mod superset;
+mod tables;
 mod tally;
 
 use std::path::PathBuf;
@@ -19,6 +24,7 @@ use self::tally::Tally;
 use super::client::{Client, Needs};
 use super::sql::SqlOptions;
 use super::{Options, Status};
+use crate::ingest::defaults::Defaults;
 use crate::ingest::tabular::DateOrder;
 
 /// A piece is sent once it has this many bytes: well under the limit on a body, and quick to acknowledge.
@@ -34,6 +40,16 @@ pub enum Importer {
     Dbt,
     /// An export of information_schema.columns, or a postgres:// URL
     Columns,
+    /// A spreadsheet of edges, or of owners, tags, tiers and descriptions: CSV, TSV or xlsx
+    Csv,
+    /// Exports of system.access.table_lineage and column_lineage
+    UnityCatalog,
+    /// Jupyter files and Databricks source files; each is one task
+    Notebook,
+    /// An export, zipped or not, or the server's URL
+    Superset,
+    /// The tracking server's URL, or its saved replies
+    Mlflow,
 }
 
 #[derive(Args)]
@@ -50,7 +66,7 @@ pub struct Import {
     dry_run: bool,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct Settings {
     #[command(flatten)]
     pub sql: SqlOptions,
@@ -63,6 +79,14 @@ pub struct Settings {
     /// How to read a date such as 01/02/2025
     #[arg(long, value_enum)]
     pub dates: Option<DateOrder>,
+    #[command(flatten)]
+    pub login: service::Login,
+}
+
+impl Settings {
+    fn defaults(&self) -> Defaults<'_> {
+        Defaults { catalog: self.sql.catalog.as_deref(), schema: self.sql.schema.as_deref() }
+    }
 }
 
 impl Import {
@@ -113,6 +137,11 @@ impl Importer {
             Self::Dbt => &["json"],
             Self::Columns => &["csv", "tsv", "txt", "json", "jsonl", "xlsx"],
             Self::Sql => &["sql", "ddl", "hql", "psql", "pgsql", "tsql"],
+            Self::Csv => &["csv", "tsv", "xlsx"],
+            Self::UnityCatalog => &["csv", "tsv", "xlsx", "json", "jsonl", "ndjson"],
+            Self::Notebook => &["ipynb", "py", "sql", "scala", "r"],
+            Self::Superset => &["yaml", "yml", "zip"],
+            Self::Mlflow => &["json"],
         }
     }
 
@@ -122,6 +151,11 @@ impl Importer {
             Self::Dbt => dbt::load(client, inputs, settings),
             Self::Columns => columns::load(client, inputs, settings),
             Self::Sql => sql::load(client, inputs, settings),
+            Self::Csv => tables::load_spreadsheets(client, inputs, settings),
+            Self::UnityCatalog => tables::load_unity_catalog(client, inputs, settings),
+            Self::Notebook => notebook::load(client, inputs, settings),
+            Self::Superset => superset::load(client, inputs, settings),
+            Self::Mlflow => mlflow::load(client, inputs, settings),
         }
     }
 }

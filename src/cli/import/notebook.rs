@@ -1,0 +1,46 @@
+//! Notebooks, each one task named by its path.
+
+use std::collections::HashSet;
+
+use super::tally::Tally;
+use super::{Input, Settings, sender};
+use crate::cli::client::Client;
+use crate::cli::sql::SqlOptions;
+use crate::ingest::import::{Member, Sql, Task, Translation};
+use crate::ingest::notebook::Notebook;
+use crate::model::{TaskKind, quoted};
+
+pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
+    let mut tally = Tally::new("notebook", inputs);
+    let (mut translation, mut names) = (Translation::new(format!("notebook:{}", settings.scope)), HashSet::new());
+    for input in inputs {
+        let place = input.shown();
+        let text = input.read_text(&tally.progress).map_err(|error| error.to_string());
+        match text.and_then(|text| Notebook::parse(&input.name, &text)) {
+            Err(why) => tally.skip(&place, why),
+            Ok(None) => tally.pass_over(|| place, "not a notebook"),
+            Ok(Some(_)) if !names.insert(&input.name) => {
+                tally.skip(&place, format!("another is the task {} too; import a folder that holds both", quoted(&input.name)));
+            }
+            Ok(Some(notebook)) => {
+                let sql = Some(script(&notebook, &place, &settings.sql, &mut tally));
+                let task = Task { kind: Some(Member(TaskKind::Notebook)), sql, ..Task::named(&translation.origin, &input.name) };
+                translation.add(place, 1, task);
+            }
+        }
+    }
+    sender::send(client, translation, settings.prune, &mut tally)?;
+    Ok(tally)
+}
+
+fn script(notebook: &Notebook, file: &str, options: &SqlOptions, tally: &mut Tally) -> Sql {
+    let dialect = options.dialect.unwrap_or_else(|| notebook.dialect());
+    let reading = notebook.read(dialect, &|text| options.fill_in(text));
+    let options = SqlOptions { dialect: Some(dialect), ..options.clone() };
+    if !reading.problems.is_empty() || !options.analyze(&reading.sql).is_whole() {
+        tally.note_partial();
+    }
+    reading.problems.iter().for_each(|(place, why)| tally.warn(format!("{file}:{place}: {why}")));
+    let (catalog, schema) = (options.catalog, options.schema);
+    Sql { text: reading.sql, dialect: Some(Member(dialect)), catalog, schema, output: None }
+}

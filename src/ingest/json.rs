@@ -1,0 +1,27 @@
+//! Reading other tools' JSON, whose keys come and go between versions.
+
+use serde_json::Value;
+
+/// A string that is not blank.
+pub fn text(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.trim().is_empty())
+}
+
+/// A list's items, or a lone value as the only one.
+pub fn members(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => &[],
+        one => std::slice::from_ref(one),
+    }
+}
+
+/// JSON that may be written inside a string. Null if it is not JSON.
+pub fn embedded(value: &Value) -> Value {
+    value.as_str().map_or_else(|| value.clone(), |text| serde_json::from_str(text).unwrap_or_default())
+}
+
+/// An id, be it written as a string or as a number.
+pub fn id(value: &Value) -> Option<String> {
+    text(value).map(String::from).or_else(|| value.as_number().map(ToString::to_string))
+}
