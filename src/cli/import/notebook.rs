@@ -20,11 +20,18 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
             Err(why) => tally.skip(&place, why),
             Ok(None) => tally.pass_over(|| place, "not a notebook"),
             Ok(Some(_)) if !names.insert(&input.name) => {
-                tally.skip(&place, format!("another is the task {} too; import a folder that holds both", quoted(&input.name)));
+                tally.skip(
+                    &place,
+                    format!("another is the task {} too; import a folder that holds both", quoted(&input.name)),
+                );
             }
             Ok(Some(notebook)) => {
                 let sql = Some(script(&notebook, &place, &settings.sql, &mut tally));
-                let task = Task { kind: Some(Member(TaskKind::Notebook)), sql, ..Task::named(&translation.origin, &input.name) };
+                let task = Task {
+                    kind: Some(Member(TaskKind::Notebook)),
+                    sql,
+                    ..Task::named(&translation.origin, &input.name)
+                };
                 translation.add(place, 1, task);
             }
         }

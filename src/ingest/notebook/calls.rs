@@ -8,13 +8,33 @@ use super::strings;
 
 /// Methods after which a frame has the same columns.
 const KEEP_COLUMNS: [&str; 22] = [
-    "cache", "persist", "checkpoint", "repartition", "coalesce", "alias", "hint", "limit", "head", "sample", "filter",
-    "where", "distinct", "dropDuplicates", "drop_duplicates", "orderBy", "sort", "sort_values", "copy", "toPandas",
-    "to_pandas", "to_dataframe",
+    "cache",
+    "persist",
+    "checkpoint",
+    "repartition",
+    "coalesce",
+    "alias",
+    "hint",
+    "limit",
+    "head",
+    "sample",
+    "filter",
+    "where",
+    "distinct",
+    "dropDuplicates",
+    "drop_duplicates",
+    "orderBy",
+    "sort",
+    "sort_values",
+    "copy",
+    "toPandas",
+    "to_pandas",
+    "to_dataframe",
 ];
 const FILE_FORMATS: [&str; 10] = ["parquet", "csv", "json", "orc", "text", "xml", "delta", "excel", "feather", "avro"];
 /// Words in the names of things that run SQL. They tell `spark.table` from `plt.table`.
-const SESSIONS: [&str; 11] = ["spark", "session", "context", "ctx", "duckdb", "con", "cur", "engine", "client", "db", "sql"];
+const SESSIONS: [&str; 11] =
+    ["spark", "session", "context", "ctx", "duckdb", "con", "cur", "engine", "client", "db", "sql"];
 
 #[derive(Default)]
 pub struct Arguments {
@@ -30,8 +50,19 @@ impl Arguments {
 
     fn first(&self) -> Option<String> {
         const NAMES: [&str; 13] = [
-            "name", "tableName", "table_name", "table", "destination_table", "sqlQuery", "sql", "query", "path",
-            "path_or_buf", "filepath_or_buffer", "source", "file",
+            "name",
+            "tableName",
+            "table_name",
+            "table",
+            "destination_table",
+            "sqlQuery",
+            "sql",
+            "query",
+            "path",
+            "path_or_buf",
+            "filepath_or_buffer",
+            "source",
+            "file",
         ];
         self.text(0, &NAMES)
     }
@@ -81,7 +112,10 @@ impl Script<'_> {
         let known = match receiver {
             Value::Text(text) => self.on_text(text, method, arguments),
             Value::Reader(options) => Some(self.on_reader(options.clone().after(method, arguments), method, arguments)),
-            Value::Writer(frame, options) => Some(self.on_writer(frame, options.clone().after(method, arguments), method, arguments)),
+            Value::Writer(frame, options) => {
+                Some(self.on_writer(frame, options.clone().after(method, arguments), method, arguments))
+            }
+            Value::Delta(table, merged) => Some(self.on_delta(table, merged, method, arguments)),
             Value::Frame(frame) => self.on_frame(frame, method, arguments),
             Value::Unknown(name) => {
                 self.on_other(name, method, arguments).or_else(|| self.save(&Frame::default(), method, arguments))
@@ -165,9 +199,19 @@ impl Script<'_> {
         let has_other_frames = arguments.all().any(|value| value.frame().is_some());
         match method {
             _ if KEEP_COLUMNS.contains(&method) && !has_other_frames => Some(Value::Frame(frame.clone())),
-            // A Delta table's merge writes it.
-            "execute" if arguments.positional.is_empty() => Some(Value::unnamed()),
             _ => self.save(frame, method, arguments),
+        }
+    }
+
+    fn on_delta(&mut self, table: &Option<String>, merged: &Frame, method: &str, arguments: &Arguments) -> Value {
+        match method {
+            "toDF" => Value::Frame(self.read(table.clone())),
+            "merge" => Value::Delta(table.clone(), Frame::computed_from(arguments.all().filter_map(Value::frame))),
+            "execute" => {
+                self.write(merged, table.clone(), Writing::AppendByName);
+                Value::unnamed()
+            }
+            _ => Value::Delta(table.clone(), merged.clone()),
         }
     }
 
@@ -196,9 +240,17 @@ impl Script<'_> {
         let first = arguments.first()?;
         Some(Value::Frame(match method {
             "get" if receiver == "widgets" => return Some(Value::text(&Value::Unknown(first).to_text())),
+            "forName" | "forPath" if receiver == "DeltaTable" => {
+                let name = arguments.text(1, &["tableOrViewName", "path"])?;
+                let table = if method == "forName" { self.table(&name) } else { self.file(&name) };
+                return Some(Value::Delta(table, Frame::default()));
+            }
             "text" | "dedent" | "str" | "createDataFrame" => return arguments.positional.first().cloned(),
             // Beside `args`, named arguments fill the query's `{fields}`.
-            "sql" if is_session && arguments.named.keys().any(|name| !matches!(&**name, "args" | "sqlQuery" | "params")) => {
+            "sql"
+                if is_session
+                    && arguments.named.keys().any(|name| !matches!(&**name, "args" | "sqlQuery" | "params")) =>
+            {
                 let sql = self.format(&first, arguments, 1);
                 self.run(&sql)
             }

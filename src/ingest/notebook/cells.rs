@@ -38,7 +38,9 @@ impl Language {
         Some(match name.to_ascii_lowercase().as_str() {
             "python" | "python3" | "py" | "pyspark" => Self::Python,
             "sql" | "sparksql" | "bigquery" | "tsql" => Self::Sql,
-            "md" | "md-sandbox" | "markdown" | "sh" | "bash" | "fs" | "html" | "writefile" | "configure" | "skip" => Self::Prose,
+            "md" | "md-sandbox" | "markdown" | "sh" | "bash" | "fs" | "html" | "writefile" | "configure" | "skip" => {
+                Self::Prose
+            }
             "scala" | "spark" => Self::Other("Scala".into()),
             "r" | "sparkr" => Self::Other("R".into()),
             _ => return None,
@@ -62,7 +64,8 @@ impl Notebook {
     }
 
     fn from_jupyter(content: &str) -> Result<Self, String> {
-        let file: Value = serde_json::from_str(content).map_err(|error| format!("it is not a whole notebook: {error}"))?;
+        let file: Value =
+            serde_json::from_str(content).map_err(|error| format!("it is not a whole notebook: {error}"))?;
         let cells = file["cells"].as_array().ok_or("it is not a notebook of format 4: it has no `cells`")?;
         let (metadata, databricks) = (&file["metadata"], &file["metadata"]["application/vnd.databricks.v1+notebook"]);
         let named = [&databricks["language"], &metadata["language_info"]["name"], &metadata["kernelspec"]["language"]];
@@ -106,7 +109,8 @@ impl Cell {
         let first = text[at..].lines().next().unwrap_or_default();
         let (magic, rest) = first.split_once(char::is_whitespace).unwrap_or((first, ""));
         // In Jupyter one `%` governs its own line only; after two, the line holds options.
-        let is_for_cell = magic.starts_with("%%") || (magic.starts_with('%') && (is_databricks || rest.trim().is_empty()));
+        let is_for_cell =
+            magic.starts_with("%%") || (magic.starts_with('%') && (is_databricks || rest.trim().is_empty()));
         let blanked = if magic.starts_with("%%") { first.len() } else { magic.len() };
         let language = match Language::named(magic.trim_start_matches('%')).filter(|_| is_for_cell) {
             Some(language) => {

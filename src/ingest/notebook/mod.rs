@@ -10,8 +10,8 @@ mod python;
 mod script;
 mod strings;
 
-pub use self::cells::Notebook;
 use self::cells::Language;
+pub use self::cells::Notebook;
 use self::python::Interpreter;
 use self::script::Script;
 use crate::model::Dialect;

@@ -21,6 +21,8 @@ pub enum Value {
     Frame(Frame),
     Reader(Options),
     Writer(Frame, Options),
+    /// A Delta table, and what is being merged into it.
+    Delta(Option<String>, Frame),
     /// With the name that it goes by.
     Unknown(String),
 }
@@ -203,7 +205,8 @@ impl<'a> Interpreter<'a> {
         }
         self.go_to(given.and_then(|given| given.first().copied()).or(list).unwrap_or(node));
         let result = self.script.call(&receiver, &name, &arguments);
-        let changes_receiver = matches!(&*name, "append" | "extend" | "insert") || arguments.named.contains_key("inplace");
+        let changes_receiver =
+            matches!(&*name, "append" | "extend" | "insert") || arguments.named.contains_key("inplace");
         if changes_receiver && result.frame().is_some() {
             self.assign(function.child_by_field_name("object"), result.clone());
         }
@@ -232,16 +235,24 @@ impl<'a> Interpreter<'a> {
     fn assign(&mut self, target: Option<Node<'_>>, value: Value) -> Value {
         let Some(target) = target else { return value };
         match target.kind() {
-            "identifier" | "attribute" if matches!(value, Value::Unknown(_)) => _ = self.variables.remove(&self.written(target)),
+            "identifier" | "attribute" if matches!(value, Value::Unknown(_)) => {
+                _ = self.variables.remove(&self.written(target))
+            }
             "identifier" | "attribute" => _ = self.variables.insert(self.written(target), value.clone()),
             // Setting a column changes its frame.
             "subscript" => {
                 let changed = Value::computed_from([&self.field(target, "value"), &value]);
                 let whole = target.child_by_field_name("value");
-                let is_indexer = |whole: &Node<'_>| matches!(&*self.written_field(*whole, "attribute"), "loc" | "iloc" | "at");
-                self.assign(whole.filter(is_indexer).and_then(|whole| whole.child_by_field_name("object")).or(whole), changed);
+                let is_indexer =
+                    |whole: &Node<'_>| matches!(&*self.written_field(*whole, "attribute"), "loc" | "iloc" | "at");
+                self.assign(
+                    whole.filter(is_indexer).and_then(|whole| whole.child_by_field_name("object")).or(whole),
+                    changed,
+                );
             }
-            _ => children(target).into_iter().for_each(|part| _ = self.assign(Some(part), Value::computed_from([&value]))),
+            _ => children(target)
+                .into_iter()
+                .for_each(|part| _ = self.assign(Some(part), Value::computed_from([&value]))),
         }
         value
     }
@@ -254,7 +265,8 @@ impl<'a> Interpreter<'a> {
             let now = self.variable(name.clone());
             if now != earlier {
                 let either = Value::computed_from([&earlier, &now]);
-                self.variables.insert(name.clone(), if either.frame().is_some() { either } else { Value::Unknown(name) });
+                self.variables
+                    .insert(name.clone(), if either.frame().is_some() { either } else { Value::Unknown(name) });
             }
         }
         Value::unnamed()

@@ -149,7 +149,8 @@ impl<'a> Script<'a> {
     pub fn table(&mut self, name: &str) -> Option<String> {
         let name = self.filled(name);
         let plain = name.replace('`', "\"");
-        let parts = split_parts(&plain).ok().filter(|parts| parts.len() <= 3 && !parts.iter().any(|part| part.is_empty()));
+        let parts =
+            split_parts(&plain).ok().filter(|parts| parts.len() <= 3 && !parts.iter().any(|part| part.is_empty()));
         if parts.is_none() {
             self.problem(format!("{} is not a table's name", quoted(&name)));
         }
@@ -159,7 +160,8 @@ impl<'a> Script<'a> {
     /// None for a relative path, which is another file on each machine.
     pub fn file(&mut self, path: &str) -> Option<String> {
         let path = self.filled(path);
-        let path = if path.starts_with("${") { format!("/{path}") } else { crate::model::without_secrets(&path).into() };
+        let path =
+            if path.starts_with("${") { format!("/{path}") } else { crate::model::without_secrets(&path).into() };
         is_location(&path).then(|| format!("delta.{}", identifier(&path, self.dialect)))
     }
 

@@ -70,14 +70,19 @@ pub fn without_magics(cell: &str) -> String {
     let plain = |line: &str| {
         let code = line.trim_start();
         let (start, magic) = match code.split_once("= %").or(code.split_once("= !")) {
-            Some((name, magic)) if name.trim().chars().all(|c| c.is_alphanumeric() || c == '_') => (format!("{name}= "), magic),
-            _ if code.starts_with(['%', '!']) && !code.starts_with("% ") && !code.starts_with("!=") => (String::new(), &code[1..]),
+            Some((name, magic)) if name.trim().chars().all(|c| c.is_alphanumeric() || c == '_') => {
+                (format!("{name}= "), magic)
+            }
+            _ if code.starts_with(['%', '!']) && !code.starts_with("% ") && !code.starts_with("!=") => {
+                (String::new(), &code[1..])
+            }
             _ => return format!("{line}\n"),
         };
         // `%sql` also takes options, and addresses with passwords.
-        let sql = magic.strip_prefix("sql ").map(str::trim).filter(|sql| {
-            sql.split_once(' ').is_some_and(|(first, _)| first.chars().all(|c| c.is_ascii_alphabetic()))
-        });
+        let sql = magic
+            .strip_prefix("sql ")
+            .map(str::trim)
+            .filter(|sql| sql.split_once(' ').is_some_and(|(first, _)| first.chars().all(|c| c.is_ascii_alphabetic())));
         let call = sql.map_or("None".into(), |sql| format!("spark.sql({})", serde_json::Value::from(sql)));
         format!("{}{start}{call}\n", &line[..line.len() - code.len()])
     };

@@ -202,6 +202,10 @@ impl<'a> ChartQuery<'a> {
         identifier(name, self.source.database.dialect)
     }
 
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().chain(&self.metrics).map(|field| field.label.as_str())
+    }
+
     /// None if the chart shows no field that is known.
     pub fn text(&self) -> Option<String> {
         let fields = self.columns.iter().chain(&self.metrics);

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use self::chart::ChartQuery;
 use self::database::Database;
 use super::defaults::Defaults;
-use super::import::{Asset, Column, Flow, Member, Sql, Task, Translation};
+use super::import::{Asset, Column, ColumnEdge, Flow, Member, Sql, Task, Translation};
 use super::json::{embedded, members, text};
 use crate::model::{AssetKind, AssetName, Dialect, TaskKind, quoted};
 
@@ -63,13 +63,18 @@ impl Objects {
             }
         }
         translation.warnings.extend(database::shared_catalogs(sources.values().map(|source| &source.database)));
+        let mut fields = BTreeMap::new();
         for (uuid, chart) in &self.charts {
             let source = chart.bases.first().and_then(|dataset| sources.get(dataset));
-            add_chart(uuid, chart, source, assumed, translation)
-                .unwrap_or_else(|why| translation.skip(&chart.place, why));
+            match add_chart(uuid, chart, source, assumed, translation) {
+                Ok(shown) => _ = fields.insert(uuid, shown),
+                Err(why) => translation.skip(&chart.place, why),
+            }
         }
         for (uuid, dashboard) in &self.dashboards {
-            self.dashboard(uuid, dashboard, translation).unwrap_or_else(|why| translation.skip(&dashboard.place, why));
+            let shown = dashboard.bases.iter().filter_map(|chart| fields.get(chart)).flatten();
+            self.dashboard(uuid, dashboard, shown, translation)
+                .unwrap_or_else(|why| translation.skip(&dashboard.place, why));
         }
     }
 
@@ -99,14 +104,22 @@ impl Objects {
         Ok(Source { name, database, fields })
     }
 
-    fn dashboard(&self, uuid: &str, dashboard: &Object, translation: &mut Translation) -> Result<(), String> {
+    /// It has no columns of its own: each field of its charts affects it as a whole.
+    fn dashboard<'f>(
+        &self,
+        uuid: &str,
+        dashboard: &Object,
+        fields: impl Iterator<Item = &'f String>,
+        translation: &mut Translation,
+    ) -> Result<(), String> {
         let name = AssetName::new("superset", "dashboard", uuid)?;
         if let Some(missing) = dashboard.bases.iter().find(|chart| !self.charts.contains_key(*chart)) {
             translation.skip(&dashboard.place, format!("its chart {} is missing", quoted(missing)));
         }
         let charts = dashboard.bases.iter().map(|chart| Ok(AssetName::new("superset", "chart", chart)?.to_string()));
         let inputs = charts.collect::<Result<_, String>>()?;
-        let flows = Some(vec![Flow { inputs, output: Some(name.to_string()), column_edges: None }]);
+        let edges = fields.map(|field| ColumnEdge { from: field.clone(), to: "*".into(), ..ColumnEdge::default() });
+        let flows = Some(vec![Flow { inputs, output: Some(name.to_string()), column_edges: Some(edges.collect()) }]);
         translation.add(&dashboard.place, 0, dashboard.asset(&name, AssetKind::Dashboard, "dashboard_title"));
         let task = Task { flows, ..task(&name, translation) };
         translation.add(&dashboard.place, 1, task);
@@ -114,13 +127,14 @@ impl Objects {
     }
 }
 
+/// Gives the full names of its fields.
 fn add_chart(
     uuid: &str,
     chart: &Object,
     source: Option<&Source<'_>>,
     assumed: Assumed<'_>,
     translation: &mut Translation,
-) -> Result<(), String> {
+) -> Result<Vec<String>, String> {
     let name = AssetName::new("superset", "chart", uuid)?;
     let properties = Some(json!({ "vizType": chart.fields["viz_type"] }));
     translation.add(&chart.place, 0, Asset { properties, ..chart.asset(&name, AssetKind::Chart, "slice_name") });
@@ -138,7 +152,7 @@ fn add_chart(
         }
     }
     translation.add(&chart.place, 1, task);
-    Ok(())
+    Ok(query.labels().map(|label| name.column(label)).collect())
 }
 
 fn task(output: &AssetName, translation: &Translation) -> Task {
