@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use recursive::recursive;
-use sqlparser::ast::{AccessExpr, Expr, Ident, InTarget, JsonPathElem, Subscript};
+use sqlparser::ast::{AccessExpr, DataType, Expr, Ident, InTarget, JsonPathElem, Subscript};
 
 use super::call::string;
 use super::select::{is_column, own_name};
@@ -26,7 +26,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 [table, column] => self.path(&[table, column]),
                 _ => self.path(&path.iter().collect::<Vec<_>>()),
             },
-            Expr::Value(_) | Expr::TypedString(_) | Expr::Prefixed { .. } => Value::Constant,
+            Expr::Value(_) | Expr::TypedString(_) => Value::Constant,
             Expr::Nested(inner) | Expr::OuterJoin(inner) | Expr::Prior(inner) => self.expr(inner),
             Expr::Named { expr: inner, name } => {
                 let value = self.expr(inner);
@@ -48,7 +48,18 @@ impl<'a> Tracer<'a, '_, '_> {
                 self.record(values.iter().zip(names.chain(std::iter::repeat(None))))
             }
             Expr::Dictionary(fields) => self.record(fields.iter().map(|it| (&*it.value, Some(it.key.value.as_str())))),
-            Expr::Array(array) => self.gather(Form::Carried, |this| this.operands(&array.elem, Transformation)),
+            Expr::Array(array) => self.array(&array.elem),
+            Expr::Cast { expr, data_type, .. } => {
+                let value = self.expr(expr);
+                let renamed = match data_type {
+                    DataType::Struct(fields, _) | DataType::Tuple(fields) => {
+                        self.with_field_names(value, fields.iter().map(|it| it.field_name.as_ref().map_or("", |name| &name.value)))
+                    }
+                    _ => None,
+                };
+                renamed.unwrap_or_else(|| self.values.computed(value))
+            }
+            Expr::Tuple(items) => self.record(items.iter().map(|item| (item, Some("")))),
             Expr::Case { operand, conditions, else_result, .. } => self.gather(Form::Carried, |this| {
                 this.operands(operand.as_deref(), Conditional);
                 for when in conditions {
@@ -105,9 +116,9 @@ impl<'a> Tracer<'a, '_, '_> {
             | Expr::IsNotUnknown(only)
             | Expr::IsJson { expr: only, .. }
             | Expr::IsNormalized { expr: only, .. }
-            | Expr::UnaryOp { expr: only, .. }
+            | Expr::Prefixed { value: only, .. }
+| Expr::UnaryOp { expr: only, .. }
             | Expr::Convert { expr: only, .. }
-            | Expr::Cast { expr: only, .. }
             | Expr::Extract { expr: only, .. }
             | Expr::Ceil { expr: only, .. }
             | Expr::Floor { expr: only, .. }
@@ -133,7 +144,6 @@ impl<'a> Tracer<'a, '_, '_> {
             Expr::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
                 add(&mut [&**expr, overlay_what, overlay_from].into_iter().chain(overlay_for.as_deref()));
             }
-            Expr::Tuple(items) => add(&mut items.iter()),
             Expr::GroupingSets(sets) | Expr::Cube(sets) | Expr::Rollup(sets) => add(&mut sets.iter().flatten()),
             Expr::Map(map) => add(&mut map.entries.iter().flat_map(|entry| [&*entry.key, &entry.value])),
             Expr::Interval(interval) => self.operand(&interval.value, Transformation),
@@ -172,6 +182,32 @@ impl<'a> Tracer<'a, '_, '_> {
         self.operands.push((value, Transformation));
     }
 
+    /// In an array of structs, the first names the fields of all.
+    fn array(&mut self, elements: &'a [Expr]) -> Value {
+        self.gather(Form::Carried, |this| {
+            let mut first = None;
+            for element in elements {
+                let value = this.expr(element);
+                let first = first.get_or_insert_with(|| this.values.record_of(value)).as_ref();
+                let names = first.map(|first| first.fields().iter().map(|field| field.name.as_str()));
+                let value = names.and_then(|names| this.with_field_names(value, names)).unwrap_or(value);
+                this.operands.push((value, Transformation));
+            }
+        })
+    }
+
+    /// A struct under these names, by position. None if it is no struct of that many fields.
+    fn with_field_names<'n>(&mut self, value: Value, names: impl ExactSizeIterator<Item = &'n str>) -> Option<Value> {
+        let record = self.values.record_of(value).filter(|it| it.is_complete() && it.fields().len() == names.len())?;
+        let names: Vec<&str> = names.collect();
+        if names.iter().all(|name| record.find(Key::of(name), name).is_some()) {
+            return Some(value);
+        }
+        let fields = self.values.spread(value, self.tables);
+        let renamed = names.iter().zip(fields.fields()).map(|(name, field)| Field::new(name, field.value));
+        Some(self.values.record(Rc::new(renamed.collect())))
+    }
+
     /// A struct. A field without a name takes its expression's.
     pub(super) fn record(&mut self, fields: impl IntoIterator<Item = (&'a Expr, Option<&'a str>)>) -> Value {
         let mut shape = Shape::default();
@@ -181,8 +217,8 @@ impl<'a> Tracer<'a, '_, '_> {
                 (Expr::Wildcard(_) | Expr::QualifiedWildcard(..), _) => {
                     shape.extend(self.values.spread(value, self.tables).fields().iter().cloned());
                 }
-                (_, Some(name)) => shape.push(Field::new(name, value)),
-                (_, None) => shape.push(Field::new(&format!("col{}", shape.fields().len() + 1), value)),
+                (_, Some(name)) if !name.is_empty() => shape.push(Field::new(name, value)),
+                _ => shape.push(Field::new(&format!("col{}", shape.fields().len() + 1), value)),
             }
         }
         self.values.record(Rc::new(shape))

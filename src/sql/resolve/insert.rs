@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use sqlparser::ast::{
-    BinaryOperator, ConflictTarget, Expr, Ident, Insert, OnConflictAction, OnInsert, SetExpr, TableObject,
+    BinaryOperator, ConflictTarget, Expr, Ident, Insert, OnConflictAction, OnInsert, Query, SetExpr, TableObject,
 };
 
 use super::call::{arguments, expression, function_name, string};
@@ -43,6 +43,10 @@ impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn insert(&mut self, insert: &'a Insert) -> Option<Rc<Shape>> {
         let first_row = self.rows.len();
         let given = insert.source.as_ref().map(|query| self.query(query)).unwrap_or_default();
+        if let TableObject::TableQuery(view) = &insert.table {
+            self.insert_through(view, &given, first_row);
+            return None;
+        }
         let (table, name) = self.insert_target(&insert.table)?;
         let mut partition = Partition::of(insert);
         if !self.meaning.partitions_are_columns {
@@ -90,6 +94,21 @@ impl<'a> Tracer<'a, '_, '_> {
             write.replaces = insert.overwrite && insert.partitioned.is_none();
         }
         returned
+    }
+
+    /// `INSERT INTO (SELECT a FROM t) …` fills the columns that the query copies.
+    fn insert_through(&mut self, view: &'a Query, given: &Shape, first_row: usize) {
+        let (rows, read) = (self.rows.len(), self.read.len());
+        let view = self.query(view);
+        self.rows.truncate(rows);
+        self.read.truncate(read);
+        let columns: Vec<_> = view.fields().iter().filter_map(|field| self.values.column_of(field.value)).collect();
+        let places = columns.iter().map(|column| Field::named(self.tables.name_of(*column).clone(), Value::Constant));
+        let row = self.fill(&Vec::from_iter(places), given);
+        if columns.len() < view.fields().len() {
+            self.not_understood("the target of this INSERT has a column that is no table's");
+        }
+        self.write_since(first_row, columns.first().map(|column| self.tables.table_of(*column)), row.fields());
     }
 
     fn insert_target(&mut self, target: &'a TableObject) -> Option<(TableId, Option<&'a Ident>)> {
