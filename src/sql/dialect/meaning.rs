@@ -26,6 +26,8 @@ pub struct Meaning {
     pub use_names_schema: bool,
     /// A temporary table lies in the current schema, and hides that schema's table even from a qualified name.
     pub temporary_in_schema: bool,
+    /// `events$20240101` is a partition of `events`.
+    pub partition_suffixes: bool,
     /// `FROM dual` reads nothing.
     pub has_dual: bool,
     /// A double-quoted name that is no column is a string.
@@ -110,6 +112,7 @@ const STANDARD: Meaning = Meaning {
     using_first: true,
     use_names_schema: false,
     temporary_in_schema: false,
+    partition_suffixes: false,
     has_dual: false,
     quoted_strings: false,
     arrow_lambdas: false,
@@ -206,6 +209,7 @@ const BIGQUERY: Meaning = Meaning {
     row_values: true,
     paths_in_from: true,
     unnest_spreads: true,
+    partition_suffixes: true,
     date_part: DatePart::Last,
     unnamed: Unnamed::Numbered("f", "_"),
     pivot_names: PivotNames::AggregateFirst,

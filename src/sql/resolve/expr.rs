@@ -3,13 +3,27 @@
 use std::rc::Rc;
 
 use recursive::recursive;
-use sqlparser::ast::{AccessExpr, DataType, Expr, Ident, InTarget, JsonPathElem, Subscript};
+use sqlparser::ast::{AccessExpr, DataType, Expr, Ident, InTarget, JsonPathElem, Subscript, TypeModifier};
 
 use super::call::string;
 use super::select::{is_column, own_name};
 use super::{Field, Form, Key, Shape, Tracer, Value, parts};
 use crate::model::Transform::{self, Conditional, Transformation};
 use crate::sql::dialect::meaning::Aliases;
+
+/// The fields of `STRUCT<a INT>`, or of `ROW(a int)`, which is parsed as a flat list of words.
+fn field_names(data_type: &DataType) -> Option<Vec<&str>> {
+    match data_type {
+        DataType::Struct(fields, _) | DataType::Tuple(fields) => {
+            fields.iter().map(|field| field.field_name.as_ref().map(|name| name.value.as_str())).collect()
+        }
+        DataType::Custom(_, words) if !words.is_empty() => {
+            let names = words.iter().step_by(2);
+            names.map(|word| if let TypeModifier::Identifier(name) = word { Some(name.value.as_str()) } else { None }).collect()
+        }
+        _ => None,
+    }
+}
 
 impl<'a> Tracer<'a, '_, '_> {
     /// A value whose edges show this expression, unless it is a plain copy.
@@ -51,12 +65,7 @@ impl<'a> Tracer<'a, '_, '_> {
             Expr::Array(array) => self.array(&array.elem),
             Expr::Cast { expr, data_type, .. } => {
                 let value = self.expr(expr);
-                let renamed = match data_type {
-                    DataType::Struct(fields, _) | DataType::Tuple(fields) => {
-                        self.with_field_names(value, fields.iter().map(|it| it.field_name.as_ref().map_or("", |name| &name.value)))
-                    }
-                    _ => None,
-                };
+                let renamed = field_names(data_type).and_then(|names| self.with_field_names(value, names.into_iter()));
                 renamed.unwrap_or_else(|| self.values.computed(value))
             }
             Expr::Tuple(items) => self.record(items.iter().map(|item| (item, Some("")))),

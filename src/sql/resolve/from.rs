@@ -1,9 +1,10 @@
 //! The tables of a FROM clause.
 
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use recursive::recursive;
-use sqlparser::ast::{Expr, Ident, Query, TableAlias, TableFactor, TableWithJoins};
+use sqlparser::ast::{Expr, Ident, Query, TableAlias, TableFactor, TableWithJoins, Visit, visit_relations};
 
 use super::call::{arguments, function_name};
 use super::join::side_by_side;
@@ -18,7 +19,10 @@ impl<'a> Tracer<'a, '_, '_> {
     #[recursive]
     pub(super) fn factor(&mut self, factor: &'a TableFactor) {
         let binding = match factor {
-            TableFactor::Table { name, alias, args: None, .. } => self.table_or_path(&parts(name), alias.as_ref()),
+            TableFactor::Table { name, alias, args: None, version, .. } => {
+                self.read_tables_in(version);
+                self.table_or_path(&parts(name), alias.as_ref())
+            }
             TableFactor::Derived { lateral, subquery, alias, .. } => self.derived(subquery, *lateral, alias.as_ref()),
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 return self.nested(table_with_joins, alias.as_ref());
@@ -65,6 +69,14 @@ impl<'a> Tracer<'a, '_, '_> {
             }
         };
         self.scope().bind(binding);
+    }
+
+    /// Reads the tables of any subquery in a clause that names no column of this query, such as a time to travel to.
+    pub(super) fn read_tables_in(&mut self, clause: &impl Visit) {
+        let _: ControlFlow<()> = visit_relations(clause, |name| {
+            self.named_table(&parts(name));
+            ControlFlow::Continue(())
+        });
     }
 
     pub(super) fn bound(&mut self, shape: Rc<Shape>, alias: Option<&TableAlias>) -> Binding {

@@ -199,7 +199,8 @@ impl<'a> Tracer<'a, '_, '_> {
         if !has_top && query.limit_clause.is_none() && query.fetch.is_none() {
             self.rows.truncate(first_row);
         }
-        if let Some(LimitClause::LimitOffset { limit, limit_by, .. }) = &query.limit_clause {
+        if let Some(LimitClause::LimitOffset { limit, limit_by, offset }) = &query.limit_clause {
+self.read_tables_in(offset);
             limit_by.iter().for_each(|key| self.key(key, Transform::GroupBy));
             if let Some(count @ (Expr::Subquery(_) | Expr::Nested(_))) = limit {
                 self.condition(count, Transform::Filter);

@@ -25,7 +25,8 @@ impl<'a> Tracer<'a, '_, '_> {
         if select.flavor == SelectFlavor::FromFirstNoSelect {
             self.select_everything();
         }
-        self.filters(select);
+        self.read_tables_in(&select.top);
+self.filters(select);
         self.grouping(select, &aggregates);
         if let Some(query) = query {
             self.order_by(query, select.top.is_some());

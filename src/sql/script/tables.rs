@@ -141,6 +141,10 @@ impl<'s> Tables<'s> {
             return Relation::Location(Sym::new(path));
         }
         let (last, qualifier) = name.split_last().map_or(("", name), |(last, rest)| (last.value.as_str(), rest));
+        let last = match last.rsplit_once('$').filter(|_| self.meaning.partition_suffixes) {
+            Some((table, date)) if !table.is_empty() && date.parse::<u64>().is_ok() => table,
+            _ => last,
+        };
         let given = |part: &str| Some(part).filter(|part| !part.is_empty()).map(Sym::new);
         let (mut catalog, mut schema) = match qualifier {
             [] => (None, None),
