@@ -42,6 +42,8 @@ pub struct Meaning {
     pub changes_ctes: bool,
     /// `INSERT INTO t PARTITION (p)` names a column, and not a part of the table.
     pub partitions_are_columns: bool,
+    /// An INSERT with too few values leaves out the generated columns, and not the last ones.
+    pub skips_generated: bool,
     /// `CREATE TABLE t (a int) SELECT …` matches its list to the query by name.
     pub create_matches_names: bool,
     /// The columns of VALUES are called by this prefix and a number from this one.
@@ -120,6 +122,7 @@ const STANDARD: Meaning = Meaning {
     from_repeats_target: false,
     changes_ctes: false,
     partitions_are_columns: true,
+    skips_generated: false,
     create_matches_names: false,
     values_columns: ("column", 1),
     usual_schema: None,
@@ -166,6 +169,7 @@ const MYSQL: Meaning = Meaning {
 };
 
 const SQLITE: Meaning = Meaning {
+    skips_generated: true,
     aliases_in_where: Aliases::AfterColumns,
     implicit_recursion: true,
     using_first: false,
@@ -177,6 +181,7 @@ const SQLITE: Meaning = Meaning {
 };
 
 const DUCKDB: Meaning = Meaning {
+    skips_generated: true,
     values_columns: ("col", 0),
     aliases_in_select: Aliases::AfterColumns,
     aliases_in_where: Aliases::AfterColumns,
@@ -264,6 +269,7 @@ const TRINO: Meaning = Meaning {
 };
 
 const MSSQL: Meaning = Meaning {
+    skips_generated: true,
     from_repeats_target: true,
     changes_ctes: true,
     implicit_recursion: true,

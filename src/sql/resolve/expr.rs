@@ -19,7 +19,9 @@ fn field_names(data_type: &DataType) -> Option<Vec<&str>> {
         }
         DataType::Custom(_, words) if !words.is_empty() => {
             let names = words.iter().step_by(2);
-            names.map(|word| if let TypeModifier::Identifier(name) = word { Some(name.value.as_str()) } else { None }).collect()
+            names
+                .map(|word| if let TypeModifier::Identifier(name) = word { Some(name.value.as_str()) } else { None })
+                .collect()
         }
         _ => None,
     }
@@ -126,7 +128,7 @@ impl<'a> Tracer<'a, '_, '_> {
             | Expr::IsJson { expr: only, .. }
             | Expr::IsNormalized { expr: only, .. }
             | Expr::Prefixed { value: only, .. }
-| Expr::UnaryOp { expr: only, .. }
+            | Expr::UnaryOp { expr: only, .. }
             | Expr::Convert { expr: only, .. }
             | Expr::Extract { expr: only, .. }
             | Expr::Ceil { expr: only, .. }

@@ -171,7 +171,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let mut places: Vec<Field> = if target.is_complete() {
             let mut apart: Vec<Key> =
                 partition.fixed.iter().chain(&partition.dynamic).map(|it| Key::of(&it.value)).collect();
-            if !given.is_complete() || given.fields().len() < target.fields().len() {
+            if self.meaning.skips_generated && given.fields().len() < target.fields().len() {
                 apart.extend(&self.tables.table(table).generated);
             }
             target.without(&apart).fields().to_vec()

@@ -200,7 +200,7 @@ impl<'a> Tracer<'a, '_, '_> {
             self.rows.truncate(first_row);
         }
         if let Some(LimitClause::LimitOffset { limit, limit_by, offset }) = &query.limit_clause {
-self.read_tables_in(offset);
+            self.read_tables_in(offset);
             limit_by.iter().for_each(|key| self.key(key, Transform::GroupBy));
             if let Some(count @ (Expr::Subquery(_) | Expr::Nested(_))) = limit {
                 self.condition(count, Transform::Filter);

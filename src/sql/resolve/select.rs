@@ -26,7 +26,7 @@ impl<'a> Tracer<'a, '_, '_> {
             self.select_everything();
         }
         self.read_tables_in(&select.top);
-self.filters(select);
+        self.filters(select);
         self.grouping(select, &aggregates);
         if let Some(query) = query {
             self.order_by(query, select.top.is_some());

@@ -19,8 +19,9 @@ fn field(column: &ColumnDefinition) -> Field {
     Field::new(&column.name.value, Value::Constant)
 }
 
-fn note_type(tables: &mut Tables<'_>, table: TableId, column: &ColumnDefinition) {
+fn note_definition(tables: &mut Tables<'_>, table: TableId, column: &ColumnDefinition) {
     let (key, table) = (Key::of(&column.name.value), tables.table_mut(table));
+    table.generated.extend(column.generated.then_some(key));
     table.types.extend(column.data_type.as_deref().map(|data_type| (key, Sym::new(data_type))));
 }
 
@@ -59,7 +60,7 @@ impl<'s> Script<'s> {
             if let Some(model) = model {
                 take_after(tracer.tables, table, model);
             }
-            own.iter().for_each(|column| note_type(tracer.tables, table, column));
+            own.iter().for_each(|column| note_definition(tracer.tables, table, column));
             tracer.tables.table_mut(table).kind = Some(definition.kind);
             match &definition.content {
                 Content::Query(_) | Content::Clone(_) if own.is_empty() => fill_new(tracer, table, &given),
@@ -90,7 +91,7 @@ impl<'s> Script<'s> {
         for change in changes {
             match change {
                 ColumnChange::Add(column) | ColumnChange::Retype(column) => {
-                    note_type(&mut self.tables, table, column);
+                    note_definition(&mut self.tables, table, column);
                     if !fields.iter().any(is(&column.name)) {
                         fields.push(field(column));
                     }
@@ -110,7 +111,7 @@ impl<'s> Script<'s> {
                     }
                 }
                 ColumnChange::Replace(columns) => {
-                    columns.iter().for_each(|column| note_type(&mut self.tables, table, column));
+                    columns.iter().for_each(|column| note_definition(&mut self.tables, table, column));
                     fields = columns.iter().map(field).collect();
                 }
             }
