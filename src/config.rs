@@ -42,13 +42,17 @@ pub struct Config {
 pub struct Keep {
     #[serde(deserialize_with = "days")]
     pub flows: Duration,
+    #[serde(deserialize_with = "days")]
+    pub history: Duration,
+    #[serde(deserialize_with = "days")]
+    pub runs: Duration,
 }
 
 const DAY: Duration = Duration::from_secs(86_400);
 
 impl Default for Keep {
     fn default() -> Self {
-        Self { flows: 30 * DAY }
+        Self { flows: 30 * DAY, history: 400 * DAY, runs: 90 * DAY }
     }
 }
 

@@ -29,6 +29,10 @@ impl Seen<AssetId> {
     }
 
     pub fn id(&self) -> String {
+        self.view.dated(self.key())
+    }
+
+    pub fn key(&self) -> String {
         self.view.sources().ids.id("asset", self.item.0)
     }
 
@@ -106,7 +110,7 @@ impl Owner for Model {
 
 impl Seen<Model> {
     pub fn id(&self) -> String {
-        self.view.sources().ids.id("model", self.item.first.0)
+        self.view.dated(self.view.sources().ids.id("model", self.item.first.0))
     }
 
     pub fn name(&self) -> &AssetName {

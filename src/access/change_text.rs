@@ -1,6 +1,6 @@
 //! A change in words: its summary, and each value before and after.
 
-use super::{ChangeAt, Seen};
+use super::{ChangeAt, Seen, View};
 use crate::graph::Records;
 use crate::model::{ChangeKind, ColumnId, Edit, Sym, in_words};
 
@@ -20,7 +20,7 @@ impl Difference {
         if added { Self::new(what, None, Some(value)) } else { Self::new(what, Some(value), None) }
     }
 
-    fn phrase(&self) -> String {
+    pub(super) fn phrase(&self) -> String {
         const LONGEST: usize = 60;
         let is_short =
             |value: &Option<String>| value.as_ref().is_none_or(|value| value.len() <= LONGEST && !value.contains('\n'));
@@ -35,15 +35,42 @@ impl Difference {
     }
 }
 
+/// The first few, on one line.
+pub(super) fn phrases(differences: &[Difference], phrase: impl Fn(&Difference) -> String) -> String {
+    const MOST: usize = 5;
+    let more = (differences.len() > MOST).then(|| format!("and {} more", differences.len() - MOST));
+    differences.iter().take(MOST).map(phrase).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+impl View {
+    /// None for an edit that leaves the list of columns alone.
+    pub(super) fn column_difference(&self, edit: &Edit) -> Option<Difference> {
+        let column = |id: &ColumnId| self.today().column(*id).name.to_string();
+        let text = |value: &Option<Sym>| value.as_ref().map(Sym::to_string);
+        Some(match edit {
+            Edit::Column { column: id, added } => Difference::came_or_went("column", column(id), *added),
+            Edit::ColumnType { column: id, before, after } => {
+                Difference::new(format!("type of {}", column(id)), text(before), text(after))
+            }
+            Edit::ColumnOrder { before, after } => {
+                let names = |ids: &[ColumnId]| {
+                    ids.iter().filter(|id| self.may_read_column(**id)).map(column).collect::<Vec<_>>().join(", ")
+                };
+                Difference::new("column order", Some(names(before)), Some(names(after)))
+            }
+            _ => return None,
+        })
+    }
+}
+
 impl Seen<ChangeAt> {
     pub fn differences(&self) -> Vec<Difference> {
-        self.edits().map(|edit| self.difference(edit)).collect()
+        self.edits().filter_map(|edit| self.difference(edit)).collect()
     }
 
-    fn difference(&self, edit: &Edit) -> Difference {
+    fn difference(&self, edit: &Edit) -> Option<Difference> {
         let column = |id: &ColumnId| self.view.today().column(*id).name.to_string();
-        let text = |value: &Option<Sym>| value.as_ref().map(Sym::to_string);
-        match edit {
+        Some(match edit {
             Edit::Field { column: None, field, before, after } => {
                 Difference::new(in_words(field), before.shown(), after.shown())
             }
@@ -55,15 +82,8 @@ impl Seen<ChangeAt> {
             Edit::Dropped(dropped) => {
                 Difference::new("dropped", Some((!dropped).to_string()), Some(dropped.to_string()))
             }
-            Edit::Column { column: id, added } => Difference::came_or_went("column", column(id), *added),
-            Edit::ColumnType { column: id, before, after } => {
-                Difference::new(format!("type of {}", column(id)), text(before), text(after))
-            }
-            Edit::ColumnOrder { before, after } => {
-                let names = |ids: &[ColumnId]| {
-                    ids.iter().filter(|id| self.view.may_read_column(**id)).map(column).collect::<Vec<_>>().join(", ")
-                };
-                Difference::new("column order", Some(names(before)), Some(names(after)))
+            Edit::Column { .. } | Edit::ColumnType { .. } | Edit::ColumnOrder { .. } => {
+                return self.view.column_difference(edit);
             }
             Edit::ColumnEdge { from, to, added } => {
                 let to = to.as_ref().map_or_else(|| "every row".into(), column);
@@ -85,11 +105,10 @@ impl Seen<ChangeAt> {
                 let on = column.as_ref().map(|column| format!(" on {column}")).unwrap_or_default();
                 Difference::new(format!("{name}{on}"), None, Some("failed".into()))
             }
-        }
+        })
     }
 
     pub fn summary(&self) -> String {
-        const MOST_DETAILS: usize = 5;
         let name = |name: Option<&crate::model::AssetName>| name.map(ToString::to_string).unwrap_or_default();
         let (asset, from) = (name(self.asset_name()), name(self.source_name()));
         let task = self.task_name().map(|task| task.name.as_str()).unwrap_or_default();
@@ -101,10 +120,7 @@ impl Seen<ChangeAt> {
             }
             _ => difference.phrase(),
         };
-        let mut details: Vec<_> = differences.iter().take(MOST_DETAILS).map(phrase).collect();
-        details.extend(
-            (differences.len() > MOST_DETAILS).then(|| format!("and {} more", differences.len() - MOST_DETAILS)),
-        );
+        let details = phrases(&differences, phrase);
         let headline = match self.kind() {
             ChangeKind::AssetCreated => format!("{asset} was added"),
             ChangeKind::AssetUpdated => format!("{asset} was updated"),
@@ -134,6 +150,6 @@ impl Seen<ChangeAt> {
             ChangeKind::ClassificationChanged => format!("the classes of {asset} changed"),
             ChangeKind::QualityFailed => format!("a quality check on {asset} failed"),
         };
-        if details.is_empty() { headline } else { format!("{headline}: {}", details.join(", ")) }
+        if details.is_empty() { headline } else { format!("{headline}: {details}") }
     }
 }

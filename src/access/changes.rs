@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::assets::lists;
 use super::change_side::Side;
+use super::diff::DiffPlace;
 use super::terrain::Gate;
-use super::{ReadError, Seen, View};
+use super::{Derivation, ReadError, Seen, View};
 use crate::graph::{Interrupt, Records};
 use crate::model::{
     AssetId, AssetName, Change, ChangeKind, Direction, Edit, Field, Flow, Pattern, Refusal, Revision, TaskId,
@@ -39,12 +40,21 @@ pub struct ChangeFilter {
     pub downstream_of: Option<AssetName>,
     pub owner: Option<String>,
     pub upstream_of_owner: Option<String>,
+    pub derivation: Option<Arc<Derivation>>,
 }
 
 #[derive(Clone)]
 pub struct ChangeAt {
     revision: Arc<Revision>,
     place: usize,
+    in_diff: Option<DiffPlace>,
+}
+
+impl ChangeAt {
+    /// A net change, as the only one of its revision.
+    pub(super) fn in_diff(revision: Arc<Revision>, place: DiffPlace) -> Self {
+        Self { revision, place: 0, in_diff: Some(place) }
+    }
 }
 
 /// Reads the feed from a position on, through a filter.
@@ -56,6 +66,16 @@ pub struct ChangeReader {
 }
 
 impl View {
+    /// Fails if changes after the position have been trimmed. The start of the feed is the oldest change that is kept.
+    fn still_kept(&self, position: Position) -> Result<Position, ReadError> {
+        let horizon = self.sources().archive.horizon();
+        if position != Position::START && position < (Position { revision: horizon.revision, change: horizon.changes })
+        {
+            return Err(horizon.too_old("the cursor"));
+        }
+        Ok(position.max(Position::after_revision(horizon.revision)))
+    }
+
     /// Reads a change's cursor, or a revision as a write returned it.
     pub fn position_after(&self, cursor: &str) -> Result<Position, ReadError> {
         let read = || match cursor.split_once('-') {
@@ -98,7 +118,7 @@ impl View {
         if let Some(owner) = &filter.upstream_of_owner {
             sides.push(Side::upstream_of_owner(self, owner, interrupt)?);
         }
-        Ok(ChangeReader { filter: Arc::new(filter), sides, position })
+        Ok(ChangeReader { filter: Arc::new(filter), sides, position: self.still_kept(position)? })
     }
 }
 
@@ -108,6 +128,7 @@ impl ChangeReader {
         let (archive, gate, last) = (&view.sources().archive, Gate::new(view), view.revision());
         let (mut found, mut turn) = (Vec::new(), 0);
         while !self.position.is_past(last) {
+            self.position = view.still_kept(self.position)?;
             let revisions = match archive.recent_revisions(self.position.revision, last) {
                 Some(revisions) => revisions,
                 None => interrupt
@@ -115,6 +136,8 @@ impl ChangeReader {
                     .map_err(ReadError::from)
                     .and_then(|()| archive.revisions(self.position.revision, last))?,
             };
+            // Trimming may have overtaken the read.
+            view.still_kept(self.position)?;
             if revisions.is_empty() {
                 self.position = Position::after_revision(last);
             }
@@ -130,8 +153,8 @@ impl ChangeReader {
                     }
                     turn += 1;
                     interrupt.check_at(turn)?;
-                    if self.passes(&gate, revision.number, change) && gate.shows_change(change) {
-                        found.push(view.seen(ChangeAt { revision: revision.clone(), place }));
+                    if self.admits(&gate, revision.number, change) {
+                        found.push(view.seen(ChangeAt { revision: revision.clone(), place, in_diff: None }));
                     }
                 }
                 self.position = Position::after_revision(revision.number);
@@ -148,6 +171,10 @@ impl ChangeReader {
             count += reader.read(view, 1_000, interrupt)?.len();
         }
         Ok(count)
+    }
+
+    pub(super) fn admits(&self, gate: &Gate<'_>, revision: u64, change: &Change) -> bool {
+        self.passes(gate, revision, change) && gate.shows_change(change)
     }
 
     fn passes(&self, gate: &Gate<'_>, revision: u64, change: &Change) -> bool {
@@ -185,6 +212,7 @@ impl ChangeReader {
         };
         filter.pattern.as_ref().is_none_or(matches)
             && filter.owner.as_ref().is_none_or(is_owned)
+            && filter.derivation.as_ref().is_none_or(|derivation| derivation.is_touched_by(revision, change))
             && self.sides.iter().all(is_on)
     }
 }
@@ -195,14 +223,15 @@ impl Gate<'_> {
             (None, Some(task)) => self.may_know_task(task),
             (asset, _) => {
                 asset.into_iter().chain(change.from).all(|asset| self.shows(asset))
-                    && (change.edits.is_empty() || change.edits.iter().any(|edit| self.view.shows_edit(change, edit)))
+                    && (change.edits.is_empty()
+                        || change.edits.iter().any(|edit| self.view.shows_edit(change.asset, edit)))
             }
         }
     }
 }
 
 impl View {
-    fn shows_edit(&self, change: &Change, edit: &Edit) -> bool {
+    pub(super) fn shows_edit(&self, asset: Option<AssetId>, edit: &Edit) -> bool {
         let sees = |column: &_| self.may_read_column(*column);
         match edit {
             Edit::Field { column, .. } | Edit::Class { column, .. } => column.iter().all(sees),
@@ -212,7 +241,7 @@ impl View {
                 !before.iter().filter(|id| sees(id)).eq(after.iter().filter(|id| sees(id)))
             }
             Edit::Check { name, column } => {
-                change.asset.is_none_or(|asset| self.may_read_check(asset, name, column.as_deref()))
+                asset.is_none_or(|asset| self.may_read_check(asset, name, column.as_deref()))
             }
             Edit::Name { .. }
             | Edit::Alias { .. }
@@ -240,11 +269,13 @@ impl Seen<ChangeAt> {
 
     /// The edits that the viewer may see.
     pub(super) fn edits(&self) -> impl Iterator<Item = &Edit> {
-        self.change().edits.iter().filter(|edit| self.view.shows_edit(self.change(), edit))
+        self.change().edits.iter().filter(|edit| self.view.shows_edit(self.change().asset, edit))
     }
 
     pub fn cursor(&self) -> String {
-        format!("{}-{}", self.revision(), self.view.sources().ids.seal(self.revision(), self.item.place as u32))
+        let in_feed =
+            || format!("{}-{}", self.revision(), self.view.sources().ids.seal(self.revision(), self.item.place as u32));
+        self.item.in_diff.map_or_else(in_feed, |place| place.cursor(&self.view))
     }
 
     pub fn revision(&self) -> u64 {

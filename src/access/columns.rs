@@ -18,6 +18,10 @@ impl Seen<ColumnId> {
     }
 
     pub fn id(&self) -> String {
+        self.view.dated(self.key())
+    }
+
+    pub fn key(&self) -> String {
         self.view.sources().ids.id("column", self.item.0)
     }
 

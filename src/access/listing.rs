@@ -122,7 +122,7 @@ struct Cursor<'a> {
 }
 
 pub struct Page<T> {
-    /// Each with its rank, which in a walk is its depth.
+    /// Each with its rank, whose low half in a walk is its depth.
     pub items: Vec<(u64, Seen<T>)>,
     pub total: usize,
     pub has_previous: bool,

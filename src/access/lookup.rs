@@ -48,7 +48,17 @@ pub(super) fn importance(asset: &Asset) -> u32 {
 
 impl View {
     pub fn object(&self, id: &str, interrupt: &Interrupt) -> Result<Option<Object>, ReadError> {
-        let mut parts = id.splitn(3, '_');
+        match id.split_once('@').map(|(key, revision)| (key, revision.parse())) {
+            None => self.object_by_key(id, interrupt),
+            Some((key, Ok(revision))) if revision <= self.revision() => {
+                self.as_of(super::Moment::Revision(revision), interrupt)?.object_by_key(key, interrupt)
+            }
+            Some(_) => Ok(None),
+        }
+    }
+
+    fn object_by_key(&self, key: &str, interrupt: &Interrupt) -> Result<Option<Object>, ReadError> {
+        let mut parts = key.splitn(3, '_');
         let (kind, sealed, run) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default(), parts.next());
         let Some(number) = self.sources().ids.number(kind, sealed) else { return Ok(None) };
         Ok(match (kind, run.map(|run| u64::from_str_radix(run, 16))) {

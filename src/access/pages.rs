@@ -10,6 +10,8 @@ use crate::graph::Graph;
 
 const KEPT_FOR: Duration = Duration::from_secs(600);
 const MOST_SNAPSHOTS: usize = 16;
+/// Each holds all that has changed since, which may be much.
+const MOST_PAST_SNAPSHOTS: usize = 4;
 const MOST_LISTS: usize = 32;
 const MOST_ITEMS: usize = 8_000_000;
 /// A shorter list is quicker to make again than to keep.
@@ -73,12 +75,21 @@ impl<K: PartialEq, V: Clone> Shelf<K, V> {
 #[derive(Default)]
 pub(super) struct Pages {
     snapshots: Shelf<u64, Arc<Graph>>,
+    past: Shelf<u64, Arc<Graph>>,
     lists: Shelf<ListKey, Arc<dyn Any + Send + Sync>>,
 }
 
 impl Pages {
     pub fn snapshot(&self, revision: u64) -> Option<Arc<Graph>> {
         self.snapshots.get(revision)
+    }
+
+    pub fn past(&self, revision: u64) -> Option<Arc<Graph>> {
+        self.past.get(revision)
+    }
+
+    pub fn keep_past(&self, graph: &Arc<Graph>) {
+        self.past.put(graph.revision, graph, 0, MOST_PAST_SNAPSHOTS);
     }
 
     pub fn list<L: Any + Send + Sync>(&self, key: ListKey) -> Option<Arc<L>> {
@@ -94,6 +105,7 @@ impl Pages {
 
     pub fn expire(&self) {
         self.snapshots.expire();
+        self.past.expire();
         self.lists.expire();
     }
 }

@@ -62,7 +62,8 @@ impl Seen<TaskId> {
 
 impl Seen<TaskRun> {
     pub fn id(&self) -> String {
-        format!("{}_{:016x}", self.view.sources().ids.id("run", self.item.task.0), RunKey::of(self.run_id()).0)
+        let task = self.view.sources().ids.id("run", self.item.task.0);
+        self.view.dated(format!("{task}_{:016x}", RunKey::of(self.run_id()).0))
     }
 
     pub fn run_id(&self) -> &str {

@@ -153,6 +153,10 @@ impl Seen<TaskId> {
     }
 
     pub fn id(&self) -> String {
+        self.view.dated(self.key())
+    }
+
+    pub fn key(&self) -> String {
         self.view.sources().ids.id("task", self.item.0)
     }
 

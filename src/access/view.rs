@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::pages::Pages;
-use super::{IdCipher, Rights};
-use crate::graph::{Graph, Interrupted, Records, SearchIndex};
-use crate::model::{Asset, AssetId, CodeKey, ColumnId, Revision, Run, RunKey, TaskId};
+use super::{Horizon, IdCipher, Rights};
+use crate::analysis::health::Conditions;
+use crate::graph::{Delta, Graph, Interrupt, Interrupted, Records, SearchIndex};
+use crate::model::{Asset, AssetId, CodeKey, ColumnId, Revision, Run, RunKey, TaskId, Timestamp};
 use crate::plan::Authority;
 
 /// What is kept in the store and not in memory.
@@ -17,6 +20,11 @@ pub trait Archive: Send + Sync {
     fn revisions(&self, first: u64, last: u64) -> Result<Vec<Arc<Revision>>, ReadError>;
     /// The same, if they can be had without reading the store.
     fn recent_revisions(&self, first: u64, last: u64) -> Option<Vec<Arc<Revision>>>;
+    fn horizon(&self) -> Horizon;
+    /// The number and time of the first revision from `first` to `last` that changed anything.
+    fn first_stamp(&self, first: u64, last: u64) -> Result<Option<(u64, Timestamp)>, ReadError>;
+    /// Each record that the revisions from `first` to `last` replaced, as it was before them.
+    fn replaced(&self, first: u64, last: u64, interrupt: &Interrupt) -> Result<Delta, ReadError>;
 }
 
 /// What all views share.
@@ -47,6 +55,11 @@ pub enum ReadError {
     #[error("{0}")]
     NotFound(String),
     #[error("{0}")]
+    Invalid(String),
+    /// Retention has trimmed what was asked for.
+    #[error("{0}")]
+    TooOld(String),
+    #[error("{0}")]
     Store(String),
 }
 
@@ -65,6 +78,11 @@ struct Inner {
     today: Arc<Graph>,
     rights: Arc<Rights>,
     sources: Arc<Sources>,
+    /// What lateness is judged against.
+    now: Timestamp,
+    /// It was asked for as of a moment.
+    is_past: bool,
+    conditions: Mutex<Conditions>,
 }
 
 /// Something that the viewer may see, in the snapshot where they found it.
@@ -82,16 +100,30 @@ impl<T> Seen<T> {
 
 impl View {
     pub fn new(graph: Arc<Graph>, rights: Arc<Rights>, sources: Arc<Sources>) -> Self {
-        Self(Arc::new(Inner { today: graph.clone(), graph, rights, sources }))
+        let now = Timestamp::now();
+        let conditions = Mutex::new(Conditions::at(now));
+        Self(Arc::new(Inner { today: graph.clone(), graph, rights, sources, now, is_past: false, conditions }))
     }
 
     /// The same viewer looking at an earlier snapshot.
     pub(super) fn of_earlier(&self, graph: Arc<Graph>) -> Self {
+        self.of(graph, self.0.now, self.0.is_past)
+    }
+
+    /// The same, where the viewer asked for it.
+    pub(super) fn of_past(&self, graph: Arc<Graph>, time: Timestamp) -> Self {
+        self.of(graph, time, true)
+    }
+
+    fn of(&self, graph: Arc<Graph>, now: Timestamp, is_past: bool) -> Self {
         Self(Arc::new(Inner {
             graph,
             today: self.0.today.clone(),
             rights: self.0.rights.clone(),
             sources: self.0.sources.clone(),
+            now,
+            is_past,
+            conditions: Mutex::new(Conditions::at(now)),
         }))
     }
 
@@ -113,6 +145,18 @@ impl View {
 
     pub(super) fn sources(&self) -> &Sources {
         &self.0.sources
+    }
+
+    pub(super) fn is_past(&self) -> bool {
+        self.0.is_past
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.0.now
+    }
+
+    pub(super) fn shared_conditions(&self) -> &Mutex<Conditions> {
+        &self.0.conditions
     }
 
     /// For an item that the caller has checked.

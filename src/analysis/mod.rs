@@ -3,4 +3,8 @@
 //! Everything here is a pure function of a `Graph`, and knows nothing of viewers: a verdict that left out the hidden
 //! part could be a false "safe". `access` withholds what a viewer may not see of the result.
 
+pub mod causes;
 pub mod classes;
+mod fold;
+pub mod health;
+pub mod impact;

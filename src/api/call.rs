@@ -97,6 +97,8 @@ impl Call {
             ReadError::Interrupted => return self.timed_out(),
             ReadError::BadCursor(_) => "BAD_CURSOR",
             ReadError::NotFound(_) => "NOT_FOUND",
+            ReadError::Invalid(_) => "BAD_USER_INPUT",
+            ReadError::TooOld(_) => "HISTORY_TRIMMED",
             ReadError::Store(_) => "STORE_FAILED",
         };
         error(code, failure.to_string())

@@ -172,6 +172,14 @@ impl Client {
         }
     }
 
+    /// Today's near names are of no help for the past.
+    pub fn not_found_at(&self, what: &str, name: &str, moment: Option<&str>) -> anyhow::Error {
+        moment.map_or_else(
+            || self.not_found(what, name),
+            |moment| anyhow!("there was no {what} {} as of {moment}", quoted(name)),
+        )
+    }
+
     /// The error for a name that was not found, with near ones if there are any.
     pub fn not_found(&self, what: &str, name: &str) -> anyhow::Error {
         let near = self
@@ -202,4 +210,9 @@ pub fn text(value: &Value) -> &str {
 /// A JSON list's items; none for anything else.
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
+}
+
+/// A JSON list of strings, on one line.
+pub fn joined(value: &Value) -> String {
+    items(value).map(text).collect::<Vec<_>>().join(", ")
 }

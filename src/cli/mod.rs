@@ -6,9 +6,12 @@ mod change_filter;
 mod classify;
 mod client;
 mod demo;
+mod diff;
 mod host;
+mod impact;
 mod import;
 mod output;
+mod overview;
 mod query;
 mod report;
 mod search;
@@ -18,6 +21,7 @@ mod token;
 mod walk;
 mod watch;
 mod webhook;
+mod why;
 
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -85,6 +89,14 @@ enum Command {
     Classify(classify::Classify),
     /// Answer a question about the whole graph
     Report(report::Report),
+    /// Show what a change to an asset, a column or a model version would affect, and whom to tell
+    Impact(impact::Impact),
+    /// Show an asset's health, and the likely causes of any trouble
+    Why(why::Why),
+    /// Show the net changes between two moments
+    Diff(diff::Diff),
+    /// Roll the graph up by workflow, dashboard, domain, schema or catalog
+    Overview(overview::Overview),
     /// Follow changes, one a line
     Watch(watch::Watch),
     /// Post changes to other systems
@@ -139,6 +151,10 @@ impl Command {
             Self::Path(route) => route.run(options),
             Self::Classify(classify) => classify.run(options),
             Self::Report(report) => report.run(options),
+            Self::Impact(impact) => impact.run(options),
+            Self::Diff(diff) => diff.run(options),
+            Self::Overview(overview) => overview.run(options),
+            Self::Why(why) => why.run(options),
             Self::Watch(watch) => watch.run(options),
             Self::Webhook(webhook) => webhook.run(options),
             Self::Query(query) => query.run(options),
@@ -178,4 +194,17 @@ fn read_text(path: Option<&Path>) -> anyhow::Result<String> {
         None => _ = std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?,
     }
     Ok(crate::ingest::decode_text(&bytes).into_owned())
+}
+
+/// Reads a time, or a length of time such as `30d` that reaches back from now.
+fn time_or_ago(text: &str) -> Result<String, String> {
+    use crate::model::{Timestamp, parse_duration};
+    let time = parse_duration(text).map(|ago| Timestamp::now().minus(ago)).or_else(|_| Timestamp::parse(text));
+    time.map(|time| time.to_string()).map_err(|why| format!("{why}, nor a length of time such as 30d"))
+}
+
+/// Reads a revision, or what `time_or_ago` does.
+fn moment(text: &str) -> Result<String, String> {
+    let revision = text.parse::<u64>().map(|revision| revision.to_string());
+    revision.or_else(|_| time_or_ago(text)).map_err(|why| format!("{why}, nor a revision such as 42"))
 }

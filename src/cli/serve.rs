@@ -58,6 +58,7 @@ impl Serve {
         let key = folder.signing_key()?;
         let authenticator = (!self.no_auth).then(|| Authenticator::new(&key, &config.auth)).transpose()?;
 
+        let keep = config.keep.clone();
         let host = Host::start(listener, Arc::new(store), config, authenticator)?;
         let stop_signal = host.runtime().block_on(async { stop_signal() })?;
         if self.demo {
@@ -81,6 +82,7 @@ impl Serve {
 
         host.runtime().spawn(host.engine.clone().maintain());
         host.runtime().spawn(host.webhooks.clone().deliver());
+        host.runtime().spawn(host.engine.clone().retain(keep));
         host.runtime().block_on(stop_signal);
         tracing::info!("stopping once the requests under way have finished");
         drop(host);

@@ -37,19 +37,21 @@ const COLUMNS: Level = Level {
 
 impl Level {
     /// The level of a name, and the asset or column that bears it.
-    fn find(client: &Client, name: &str) -> anyhow::Result<(&'static Self, Value)> {
+    fn find(client: &Client, name: &str, as_of: Option<&str>) -> anyhow::Result<(&'static Self, Value)> {
         let Ok(parsed) = FullName::parse(name) else { return Err(client.not_found("asset or column", name)) };
         let level = if parsed.column.is_some() { &COLUMNS } else { &ASSETS };
-        let document =
-            format!("query($name: String!) {{ found: {}(name: $name) {{ {} }} }}", level.root, level.node_fields);
-        match client.call(&document, json!({ "name": name }))?["found"].take() {
-            Value::Null => Err(client.not_found(level.root, name)),
+        let document = format!(
+            "query($name: String!, $asOf: Moment) {{ found: {}(name: $name, asOf: $asOf) {{ {} }} }}",
+            level.root, level.node_fields
+        );
+        match client.call(&document, json!({ "name": name, "asOf": as_of }))?["found"].take() {
+            Value::Null => Err(client.not_found_at(level.root, name, as_of)),
             found => Ok((level, found)),
         }
     }
 }
 
-fn node(value: &Value, depth: u64) -> Node {
+pub(super) fn node(value: &Value, depth: u64) -> Node {
     let kind = if value["kind"].is_null() { text(&value["dataType"]).to_owned() } else { words(&value["kind"]) };
     let title = Some(text(&value["title"])).filter(|_| value["title"] != value["object"]).map(String::from);
     Node { name: text(&value["name"]).into(), kind, title, depth }
@@ -81,21 +83,24 @@ pub struct Walk {
     /// For a column, also follow filters, joins and conditions
     #[arg(long)]
     indirect: bool,
+    /// Read the graph as it was at this time or revision, or this long ago
+    #[arg(long, value_name = "MOMENT", value_parser = super::moment)]
+    as_of: Option<String>,
 }
 
 impl Walk {
     pub fn run(self, options: &Options, direction: Direction) -> anyhow::Result<Status> {
         let client = Client::connect(options, Needs::Data)?;
-        let (level, start) = Level::find(&client, &self.name)?;
+        let (level, start) = Level::find(&client, &self.name, self.as_of.as_deref())?;
         let way = crate::model::in_words(direction);
         let indirect = if self.indirect && level.root == COLUMNS.root { ", indirect: true" } else { "" };
         let document = |variables: &str, selection: &str| {
             format!(
-                "query($name: String!, $depth: Int{variables}) {{ start: {}(name: $name) {{ walk: {way}(depth: $depth{indirect}) {{ {selection} }} }} }}",
+                "query($name: String!, $asOf: Moment, $depth: Int{variables}) {{ start: {}(name: $name, asOf: $asOf) {{ walk: {way}(depth: $depth{indirect}) {{ {selection} }} }} }}",
                 level.root
             )
         };
-        let variables = json!({ "name": self.name, "depth": self.depth });
+        let variables = json!({ "name": self.name, "depth": self.depth, "asOf": self.as_of });
         let all = |list: &str, member: &str, fields: &str| {
             let selection =
                 format!("list: {list}(first: 5000, after: $after) {{ {member} {{ {fields} }} {PAGE_INFO} }}");
@@ -151,20 +156,26 @@ pub struct Route {
     from: String,
     /// The asset or column that it reaches
     to: String,
+    /// Read the graph as it was at this time or revision, or this long ago
+    #[arg(long, value_name = "MOMENT", value_parser = super::moment)]
+    as_of: Option<String>,
 }
 
 impl Route {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client = Client::connect(options, Needs::Data)?;
-        let (level, start) = Level::find(&client, &self.from)?;
-        Level::find(&client, &self.to)?;
+        let (level, start) = Level::find(&client, &self.from, self.as_of.as_deref())?;
+        Level::find(&client, &self.to, self.as_of.as_deref())?;
         let (edges, edge_fields, node_fields) = (level.edges, level.edge_fields, level.node_fields);
         let document = format!(
-            "query($from: String!, $to: String!) {{ path(from: $from, to: $to) {{ hops: {edges} {{ {edge_fields} end: to {{ {node_fields} }} }} }} }}"
+            "query($from: String!, $to: String!, $asOf: Moment) {{ path(from: $from, to: $to, asOf: $asOf) {{ hops: {edges} {{ {edge_fields} end: to {{ {node_fields} }} }} }} }}"
         );
-        let path = client.call(&document, json!({ "from": self.from, "to": self.to }))?["path"].take();
+        let path =
+            client.call(&document, json!({ "from": self.from, "to": self.to, "asOf": self.as_of }))?["path"].take();
         if path.is_null() {
-            let flows_back = !client.call(&document, json!({ "from": self.to, "to": self.from }))?["path"].is_null();
+            let flows_back = !client
+                .call(&document, json!({ "from": self.to, "to": self.from, "asOf": self.as_of }))?["path"]
+                .is_null();
             tell(
                 "note",
                 if flows_back {

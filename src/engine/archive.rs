@@ -8,8 +8,10 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::codec::{self, Space};
-use crate::access::{Archive, ReadError};
-use crate::model::{CodeKey, Revision, Run, RunKey, TaskId};
+use super::history;
+use crate::access::{Archive, Horizon, ReadError};
+use crate::graph::{Delta, Interrupt};
+use crate::model::{CodeKey, Revision, Run, RunKey, TaskId, Timestamp};
 use crate::store::{Store, StoreError};
 
 const RECENT_CHANGES: usize = 50_000;
@@ -19,6 +21,7 @@ const CHANGES_PER_READ: usize = 1_000;
 pub(super) struct StoreArchive {
     pub store: Arc<dyn Store>,
     recent: RwLock<Recent>,
+    horizon: RwLock<Horizon>,
 }
 
 struct Recent {
@@ -35,8 +38,13 @@ impl From<StoreError> for ReadError {
 }
 
 impl StoreArchive {
-    pub fn new(store: Arc<dyn Store>, revision: u64) -> Self {
-        Self { store, recent: RwLock::new(Recent { revisions: VecDeque::new(), changes: 0, first: revision + 1 }) }
+    pub fn new(store: Arc<dyn Store>, revision: u64) -> Result<Self, StoreError> {
+        let recent = RwLock::new(Recent { revisions: VecDeque::new(), changes: 0, first: revision + 1 });
+        Ok(Self { horizon: RwLock::new(history::stored_horizon(&*store)?), store, recent })
+    }
+
+    pub fn advance_horizon(&self, horizon: Horizon) {
+        *self.horizon.write() = horizon;
     }
 
     /// For revisions that are on disk, before they are published.
@@ -88,6 +96,18 @@ impl Archive for StoreArchive {
             Ok(if changes < CHANGES_PER_READ { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
         Ok(revisions)
+    }
+
+    fn horizon(&self) -> Horizon {
+        *self.horizon.read()
+    }
+
+    fn first_stamp(&self, first: u64, last: u64) -> Result<Option<(u64, Timestamp)>, ReadError> {
+        Ok(history::first_stamp(&*self.store, first, last)?)
+    }
+
+    fn replaced(&self, first: u64, last: u64, interrupt: &Interrupt) -> Result<Delta, ReadError> {
+        history::replaced(&*self.store, first, last, interrupt)
     }
 
     fn recent_revisions(&self, first: u64, last: u64) -> Option<Vec<Arc<Revision>>> {

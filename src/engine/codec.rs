@@ -60,6 +60,10 @@ pub fn run_key(task: TaskId, run: RunKey) -> Vec<u8> {
     Space::Run.key(&[&task.0.to_be_bytes(), &run.0.to_be_bytes()])
 }
 
+pub fn task_of_run(key: &[u8]) -> Option<TaskId> {
+    Some(TaskId(u32::from_be_bytes(*key.get(1..)?.first_chunk()?)))
+}
+
 pub fn code_key(task: TaskId, code: CodeKey) -> Vec<u8> {
     Space::Code.key(&[&task.0.to_be_bytes(), &code.0.to_be_bytes()])
 }
@@ -128,6 +132,13 @@ struct Undo {
 pub fn encode_undo(undo: Delta) -> Vec<u8> {
     let tasks = undo.tasks.iter().map(|(id, task)| (*id, task.as_deref().map(encode_task))).collect();
     encode(&Undo { assets: undo.assets, tasks })
+}
+
+pub fn decode_undo(bytes: &[u8]) -> Result<Delta, StoreError> {
+    let Undo { assets, tasks } = decode("a revision's replaced records", bytes)?;
+    let task =
+        |(id, bytes): (TaskId, Option<Vec<u8>>)| Ok((id, bytes.as_deref().map(decode_task).transpose()?.map(Arc::new)));
+    Ok(Delta { assets, tasks: tasks.into_iter().map(task).collect::<Result<_, StoreError>>()?, ..Delta::default() })
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 
 mod archive;
 mod codec;
+mod history;
 mod refresh;
 mod rehearsal;
 mod webhooks;
@@ -84,7 +85,7 @@ impl Engine {
         graph: Graph,
         id_secret: [u8; 16],
     ) -> Result<Arc<Self>, StoreError> {
-        let archive = Arc::new(StoreArchive::new(store, graph.revision));
+        let archive = Arc::new(StoreArchive::new(store, graph.revision)?);
         let shared = Arc::new(Shared {
             sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(id_secret))),
             archive,

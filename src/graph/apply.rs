@@ -150,6 +150,7 @@ impl Graph {
             self.columns.set(column.id.index(), ColumnPlace { present: false, ..self.column_place(column.id) });
         }
         after.iter().for_each(|asset| self.place_columns(id, asset));
+        self.signal_asset(id, before.as_deref(), after.as_deref());
         before
     }
 
@@ -185,6 +186,7 @@ impl Graph {
                 }
             }
         }
+        self.signal_task(id, old, new);
         before
     }
 

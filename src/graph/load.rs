@@ -18,10 +18,12 @@ impl Loader {
     pub fn add_asset(&mut self, id: AssetId, asset: Asset) {
         self.0.schemas.assign(id, &asset);
         self.0.place_columns(id, &asset);
+        self.0.signal_asset(id, None, Some(&asset));
         self.0.assets.set(id.index(), Some(Arc::new(asset)));
     }
 
     pub fn add_task(&mut self, id: TaskId, task: Task) {
+        self.0.signal_task(id, None, Some(&task));
         self.0.tasks.set(id.index(), Some(Arc::new(task)));
     }
 

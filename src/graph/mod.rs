@@ -13,6 +13,7 @@ mod hops;
 mod load;
 mod schemas;
 mod search;
+mod signals;
 mod walk;
 
 use std::collections::BTreeMap;
@@ -29,6 +30,7 @@ pub use self::edges::EdgeFlow;
 pub use self::load::Loader;
 pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
+pub use self::signals::Pulse;
 pub use self::walk::{Interrupt, Interrupted, Sight, Terrain, Walk, bridged_neighbors, walk};
 use crate::model::{
     Asset, AssetId, AssetName, Bucket, Column, ColumnId, DenseId, Direction, Holder, Naming, Sym, Task, TaskId,
@@ -54,6 +56,7 @@ pub struct Graph {
 
     columns: Table<ColumnPlace, 512>,
     schemas: schemas::Schemas,
+    signals: signals::Signals,
     asset_names: Adjacency<Bucket, AssetId>,
     task_names: Adjacency<Bucket, TaskId>,
     producers: Adjacency<AssetId, TaskId>,

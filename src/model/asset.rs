@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AssetId, AssetKind, AssetName, ClassMark, ColumnId, Columns, Diagnostic, Facts, Field, Sym, Tier, Timestamp, Usage,
-    Value,
+    AssetId, AssetKind, AssetName, ClassMark, ColumnId, Columns, Diagnostic, Facts, Failure, Field, Reshaping, Sym,
+    Tier, Timestamp, Usage, Value, Writes,
 };
 
 /// Everything known under one name. The record outlives the asset, so that its removal keeps its time.
@@ -19,6 +19,7 @@ pub struct Asset {
     pub schema_changed_at: Timestamp,
     /// The newest successful run that wrote it.
     pub data_changed_at: Timestamp,
+    pub writes: Writes,
     /// The newest report that writes or creates it, successful or not.
     pub written_at: Timestamp,
     /// The newest report that declares or describes it. Such an asset stays without edges.
@@ -44,6 +45,12 @@ pub struct Rare {
     /// Classes that people set or overrode.
     pub marks: Vec<ClassMark>,
     pub checks: Vec<QualityCheck>,
+    /// The newest failure of any check, mended or not.
+    pub check_failed_at: Timestamp,
+    /// The newest, mended or not.
+    pub failure: Option<Failure>,
+    /// The newest.
+    pub reshaping: Option<Box<Reshaping>>,
     pub diagnostics: Vec<Diagnostic>,
     pub usage: Option<Arc<Usage>>,
 }
@@ -92,6 +99,7 @@ impl Asset {
             created_at: Timestamp::NEVER,
             schema_changed_at: Timestamp::NEVER,
             data_changed_at: Timestamp::NEVER,
+            writes: Writes::default(),
             written_at: Timestamp::NEVER,
             declared_at: Timestamp::NEVER,
             rare: None,

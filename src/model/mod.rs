@@ -3,6 +3,7 @@
 //! The records (`Asset`, `Task`, `Run`, `Holder`, `Revision`) are also what the store keeps, field by field in
 //! order. Changing one is a change of the stored format; see `docs/storage.md`.
 
+mod activity;
 mod asset;
 mod change;
 mod class;
@@ -22,6 +23,7 @@ mod text;
 mod time;
 mod usage;
 
+pub use activity::*;
 pub use asset::*;
 pub use change::*;
 pub use class::*;

@@ -213,6 +213,13 @@ pub fn check_part(part: &str) -> Result<(), String> {
     }
 }
 
+/// One part as it stands in a name.
+pub fn quote_part(part: &str) -> String {
+    let mut text = String::new();
+    push_part(&mut text, part);
+    text
+}
+
 fn push_part(text: &mut String, part: &str) {
     if part.contains(|c: char| matches!(c, '.' | '"' | '@') || c.is_whitespace()) {
         push_quoted(text, part);

@@ -193,6 +193,11 @@ impl Task {
         self.versions.last()
     }
 
+    /// When its present code replaced other code.
+    pub fn recoded_at(&self) -> Option<Timestamp> {
+        self.code().filter(|_| self.versions.len() > 1).map(|version| version.first_seen)
+    }
+
     pub fn finished_run(&self) -> Option<RunMark> {
         self.runs.as_ref()?.finished
     }

@@ -55,6 +55,15 @@ impl Timestamp {
         Self(self.0.saturating_sub(duration.as_micros().try_into().unwrap_or(u64::MAX)))
     }
 
+    pub fn plus(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.as_micros().try_into().unwrap_or(u64::MAX)))
+    }
+
+    /// Zero if `earlier` is not.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0))
+    }
+
     /// Moves forward to `time`, never back.
     pub fn raise(&mut self, time: Self) {
         *self = time.max(*self);
@@ -86,4 +95,15 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         })
         .map(Duration::from_millis)
         .ok_or_else(|| format!("{} is not a length of time such as 30s, 15m, 12h or 30d", super::quoted(text)))
+}
+
+/// To the nearest whole unit: `40 minutes`, `31 hours`, `3 days`.
+pub fn duration_in_words(duration: Duration) -> String {
+    let (unit, seconds) = match duration.as_secs() {
+        0..120 => ("second", 1),
+        120..3_570 => ("minute", 60),
+        3_570..172_800 => ("hour", 3_600),
+        _ => ("day", 86_400),
+    };
+    super::counted(((duration.as_secs() + seconds / 2) / seconds) as usize, unit)
 }

@@ -70,6 +70,7 @@ impl Filter {
     pub(super) fn reader(&self, view: &View, position: Position) -> Result<ChangeReader, String> {
         let name = |name: &Option<String>| name.as_deref().map(AssetName::parse).transpose();
         let filter = ChangeFilter {
+            derivation: None,
             kinds: self.kinds.clone(),
             pattern: self.pattern.as_deref().map(Pattern::parse).transpose()?,
             upstream_of: name(&self.upstream_of)?,

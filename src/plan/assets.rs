@@ -145,6 +145,9 @@ impl Draft<'_> {
 
 /// Keeps the newest result of each check; at the same instant, a failure.
 pub(super) fn record_check(asset: &mut Asset, check: &QualityCheck) {
+    if !check.passed {
+        asset.rare_mut().check_failed_at.raise(check.at);
+    }
     let checks = &mut asset.rare_mut().checks;
     match checks.binary_search_by(|known| (&known.name, &known.column).cmp(&(&check.name, &check.column))) {
         Ok(place) if (check.at, !check.passed) > (checks[place].at, !checks[place].passed) => {

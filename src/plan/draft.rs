@@ -192,8 +192,12 @@ impl<'a> Draft<'a> {
             if before.is_some_and(|before| **before == asset) {
                 continue;
             }
-            if !schema_edits(before.map_or(&Columns::default(), |before| &before.columns), &asset.columns).is_empty() {
+            let edits = schema_edits(before.map_or(&Columns::default(), |before| &before.columns), &asset.columns);
+            if !edits.is_empty() {
                 asset.schema_changed_at.raise(touched_at);
+                if let Some(before) = before {
+                    super::activity::note_reshaping(before, &mut asset, edits, touched_at, &self.actor.subject);
+                }
             }
             if let Some(before) = before.filter(|before| before.name != asset.name) {
                 asset.rare_mut().former_names.push((self.base.revision + 1, before.name.clone()));

@@ -136,6 +136,7 @@ impl Draft<'_> {
         asset.facts.absorb(&gone.facts);
         asset.created_at.lower(gone.created_at);
         asset.data_changed_at.raise(gone.data_changed_at);
+        asset.writes.absorb(&gone.writes);
         asset.written_at.raise(gone.written_at);
         asset.declared_at.raise(gone.declared_at);
         gone.rare().checks.iter().for_each(|check| record_check(asset, check));
@@ -143,6 +144,8 @@ impl Draft<'_> {
         rare.named_at.raise(theirs.named_at);
         rare.dropped_at.raise(theirs.dropped_at);
         theirs.usage.iter().for_each(|usage| Arc::make_mut(rare.usage.get_or_insert_default()).absorb(usage));
+        rare.check_failed_at.raise(theirs.check_failed_at);
+        rare.failure = rare.failure.max(theirs.failure);
         rare.edits.extend(theirs.edits.iter().cloned());
         rare.model_aliases.extend(theirs.model_aliases.iter().cloned());
 

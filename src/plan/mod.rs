@@ -3,6 +3,7 @@
 //! Planning is pure. Every rule merges by event time, so that any order of the same reports gives the same graph.
 //! `docs/model.md` states the rules for users.
 
+mod activity;
 mod assets;
 mod classes;
 mod code;

@@ -19,6 +19,7 @@ impl Draft<'_> {
         let known = self.runs.remove(&key).or_else(|| self.context.runs.get(&key).cloned());
         let mut run = known.unwrap_or_else(|| Run { id: event.id.clone(), ..Run::default() });
         let analysis = reported.analysis.take();
+        let earlier_end = run.end.map(|(at, _)| at);
         fold_event(&mut run, event, reported, self.at);
         for (name, rows) in &event.rows_written {
             let Some(asset) = self.resolve(name)? else { continue };
@@ -30,15 +31,7 @@ impl Draft<'_> {
         if run.at > self.task(task).deleted_at {
             let mut shape = run.shape();
             let names_datasets = !(shape.reads.is_empty() && shape.writes.is_empty());
-            if let Some((ended_at, RunState::Succeeded)) = run.end {
-                // A run that names no dataset counts for all that its task writes.
-                let outputs = if names_datasets { shape.writes.to_vec() } else { self.task(task).outputs() };
-                for output in outputs.into_iter().map(|output| self.surviving(output)).collect::<Vec<_>>() {
-                    if self.asset(output).data_changed_at < ended_at && self.authority.may_write(self.asset(output)) {
-                        self.asset_mut(output).data_changed_at = ended_at;
-                    }
-                }
-            }
+            self.note_end(task, &run, &shape, earlier_end);
             // An analysis of this event's SQL is of no use if a later event gave other SQL.
             shape.analysis = analysis.filter(|_| run.script.as_ref().is_some_and(|(_, at)| *at == self.at));
             self.claim_run(task, &run, names_datasets.then_some(shape));

@@ -2,15 +2,18 @@
 
 use async_graphql::{Context, ID, Object, Result, SimpleObject};
 
+use super::audit::Audit;
 use super::classes::{self, Access, Classification};
 use super::connections::{AssetConnection, ColumnConnection, NeighborConnection, TaskConnection};
 use super::enums::{AssetKind, Direction, Tier};
+use super::health::{Cause, Health, Trust};
+use super::impact::{Impact, ModelComparison};
 use super::inputs::LineageFilter;
 use super::lineage::{ColumnLineage, Lineage};
 use super::neighborhood::{Neighborhood, NeighborhoodInput};
 use super::scalars::{DateTime, Json, int};
 use crate::access::{self, CatalogSummary, Seen};
-use crate::api::call::{bad_input, page};
+use crate::api::call::{Call, bad_input, page, read};
 use crate::model::{self, AssetId, ColumnId, Facts, Field, Sym};
 
 objects! {
@@ -56,7 +59,7 @@ impl Asset {
 
     /// Identifies the asset at any moment.
     async fn key(&self) -> ID {
-        self.0.id().into()
+        self.0.key().into()
     }
 
     /// catalog.schema.object, with a part in double quotes if it holds a dot, a quote, an @ or a space.
@@ -264,6 +267,35 @@ impl Asset {
     async fn downstream(&self, depth: Option<i32>, filter: Option<LineageFilter>) -> Result<Lineage> {
         self.lineage(model::Direction::Downstream, depth, filter)
     }
+
+    /// What a change to it would affect.
+    async fn impact(&self) -> Impact {
+        self.0.impact().into()
+    }
+
+    /// Whether its data can be trusted now.
+    async fn health(&self, ctx: &Context<'_>) -> Result<Health> {
+        read(ctx, &self.0, Seen::health).await.map(Into::into)
+    }
+
+    /// Likely causes at it or upstream, likeliest first; a cause ranks above its effects. Hidden ones are left out.
+    async fn root_causes(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Changes count from here; by default for 7 days. Lasting trouble always counts.")]
+        since: Option<DateTime>,
+        #[graphql(default = 10)] first: i32,
+    ) -> Result<Vec<Cause>> {
+        let (since, first) = (since.map(|since| since.0), Call::of(ctx).page_size(first)?);
+        let causes = read(ctx, &self.0, move |asset, interrupt| asset.root_causes(since, first, interrupt)).await?;
+        Call::of(ctx).spend(ctx, causes.len())?;
+        Ok(causes.into_iter().map(Cause).collect())
+    }
+
+    /// How far its upstream is certified and healthy.
+    async fn upstream_trust(&self, ctx: &Context<'_>) -> Result<Trust> {
+        read(ctx, &self.0, Seen::upstream_trust).await.map(Into::into)
+    }
 }
 
 /// A column of a table, a feature of a model, or a field of a chart.
@@ -276,7 +308,7 @@ impl Column {
 
     /// Identifies the column at any moment.
     async fn key(&self) -> ID {
-        self.0.id().into()
+        self.0.key().into()
     }
 
     /// The asset it belongs to.
@@ -341,6 +373,16 @@ impl Column {
     ) -> Result<ColumnLineage> {
         Ok(self.0.lineage(model::Direction::Downstream, hops(depth)?, indirect).into())
     }
+
+    /// What a change to it would affect.
+    async fn impact(&self) -> Impact {
+        self.0.impact().into()
+    }
+
+    /// Its full derivation: columns, tasks and changes.
+    async fn audit(&self) -> Audit {
+        self.0.lineage(model::Direction::Upstream, None, true).into()
+    }
 }
 
 /// The versions of one model. Each version is an asset of its own.
@@ -369,6 +411,11 @@ impl Model {
     /// By number or alias. Null if there is none that the viewer may see.
     async fn version(&self, version: String) -> Option<Asset> {
         self.0.version(&version).map(Asset)
+    }
+
+    /// Who uses one version, and how another differs from it. Each is a number or an alias.
+    async fn compare(&self, ctx: &Context<'_>, from: String, to: String) -> Result<ModelComparison> {
+        ModelComparison::read(ctx, &self.0, &from, &to).await
     }
 }
 

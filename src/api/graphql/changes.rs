@@ -13,7 +13,7 @@ use super::enums::ChangeKind;
 use super::inputs::ChangeFilter;
 use super::scalars::{DateTime, int};
 use super::tasks::Task;
-use crate::access::{self, ChangeAt, ChangeReader, Position, Seen, View};
+use crate::access::{self, ChangeAt, ChangeReader, DiffPage, Position, Seen, View};
 use crate::api::call::{Call, page, read};
 
 objects! {
@@ -138,9 +138,20 @@ struct ChangeItem {
     node: Change,
 }
 
+enum Total {
+    Known(usize),
+    /// Counted only if it is asked for.
+    OfFeed(View, ChangeReader),
+}
+
+impl From<DiffPage> for ChangeConnection {
+    fn from(DiffPage { changes, total, has_previous, has_next }: DiffPage) -> Self {
+        Self { total: Total::Known(total), changes, has_next, has_previous }
+    }
+}
+
 pub struct ChangeConnection {
-    view: View,
-    reader: ChangeReader,
+    total: Total,
     changes: Vec<Seen<ChangeAt>>,
     has_next: bool,
     has_previous: bool,
@@ -160,7 +171,12 @@ impl ChangeConnection {
             let mut reader = view.change_reader(filter.clone(), position, interrupt)?;
             let mut changes = reader.read(view, first + 1, interrupt)?;
             let has_next = changes.drain(first.min(changes.len())..).count() > 0;
-            Ok(Self { view: view.clone(), reader, changes, has_next, has_previous: position > Position::START })
+            Ok(Self {
+                total: Total::OfFeed(view.clone(), reader),
+                changes,
+                has_next,
+                has_previous: position > Position::START,
+            })
         })
         .await?;
         call.spend(ctx, page.changes.len())?;
@@ -171,10 +187,13 @@ impl ChangeConnection {
 /// One page of the feed.
 #[Object]
 impl ChangeConnection {
-    /// How many changes pass the filter. This reads the whole feed, so leave it out when paging.
+    /// How many changes pass the filter. For `changes` this reads the whole feed, so leave it out when paging.
     async fn total_count(&self, ctx: &Context<'_>) -> Result<i32> {
-        let reader = self.reader.clone();
-        read(ctx, &self.view, move |view, interrupt| reader.count(view, interrupt)).await.map(int)
+        let (view, reader) = match &self.total {
+            Total::Known(total) => return Ok(int(*total)),
+            Total::OfFeed(view, reader) => (view, reader.clone()),
+        };
+        read(ctx, view, move |view, interrupt| reader.count(view, interrupt)).await.map(int)
     }
 
     /// The page's items.

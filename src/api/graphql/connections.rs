@@ -3,7 +3,9 @@
 use async_graphql::SimpleObject;
 
 use super::assets::{Asset, Column};
+use super::impact::Affected;
 use super::lineage::{AssetEdge, ColumnEdge, Diagnostic, Flow, Neighbor};
+use super::overview::{Group, GroupEdge};
 use super::query::Node;
 use super::scalars::int;
 use super::tasks::{Run, Task, TaskVersion};
@@ -98,9 +100,10 @@ connections! {
     ReachedAssetConnection, ReachedAssetItem: AssetId => Asset {
         /// The fewest visible hops from the start.
         async fn depth(&self) -> i32 {
-            int(self.page.items[self.place].0)
+            int(self.page.items[self.place].0 as u32)
         }
     };
+    AffectedConnection, AffectedItem: access::Affected => Affected;
     ColumnConnection, ColumnItem: ColumnId => Column;
     ReachedColumnConnection, ReachedColumnItem: ColumnId => Column {
         /// The fewest visible hops from the start.
@@ -115,6 +118,8 @@ connections! {
     NeighborConnection, NeighborItem: access::Neighbor => Neighbor;
     AssetEdgeConnection, AssetEdgeItem: access::AssetEdge => AssetEdge;
     ColumnEdgeConnection, ColumnEdgeItem: access::ColumnEdge => ColumnEdge;
+    GroupConnection, GroupItem: access::Group => Group;
+    GroupEdgeConnection, GroupEdgeItem: access::GroupEdge => GroupEdge;
     FlowConnection, FlowItem: access::FlowSummary => Flow;
     ClassificationConnection, ClassificationItem: access::Classification => super::classes::Classification;
     ViolationConnection, ViolationItem: crate::analysis::classes::Violation => super::classes::Violation;

@@ -103,6 +103,7 @@ impl ChangeFilter {
             downstream_of: parsed(self.downstream_of, AssetName::parse)?,
             owner: self.owner,
             upstream_of_owner: self.upstream_of_owner,
+            derivation: None,
         })
     }
 }

@@ -35,7 +35,7 @@ impl Lineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<ReachedAssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::assets).await
+        page(ctx, &self.0, (first, after), Seen::<AssetWalk>::assets).await
     }
 
     /// Every edge that was followed, once, nearest first.
@@ -55,7 +55,7 @@ impl Lineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<TaskConnection> {
-        page(ctx, &self.0, (first, after), Seen::tasks).await
+        page(ctx, &self.0, (first, after), Seen::<AssetWalk>::tasks).await
     }
 
     /// There is more beyond the depth asked for.

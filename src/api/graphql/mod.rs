@@ -16,14 +16,18 @@ macro_rules! objects {
 }
 
 mod assets;
+mod audit;
 mod changes;
 mod classes;
 mod connections;
 mod enums;
+mod health;
+mod impact;
 mod inputs;
 mod lineage;
 mod mutation;
 mod neighborhood;
+mod overview;
 mod payloads;
 mod query;
 mod reports;
@@ -37,7 +41,13 @@ use self::changes::Subscription;
 
 /// Every field of one request reads the same snapshot, and shows only what the viewer may see.
 #[derive(Default, MergedObject)]
-pub struct Query(query::CoreQuery, classes::ClassQuery, webhooks::WebhookQuery);
+pub struct Query(
+    query::CoreQuery,
+    classes::ClassQuery,
+    health::HealthQuery,
+    overview::OverviewQuery,
+    webhooks::WebhookQuery,
+);
 
 /// Each applies whole or not at all. When it is answered it is on disk, and the next read sees it.
 #[derive(Default, MergedObject)]

@@ -8,6 +8,7 @@ use super::connections::{AssetConnection, DiagnosticConnection, NodeConnection, 
 use super::enums::{TaskKind, all_into};
 use super::inputs::{AssetFilter, ChangeFilter};
 use super::lineage::Path;
+use super::scalars::Moment;
 use super::tasks::{Run, Task};
 use crate::access::{self, ReadError, Route, Seen, View};
 use crate::api::call::{Call, bad_input, page, read};
@@ -16,7 +17,11 @@ use crate::model::{AssetName, FullName, Sym, TaskName, quoted};
 
 /// Anything that has an id.
 #[derive(Interface)]
-#[graphql(field(name = "id", ty = "ID", desc = "Opaque. `node` finds the object by it."))]
+#[graphql(field(
+    name = "id",
+    ty = "ID",
+    desc = "Opaque. `node` finds the object by it. An object read with asOf has an id of its own."
+))]
 pub enum Node {
     Asset(Asset),
     Column(Column),
@@ -58,6 +63,12 @@ fn view<'a>(ctx: &Context<'a>) -> &'a View {
     &Call::of(ctx).view
 }
 
+/// The request's view, or the same viewer's at an earlier moment.
+pub async fn view_at(ctx: &Context<'_>, moment: Option<Moment>) -> Result<View> {
+    let Some(Moment(moment)) = moment else { return Ok(view(ctx).clone()) };
+    read(ctx, view(ctx), move |view, interrupt| view.as_of(moment, interrupt)).await
+}
+
 #[derive(Default)]
 pub struct CoreQuery;
 
@@ -68,24 +79,24 @@ impl CoreQuery {
         Ok(read(ctx, view(ctx), move |view, interrupt| view.object(&id, interrupt)).await?.map(Node::from))
     }
 
-    /// By name or alias. Null when there is none that the viewer may see.
-    async fn asset(&self, ctx: &Context<'_>, name: String) -> Result<Option<Asset>> {
-        Ok(view(ctx).asset(&AssetName::parse(&name).map_err(bad_input)?).map(Asset))
+    /// By name or alias. Null when there is none that the viewer may see. All below it is read as of the same moment.
+    async fn asset(&self, ctx: &Context<'_>, name: String, as_of: Option<Moment>) -> Result<Option<Asset>> {
+        Ok(view_at(ctx, as_of).await?.asset(&AssetName::parse(&name).map_err(bad_input)?).map(Asset))
     }
 
     /// By its full name, catalog.schema.object.column. Null when there is none that the viewer may see.
-    async fn column(&self, ctx: &Context<'_>, name: String) -> Result<Option<Column>> {
+    async fn column(&self, ctx: &Context<'_>, name: String, as_of: Option<Moment>) -> Result<Option<Column>> {
         match FullName::parse(&name).map_err(bad_input)? {
             FullName { column: None, .. } => {
                 Err(bad_input(format!("{} names an asset; a column is catalog.schema.object.column", quoted(&name))))
             }
-            name => Ok(view(ctx).column(&name).map(Column)),
+            name => Ok(view_at(ctx, as_of).await?.column(&name).map(Column)),
         }
     }
 
     /// By its name without a version. Null when it has no version that the viewer may see.
-    async fn model(&self, ctx: &Context<'_>, name: String) -> Result<Option<Model>> {
-        Ok(view(ctx).model(&AssetName::parse(&name).map_err(bad_input)?).map(Model))
+    async fn model(&self, ctx: &Context<'_>, name: String, as_of: Option<Moment>) -> Result<Option<Model>> {
+        Ok(view_at(ctx, as_of).await?.model(&AssetName::parse(&name).map_err(bad_input)?).map(Model))
     }
 
     /// Null when there is none that the viewer may see.
@@ -94,8 +105,9 @@ impl CoreQuery {
         ctx: &Context<'_>,
         #[graphql(default = "default")] namespace: String,
         name: String,
+        as_of: Option<Moment>,
     ) -> Result<Option<Task>> {
-        Ok(view(ctx).task(&TaskName::new(&namespace, &name).map_err(bad_input)?).map(Task))
+        Ok(view_at(ctx, as_of).await?.task(&TaskName::new(&namespace, &name).map_err(bad_input)?).map(Task))
     }
 
     /// By name.
@@ -105,9 +117,10 @@ impl CoreQuery {
         filter: Option<AssetFilter>,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
+        as_of: Option<Moment>,
     ) -> Result<AssetConnection> {
         let filter = filter.unwrap_or_default().parse()?;
-        page(ctx, view(ctx), (first, after), move |view, paging| view.assets(&filter, paging)).await
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| view.assets(&filter, paging)).await
     }
 
     /// The best match first; without text, by name.
@@ -118,15 +131,18 @@ impl CoreQuery {
         kinds: Option<Vec<TaskKind>>,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
+        as_of: Option<Moment>,
     ) -> Result<TaskConnection> {
         let kinds = all_into(kinds);
-        page(ctx, view(ctx), (first, after), move |view, paging| view.tasks(text.as_deref(), kinds.as_deref(), paging))
-            .await
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| {
+            view.tasks(text.as_deref(), kinds.as_deref(), paging)
+        })
+        .await
     }
 
     /// By name.
-    async fn catalogs(&self, ctx: &Context<'_>) -> Result<Vec<Catalog>> {
-        let catalogs = read(ctx, view(ctx), View::catalogs).await?;
+    async fn catalogs(&self, ctx: &Context<'_>, as_of: Option<Moment>) -> Result<Vec<Catalog>> {
+        let catalogs = read(ctx, &view_at(ctx, as_of).await?, View::catalogs).await?;
         Call::of(ctx).spend(ctx, catalogs.len())?;
         Ok(catalogs.into_iter().map(Catalog::from).collect())
     }
@@ -148,12 +164,14 @@ impl CoreQuery {
     }
 
     /// A shortest route between two assets or two columns, along the flow of data. Null when there is none, or the viewer may not see an end.
-    async fn path(&self, ctx: &Context<'_>, from: String, to: String) -> Result<Option<Path>> {
+    async fn path(&self, ctx: &Context<'_>, from: String, to: String, as_of: Option<Moment>) -> Result<Option<Path>> {
         let (from, to) = (FullName::parse(&from).map_err(bad_input)?, FullName::parse(&to).map_err(bad_input)?);
         if from.column.is_some() != to.column.is_some() {
             return Err(bad_input("a path joins two assets or two columns, not one of each"));
         }
-        Ok(read(ctx, view(ctx), move |view, interrupt| route(view, &from, &to, interrupt)).await?.map(Path))
+        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, interrupt| route(view, &from, &to, interrupt))
+            .await?
+            .map(Path))
     }
 
     /// The feed of changes, oldest first.
@@ -167,14 +185,33 @@ impl CoreQuery {
         ChangeConnection::read(ctx, filter.unwrap_or_default().parse()?, first, after).await
     }
 
+    /// The net changes between two moments. Each has the time and the actor of the last write that had a part in it.
+    async fn diff(
+        &self,
+        ctx: &Context<'_>,
+        from: Moment,
+        #[graphql(desc = "Now, if left out.")] to: Option<Moment>,
+        filter: Option<ChangeFilter>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<ChangeConnection> {
+        let diff = access::Diff { from: from.0, to: to.map(|to| to.0), filter: filter.unwrap_or_default().parse()? };
+        let first = Call::of(ctx).page_size(first)?;
+        let page =
+            read(ctx, view(ctx), move |view, interrupt| view.diff(&diff, first, after.as_deref(), interrupt)).await?;
+        Call::of(ctx).spend(ctx, page.changes.len())?;
+        Ok(page.into())
+    }
+
     /// What stands unresolved in the graph: SQL that was not understood, and contested catalogs.
     async fn diagnostics(
         &self,
         ctx: &Context<'_>,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
+        as_of: Option<Moment>,
     ) -> Result<DiagnosticConnection> {
-        page(ctx, view(ctx), (first, after), View::diagnostics).await
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), View::diagnostics).await
     }
 
     /// Who is asking.

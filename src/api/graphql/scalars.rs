@@ -2,6 +2,7 @@
 
 use async_graphql::{InputValueError, InputValueResult, Scalar, ScalarType, Value};
 
+use crate::access;
 use crate::model::Timestamp;
 
 #[derive(Clone, Copy)]
@@ -19,6 +20,29 @@ impl ScalarType for DateTime {
 
     fn to_value(&self) -> Value {
         Value::String(self.0.to_string())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Moment(pub access::Moment);
+
+/// An RFC 3339 time, or a revision as a write returned it.
+#[Scalar]
+impl ScalarType for Moment {
+    fn parse(value: Value) -> InputValueResult<Self> {
+        let text = match &value {
+            Value::String(text) => text.clone(),
+            Value::Number(revision) => revision.to_string(),
+            _ => return Err(InputValueError::expected_type(value)),
+        };
+        access::Moment::parse(&text).map(Self).map_err(InputValueError::custom)
+    }
+
+    fn to_value(&self) -> Value {
+        Value::String(match self.0 {
+            access::Moment::Time(time) => time.to_string(),
+            access::Moment::Revision(revision) => revision.to_string(),
+        })
     }
 }
 

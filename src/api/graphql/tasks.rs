@@ -26,7 +26,7 @@ impl Task {
 
     /// Identifies the task at any moment.
     async fn key(&self) -> ID {
-        self.0.id().into()
+        self.0.key().into()
     }
 
     /// The scheduler, project or import that it belongs to.

@@ -1,5 +1,6 @@
 //! Printing results. Whatever users wrote stays text: it cannot steer a terminal, start a formula or break a diagram.
 
+mod document;
 mod drawing;
 mod table;
 
@@ -9,6 +10,7 @@ use anyhow::bail;
 use clap::ValueEnum;
 use serde_json::Value;
 
+pub use self::document::{Document, route, to_the_second};
 pub use self::drawing::{Drawing, Edge, Node};
 pub use self::table::{Table, csv_line};
 use super::client::text;
@@ -45,6 +47,11 @@ pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<Status> {
 /// On one line, without control characters.
 pub fn plain(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").replace(is_unsafe, "\u{fffd}")
+}
+
+/// Over several lines, without control characters.
+fn plain_lines(text: &str) -> String {
+    text.trim_end().replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
 }
 
 /// Controls, and the marks that reorder the text around them.

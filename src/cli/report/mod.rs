@@ -2,6 +2,8 @@
 
 mod access;
 pub mod classified;
+mod scope;
+mod stale;
 pub mod violations;
 
 use clap::{Args, Subcommand};
@@ -17,6 +19,8 @@ pub struct Report {
 
 #[derive(Subcommand)]
 enum Name {
+    /// What has failed or is stale now, and why
+    Stale(scope::Scope),
     /// Where each class of data is, and why
     Classified(classified::Classified),
     /// Where classes meet that must not
@@ -29,6 +33,7 @@ impl Report {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let (client, format) = (&Client::connect(options, Needs::Data)?, options.format);
         match self.name {
+            Name::Stale(scope) => stale::run(&scope, client, format),
             Name::Classified(report) => report.run(client, format),
             Name::Violations => violations::run(client, format),
             Name::Access(report) => report.run(client, format),

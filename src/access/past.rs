@@ -1,0 +1,113 @@
+//! The graph as the server knew it at an earlier moment: the present one, with what later revisions replaced put back.
+//!
+//! Activity is not lineage, and has no history: runs, reads and last-seen times may be newer than the moment.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ReadError, View};
+use crate::graph::{Graph, Interrupt};
+use crate::model::{Timestamp, quoted};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Moment {
+    Time(Timestamp),
+    Revision(u64),
+}
+
+impl Moment {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let time = || Timestamp::parse(text).map(Self::Time);
+        text.trim().parse().map(Self::Revision).or_else(|_| time()).map_err(|_| {
+            format!("{} is neither a time such as 2025-01-31T08:00:00Z nor a revision such as 42", quoted(text))
+        })
+    }
+}
+
+/// The newest revision that retention has trimmed. The graph just after it is the oldest that can be had.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Horizon {
+    pub revision: u64,
+    pub at: Timestamp,
+    /// How many it had, so that a cursor at the last of them is known to have missed nothing.
+    pub changes: u32,
+}
+
+impl Horizon {
+    pub(super) fn too_old(&self, what: &str) -> ReadError {
+        let Self { revision, at, .. } = self;
+        ReadError::TooOld(format!(
+            "{what} is before the history that is kept, which starts at revision {revision} ({at}); `history` under [keep] sets how long that is"
+        ))
+    }
+}
+
+impl View {
+    /// The same viewer at an earlier moment. A time still to come is the present.
+    pub fn as_of(&self, moment: Moment, interrupt: &Interrupt) -> Result<Self, ReadError> {
+        interrupt.check()?;
+        let (revision, time) = self.locate(moment)?;
+        Ok(self.of_past(self.rewound(revision, interrupt)?, time))
+    }
+
+    pub(super) fn locate(&self, moment: Moment) -> Result<(u64, Timestamp), ReadError> {
+        let (archive, last) = (&self.sources().archive, self.revision());
+        let horizon = archive.horizon();
+        match moment {
+            Moment::Revision(revision) if revision > last => {
+                Err(ReadError::NotFound(format!("there is no revision {revision} yet; the newest is {last}")))
+            }
+            Moment::Revision(revision) if revision < horizon.revision => {
+                Err(horizon.too_old(&format!("revision {revision}")))
+            }
+            Moment::Revision(revision) if revision == last => Ok((last, self.now())),
+            Moment::Revision(revision) => {
+                Ok((revision, archive.first_stamp(revision, last)?.map_or(self.now(), |(_, at)| at)))
+            }
+            Moment::Time(time) if time < horizon.at => Err(horizon.too_old(&time.to_string())),
+            Moment::Time(time) => {
+                // Revisions that hold only activity are not stored, so each probe takes the next one that is.
+                let (mut low, mut high) = (horizon.revision.min(last), last);
+                while low < high {
+                    let middle = low + (high - low).div_ceil(2);
+                    match archive.first_stamp(middle, high)? {
+                        Some((revision, at)) if at <= time => low = revision,
+                        _ => high = middle - 1,
+                    }
+                }
+                Ok((low, time.min(self.now())))
+            }
+        }
+    }
+
+    pub(super) fn rewound(&self, revision: u64, interrupt: &Interrupt) -> Result<Arc<Graph>, ReadError> {
+        let pages = &self.sources().pages;
+        if revision == self.revision() {
+            return Ok(self.graph().clone());
+        }
+        if let Some(graph) = pages.past(revision) {
+            return Ok(graph);
+        }
+        let mut graph = Graph::clone(self.graph());
+        graph.apply(&self.replaced(revision, self.revision(), interrupt)?);
+        graph.revision = revision;
+        let graph = Arc::new(graph);
+        pages.keep_past(&graph);
+        Ok(graph)
+    }
+
+    /// The records as they were at `from`, of all that changed between it and `to`.
+    pub(super) fn replaced(&self, from: u64, to: u64, interrupt: &Interrupt) -> Result<crate::graph::Delta, ReadError> {
+        let archive = &self.sources().archive;
+        let delta = archive.replaced(from + 1, to, interrupt)?;
+        // Trimming may have overtaken the read.
+        let horizon = archive.horizon();
+        if from < horizon.revision { Err(horizon.too_old(&format!("revision {from}"))) } else { Ok(delta) }
+    }
+
+    /// An object read as of a moment has an id of its own, so that client caches keep past and present apart.
+    pub(super) fn dated(&self, key: String) -> String {
+        if self.is_past() { format!("{key}@{}", self.revision()) } else { key }
+    }
+}

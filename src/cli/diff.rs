@@ -1,0 +1,56 @@
+//! `lineage diff`
+
+use clap::Args;
+use serde_json::json;
+
+use super::client::{Client, Needs, text};
+use super::output::{Format, Table, print_json, tell, to_the_second, words};
+use super::{Options, Status};
+use crate::model::counted;
+
+const DIFF: &str = "query($from: Moment!, $to: Moment, $filter: ChangeFilter, $after: String) {
+  diff(from: $from, to: $to, filter: $filter, first: 10000, after: $after) {
+    nodes { revision at actor kind summary assetName fromName taskName differences { what before after } }
+    pageInfo { hasNextPage endCursor }
+  }
+}";
+
+#[derive(Args)]
+pub struct Diff {
+    /// A time, a revision, or a length of time such as 24h that reaches back from now
+    #[arg(value_parser = super::moment)]
+    from: String,
+    /// The same [default: now]
+    #[arg(value_parser = super::moment)]
+    to: Option<String>,
+    /// Only changes about assets that match, such as 'shop.mart.*'
+    #[arg(long)]
+    pattern: Option<String>,
+    /// Only changes about this asset or anything upstream of it
+    #[arg(long, value_name = "NAME")]
+    upstream_of: Option<String>,
+    /// Only changes about this asset or anything downstream of it
+    #[arg(long, value_name = "NAME")]
+    downstream_of: Option<String>,
+}
+
+impl Diff {
+    pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        let client = Client::connect(options, Needs::Data)?;
+        let filter =
+            json!({ "pattern": self.pattern, "upstreamOf": self.upstream_of, "downstreamOf": self.downstream_of });
+        let changes =
+            client.all(DIFF, json!({ "from": self.from, "to": self.to, "filter": filter }), "/diff", "nodes")?;
+        if options.format == Format::Json {
+            return print_json(&changes);
+        }
+        let mut table = Table::new(&["at", "actor", "kind", "change"]);
+        for change in &changes {
+            let (actor, summary) = (text(&change["actor"]).into(), text(&change["summary"]).into());
+            table.push(vec![to_the_second(&change["at"]), actor, words(&change["kind"]), summary]);
+        }
+        table.print(options.format)?;
+        tell("note", &counted(changes.len(), "net change"));
+        Ok(Status::Done)
+    }
+}

@@ -1,0 +1,124 @@
+//! What an asset remembers of its recent past: enough to tell its rhythm, its usual size and what last went wrong.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Edit, RunKey, Sym, TaskId, Timestamp};
+
+/// Six writes span a weekend even for a job that runs on weekdays alone.
+const WRITES_KEPT: usize = 6;
+const WRITES_FOR_A_RHYTHM: usize = 4;
+const SHORTEST_RHYTHM: Duration = Duration::from_secs(60);
+const LEAST_GRACE: Duration = Duration::from_secs(15 * 60);
+
+/// One successful run's write.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Write {
+    pub at: Timestamp,
+    /// One more than the rows written; 0 if nobody said.
+    rows: u64,
+}
+
+impl Write {
+    pub fn new(at: Timestamp, rows: Option<u64>) -> Self {
+        Self { at, rows: rows.map_or(0, |rows| rows.saturating_add(1)) }
+    }
+
+    fn rows(&self) -> Option<u64> {
+        self.rows.checked_sub(1)
+    }
+}
+
+/// The newest few writes, oldest first. Their order of arrival never matters.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Writes(Box<[Write]>);
+
+/// How often an asset is written.
+#[derive(Clone, Copy, Debug)]
+pub struct Rhythm {
+    pub usual: Duration,
+    /// After this it is late.
+    pub due_at: Timestamp,
+}
+
+impl Writes {
+    /// `replaced` is an earlier end of the same run.
+    pub fn with(&self, write: Write, replaced: Option<Timestamp>) -> Self {
+        let mut all: Vec<_> = self.0.iter().copied().filter(|own| Some(own.at) != replaced).chain([write]).collect();
+        all.sort_unstable_by_key(|own| (own.at, std::cmp::Reverse(own.rows)));
+        all.dedup_by_key(|own| own.at);
+        Self(all[all.len().saturating_sub(WRITES_KEPT)..].into())
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        other.0.iter().for_each(|write| *self = self.with(*write, None));
+    }
+
+    /// Writes before this one may have been forgotten.
+    pub fn complete_since(&self) -> Timestamp {
+        if self.0.len() == WRITES_KEPT { self.0[0].at } else { Timestamp::NEVER }
+    }
+
+    /// The first write at or after a time; if that may be forgotten, the time itself.
+    pub fn first_from(&self, time: Timestamp) -> Option<Timestamp> {
+        if time <= self.complete_since() {
+            return Some(time);
+        }
+        self.0.iter().map(|write| write.at).find(|at| *at >= time)
+    }
+
+    pub fn last_before(&self, time: Timestamp) -> Option<Timestamp> {
+        self.0.iter().map(|write| write.at).rfind(|at| *at < time)
+    }
+
+    pub fn rhythm(&self) -> Option<Rhythm> {
+        rhythm(&self.0)
+    }
+
+    /// The newest write that ended a wait.
+    pub fn last_overdue(&self) -> Option<Timestamp> {
+        let is_overdue = |place: &usize| rhythm(&self.0[..*place]).is_some_and(|own| self.0[*place].at > own.due_at);
+        (WRITES_FOR_A_RHYTHM..self.0.len()).rfind(is_overdue).map(|place| self.0[place].at)
+    }
+
+    /// The newest write's rows and the usual number, if one is less than half the other.
+    pub fn unusual_volume(&self) -> Option<(u64, u64)> {
+        let (last, earlier) = self.0.split_last()?;
+        let rows = last.rows()?;
+        let mut earlier: Vec<_> = earlier.iter().filter_map(Write::rows).collect();
+        earlier.sort_unstable();
+        let usual = *earlier.get(earlier.len() / 2).filter(|_| earlier.len() >= 2)?;
+        let is_outside = rows < earlier[0] || rows > earlier[earlier.len() - 1];
+        (is_outside && rows.min(usual).saturating_mul(2) < rows.max(usual)).then_some((rows, usual))
+    }
+}
+
+/// Most gaps must be near the usual one, or the writes are by hand. The longest gap is allowed again, with some grace.
+fn rhythm(writes: &[Write]) -> Option<Rhythm> {
+    let count = writes.len().checked_sub(1).filter(|_| writes.len() >= WRITES_FOR_A_RHYTHM)?;
+    let mut gaps = [Duration::ZERO; WRITES_KEPT];
+    gaps.iter_mut().zip(writes.windows(2)).for_each(|(gap, pair)| *gap = pair[1].at.since(pair[0].at));
+    let gaps = gaps.get_mut(..count)?;
+    gaps.sort_unstable();
+    let usual = gaps[count / 2];
+    let regular = gaps.iter().filter(|gap| gap.abs_diff(usual) <= usual / 4).count();
+    let due_at = writes[count].at.plus(gaps[count - 1] + LEAST_GRACE.max(usual / 4));
+    (usual >= SHORTEST_RHYTHM && 2 * regular > count).then_some(Rhythm { usual, due_at })
+}
+
+/// A run that was to write the asset, and failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Failure {
+    pub at: Timestamp,
+    pub run: RunKey,
+    pub task: TaskId,
+}
+
+/// A change to columns that were known before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reshaping {
+    pub at: Timestamp,
+    pub author: Sym,
+    pub edits: Box<[Edit]>,
+}
