@@ -1,6 +1,6 @@
 //! ALTER, RENAME, DROP and TRUNCATE: what changes a table's name, columns or rows. Other changes are passed over.
 
-use sqlparser::ast::ObjectName;
+use sqlparser::ast::{Ident, ObjectName};
 
 use super::columns::{is_constraint, typed_items};
 use super::define::{object_kind, plain, query_start};
@@ -130,6 +130,29 @@ impl<'a> Reader<'a, '_> {
             let (to, _) = rest.after("TO").ok_or("TO was expected")?.name()?;
             let to = self.renamed(&from, to);
             self.emit(Body::Rename { from, to });
+        }
+        Ok(())
+    }
+
+    /// T-SQL's `sp_rename 'old', 'new' [, 'COLUMN']`.
+    pub(super) fn sp_rename(&mut self, arguments: Tokens) -> Outcome {
+        let values: Vec<_> =
+            arguments.items().filter_map(|argument| argument.last().filter(|value| value.is_string())).collect();
+        let [old, new, kind @ ..] = &values[..] else { return Err("sp_rename's names are not literals".into()) };
+        let parts = |name: &Token| {
+            name.text.split('.').map(|part| Ident::new(part.trim_matches(['[', ']']))).collect::<Vec<_>>()
+        };
+        let (mut old, mut new) = (parts(old), parts(new));
+        match kind.first().map(|kind| kind.text.to_ascii_uppercase()).as_deref() {
+            None | Some("OBJECT") => {
+                let from = old.into();
+                self.emit(Body::Rename { to: self.renamed(&from, new.into()), from });
+            }
+            Some("COLUMN") if old.len() > 1 => {
+                let changes = old.pop().zip(new.pop()).map(|(from, to)| ColumnChange::Rename { from, to });
+                self.emit(Body::Alter { table: old.into(), changes: changes.into_iter().collect() });
+            }
+            Some(_) => {}
         }
         Ok(())
     }

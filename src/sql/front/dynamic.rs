@@ -136,6 +136,9 @@ impl<'a> Reader<'a, '_> {
         if call.until(arguments).last().is_some_and(|name| name.text.eq_ignore_ascii_case("sp_executesql")) {
             return self.dynamic(arguments.past("<word> =").cut(",").0);
         }
+        if call.until(arguments).last().is_some_and(|name| name.text.eq_ignore_ascii_case("sp_rename")) {
+            return self.sp_rename(arguments);
+        }
         if let Some((sql, _)) = rest.group() {
             return self.dynamic(sql.cut(",").0);
         }

@@ -1,6 +1,7 @@
 //! Cuts a script into chunks of tokens, each ending at a semicolon or at the end of a batch. It never fails.
 
 mod client;
+mod enclosed;
 mod scan;
 
 use sqlparser::keywords::Keyword;

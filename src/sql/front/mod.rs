@@ -18,6 +18,7 @@ mod insert;
 mod lenient;
 mod lexer;
 mod limits;
+mod misread;
 mod parse;
 mod pattern;
 mod query;
@@ -122,7 +123,7 @@ impl<'a, 'v> Reader<'a, 'v> {
             Some(last) if last.kind == Kind::Unclosed => {
                 Err(format!("a quote or comment on line {} is never closed", last.line))
             }
-            _ => limits::within(tokens, || read(self, &query::with_plain_names(tokens))),
+            _ => limits::within(tokens, || read(self, &misread::with_plain_names(tokens))),
         };
         self.report(outcome);
     }

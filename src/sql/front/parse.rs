@@ -109,6 +109,8 @@ fn lexeme(token: &Token, next: Option<&Token>, syntax: &Syntax) -> Lexeme {
         {
             Lexeme::LongArrow
         }
+        // Where `?` is no JSON operator it is a ternary, which needs a repair.
+        _ if token.text == "?" && syntax.only_lambda_arrows => Lexeme::Char('?'),
         _ => symbol(token.text),
     }
 }

@@ -1,13 +1,11 @@
 //! Queries and DML: puts what sqlparser would misread in order, then parses and hands on.
 
-use std::borrow::Cow;
-
 use sqlparser::ast::{Query, Statement};
 use sqlparser::keywords::Keyword;
 
 use super::parse::{Parsed, parse};
 use super::pattern::{Run, Tokens, build};
-use super::token::{Kind, PLACEHOLDER, STAGE, Token};
+use super::token::Token;
 use super::{Body, Destination, Outcome, Reader};
 
 impl<'a> Reader<'a, '_> {
@@ -88,76 +86,6 @@ impl<'a> Reader<'a, '_> {
         }
         self.emit_query(tokens, Body::Read)
     }
-
-    /// With the forms rewritten that sqlparser accepts, but takes for something else.
-    fn prepared<'t>(&self, tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
-        let is_suspect = |token: &Token| {
-            token.kind == STAGE
-                || matches!(
-                    token.keyword,
-                    Keyword::TABLE | Keyword::ONLY | Keyword::TOP | Keyword::NEXT | Keyword::STREAM
-                )
-                || (self.syntax.has_batches() && token.is("NOLOCK"))
-        };
-        if self.trigger_table.is_empty() && !tokens.iter().any(is_suspect) {
-            return tokens.into();
-        }
-        let (mut prepared, mut rest) = (Vec::with_capacity(tokens.len()), tokens);
-        while let Some((first, others)) = rest.split_first() {
-            let before = prepared.last().copied();
-            let follows = |words| before.is_some_and(|before: Token| before.is(words));
-            rest = if let Some(after) =
-                rest.after("TABLE <name>").filter(|after| follows("(|,|=>") && after.opens(",|)"))
-            {
-                prepared.extend(build("( SELECT * FROM $0 )", &[others.until(after)]));
-                after
-            } else if first.kind == STAGE && others.opens("( <word> =>") {
-                prepared.push(*first);
-                others.past("()")
-            } else if first.is("STREAM")
-                && follows("FROM|JOIN")
-                && others.first().is_some_and(|next| next.is_name() && next.keyword == Keyword::NoKeyword)
-                && self.syntax.streams
-            {
-                others
-            } else if let Some(after) = rest.after("WITH? ( NOLOCK )") {
-                after
-            } else if first.is("TABLE")
-                && others.opens("<name>")
-                && !follows("INTO|OVERWRITE|INSERT|TEMP|TEMPORARY|UNLOGGED|,|.|SELECT|AS")
-                && !others.opens("FROM")
-            {
-                prepared.extend(build("SELECT * FROM $0", &[&others[..1]]));
-                &others[1..]
-            } else if first.is("ONLY") && follows("FROM|JOIN|UPDATE|INTO") && others.opens("<word>") {
-                others
-            } else if let Some(after) = rest.after("TOP () PERCENT?").filter(|_| follows("UPDATE|DELETE|INSERT|MERGE"))
-            {
-                after
-            } else if let Some(after) = rest.after("NEXT VALUE FOR <name>") {
-                prepared.push(Token {
-                    kind: Kind::Parameter,
-                    end: rest.until(after).last().map_or(first.end, |last| last.end),
-                    ..*first
-                });
-                after
-            } else if first.is("inserted|deleted")
-                && follows("FROM|JOIN|,")
-                && !others.opens(".")
-                && !self.trigger_table.is_empty()
-            {
-                prepared.extend_from_slice(&self.trigger_table);
-                let has_alias = others.opens("AS")
-                    || others.first().is_some_and(|next| next.is_name() && next.keyword == Keyword::NoKeyword);
-                prepared.extend((!has_alias).then_some(*first));
-                others
-            } else {
-                prepared.push(*first);
-                others
-            };
-        }
-        prepared.into()
-    }
 }
 
 /// What follows the list after INTO.
@@ -171,58 +99,5 @@ fn past_variables<'t, 'a>(mut tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
             Some(rest) => tokens = rest,
             None => return tokens,
         }
-    }
-}
-
-/// With `IDENTIFIER('a.b')`, `TABLE('a.b')` and a quoted stage turned into the names that they stand for.
-pub fn with_plain_names<'t, 'a>(tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
-    let is_call = |at: usize| tokens[at + 1].kind == Kind::Open && tokens[at..].opens("IDENTIFIER|TABLE ( <any> )");
-    let is_stage = |at: usize| {
-        tokens[at + 1].is_string() && tokens[at + 1].text.starts_with('@') && tokens[at].is("FROM|JOIN|INTO")
-    };
-    if !(0..tokens.len().saturating_sub(1)).any(|at| is_call(at) || is_stage(at)) {
-        return tokens.into();
-    }
-    let (mut plain, mut at) = (Vec::with_capacity(tokens.len()), 0);
-    while let Some(token) = tokens.get(at) {
-        let has_next = at + 1 < tokens.len();
-        if has_next
-            && is_call(at)
-            && (token.is("IDENTIFIER") || tokens[at + 2].is_string() || tokens[at + 2].kind == PLACEHOLDER)
-        {
-            let whole =
-                Token { start: token.start, end: tokens[at + 3].end, keyword: Keyword::NoKeyword, ..tokens[at + 2] };
-            if whole.is_string() {
-                push_name_in_string(whole, &mut plain)
-            } else {
-                plain.push(Token { kind: PLACEHOLDER, ..whole })
-            }
-            at += 4;
-        } else if has_next && is_stage(at) {
-            plain.extend([*token, Token { kind: STAGE, ..tokens[at + 1] }]);
-            at += 2;
-        } else {
-            plain.push(*token);
-            at += 1;
-        }
-    }
-    plain.into()
-}
-
-fn push_name_in_string<'a>(string: Token<'a>, tokens: &mut Vec<Token<'a>>) {
-    let mut in_quotes = false;
-    let parts = string.text.split(|c| {
-        in_quotes ^= c == '"' || c == '`';
-        c == '.' && !in_quotes
-    });
-    for (index, part) in parts.enumerate() {
-        tokens.extend((index > 0).then(|| Token::made(".", &string)));
-        let text = part.trim_matches(['"', '`']);
-        let kind = match part.bytes().next() {
-            _ if part.contains(['{', '$']) && part.contains('}') => PLACEHOLDER,
-            Some(quote @ (b'"' | b'`')) => Kind::Quoted(quote),
-            _ => Kind::Word,
-        };
-        tokens.push(Token { kind, text, ..string });
     }
 }

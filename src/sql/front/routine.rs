@@ -38,7 +38,7 @@ impl<'a> Reader<'a, '_> {
             self.attempt(condition, Self::reads);
             return Some(action);
         }
-        let action = body_after(rest, "DO").filter(|_| kind.is("EVENT|RULE"))?;
+        let action = (kind.is("EVENT|RULE") && !self.syntax.has_batches()).then(|| body_after(rest, "DO"))??;
         self.open_row_routine(&tokens[0], Stage::Single);
         Some(action.past("ALSO|INSTEAD? NOTHING?"))
     }

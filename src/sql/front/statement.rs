@@ -15,6 +15,9 @@ const INERT: &str = "ABORT|ADD|ADMINISTER|ANALYSE|ANALYZE|ASSOCIATE|ATTACH|AUDIT
     RELEASE|REMOVE|REORG|REPAIR|RESET|RESIGNAL|RESTORE|REVERT|REVOKE|RM|ROLLBACK|SAVE|SAVEPOINT|SECURITY|SETUSER|SHOW|\
     SHUTDOWN|SIGNAL|START|SYNC|SYSTEM|THROW|UNCACHE|UNDROP|UNLISTEN|UNLOCK|UNSET|VACUUM|WAITFOR|COMPUTE|CONNECT";
 
+/// What can be prepared, or run by EXPLAIN ANALYZE.
+const RUNNABLE: &str = "SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|VALUES|(";
+
 /// Statements that read only through their subqueries.
 const EVALUATING: &str = "ASSERT|CALL|DO|EXIT|PRINT|RAISE|RAISERROR|RETURN|UNTIL";
 
@@ -55,10 +58,10 @@ impl<'a> Reader<'a, '_> {
             Ok(())
         } else if first.is("COPY|UNLOAD|LOAD|BULK|EXPORT|IMPORT|PUT|GET") {
             self.transfer(tokens)
-        } else if let Some(statement) = tokens.after("EXPLAIN ANALYZE VERBOSE?").filter(|rest| !rest.opens("EXPLAIN")) {
+        } else if let Some(statement) = tokens.after("EXPLAIN ANALYZE VERBOSE?").filter(|rest| rest.opens(RUNNABLE)) {
             self.statement(statement)
-        } else if let Some(sql) = tokens.after("PREPARE <word> ()? AS|FROM").filter(|rest| !rest.opens("PREPARE")) {
-            if sql.opens("<string>") || sql.len() == 1 { self.dynamic(sql) } else { self.statement(sql) }
+        } else if let Some(sql) = tokens.after("PREPARE <word> ()? AS|FROM") {
+            if sql.opens(RUNNABLE) { self.statement(sql) } else { self.dynamic(sql) }
         } else if let Some(tables) = tokens.after("EXCHANGE TABLES|DICTIONARIES") {
             self.exchange_tables(tables)
         } else if let Some(changes) = tokens.after("APPLY CHANGES INTO").or(tokens.after("AUTO CDC INTO")) {

@@ -84,6 +84,8 @@ pub const RULES: &[(&str, &str)] = &[
     ("USING * )", ", $1 $2"),
     ("USING <word> . * )", ", $1 $2 $3 $4"),
     ("- ,|)", "$1"),
+    (", <word> [ <any> ] =", "$0 $1 $5"),
+    ("SET <word> [ <any> ] =", "$0 $1 $5"),
     ("AT LOCAL", ""),
     ("<number> CHAR|BYTE )", "$0 $2"),
     ("geography|geometry|hierarchyid :: <word>", "$2"),

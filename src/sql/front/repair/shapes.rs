@@ -28,8 +28,16 @@ fn level<'a>(mut rest: Tokens<'_, 'a>, room: &mut usize) -> Vec<Token<'a>> {
         };
     }
     let tokens = named_expressions(&tokens, room).unwrap_or(tokens);
-    let rewrites =
-        [returning_into, update_of_several, delete_without_from, script_transform, pivot_statement, comprehension];
+    let rewrites = [
+        returning_into,
+        update_of_several,
+        delete_without_from,
+        script_transform,
+        pivot_statement,
+        comprehension,
+        ternary,
+        bare_using,
+    ];
     rewrites.iter().fold(tokens, |tokens, rewrite| rewrite(&tokens).unwrap_or(tokens))
 }
 
@@ -113,6 +121,39 @@ fn comprehension<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
         [] => build("list_transform ( $0 , $1 -> $2 )", &parts),
         _ => build("list_transform ( list_filter ( $0 , $1 -> $3 ) , $1 -> $2 )", &parts),
     })
+}
+
+/// ClickHouse's `JOIN t USING a, b`.
+fn bare_using<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let (before, mut rest) =
+        tokens.split_at(tokens.find("JOIN").filter(|_| tokens.find("MERGE|DELETE|SAMPLE").is_none())?);
+    let mut result = before.to_vec();
+    while let Some(at) = rest.find("USING <word>") {
+        let names = &rest[at + 1..];
+        let after = std::iter::successors(names.after("<word>"), |rest| rest.after(", <word>")).last()?;
+        result.extend(build("$0 ( $1 )", &[&rest[..=at], names.until(after)]));
+        rest = after;
+    }
+    Some([&result, rest].concat())
+}
+
+/// ClickHouse's `condition ? a : b`, as a whole item of a list.
+fn ternary<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    tokens.find(":")?;
+    let (mut result, mut rest) = (Vec::new(), tokens);
+    while let Some(mark) = rest.outer().find(|&at| rest[at].text == "?" && rest[at].is_bare()) {
+        let start = rest[..mark]
+            .outer()
+            .filter(|&at| rest[at].is(",|SELECT|DISTINCT|WHERE|BY|->"))
+            .last()
+            .map_or(0, |at| at + 1);
+        let (chosen, after) = rest[mark + 1..].around(":")?;
+        let (other, after) = after.cut(",|AS|FROM|WHERE|GROUP|ORDER|LIMIT");
+        result
+            .extend(build("$0 CASE WHEN $1 THEN $2 ELSE $3 END", &[&rest[..start], &rest[start..mark], chosen, other]));
+        rest = after;
+    }
+    Some([&result, rest].concat())
 }
 
 /// ClickHouse's `WITH expression AS name`: the expression goes wherever the name is used.
