@@ -6,6 +6,7 @@ The peers:   pip install "sqlglot[c]" openlineage-sql
 """
 
 import argparse
+import importlib
 import json
 import os
 import subprocess
@@ -81,7 +82,7 @@ def sqlglot_lineage(case: Case) -> None:
 
 
 def openlineage_parse(case: Case) -> None:
-    from openlineage_sql import parse
+    parse = importlib.import_module("openlineage_sql").parse  # It ships no types.
 
     parse([case["sql"]], dialect="generic")
 
@@ -114,7 +115,9 @@ def report_speed(lineage: list[str], bare_parse: str, cases: list[Case]) -> None
 def report_growth(lineage: list[str]) -> None:
     print("| shape | a tenth | full size |\n|---|---|---|")
     for name, write, size in SHAPES:
-        costs = (run_program(lineage, [{"id": name, "dialect": "generic", "sql": write(n)}]) for n in (size // 10, size))
+        costs = (
+            run_program(lineage, [{"id": name, "dialect": "generic", "sql": write(n)}]) for n in (size // 10, size)
+        )
         cells = " | ".join(f"{cost.seconds * 1000:,.0f} ms, {cost.megabytes:,.0f} MiB" for cost in costs)
         print(f"| {size:,} {name} | {cells} |")
 
