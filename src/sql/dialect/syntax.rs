@@ -61,6 +61,8 @@ pub struct Syntax {
     pub nested_comments: bool,
     /// `@stage/path`, and `$1` for a column of its files.
     pub stages: bool,
+    /// `SELECT total: a + b`
+    pub prefix_aliases: bool,
     /// `FROM STREAM t` reads t.
     pub streams: bool,
     /// DECLARE outside a routine opens a block even before a cursor.
@@ -95,6 +97,7 @@ const STANDARD: Syntax = Syntax {
     line_comments: &[],
     nested_comments: false,
     stages: false,
+    prefix_aliases: false,
     streams: false,
     no_session_cursors: false,
     dollar_placeholders: false,
@@ -150,8 +153,13 @@ const SQLITE: Syntax = Syntax {
     ..STANDARD
 };
 
-const DUCKDB: Syntax =
-    Syntax { grammar: &grammars::DuckDbDialect, client: Client::Dot, rename_keeps_schema: true, ..STANDARD };
+const DUCKDB: Syntax = Syntax {
+    grammar: &grammars::DuckDbDialect,
+    prefix_aliases: true,
+    client: Client::Dot,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
 
 const SNOWFLAKE: Syntax = Syntax {
     grammar: &grammars::SnowflakeDialect,

@@ -44,6 +44,14 @@ impl<'a> Reader<'a, '_> {
             let target = target.until(target.past("<name>"));
             return self.parse_and_emit(&build("INSERT INTO $0 BY NAME $1", &[target, query.past("AS")]));
         }
+        if is("RECURSIVE") {
+            let parts = [
+                &named.until(rest)[named.len() - rest.len() - 1..],
+                options.until(options.past("()")),
+                query.past("AS"),
+            ];
+            return self.define(definition, &build("WITH RECURSIVE $0 $1 AS ( $2 ) SELECT * FROM $0", &parts), false);
+        }
         self.define(definition, rest, is("EXTERNAL|FOREIGN"))
     }
 

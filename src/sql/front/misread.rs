@@ -13,12 +13,14 @@ impl<'a> Reader<'a, '_> {
         let is_suspect = |token: &Token| {
             matches!(token.keyword, Keyword::TABLE | Keyword::ONLY | Keyword::TOP | Keyword::NEXT | Keyword::STREAM)
                 || token.kind == STAGE
+                || (self.syntax.prefix_aliases && token.is(":"))
                 || (self.syntax.has_batches() && token.is("NOLOCK"))
         };
         if self.trigger_table.is_empty() && !tokens.iter().any(is_suspect) {
             return tokens.into();
         }
-        let (mut prepared, mut rest) = (Vec::with_capacity(tokens.len()), tokens);
+        let aliased = if self.syntax.prefix_aliases { with_trailing_aliases(tokens, false) } else { tokens.to_vec() };
+        let (mut prepared, mut rest) = (Vec::with_capacity(tokens.len()), &aliased[..]);
         while let Some((first, others)) = rest.split_first() {
             rest = self.rewrite(rest, &mut prepared).unwrap_or_else(|| {
                 prepared.push(*first);
@@ -68,6 +70,30 @@ impl<'a> Reader<'a, '_> {
             _ => tokens.after("WITH? ( NOLOCK )"),
         }
     }
+}
+
+/// With each `name: value` of a SELECT or FROM list as `value AS name`. In braces it is a field, in brackets a slice.
+fn with_trailing_aliases<'a>(mut rest: Tokens<'_, 'a>, is_literal: bool) -> Vec<Token<'a>> {
+    const ENDS: &str = ",|FROM|WHERE|GROUP|ORDER|LIMIT|UNION|INTERSECT|SELECT|JOIN";
+    let mut done: Vec<Token> = Vec::with_capacity(rest.len());
+    while let Some((first, others)) = rest.split_first() {
+        let starts_item = !is_literal && done.last().is_some_and(|last| last.is("SELECT|DISTINCT|FROM|,"));
+        rest = if let Some(value) = rest.after("<word> :").filter(|_| starts_item) {
+            let (value, after) = value.cut(ENDS);
+            done.extend(build("$0 AS $1", &[&with_trailing_aliases(value, true), &rest[..1]]));
+            after
+        } else if let Some((inside, after)) = rest.group() {
+            let is_query = inside.opens("SELECT|WITH|FROM");
+            done.extend(
+                [&rest[..1], &with_trailing_aliases(inside, !is_query), &rest[inside.len() + 1..][..1]].concat(),
+            );
+            after
+        } else {
+            done.push(*first);
+            others
+        };
+    }
+    done
 }
 
 /// With `IDENTIFIER('a.b')`, `TABLE('a.b')` and a quoted stage turned into the names that they stand for.

@@ -49,6 +49,10 @@ pub const RULES: &[(&str, &str)] = &[
     ("ASOF JOIN <name>|() AS? ON|USING", "$1 $2 $3 $4"),
     ("ASOF JOIN <name>|() AS? <word> ON|USING", "$1 $2 $3 $4 $5"),
     ("FROM|JOIN ::", "$0"),
+    (
+        "LATERAL VIEW OUTER? <word> () <word> AS <word> JOIN|LEFT|RIGHT|INNER|FULL|CROSS",
+        "CROSS JOIN LATERAL $3 $4 $5 ( $7 ) $8",
+    ),
     ("FOR PATH AS? <word> ,|WHERE", "$3 $4"),
     ("WITHIN GROUP ( GRAPH PATH )", ""),
     ("ROWS FROM ()", "unnest $2"),
