@@ -174,14 +174,6 @@ impl Rights {
     fn is_denied(&self, asset: &Asset) -> bool {
         self.reading.deny.iter().any(|selector| !selector.names_columns() && selector.denies(asset, &self.naming))
     }
-
-    /// Whether any column of the asset, present or future, is hidden.
-    pub(super) fn hides_columns_of(&self, asset: &Asset) -> bool {
-        let Reading { admin, read, deny, .. } = &self.reading;
-        !admin
-            && (deny.iter().any(|selector| selector.denies(asset, &self.naming))
-                || !read.iter().any(|selector| !selector.names_columns() && selector.allows(asset, &self.naming)))
-    }
 }
 
 impl Authority for Rights {
@@ -195,6 +187,13 @@ impl Authority for Rights {
         *admin
             || (read.iter().any(|selector| selector.matches_column(column) && selector.allows(asset, &self.naming))
                 && !deny.iter().any(|selector| selector.matches_column(column) && selector.denies(asset, &self.naming)))
+    }
+
+    fn hides_columns_of(&self, asset: &Asset) -> bool {
+        let Reading { admin, read, deny, .. } = &self.reading;
+        !admin
+            && (deny.iter().any(|selector| selector.denies(asset, &self.naming))
+                || !read.iter().any(|selector| !selector.names_columns() && selector.allows(asset, &self.naming)))
     }
 
     fn may_write(&self, asset: &Asset) -> bool {

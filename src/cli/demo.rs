@@ -38,8 +38,7 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     let read = |json: &str| serde_json::from_str(json).map(|value| shifted(value, shift / 60_000_000 * 60_000_000));
     let import = |importer: Importer, inputs: Vec<Input>, dialect, scope: &str| {
         let sql = SqlOptions { dialect, catalog: Some(scope.into()), ..SqlOptions::default() };
-        let tally =
-            importer.load(client, &inputs, &Settings { sql, scope: scope.into(), ..Settings::default() })?;
+        let tally = importer.load(client, &inputs, &Settings { sql, scope: scope.into(), ..Settings::default() })?;
         ensure!(tally.is_whole(), "the demo did not load whole");
         Ok(())
     };

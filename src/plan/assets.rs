@@ -24,8 +24,9 @@ impl Draft<'_> {
             }
             return Ok(());
         }
-        // A new asset may owe its grant to the workspace that this very report gives it.
-        if self.exists(id) {
+        // A new asset may owe its grant to the workspace that this very report gives it. One that is gone is not new:
+        // its record still holds its columns and its history.
+        if self.exists(id) || self.base.try_asset(id).is_some() {
             self.require_write(self.asset(id), name)?;
         }
         let (at, origin) = (self.at, self.origin);

@@ -50,7 +50,13 @@ impl Draft<'_> {
         let place = place.ok_or_else(|| {
             RefusalCode::NotFound.because(format!("{} is not one of its aliases", quoted(alias.as_str())))
         })?;
-        self.require_write(&Asset::new(alias.clone()), alias)?;
+        let bearer = Asset::new(alias.clone());
+        self.require_write(&bearer, alias)?;
+        // A denial follows the name, so without it the columns would show.
+        if self.authority.hides_columns_of(&bearer) {
+            let (who, alias) = (quoted(&self.actor.subject), quoted(alias.as_str()));
+            return Err(RefusalCode::Forbidden.because(format!("{who} has no grant to write every column of {alias}")));
+        }
         self.asset_mut(id).rare_mut().aliases.remove(place);
         Ok(())
     }

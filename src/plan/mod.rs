@@ -40,6 +40,8 @@ pub struct Rules {
 pub trait Authority {
     fn may_read(&self, asset: &Asset) -> bool;
     fn may_read_column(&self, asset: &Asset, column: &str) -> bool;
+    /// Whether any column of the asset, present or future, is hidden.
+    fn hides_columns_of(&self, asset: &Asset) -> bool;
     fn may_write(&self, asset: &Asset) -> bool;
     fn may_report(&self, task_namespace: &str) -> bool;
     /// Whether they may select the data of a class that admits these groups. None admits everyone.

@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use super::draft::Draft;
 use crate::graph::Records;
 use crate::model::{
-    Claim, Field, Pairing, Refusal, RefusalCode, Shape, TaskId, TaskKind, TaskName, TaskReport, Timestamp, Value,
-    quoted,
+    Claim, Diagnostic, Field, Flow, Pairing, Rank, Refusal, RefusalCode, Shape, TaskId, TaskKind, TaskName, TaskReport,
+    Timestamp, Value, quoted,
 };
 
 /// The time of a fact that is only implied, so that any stated one replaces it.
@@ -24,8 +24,8 @@ impl Draft<'_> {
     }
 
     /// Ending a flow changes its output, so it takes the right to write that.
-    fn require_write_on_outputs(&self, id: TaskId, only_this_origin: bool) -> Result<(), Refusal> {
-        let flows = self.task(id).flows.iter().filter(|flow| !only_this_origin || flow.origin == *self.origin);
+    fn require_write_on_outputs(&self, id: TaskId, ends: impl Fn(&Flow) -> bool) -> Result<(), Refusal> {
+        let flows = self.task(id).flows.iter().filter(|flow| ends(flow));
         if flows.filter_map(|flow| flow.output).all(|output| self.authority.may_write(self.asset(output))) {
             return Ok(());
         }
@@ -38,8 +38,8 @@ impl Draft<'_> {
         self.at = report.at.unwrap_or(self.context.now);
         let (at, origin) = (self.at, self.origin);
         let id = self.find_or_add_task(&report.name);
-        let parent =
-            report.parent.as_ref().filter(|parent| **parent != report.name).map(|parent| self.mention_parent(parent));
+        let parent = report.parent.as_ref().filter(|parent| **parent != report.name);
+        let parent = parent.and_then(|parent| self.mention_parent(parent));
         let deleted_with_parent = parent.map_or(Timestamp::NEVER, |parent| self.task(parent).deleted_at);
         if at <= deleted_with_parent {
             self.end_task(id, deleted_with_parent);
@@ -62,33 +62,50 @@ impl Draft<'_> {
             self.record_code(id, code, report, shape.as_ref())?;
         }
         match (&report.run, shape) {
-            (Some(event), shape) => self.record_run(id, event, shape.unwrap_or_default()),
+            (Some(event), shape) => return self.record_run(id, event, shape.unwrap_or_default()),
             (None, Some(shape)) if report.lineage.as_ref().is_some_and(|lineage| lineage.keeps_others) => {
+                self.require_write_on_outputs(id, |flow| self.displaces(flow))?;
                 self.extend_definition(id, shape);
-                Ok(())
             }
-            (None, Some(shape)) => self.require_write_on_outputs(id, true).map(|()| self.define(id, shape)),
-            (None, None) => Ok(()),
+            (None, Some(shape)) => {
+                self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
+                self.define(id, shape);
+            }
+            (None, None) => {}
         }
+        Ok(())
     }
 
-    /// A parent may be reported later or never, so a child's word is enough for it to exist.
-    fn mention_parent(&mut self, name: &TaskName) -> TaskId {
+    /// A definition from dbt ends the flows that were observed.
+    fn displaces(&self, flow: &Flow) -> bool {
+        self.origin.is_dbt() && flow.origin.rank() == Rank::Observation
+    }
+
+    /// A parent may be reported later or never, so a child's word is enough for it to exist. Whoever sees a child sees
+    /// its parent, so giving it one takes the grant on its namespace.
+    fn mention_parent(&mut self, name: &TaskName) -> Option<TaskId> {
+        if let Err(refusal) = self.require_report(name) {
+            let message = format!("the parent {} was skipped, because {}", quoted(&name.name), refusal.message);
+            self.note(None, None, Diagnostic::new("PARENT_SKIPPED", message));
+            return None;
+        }
         let (id, at, origin) = (self.find_or_add_task(name), self.at, self.origin);
         let known = self.task(id);
-        if at > known.deleted_at && at > known.seen_at && self.authority.may_report(&name.namespace) {
+        if at > known.deleted_at && at > known.seen_at {
             let parent = self.task_mut(id);
             parent.seen_at = at;
             parent.created_at.lower(at);
             parent.facts.set(origin, Field::Kind, IMPLIED, &Value::TaskKind(TaskKind::Workflow));
         }
-        id
+        Some(id)
     }
 
     pub fn imply_parent(&mut self, task: &TaskName, parent: &TaskName, at: Option<Timestamp>) {
         self.at = at.unwrap_or(self.context.now);
-        if self.authority.may_report(&task.namespace) {
-            let (id, parent, origin) = (self.find_or_add_task(task), self.mention_parent(parent), self.origin);
+        if self.authority.may_report(&task.namespace)
+            && let Some(parent) = self.mention_parent(parent)
+        {
+            let (id, origin) = (self.find_or_add_task(task), self.origin);
             if self.task(id).parent().is_none() {
                 self.task_mut(id).facts.set(origin, Field::Parent, IMPLIED, &Value::Task(parent));
             }
@@ -146,7 +163,7 @@ impl Draft<'_> {
                 return Err(RefusalCode::Forbidden
                     .because(format!("{} has no grant to delete all its children", quoted(&self.actor.subject))));
             }
-            self.require_write_on_outputs(id, false)?;
+            self.require_write_on_outputs(id, |_| true)?;
             self.end_task(id, at);
         }
         Ok(())
@@ -178,7 +195,7 @@ impl Draft<'_> {
                     quoted(&self.actor.subject)
                 )));
             }
-            self.require_write_on_outputs(id, true)?;
+            self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
             self.at = self.context.now.max(task.seen_at);
             let has_children = base.children(id).iter().any(|child| base.task(*child).exists() && !is_unwanted(*child));
             if has_children || task.counted_claims().any(|claim| claim.origin != *origin) {

@@ -3,6 +3,7 @@
 mod commands;
 mod demo;
 mod durability;
+mod edge_cases;
 mod limits;
 mod names;
 mod neighborhood;
