@@ -133,7 +133,7 @@ impl View {
                     .collect()
             }
         };
-        let wanted = fold(name.get(..300).unwrap_or(name));
+        let wanted = fold(&name[..name.floor_char_boundary(300)]);
         let mut near: Vec<_> =
             names.into_iter().map(|name| (strsim::osa_distance(&fold(&name), &wanted), name)).collect();
         near.sort_unstable();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_graphql::{Context, Error, ErrorExtensions, Result, SelectionField};
 use parking_lot::Mutex;
@@ -34,6 +34,8 @@ pub struct Call {
     interrupt: Mutex<Arc<Interrupt>>,
     /// An operation does its long work one piece at a time, so that it cannot fill the line by itself.
     turn: tokio::sync::Mutex<()>,
+    /// When it last let other requests have its thread.
+    gave_way_at: Mutex<Instant>,
 }
 
 /// Stops an operation's work when the future that awaits it is dropped, as it is when the client leaves.
@@ -58,6 +60,7 @@ impl Call {
             objects: AtomicUsize::new(0),
             interrupt: Mutex::new(Arc::new(Interrupt::at(Instant::now() + service.config.limits.time))),
             turn: tokio::sync::Mutex::default(),
+            gave_way_at: Mutex::new(Instant::now()),
         })
     }
 
@@ -104,12 +107,29 @@ impl Call {
         error(code, failure.to_string())
     }
 
+    /// Many short pieces of work never wait for anything, so they would keep their thread, and run past the time limit.
+    async fn give_way(&self) -> Result<()> {
+        const SLICE: Duration = Duration::from_millis(20);
+        let is_due = || self.gave_way_at.lock().elapsed() > SLICE;
+        if is_due() {
+            // The other fields queue up here, or they would go on while this one yields.
+            let _turn = self.turn.lock().await;
+            if is_due() {
+                tokio::task::yield_now().await;
+                self.interrupt.lock().check().map_err(|_| self.timed_out())?;
+                *self.gave_way_at.lock() = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
     /// Does short work on the spot. Work that turns out long, or needs the disk, starts again off the async threads.
     pub async fn work<T: Send + 'static>(
         &self,
         work: impl Fn(&Interrupt) -> Result<T, ReadError> + Send + 'static,
     ) -> Result<T> {
         static ONLY_SHORT: Interrupt = Interrupt::at_once();
+        self.give_way().await?;
         // Many short pieces never yield to a timer, so each looks at the clock itself.
         self.interrupt.lock().check().map_err(|_| self.timed_out())?;
         match work(&ONLY_SHORT) {

@@ -109,6 +109,28 @@ fn deeper_than(text: &[u8], most: usize) -> Option<usize> {
 struct Size {
     fields: usize,
     depth: usize,
+    /// Roughly how many values it would give, were it a part of introspection.
+    values: usize,
+    /// The same, of the parts of it that are.
+    introspected: usize,
+}
+
+/// Introspection's lists are not paged, and the library resolves them without counting. The usual query for the whole
+/// schema comes to a fifth of this.
+const MOST_INTROSPECTED: usize = 5_000_000;
+
+impl Size {
+    fn under_field(self, name: &str) -> Self {
+        let items = match name {
+            "types" => 256,
+            "fields" => 16,
+            "args" | "directives" | "enumValues" | "inputFields" | "interfaces" | "possibleTypes" => 4,
+            _ => 1,
+        };
+        let values = self.values.saturating_mul(items).saturating_add(1);
+        let introspected = if matches!(name, "__schema" | "__type") { values } else { self.introspected };
+        Self { fields: self.fields + 1, values, introspected, ..self }
+    }
 }
 
 /// Measures what a document would expand to, visiting each fragment once.
@@ -141,7 +163,7 @@ impl<'a> Expansion<'a> {
                     .into_server_error(at))
             }
             // Validation will say that it is unknown.
-            (None, None) => Ok(Size { fields: 1, depth: 0 }),
+            (None, None) => Ok(Size { fields: 1, ..Size::default() }),
             (None, Some(fragment)) => {
                 self.fragments.insert(name, None);
                 let size = self.measure(&fragment.node.selection_set.node, level + 1)?;
@@ -157,14 +179,25 @@ impl<'a> Expansion<'a> {
             if level > self.limits.document_depth {
                 return Err(too_deep(self.limits, selection.pos));
             }
-            let (own, inner) = match &selection.node {
-                Selection::Field(field) => (1, self.measure(&field.node.selection_set.node, level + 1)?),
-                Selection::InlineFragment(inline) => (0, self.measure(&inline.node.selection_set.node, level + 1)?),
+            let inner = match &selection.node {
+                Selection::Field(field) => {
+                    self.measure(&field.node.selection_set.node, level + 1)?.under_field(&field.node.name.node)
+                }
+                Selection::InlineFragment(inline) => self.measure(&inline.node.selection_set.node, level + 1)?,
                 Selection::FragmentSpread(spread) => {
-                    (0, self.fragment(&spread.node.fragment_name.node, spread.pos, level)?)
+                    self.fragment(&spread.node.fragment_name.node, spread.pos, level)?
                 }
             };
-            total = Size { fields: total.fields + own + inner.fields, depth: total.depth.max(inner.depth + 1) };
+            total = Size {
+                fields: total.fields + inner.fields,
+                depth: total.depth.max(inner.depth + 1),
+                values: total.values.saturating_add(inner.values),
+                introspected: total.introspected.saturating_add(inner.introspected),
+            };
+            if total.introspected > MOST_INTROSPECTED {
+                let message = "the introspection would be too large; ask for each type's fields once".into();
+                return Err(refuse(message, selection.pos));
+            }
             self.check_fields(total.fields, selection.pos)?;
             if level + inner.depth > self.limits.document_depth {
                 return Err(too_deep(self.limits, selection.pos));

@@ -71,3 +71,38 @@ fn a_dbt_definition_needs_the_right_to_end_observed_flows() {
     }
     assert_eq!(server.edges(), ["db.s.a > db.s.hidden"]);
 }
+
+#[test]
+fn many_short_walks_still_run_out_of_time() {
+    let mut server = Server::start();
+    let flow = |n: usize| json!({ "inputs": [format!("d.s.t{n}")], "output": format!("d.s.t{}", n + 1) });
+    server.import(json!({ "tasks": [{ "name": "chain", "flows": (0..900).map(flow).collect::<Vec<_>>() }] }));
+    server.folder.write("lineage.toml", "[limits]\ntime = \"100ms\"");
+    server.restart();
+    let walks: String = (0..100).map(|n| format!("w{n}: upstream {{ truncated }} ")).collect();
+    let reply = server.graphql(&format!("{{ assets(first: 900) {{ nodes {{ {walks} }} }} }}"), json!({}));
+    assert_eq!(reply["errors"][0]["extensions"]["code"], "TIMEOUT");
+}
+
+#[test]
+fn introspection_gives_the_whole_schema_but_does_not_multiply_it() {
+    let server = Server::start();
+    let reference = (0..10).fold("kind name".to_owned(), |inner, _| format!("kind name ofType {{ {inner} }}"));
+    let value = format!("name description defaultValue isDeprecated deprecationReason type {{ {reference} }}");
+    let whole = format!(
+        "{{ __schema {{ directives {{ name args {{ {value} }} }} types {{
+            name fields {{ name description isDeprecated args {{ {value} }} type {{ {reference} }} }} inputFields {{ {value} }}
+            interfaces {{ {reference} }} possibleTypes {{ {reference} }} enumValues {{ name description }} }} }} }}"
+    );
+    assert!(texts(&server.query(&whole), "__schema.types.name").contains(&"Asset".to_owned()));
+
+    let names: String = (0..200).map(|n| format!("n{n}: name ")).collect();
+    let nested =
+        |levels| (0..levels).fold(names.clone(), |inner, _| format!("fields {{ type {{ ofType {{ {inner} }} }} }}"));
+    for document in [
+        format!("{{ __schema {{ types {{ {} }} }} }}", nested(2)),
+        format!("{{ ...F }} fragment F on Query {{ __type(name: \"Asset\") {{ {} }} }}", nested(4)),
+    ] {
+        assert_eq!(texts(&server.graphql(&document, json!({})), "errors.extensions.code"), ["LIMIT_EXCEEDED"]);
+    }
+}
