@@ -105,6 +105,11 @@ impl View {
         Self(Arc::new(Inner { today: graph.clone(), graph, rights, sources, now, is_past: false, conditions }))
     }
 
+    /// The same viewer with nothing to look at.
+    pub fn of_nothing(&self) -> Self {
+        Self::new(Arc::default(), self.0.rights.clone(), self.0.sources.clone())
+    }
+
     /// The same viewer looking at an earlier snapshot.
     pub(super) fn of_earlier(&self, graph: Arc<Graph>) -> Self {
         self.of(graph, self.0.now, self.0.is_past)

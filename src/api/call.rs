@@ -23,7 +23,7 @@ pub fn bad_input(message: impl Into<String>) -> Error {
 pub struct Call {
     pub service: Arc<Service>,
     pub rights: Arc<Rights>,
-    /// The one snapshot that the whole operation reads.
+    /// The one snapshot that the whole operation reads. A subscription's is empty: each change brings its own.
     pub view: View,
     /// Where a subscription goes on from, when a browser reconnects by itself.
     pub last_event: Mutex<Option<String>>,
@@ -62,6 +62,13 @@ impl Call {
             turn: tokio::sync::Mutex::default(),
             gave_way_at: Mutex::new(Instant::now()),
         })
+    }
+
+    /// For a subscription, which may last for weeks and would keep all that has been replaced since in memory.
+    pub fn release_snapshot(self: &mut Arc<Self>) {
+        if let Some(call) = Arc::get_mut(self) {
+            call.view = call.view.of_nothing();
+        }
     }
 
     pub fn of<'a>(ctx: &Context<'a>) -> &'a Arc<Self> {

@@ -231,10 +231,9 @@ impl Subscription {
     ) -> Result<impl Stream<Item = Result<Change>> + use<>> {
         let (call, filter) = (Call::of(ctx).clone(), filter.unwrap_or_default().parse()?);
         let after = call.last_event.lock().clone().or(after);
-        let reader = read(ctx, &call.view, move |view, interrupt| {
-            let position = after
-                .as_deref()
-                .map_or(Ok(Position::after_revision(view.revision())), |after| view.position_after(after))?;
+        let (view, now) = (call.service.engine.view(&call.rights), Position::after_revision(call.revision()));
+        let reader = read(ctx, &view, move |view, interrupt| {
+            let position = after.as_deref().map_or(Ok(now), |after| view.position_after(after))?;
             view.change_reader(filter.clone(), position, interrupt)
         })
         .await?;

@@ -46,8 +46,8 @@ pub async fn post(
     });
     let (mut answers, mut revision) = (Vec::new(), 0);
     for mut request in requests.map_err(malformed)? {
-        let call = Call::new(&service, &caller.rights);
-        answers.push(match prepare(&call, &mut request) {
+        let mut call = Call::new(&service, &caller.rights);
+        answers.push(match prepare(&mut call, &mut request) {
             Ok(_) => execute(&call, request).await,
             Err(refusal) => Answer::from_errors(vec![refusal]),
         });
@@ -74,10 +74,10 @@ async fn answer(
     mut request: Request,
     may_write: bool,
 ) -> Result<Response, Problem> {
-    let call = Call::new(service, &caller.rights);
+    let mut call = Call::new(service, &caller.rights);
     let wants_events =
         header_text(headers, header::ACCEPT).is_some_and(|accepted| accepted.contains("text/event-stream"));
-    let mut response = match prepare(&call, &mut request) {
+    let mut response = match prepare(&mut call, &mut request) {
         Err(refusal) => with_status(StatusCode::BAD_REQUEST, Json(Answer::from_errors(vec![refusal]))),
         Ok(OperationType::Mutation) if !may_write => {
             return Err(Problem::new(
@@ -108,7 +108,7 @@ async fn answer(
 }
 
 /// Parses the document within its limits, and says what kind of operation will run.
-pub fn prepare(call: &Arc<Call>, request: &mut Request) -> Result<OperationType, ServerError> {
+pub fn prepare(call: &mut Arc<Call>, request: &mut Request) -> Result<OperationType, ServerError> {
     let service = &call.service;
     let document =
         body::sized(request.query.len() * 4, || service.documents.parse(&request.query, &service.config.limits))?;
@@ -120,6 +120,9 @@ pub fn prepare(call: &Arc<Call>, request: &mut Request) -> Result<OperationType,
         .iter()
         .find(|(name, _)| is_chosen(*name))
         .map_or(OperationType::Query, |(_, operation)| operation.node.ty);
+    if operation == OperationType::Subscription {
+        call.release_snapshot();
+    }
     request.set_parsed_query(document);
     request.data.insert(call.clone());
     Ok(operation)

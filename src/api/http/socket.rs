@@ -108,8 +108,8 @@ impl Executor for Connection {
             let message = format!("a socket carries at most {MOST_OPERATIONS} operations at a time");
             return refuse(error("LIMIT_EXCEEDED", message).into_server_error(Default::default()));
         };
-        let call = Call::new(&self.service, &caller.rights);
-        match prepare(&call, &mut request) {
+        let mut call = Call::new(&self.service, &caller.rights);
+        match prepare(&mut call, &mut request) {
             Ok(operation) => execute_stream(&call, operation, request).map(move |answer| (answer, &place).0).boxed(),
             Err(refusal) => refuse(refusal),
         }
