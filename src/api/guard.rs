@@ -43,6 +43,10 @@ fn too_deep(limits: &Limits, at: Pos) -> ServerError {
 }
 
 fn parse(text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
+    if text.trim().is_empty() {
+        let message = "the request holds no document; send one as `query`, such as `{ revision }`";
+        return Err(error("GRAPHQL_PARSE_FAILED", message).into_server_error(Pos { line: 1, column: 1 }));
+    }
     if text.len() > limits.document_bytes {
         let message = format!(
             "the document has {} bytes, but the limit is {}; pass large inputs as variables",

@@ -106,3 +106,17 @@ fn introspection_gives_the_whole_schema_but_does_not_multiply_it() {
         assert_eq!(texts(&server.graphql(&document, json!({})), "errors.extensions.code"), ["LIMIT_EXCEEDED"]);
     }
 }
+
+#[test]
+fn a_get_names_its_operation_and_a_misdirected_request_is_told_why() {
+    let server = Server::start();
+    let two = "/graphql?query=query+A%7Brevision%7Dquery+B%7Bviewer%7Badmin%7D%7D&operationName=B";
+    assert_eq!(server.request(two, &[], None).json()["data"], json!({ "viewer": { "admin": true } }));
+    for (path, status, message) in
+        [("/graphql", 400, "holds no document"), ("/api/v1/lineage", 405, "does not take GET; use POST")]
+    {
+        let reply = server.request(path, &[], None);
+        assert_eq!(reply.status, status);
+        assert_contains(&texts(&reply.json(), "errors.message")[0], message);
+    }
+}

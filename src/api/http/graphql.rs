@@ -62,8 +62,12 @@ pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Re
         return socket::upgrade(service, &mut parts).await;
     }
     let caller = Caller::from_request_parts(&mut parts, &service).await?;
-    let request = async_graphql::http::parse_query_string(parts.uri.query().unwrap_or_default());
-    let request = request.map_err(|error| Problem::bad_request(format!("the query string is not valid: {error}")))?;
+    let parameters = parts.uri.query().unwrap_or_default();
+    let mut request = async_graphql::http::parse_query_string(parameters)
+        .map_err(|error| Problem::bad_request(format!("the query string is not valid: {error}")))?;
+    // The library looks for `operation_name`, which is not what clients send.
+    let named = url::form_urlencoded::parse(parameters.as_bytes()).find(|(key, _)| key == "operationName");
+    request.operation_name = named.map(|(_, name)| name.into_owned()).filter(|name| !name.is_empty());
     answer(&service, caller, &parts.headers, request, false).await
 }
 

@@ -41,6 +41,7 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .fallback(not_found)
+        .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(service.clone(), around));
     let origins = &service.config.cors_origins;
     if origins.is_empty() { router } else { router.layer(cors(origins)) }.with_state(service)
@@ -96,6 +97,12 @@ async fn not_found(uri: Uri) -> Problem {
         "NOT_FOUND",
         format!("there is nothing at {}; {hint}", crate::model::quoted(uri.path())),
     )
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Problem {
+    let (path, usual) = (crate::model::quoted(uri.path()), if method == Method::POST { "GET" } else { "POST" });
+    let hint = if matches!(method, Method::GET | Method::POST) { format!("; use {usual}") } else { String::new() };
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "BAD_REQUEST", format!("{path} does not take {method}{hint}"))
 }
 
 fn with_revision(revision: u64, response: impl IntoResponse) -> Response {
