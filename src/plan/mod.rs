@@ -107,6 +107,9 @@ pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
             Step::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),
         };
         done.map_err(|refusal| Refusal { step: Some(place), ..refusal })?;
+        if matches!(step, Step::Asset(_) | Step::Task(_)) {
+            draft.note_future_time();
+        }
     }
     Ok(draft.finish())
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::draft::Draft;
+use super::shapes::check_assumed_edges;
 use crate::graph::Records;
 use crate::model::{
     AssetId, Claim, ColumnLineage, Pairing, Refusal, Run, RunEvent, RunKey, RunState, RunStatus, Shape, TaskId,
@@ -30,6 +31,7 @@ impl Draft<'_> {
 
         if run.at > self.task(task).deleted_at {
             let mut shape = run.shape();
+            check_assumed_edges(&shape)?;
             let names_datasets = !(shape.reads.is_empty() && shape.writes.is_empty());
             self.note_end(task, &run, &shape, earlier_end);
             // An analysis of this event's SQL is of no use if a later event gave other SQL.

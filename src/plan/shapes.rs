@@ -7,7 +7,7 @@ use super::draft::Draft;
 use crate::graph::Records;
 use crate::model::{
     Analysis, AnalysisReport, AssetId, Claim, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Refusal,
-    Reported, Shape, TaskId, into_set,
+    RefusalCode, Reported, Shape, TaskId, into_set,
 };
 
 /// Whether the shape's SQL has not been analysed against the columns and datasets known now.
@@ -22,6 +22,31 @@ pub fn needs_analysis(records: &impl Records, shape: &Shape) -> bool {
         |id: &AssetId| analysis.depends.iter().any(|(known, _)| records.surviving(*known) == records.surviving(*id));
     analysis.depends.iter().any(|(id, then)| records.asset(records.surviving(*id)).columns.fingerprint() != *then)
         || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
+}
+
+/// The most edges that one claim may leave to be assumed. They grow with the square of its size.
+const MOST_ASSUMED: usize = 250_000;
+
+pub(super) fn check_assumed_edges(shape: &Shape) -> Result<(), Refusal> {
+    if shape.reads.len().saturating_mul(shape.writes.len() + shape.pairings.len()) <= MOST_ASSUMED {
+        return Ok(());
+    }
+    let paired_outputs = into_set(shape.pairings.iter().filter_map(|pairing| pairing.output));
+    let paired_inputs = into_set(shape.pairings.iter().flat_map(|pairing| pairing.inputs.iter().copied()));
+    let unpaired =
+        |ids: &[AssetId], paired: &[AssetId]| ids.iter().filter(|id| paired.binary_search(id).is_err()).count();
+    // As `flows::pair` has it: all inputs feed the unpaired outputs, or else the unpaired inputs feed any.
+    let (inputs, outputs) = match unpaired(&shape.writes, &paired_outputs) {
+        0 => (unpaired(&shape.reads, &paired_inputs), shape.pairings.iter().filter(|pairing| !pairing.exact).count()),
+        outputs => (shape.reads.len(), outputs),
+    };
+    if inputs.saturating_mul(outputs) <= MOST_ASSUMED || inputs.min(outputs) == 1 {
+        return Ok(());
+    }
+    Err(RefusalCode::LimitExceeded.because(format!(
+        "nothing pairs {inputs} inputs with {outputs} outputs, and at most {MOST_ASSUMED} edges are assumed; say which \
+         feed which in a `lineage` facet, or report them as several jobs"
+    )))
 }
 
 impl Draft<'_> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::draft::Draft;
+use super::shapes::check_assumed_edges;
 use crate::graph::Records;
 use crate::model::{
     Claim, Diagnostic, Field, Flow, Pairing, Rank, Refusal, RefusalCode, Shape, TaskId, TaskKind, TaskName, TaskReport,
@@ -69,6 +70,7 @@ impl Draft<'_> {
             }
             (None, Some(shape)) => {
                 self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
+                check_assumed_edges(&shape)?;
                 self.define(id, shape);
             }
             (None, None) => {}

@@ -120,3 +120,48 @@ fn a_get_names_its_operation_and_a_misdirected_request_is_told_why() {
         assert_contains(&texts(&reply.json(), "errors.message")[0], message);
     }
 }
+
+fn refusal(server: &Server, event: &Value) -> String {
+    let reply = server.post("/api/v1/lineage", event);
+    assert_eq!(reply.status, 422, "{reply:?}");
+    texts(&reply.json(), "errors.message").remove(0)
+}
+
+#[test]
+fn inputs_times_outputs_is_bounded_but_paired_ones_are_not() {
+    let server = Server::start();
+    let tables = |prefix: &str| (0..501).map(|n| table(&format!("{prefix}{n}"))).collect::<Vec<_>>();
+    server.emit(&event("START", "sync/1", 1, &tables("in"), &[]));
+    let mut definition = event("COMPLETE", "sync/2", 2, &tables("in"), &tables("out"));
+    definition["run"].take();
+    for too_many in [event("COMPLETE", "sync/1", 2, &[], &tables("out")), definition] {
+        assert_contains(&refusal(&server, &too_many), "nothing pairs 501 inputs with 501 outputs");
+    }
+    let copies: Vec<_> = (0..501).map(|n| copy_of(&format!("out{n}"), &[(&format!("in{n}.id"), "id")])).collect();
+    server.emit(&event("COMPLETE", "sync/1", 2, &[], &copies));
+    assert_eq!(server.edges().len(), 501);
+}
+
+#[test]
+fn a_schema_past_a_limit_is_refused_with_its_place() {
+    let server = Server::start();
+    let many: Vec<_> = (0..20_000).map(|n| json!({ "name": format!("f{n}") })).collect();
+    for (name, fields, message) in
+        [("s".repeat(1_023), &many[..1], "longer than 1024"), ("s".into(), &many, "at most 20000")]
+    {
+        let output = with_facet(table("t"), "schema", json!({ "fields": [{ "name": name, "fields": fields }] }));
+        let refusal = refusal(&server, &event("COMPLETE", "job/1", 1, &[], &[output]));
+        assert!(refusal.starts_with("outputs[0]: facets.schema:") && refusal.contains(message), "{refusal}");
+    }
+}
+
+#[test]
+fn a_time_in_the_future_is_taken_with_a_warning() {
+    let server = Server::start();
+    for (hours_ahead, codes) in [(14, &[][..]), (48, &["FUTURE_TIME"])] {
+        let mut event = plain_event("COMPLETE", "job/1", 0, &["a"], &["b"]);
+        event["eventTime"] = (chrono::Utc::now() + chrono::Duration::hours(hours_ahead)).to_rfc3339().into();
+        assert_eq!(texts(&server.post("/api/v1/lineage/batch", &json!([event])).json(), "diagnostics.code"), codes);
+    }
+    assert_eq!(server.edges(), ["db.s.a > db.s.b"]);
+}

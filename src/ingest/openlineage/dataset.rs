@@ -1,13 +1,15 @@
 //! What an event says of one dataset.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::Translation;
-use super::event::{Assertions, Dataset, DatasetType, Documentation, Ownership, SchemaField, Symlinks, Tags, is};
+use super::event::{Assertions, Dataset, DatasetType, Documentation, Ownership, SchemaField, Symlinks, Tag, Tags, is};
 use crate::ingest::datasets::{dataset, dataset_with_parts, linked_table};
 use crate::model::{
-    AssetKind, AssetName, AssetReport, ColumnReport, Field, Lifecycle, PairingReport, QualityCheck, Reported, Step,
-    Sym, Timestamp, Value, into_set, unpartitioned,
+    AssetKind, AssetName, AssetReport, ColumnReport, Field, Lifecycle, MOST_COLUMNS, PairingReport, QualityCheck,
+    Reported, Step, Sym, Timestamp, Value, check_part, unpartitioned,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -123,26 +125,12 @@ fn describe(event: &Dataset<'_>, at: Timestamp) -> Result<AssetReport, String> {
     report.facts.extend(facets.ownership.as_ref().map(owners));
 
     if let Some(schema) = facets.schema.as_ref().filter(|facet| !facet.deleted) {
-        add_fields(&mut report.columns, &schema.fields, "");
+        add_fields(&mut report.columns, &schema.fields, "").map_err(|why| format!("facets.schema: {why}"))?;
     }
     if let Some(facet) = &facets.tags {
-        report.facts.push(tags(facet, None));
+        report.facts.push(tags(facet));
         report.column_tags_complete = true;
-        for field in into_set(
-            facet
-                .tags
-                .iter()
-                .filter(|_| !facet.deleted)
-                .filter_map(|tag| tag.field.as_deref())
-                .filter(|field| !field.is_empty()),
-        ) {
-            let known = report.columns.iter().position(|column| *column.name == *field);
-            let place = known.unwrap_or_else(|| {
-                report.columns.push(ColumnReport::named(field));
-                report.columns.len() - 1
-            });
-            report.columns[place].facts.push(tags(facet, Some(field)));
-        }
+        add_column_tags(&mut report.columns, facet);
     }
     // dbt sends the same assertions in both places.
     let assertions = event.input_facets.data_quality_assertions.as_ref().or(facets.data_quality_assertions.as_ref());
@@ -178,19 +166,38 @@ fn add_symlinks(report: &mut AssetReport, symlinks: &Symlinks<'_>) -> Result<Opt
 }
 
 /// A struct is a column, and so is each of its fields: `ship` and `ship.city`.
-fn add_fields(columns: &mut Vec<ColumnReport>, fields: &[SchemaField<'_>], prefix: &str) {
+fn add_fields(columns: &mut Vec<ColumnReport>, fields: &[SchemaField<'_>], prefix: &str) -> Result<(), String> {
     let mut fields: Vec<_> = fields.iter().collect();
     fields.sort_by_key(|field| field.ordinal_position.unwrap_or(i64::MAX));
     for field in fields {
         let name =
             if prefix.is_empty() { Sym::new(&field.name) } else { Sym::new(&format!("{prefix}.{}", &*field.name)) };
+        // Checked before the planner does, since each field repeats its parents' names.
+        check_part(&name).map_err(|why| format!("a column's name is not valid: {why}"))?;
+        if columns.len() == MOST_COLUMNS {
+            return Err(format!("an asset can have at most {MOST_COLUMNS} columns"));
+        }
         let description = field.description.as_deref().filter(|text| !text.trim().is_empty());
         columns.push(ColumnReport {
             name: name.clone(),
             data_type: field.r#type.as_deref().filter(|text| !text.is_empty()).map(Sym::new),
             facts: description.map(|text| (Field::Description, Value::text(text))).into_iter().collect(),
         });
-        add_fields(columns, &field.fields, &name);
+        add_fields(columns, &field.fields, &name)?;
+    }
+    Ok(())
+}
+
+fn add_column_tags(columns: &mut Vec<ColumnReport>, facet: &Tags<'_>) {
+    let mut by_column = BTreeMap::<_, Vec<_>>::new();
+    for tag in facet.tags.iter().filter(|_| !facet.deleted) {
+        tagged_column(tag).into_iter().for_each(|column| by_column.entry(column).or_default().push(tag_text(tag)));
+    }
+    for column in columns.iter_mut() {
+        column.facts.extend(by_column.remove(column.name.as_str()).map(|tags| (Field::Tags, Value::list(tags))));
+    }
+    for (name, tags) in by_column {
+        columns.push(ColumnReport { facts: vec![(Field::Tags, Value::list(tags))], ..ColumnReport::named(name) });
     }
 }
 
@@ -214,17 +221,22 @@ pub(super) fn owners(facet: &Ownership<'_>) -> (Field, Value) {
     (Field::Owners, Value::list(facet.owners.iter().filter(|_| !facet.deleted).map(|owner| &*owner.name)))
 }
 
-/// The tags of one column, or of the whole. `pii=true` is the tag `pii`, and `env=prod` the tag `env:prod`.
-pub(super) fn tags(facet: &Tags<'_>, column: Option<&str>) -> (Field, Value) {
-    let own = facet
-        .tags
-        .iter()
-        .filter(|tag| !facet.deleted && tag.field.as_deref().filter(|field| !field.is_empty()) == column);
-    let texts = own.map(|tag| match tag.value.as_str().map_or_else(|| tag.value.to_string(), str::to_owned) {
+/// The tags of the whole, not of its columns.
+pub(super) fn tags(facet: &Tags<'_>) -> (Field, Value) {
+    let own = facet.tags.iter().filter(|tag| !facet.deleted && tagged_column(tag).is_none());
+    (Field::Tags, Value::list(own.map(tag_text)))
+}
+
+fn tagged_column<'t>(tag: &'t Tag<'_>) -> Option<&'t str> {
+    tag.field.as_deref().filter(|field| !field.is_empty())
+}
+
+/// `pii=true` is the tag `pii`, and `env=prod` the tag `env:prod`.
+fn tag_text(tag: &Tag<'_>) -> String {
+    match tag.value.as_str().map_or_else(|| tag.value.to_string(), str::to_owned) {
         value if ["", "true", "null"].iter().any(|plain| value.eq_ignore_ascii_case(plain)) => tag.key.to_string(),
         value => format!("{}:{value}", &*tag.key),
-    });
-    (Field::Tags, Value::list(texts))
+    }
 }
 
 /// An assertion that only warns has not failed.

@@ -21,7 +21,7 @@ pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Re
     task.facts.extend(facets.job_type.as_ref().and_then(kind).map(|kind| (Field::Kind, Value::TaskKind(kind))));
     task.facts.extend(facets.documentation.as_ref().map(description));
     task.facts.extend(facets.ownership.as_ref().map(owners));
-    task.facts.extend(facets.tags.as_ref().map(|facet| tags(facet, None)));
+    task.facts.extend(facets.tags.as_ref().map(tags));
     task.facts.extend(facets.source_code_location.as_ref().map(|facet| {
         (Field::Url, Value::text(&without_secrets(facet.url.as_deref().filter(|_| !facet.deleted).unwrap_or_default())))
     }));
