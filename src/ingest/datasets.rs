@@ -65,8 +65,7 @@ pub fn dataset_with_parts(namespace: &str, name: &str, parts: Option<Vec<&str>>)
     let platform = (!scheme.is_empty()).then(|| Sym::new(scheme));
     let kind = matches!(scheme, "elasticsearch" | "opensearch").then_some(AssetKind::Index);
     let (name, location) = if is_file_system(scheme) {
-        let segments = [address.path.trim_matches('/'), name.trim_matches('/')];
-        let path = segments.into_iter().filter(|segment| !segment.is_empty()).collect::<Vec<_>>().join("/");
+        let path = segments(&address, name);
         // A local path keeps its root; elsewhere the bucket or host is the root.
         let is_rooted = path.is_empty() || (scheme == "file" && (name.starts_with('/') || !address.path.is_empty()));
         let object = if is_rooted { format!("/{path}") } else { path.clone() };
@@ -76,10 +75,26 @@ pub fn dataset_with_parts(namespace: &str, name: &str, parts: Option<Vec<&str>>)
             name.strip_prefix("topic:").and_then(|rest| rest.split_once(':')).filter(|_| scheme == "pubsub");
         let (schema, object) = in_project.unwrap_or((address.host(), name));
         (AssetName::new(scheme, schema, object)?.into(), None)
+    } else if is_path_on_host(&address, name) {
+        let path = format!("/{}", segments(&address, name));
+        (AssetName::new(scheme, address.host(), &path)?.into(), Some(format!("{scheme}://{authority}{path}")))
     } else {
         (table(&namespace, &address, parts.unwrap_or_else(|| split_table(scheme, name)))?, None)
     };
     Ok(Dataset { name, platform, kind, location })
+}
+
+/// The namespace's path and the name, as one.
+fn segments(address: &Address<'_>, name: &str) -> String {
+    let both = [address.path.trim_matches('/'), name.trim_matches('/')];
+    both.into_iter().filter(|segment| !segment.is_empty()).collect::<Vec<_>>().join("/")
+}
+
+/// A web address, or a path in a store that is not known by name. Its dots separate nothing.
+fn is_path_on_host(address: &Address<'_>, name: &str) -> bool {
+    let starts_as_path =
+        name.split('.').next().is_some_and(|first| first.contains('/') && !first.starts_with(['"', '`', '[']));
+    matches!(address.scheme, "http" | "https") || (starts_as_path && !matches!(address.scheme, "" | "glue"))
 }
 
 /// The table that a `symlinks` facet names. Under a file system's namespace it is in Spark's own catalog.

@@ -123,7 +123,9 @@ impl AssetName {
     /// The full name of one of its columns. A struct's field keeps its dots bare.
     pub fn column(&self, column: &str) -> String {
         let mut text = format!("{self}.");
-        if column.contains(['"', '@', ' ']) || column.split('.').any(str::is_empty) {
+        if column.contains(|c: char| matches!(c, '"' | '@') || c.is_whitespace())
+            || column.split('.').any(str::is_empty)
+        {
             push_quoted(&mut text, column);
         } else {
             text.push_str(column);

@@ -165,3 +165,32 @@ fn a_time_in_the_future_is_taken_with_a_warning() {
     }
     assert_eq!(server.edges(), ["db.s.a > db.s.b"]);
 }
+
+#[test]
+fn a_path_on_any_host_is_one_object_and_meets_its_name_in_sql() {
+    let server = Server::start();
+    let cases = [
+        ("https://a.example.com", "/v1.2/users", r#"https."a.example.com"."/v1.2/users""#),
+        ("https://b.example.com/v1", "users", r#"https."b.example.com"./v1/users"#),
+        ("r2://lake", "gold/day.parquet", r#"r2.lake."/gold/day.parquet""#),
+        ("hana://erp", "erp.sap./BIC/ORDERS", "erp.sap./BIC/ORDERS"),
+    ];
+    for (namespace, name, expected) in cases {
+        server.emit(&dataset_event(1, json!({ "namespace": namespace, "name": name })));
+        assert_eq!(server.asset(expected, "name")["name"], expected, "{:?}", server.assets());
+    }
+    let sql = json!({ "text": "insert into db.s.t select * from 'r2://lake/gold/day.parquet'", "dialect": "DUCKDB" });
+    server.import(json!({ "tasks": [{ "name": "load", "sql": sql }] }));
+    assert_eq!(server.edges(), [format!("{} > db.s.t", cases[2].2)]);
+}
+
+#[test]
+fn every_columns_full_name_finds_it() {
+    let server = Server::start();
+    let names = ["a", "a\t", "a\n", " a", "a.b", "a.", "\"a\"", "a@1", "a\u{a0}"];
+    server.import(json!({ "assets": [{ "name": "db.s.t", "columns": names.map(|name| json!({ "name": name })) }] }));
+    let full_names = texts(&server.asset("db.s.t", "columns { nodes { fullName } }"), "columns.nodes.fullName");
+    let find =
+        |name| server.query_with("query($name: String!) { column(name: $name) { name } }", json!({ "name": name }));
+    assert_eq!(full_names.iter().flat_map(|name| texts(&find(name), "column.name")).collect::<Vec<_>>(), names);
+}
