@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::defaults::Defaults;
 use super::import::{Asset, Column, Member, Translation};
 use super::sql::dialect_defaults;
 use super::tabular::{Header, Row};
@@ -16,14 +17,6 @@ pub fn kind_of_table(said: &str) -> Option<AssetKind> {
 
 pub fn is_header(header: &Header) -> bool {
     header.has("table_name") && header.has("column_name")
-}
-
-/// What completes the names of an export that leaves parts out.
-#[derive(Clone, Copy)]
-pub struct Defaults<'a> {
-    pub dialect: Option<Dialect>,
-    pub catalog: Option<&'a str>,
-    pub schema: Option<&'a str>,
 }
 
 #[derive(Default)]
@@ -45,8 +38,8 @@ pub struct Tables {
 
 impl Tables {
     /// The reason, if the row rightly gives nothing.
-    pub fn add(&mut self, row: &Row, place: &str, defaults: Defaults<'_>) -> Result<Option<&'static str>, String> {
-        let name = table_name(row, defaults)?;
+    pub fn add(&mut self, row: &Row, place: &str, dialect: Option<Dialect>, defaults: Defaults<'_>) -> Result<Option<&'static str>, String> {
+        let name = table_name(row, dialect, defaults)?;
         // A column may well be called `null`.
         let column = row.get("field_path").or(row.text("column_name")).ok_or("the row has no column_name")?;
         if Naming::default().leaves_out(&name) {
@@ -66,7 +59,7 @@ impl Tables {
             asset: Asset {
                 kind: row.get("table_type").and_then(kind_of_table).map(Member),
                 description: row.get("table_comment").map(String::from),
-                platform: defaults.dialect.map(|dialect| dialect.name().into()),
+                platform: dialect.map(|dialect| dialect.name().into()),
                 ..Asset::named(name)
             },
             first_place: place.into(),
@@ -90,8 +83,8 @@ impl Tables {
     }
 }
 
-fn table_name(row: &Row, defaults: Defaults<'_>) -> Result<AssetName, String> {
-    let (usual_catalog, usual_schema) = defaults.dialect.map(dialect_defaults).unwrap_or_default();
+fn table_name(row: &Row, dialect: Option<Dialect>, defaults: Defaults<'_>) -> Result<AssetName, String> {
+    let (usual_catalog, usual_schema) = dialect.map(dialect_defaults).unwrap_or_default();
     let catalog = match row.any(&["table_catalog", "database_name"]) {
         // MySQL has no catalogs, and calls them all this.
         Some("def") => defaults.catalog.or(Some("mysql")),

@@ -11,6 +11,7 @@ pub mod mlflow;
 pub mod notebook;
 pub mod openlineage;
 pub mod spreadsheet;
+pub mod query_log;
 pub mod sql;
 pub mod superset;
 pub mod tabular;

@@ -144,6 +144,10 @@ impl Facts {
         self.0 = self.0.iter().filter(|fact| fact.field == kept).cloned().collect();
     }
 
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.0.iter().map(|fact| &fact.origin)
+    }
+
     pub fn has_origin(&self, origin: &Origin) -> bool {
         self.0.iter().any(|fact| fact.origin == *origin)
     }

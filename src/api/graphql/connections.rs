@@ -123,5 +123,6 @@ connections! {
     FlowConnection, FlowItem: access::FlowSummary => Flow;
     ClassificationConnection, ClassificationItem: access::Classification => super::classes::Classification;
     ViolationConnection, ViolationItem: crate::analysis::classes::Violation => super::classes::Violation;
+    CoverageGapConnection, CoverageGapItem: access::CoverageGap => super::coverage::CoverageGap;
     DiagnosticConnection, DiagnosticItem: Finding => Diagnostic;
 }

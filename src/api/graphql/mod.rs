@@ -20,6 +20,7 @@ mod audit;
 mod changes;
 mod classes;
 mod connections;
+mod coverage;
 mod enums;
 mod health;
 mod impact;
@@ -44,6 +45,7 @@ use self::changes::Subscription;
 pub struct Query(
     query::CoreQuery,
     classes::ClassQuery,
+    coverage::CoverageQuery,
     health::HealthQuery,
     overview::OverviewQuery,
     webhooks::WebhookQuery,

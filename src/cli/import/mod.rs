@@ -7,6 +7,8 @@ mod guess;
 mod mlflow;
 mod notebook;
 mod openlineage;
+mod postgres;
+mod query_log;
 mod sender;
 mod service;
 mod sql;
@@ -50,6 +52,8 @@ pub enum Importer {
     Superset,
     /// The tracking server's URL, or its saved replies
     Mlflow,
+    /// Query history from Snowflake, BigQuery or Databricks, or PostgreSQL's logs
+    QueryLog,
 }
 
 #[derive(Args)]
@@ -81,6 +85,9 @@ pub struct Settings {
     pub dates: Option<DateOrder>,
     #[command(flatten)]
     pub login: service::Login,
+    /// The dbt project whose statements a query log holds [default: each model's package]
+    #[arg(long, value_name = "NAME")]
+    pub dbt_project: Option<String>,
 }
 
 impl Settings {
@@ -136,6 +143,7 @@ impl Importer {
             Self::Openlineage => &["json", "jsonl", "ndjson"],
             Self::Dbt => &["json"],
             Self::Columns => &["csv", "tsv", "txt", "json", "jsonl", "xlsx"],
+            Self::QueryLog => &["csv", "tsv", "txt", "json", "jsonl", "xlsx", "log"],
             Self::Sql => &["sql", "ddl", "hql", "psql", "pgsql", "tsql"],
             Self::Csv => &["csv", "tsv", "xlsx"],
             Self::UnityCatalog => &["csv", "tsv", "xlsx", "json", "jsonl", "ndjson"],
@@ -150,6 +158,7 @@ impl Importer {
             Self::Openlineage => openlineage::load(client, inputs),
             Self::Dbt => dbt::load(client, inputs, settings),
             Self::Columns => columns::load(client, inputs, settings),
+            Self::QueryLog => query_log::load(client, inputs, settings),
             Self::Sql => sql::load(client, inputs, settings),
             Self::Csv => tables::load_spreadsheets(client, inputs, settings),
             Self::UnityCatalog => tables::load_unity_catalog(client, inputs, settings),

@@ -2,6 +2,7 @@
 
 mod access;
 pub mod classified;
+mod coverage;
 mod scope;
 mod stale;
 pub mod violations;
@@ -19,6 +20,8 @@ pub struct Report {
 
 #[derive(Subcommand)]
 enum Name {
+    /// Where the chain from source to dashboard breaks, and what would mend it
+    Coverage(coverage::Coverage),
     /// What has failed or is stale now, and why
     Stale(scope::Scope),
     /// Where each class of data is, and why
@@ -33,6 +36,7 @@ impl Report {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let (client, format) = (&Client::connect(options, Needs::Data)?, options.format);
         match self.name {
+            Name::Coverage(report) => report.run(client, format),
             Name::Stale(scope) => stale::run(&scope, client, format),
             Name::Classified(report) => report.run(client, format),
             Name::Violations => violations::run(client, format),

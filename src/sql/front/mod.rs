@@ -29,6 +29,7 @@ mod statement;
 mod token;
 mod transfer;
 mod unit;
+mod wording;
 mod written;
 
 use self::control::Block;
@@ -38,6 +39,7 @@ use self::lexer::{Ending, Lexer};
 use self::pattern::Tokens;
 use self::token::{Kind, Token};
 pub use self::unit::*;
+pub use self::wording::{SessionEffects, Wording, session_effects, wordings};
 pub use self::written::Written;
 use super::dialect::syntax::Syntax;
 use crate::model::Dialect;

@@ -1,0 +1,113 @@
+//! A live PostgreSQL database: its tables, columns, comments and views. The login never leaves this command.
+
+mod tls;
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tokio_postgres::config::Host;
+use tokio_postgres::{Config, Row};
+
+use crate::ingest::import::{Asset, Column, Member, Sql, Task, Translation};
+use crate::model::{AssetKind, AssetName, Dialect, without_secrets};
+
+/// One statement, so one snapshot. Partitions are their parent's, and an extension's tables are not the user's.
+const RELATIONS: &str = "
+SELECT current_database()::text, n.nspname::text, c.relname::text, c.relkind::text, obj_description(c.oid, 'pg_class'),
+       CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END,
+       array_agg(a.attname::text ORDER BY a.attnum),
+       array_agg(format_type(a.atttypid, a.atttypmod) ORDER BY a.attnum),
+       array_agg(coalesce(col_description(c.oid, a.attnum), '') ORDER BY a.attnum)
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND NOT c.relispartition
+  AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+  AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e')
+GROUP BY c.oid, n.nspname, c.relname, c.relkind
+ORDER BY 2, 3";
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// The relations, and the tasks of the views among them.
+pub struct Database {
+    pub assets: Translation,
+    views: Vec<(AssetName, String)>,
+}
+
+pub fn read(url: &str, origin: &str) -> anyhow::Result<Database> {
+    let (config, tls) = tls::configure(url)?;
+    let server = server(&config);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let rows = runtime.block_on(async {
+        let ask = async {
+            let (client, connection) = config.connect(tls).await?;
+            tokio::spawn(connection);
+            // With no schema to search, views come with every table's name in full.
+            client.batch_execute("BEGIN READ ONLY; SET LOCAL search_path = ''").await?;
+            client.query(RELATIONS, &[]).await
+        };
+        tokio::time::timeout(PATIENCE, ask).await.context("it did not answer in time")?.map_err(anyhow::Error::from)
+    });
+    let rows = rows.with_context(|| format!("cannot read {}", without_secrets(url)))?;
+    let mut database = Database { assets: Translation::new(origin.into()), views: Vec::new() };
+    rows.iter().try_for_each(|row| database.add(row, server.as_deref()))?;
+    Ok(database)
+}
+
+/// As OpenLineage names it.
+fn server(config: &Config) -> Option<String> {
+    let host = match config.get_hosts().first()? {
+        Host::Tcp(host) if host.contains(':') => format!("[{host}]"),
+        Host::Tcp(host) => host.clone(),
+        #[cfg(unix)]
+        Host::Unix(_) => "localhost".into(),
+    };
+    Some(format!("postgres://{host}:{}", config.get_ports().first().unwrap_or(&5432)))
+}
+
+impl Database {
+    fn add(&mut self, row: &Row, server: Option<&str>) -> anyhow::Result<()> {
+        let name = AssetName::new(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?).map_err(|why| anyhow!(why))?;
+        let kind = match row.try_get(3)? {
+            "v" => AssetKind::View,
+            "m" => AssetKind::MaterializedView,
+            _ => AssetKind::Table,
+        };
+        let (names, types, comments): (Vec<String>, Vec<String>, Vec<String>) = (row.try_get(6)?, row.try_get(7)?, row.try_get(8)?);
+        let count = names.len();
+        let columns = names.into_iter().zip(types).zip(comments).map(|((name, data_type), comment)| Column {
+            data_type: Some(data_type),
+            description: Some(comment),
+            ..Column::named(name)
+        });
+        let asset = Asset {
+            server: server.map(String::from),
+            kind: Some(Member(kind)),
+            platform: Some("postgres".into()),
+            description: Some(row.try_get::<_, Option<String>>(4)?.unwrap_or_default()),
+            columns: Some(columns.collect()),
+            columns_complete: true,
+            ..Asset::named(&name)
+        };
+        self.assets.add(&name, count, asset);
+        self.views.extend(row.try_get::<_, Option<String>>(5)?.map(|query| (name, query)));
+        Ok(())
+    }
+
+    /// `catalog` is what the graph calls the database, if not by its own name.
+    pub fn view_tasks(&self, origin: &str, catalog: Option<&str>) -> impl Iterator<Item = Task> {
+        self.views.iter().filter_map(move |(name, query)| {
+            let parts = name.parts();
+            let catalog = catalog.unwrap_or(&parts.catalog);
+            let sql = Sql {
+                text: query.clone(),
+                dialect: Some(Member(Dialect::Postgres)),
+                catalog: Some(catalog.into()),
+                schema: None,
+                output: Some(AssetName::new(catalog, &parts.schema, &parts.object).ok()?.to_string()),
+            };
+            let name = sql.output.clone()?;
+            Some(Task { sql: Some(sql), ..Task::named(origin, name) })
+        })
+    }
+}
