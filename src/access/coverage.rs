@@ -63,7 +63,8 @@ impl Seen<CoverageGap> {
     }
 
     pub fn message(&self) -> String {
-        let [asset, other] = [self.asset(), self.other()].map(|it| it.map(|it| quoted(it.name().as_str())).unwrap_or_default());
+        let [asset, other] =
+            [self.asset(), self.other()].map(|it| it.map(|it| quoted(it.name().as_str())).unwrap_or_default());
         match self.item.kind {
             GapKind::NoSource => format!("{asset} reaches no source"),
             GapKind::ProbablySame => format!("{asset} is probably {other}"),
@@ -75,12 +76,20 @@ impl Seen<CoverageGap> {
 
     pub fn fix(&self) -> &'static str {
         match self.item.kind {
-            GapKind::NoSource => "see where `lineage upstream` ends, and import what writes that table or tag it `source`",
-            GapKind::ProbablySame => "import again with --catalog and --schema, add a [[catalog]] setting, or join them with assetAliasAdd",
+            GapKind::NoSource => {
+                "see where `lineage upstream` ends, and import what writes that table or tag it `source`"
+            }
+            GapKind::ProbablySame => {
+                "import again with --catalog and --schema, add a [[catalog]] setting, or join them with assetAliasAdd"
+            }
             GapKind::SqlNotUnderstood if self.item.detail.contains("--") => "import it again as the message says",
-            GapKind::SqlNotUnderstood => "give its tables' columns with `lineage import columns`, check --dialect, or state its edges with `lineage import csv`",
+            GapKind::SqlNotUnderstood => {
+                "give its tables' columns with `lineage import columns`, check --dialect, or state its edges with `lineage import csv`"
+            }
             GapKind::NoWriter => "import its writer with `lineage import query-log` or `sql`, or tag it `source`",
-            GapKind::NoColumnLineage => "import the task's SQL and its inputs' columns, or state the columns with `lineage import csv`",
+            GapKind::NoColumnLineage => {
+                "import the task's SQL and its inputs' columns, or state the columns with `lineage import csv`"
+            }
         }
     }
 }
@@ -137,25 +146,33 @@ fn namesakes(graph: &Graph, tables: impl Iterator<Item = AssetId> + Clone) -> Ve
         let plain = ours.catalog.rsplit('/').next().unwrap_or_default();
         let is_linked = |direction| graph.next_assets(one, direction).contains(&other);
         one != other
-            && (same_without_case(plain, &theirs.catalog) || (is_vague(plain) && (!is_vague(&theirs.catalog) || plain == "default")))
+            && (same_without_case(plain, &theirs.catalog)
+                || (is_vague(plain) && (!is_vague(&theirs.catalog) || plain == "default")))
             && (ours.schema == "default" || same_without_case(&ours.schema, &theirs.schema))
             && !(is_linked(Direction::Upstream) || is_linked(Direction::Downstream))
     };
-    let candidates = tables.flat_map(|other| {
-        vague.get(&*fold(&parts(other).object)).into_iter().flatten().map(move |one| (*one, other))
-    });
+    let candidates = tables
+        .flat_map(|other| vague.get(&*fold(&parts(other).object)).into_iter().flatten().map(move |one| (*one, other)));
     candidates.filter(|(one, other)| stands_for(*one, *other)).collect()
 }
 
 impl View {
     /// The gravest kind first, then by name. `pattern` narrows it to the gaps of some assets and of their writers.
-    pub fn coverage(&self, kinds: Option<&[GapKind]>, pattern: Option<&Pattern>, paging: Paging<'_>) -> Result<Page<CoverageGap>, ReadError> {
+    pub fn coverage(
+        &self,
+        kinds: Option<&[GapKind]>,
+        pattern: Option<&Pattern>,
+        paging: Paging<'_>,
+    ) -> Result<Page<CoverageGap>, ReadError> {
         self.page(("coverage", (kinds, pattern)), paging, |view| {
             let (graph, gate) = (&**view.graph(), Gate::new(view));
             let mut assets = view.all_assets(paging.interrupt)?;
             assets.retain(|id| graph.asset(*id).dropped_at().is_none());
-            let is_wanted = |id: &AssetId| pattern.is_none_or(|pattern| graph.naming().matches(pattern, &graph.asset(*id).name.parts()));
-            let gap = |kind, asset, other| CoverageGap { kind, asset: Some(asset), other, task: None, detail: String::new() };
+            let is_wanted = |id: &AssetId| {
+                pattern.is_none_or(|pattern| graph.naming().matches(pattern, &graph.asset(*id).name.parts()))
+            };
+            let gap =
+                |kind, asset, other| CoverageGap { kind, asset: Some(asset), other, task: None, detail: String::new() };
 
             let (is_fed, mut gaps) = (fed_by_a_source(graph), Vec::new());
             for (turn, id) in assets.iter().copied().filter(is_wanted).enumerate() {
@@ -164,13 +181,19 @@ impl View {
                 if (tier == Tier::Core || kind == AssetKind::Dashboard) && !is_fed[id.index()] {
                     gaps.push(gap(GapKind::NoSource, id, None));
                 }
-                if is_table(kind) && is_root(graph, id) && graph.producers(id).is_empty() && !is_tagged_source(graph, id) {
+                if is_table(kind)
+                    && is_root(graph, id)
+                    && graph.producers(id).is_empty()
+                    && !is_tagged_source(graph, id)
+                {
                     gaps.push(gap(GapKind::NoWriter, id, None));
                 }
                 // A dashboard has no columns of its own, and neither has a metric.
                 let has_columns = !matches!(kind, AssetKind::Dashboard | AssetKind::Metric);
                 let inputs = graph.next_assets(id, Direction::Upstream).iter().copied();
-                let untraced = inputs.filter(|from| has_columns && *from != id && gate.shows(*from) && !view.has_column_lineage(*from, id));
+                let untraced = inputs.filter(|from| {
+                    has_columns && *from != id && gate.shows(*from) && !view.has_column_lineage(*from, id)
+                });
                 gaps.extend(untraced.map(|from| gap(GapKind::NoColumnLineage, id, Some(from))));
             }
             let pairs = namesakes(graph, assets.iter().copied().filter(|id| is_table(graph.asset(*id).kind())));

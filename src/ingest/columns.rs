@@ -38,7 +38,13 @@ pub struct Tables {
 
 impl Tables {
     /// The reason, if the row rightly gives nothing.
-    pub fn add(&mut self, row: &Row, place: &str, dialect: Option<Dialect>, defaults: Defaults<'_>) -> Result<Option<&'static str>, String> {
+    pub fn add(
+        &mut self,
+        row: &Row,
+        place: &str,
+        dialect: Option<Dialect>,
+        defaults: Defaults<'_>,
+    ) -> Result<Option<&'static str>, String> {
         let name = table_name(row, dialect, defaults)?;
         // A column may well be called `null`.
         let column = row.get("field_path").or(row.text("column_name")).ok_or("the row has no column_name")?;

@@ -79,6 +79,9 @@ impl CoverageQuery {
     ) -> Result<CoverageGapConnection> {
         let kinds: Option<Vec<access::GapKind>> = kinds.map(|kinds| kinds.into_iter().map(Into::into).collect());
         let pattern = pattern.as_deref().map(Pattern::parse).transpose().map_err(bad_input)?;
-        page(ctx, &Call::of(ctx).view, (first, after), move |view, paging| view.coverage(kinds.as_deref(), pattern.as_ref(), paging)).await
+        page(ctx, &Call::of(ctx).view, (first, after), move |view, paging| {
+            view.coverage(kinds.as_deref(), pattern.as_ref(), paging)
+        })
+        .await
     }
 }

@@ -7,8 +7,8 @@ use super::{Input, Settings, postgres, sender};
 use crate::cli::client::{Client, items};
 use crate::ingest::columns::{Tables, is_header};
 use crate::ingest::import::{Translation, graph_import};
-use crate::model::AssetName;
 use crate::ingest::tabular::Table;
+use crate::model::AssetName;
 
 pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
     let mut translation = Translation::new(format!("columns:{}", settings.scope));
@@ -29,7 +29,8 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
 
 /// Sends the tables at once, since only the server knows what it calls their database. The views follow with the rest.
 fn read_database(client: &Client, url: &str, rest: &mut Translation, tally: &mut Tally) -> anyhow::Result<()> {
-    const PLACE: &str = "mutation($input: GraphImportInput!) { graphImport(input: $input) { diagnostics { code asset { name } } } }";
+    const PLACE: &str =
+        "mutation($input: GraphImportInput!) { graphImport(input: $input) { diagnostics { code asset { name } } } }";
     let mut database = postgres::read(url, &rest.origin)?;
     let tables = std::mem::take(&mut database.assets);
     let first = tables.entries.first().map(|entry| entry.item.clone());

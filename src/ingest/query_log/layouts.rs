@@ -52,9 +52,7 @@ pub struct Reading<'a> {
 /// Each record with the line that it starts on.
 pub type Records<'a> = Box<dyn Iterator<Item = (u64, Record)> + 'a>;
 
-pub fn open<'a>(
-    mut input: impl BufRead + 'a,
-    reading: Reading<'a>) -> Result<Records<'a>, Unreadable> {
+pub fn open<'a>(mut input: impl BufRead + 'a, reading: Reading<'a>) -> Result<Records<'a>, Unreadable> {
     let mut head = Vec::new();
     input.by_ref().take(16 << 10).read_to_end(&mut head)?;
     let start = String::from_utf8_lossy(&head).into_owned();

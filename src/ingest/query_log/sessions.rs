@@ -11,8 +11,8 @@ use super::ledger::Ledger;
 use super::shape::{Shape, Shapes, Transaction, object};
 use super::{Account, Ran};
 use crate::ingest::defaults::identifier;
-use crate::sql::Relation;
 use crate::model::{Dialect, Sym, Timestamp};
+use crate::sql::Relation;
 
 pub const MOVES_NO_DATA: &str = "the statement moves no data";
 

@@ -73,7 +73,8 @@ impl Database {
             "m" => AssetKind::MaterializedView,
             _ => AssetKind::Table,
         };
-        let (names, types, comments): (Vec<String>, Vec<String>, Vec<String>) = (row.try_get(6)?, row.try_get(7)?, row.try_get(8)?);
+        let (names, types, comments): (Vec<String>, Vec<String>, Vec<String>) =
+            (row.try_get(6)?, row.try_get(7)?, row.try_get(8)?);
         let count = names.len();
         let columns = names.into_iter().zip(types).zip(comments).map(|((name, data_type), comment)| Column {
             data_type: Some(data_type),

@@ -15,12 +15,18 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub fn configure(url: &str) -> anyhow::Result<(Config, MakeRustlsConnect)> {
     let (address, parameters) = url.split_once('?').unwrap_or((url, ""));
-    let own = |key: &str| url::form_urlencoded::parse(parameters.as_bytes()).find(|(own, _)| own == key).map(|(_, value)| value);
+    let own = |key: &str| {
+        url::form_urlencoded::parse(parameters.as_bytes()).find(|(own, _)| own == key).map(|(_, value)| value)
+    };
     let (verifies, root_file) = (own("sslmode").is_some_and(|mode| mode.starts_with("verify-")), own("sslrootcert"));
-    let others = parameters.split('&').filter(|it| !(it.starts_with("sslrootcert=") || it.starts_with("sslmode=verify-")));
+    let others =
+        parameters.split('&').filter(|it| !(it.starts_with("sslrootcert=") || it.starts_with("sslmode=verify-")));
     let url = format!("{address}?{}", others.collect::<Vec<_>>().join("&"));
     // The parser's message may quote the password.
-    let mut config: Config = url.trim_end_matches('?').parse().map_err(|_| anyhow!("the URL must be like postgres://USER@HOST:5432/DATABASE"))?;
+    let mut config: Config = url
+        .trim_end_matches('?')
+        .parse()
+        .map_err(|_| anyhow!("the URL must be like postgres://USER@HOST:5432/DATABASE"))?;
     if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
         config.password(password);
     }
@@ -29,6 +35,7 @@ pub fn configure(url: &str) -> anyhow::Result<(Config, MakeRustlsConnect)> {
     }
     config.application_name("lineage");
 
+    #[expect(deprecated, reason = "it is the provider that the HTTP client already uses")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
     let builder = if verifies || root_file.is_some() {
@@ -53,15 +60,32 @@ fn roots(file: Option<&str>) -> anyhow::Result<RootCertStore> {
 struct AnyCertificate(Arc<CryptoProvider>);
 
 impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(&self, _: &CertificateDer<'_>, _: &[CertificateDer<'_>], _: &ServerName<'_>, _: &[u8], _: UnixTime) -> Result<ServerCertVerified, Error> {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
         Ok(ServerCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], certificate: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, Error> {
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
         verify_tls12_signature(message, certificate, signed, &self.0.signature_verification_algorithms)
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], certificate: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, Error> {
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
         verify_tls13_signature(message, certificate, signed, &self.0.signature_verification_algorithms)
     }
 

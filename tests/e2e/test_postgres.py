@@ -1,0 +1,125 @@
+"""A live PostgreSQL: its catalog, its export, its three logs and pg_stat_statements."""
+
+import json
+import os
+import shutil
+
+from conftest import Lineage, run
+
+SCHEMA = [
+    "create table orders (id int, email varchar(80), amount numeric(9, 2))",
+    "comment on table orders is 'One row an order'",
+    "comment on column orders.email is 'The buyer'",
+    "create schema mart",
+    "create view mart.buyers as select lower(email) as email, amount from orders",
+    "create materialized view mart.totals as select email, sum(amount) as total from mart.buyers group by 1",
+]
+
+
+def test_a_live_database_gives_columns_comments_and_views(lineage, postgres):
+    postgres.sql(*SCHEMA)
+    said = lineage.run("import", "columns", postgres.url.replace("etl@", "etl:s3cret@"))
+    assert "s3cret" not in said + (lineage.folder / "server.log").read_text()
+    orders = lineage.asset(
+        "shop.public.orders",
+        "description columns { nodes { name dataType description } }",
+    )
+    assert orders["description"] == "One row an order"
+    email = {
+        "name": "email",
+        "dataType": "character varying(80)",
+        "description": "The buyer",
+    }
+    assert orders["columns"]["nodes"][1] == email
+    assert lineage.asset("shop.mart.totals", "kind") == {"kind": "MATERIALIZED_VIEW"}
+    assert lineage.column_sources("shop.mart.totals.total") == {
+        "shop.mart.buyers.amount",
+        "shop.public.orders.amount",
+    }
+
+    postgres.sql("drop materialized view mart.totals")
+    lineage.run("import", "columns", postgres.url, "--prune")
+    assert lineage.upstream("shop.mart.totals") == set()
+    assert lineage.upstream("shop.mart.buyers") == {"shop.public.orders"}
+
+    assert "s3cret" not in lineage.run(
+        "import", "columns", postgres.url.replace("etl@", "nobody:s3cret@"), status=2
+    )
+
+
+def test_tls_is_verified_only_when_asked(lineage, postgres):
+    key, certificate = (
+        postgres.folder / "data/server.key",
+        postgres.folder / "data/server.crt",
+    )
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-nodes",
+        "-subj",
+        "/CN=db",
+        "-keyout",
+        key,
+        "-out",
+        certificate,
+    )
+    key.chmod(0o600)
+    if os.geteuid() == 0:
+        shutil.chown(key, "postgres")
+    postgres.sql(SCHEMA[0], "alter system set ssl = on")
+    postgres.control(
+        "pg_ctl", "-s", "-w", "-l", postgres.folder / "start.log", "restart"
+    )
+    assert "certificate" in lineage.run(
+        "import", "columns", f"{postgres.url}?sslmode=verify-full", status=2
+    )
+    lineage.run("import", "columns", f"{postgres.url}?sslmode=require")
+    assert lineage.assets() == {"shop.public.orders"}
+
+
+def test_an_export_and_statement_counters(lineage, postgres, tmp_path):
+    postgres.sql(
+        "create extension pg_stat_statements",
+        *SCHEMA,
+        "create table big as select id from orders",
+    )
+    (tmp_path / "columns.csv").write_text(
+        postgres.sql("select * from information_schema.columns")
+    )
+    counters = "select datname, s.* from pg_stat_statements s join pg_database d on d.oid = dbid"
+    (tmp_path / "counters.csv").write_text(postgres.sql(counters))
+    lineage.run("import", "columns", tmp_path / "columns.csv")
+    lineage.run("import", "query-log", tmp_path / "counters.csv")
+    assert lineage.column_sources("shop.public.big.id") == {"shop.public.orders.id"}
+
+
+def test_the_three_logs_give_one_graph(postgres, tmp_path_factory):
+    postgres.sql(
+        *SCHEMA[:1], "create table vip (email text)", "create table never (id int)"
+    )
+    postgres.sql(
+        "create temp table picked as select email from orders where email <> 'ada@example.com'",
+        "insert into vip select email from picked",
+    )
+    postgres.sql("begin", "insert into never select id from orders", "rollback")
+    postgres.sql("insert into never select id from missing", status=1)
+    postgres.stop()
+    for log in ["pg.csv", "pg.json", "pg.log"]:
+        lineage = Lineage(tmp_path_factory.mktemp("lineage"))
+        try:
+            lineage.run("import", "query-log", postgres.logs / log)
+            assert lineage.assets() == {
+                "shop.public.orders",
+                "shop.public.vip",
+                "shop.public.never",
+            }, log
+            assert lineage.column_sources("shop.public.vip.email") == {
+                "shop.public.orders.email"
+            }, log
+            assert lineage.upstream("shop.public.never") == set(), log
+            code = json.dumps(lineage.query("{ tasks { nodes { code } } }"))
+            assert "picked" in code and "ada@" not in code, log
+        finally:
+            lineage.process.terminate()
+            lineage.process.wait()
