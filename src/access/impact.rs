@@ -41,8 +41,8 @@ impl Terrain for ImpactTerrain<'_> {
     }
 
     #[inline]
-    fn next(&self, spot: Spot, mut visit: impl FnMut(Spot)) {
-        self.spread.next(spot.part(self.graph), |next| visit(Spot::of(next, self.graph)));
+    fn next(&self, spot: Spot, visit: impl FnMut(Spot)) {
+        self.spread.next(spot, visit);
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::{EdgeFlow, Graph, Records};
+use crate::graph::{EdgeFlow, Graph, Records, Sight, Terrain};
 use crate::model::{AssetId, AssetKind, ColumnId, DenseId, Direction, Tier};
 
 /// What a change reaches: one column, or an asset as a whole.
@@ -71,12 +71,12 @@ impl<'a> Spread<'a> {
         Self { graph, direction, with_columns: matches!(start, Part::Column(_)), opaque: RefCell::default() }
     }
 
-    pub fn size(&self) -> usize {
-        self.graph.asset_count() + if self.with_columns { self.graph.column_count() } else { 0 }
+    pub fn upstream(graph: &'a Graph, with_columns: bool) -> Self {
+        Self { graph, direction: Direction::Upstream, with_columns, opaque: RefCell::default() }
     }
 
     #[inline]
-    pub fn next(&self, part: Part, mut visit: impl FnMut(Part)) {
+    fn step(&self, part: Part, mut visit: impl FnMut(Part)) {
         let graph = self.graph;
         match part {
             Part::Asset(asset) => {
@@ -104,6 +104,24 @@ impl<'a> Spread<'a> {
         };
         let find = || self.graph.next_assets(asset, self.direction).iter().copied().filter(is_opaque).collect();
         self.opaque.borrow_mut().entry(asset).or_insert_with(find).iter().copied().for_each(visit);
+    }
+}
+
+/// Hides nothing, and steps on columns that are gone too.
+impl Terrain for Spread<'_> {
+    type Node = Spot;
+
+    fn size(&self) -> usize {
+        self.graph.asset_count() + if self.with_columns { self.graph.column_count() } else { 0 }
+    }
+
+    fn sight(&self, _: Spot) -> Sight {
+        Sight::Visible
+    }
+
+    #[inline]
+    fn next(&self, spot: Spot, mut visit: impl FnMut(Spot)) {
+        self.step(spot.part(self.graph), |next| visit(Spot::of(next, self.graph)));
     }
 }
 

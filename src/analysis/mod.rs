@@ -8,3 +8,4 @@ pub mod classes;
 mod fold;
 pub mod health;
 pub mod impact;
+pub mod usage;

@@ -70,7 +70,7 @@ fn shifted(value: Value, micros: i64) -> Value {
         Value::Object(members) => {
             let member = |(key, value): (String, Value)| match value
                 .as_str()
-                .filter(|_| key == "at" || key == "eventTime")
+                .filter(|_| ["at", "eventTime", "firstAt", "lastAt"].contains(&key.as_str()))
                 .map(Timestamp::parse)
             {
                 Some(Ok(time)) => (key, Timestamp::from_micros(time.micros() as i64 + micros).to_string().into()),

@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, items, joined, text};
-use super::output::{Document, Drawing, Format, Table, print_json, route, tell, words};
+use super::output::{Document, Drawing, Format, Table, print_json, tell, words};
 use super::walk::{edge, node, tell_unknowns};
 use super::{Options, Status};
 use crate::model::{AssetName, Direction, FullName, counted};
@@ -92,9 +92,18 @@ fn total(list: &Value) -> usize {
     list["totalCount"].as_u64().unwrap_or_default() as usize
 }
 
+/// What lies between a route's two ends, where `…` is hidden.
+fn via(path: &Value) -> String {
+    let hops = items(&path["assetEdges"])
+        .flat_map(|edge| (edge["throughHidden"] == true).then_some("…").into_iter().chain([text(&edge["to"]["name"])]));
+    let mut between: Vec<_> = hops.collect();
+    between.pop();
+    between.join(" → ")
+}
+
 fn assets(impact: &Value) -> Table {
     let has_columns = items(&impact["affected"]["nodes"]).any(|affected| items(&affected["columns"]).next().is_some());
-    let header = ["asset", "kind", "tier", "owners", "columns", "route"];
+    let header = ["asset", "kind", "tier", "owners", "columns", "via"];
     let is_shown = |name: &str| has_columns || name != "columns";
     let mut table = Table::new(&header.into_iter().filter(|name| is_shown(name)).collect::<Vec<_>>());
     for affected in items(&impact["affected"]["nodes"]) {
@@ -102,7 +111,7 @@ fn assets(impact: &Value) -> Table {
         let columns: Vec<_> = items(&affected["columns"]).map(|column| text(&column["name"])).collect();
         let (name, owners) = (text(&asset["name"]).to_owned(), joined(&asset["owners"]));
         let row =
-            [name, words(&asset["kind"]), words(&asset["tier"]), owners, columns.join(", "), route(&affected["path"])];
+            [name, words(&asset["kind"]), words(&asset["tier"]), owners, columns.join(", "), via(&affected["path"])];
         table.push(header.into_iter().zip(row).filter(|(name, _)| is_shown(name)).map(|(_, cell)| cell).collect());
     }
     table

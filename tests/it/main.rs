@@ -1,5 +1,6 @@
 //! Tests of the real binary, through its commands and its API. They are one program, so that they link once.
 
+mod answers;
 mod commands;
 mod demo;
 mod durability;

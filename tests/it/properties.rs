@@ -191,6 +191,52 @@ fn the_graph_after_a_restart_is_the_graph_before() {
     }
 }
 
+/// All that history keeps of the graph, read with these arguments. Activity is left out.
+fn lineage_state(server: &Server, arguments: &str) -> Value {
+    let sources = "upstream(depth: 1, indirect: true) { columnEdges { nodes { from { key fullName } kind } } }";
+    server.query(&format!(
+        "{{ assets({arguments}) {{ nodes {{ key name aliases kind description tags columns {{ nodes {{ key name dataType {sources} }} }}
+            downstream {{ assets {{ nodes {{ name }} }} }} producers {{ nodes {{ name }} }}
+            upstream(depth: 1) {{ assetEdges {{ nodes {{ from {{ name }} flows {{ totalCount }} }} }} }} }} }}
+          tasks({arguments}) {{ nodes {{ key name code inputs {{ nodes {{ name }} }} outputs {{ nodes {{ name }} }} }} }} }}"
+    ))
+}
+
+#[test]
+fn as_of_any_revision_equals_the_graph_as_it_was() {
+    for seed in seeds() {
+        let (mut server, mut rng, mut states) = (Server::start(), Rng::with_seed(seed), Vec::new());
+        for report in &Reports::all(seed) {
+            send(&server, [report]);
+            let mut name = || format!("\"db.s.t{}\"", rng.usize(..6));
+            let edits = [
+                format!("edgeAdd(from: {}, to: {}, reason: \"r\")", name(), name()),
+                format!("edgeRemove(from: {}, to: {}, reason: \"r\")", name(), name()),
+                format!("assetAliasAdd(name: {}, alias: {})", name(), name()),
+                format!("assetDelete(name: {})", name()),
+                format!("assetRename(name: {}, to: \"db.s.new\")", name()),
+                "taskDelete(namespace: \"jobs\", name: \"j0\")".into(),
+            ];
+            edits.get(rng.usize(..3 * edits.len())).map(|edit| server.attempt(edit));
+            states.push((server.revision(), lineage_state(&server, "first: 100")));
+        }
+        server.restart();
+        for (revision, state) in &states {
+            assert_same(&lineage_state(&server, &format!("asOf: {revision:?}")), state, seed);
+        }
+        for _ in 0..5 {
+            let (from, to) = (&states[rng.usize(..20)], &states[rng.usize(20..40)]);
+            let diff = format!(
+                "{{ diff(from: {}, to: {}, filter: {{ kinds: [ASSET_CREATED] }}) {{ totalCount }} }}",
+                from.0, to.0
+            );
+            let had = texts(&from.1, "assets.nodes.key");
+            let created = texts(&to.1, "assets.nodes.key").into_iter().filter(|key| !had.contains(key));
+            assert_eq!(server.query(&diff)["diff"]["totalCount"], created.count(), "seed {seed}");
+        }
+    }
+}
+
 /// Depths by the plainest method: bridge the hidden nodes first, then search.
 fn reference(
     edges: &BTreeSet<(usize, usize)>,

@@ -12,6 +12,7 @@ use super::inputs::LineageFilter;
 use super::lineage::{ColumnLineage, Lineage};
 use super::neighborhood::{Neighborhood, NeighborhoodInput};
 use super::scalars::{DateTime, Json, int};
+use super::usage::{QualityCheck, Usage, start};
 use crate::access::{self, CatalogSummary, Seen};
 use crate::api::call::{Call, bad_input, page, read};
 use crate::model::{self, AssetId, ColumnId, Facts, Field, Sym};
@@ -292,6 +293,18 @@ impl Asset {
         Ok(causes.into_iter().map(Cause).collect())
     }
 
+    /// Who reads it. Without `since`, all reads on record count.
+    async fn usage(&self, since: Option<DateTime>) -> Usage {
+        Usage(self.0.readers(start(since)))
+    }
+
+    /// The newest result of each of its quality checks, by name.
+    async fn quality_checks(&self, ctx: &Context<'_>) -> Result<Vec<QualityCheck>> {
+        let checks: Vec<_> = self.0.quality_checks().map(QualityCheck::from).collect();
+        Call::of(ctx).spend(ctx, checks.len())?;
+        Ok(checks)
+    }
+
     /// How far its upstream is certified and healthy.
     async fn upstream_trust(&self, ctx: &Context<'_>) -> Result<Trust> {
         read(ctx, &self.0, Seen::upstream_trust).await.map(Into::into)
@@ -377,6 +390,11 @@ impl Column {
     /// What a change to it would affect.
     async fn impact(&self) -> Impact {
         self.0.impact().into()
+    }
+
+    /// Who reads it. Without `since`, all reads on record count.
+    async fn usage(&self, since: Option<DateTime>) -> Usage {
+        Usage(self.0.readers(start(since)))
     }
 
     /// Its full derivation: columns, tasks and changes.

@@ -9,6 +9,7 @@ use super::overview::{Group, GroupEdge};
 use super::query::Node;
 use super::scalars::int;
 use super::tasks::{Run, Task, TaskVersion};
+use super::usage::Unchecked;
 use crate::access::{self, Keyed, Page};
 use crate::graph::Hit;
 use crate::model::{AssetId, ColumnId, Finding, TaskId};
@@ -118,6 +119,7 @@ connections! {
     NeighborConnection, NeighborItem: access::Neighbor => Neighbor;
     AssetEdgeConnection, AssetEdgeItem: access::AssetEdge => AssetEdge;
     ColumnEdgeConnection, ColumnEdgeItem: access::ColumnEdge => ColumnEdge;
+    UncheckedConnection, UncheckedItem: access::Unchecked => Unchecked;
     GroupConnection, GroupItem: access::Group => Group;
     GroupEdgeConnection, GroupEdgeItem: access::GroupEdge => GroupEdge;
     FlowConnection, FlowItem: access::FlowSummary => Flow;

@@ -34,6 +34,7 @@ mod query;
 mod reports;
 mod scalars;
 mod tasks;
+mod usage;
 mod webhooks;
 
 use async_graphql::{MergedObject, SDLExportOptions};
@@ -48,6 +49,7 @@ pub struct Query(
     coverage::CoverageQuery,
     health::HealthQuery,
     overview::OverviewQuery,
+    usage::UsageQuery,
     webhooks::WebhookQuery,
 );
 

@@ -1,10 +1,13 @@
 //! `lineage report`: answers about the whole graph, one file a report.
 
 mod access;
+mod audit;
 pub mod classified;
 mod coverage;
+mod quality;
 mod scope;
 mod stale;
+mod usage;
 pub mod violations;
 
 use clap::{Args, Subcommand};
@@ -24,6 +27,14 @@ enum Name {
     Coverage(coverage::Coverage),
     /// What has failed or is stale now, and why
     Stale(scope::Scope),
+    /// The most read assets or columns, and by whom
+    Popular(usage::Usage),
+    /// The assets or columns that nobody reads, nor anything made from them
+    Unused(usage::Usage),
+    /// The assets without quality checks that feed the most core reports
+    Quality(scope::Scope),
+    /// A column's full derivation, with code versions, runs and overrides, as one document
+    Audit(audit::Audit),
     /// Where each class of data is, and why
     Classified(classified::Classified),
     /// Where classes meet that must not
@@ -38,6 +49,10 @@ impl Report {
         match self.name {
             Name::Coverage(report) => report.run(client, format),
             Name::Stale(scope) => stale::run(&scope, client, format),
+            Name::Popular(usage) => usage.popular(client, format),
+            Name::Unused(usage) => usage.unused(client, format),
+            Name::Quality(scope) => quality::run(&scope, client, format),
+            Name::Audit(audit) => audit.run(client, format),
             Name::Classified(report) => report.run(client, format),
             Name::Violations => violations::run(client, format),
             Name::Access(report) => report.run(client, format),

@@ -1,0 +1,124 @@
+"""Impact, health and root causes beside the plain walk of the same assets, and what `asOf` costs.
+
+    python3 benches/answers.py target/release/lineage --assets 1000000
+
+Times are the server's CPU time, so that a busy machine disturbs them less. Linux only.
+"""
+
+import argparse
+import json
+import random
+import statistics
+import subprocess
+import tempfile
+import urllib.request
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+BATCH = 5_000
+DOWNSTREAM = {
+    "plain walk": "downstream { assets { totalCount nodes { name } } }",
+    "impact": "impact { assets { totalCount nodes { name } } }",
+    "impact with owners": "impact { assets { totalCount nodes { name } } owners }",
+}
+UPSTREAM = {
+    "plain walk": "upstream { assets { totalCount nodes { name } } }",
+    "health": "health",
+    "root causes": "rootCauses { summary }",
+}
+
+
+def name(number: int) -> str:
+    return f"db.s{number % 100}.t{number}"
+
+
+class Server:
+    def __init__(self, url: str, pid: int, repeats: int) -> None:
+        self.url, self.pid, self.repeats = url, pid, repeats
+        self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(self, query: str, **variables: object) -> Any:
+        body = json.dumps({"query": query, "variables": variables}).encode()
+        request = urllib.request.Request(f"{self.url}/graphql", body, {"content-type": "application/json"})
+        with self.opener.open(request) as response:
+            reply = json.load(response)
+        if "errors" in reply:
+            raise SystemExit(reply["errors"])
+        return reply["data"]
+
+    def write(self, **report: object) -> None:
+        query = "mutation($input: GraphImportInput!) { graphImport(input: $input) { userErrors { message } } }"
+        if refusals := self.ask(query, input=report)["graphImport"]["userErrors"]:
+            raise SystemExit(refusals)
+
+    def thread_times(self) -> dict[str, int]:
+        threads = Path(f"/proc/{self.pid}/task").iterdir()
+        return {thread.name: int((thread / "schedstat").read_text().split()[0]) for thread in threads}
+
+    def cpu_ms(self, query: str) -> float:
+        before = self.thread_times()
+        self.ask(query)
+        return sum(spent - before.get(thread, 0) for thread, spent in self.thread_times().items()) / 1e6
+
+    def compare(self, title: str, start: str, selections: dict[str, str]) -> None:
+        print(title)
+        queries = {work: f'{{ asset(name: "{start}") {{ {fields} }} }}' for work, fields in selections.items()}
+        times = {work: statistics.median(map(self.cpu_ms, [query] * self.repeats)) for work, query in queries.items()}
+        for work, time in times.items():
+            print(f"  {work:20} {time:8.1f} ms {time / times['plain walk']:5.1f}x")
+
+
+def load(server: Server, size: int) -> None:
+    """Each asset reads the one at half its number and two other earlier ones. `db.end.all` lies below them all."""
+    rng, now = random.Random(1), datetime.now(UTC).isoformat()
+    for first in range(1, size, BATCH):
+        numbers = range(first, min(first + BATCH, size))
+        inputs = {n: [name(n // 2), name(rng.randrange(n)), name(rng.randrange(n))] for n in numbers}
+        tasks = [{"name": name(n), "flows": [{"inputs": inputs[n], "output": name(n)}]} for n in numbers]
+        assets = [{"name": name(n), "owners": [f"team{n % 200}"], "tier": "EDGE" if n % 9 else "CORE"} for n in numbers]
+        runs = [{"task": {"name": name(n)}, "runId": "1", "state": "SUCCEEDED", "at": now} for n in numbers]
+        server.write(assets=assets, tasks=tasks)
+        gatherer = f"db.end.g{first}"
+        gather = {"inputs": [name(n) for n in numbers], "output": gatherer}
+        flows = [gather, {"inputs": [gatherer], "output": "db.end.all"}]
+        server.write(runs=runs, tasks=[{"name": gatherer, "flows": flows}])
+
+
+def measure(server: Server, size: int) -> None:
+    server.compare("everything downstream", name(0), DOWNSTREAM)
+    server.compare("everything upstream, all well", "db.end.all", UPSTREAM)
+    later = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
+    failed = random.Random(2).sample(range(1, size), 20)
+    server.write(runs=[{"task": {"name": name(n)}, "runId": "2", "state": "FAILED", "at": later} for n in failed])
+    if server.ask('{ asset(name: "db.end.all") { health } }')["asset"]["health"] != "STALE":
+        raise SystemExit("the failures did not reach the end")
+    server.compare("everything upstream, 20 failed", "db.end.all", UPSTREAM)
+    print("asOf")
+    for changes in (10, 100, 1_000):
+        revision = server.ask("{ revision }")["revision"]
+        server.write(assets=[{"name": name(n), "description": f"one of {changes}"} for n in range(changes)])
+        time = server.cpu_ms(f'{{ asset(name: "{name(0)}", asOf: {revision}) {{ name }} }}')
+        print(f"  {changes:5} changes since {time:8.1f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary")
+    parser.add_argument("--assets", type=int, default=100_000)
+    parser.add_argument("--repeats", type=int, default=7)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as data:
+        command = [options.binary, "serve", "--no-auth", "--listen", "127.0.0.1:0", "--data", data]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+            try:
+                assert process.stdout
+                server = Server(process.stdout.readline().split()[-1], process.pid, options.repeats)
+                load(server, options.assets)
+                measure(server, options.assets)
+            finally:
+                process.terminate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+use serde_json::json;
+
+use super::link;
+use crate::support::*;
+
+#[test]
+fn a_past_object_has_its_own_id_and_the_same_key() {
+    let server = Server::start();
+    link(&server, "a>b");
+    let (revision, then) =
+        (server.revision(), texts(&server.query("{ changes { nodes { at } } }"), "changes.nodes.at").remove(0));
+    server.write(r#"assetRename(name: "db.s.b", to: "db.s.c")"#);
+    let now = server.asset("db.s.c", "id key");
+    for moment in [revision, then] {
+        let past =
+            server.query(&format!("{{ asset(name: \"db.s.b\", asOf: {moment:?}) {{ id key }} }}"))["asset"].take();
+        assert_eq!(past["key"], now["key"]);
+        assert_ne!(past["id"], now["id"]);
+        assert_eq!(
+            server.query(&format!("{{ node(id: {}) {{ ... on Asset {{ name }} }} }}", past["id"]))["node"]["name"],
+            "db.s.b"
+        );
+    }
+    let ends = server.query(
+        r#"{ early: assets(asOf: "2001-01-01") { totalCount } late: assets(asOf: "2201-01-01") { nodes { object } } }"#,
+    );
+    assert_eq!(ends["early"]["totalCount"], 0);
+    assert_eq!(texts(&ends, "late.nodes.object"), ["a", "c"]);
+}
+
+#[test]
+fn a_diff_is_net_and_its_pages_end_at_one_moment() {
+    let server = Server::start();
+    link(&server, "a>b");
+    let from = server.revision();
+    link(&server, "b>passing");
+    server.write(r#"taskDelete(name: "db.s.b to db.s.passing")"#);
+    for description in ["first", "second"] {
+        server.import(json!({ "assets": [{ "name": "db.s.a", "description": description }] }));
+    }
+    server.write(r#"edgeAdd(from: "db.s.b", to: "db.s.a", reason: "a loop")"#);
+    let document = "query($from: Moment!, $after: String) { diff(from: $from, first: 1, after: $after) { totalCount nodes { summary reason } pageInfo { endCursor hasNextPage } } }";
+    let first = server.query_with(document, json!({ "from": from }))["diff"].take();
+    link(&server, "x>y");
+    let second =
+        server.query_with(document, json!({ "from": from, "after": first["pageInfo"]["endCursor"] }))["diff"].take();
+    assert_eq!(texts(&first, "nodes.summary"), ["db.s.a was updated: description second added"]);
+    assert_eq!(second["nodes"], json!([{ "summary": "db.s.b now feeds db.s.a", "reason": "a loop" }]));
+    assert_eq!((&second["totalCount"], &second["pageInfo"]["hasNextPage"]), (&json!(2), &json!(false)));
+}
+
+#[test]
+fn a_moment_or_a_cursor_before_retention_is_an_error() {
+    let mut server = Server::configured("[keep]\nhistory = \"1s\"");
+    link(&server, "a>b");
+    link(&server, "b>c");
+    let last = server.revision();
+    let code = |server: &Server, field: &str| {
+        server.graphql(&format!("{{ {field} {{ totalCount }} }}"), json!({}))["errors"][0]["extensions"]["code"].clone()
+    };
+    eventually(|| (code(&server, "assets(asOf: 1)") == "HISTORY_TRIMMED").then_some(()));
+    for _ in 0..2 {
+        for field in ["assets(asOf: \"2020-01-01\")", "diff(from: 0)", "changes(after: \"1\")"] {
+            assert_eq!(code(&server, field), "HISTORY_TRIMMED", "{field}");
+        }
+        let kept = server.query(&format!("{{ assets(asOf: {last}) {{ totalCount }} changes {{ totalCount }} }}"));
+        assert_eq!(kept, json!({ "assets": { "totalCount": 3 }, "changes": { "totalCount": 0 } }));
+        assert_eq!(server.changes_after(&last), [""; 0]);
+        server.restart();
+        eventually(|| (code(&server, "assets(asOf: 1)") == "HISTORY_TRIMMED").then_some(()));
+    }
+    assert_contains(
+        &server.folder.run(&["diff", "0"]).stderr,
+        "revision 0 is before the history that is kept, which starts at revision 2",
+    );
+}
+
+#[test]
+fn old_runs_are_trimmed_and_lineage_stays() {
+    let mut server = Server::configured("[keep]\nruns = 2");
+    for at in [0, 24, 96, 120] {
+        server.emit(&plain_event("COMPLETE", &format!("load/{at}"), at, &["a"], &["b"]));
+    }
+    server.restart();
+    let runs = || {
+        texts(
+            &server.query(r#"{ task(namespace: "jobs", name: "load") { runs { nodes { runId } } } }"#),
+            "task.runs.nodes.runId",
+        )
+    };
+    eventually(|| (runs() == ["load/120", "load/96"]).then_some(()));
+    assert_eq!(server.edges(), ["db.s.a > db.s.b"]);
+}
+
+#[test]
+fn an_audit_holds_code_versions_runs_and_overrides() {
+    let server = Server::start();
+    server.define("source", "create table s.a (email text, other text)");
+    server.define("copy", "create table s.b as select email from s.a");
+    let before = server.revision();
+    server.define("copy", "create table s.b as select md5(email) as email from s.a");
+    server.import(json!({ "runs": [{ "task": { "name": "copy" }, "runId": "night-1", "state": "SUCCEEDED" }] }));
+    server.write(r#"classificationSet(column: "db.s.a.email", class: "pii", reason: "an address")"#);
+    server.write(r#"classificationOverride(column: "db.s.b.email", class: "pii", reason: "it is hashed")"#);
+    server.import(json!({ "assets": [{ "name": "db.s.a", "columns": [{ "name": "other", "description": "beside the point" }] }] }));
+
+    let audit = server.folder.run(&["report", "audit", "db.s.b.email"]).ok();
+    for wanted in [
+        "Version 1",
+        "select email from",
+        "Version 2",
+        "select md5(email)",
+        "night-1",
+        "it is hashed",
+        "the code of task copy changed",
+    ] {
+        assert_contains(&audit, wanted);
+    }
+    assert!(!audit.contains("beside the point"), "{audit}");
+    let earlier = server.folder.run(&["report", "audit", "db.s.b.email", "--as-of", &before]).ok();
+    assert!(earlier.contains("Version 1") && !earlier.contains("md5") && !earlier.contains("hashed"), "{earlier}");
+}
