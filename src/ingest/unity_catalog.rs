@@ -109,10 +109,13 @@ impl Lineage {
         Ok(name)
     }
 
+    /// Of each detail, the newest row that gives one counts.
     fn describe(&mut self, name: &AssetName, at: Timestamp, asset: Asset) {
-        if self.assets.get(name).is_none_or(|(known, _)| at > *known) {
-            self.assets.insert(name.clone(), (at, asset));
-        }
+        let (known_at, known) = self.assets.remove(name).unwrap_or_default();
+        let (newer, older) = if at >= known_at { (asset, known) } else { (known, asset) };
+        let (kind, location, title) =
+            (newer.kind.or(older.kind), newer.location.or(older.location), newer.title.or(older.title));
+        self.assets.insert(name.clone(), (at.max(known_at), Asset { kind, location, title, ..newer }));
     }
 
     pub fn finish(self, translation: &mut Translation) {
@@ -150,6 +153,8 @@ impl Lineage {
 /// The kind of task, the word for it, and its id.
 fn entity(row: &Row) -> Option<(TaskKind, String, &str)> {
     let (written, id) = (row.get("entity_type")?.to_ascii_lowercase(), row.get("entity_id")?);
+    // A data frame writes whole numbers so when their column has gaps.
+    let id = id.strip_suffix(".0").unwrap_or(id);
     let (kind, word) = match written.as_str() {
         "notebook" => (TaskKind::Notebook, "notebook"),
         "job" | "pipeline" => (TaskKind::Workflow, written.as_str()),

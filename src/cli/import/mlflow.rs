@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::service::{Service, status_of};
@@ -81,8 +81,8 @@ fn next_page(reply: &Value) -> Option<&str> {
 fn read_saved(inputs: &[Input], registry: &mut Registry, tally: &mut Tally) -> bool {
     let (mut has_error, mut has_last_page) = (false, BTreeMap::new());
     for input in inputs {
-        let read = || anyhow::Ok(serde_json::from_str::<Value>(&input.read_text(&tally.progress)?)?);
-        let Ok(reply) = read().map_err(|error| tally.skip(&input.shown(), error)) else { continue };
+        let read = || serde_json::from_str::<Value>(&input.read_text(&tally.progress)?).context("it is not whole JSON");
+        let Ok(reply) = read().map_err(|error| tally.skip(&input.shown(), format!("{error:#}"))) else { continue };
         has_error |= reply.get("error_code").is_some();
         for list in ["registered_models", "model_versions"].into_iter().filter(|list| reply.get(list).is_some()) {
             *has_last_page.entry(list).or_default() |= next_page(&reply).is_none();

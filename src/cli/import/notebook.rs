@@ -16,6 +16,9 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
     for input in inputs {
         let place = input.shown();
         let text = input.read_text(&tally.progress).map_err(|error| error.to_string());
+        // An export that failed leaves an empty file, which must not pass for a notebook that does nothing.
+        let is_blank = |text: &str| text.trim().is_empty() && !input.name.ends_with("__init__.py");
+        let text = text.and_then(|text| if is_blank(&text) { Err("it is empty".into()) } else { Ok(text) });
         match text.and_then(|text| Notebook::parse(&input.name, &text)) {
             Err(why) => tally.skip(&place, why),
             Ok(None) => tally.pass_over(|| place, "not a notebook"),
@@ -26,13 +29,13 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
                 );
             }
             Ok(Some(notebook)) => {
-                let sql = Some(script(&notebook, &place, &settings.sql, &mut tally));
-                let task = Task {
-                    kind: Some(Member(TaskKind::Notebook)),
-                    sql,
-                    ..Task::named(&translation.origin, &input.name)
-                };
-                translation.add(place, 1, task);
+                let sql = script(&notebook, &place, &settings.sql, &mut tally);
+                if sql.text.is_empty() && notebook.is_plain_python() {
+                    tally.pass_over(|| place, "Python that reads and writes no table");
+                    continue;
+                }
+                let (kind, sql) = (Some(Member(TaskKind::Notebook)), Some(sql));
+                translation.add(place, 1, Task { kind, sql, ..Task::named(&translation.origin, &input.name) });
             }
         }
     }

@@ -137,7 +137,7 @@ impl Service {
         let said = said.map(|said| format!(", {}", quoted(said))).unwrap_or_default();
         let advice = match status.as_u16() {
             401 => format!("; set {0}_USERNAME and {0}_PASSWORD, or {0}_TOKEN", self.prefix),
-            300..400 => "; a redirect is not followed, so give the final address".into(),
+            300..=399 => "; a redirect is not followed, so give the final address".into(),
             _ => String::new(),
         };
         let message = format!("{url} answered {status}{said}{advice}");

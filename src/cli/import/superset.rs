@@ -93,9 +93,9 @@ impl Api {
             charts: self.list("chart", "slice_name", translation)?,
             ..Replies::default()
         };
-        for (id, listed) in self.list("dataset", "table_name", translation)? {
+        for id in self.list("dataset", "table_name", translation)?.into_keys() {
             match self.get(&format!("dataset/{id}"), &[]) {
-                Ok(mut reply) => _ = replies.datasets.insert(id, with_owners(reply["result"].take(), &listed)),
+                Ok(mut reply) => _ = replies.datasets.insert(id, reply["result"].take()),
                 Err(error) if status_of(&error).is_some() => translation.skip(format!("dataset {id}"), error),
                 Err(error) => return Err(error),
             }
@@ -133,12 +133,4 @@ impl Api {
         }
         Ok(all)
     }
-}
-
-/// Only the list gives owners' addresses.
-fn with_owners(mut dataset: Value, listed: &Value) -> Value {
-    if let Some(fields) = dataset.as_object_mut() {
-        fields.insert("owners".into(), listed["owners"].clone());
-    }
-    dataset
 }

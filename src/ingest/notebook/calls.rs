@@ -254,7 +254,9 @@ impl Script<'_> {
                 let sql = self.format(&first, arguments, 1);
                 self.run(&sql)
             }
-            "sql" | "execute" | "executemany" | "exec_driver_sql" | "query" if is_session => self.run(&first),
+            "sql" | "execute" | "executemany" | "exec_driver_sql" if is_session => self.run(&first),
+            // To pandas, `query` is a filter.
+            "query" if ["client", "duckdb"].iter().any(|word| receiver.contains(word)) => self.run(&first),
             "read_sql_query" | "read_database" | "read_database_uri" => self.run(&first),
             "read_sql" | "read_gbq" => self.table_or_query(Some(first)),
             "read_sql_table" => self.table_or_query(Some(in_schema(first, arguments.text(2, &["schema"])))),

@@ -63,6 +63,10 @@ impl Notebook {
         Ok((extension == "py").then(|| Self { cells: vec![cell], is_databricks: false }))
     }
 
+    pub fn is_plain_python(&self) -> bool {
+        !self.is_databricks && matches!(self.cells[..], [Cell { start: Start::Line(_), .. }])
+    }
+
     fn from_jupyter(content: &str) -> Result<Self, String> {
         let file: Value =
             serde_json::from_str(content).map_err(|error| format!("it is not a whole notebook: {error}"))?;

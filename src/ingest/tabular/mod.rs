@@ -102,7 +102,7 @@ impl Header {
 
     /// Whether these cells only lay the table out: nothing, a ruler, a comment, or the header again.
     fn is_layout(&self, cells: &[String]) -> bool {
-        let is_ruler = |cell: &String| cell.chars().all(|c| c.is_whitespace() || "-=+:_\u{1a}".contains(c));
+        let is_ruler = |cell: &String| cell.chars().all(|c| c.is_whitespace() || "-=+:_`\u{1a}".contains(c));
         let is_comment = cells.first().is_some_and(|cell| cell.starts_with("# ")) && cells.len() < self.keys.len();
         cells.iter().all(is_ruler) || is_comment || cells.iter().map(|cell| cell.trim()).eq(&self.written)
     }
