@@ -22,3 +22,4 @@ mod sql_samples;
 mod subscriptions;
 mod support;
 mod tokens;
+mod tools;

@@ -1,0 +1,111 @@
+use serde_json::{Value, json};
+
+use super::service::{Request, serve};
+use super::*;
+
+fn dataset(context: &str, name: &str, source: Value) -> Value {
+    let schema = json!({ "mlflow_colspec": [{ "name": "age" }] }).to_string();
+    let tags = json!([{ "key": "mlflow.data.context", "value": context }]);
+    json!({ "tags": tags, "dataset": { "name": name, "source": source.to_string(), "schema": schema } })
+}
+
+fn run(datasets: &[Value]) -> Value {
+    let info = json!({ "run_id": "r1", "status": "FINISHED", "end_time": 1_739_455_500_000_u64 });
+    json!({ "run": { "info": info, "inputs": { "dataset_inputs": datasets } } })
+}
+
+fn version(name: &str, source: &str, run: &str) -> Value {
+    json!({ "name": name, "version": "1", "source": source, "run_id": run })
+}
+
+#[test]
+fn each_kind_of_source_names_its_data() {
+    let cases: [(Value, &[&str]); 9] = [
+        (dataset("training", "c.s.t", json!({ "tags": {} })), &["c.s.t"]),
+        (dataset("train", "x", json!({ "delta_table_name": "c.s.delta" })), &["c.s.delta"]),
+        (dataset("train", "x", json!({ "table_name": "s.t" })), &["hive.s.t"]),
+        (dataset("train", "x", json!({ "sql": "select 1 from c.s.a join c.s.b on 1 = 1" })), &["c.s.a", "c.s.b"]),
+        (dataset("train", "c.s.t", json!({ "uri": "s3://key:secret@lake/in" })), &["s3.lake.in"]),
+        (dataset("train", "x", json!({ "url": "https://files/in?token=secret" })), &["https.files./in"]),
+        (dataset("train", "dataset", json!({ "tags": {} })), &[]),
+        (dataset("train", "train.v2.csv", json!({ "tags": {} })), &[]),
+        (dataset("eval", "c.s.t", json!({ "tags": {} })), &[]),
+    ];
+    let server = Server::start();
+    server.folder.write("m/versions.json", json!({ "model_versions": [version("churn", "", "r1")] }).to_string());
+    for (dataset, sources) in cases {
+        server
+            .folder
+            .write("m/run.json", run(std::slice::from_ref(&dataset)).to_string())
+            .run(&["import", "mlflow", "m"])
+            .ok();
+        let edges: Vec<_> = sources.iter().map(|source| format!("{source} > mlflow.default.churn@1")).collect();
+        assert_eq!(server.edges(), edges, "{dataset}");
+    }
+}
+
+fn api(request: &Request) -> (u16, Value) {
+    let reply = match request.target.trim_start_matches("/api/2.0/mlflow/") {
+        _ if request.authorization != "Basic dTpzM2NyZXQ=" => return (401, json!({})),
+        "registered-models/search?max_results=200" => {
+            json!({ "registered_models": [{ "name": "churn", "aliases": [{ "alias": "champion", "version": "1" }] }] })
+        }
+        "model-versions/search?max_results=200" => {
+            json!({ "model_versions": [version("churn", "models:/m-1", "")], "next_page_token": "a==" })
+        }
+        "model-versions/search?max_results=200&page_token=a==" => {
+            json!({ "model_versions": [version("prod.ml.churn", "models:/churn/1", "r1"), version("old", "", "deleted")] })
+        }
+        "logged-models/m-1" => json!({ "model": { "info": { "model_id": "m-1", "source_run_id": "r1" } } }),
+        "runs/get?run_id=r1" => run(&[dataset("training", "c.s.t", json!({}))]),
+        _ => return (404, json!({ "error_code": "RESOURCE_DOES_NOT_EXIST" })),
+    };
+    (200, reply)
+}
+
+const EDGES: [&str; 2] = ["c.s.t > mlflow.default.churn@1", "mlflow.default.churn@1 > prod.ml.churn@1"];
+
+fn load(server: &Server, url: &str) -> Output {
+    server.folder.run(&["import", "mlflow", url, "--username", "u", "--password", "s3cret", "--prune"])
+}
+
+#[test]
+fn the_api_gives_versions_aliases_runs_and_features() {
+    let (server, url) = (Server::start(), serve(api));
+    let output = load(&server, &url);
+    assert_fails(&output, 0, "model `old` version 1: its run was not found");
+    assert_eq!(server.edges(), EDGES);
+    assert_eq!(server.column_edges(), EDGES.map(|edge| edge.replace(" >", ".age >") + ".age"));
+    assert_eq!(server.asset("mlflow.default.churn@champion", "name")["name"], "mlflow.default.churn@1");
+    let task = server.query(r#"{ task(namespace: "mlflow:default", name: "churn@1") { kind lastRun { state } } }"#);
+    assert_eq!(task["task"], json!({ "kind": "TRAINING", "lastRun": { "state": "SUCCEEDED" } }));
+
+    let revision = server.revision();
+    load(&server, &url).ok();
+    assert_eq!(server.changes_after(&revision), [""; 0]);
+}
+
+#[test]
+fn a_failed_page_or_an_empty_reply_prunes_nothing() {
+    let server = Server::start();
+    load(&server, &serve(api)).ok();
+    let cases = [
+        ("page_token", 503, json!({}), 2, "answered 503"),
+        ("page_token", 200, json!({ "next_page_token": "a==" }), 2, "the same page again"),
+        ("search", 200, json!({}), 2, "no model version was loaded"),
+        ("search", 200, json!("<html>"), 2, "is this the right address?"),
+        ("search", 302, json!({}), 2, "a redirect is not followed"),
+        ("runs/get", 403, json!({}), 3, "run r1"),
+    ];
+    for (target, answer, reply, status, message) in cases {
+        let url =
+            serve(move |request| if request.target.contains(target) { (answer, reply.clone()) } else { api(request) });
+        assert_fails(&load(&server, &url), status, message);
+        assert_eq!(server.edges(), EDGES);
+    }
+    assert_fails(&server.folder.run(&["import", "mlflow", &serve(api)]), 2, "set MLFLOW_TRACKING_USERNAME");
+
+    let first_page = json!({ "model_versions": [version("old", "", "")], "next_page_token": "a" }).to_string();
+    assert_fails(&import(&server, "mlflow", "p.json", first_page, &["--prune"]), 3, "the last page is not among");
+    assert_eq!(server.edges(), EDGES);
+}
