@@ -5,6 +5,7 @@ python benches/import/bench.py target/release/lineage [--models 5000] [--stateme
 
 import argparse
 import csv
+import importlib
 import json
 import os
 import random
@@ -108,27 +109,23 @@ def write_project(folder: Path, models: int) -> list[str]:
 
 def sqlglot_seconds(queries: list[str]) -> float:
     """CPU time to parse and qualify each query once, and to trace each of its columns."""
-    from sqlglot import exp, parse_one
-    from sqlglot.lineage import to_node
-    from sqlglot.optimizer.qualify import qualify
-    from sqlglot.optimizer.scope import build_scope
-
+    sqlglot, tracing = (
+        importlib.import_module("sqlglot"),
+        importlib.import_module("sqlglot.lineage"),
+    )
     started = time.process_time()
     for sql in queries:
-        tree = parse_one(sql, dialect="snowflake")
+        tree = sqlglot.parse_one(sql, dialect="snowflake")
         tables = {
             table.name: dict.fromkeys(COLUMNS, "int")
-            for table in tree.find_all(exp.Table)
+            for table in tree.find_all(sqlglot.exp.Table)
             if table.db
         }
-        scope = build_scope(
-            qualify(tree, dialect="snowflake", schema={"wh": {"mart": tables}})
+        schema = {"wh": {"mart": tables}}
+        traced = tracing.lineage(
+            None, tree, schema, dialect="snowflake", trim_selects=False, copy=False
         )
-        assert scope
-        for column in COLUMNS:
-            assert to_node(
-                column.upper(), scope, "snowflake", trim_selects=False
-            ).downstream
+        assert len(traced) == len(COLUMNS)
     return time.process_time() - started
 
 

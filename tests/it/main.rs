@@ -23,3 +23,4 @@ mod subscriptions;
 mod support;
 mod tokens;
 mod tools;
+mod warehouse;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
@@ -35,7 +35,8 @@ struct Rehearsal {
 #[derive(Default)]
 pub struct Rehearsals(Mutex<(u64, Vec<Rehearsal>)>);
 
-pub async fn begin(State(service): State<Arc<Service>>, caller: Caller) -> Result<Json<Value>, Problem> {
+/// It takes the body only so that the connection stays open, which one with an unread body does not.
+pub async fn begin(State(service): State<Arc<Service>>, caller: Caller, _: Bytes) -> Result<Json<Value>, Problem> {
     let actor = caller.rights.actor.clone();
     let (last, open) = &mut *service.rehearsals.0.lock();
     if open.iter().filter(|other| other.actor == actor).count() >= MOST_OF_ONE_ACTOR || open.len() >= MOST {

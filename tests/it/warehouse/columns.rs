@@ -1,0 +1,26 @@
+use super::import;
+use crate::support::*;
+
+const HEADER: &str = "TABLE_CATALOG;TABLE_SCHEMA;TABLE_NAME;COLUMN_NAME;ORDINAL_POSITION;DATA_TYPE\n";
+
+#[test]
+fn an_export_gives_whole_lists_in_their_order() {
+    let server = Server::start();
+    let rows = "db;s;t;null;10;int\ndb;s;t;a;9;text\ndef;crm;u;id;0;int\ndb;information_schema;x;y;1;int\n";
+    assert_contains(&import(&server, "columns", &format!("Export\n\n{HEADER}{rows}"), &[]).ok(), "3 loaded, 1 skipped");
+    assert_eq!(server.assets(), ["db.s.t", "mysql.crm.u"]);
+    assert_eq!(server.columns("db.s.t"), ["a", "null"]);
+    import(&server, "columns", &format!("{HEADER}db;s;t;a;1;text\n"), &[]).ok();
+    assert_eq!(server.columns("db.s.t"), ["a"]);
+}
+
+#[test]
+fn a_file_that_is_cut_short_removes_no_column() {
+    let server = Server::start();
+    let whole = format!("{HEADER}db;s;t;a;1;text\ndb;s;t;b;2;text\n");
+    import(&server, "columns", &whole, &[]).ok();
+    let cut = import(&server, "columns", &whole[..whole.len() - 11], &[]);
+    assert_eq!(cut.status, 3);
+    assert_contains(&cut.stderr, "input:3");
+    assert_eq!(server.columns("db.s.t"), ["a", "b"]);
+}

@@ -1,0 +1,127 @@
+use serde_json::{Value, json};
+
+use super::{import, tasks};
+use crate::support::*;
+
+fn artifact(kind: &str, day: u8, mut content: Value) -> String {
+    content["metadata"] = json!({
+        "dbt_schema_version": format!("https://schemas.getdbt.com/dbt/{kind}/v12.json"),
+        "generated_at": format!("2025-03-{day:02}T00:00:00Z"), "invocation_id": format!("run{day}"),
+        "project_name": "zoo", "adapter_type": "postgres",
+    });
+    content.to_string()
+}
+
+fn model(name: &str, sql: Option<&str>, parents: &[&str]) -> Value {
+    json!({
+        "resource_type": "model", "package_name": "zoo", "database": "db", "schema": "s", "name": name,
+        "compiled_code": sql, "depends_on": { "nodes": parents },
+    })
+}
+
+fn project(sql: Option<&str>) -> Value {
+    let mut awake = model("awake", None, &["source.zoo.raw.animals"]);
+    awake["config"] = json!({ "materialized": "ephemeral" });
+    let mut diets = model("diets", sql, &["model.zoo.awake"]);
+    diets["meta"] = json!({ "owner": "keepers", "tier": "core" });
+    diets["columns"] = json!({ "food": { "name": "food", "tags": ["secret"] }, "gone": { "name": "gone" } });
+    let test = json!({ "resource_type": "test", "name": "not_null_food", "attached_node": "model.zoo.diets" });
+    let source = json!({ "resource_type": "source", "database": "db", "schema": "raw", "identifier": "animals" });
+    json!({
+        "sources": { "source.zoo.raw.animals": source },
+        "nodes": { "model.zoo.awake": awake, "model.zoo.diets": diets, "test.zoo.not_null_food": test },
+    })
+}
+
+const SQL: &str = "with __dbt__cte__awake as (select * from raw.animals) select food from __dbt__cte__awake";
+
+#[test]
+fn columns_are_traced_through_an_ephemeral_model() {
+    let server = Server::start();
+    import(&server, "dbt", &artifact("manifest", 1, project(Some(SQL))), &[]).ok();
+    assert_eq!(server.column_edges(), ["db.raw.animals.food > db.s.diets.food"]);
+    assert_eq!(server.columns("db.s.diets"), ["food"]);
+    assert_eq!(server.asset("db.s.diets", "owners tier"), json!({ "owners": ["keepers"], "tier": "CORE" }));
+    assert_eq!(tasks(&server, "name"), ["model.zoo.diets"]);
+}
+
+#[test]
+fn without_usable_sql_the_tables_are_still_joined() {
+    for (sql, status, said) in [(None, 0, "table lineage only"), (Some("select ) from ("), 3, "model.zoo.diets:1")] {
+        let server = Server::start();
+        let output = import(&server, "dbt", &artifact("manifest", 1, project(sql)), &[]);
+        assert_eq!(output.status, status, "{output:?}");
+        assert_contains(&output.stderr, said);
+        assert_eq!(server.edges(), ["db.raw.animals > db.s.diets"]);
+    }
+}
+
+#[test]
+fn results_count_unless_docs_generate_wrote_them() {
+    for (command, changes) in [("build", 2), ("generate", 0)] {
+        let server = Server::start();
+        let results = json!({ "args": { "which": command }, "results": [
+            { "unique_id": "model.zoo.diets", "status": "error", "message": "no such table" },
+            { "unique_id": "test.zoo.not_null_food", "status": "fail" },
+        ] });
+        server.folder.write("target/manifest.json", artifact("manifest", 1, project(Some(SQL))));
+        server.folder.run(&["import", "dbt", "target"]).ok();
+        let before = server.revision();
+        server.folder.write("target/run_results.json", artifact("run-results", 2, results));
+        server.folder.run(&["import", "dbt", "target/manifest.json"]).ok();
+        assert_eq!(server.changes_after(&before).len(), changes, "{:?}", server.changes_after(&before));
+    }
+}
+
+#[test]
+fn only_a_whole_import_prunes() {
+    let server = Server::start();
+    import(&server, "dbt", &artifact("manifest", 1, project(Some(SQL))), &[]).ok();
+    let smaller = artifact("manifest", 2, json!({ "nodes": { "model.zoo.new": model("new", None, &[]) } }));
+    assert_contains(&import(&server, "dbt", &smaller[..smaller.len() - 9], &["--prune"]).stderr, "cut short");
+    assert_eq!(import(&server, "dbt", &artifact("manifest", 2, json!({})), &["--prune"]).status, 2);
+    assert_eq!(tasks(&server, "name"), ["model.zoo.diets"]);
+    import(&server, "dbt", &smaller, &["--prune"]).ok();
+    assert_eq!(tasks(&server, "name"), ["model.zoo.new"]);
+    assert_eq!(server.assets(), ["db.raw.animals", "db.s.new"]);
+}
+
+#[test]
+fn a_dry_run_says_the_same_and_writes_nothing() {
+    let (server, manifest) = (Server::start(), artifact("manifest", 1, project(Some(SQL))));
+    let before = server.revision();
+    assert_contains(&import(&server, "dbt", &manifest, &["--dry-run"]).ok(), "Would add 2 assets, 1 task and 1 edge.");
+    assert_eq!((server.revision(), server.assets().len()), (before, 0));
+    assert_contains(&import(&server, "dbt", &manifest, &[]).ok(), "Added 2 assets, 1 task and 1 edge.");
+    assert_contains(
+        &import(&server, "dbt", &manifest, &["--dry-run"]).ok(),
+        "Would add 0 assets, 0 tasks and 0 edges.",
+    );
+
+    let folder = Folder::new();
+    folder.write("manifest.json", manifest).run(&["import", "dbt", ".", "--dry-run"]).ok();
+    assert!(!folder.path().join("lineage-data").exists());
+}
+
+#[test]
+fn a_rehearsal_is_its_owners_alone() {
+    let server = Server::start();
+    let path = format!("{}/graphql", texts(&server.post("/rehearsals", &json!({})).json(), "path")[0]);
+    let query = json!({ "query": "{ revision }" });
+    assert_eq!(server.post(&path, &query).status, 200);
+    assert_eq!(server.member_of(&["others"]).post(&path, &query).status, 404);
+}
+
+#[test]
+fn the_wrong_format_suggests_the_right_one() {
+    let server = Server::start();
+    let manifest = artifact("manifest", 1, project(None));
+    for (asked, content, right) in [
+        ("openlineage", manifest.as_str(), "dbt"),
+        ("dbt", "table_name,column_name,data_type\nt,a,int\n", "columns"),
+        ("columns", "QUERY_TEXT,USER_NAME\nselect 1,ann\n", "query-log"),
+        ("query-log", "select a from t;\n", "sql"),
+    ] {
+        assert_contains(&import(&server, asked, content, &[]).stderr, &format!("`lineage import {right}`"));
+    }
+}

@@ -1,0 +1,161 @@
+use serde_json::{Value, json};
+
+use super::{import, tasks};
+use crate::support::*;
+
+fn lines(rows: impl IntoIterator<Item = Value>) -> String {
+    rows.into_iter().map(|row| format!("{row}\n")).collect()
+}
+
+/// Snowflake's layout, newest first as its exports often are. Each statement comes with its session.
+fn snowflake(day: u8, statements: &[(u8, &str)]) -> String {
+    lines(statements.iter().enumerate().rev().map(|(second, (session, sql))| {
+        json!({
+            "QUERY_TEXT": sql, "SESSION_ID": session, "DATABASE_NAME": "db", "SCHEMA_NAME": "s", "USER_NAME": "ann",
+            "START_TIME": format!("2025-03-{day:02} 08:00:{second:02}.000 -0800"), "EXECUTION_STATUS": "SUCCESS",
+        })
+    }))
+}
+
+#[test]
+fn sessions_keep_their_passing_tables() {
+    type Case = (&'static [(u8, &'static str)], &'static [&'static str]);
+    let cases: &[Case] = &[
+        (
+            &[
+                (1, "create temp table t as select x from a"),
+                (2, "create temp table t as select x from b"),
+                (1, "insert into c (x) select x from t"),
+                (2, "insert into d (x) select x from t"),
+            ],
+            &["db.s.a.x > db.s.c.x", "db.s.b.x > db.s.d.x"],
+        ),
+        (
+            &[
+                (1, "create table fresh as select x from a"),
+                (1, "alter table c rename to old"),
+                (1, "alter table fresh rename to c"),
+                (1, "drop table old"),
+            ],
+            &["db.s.a.x > db.s.c.x"],
+        ),
+        (
+            &[(1, "create table c__dbt_tmp as select x from a"), (1, "insert into c (x) select x from c__dbt_tmp")],
+            &["db.s.a.x > db.s.c.x"],
+        ),
+        (&[(1, "drop table c"), (1, "create table c as select x from a")], &["db.s.a.x > db.s.c.x"]),
+        (
+            &[
+                (1, "begin"),
+                (1, "insert into d (x) select x from b"),
+                (1, "rollback"),
+                (1, "insert into c (x) select x from a"),
+            ],
+            &["db.s.a.x > db.s.c.x"],
+        ),
+    ];
+    for (statements, edges) in cases {
+        let server = Server::start();
+        import(&server, "query-log", &snowflake(1, statements), &[]).ok();
+        assert_eq!(server.column_edges(), *edges, "{statements:?}");
+        assert_eq!(server.assets().len(), 2 * edges.len(), "{:?}", server.assets());
+        assert_eq!(server.asset("db.s.c", "droppedAt"), json!({ "droppedAt": null }));
+    }
+}
+
+#[test]
+fn statements_that_differ_in_literals_are_one_task_without_them() {
+    let cases = [
+        (
+            "insert into c select x, sum(y) from a where z in ('ada', 'bo') and y > 17 group by 1 -- for ada",
+            "INSERT INTO c  SELECT x, SUM(y) FROM a WHERE z IN ('cy') AND y > -2.5 GROUP BY 1",
+            "insert into c select x, sum(y) from a where z in ('?') and y > 0 group by 1",
+        ),
+        (
+            "insert into c values (1, 'ada'), (2, null)",
+            "insert into c values (3, 'cy')",
+            "insert into c values (0, '?')",
+        ),
+        (
+            "copy into c from 's3://lake/in' credentials = (aws_secret_key = 'one')",
+            "copy into c from 's3://lake/in' credentials = (aws_secret_key = 'two')",
+            "copy into c from 's3://lake/in' credentials = (aws_secret_key = '?')",
+        ),
+        (
+            "execute immediate $$insert into c select x from a where z = 'ada'$$",
+            "execute immediate $$insert into c select x from a where z = 'bo'$$",
+            r"execute immediate 'insert into c select x from a where z = \'?\''",
+        ),
+    ];
+    for (one, other, kept) in cases {
+        let server = Server::start();
+        assert_contains(&import(&server, "query-log", &snowflake(1, &[(1, other), (2, one)]), &[]).ok(), "2 loaded");
+        assert_eq!(tasks(&server, "code"), [kept]);
+    }
+}
+
+#[test]
+fn each_layout_is_recognised_and_its_failures_give_nothing() {
+    let (good, bad, at) =
+        ("insert into p.d.c select x from p.d.a", "insert into p.d.no select x from p.d.a", "2025-03-01 08:00:00 UTC");
+    let destination = json!({ "project_id": "p", "dataset_id": "d", "table_id": "c" });
+    let csvlog = |severity, message: &str, query| {
+        format!("{at},u,p,7,,s1,1,,,,0,{severity},00000,{message},,,,,,{query},,,psql\n")
+    };
+    let logs = [
+        format!("query_text,execution_status\n{good},SUCCESS\n{bad},FAIL\n"),
+        format!("statement_text,execution_status,start_time\n{good},FINISHED,{at}\n{bad},CANCELED,{at}\n"),
+        lines([
+            json!({ "job_id": "1", "query": "select x from p.d.a", "statement_type": "SELECT", "destination_table": destination }),
+            json!({ "job_id": "2", "query": bad, "state": "DONE", "error_result": { "reason": "notFound" } }),
+        ]),
+        [
+            csvlog("LOG", &format!("statement: {bad}"), ""),
+            csvlog("ERROR", "no such table", bad),
+            csvlog("LOG", &format!("execute S_1: {good}"), ""),
+            // A statement that does not parse is never logged, so its error is not the last one's.
+            csvlog("ERROR", "syntax error", "selec"),
+        ]
+        .concat(),
+        format!(
+            "{at} [7] u@p LOG:  statement: {bad}\n{at} [8] u@p LOG:  duration: 1.5 ms  statement: {}\n\
+             {at} [7] u@p ERROR:  no such table\n{at} [7] u@p STATEMENT:  {bad}\n",
+            good.replace(" from", "\n\tfrom")
+        ),
+    ];
+    for log in logs {
+        let server = Server::start();
+        assert_contains(&import(&server, "query-log", &log, &[]).ok(), "1 skipped: the statement failed (input:");
+        assert_eq!(server.column_edges(), ["p.d.a.x > p.d.c.x"], "{log}");
+        assert_eq!(server.assets(), ["p.d.a", "p.d.c"], "{log}");
+    }
+}
+
+#[test]
+fn reads_are_counted_once_and_make_no_change() {
+    let server = Server::start();
+    server.define("ddl", "create table db.s.a (x int, y int, z int)");
+    let before = server.revision();
+    let monday = snowflake(
+        3,
+        &[(1, "select x from a where y = 1"), (2, "create temp table t as select x from a"), (2, "select x from t")],
+    );
+    for log in [&monday, &snowflake(4, &[(1, "select * from a")]), &monday] {
+        import(&server, "query-log", log, &[]).ok();
+    }
+    assert_eq!(server.changes_after(&before), [""; 0]);
+    let usage = server.asset("db.s.a", "usage { reads } columns { nodes { usage { reads } } }");
+    assert_eq!(usage["usage"]["reads"], 3.0);
+    assert_eq!(pluck(&usage, "columns.nodes.usage.reads"), [3.0, 2.0, 1.0].map(Value::from).each_ref());
+}
+
+#[test]
+fn a_refused_statement_does_not_cost_the_others() {
+    let server = Server::configured("[[grant]]\ngroups = [\"etl\"]\nwrite = [\"db.s.*\"]\ntasks = [\"query-log:*\"]\n");
+    let token = server.folder.run(&["token", "--group", "etl"]).ok();
+    let log = snowflake(1, &[(1, "insert into hr.pay select x from a"), (1, "insert into c select x from a")]);
+    let output = import(&server, "query-log", &log, &["--token", &token]);
+    assert_eq!(output.status, 3, "{output:?}");
+    assert_contains(&output.stdout, "Read 2 statements: 1 loaded, 1 skipped");
+    assert_eq!((server.edges(), tasks(&server, "name").len()), (vec!["db.s.a > db.s.c".to_owned()], 1));
+}
