@@ -215,6 +215,11 @@ impl Seen<TaskId> {
         })
     }
 
+    /// Oldest first.
+    pub(super) fn all_versions(&self) -> impl DoubleEndedIterator<Item = Seen<Version>> {
+        self.record().versions.iter().map(|it| self.view.seen(Version { task: self.item, version: it.clone() }))
+    }
+
     pub fn current_version(&self) -> Option<Seen<Version>> {
         Some(self.view.seen(Version { task: self.item, version: self.record().code()?.clone() }))
     }

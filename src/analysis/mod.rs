@@ -4,6 +4,7 @@
 //! part could be a false "safe". `access` withholds what a viewer may not see of the result.
 
 pub mod causes;
+pub mod check;
 pub mod classes;
 mod fold;
 pub mod health;

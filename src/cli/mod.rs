@@ -3,10 +3,12 @@
 //! Results go to stdout; progress and warnings go to stderr.
 
 mod change_filter;
+mod check;
 mod classify;
 mod client;
 mod demo;
 mod diff;
+mod fork;
 mod host;
 mod impact;
 mod import;
@@ -85,6 +87,10 @@ enum Command {
     Search(search::Search),
     /// Show a shortest route between two assets or two columns
     Path(walk::Route),
+    /// Show why two columns differ: where their lineage parts
+    Fork(fork::Fork),
+    /// Show what changed SQL files, or a dbt build, would break; writes nothing
+    Check(check::Check),
     /// Set, override or clear a class of data, such as pii
     Classify(classify::Classify),
     /// Answer a question about the whole graph
@@ -149,6 +155,8 @@ impl Command {
             Self::Downstream(walk) => walk.run(options, Direction::Downstream),
             Self::Search(search) => search.run(options),
             Self::Path(route) => route.run(options),
+            Self::Fork(fork) => fork.run(options),
+            Self::Check(check) => check.run(options),
             Self::Classify(classify) => classify.run(options),
             Self::Report(report) => report.run(options),
             Self::Impact(impact) => impact.run(options),

@@ -4,6 +4,7 @@
 //! sees it. Readers never wait for the writer.
 
 mod archive;
+mod check;
 mod codec;
 mod history;
 mod refresh;

@@ -30,7 +30,7 @@ pub(super) fn drop_mended_gaps(graph: &Graph, findings: &mut Vec<Finding>) {
 }
 
 /// Writers before their readers, so that one round carries new columns down a whole chain.
-fn upstream_first(graph: &Graph, tasks: &BTreeSet<TaskId>) -> Vec<TaskId> {
+pub(super) fn upstream_first(graph: &Graph, tasks: &BTreeSet<TaskId>) -> Vec<TaskId> {
     let mut order = DiGraph::<TaskId, ()>::new();
     let nodes: FxHashMap<_, _> = tasks.iter().map(|task| (*task, order.add_node(*task))).collect();
     for task in tasks {

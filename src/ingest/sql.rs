@@ -1,9 +1,12 @@
 //! SQL as reports: completes its names, tells the analyser what is known, and translates the result.
 
+mod reading;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub use self::reading::{Made, Output, Reading};
 use super::datasets;
 use crate::access::{KnownColumns, Rights, View};
 use crate::model::{
@@ -71,6 +74,14 @@ impl Datasets {
         }
     }
 
+    fn of_records(all: &[Asset], outputs: &[Asset]) -> Self {
+        Self {
+            all: all.iter().map(|asset| (asset.name.clone().into(), asset.names().cloned().collect())).collect(),
+            outputs: outputs.iter().map(|asset| asset.name.clone().into()).collect(),
+            needs_sql: true,
+        }
+    }
+
     /// The only dataset whose name ends as the SQL's does.
     fn find(&self, relation: &Relation) -> Option<&Reported> {
         let fits = |own: &AssetName| match relation {
@@ -134,22 +145,13 @@ impl Analyser {
         all: &[Asset],
         outputs: &[Asset],
     ) -> AnalysisReport {
-        let datasets = script.explains_only.then(|| Datasets {
-            all: all.iter().map(|asset| (asset.name.clone().into(), asset.names().cloned().collect())).collect(),
-            outputs: outputs.iter().map(|asset| asset.name.clone().into()).collect(),
-            needs_sql: true,
-        });
+        let datasets = script.explains_only.then(|| Datasets::of_records(all, outputs));
         self.analyse(code, script, at, datasets.as_ref())
     }
 
     fn analyse(&mut self, code: &str, script: &Script, at: Timestamp, datasets: Option<&Datasets>) -> AnalysisReport {
         let mut names = Names { analyser: self, script, datasets, tables: FxHashMap::default(), gaps: Vec::new() };
-        let options = sql::Options {
-            dialect: script.dialect,
-            catalog: script.catalog.as_deref(),
-            schema: script.schema.as_deref(),
-        };
-        let analysis = sql::analyze(code, options, &mut names);
+        let analysis = sql::analyze(code, options(script), &mut names);
         let mut report = names.translate(&analysis);
         if let Some(datasets) = datasets {
             report.tables.extend(
@@ -162,6 +164,10 @@ impl Analyser {
         report.effects.iter().for_each(|effect| self.learn(effect, ListStamp { at, stated: false, source: 0 }));
         report
     }
+}
+
+fn options(script: &Script) -> sql::Options<'_> {
+    sql::Options { dialect: script.dialect, catalog: script.catalog.as_deref(), schema: script.schema.as_deref() }
 }
 
 /// What a dialect takes for a name's missing catalog and schema.

@@ -123,6 +123,8 @@ connections! {
     GroupConnection, GroupItem: access::Group => Group;
     GroupEdgeConnection, GroupEdgeItem: access::GroupEdge => GroupEdge;
     FlowConnection, FlowItem: access::FlowSummary => Flow;
+    BreakConnection, BreakItem: access::Break => super::check::Break;
+    CheckEffectConnection, CheckEffectItem: access::Effect => super::check::CheckEffect;
     ClassificationConnection, ClassificationItem: access::Classification => super::classes::Classification;
     ViolationConnection, ViolationItem: crate::analysis::classes::Violation => super::classes::Violation;
     CoverageGapConnection, CoverageGapItem: access::CoverageGap => super::coverage::CoverageGap;

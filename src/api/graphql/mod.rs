@@ -18,12 +18,14 @@ macro_rules! objects {
 mod assets;
 mod audit;
 mod changes;
+mod check;
 mod classes;
 mod connections;
 mod coverage;
 mod enums;
 mod health;
 mod impact;
+mod fork;
 mod inputs;
 mod lineage;
 mod mutation;
@@ -47,6 +49,8 @@ pub struct Query(
     query::CoreQuery,
     classes::ClassQuery,
     coverage::CoverageQuery,
+    check::CheckQuery,
+    fork::ForkQuery,
     health::HealthQuery,
     overview::OverviewQuery,
     usage::UsageQuery,

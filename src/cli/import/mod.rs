@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use anyhow::{anyhow, bail};
 use clap::{Args, ValueEnum};
 
-pub use self::files::{Input, decoded};
+pub use self::files::{Input, decoded, find};
 use self::tally::Tally;
 use super::client::{Client, Needs};
 use super::sql::SqlOptions;
@@ -138,7 +138,7 @@ impl Import {
 
 impl Importer {
     /// Of the files to take from a folder.
-    fn extensions(self) -> &'static [&'static str] {
+    pub fn extensions(self) -> &'static [&'static str] {
         match self {
             Self::Openlineage => &["json", "jsonl", "ndjson"],
             Self::Dbt => &["json"],

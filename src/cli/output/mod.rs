@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use self::document::{Document, route, to_the_second};
 pub use self::drawing::{Drawing, Edge, Node};
-pub use self::table::{Table, csv_line};
+pub use self::table::{Table, csv_line, markdown_text};
 use super::client::text;
 use super::{Status, print};
 use crate::model::in_words;

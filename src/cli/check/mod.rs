@@ -1,0 +1,153 @@
+//! `lineage check`: sends changed SQL files, or a dbt build, as one change, and prints what it would break.
+
+mod outcome;
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, bail};
+use clap::Args;
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+
+use super::client::{Client, Needs, text};
+use super::import::{Importer, Input, dbt, find};
+use super::output::{Format, print_json, tell};
+use super::sql::SqlOptions;
+use super::{Options, Status, print};
+use crate::ingest::import::{Item, Member, Sql, Task, Translation, graph_import};
+use crate::model::{into_set, quoted};
+
+const CHECK: &str = "query($input: GraphImportInput!, $first: Int!) {
+  check(input: $input) {
+    verdict reachesHidden
+    breaks(first: $first) {
+      totalCount
+      nodes { kind summary line task { namespace name } asset { name title object kind owners } column { fullName } }
+    }
+    violations(first: $first) { totalCount nodes { classes reason uncertain asset { name } columns { fullName } } }
+    gaps(first: $first) { totalCount nodes { code message line task { name } } }
+    effects(first: $first) { totalCount nodes { kind asset { name } column { fullName } before after } }
+  }
+}";
+
+#[derive(Args)]
+pub struct Check {
+    /// SQL files or folders, a dbt target folder or manifest.json, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    sql: SqlOptions,
+    /// The scope that the files were imported under
+    #[arg(long, default_value = "default")]
+    scope: String,
+    /// The paths hold all the scope's files, so the others count as deleted; always so for a dbt build
+    #[arg(long)]
+    prune: bool,
+    /// The most rows of each section
+    #[arg(long, default_value_t = 100)]
+    limit: u16,
+}
+
+impl Check {
+    pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        options.format.require(&[Format::Table, Format::Markdown, Format::Json, Format::Csv])?;
+        let client = Client::connect(options, Needs::Data)?;
+        let is_dbt = self.paths.iter().any(|path| is_dbt_build(path));
+        let translation = if is_dbt { self.dbt_build()? } else { self.scripts(&client)? };
+        let input = input(&translation, self.prune || is_dbt)?;
+        let found = client.call(CHECK, json!({ "input": input, "first": self.limit }))?["check"].take();
+        match options.format {
+            Format::Json => print_json(&found),
+            Format::Csv => outcome::breaks(&found).print(Format::Csv),
+            format => print(&outcome::written(&found, format == Format::Markdown)),
+        }?;
+        Ok(match text(&found["verdict"]) {
+            "SAFE" => Status::Done,
+            "BREAKING" => Status::Finding,
+            _ => Status::InPart,
+        })
+    }
+
+    fn dbt_build(&self) -> anyhow::Result<Translation> {
+        let inputs = find(&self.paths, Importer::Dbt.extensions())?;
+        let [project] = &dbt::projects(&inputs)[..] else {
+            bail!("there are several dbt projects; check one at a time")
+        };
+        let mut translation = dbt::translate(project, &self.sql)?;
+        // What is left out would look deleted, or hide a break.
+        if let Some((place, why)) = translation.skipped.first() {
+            bail!("{place}: {why}");
+        }
+        translation.warnings.iter().for_each(|warning| tell("warning", warning));
+        // A model's columns follow from its new SQL. catalog.json may be older than that.
+        let models = into_set(translation.entries.iter().filter_map(|entry| match &entry.item {
+            Item::Task(task) => task.sql.as_ref()?.output.clone(),
+            _ => None,
+        }));
+        for entry in &mut translation.entries {
+            if let Item::Asset(asset) = &mut entry.item
+                && asset.columns_complete
+                && models.binary_search(&asset.name).is_ok()
+            {
+                (asset.columns, asset.columns_complete) = (None, false);
+            }
+        }
+        Ok(translation)
+    }
+
+    fn scripts(&self, client: &Client) -> anyhow::Result<Translation> {
+        let origin = format!("sql:{}", self.scope);
+        let (mut translation, mut names) = (Translation::new(origin.clone()), std::collections::HashMap::new());
+        for input in find(&self.paths, Importer::Sql.extensions())? {
+            let script =
+                input.read_text(&ProgressBar::hidden()).with_context(|| format!("cannot read {}", input.shown()))?;
+            let name = task_name(client, &origin, &input)?;
+            if let Some(other) = names.insert(name.clone(), input.shown()) {
+                bail!("{other} and {} would both be the task {}", input.shown(), quoted(&name));
+            }
+            let SqlOptions { catalog, schema, .. } = self.sql.clone();
+            let (text, dialect) = (self.sql.fill_in(&script), Some(Member(self.sql.dialect())));
+            let sql = Sql { text, dialect, catalog, schema, ..Sql::default() };
+            translation.add(input.shown(), 1, Task { sql: Some(sql), ..Task::named(&origin, name) });
+        }
+        Ok(translation)
+    }
+}
+
+fn is_dbt_build(path: &Path) -> bool {
+    let is_manifest = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".json"));
+    is_manifest || ["manifest.json", "manifest.json.gz", "dbt_project.yml"].iter().any(|name| path.join(name).exists())
+}
+
+/// An import names a task by its path from the folder imported, which the file alone does not tell. So this takes
+/// the longest ending of the path that is a task's name; for a new file, its path as it was given.
+fn task_name(client: &Client, namespace: &str, input: &Input) -> anyhow::Result<String> {
+    let Some(path) = input.path() else { return Ok(input.name.clone()) };
+    let parts = |path: &Path| -> Vec<String> {
+        let parts = path.components().filter(|part| matches!(part, Component::Normal(_)));
+        parts.map(|part| part.as_os_str().to_string_lossy().into()).collect()
+    };
+    let whole = parts(&std::path::absolute(path)?);
+    let endings: Vec<_> = (0..whole.len()).map(|start| whole[start..].join("/")).collect();
+    let fields = endings.iter().enumerate().map(|(place, name)| {
+        format!("t{place}: task(namespace: {}, name: {}) {{ name }} ", json!(namespace), json!(name))
+    });
+    let known = client.call(&format!("{{ {} }}", fields.collect::<String>()), json!({}))?;
+    let found = (0..endings.len()).find(|place| !known[format!("t{place}")].is_null());
+    Ok(found.map_or_else(|| parts(path).join("/"), |place| endings[place].clone()))
+}
+
+fn input(translation: &Translation, prunes: bool) -> anyhow::Result<Value> {
+    let items = || translation.entries.iter().map(|entry| &entry.item);
+    let definitions = items().filter(|item| !matches!(item, Item::Run(_) | Item::Usage(_)));
+    let mut input = serde_json::to_value(graph_import(&translation.origin, definitions))?;
+    if prunes {
+        let tasks = items().flat_map(|item| match item {
+            Item::Task(task) => task.parent.iter().cloned().chain([task.reference()]).collect(),
+            Item::Run(run) => vec![run.task.clone()],
+            _ => Vec::new(),
+        });
+        input["pruneTo"] = json!(tasks.collect::<Vec<_>>());
+    }
+    Ok(input)
+}
