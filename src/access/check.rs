@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use super::listing::{Key, Listing};
 use super::terrain::Gate;
-use super::{Archive, Keyed, Page, Paging, ReadError, Seen, Sources, View};
+use super::{Archive, Horizon, Keyed, Page, Paging, ReadError, Seen, Sources, View};
 use crate::analysis::check::{self, BreakKind, EffectKind, Gap, Judgement, Term, Trial, Verdict};
 use crate::analysis::classes::Violation;
-use crate::graph::{Graph, Records};
-use crate::model::{AssetId, CodeKey, ColumnId, Diagnostic, Finding, Revision, Run, RunKey, TaskId, into_set, quoted};
+use crate::graph::{Delta, Graph, Interrupt, Records};
+use crate::model::{
+    AssetId, CodeKey, ColumnId, Diagnostic, Finding, Revision, Run, RunKey, TaskId, Timestamp, into_set, quoted,
+};
 
 #[derive(Clone)]
 pub struct Check {
@@ -114,6 +116,18 @@ impl Archive for NothingStored {
 
     fn recent_revisions(&self, _: u64, _: u64) -> Option<Vec<Arc<Revision>>> {
         None
+    }
+
+    fn horizon(&self) -> Horizon {
+        Horizon::default()
+    }
+
+    fn first_stamp(&self, _: u64, _: u64) -> Result<Option<(u64, Timestamp)>, ReadError> {
+        Ok(None)
+    }
+
+    fn replaced(&self, _: u64, _: u64, _: &Interrupt) -> Result<Delta, ReadError> {
+        Ok(Delta::default())
     }
 }
 

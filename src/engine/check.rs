@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Engine;
 use super::refresh::upstream_first;
@@ -14,7 +14,7 @@ use crate::graph::{Graph, Interrupt, Records};
 use crate::ingest::sql::{Analyser, Made, Reading, analyse_report};
 use crate::model::{
     Actor, Asset, AssetId, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Origin, Refusal, RefusalCode, Report,
-    Script, Step, Sym, TaskId, TaskReport, Timestamp, quoted,
+    Script, Step, Sym, TaskId, TaskReport, Timestamp, fold, quoted,
 };
 use crate::plan::{self, Authority, Rules, Runs, needs_analysis};
 use crate::sql::NOT_UNDERSTOOD;
@@ -35,6 +35,10 @@ impl Authority for Trying<'_> {
 
     fn may_read_column(&self, asset: &Asset, column: &str) -> bool {
         self.0.may_read_column(asset, column)
+    }
+
+    fn hides_columns_of(&self, asset: &Asset) -> bool {
+        self.0.hides_columns_of(asset)
     }
 
     fn may_write(&self, asset: &Asset) -> bool {
@@ -114,6 +118,16 @@ fn scripts(graph: &Graph, task: TaskId) -> Vec<(&Claim, &Script)> {
 
 fn records(graph: &Graph, ids: &[AssetId]) -> Vec<Asset> {
     ids.iter().map(|id| graph.asset(graph.surviving(*id)).clone()).collect()
+}
+
+/// The columns that a query now gives, then those of its table that it never gave, such as a dbt snapshot's own.
+fn with_unexplained(graph: &Graph, made: &Made, last: &[Made]) -> Option<Vec<Sym>> {
+    let new = made.columns.as_ref()?;
+    let old = last.iter().find(|old| old.table == made.table).and_then(|old| old.columns.as_ref());
+    let known = old.and(graph.find_asset(&made.table)).into_iter().flat_map(|id| graph.asset(id).columns.in_order());
+    let given: FxHashSet<_> = new.iter().chain(old.into_iter().flatten()).map(|name| fold(name)).collect();
+    let others = known.filter(|column| column.listed && !given.contains(&fold(&column.name)));
+    Some(new.iter().chain(others.map(|column| &column.name)).cloned().collect())
 }
 
 impl Drafting<'_> {
@@ -249,7 +263,7 @@ impl Drafting<'_> {
         let made = self.read(Side::After, task)?.unwrap_or_default().made;
         let is_remade = |made: &Made| graph.find_asset(&made.table).is_some_and(|id| self.trial.remade.contains(&id));
         let lists = made.iter().filter(|made| !last.contains(made) && !is_remade(made)).filter_map(|made| {
-            let columns = made.columns.as_ref()?.iter().map(Sym::as_str).map(ColumnReport::named).collect();
+            let columns = with_unexplained(&graph, made, &last)?.iter().map(|name| ColumnReport::named(name)).collect();
             let list = AssetReport { columns, columns_complete: true, ..AssetReport::new(made.table.clone(), None) };
             Some(Step::Asset(Box::new(list)))
         });

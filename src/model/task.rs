@@ -216,7 +216,10 @@ impl Task {
     /// The outputs whose lineage comes from its SQL, each with its origin and whether every column was traced.
     pub fn traced_outputs(&self) -> impl Iterator<Item = (&Origin, AssetId, bool)> {
         self.counted_claims().flat_map(|claim| {
-            let is_stated = |output: &AssetId| claim.shape.pairings.iter().any(|it| it.output == Some(*output));
+            let is_event = claim.shape.script.as_ref().is_some_and(|script| script.explains_only);
+            let is_stated = move |output: &AssetId| {
+                claim.shape.pairings.iter().any(|it| it.output == Some(*output) && (is_event || it.columns.is_some()))
+            };
             claim.shape.analysis.iter().flat_map(move |analysis| {
                 let whole = !analysis.gaps.iter().any(Diagnostic::loses_lineage);
                 let outputs = analysis.pairings.iter().filter_map(|pairing| pairing.output);

@@ -47,7 +47,9 @@ class Lineage:
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def run(self, *arguments: str) -> str:
-        return subprocess.run([LINEAGE, *arguments], cwd=self.folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            [LINEAGE, *arguments], cwd=self.folder, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def call(self, document: str, **variables: object) -> Any:
         body = json.dumps({"query": document, "variables": variables}).encode()
@@ -64,7 +66,9 @@ def lineage(config: str = "") -> Iterator[Lineage]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "lineage.toml").write_text(config)
         command = [str(LINEAGE), "serve", "--no-auth", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        with subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as server:
             try:
                 assert server.stdout
                 yield Lineage(Path(folder), server.stdout.readline().split()[-1])

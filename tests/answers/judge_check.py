@@ -54,7 +54,9 @@ def fault(database: Connection, before: Pipeline, after: Pipeline) -> str | None
 
 def as_import(seed: int, files: dict[str, str]) -> dict[str, Any]:
     options = {"dialect": "POSTGRES", "catalog": f"case{seed}"}
-    tasks = [{"namespace": f"case{seed}", "name": name, "sql": {"text": text, **options}} for name, text in files.items()]
+    tasks = [
+        {"namespace": f"case{seed}", "name": name, "sql": {"text": text, **options}} for name, text in files.items()
+    ]
     return {"tasks": tasks}
 
 
@@ -77,8 +79,8 @@ def main() -> int:
             kind, before, after = case(seed)
             truth, answer = fault(database, before, after), check(server, seed, before, after)
             counts[truth is not None, answer["verdict"]] += 1
-            if sys.stderr.isatty() or seed % 100 == 99:
-                print(f"{counts.total()} cases", end="\r", file=sys.stderr)
+            if counts.total() % 100 == 0:
+                print(f"{counts.total()} cases", file=sys.stderr)
             if answer["verdict"] != ("BREAKING" if truth else "SAFE"):
                 changed = [text for text in after.files().values() if text not in before.files().values()]
                 print(f"-- seed {seed}, {kind}; PostgreSQL: {truth or 'safe'}; check: {answer}")

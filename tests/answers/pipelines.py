@@ -124,7 +124,10 @@ class Builder:
 
     def joined(self, table: str) -> tuple[str, str]:
         other = self.relation(besides=table)
-        return other, f"{table} l JOIN {other} r ON l.{self.relations[table][0]} % 10 >= r.{self.relations[other][0]} % 10"
+        return (
+            other,
+            f"{table} l JOIN {other} r ON l.{self.relations[table][0]} % 10 >= r.{self.relations[other][0]} % 10",
+        )
 
     def plain(self, table: str) -> Query:
         names = self.some(self.relations[table])
@@ -167,7 +170,8 @@ class Builder:
         if len(self.relations[other]) == len(names):
             second = f"* FROM {other}"
         else:
-            second = f"{', '.join(self.random.choice([self.column(other), str(-n)]) for n in range(len(names)))} FROM {other}"
+            values = (self.random.choice([self.column(other), str(-n)]) for n in range(len(names)))
+            second = f"{', '.join(values)} FROM {other}"
         return f"SELECT {{}} FROM {table} UNION ALL SELECT {second}", STAR, names
 
     def aliased(self, table: str) -> Query:

@@ -1,6 +1,8 @@
 //! Tests of the real binary, through its commands and its API. They are one program, so that they link once.
 
 mod answers;
+mod check;
+mod classes;
 mod commands;
 mod demo;
 mod durability;

@@ -2,7 +2,7 @@
 
 use super::shifts::will_exist;
 use super::{BreakKind, Cause, Judge};
-use crate::graph::Records;
+use crate::graph::{Graph, Records, schema_edits};
 use crate::ingest::sql::{Output, Reading};
 use crate::model::{AssetId, AssetName, ColumnId, Diagnostic, Found, Sym, TaskId, find_column, fold, into_set, quoted};
 use crate::sql::{AMBIGUOUS_COLUMN, COLUMN_COUNT, UNKNOWN_COLUMN};
@@ -134,7 +134,7 @@ impl Judge<'_> {
 
     /// Whether an INSERT without a list now has fewer values than its target has columns, in a dialect that refuses that.
     fn inserts_too_few(&self, case: Case<'_>, table: AssetId) -> bool {
-        let falls_short = |reading: &Reading, graph: &crate::graph::Graph| {
+        let falls_short = |reading: &Reading, graph: &Graph| {
             let columns = graph.try_asset(table).map(|it| &it.columns).filter(|columns| columns.list.is_some());
             let width = columns.map_or(0, |columns| columns.present().count());
             let mut writes =
@@ -206,8 +206,6 @@ impl Judge<'_> {
 
     fn is_as_it_was(&self, table: AssetId) -> bool {
         let before = self.base.try_asset(table);
-        before.is_some_and(|before| {
-            crate::graph::schema_edits(&before.columns, &self.draft.asset(table).columns).is_empty()
-        })
+        before.is_some_and(|before| schema_edits(&before.columns, &self.draft.asset(table).columns).is_empty())
     }
 }

@@ -90,8 +90,8 @@ impl Analyser {
             ..Reading::default()
         };
         let mut name = |relation: &Relation| names.name(relation).map(|reported| reported.name);
-        reading.note_results(&analysis, script.output.as_ref(), &mut name);
         reading.note_effects(&analysis, &mut name);
+        reading.note_results(&analysis, script.output.as_ref(), &mut name);
         reading.named =
             analysis.uses.iter().filter_map(|it| Some((name(&it.table)?, it.column.clone(), it.line))).collect();
         reading.positional = analysis.order_uses.iter().filter_map(|it| Some((name(&it.table)?, it.line))).collect();
@@ -133,10 +133,14 @@ impl Reading {
     }
 
     fn note_effects(&mut self, analysis: &sql::Analysis, name: &mut impl FnMut(&Relation) -> Option<AssetName>) {
+        // The new name of a renamed table has no kind either, but its columns were never asked for.
+        let asked = self.needs.clone();
         for effect in &analysis.effects {
             match effect {
                 Effect::Dropped(table) => self.dropped.extend(name(table)),
-                Effect::Defined { table, kind: None, .. } => self.altered.extend(name(table)),
+                Effect::Defined { table, kind: None, .. } if name(table).is_some_and(|it| asked.contains(&it)) => {
+                    self.altered.extend(name(table));
+                }
                 Effect::Defined { table, columns, declared, .. } => {
                     let columns =
                         columns.as_ref().map(|columns| columns.iter().map(|(name, _)| name.clone()).collect());

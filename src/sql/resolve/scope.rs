@@ -131,6 +131,8 @@ impl<'a> Tracer<'a, '_, '_> {
         if let Some((_, value)) = self.parameters.iter().rfind(|(parameter, _)| *parameter == key) {
             return *value;
         }
+        let parts = self.scopes.last().into_iter().flat_map(|scope| &scope.parts);
+        self.mark_repeats(parts.flat_map(|shape| shape.repeats(key, &name.value)).collect(), name);
         let lookup = self.look_up(key, name);
         if let Lookup::Unknown = lookup
             && let Some([Binding { table: Some(table), .. }]) = self.scopes.last().map(|scope| &scope.bindings[..])
@@ -140,6 +142,13 @@ impl<'a> Tracer<'a, '_, '_> {
             self.tables.mark_named(column, self.line_of(name));
         }
         self.accept(lookup, name)
+    }
+
+    /// A subquery's `*` can give one name twice. Whoever adds the second column must learn that the name fits it.
+    fn mark_repeats(&mut self, values: Vec<Value>, name: &Ident) {
+        for value in values {
+            self.accept(Lookup::Found(value), name);
+        }
     }
 
     fn look_up(&mut self, key: Key, name: &Ident) -> Lookup {
@@ -282,6 +291,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 return self.fields_of(value, deeper);
             }
         }
+        self.mark_repeats(binding.shape.repeats(Key::of(&name.value), &name.value).collect(), name);
         let lookup = self.look_in(std::slice::from_ref(&binding.shape), name);
         let is_pseudo = || name.quote_style.is_none() && self.meaning.is_pseudo_column(&name.value);
         let value = match (lookup, binding.element, binding.table) {

@@ -148,6 +148,12 @@ impl Shape {
         self.position(key, spelling).map(|at| &self.fields[at])
     }
 
+    /// The values of the later fields that are spelled exactly as an earlier one.
+    pub fn repeats(&self, key: Key, spelling: &str) -> impl Iterator<Item = Value> {
+        let fields = if self.index.len() == self.fields.len() { &[] } else { &self.fields[..] };
+        fields.iter().filter(move |it| it.key == key && it.name.as_str() == spelling).skip(1).map(|it| it.value)
+    }
+
     pub fn follow_order_of(&mut self, other: &Self) {
         for table in &other.ordered_by {
             if !self.ordered_by.contains(table) {

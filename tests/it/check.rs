@@ -1,0 +1,213 @@
+//! `check` and `fork`. `tests/answers` judges `check` by a real database.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const CHECK: &str = "query($input: GraphImportInput!) { check(input: $input) {
+  verdict reachesHidden breaks { nodes { kind asset { name } } } gaps { nodes { code } }
+  violations { nodes { asset { name } } } effects { nodes { kind column { name } before after } } } }";
+
+const TABLES: &str =
+    "CREATE TABLE t (id int, a int, b varchar(10)); CREATE TABLE u (id int, c int); CREATE TABLE w (p int, q int)";
+
+fn files(catalog: &str, dialect: &str, files: &[(&str, &str)]) -> Value {
+    let task = |(name, text): &(&str, &str)| json!({ "namespace": catalog, "name": name, "sql": { "text": text, "dialect": dialect, "catalog": catalog, "schema": "s" } });
+    json!({ "tasks": files.iter().map(task).collect::<Vec<_>>() })
+}
+
+fn check(client: &Client, input: Value) -> Value {
+    client.query_with(CHECK, json!({ "input": input }))["check"].take()
+}
+
+/// The verdict, then the kinds of the breaks, or without any the codes of the gaps.
+fn outcome(found: &Value) -> String {
+    let mut reasons =
+        texts(found, if found["verdict"] == "BREAKING" { "breaks.nodes.kind" } else { "gaps.nodes.code" });
+    reasons.dedup();
+    [texts(found, "verdict"), reasons].concat().join(" ")
+}
+
+/// The SQL of the task `v`, the changed files, and the outcome.
+type Case = (&'static str, &'static [(&'static str, &'static str)], &'static str);
+
+const DROP_A: &[(&str, &str)] = &[("m", "ALTER TABLE t DROP COLUMN a")];
+const CASES: &[Case] = &[
+    ("CREATE VIEW v AS SELECT b FROM t", DROP_A, "SAFE"),
+    ("CREATE VIEW v AS SELECT * FROM t", DROP_A, "SAFE"),
+    ("CREATE VIEW v AS SELECT b FROM t WHERE a > 0", DROP_A, "BREAKING MISSING_COLUMN"),
+    ("CREATE VIEW v AS WITH x AS (SELECT a FROM t) SELECT c FROM u", DROP_A, "BREAKING MISSING_COLUMN"),
+    ("CREATE VIEW x AS SELECT * FROM t; CREATE VIEW v AS SELECT a FROM x", DROP_A, "BREAKING MISSING_COLUMN"),
+    ("CREATE VIEW v AS SELECT a FROM t", &[DROP_A[0], ("v", "CREATE VIEW v AS SELECT b FROM t")], "SAFE"),
+    ("CREATE VIEW v AS SELECT a FROM t", &[("moved", "CREATE VIEW v AS SELECT b FROM t"), DROP_A[0]], "SAFE"),
+    ("SELECT b FROM t", &[("m", "UPDATE t SET id = a; ALTER TABLE t DROP COLUMN a")], "SAFE"),
+    ("SELECT a FROM t", &[("m", "ALTER TABLE t RENAME TO old")], "BREAKING MISSING_TABLE"),
+    ("SELECT a FROM t", &[("ddl", "CREATE TABLE u (id int, c int)")], "BREAKING MISSING_TABLE"),
+    ("SELECT b FROM t", &[("m", "ALTER TABLE t ALTER COLUMN b TYPE text")], "SAFE"),
+    ("SELECT b FROM t", &[("m", "ALTER TABLE t ALTER COLUMN b TYPE varchar(5)")], "BREAKING RETYPED"),
+    ("SELECT c FROM t, u", &[("m", "ALTER TABLE t ADD COLUMN c int")], "BREAKING AMBIGUOUS"),
+    ("SELECT a FROM (SELECT * FROM t, w) AS j", &[("m", "ALTER TABLE w ADD COLUMN a int")], "BREAKING AMBIGUOUS"),
+    ("SELECT (SELECT max(a) FROM u) FROM t", &[("m", "ALTER TABLE u ADD COLUMN a int")], "BREAKING AMBIGUOUS"),
+    ("CREATE VIEW v AS SELECT * FROM u, w", &[("m", "ALTER TABLE w ADD COLUMN c int")], "BREAKING DUPLICATE_COLUMN"),
+    ("INSERT INTO w SELECT * FROM u", &[("m", "ALTER TABLE u RENAME COLUMN c TO d")], "SAFE"),
+    ("INSERT INTO w SELECT * FROM u", &[("m", "ALTER TABLE u DROP COLUMN id")], "BREAKING POSITION"),
+    ("INSERT INTO w SELECT * FROM u", &[("m", "ALTER TABLE w ADD COLUMN r int")], "BREAKING POSITION"),
+    ("SELECT a FROM t", &[("v", "SELECT typo FROM t")], "BREAKING MISSING_COLUMN"),
+    ("SELECT a FROM t", &[("v", "SELECT a FROM nowhere")], "UNKNOWN UNKNOWN_TABLE"),
+    ("SELECT a FROM t", &[("m", "ALTER TABLE t DROP COLUMN typo")], "UNKNOWN NO_EFFECT"),
+    ("SELECT x FROM unlisted", &[("m", "ALTER TABLE unlisted DROP COLUMN x")], "UNKNOWN UNKNOWN_COLUMNS"),
+    ("SELECT b FROM t; SELECT FROM FROM ((", DROP_A, "UNKNOWN SQL_NOT_UNDERSTOOD"),
+];
+
+#[test]
+fn judges_each_kind_of_change_and_writes_nothing() {
+    let (server, mut wrong) = (Server::start(), Vec::new());
+    for (number, (sql, change, expected)) in CASES.iter().enumerate() {
+        let catalog = format!("c{number}");
+        server.import(files(&catalog, "DUCKDB", &[("ddl", TABLES), ("v", sql)]));
+        let before = (server.revision(), server.columns(&format!("{catalog}.s.t")));
+        let found = outcome(&check(&server, files(&catalog, "DUCKDB", change)));
+        wrong.extend((found != *expected).then(|| format!("{sql} after {change:?}: {found}")));
+        assert_eq!((server.revision(), server.columns(&format!("{catalog}.s.t"))), before);
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_star_passes_the_change_on_though_a_catalog_listed_its_columns_since() {
+    let server = Server::start();
+    let views = [("ddl", TABLES), ("v", "CREATE VIEW v AS SELECT * FROM t"), ("x", "CREATE VIEW x AS SELECT a FROM v")];
+    server.import(files("db", "POSTGRES", &views));
+    let columns = ["id", "a", "b"].map(|name| json!({ "name": name }));
+    server.import(json!({ "assets": [{ "name": "db.s.v", "columns": columns, "columnsComplete": true }] }));
+    assert_eq!(texts(&check(&server, files("db", "POSTGRES", DROP_A)), "breaks.nodes.asset.name"), ["db.s.x"]);
+}
+
+#[test]
+fn is_never_safe_across_a_hop_without_columns_or_a_hidden_break() {
+    let server = Server::configured("[[grant]]\ngroups = ['ci']\nread = ['db.s.t']");
+    server.import(files("db", "POSTGRES", &[("ddl", TABLES), ("v", "CREATE VIEW v AS SELECT a FROM t")]));
+    let found = check(&server.member_of(&["ci"]), files("db", "POSTGRES", DROP_A));
+    assert_eq!((outcome(&found).as_str(), &found["reachesHidden"]), ("BREAKING", &json!(true)));
+    server.link(&[("db.s.u", "lake.s.copy")]);
+    let found = check(&server, files("db", "POSTGRES", &[("m", "ALTER TABLE u DROP COLUMN c")]));
+    assert_eq!(outcome(&found), "UNKNOWN NO_COLUMN_LINEAGE");
+}
+
+#[test]
+fn shows_logic_classes_access_and_new_mixes() {
+    let server = Server::configured(
+        "[[class]]\nname = 'pii'\ngroups = ['privacy']\n[[forbid]]\nclasses = ['pii', 'pay']\nreason = 'apart'",
+    );
+    server.import(files("db", "POSTGRES", &[("ddl", TABLES), ("v", "CREATE VIEW v AS SELECT id + 1 AS x FROM t")]));
+    server.write(r#"classificationSet(column: "db.s.t.a", class: "pii", reason: "r")"#);
+    server.write(r#"classificationSet(column: "db.s.u.c", class: "pay", reason: "r")"#);
+    let found =
+        check(&server, files("db", "POSTGRES", &[("v", "CREATE VIEW v AS SELECT a + 1 AS x FROM t, u WHERE c > 0")]));
+    let effect = |kind, column: Value, before: &[&str], after: &[&str]| json!({ "kind": kind, "column": column, "before": before, "after": after });
+    let x = || json!({ "name": "x" });
+    let expected = [
+        effect("LOGIC", x(), &["id + 1"], &["a + 1"]),
+        effect("ROWS", Value::Null, &[], &["c > 0"]),
+        effect("CLASSES", x(), &[], &["pii"]),
+        effect("ACCESS", x(), &["*"], &["privacy"]),
+    ];
+    assert_eq!(found["effects"]["nodes"], json!(expected));
+    assert_eq!(texts(&found, "violations.nodes.asset.name"), ["db.s.v"]);
+    assert_eq!(found["verdict"], "BREAKING");
+}
+
+#[test]
+fn the_command_finds_a_files_task_and_explains_bad_input() {
+    let folder = Folder::new();
+    folder.write("sql/ddl.sql", TABLES).write("sql/mart/v.sql", "INSERT INTO w SELECT id, a FROM t");
+    let run = |arguments: &[&str]| folder.run(&[arguments, &["--dialect", "postgres", "--catalog", "db"]].concat());
+    run(&["import", "sql", "sql"]).ok();
+    folder.write("m.sql", DROP_A[0].1).write("sql/mart/v.sql", "INSERT INTO w SELECT id, 0 FROM t");
+    assert_eq!(run(&["check", "m.sql"]).status, 1);
+    assert_contains(&run(&["check", "m.sql", "sql/mart/v.sql"]).ok(), "SAFE");
+    for (sql, message) in [
+        ("\nSELECT FROM FROM ((", "`m.sql`, line 2"),
+        ("ALTER TABLE tt DROP COLUMN a", "there is no table `db.public.tt`"),
+    ] {
+        folder.write("m.sql", sql);
+        let output = run(&["check", "m.sql"]);
+        assert_eq!(output.status, 2, "{output:?}");
+        assert_contains(&output.stderr, message);
+    }
+}
+
+#[test]
+fn a_fork_names_the_version_that_brought_each_step_in() {
+    let server = Server::start();
+    server.define("ddl", TABLES);
+    server.define("x", "CREATE VIEW x AS SELECT sum(a) AS n FROM t WHERE id > 0");
+    for (author, filter) in [("first", ""), ("second", " WHERE b <> 'void'")] {
+        let sql = json!({ "text": format!("CREATE VIEW y AS SELECT sum(a) AS n FROM t{filter}"), "dialect": "POSTGRES", "catalog": "db" });
+        server.import(json!({ "tasks": [{ "name": "y", "author": author, "sql": sql }] }));
+    }
+    let fork = server.query(
+        r#"{ fork(left: "db.public.x.n", right: "db.public.y.n") { points { fullName } right { steps { expression shared since { number author } } } } }"#,
+    );
+    assert_eq!(texts(&fork, "fork.points.fullName"), ["db.public.t.a"]);
+    let expected = json!([
+        { "expression": "b <> 'void'", "shared": false, "since": { "number": 2, "author": "second" } },
+        { "expression": "sum(a)", "shared": true, "since": { "number": 1, "author": "first" } },
+    ]);
+    assert_eq!(fork["fork"]["right"]["steps"], expected);
+    let unknown = server.folder.run(&["fork", "db.public.x.m", "db.public.y.n"]);
+    assert_contains(&unknown.stderr, "did you mean `db.public.x.n`");
+}
+
+/// Runs each `$` line of the pages' `console` blocks on the demo. What follows it must be in its output.
+#[test]
+fn the_examples_in_the_docs_hold() {
+    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    for page in ["classification", "check", "fork"] {
+        let (demo, text) = (Server::demo(), std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap());
+        let blocks = text.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
+        let examples: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
+        assert!(!examples.is_empty(), "{page}");
+        for example in examples {
+            let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
+            let script = format!("lineage() {{ \"$0\" \"$@\"; }}; {command} 2>&1");
+            let mut shell = std::process::Command::new("sh");
+            shell.args(["-c", &script, env!("CARGO_BIN_EXE_lineage")]).current_dir(demo.folder.path()).env_clear();
+            let output = words(&String::from_utf8(shell.output().unwrap().stdout).unwrap());
+            assert!(!output.starts_with("error"), "{command}: {output}");
+            expected.lines().flat_map(|line| line.split('…')).for_each(|part| assert_contains(&output, &words(part)));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LINEAGE_SAMPLES"]
+fn the_warehouses_email_reaches_both_charts_and_dropping_it_breaks_the_dashboard() {
+    let (server, warehouse) = (Server::start(), samples("captured/warehouse"));
+    let path = |name: &str| warehouse.join(name).display().to_string();
+    let run = |arguments: &[&str]| server.folder.run(arguments);
+    run(&["import", "dbt", &path("dbt")]).ok();
+    run(&["import", "superset", &path("superset/export.zip")]).ok();
+    run(&["classify", "shop.main_raw.raw_customers.email", "pii", "--reason", "an address"]).ok();
+    let charts =
+        server.query(r#"{ classifications(pattern: "superset.chart.*") { nodes { standing asset { title } } } }"#);
+    let mut titles = texts(&charts, "classifications.nodes.asset.title");
+    titles.sort();
+    assert_eq!(titles, ["LTV by email", "VIP scores"]);
+    assert_eq!(texts(&charts, "classifications.nodes.standing"), ["INHERITED"; 2]);
+
+    server.folder.write("drop.sql", "ALTER TABLE shop.main_raw.raw_customers DROP COLUMN email");
+    let dropped = run(&["check", "drop.sql", "--dialect", "postgres"]);
+    assert_eq!(dropped.status, 1, "{dropped:#?}");
+    assert_contains(&dropped.stdout, "superset.dashboard.");
+
+    assert_contains(&run(&["check", &path("dbt")]).ok(), "SAFE");
+    let mut manifest: Value = serde_json::from_slice(&std::fs::read(path("dbt/manifest.json")).unwrap()).unwrap();
+    let model =
+        manifest["nodes"].as_object_mut().unwrap().values_mut().find(|node| node["alias"] == "customer_ltv").unwrap();
+    model["compiled_code"] = "select 1 as customer_id".into();
+    server.folder.write("target/manifest.json", manifest.to_string());
+    let rebuilt = run(&["check", "target"]);
+    assert_eq!(rebuilt.status, 1, "{rebuilt:#?}");
+    assert_contains(&rebuilt.stdout, "LTV by email");
+}

@@ -1,0 +1,242 @@
+//! Classes that follow lineage, and the rules about them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const CONFIG: &str = r#"
+[[class]]
+name = "pii"
+groups = ["privacy"]
+
+[[forbid]]
+classes = ["pii", "score"]
+reason = "kept apart"
+
+[[grant]]
+groups = ["staff", "privacy"]
+write = ["db.*"]
+deny = ["db.secret.*", "*.*.*.hidden"]
+code = true
+"#;
+
+fn mark(action: &str, name: &str, class: &str) -> String {
+    format!("classification{action}(column: {name:?}, class: {class:?}, reason: \"agreed\")")
+}
+
+/// Each as `name class STANDING`, without the catalog.
+fn standings(client: &Client) -> Vec<String> {
+    let data = client.query(
+        "{ classifications(overrides: true, first: 10000) { nodes { class standing asset { name } column { fullName } } } }",
+    );
+    let line = |it: &Value| {
+        let name = it["column"]["fullName"].as_str().or(it["asset"]["name"].as_str()).unwrap();
+        format!("{} {} {}", &name["db.".len()..], texts(it, "class")[0], texts(it, "standing")[0])
+    };
+    pluck(&data, "classifications.nodes").into_iter().map(line).collect()
+}
+
+#[test]
+fn a_class_follows_direct_edges_and_goes_with_its_cause_even_in_a_cycle() {
+    let server = Server::configured(CONFIG);
+    server.define("ddl", "CREATE TABLE a (email text, n int); CREATE TABLE b (x text); CREATE TABLE c (y text, k int)");
+    server.define("in", "INSERT INTO b SELECT lower(email) FROM a");
+    server.define("there", "INSERT INTO c SELECT x, CASE WHEN x > '' THEN 1 END FROM b");
+    server.define("back", "INSERT INTO b SELECT y FROM c");
+    server.write(&mark("Set", "db.public.a.email", "PII"));
+    let all = ["public.a.email pii SET", "public.b.x pii INHERITED", "public.c.y pii INHERITED"];
+    assert_eq!(standings(&server), all);
+    let why = server.query(
+        r#"{ column(name: "db.public.c.y") { classifications { origin { reason } why { columnEdges { from { name } to { name } } } } } }"#,
+    );
+    assert_eq!(arrows(pluck(&why, "column.classifications.why.columnEdges")), ["email > x", "x > y"]);
+    assert_eq!(texts(&why, "column.classifications.origin.reason"), ["agreed"]);
+
+    let revision = server.revision();
+    server.define("in", "INSERT INTO b SELECT n FROM a");
+    assert_eq!(standings(&server), all[..1]);
+    let changes = server.changes_after(&revision);
+    assert!(changes.contains(&"the classes of db.public.c changed: pii on y is withdrawn".into()), "{changes:?}");
+}
+
+#[test]
+fn tags_cover_whole_assets_and_a_hop_without_columns_is_uncertain() {
+    let server = Server::configured(CONFIG);
+    server.define("a", "CREATE TABLE a (x text); CREATE TABLE copy (y text)");
+    server.define("count", "CREATE TABLE counted AS SELECT count(*) AS n FROM a");
+    server.define("next", "CREATE TABLE next AS SELECT y FROM copy");
+    server.link(&[("db.public.a", "db.public.copy")]);
+    server.write(r#"assetUpsert(input: { name: "db.public.a", tags: ["Pii", "gold"] })"#);
+    let expected = [
+        "public.a pii TAGGED",
+        "public.a.x pii INHERITED",
+        "public.copy pii UNCERTAIN",
+        "public.copy.y pii UNCERTAIN",
+        "public.next.y pii UNCERTAIN",
+    ];
+    assert_eq!(standings(&server), expected);
+}
+
+#[test]
+fn taking_a_class_off_needs_the_right_to_select_it_and_is_logged() {
+    let server = Server::configured(CONFIG);
+    server.define(
+        "t",
+        "CREATE TABLE a (x text); CREATE TABLE b AS SELECT md5(x) AS y FROM a; CREATE TABLE c AS SELECT y FROM b",
+    );
+    let (staff, privacy) = (server.member_of(&["staff"]), server.member_of(&["privacy"]));
+    staff.write(&mark("Set", "db.public.a.x", "pii"));
+    for (mutation, code) in [
+        (mark("Override", "db.public.b.y", "pii"), "FORBIDDEN"),
+        (mark("Clear", "db.public.a.x", "pii"), "FORBIDDEN"),
+        (mark("Clear", "db.public.b.y", "pii"), "NOT_FOUND"),
+        (mark("Set", "db.public.b.z", "pii"), "NOT_FOUND"),
+        (mark("Set", "db.public.b.y", " "), "INVALID"),
+        (mark("Set", "db.public.b.y", "pii").replace("agreed", ""), "INVALID"),
+    ] {
+        assert_eq!(texts(&staff.attempt(&mutation), "userErrors.code"), [code], "{mutation}");
+    }
+    let revision = server.revision();
+    privacy.write(&mark("Override", "db.public.b.y", "pii"));
+    assert_eq!(standings(&server), ["public.a.x pii SET", "public.b.y pii OVERRIDDEN"]);
+    let log = server.query(&format!("{{ changes(after: {revision:?}) {{ nodes {{ kind actor reason }} }} }}"));
+    let entry = |reason: Value| json!({ "kind": "CLASSIFICATION_CHANGED", "actor": "privacy", "reason": reason });
+    assert_eq!(log["changes"]["nodes"], json!([entry("agreed".into()), entry(Value::Null)]));
+    staff.write(&mark("Clear", "db.public.b.y", "pii"));
+    assert_eq!(standings(&server).len(), 3);
+}
+
+#[test]
+fn classes_meet_in_a_filter_too() {
+    let server = Server::configured(CONFIG);
+    server.define("t", "CREATE TABLE a (id int, email text); CREATE TABLE s (id int, risk int)");
+    server.write(&mark("Set", "db.public.a.email", "pii"));
+    server.write(&mark("Set", "db.public.s.risk", "score"));
+    server.define("apart", "CREATE TABLE apart AS SELECT email FROM a JOIN s USING (id)");
+    assert_eq!(server.folder.run(&["report", "violations"]).status, 0);
+    server.define("met", "CREATE TABLE met AS SELECT email FROM a JOIN s USING (id) WHERE risk > 5");
+    let found = server.query("{ violations { nodes { reason columns { fullName } } } }");
+    assert_eq!(texts(&found, "violations.nodes.columns.fullName"), ["db.public.met.email", "db.public.s.risk"]);
+    assert_eq!(server.folder.run(&["report", "violations"]).status, 1);
+}
+
+#[test]
+fn a_bad_rule_is_refused_at_the_start() {
+    for (config, message) in [
+        ("[[forbid]]\nclasses = ['a', 'A']\nreason = 'x'", "needs at least two different classes"),
+        ("[[class]]\nname = 'a'\n[[class]]\nname = 'a'", "[[class]] number 2 repeats"),
+    ] {
+        let folder = Folder::new();
+        let output = folder.write("lineage.toml", config).write("a.sql", "SELECT 1").run(&["import", "sql", "a.sql"]);
+        assert_contains(&output.stderr, message);
+    }
+}
+
+const TABLES: [&str; 6] = ["open.t0", "open.t1", "secret.t2", "open.t3", "secret.t4", "open.t5"];
+const COLUMNS: [&str; 3] = ["x", "y", "hidden"];
+
+/// What the random writes amount to, kept as plain sets.
+#[derive(Default)]
+struct World {
+    /// By task: the input, the output, and the column edges. Without any, the hop is blind.
+    flows: BTreeMap<usize, (&'static str, &'static str, Vec<[String; 2]>)>,
+    /// By place: true for set, false for overridden.
+    marks: BTreeMap<String, bool>,
+}
+
+impl World {
+    fn step(&mut self, server: &Server, random: &mut fastrand::Rng) {
+        let (from, to) = (random.choice(TABLES).unwrap(), random.choice(TABLES).unwrap());
+        let (task, action, count) = (random.usize(..8), random.usize(..10), random.usize(..4));
+        let mut column = |table: &str| format!("{table}.{}", random.choice(COLUMNS).unwrap());
+        let place = if count == 0 { from.to_owned() } else { column(from) };
+        if action < 6 {
+            let edges: Vec<_> = (0..count).map(|_| [column(from), column(to)]).collect();
+            let stated: Vec<_> =
+                edges.iter().map(|[a, b]| json!({ "from": format!("db.{a}"), "to": format!("db.{b}") })).collect();
+            let flow = json!({ "inputs": [format!("db.{from}")], "output": format!("db.{to}"), "columnEdges": stated });
+            server.import(json!({ "tasks": [{ "name": format!("task{task}"), "flows": [flow] }] }));
+            self.flows.insert(task, (from, to, edges));
+        } else if action < 8 || self.marks.is_empty() {
+            server.write(&mark(if task < 6 { "Set" } else { "Override" }, &format!("db.{place}"), "pii"));
+            self.marks.insert(place, task < 6);
+        } else {
+            let place = self.marks.keys().nth(task % self.marks.len()).unwrap().clone();
+            server.write(&mark("Clear", &format!("db.{place}"), "pii"));
+            self.marks.remove(&place);
+        }
+    }
+
+    /// The places that the class reaches, by repeating every rule until nothing is added.
+    fn reached(&self, over_blind_hops: bool) -> BTreeSet<String> {
+        let mut held: BTreeSet<_> =
+            self.marks.iter().filter(|(_, set)| **set).map(|(place, _)| place.clone()).collect();
+        let is_open = |place: &str| self.marks.get(place) != Some(&false);
+        for _ in 0..TABLES.len() * (COLUMNS.len() + 1) {
+            let mut next = Vec::new();
+            for (from, to, edges) in self.flows.values().filter(|(_, to, _)| is_open(to)) {
+                next.extend(edges.iter().filter(|[source, _]| held.contains(source)).map(|[_, target]| target.clone()));
+                let is_blind = self.flows.values().all(|(a, b, edges)| (a, b) != (from, to) || edges.is_empty());
+                if over_blind_hops && is_blind && from != to && held.iter().any(|place| place.starts_with(from)) {
+                    next.push(to.to_string());
+                }
+            }
+            let covered = TABLES.iter().filter(|table| held.contains(**table));
+            next.extend(covered.flat_map(|table| COLUMNS.map(|column| format!("{table}.{column}"))));
+            held.extend(next.into_iter().filter(|place| is_open(place)));
+        }
+        held
+    }
+
+    fn standings(&self) -> BTreeSet<String> {
+        let mut all: BTreeMap<_, _> = self.reached(true).into_iter().map(|place| (place, "UNCERTAIN")).collect();
+        all.extend(self.reached(false).into_iter().map(|place| (place, "INHERITED")));
+        all.extend(self.marks.iter().map(|(place, set)| (place.clone(), if *set { "SET" } else { "OVERRIDDEN" })));
+        all.iter().map(|(place, standing)| format!("{place} pii {standing}")).collect()
+    }
+}
+
+const EVERY_ANSWER: &str = r#"{
+  classifications(overrides: true, first: 1000) { nodes { ...place origin { ...place } why {
+    assetEdges { from { name } to { name } } columnEdges { from { fullName } to { fullName } } } } }
+  changes(filter: { kinds: [CLASSIFICATION_CHANGED] }, first: 1000) { nodes { summary } }
+  violations { nodes { asset { name } columns { fullName } } }
+  fork(left: "db.open.t0.x", right: "db.open.t5.y") { points { fullName } left { ...branch } right { ...branch } }
+  check(input: { assets: [{ name: "db.open.t1", columns: [{ name: "y" }], columnsComplete: true }] }) {
+    breaks { nodes { summary asset { name } cause { name } column { fullName } } }
+    gaps { nodes { message asset { name } } }
+    effects { nodes { asset { name } column { fullName } before after } }
+    violations { nodes { asset { name } columns { fullName } } }
+  }
+}
+fragment place on Classification { asset { name } column { fullName } }
+fragment branch on Branch { steps { asset { name } column { fullName } sources { fullName } } }"#;
+
+#[test]
+fn classes_kept_up_step_by_step_equal_those_computed_afresh_and_name_nothing_hidden() {
+    for seed in 0..3 {
+        let (mut server, mut world) = (Server::configured(CONFIG), World::default());
+        let (staff, random) = (server.member_of(&["staff"]), &mut fastrand::Rng::with_seed(seed));
+        let columns = COLUMNS.map(|name| json!({ "name": name }));
+        let assets =
+            TABLES.map(|table| json!({ "name": format!("db.{table}"), "columns": columns, "columnsComplete": true }));
+        server.import(json!({ "assets": assets }));
+        server.write(&mark("Set", "db.secret.t2.y", "score"));
+        for step in 0..60 {
+            world.step(&server, random);
+            let pii = standings(&server).into_iter().filter(|line| line.contains(" pii "));
+            assert_eq!(pii.collect::<BTreeSet<_>>(), world.standings(), "seed {seed}, step {step}");
+            if step % 6 == 5 {
+                let answers = staff.query(EVERY_ANSWER).to_string().replace("something hidden", "");
+                assert!(!answers.contains("secret") && !answers.contains("hidden"), "seed {seed}: {answers}");
+            }
+        }
+        let kept = standings(&server);
+        let visible = kept.iter().filter(|line| !line.contains("secret") && !line.contains("hidden"));
+        assert_eq!(standings(&staff), visible.cloned().collect::<Vec<_>>(), "seed {seed}");
+        server.restart();
+        assert_eq!(standings(&server), kept, "seed {seed}");
+    }
+}
