@@ -24,6 +24,7 @@ mod health;
 mod ids;
 mod impact;
 mod jwks;
+mod latest;
 mod lineage;
 mod listing;
 mod lookup;

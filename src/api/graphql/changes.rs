@@ -20,6 +20,27 @@ objects! {
     Change(ChangeAt);
 }
 
+#[derive(Default)]
+pub struct LatestQuery;
+
+#[Object]
+impl LatestQuery {
+    /// The last few changes of the feed, newest first.
+    async fn latest_changes(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<ChangeFilter>,
+        #[graphql(default = 20)] first: i32,
+    ) -> Result<Vec<Change>> {
+        let call = Call::of(ctx);
+        let (filter, first) = (filter.unwrap_or_default().parse()?, call.page_size(first)?);
+        let changes =
+            read(ctx, &call.view, move |view, interrupt| view.latest_changes(&filter, first, interrupt)).await?;
+        call.spend(ctx, changes.len())?;
+        Ok(changes.into_iter().map(Change).collect())
+    }
+}
+
 /// One value that a change replaced.
 #[derive(SimpleObject)]
 struct Difference {

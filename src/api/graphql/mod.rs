@@ -47,6 +47,7 @@ use self::changes::Subscription;
 #[derive(Default, MergedObject)]
 pub struct Query(
     query::CoreQuery,
+    changes::LatestQuery,
     classes::ClassQuery,
     coverage::CoverageQuery,
     check::CheckQuery,
