@@ -17,4 +17,6 @@ export default typescript.config(
       ],
     },
   },
+  // Playwright reads a fixture's needs from its first parameter, and hands its value to a function called `use`.
+  { files: ["tests/**"], rules: { "no-empty-pattern": "off", "react-hooks/rules-of-hooks": "off" } },
 );

@@ -1,7 +1,7 @@
 // The frame: the bar at the top, the page that the address names, and the side panel.
 
 import { LogOut, SunMoon } from "lucide-react";
-import { Component, Suspense, useEffect, type ReactNode } from "react";
+import { Component, lazy, Suspense, useEffect, type ReactNode } from "react";
 
 import { addressOf, go, href, useAddress, type Address } from "./address";
 import { graphql, Refusal, useData } from "./api/client";
@@ -31,7 +31,11 @@ const Session = graphql(`
 
 const PAGES = [
   { page: "browse", title: "Browse", Page: Browse },
-  { page: "changes", title: "Changes", Page: Changes },
+  { page: "overview", title: "Overview", Page: lazy(() => import("./answers/Overview")) },
+{ page: "changes", title: "Changes", Page: Changes },
+{ page: "reports", title: "Reports", Page: lazy(() => import("./answers/Reports")) },
+{ page: "check", title: "Check SQL", Page: lazy(() => import("./answers/Check")) },
+{ page: "compare", title: "Compare", Page: lazy(() => import("./answers/Compare")) },
 ] as const;
 
 export function App(): ReactNode {

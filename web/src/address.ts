@@ -31,7 +31,7 @@ export interface Address {
   from?: string;
   to?: string;
   asOf?: string;
-  /** The two columns that are compared. */
+  /** The two columns that are compared, or the other version of a model. */
   a?: string;
   b?: string;
 }

@@ -1,5 +1,6 @@
 // Graph mode.
 
+import type { UseQueryResult } from "@tanstack/react-query";
 import { X } from "lucide-react";
 import { useMemo, type ReactNode } from "react";
 
@@ -10,6 +11,7 @@ import { Failure, Unknowns } from "../ui/states";
 import { TimeInput } from "../ui/TimeInput";
 import { Canvas } from "./Canvas";
 import { drawAssets } from "./drawAssets";
+import { Differences, drawPast } from "./drawPast";
 import { readExpansion, STEP } from "./expansions";
 import { Around, edgesOn, Route, type Followed } from "./queries";
 
@@ -22,14 +24,17 @@ const REACHES = {
 
 const reachOf = (depth = "") => (Object.hasOwn(REACHES, depth) ? (depth as keyof typeof REACHES) : "2");
 
+/** Not the answer to an earlier question, which stays at hand while the next one loads. */
+const current = <Data,>(query: UseQueryResult<Data>) => (query.isPlaceholderData ? undefined : query.data);
+
 export default function AssetGraph({ name }: { name: string }): ReactNode {
   const address = useAddress();
-  const { open, from, to } = address;
+  const { open, from, to, asOf } = address;
   const columns = address.level === "columns";
   const column = columns ? address.column : undefined;
   const indirect = address.indirect === "yes";
 
-  const following = useData(Route, column ? { column, indirect } : null);
+  const following = useData(Route, column ? { column, indirect, asOf } : null);
   const route = following.data?.column ?? null;
   const onRoute = route
     ? [route, ...edgesOn(route).flatMap(({ from, to }) => [from, to])].map(({ asset }) => asset.name)
@@ -45,22 +50,29 @@ export default function AssetGraph({ name }: { name: string }): ReactNode {
     seenBefore: to,
   };
   const isRouteKnown = !column || !(following.isPending || following.isPlaceholderData);
-  const around = useData(Around, isRouteKnown ? { name, reach, columns } : null);
-  const centre = around.isPlaceholderData ? undefined : around.data?.asset;
-  const drawing = useMemo(() => (centre ? drawAssets(centre, route, open) : undefined), [centre, route, open]);
+  const now = useData(Around, isRouteKnown ? { name, reach, columns } : null);
+  const then = useData(Around, isRouteKnown && asOf ? { name, reach, columns, asOf } : null);
+  const differences = useData(Differences, asOf ? { asOf } : null);
+  const [present, past, diff] = [current(now)?.asset, current(then)?.asset, current(differences)?.diff];
+  const drawing = useMemo(() => {
+    if (!present || !asOf) return present ? drawAssets(present, route, open) : undefined;
+    if (past === undefined || !diff) return undefined;
+    return drawPast(past ? drawAssets(past, route, open) : { cards: [], wires: [] }, drawAssets(present, route, open), diff.nodes);
+  }, [present, past, diff, asOf, route, open]);
 
   const notes = (
     <>
-      <Failure error={around.error ?? following.error} />
+      <Failure error={now.error ?? then.error ?? differences.error ?? following.error} />
+{asOf && diff && <PastNote asOf={asOf} isCut={diff.totalCount > diff.nodes.length} />}
       {columns && !column && <p className="note">Pick a column to follow it across the graph.</p>}
       {column && following.data?.column === null && (
         <p className="note warn">There is no column {column} that you may see.</p>
       )}
       {route && <RouteNotes route={route} />}
-      {centre?.neighborhood.truncated && <p className="note warn">Only the first 1,000 assets are drawn.</p>}
+      {present?.neighborhood.truncated && <p className="note warn">Only the first 1,000 assets are drawn.</p>}
     </>
   );
-  const scene = JSON.stringify([reach.depth, columns, column, indirect, from, to]);
+  const scene = JSON.stringify([reach.depth, columns, column, indirect, from, to, asOf]);
   return (
     <Canvas
       name={name}
@@ -69,6 +81,16 @@ export default function AssetGraph({ name }: { name: string }): ReactNode {
       tools={<Tools address={address} route={route} />}
       notes={notes}
     />
+  );
+}
+
+function PastNote({ asOf, isCut }: { asOf: string; isCut: boolean }): ReactNode {
+  return (
+    <p className="note">
+      As the server knew it at {/^\d+$/.test(asOf) ? `revision ${asOf}` : new Date(asOf).toLocaleString()}. Since then:{" "}
+      <span className="chip added">New</span> <span className="chip removed">Gone</span> <span className="chip changed">Changed</span>
+      {isCut && " So much has changed that only a part is marked."}
+    </p>
   );
 }
 
@@ -91,7 +113,7 @@ function RouteNotes({ route: { name, upstream, downstream } }: { route: Followed
 }
 
 function Tools({ address, route }: { address: Address; route: Followed | null }): ReactNode {
-  const { from, to, level } = address;
+  const { from, to, asOf, level } = address;
   return (
     <>
       <span className="switch">
@@ -122,9 +144,14 @@ function Tools({ address, route }: { address: Address; route: Followed | null })
           <button onClick={() => amend({ from: undefined, to: undefined })}>Any time</button>
         </div>
       </details>
-      {route && (
-        <>
-          <Link
+      <details className="menu">
+        <summary className={asOf ? "set" : ""}>{asOf ? "Earlier" : "Now"}</summary>
+        <div className="popup stack">
+          <TimeInput label="The graph as of" value={asOf} onChange={(asOf) => amend({ asOf })} />
+          <button onClick={() => amend({ asOf: undefined })}>Back to now</button>
+        </div>
+      </details>
+{route && ( <> <Link
             className="button set"
             to={{ ...address, column: undefined }}
             aria-label={`Stop following ${route.name}`}

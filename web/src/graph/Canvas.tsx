@@ -20,7 +20,7 @@ import { useLayout, type Placed } from "./useLayout";
 const NODE_TYPES = { card: CardShape };
 const EDGE_TYPES = { wire: WireShape };
 /** Smaller than this, the words cannot be read, so a large graph opens on its centre instead of whole. */
-const LEGIBLE = 0.62;
+const LEGIBLE = 0.72;
 /** With more cards than this, only those in sight are in the document. */
 const MANY = 80;
 
@@ -197,8 +197,8 @@ function FindCard({ cards, show }: { cards: Card[]; show: (card: Card | undefine
       </span>
       <input
         type="search"
-        aria-label="Find on the canvas"
-        placeholder="Find on the canvas"
+        aria-label="Find a node"
+        placeholder="Find a node"
         value={text}
         onChange={({ target }) => search(target.value, 0)}
         onKeyDown={({ key }) => key === "Enter" && search(text, turn + 1)}

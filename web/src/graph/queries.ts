@@ -10,15 +10,13 @@ const DrawnColumn = graphql(`
     id
     key
     name
-    fullName
-  }
+    fullName classifications { class uncertain } }
 `);
 export type DrawnColumn = ResultOf<typeof DrawnColumn>;
 
 export const Around = graphql(
   `
-    query Around($name: String!, $reach: NeighborhoodInput!, $columns: Boolean!) {
-      asset(name: $name) {
+    query Around($name: String!, $reach: NeighborhoodInput!, $columns: Boolean!, $asOf: Moment) { asset(name: $name, asOf: $asOf) {
         key
         allColumns: columns(first: 40) @include(if: $columns) {
           totalCount
@@ -42,7 +40,7 @@ export const Around = graphql(
             }
             asset {
               ...AssetRef
-              droppedAt
+              droppedAt health
               producers(first: 2) {
                 totalCount
                 nodes {
@@ -128,8 +126,7 @@ const RouteHalf = graphql(
 
 export const Route = graphql(
   `
-    query Route($column: String!, $indirect: Boolean!) {
-      column(name: $column) {
+    query Route($column: String!, $indirect: Boolean!, $asOf: Moment) { column(name: $column, asOf: $asOf) {
         ...DrawnColumn
         asset {
           key

@@ -14,20 +14,21 @@ export interface Route {
 
 /** Room for the arrowhead. */
 const TIP = 7;
-const LABEL_LENGTH = 24;
+const LABEL_LENGTH = 22;
+const LETTER_WIDTH = 6.4;
 
 function curve(from: Point, to: Point): string {
   const middle = (from.x + to.x) / 2;
   return `C${middle},${from.y} ${middle},${to.y} ${to.x},${to.y}`;
 }
 
-function forward(start: Point, lanes: Point[], end: Point): string {
+function forward(start: Point, lanes: Point[], end: Point, straight: number): string {
   let [path, at] = [`M${start.x},${start.y}`, start];
   for (const { x, y } of lanes.filter(({ x }) => x > start.x && x < end.x)) {
     path += `${curve(at, { x: x - CARD_WIDTH / 2, y })}h${CARD_WIDTH}`;
     at = { x: x + CARD_WIDTH / 2, y };
   }
-  return path + curve(at, end);
+  return `${path}${curve(at, { x: Math.max(end.x - straight, at.x), y: end.y })}H${end.x}`;
 }
 
 /** Against the flow: out to the right, over the top of both cards, and in from the left. */
@@ -43,14 +44,16 @@ function offset(card: Card | undefined, row: string | undefined): number {
 
 export function routesOf({ drawing, layout: { boxes, lanes, cycles } }: Placed): Route[] {
   const cards = new Map(drawing.cards.map((card) => [card.id, card]));
-  return drawing.wires.flatMap((wire) => {
+  // The wires into a labelled row meet early, and run under the label as one.
+const labels = new Map(drawing.wires.flatMap(({ toRow, label }) => (label ? [[toRow, shortened(label).length * LETTER_WIDTH + 8] as const] : [])));
+return drawing.wires.flatMap((wire) => {
     const [from, to] = [boxes.get(wire.from), boxes.get(wire.to)];
     if (!from || !to) return [];
     const start = { x: from.x + CARD_WIDTH, y: from.y + offset(cards.get(wire.from), wire.fromRow) };
     const end = { x: to.x - TIP, y: to.y + offset(cards.get(wire.to), wire.toRow) };
     const line =
       end.x > start.x
-        ? forward(start, lanes.get(`${wire.from} ${wire.to}`) ?? [], end)
+        ? forward(start, lanes.get(`${wire.from} ${wire.to}`) ?? [], end, labels.get(wire.toRow) ?? 0)
         : backward(start, Math.min(from.y, to.y) - 10, end);
     const isCycle = wire.from === wire.to || (cycles.has(wire.from) && cycles.get(wire.from) === cycles.get(wire.to));
     const look = classes("wire", wire.stroke, wire.difference, isCycle && !wire.toRow && "cycle", wire.dim && "dim");

@@ -34,7 +34,7 @@ export function useLayout(drawing: Drawing | undefined, scene: string): Placed |
       heights: new Map(drawing.cards.map((card) => [card.id, heightOf(card)])),
       links: drawing.wires.map(({ from, to }) => [from, to]),
       width: CARD_WIDTH,
-      gap: drawing.wires.some((wire) => wire.label && wire.toRow) ? 170 : 64,
+      gap: drawing.wires.some((wire) => wire.label) ? 200 : 64,
       kept: last.current?.scene === scene ? last.current.layout : undefined,
     } satisfies Problem);
     return () => {

@@ -5,12 +5,16 @@ import { PanelRight } from "lucide-react";
 import { lazy, Suspense, type ReactNode } from "react";
 
 import { amend, go, useAddress } from "../address";
+import { Causes } from "../answers/Causes";
+import { Impact } from "../answers/Impact";
+import { Versions } from "../answers/Versions";
 import { graphql, useData } from "../api/client";
 import { AssetRef } from "../api/fragments";
-import { Certified, useTitle } from "../ui/bits";
+import { Certified, State, useTitle } from "../ui/bits";
 import { lookOf, titleOf } from "../ui/kinds";
 import { KindIcon, Link, Tabs } from "../ui/links";
 import { Empty, Loaded, Loading } from "../ui/states";
+import { History } from "./Changes";
 import { Neighbors } from "./Neighbors";
 
 const AssetGraph = lazy(() => import("../graph/AssetGraph"));
@@ -20,8 +24,7 @@ const Heading = graphql(
     query Heading($name: String!) {
       asset(name: $name) {
         ...AssetRef
-        tier
-        droppedAt
+        tier health droppedAt
         model {
           name
           versions {
@@ -52,7 +55,7 @@ const Suggestions = graphql(`
   }
 `);
 
-const VIEWS = { list: "List", graph: "Graph" };
+const VIEWS = { list: "List", graph: "Graph", impact: "Impact", causes: "Root cause", history: "History" };
 
 export function AssetPage({ name }: { name: string }): ReactNode {
   const { view = "list", panel, column } = useAddress();
@@ -71,19 +74,28 @@ export function AssetPage({ name }: { name: string }): ReactNode {
             <h1>{name}</h1>
           </div>
         )}
-        <Tabs label="Views" tabs={VIEWS} chosen={view} to={(view) => ({ asset: name, view, panel, column })} />
+        <Tabs label="Views" tabs={asset?.model ? { ...VIEWS, versions: "Compare versions" } : VIEWS} chosen={view} to={(view) => ({ asset: name, view, panel, column, level: column ? "columns" : undefined })} />
       </header>
       <Suspense fallback={<Loading />}>
         {view === "graph" ? (
           <AssetGraph name={name} />
         ) : (
           <div className="page">
-            <Neighbors name={name} />
+            <View view={view} name={name} asset={asset} />
           </div>
         )}
       </Suspense>
     </div>
   );
+}
+
+function View({ view, name, asset }: { view: string; name: string; asset?: Asset }): ReactNode {
+  if (view === "impact") return <Impact name={name} />;
+  if (view === "causes") return <Causes name={name} />;
+  if (view === "history") return <History of={name} />;
+  if (view !== "versions") return <Neighbors name={name} />;
+  if (!asset?.model || !asset.version) return null;
+  return <Versions model={asset.model.name} from={asset.version} versions={asset.model.versions.nodes.flatMap(({ version }) => version ?? [])} />;
 }
 
 function Title({ asset }: { asset: Asset }): ReactNode {
@@ -98,7 +110,8 @@ function Title({ asset }: { asset: Asset }): ReactNode {
           {catalog}.{schema}
         </Link>
       </span>
-      {asset.certified && <Certified />}
+      {["FAILED", "STALE"].includes(asset.health) && <Link to={{ asset: asset.name, view: "causes" }} title="Why?"><State of={asset.health} /></Link>}
+{asset.certified && <Certified />}
       {asset.tier === "CORE" && <span className="chip">Core</span>}
       {asset.droppedAt && <span className="chip warn">Dropped</span>}
       {asset.model && <VersionSwitch name={asset.name} model={asset.model} />}

@@ -1,37 +1,30 @@
 import type { ReactNode } from "react";
 
 import { graphql, useData } from "../api/client";
-import { TaskRef } from "../api/fragments";
+import { AssetRef } from "../api/fragments";
 import { State } from "../ui/bits";
-import { RefLink } from "../ui/links";
+import { lookOf, placeOf, titleOf } from "../ui/kinds";
+import { KindIcon, Link } from "../ui/links";
 import { Loaded } from "../ui/states";
 
-const Failed = graphql(
-  `
-    query Failed {
-      tasks(first: 1000) {
-        nodes {
-          ...TaskRef
-        }
-      }
-    }
-  `,
-  [TaskRef],
-);
+const Unhealthy = graphql(`
+  query Unhealthy { unhealthy(first: 5) { totalCount nodes { ...AssetRef health } } }
+`, [AssetRef]);
 
 export function Failing(): ReactNode {
   return (
-    <Loaded query={useData(Failed, {})}>
-      {({ tasks }) => (
+    <Loaded query={useData(Unhealthy, {})}>
+      {({ unhealthy: { totalCount, nodes } }) => totalCount === 0 ? <p className="muted">Nothing has failed or is late.</p> : (
         <ul className="rows">
-          {tasks.nodes
-            .filter((task) => task.lastRun?.state === "FAILED")
-            .map((task) => (
-              <li key={task.id} className="line">
-                <RefLink to={task} />
-                <State of="FAILED" />
-              </li>
-            ))}
+          {nodes.map((asset) => (
+            <li key={asset.id} className="line">
+              <Link className="ref" to={{ asset: asset.name, view: "causes" }}>
+                <KindIcon look={lookOf(asset)} /><span className="title">{titleOf(asset)}</span> <span className="place">{placeOf(asset)}</span>
+              </Link>
+              <span className="end"><State of={asset.health} /></span>
+            </li>
+          ))}
+          {totalCount > nodes.length && <li><Link to={{ page: "reports", view: "failing" }}>All {totalCount.toLocaleString("en")}</Link></li>}
         </ul>
       )}
     </Loaded>

@@ -18,13 +18,8 @@ export function AddSource({ to }: { to: AssetRef | ColumnRef }): ReactNode {
   };
   return (
     <Edit label="Add a source" verb="Add the edge" save={save}>
-      <Finder label="Find the source" only={to.__typename} onPick={setFrom} />
-      {from && (
-        <p className="wrap">
-          From <strong>{nameOf(from)}</strong>
-        </p>
-      )}
-      <Reason />
+      <Finder label="Find the source" only={to.__typename} chosen={from && nameOf(from)} onPick={setFrom} />
+            <Reason />
     </Edit>
   );
 }

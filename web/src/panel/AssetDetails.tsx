@@ -4,10 +4,11 @@ import { useState, type ReactNode } from "react";
 import { join, useAddress } from "../address";
 import { graphql, write } from "../api/client";
 import { AssetRef, TaskRef } from "../api/fragments";
-import { Certified, Chips, Facts, Section, Time } from "../ui/bits";
+import { Certified, Chips, Facts, Section, State, Time } from "../ui/bits";
 import { words } from "../ui/kinds";
 import { Link, OuterLink, RefLink } from "../ui/links";
 import { AddSource } from "./AddSource";
+import { Classes, ClassFields } from "./Classes";
 import { changedList, changedText, Edit, ListInput, type Values } from "./forms";
 import { Describe } from "./mutations";
 
@@ -28,8 +29,7 @@ export const AssetFields = graphql(
       createdAt
       schemaChangedAt
       dataChangedAt
-      droppedAt
-      producers(first: 10) {
+      droppedAt health classifications { ...ClassFields } overrides { ...ClassFields } producers(first: 10) {
         totalCount
         nodes {
           ...TaskRef
@@ -49,14 +49,11 @@ export const AssetFields = graphql(
           id
           name
           fullName
-          dataType
-          description
-          tags
-        }
+          dataType description classifications { class uncertain } }
       }
     }
   `,
-  [AssetRef, TaskRef],
+  [AssetRef, TaskRef, ClassFields],
 );
 type Asset = ResultOf<typeof AssetFields>;
 
@@ -71,7 +68,8 @@ export function AssetDetails({ asset }: { asset: Asset }): ReactNode {
       <p className={asset.description ? "prose" : "muted"}>{asset.description ?? "No description yet."}</p>
       <Facts
         of={{
-          Owners: asset.owners.length > 0 ? <Chips of={asset.owners} /> : <span className="muted">Nobody</span>,
+          Health: asset.health !== "UNKNOWN" && <State of={asset.health} />,
+Owners: asset.owners.length > 0 ? <Chips of={asset.owners} /> : <span className="muted">Nobody</span>,
           Tags: asset.tags.length > 0 && <Chips of={asset.tags} />,
           Tier: (
             <span className="chips">
@@ -108,6 +106,7 @@ export function AssetDetails({ asset }: { asset: Asset }): ReactNode {
       )}
       <Columns asset={asset} />
       <Sources asset={asset} />
+<Classes of={asset.name} classes={[...asset.classifications, ...asset.overrides]} writable={asset.writable} />
     </>
   );
 }
@@ -182,7 +181,7 @@ function Columns({ asset: { name, columns } }: { asset: Asset }): ReactNode {
               <Link className="clip" to={{ ...page, level: "columns", column: column.fullName, panel: column.id }}>
                 {column.name}
               </Link>
-              <Chips of={column.tags} />
+              {column.classifications.map((item) => <span key={item.class} className="chip class">{item.class}{item.uncertain && "?"}</span>)}
               <code className="muted end clip">{column.dataType?.toLowerCase()}</code>
             </div>
             {column.description && (

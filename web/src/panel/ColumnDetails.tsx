@@ -4,9 +4,10 @@ import type { ReactNode } from "react";
 import { graphql, write } from "../api/client";
 import { ColumnRef } from "../api/fragments";
 import { Chips, Facts, Section } from "../ui/bits";
-import { RefLink } from "../ui/links";
+import { Link, RefLink } from "../ui/links";
 import { Step, Steps } from "../ui/Steps";
 import { AddSource } from "./AddSource";
+import { Classes, ClassFields } from "./Classes";
 import { changedList, changedText, Edit, ListInput, Reason, type Values } from "./forms";
 import { Describe, RemoveEdge } from "./mutations";
 
@@ -17,9 +18,7 @@ export const ColumnFields = graphql(
       dataType
       description
       tags
-      asset {
-        writable
-      }
+      asset { writable } access { groups } classifications { ...ClassFields } overrides { ...ClassFields }
       madeFrom: upstream(depth: 1, indirect: true) {
         columnEdges(first: 50) {
           totalCount
@@ -30,9 +29,9 @@ export const ColumnFields = graphql(
       }
     }
   `,
-  [ColumnRef, Step],
+  [ColumnRef, Step, ClassFields],
 );
-export type Column = ResultOf<typeof ColumnFields>;
+type Column = ResultOf<typeof ColumnFields>;
 
 export function ColumnDetails({ column }: { column: Column }): ReactNode {
   const { asset, name, description, tags, fullName } = column;
@@ -54,9 +53,14 @@ export function ColumnDetails({ column }: { column: Column }): ReactNode {
           Of: <RefLink to={asset} peek />,
           Type: column.dataType && <code>{column.dataType}</code>,
           Tags: tags.length > 0 && <Chips of={tags} />,
+"May select it": column.access.groups && (column.access.groups.join(", ") || "No group"),
         }}
       />
-      {asset.writable && (
+      <div className="toolbar">
+<Link className="button" to={{ asset: asset.name, view: "impact", column: fullName }}>Impact</Link>
+<Link className="button" to={{ page: "compare", a: fullName }}>Compare with…</Link>
+</div>
+{asset.writable && (
         <div className="toolbar">
           <Edit label="Edit" save={describe}>
             <label>
@@ -85,7 +89,8 @@ export function ColumnDetails({ column }: { column: Column }): ReactNode {
           )}
         </div>
       )}
-      <Section title="Made from" aside={<span className="muted">{edges.totalCount.toLocaleString("en")}</span>}>
+      <Classes of={fullName} classes={[...column.classifications, ...column.overrides]} writable={asset.writable} />
+<Section title="Made from" aside={<span className="muted">{edges.totalCount.toLocaleString("en")}</span>}>
         {edges.totalCount === 0 ? (
           <p className="muted">No column that you may see.</p>
         ) : (

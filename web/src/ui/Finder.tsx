@@ -28,11 +28,13 @@ interface Props {
   label: string;
   onPick: (ref: Ref) => void;
   only?: Ref["__typename"];
+/** What was picked, to show while nothing is typed. */
+chosen?: string;
   /** The `/` key leads to the last such box on the page. */
   main?: boolean;
 }
 
-export function Finder({ label, onPick, only, main }: Props): ReactNode {
+export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode {
   const id = useId();
   const [text, setText] = useState("");
   const [active, setActive] = useState(0);
@@ -66,7 +68,7 @@ export function Finder({ label, onPick, only, main }: Props): ReactNode {
       <input
         role="combobox"
         aria-label={label}
-        placeholder={label}
+        placeholder={chosen ?? label} className={chosen && "chosen"}
         aria-autocomplete="list"
         autoComplete="off"
         spellCheck={false}

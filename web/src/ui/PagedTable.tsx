@@ -19,6 +19,8 @@ export interface Field<Row> {
   /** For the export, and for the screen unless there is `show`. */
   text: (row: Row) => string;
   show?: (row: Row) => ReactNode;
+/** It may run over several lines. */
+wraps?: boolean;
 }
 
 interface Page<Row> {
@@ -94,8 +96,7 @@ export function Table<Row>({ name, rows, fields }: { name: string; rows: Row[]; 
         <tbody>
           {rows.map((row, index) => (
             <tr key={index}>
-              {fields.map(({ title, text, show }) => (
-                <td key={title}>{(show ?? text)(row)}</td>
+              {fields.map(({ title, text, show, wraps }) => ( <td key={title} className={wraps ? "wrap" : undefined}>{(show ?? text)(row)}</td>
               ))}
             </tr>
           ))}

@@ -15,7 +15,7 @@ import {
   Eye,
   File,
   FileCode,
-  Gauge,
+  Folder, Gauge,
   Layers,
   LayoutDashboard,
   NotebookText,
@@ -75,7 +75,8 @@ export const TASK_LOOKS: Record<TaskRef["taskKind"], Look> = {
 };
 
 export const COLUMN_LOOK = look("Column", Columns3, "data");
-export const SCHEMA_LOOK = look("Schema", Database, "data");
+export const SCHEMA_LOOK = look("Schema", Folder, "data");
+export const CATALOG_LOOK = look("Catalog", Database, "data");
 export const DOMAIN_LOOK = look("Domain", Box, "model");
 
 export function lookOf(ref: Ref): Look {

@@ -1,0 +1,86 @@
+import { expect } from "@playwright/test";
+
+import { button, card, downloaded, panel, settled, test } from "./fixtures";
+
+test("expanding keeps cards in place, and Back undoes it", async ({ page, demo }) => {
+  await page.goto(demo.link("?asset=warehouse.mart.daily_revenue&view=graph&depth=1"));
+  const source = card(page, "warehouse.staging.order_lines");
+  await expect(source).toBeVisible();
+  await settled(page);
+  const before = await source.boundingBox();
+  await source.getByRole("button", { name: /more upstream/ }).click();
+  await expect(card(page, "warehouse.raw.orders")).toBeAttached();
+  expect(await source.boundingBox()).toEqual(before);
+  expect((await card(page, "warehouse.raw.orders").boundingBox())?.x).toBeLessThan(before?.x ?? 0);
+
+  await page.goBack();
+  await expect(card(page, "warehouse.raw.orders")).toHaveCount(0);
+  await source.locator(".head").dblclick();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("order_lines");
+});
+
+test("a hub offers the rest by search, and its list pages and exports whole", async ({ page, empty }) => {
+  await empty.connect(...Array.from({ length: 40 }, (_, index): [string, string] => ["d.s.hub", `d.s.child_${100 + index}`]));
+  await page.goto(empty.link("?asset=d.s.hub&view=graph"));
+  await button(page, "32 more downstream of hub").click();
+  await page.getByLabel("Search the neighbours").fill("child_137");
+  await button(page, "Draw d.s.child_137").click();
+  await expect(button(page, "31 more downstream of hub")).toBeAttached();
+  await page.getByLabel("Find a node").fill("137");
+  await expect(card(page, "d.s.child_137")).toBeInViewport();
+
+  await page.getByRole("link", { name: "See them all as a list" }).click();
+  await button(page, "Next").click();
+  await expect(page.getByText("26–50 of 80")).toBeVisible();
+  expect(String(await downloaded(page, "Export CSV")).trim().split("\n")).toHaveLength(81);
+});
+
+test("cycles are marked, time filters edges, and pictures export", async ({ page, empty }) => {
+  await empty.connect(["d.s.a", "d.s.b"], ["d.s.b", "d.s.a"], ["d.s.b", "d.s.c"], ["d.s.c", "d.s.c"]);
+  await page.goto(empty.link("?asset=d.s.a&view=graph"));
+  await expect(page.locator("g.wire")).toHaveCount(4);
+  await expect(page.locator("g.wire.cycle")).toHaveCount(3);
+  expect(String(await downloaded(page, "Export as SVG"))).toMatch(/^<svg xmlns.*>d\.s\.b to d\.s\.c</);
+  expect((await downloaded(page, "Export as PNG")).toString("latin1", 1, 4)).toBe("PNG");
+
+  await page.locator("summary", { hasText: "Any time" }).click();
+  await page.getByLabel("Edges seen before").fill("2001-01-01T00:00");
+  await expect(page.locator(".card")).toHaveCount(1);
+});
+
+test("edits are saved, and the earlier graph marks them", async ({ page, ownDemo }) => {
+  const revision = /"revision":\s*"(\d+)"/.exec(ownDemo.run(["query"], "{ revision }"))?.[1];
+  await page.goto(ownDemo.link("?asset=warehouse.mart.daily_revenue"));
+  await button(page, "Edit").click();
+  await panel(page).getByLabel("Description").fill("Net of refunds.");
+  await button(page, "Save").click();
+  await expect(panel(page).getByRole("paragraph").filter({ hasText: "Net of refunds." })).toBeVisible();
+
+  await button(page, "Add a source").click();
+  await page.getByLabel("Find the source").fill("product_sales");
+  await page.getByRole("option", { name: /^product_sales/ }).click();
+  await page.getByLabel("Reason").fill("Reconciled by hand");
+  await button(page, "Add the edge").click();
+  await expect(page.getByRole("row", { name: /Upstream product_sales/ })).toBeVisible();
+
+  await page.getByLabel("The edge from warehouse.staging.order_lines").click();
+  await button(page, "Remove this edge").click();
+  await page.getByLabel("Reason").fill("No longer read");
+  await button(page, "Remove the edge").click();
+  await expect(page.getByRole("row", { name: /Upstream order_lines/ })).toHaveCount(0);
+
+  await page.goto(`${ownDemo.url}/?asset=warehouse.mart.daily_revenue&view=graph&asOf=${revision}`);
+  await expect(page.locator("g.wire.added")).toHaveText(/^product_sales to daily_revenue/);
+  await expect(page.locator("g.wire.removed")).toHaveText(/^order_lines to daily_revenue/);
+});
+
+test("two versions of a task's code are compared", async ({ page, empty }) => {
+  for (const column of ["gross", "net"]) {
+    await empty.import({ tasks: [{ name: "build", sql: { text: `CREATE TABLE d.s.b AS\nSELECT ${column}\nFROM d.s.a` } }] });
+  }
+  await page.goto(empty.link("?task=build"));
+  await page.getByLabel("Compare with").selectOption("1");
+  await expect(page.locator("del")).toHaveText("SELECT gross");
+  await expect(page.locator("ins")).toHaveText("SELECT net");
+  await expect(card(page, "d.s.a")).toBeVisible();
+});
