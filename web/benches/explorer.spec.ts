@@ -18,7 +18,10 @@ async function load(server: Server): Promise<void> {
   await server.connect(...range(8).map((index): [string, string] => ["d.s.ordinary", `d.ordinary.t${index}`]));
   // A root and ten layers of 50, each asset made from two of the layer before.
   const at = (layer: number, index: number) => (layer < 0 ? "d.s.wide" : `d.wide.t${layer}_${index % 50}`);
-  const task = (layer: number, index: number) => ({ name: at(layer, index), flows: [{ inputs: [at(layer - 1, index), at(layer - 1, index + 3)], output: at(layer, index) }] });
+  const task = (layer: number, index: number) => ({
+    name: at(layer, index),
+    flows: [{ inputs: [at(layer - 1, index), at(layer - 1, index + 3)], output: at(layer, index) }],
+  });
   await server.import({ tasks: range(10).flatMap((layer) => range(50).map((index) => task(layer, index))) });
 }
 
@@ -32,15 +35,18 @@ async function visit(browser: Browser, link: string, ready: string) {
       observer.disconnect();
     }).observe(document, { childList: true, subtree: true });
     new PerformanceObserver((tasks) => {
-      for (const { startTime, duration } of tasks.getEntries()) performance.measure("blocked", { start: startTime, duration });
+      for (const { startTime, duration } of tasks.getEntries())
+        performance.measure("blocked", { start: startTime, duration });
     }).observe({ type: "longtask" });
   }, ready);
   await page.goto(link);
   await page.locator(ready).first().waitFor({ state: "attached", timeout: 120_000 });
   await page.waitForLoadState("networkidle");
-  
+
   const figures = await page.evaluate(() => {
-    const files = ["navigation", "resource"].flatMap((type) => performance.getEntriesByType(type)) as PerformanceResourceTiming[];
+    const files = ["navigation", "resource"].flatMap((type) =>
+      performance.getEntriesByType(type),
+    ) as PerformanceResourceTiming[];
     const requests = files.filter(({ name }) => name.endsWith("/graphql"));
     const answered = Math.max(...requests.map(({ responseEnd }) => responseEnd));
     const blocked = performance.getEntriesByName("blocked").filter(({ startTime }) => startTime >= answered);
@@ -69,16 +75,19 @@ test("the explorer", async ({ browser }) => {
   const visits: ({ view: string } & Awaited<ReturnType<typeof visit>>)[] = [];
   // The views take turns, so that a busy spell of the machine falls on all alike.
   for (let round = 0; round < Number(process.env.ROUNDS ?? ROUNDS); round++) {
-    for (const [view, [query, ready]] of Object.entries(views)) visits.push({ view, ...(await visit(browser, server.link(query), ready)) });
+    for (const [view, [query, ready]] of Object.entries(views))
+      visits.push({ view, ...(await visit(browser, server.link(query), ready)) });
   }
   await server.remove();
   console.table(
-    Object.keys(views).map((view) => ({ view, all: visits.filter((visit) => visit.view === view) })).map(({ view, all }) => ({
-      view,
-      "first view, ms": median(all.map(({ ms }) => ms)),
-      requests: median(all.map(({ requests }) => requests)),
-      "kB received": median(all.map(({ kB }) => kB)),
-      "longest block after the answer, ms": median(all.map(({ longestBlock }) => longestBlock)),
-    })),
+    Object.keys(views)
+      .map((view) => ({ view, all: visits.filter((visit) => visit.view === view) }))
+      .map(({ view, all }) => ({
+        view,
+        "first view, ms": median(all.map(({ ms }) => ms)),
+        requests: median(all.map(({ requests }) => requests)),
+        "kB received": median(all.map(({ kB }) => kB)),
+        "longest block after the answer, ms": median(all.map(({ longestBlock }) => longestBlock)),
+      })),
   );
 });

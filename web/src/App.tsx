@@ -32,10 +32,10 @@ const Session = graphql(`
 const PAGES = [
   { page: "browse", title: "Browse", Page: Browse },
   { page: "overview", title: "Overview", Page: lazy(() => import("./answers/Overview")) },
-{ page: "changes", title: "Changes", Page: Changes },
-{ page: "reports", title: "Reports", Page: lazy(() => import("./answers/Reports")) },
-{ page: "check", title: "Check SQL", Page: lazy(() => import("./answers/Check")) },
-{ page: "compare", title: "Compare", Page: lazy(() => import("./answers/Compare")) },
+  { page: "changes", title: "Changes", Page: Changes },
+  { page: "reports", title: "Reports", Page: lazy(() => import("./answers/Reports")) },
+  { page: "check", title: "Check SQL", Page: lazy(() => import("./answers/Check")) },
+  { page: "compare", title: "Compare", Page: lazy(() => import("./answers/Compare")) },
 ] as const;
 
 export function App(): ReactNode {

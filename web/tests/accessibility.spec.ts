@@ -31,7 +31,9 @@ for (const [screen, query] of Object.entries(SCREENS)) {
       // Only colours differ between the themes.
       const { violations } = await (colorScheme === "dark" ? axe.withRules("color-contrast") : axe).analyze();
       const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-      expect(serious.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`)).toEqual([]);
+      expect(
+        serious.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`),
+      ).toEqual([]);
     }
   });
 }

@@ -15,7 +15,10 @@ export const test = base.extend<{ empty: Server; ownDemo: Server; faults: void }
       const faults: string[] = [];
       page.on("pageerror", (error) => faults.push(error.message));
       page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-      page.on("request", (request) => /^https?:\/\/(?!127\.0\.0\.1:)/.test(request.url()) && faults.push(request.url()));
+      page.on(
+        "request",
+        (request) => /^https?:\/\/(?!127\.0\.0\.1:)/.test(request.url()) && faults.push(request.url()),
+      );
       await use();
       expect(faults).toEqual([]);
     },
@@ -33,8 +36,10 @@ export const ANALYST = ["--subject", "analyst", "--group", "analysts"];
 
 export const card = (page: Page, name: string): Locator => page.locator(`.card[data-name=${JSON.stringify(name)}]`);
 export const panel = (page: Page): Locator => page.getByRole("complementary", { name: "Details" });
-export const tab = (page: Page, name: string): Locator => page.getByRole("navigation", { name: "Views" }).getByRole("link", { name });
-export const button = (within: Page | Locator, name: string): Locator => within.getByRole("button", { name, exact: true });
+export const tab = (page: Page, name: string): Locator =>
+  page.getByRole("navigation", { name: "Views" }).getByRole("link", { name });
+export const button = (within: Page | Locator, name: string): Locator =>
+  within.getByRole("button", { name, exact: true });
 
 export async function settled(page: Page): Promise<void> {
   await expect(page.locator("h1")).toBeVisible();

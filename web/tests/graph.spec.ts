@@ -20,7 +20,9 @@ test("expanding keeps cards in place, and Back undoes it", async ({ page, demo }
 });
 
 test("a hub offers the rest by search, and its list pages and exports whole", async ({ page, empty }) => {
-  await empty.connect(...Array.from({ length: 40 }, (_, index): [string, string] => ["d.s.hub", `d.s.child_${100 + index}`]));
+  await empty.connect(
+    ...Array.from({ length: 40 }, (_, index): [string, string] => ["d.s.hub", `d.s.child_${100 + index}`]),
+  );
   await page.goto(empty.link("?asset=d.s.hub&view=graph"));
   await button(page, "32 more downstream of hub").click();
   await page.getByLabel("Search the neighbours").fill("child_137");
@@ -32,7 +34,11 @@ test("a hub offers the rest by search, and its list pages and exports whole", as
   await page.getByRole("link", { name: "See them all as a list" }).click();
   await button(page, "Next").click();
   await expect(page.getByText("26–50 of 80")).toBeVisible();
-  expect(String(await downloaded(page, "Export CSV")).trim().split("\n")).toHaveLength(81);
+  expect(
+    String(await downloaded(page, "Export CSV"))
+      .trim()
+      .split("\n"),
+  ).toHaveLength(81);
 });
 
 test("cycles are marked, time filters edges, and pictures export", async ({ page, empty }) => {
@@ -76,7 +82,9 @@ test("edits are saved, and the earlier graph marks them", async ({ page, ownDemo
 
 test("two versions of a task's code are compared", async ({ page, empty }) => {
   for (const column of ["gross", "net"]) {
-    await empty.import({ tasks: [{ name: "build", sql: { text: `CREATE TABLE d.s.b AS\nSELECT ${column}\nFROM d.s.a` } }] });
+    await empty.import({
+      tasks: [{ name: "build", sql: { text: `CREATE TABLE d.s.b AS\nSELECT ${column}\nFROM d.s.a` } }],
+    });
   }
   await page.goto(empty.link("?task=build"));
   await page.getByLabel("Compare with").selectOption("1");

@@ -17,10 +17,14 @@ test("assess a change to a table", async ({ page, demo }) => {
   await expect(page.getByRole("row", { name: /Revenue superset.dashboard/ })).toContainText("team-finance");
   await page.getByLabel("A change to").selectOption({ label: "gross_amount" });
   await expect(page.getByRole("row", { name: /daily_revenue/ })).toHaveCount(0);
-  expect(String(await downloaded(page, "Export CSV"))).toContain("warehouse.mart.product_sales,Table,Standard,1,team-analytics,revenue");
+  expect(String(await downloaded(page, "Export CSV"))).toContain(
+    "warehouse.mart.product_sales,Table,Standard,1,team-analytics,revenue",
+  );
 
   await page.getByRole("link", { name: "Check SQL" }).click();
-  await page.getByLabel("SQL", { exact: true }).fill("ALTER TABLE warehouse.staging.order_lines DROP COLUMN gross_amount");
+  await page
+    .getByLabel("SQL", { exact: true })
+    .fill("ALTER TABLE warehouse.staging.order_lines DROP COLUMN gross_amount");
   await button(page, "Check").click();
   await expect(page.getByText("This would break something.")).toBeVisible();
   await expect(page.getByRole("table", { name: "Breaks" })).toContainText("product_sales");

@@ -11,7 +11,14 @@ test("markup stays text, only web addresses are links, and no cell is a formula"
       { name, description: MARKUP, owners: [MARKUP], url: "javascript:alert(1)", columns: [{ name: MARKUP }] },
       { name: "d.s.out", url: "https://example.com/out" },
     ],
-    tasks: [{ name: "=1+1", code: `SELECT '${MARKUP}' </pre>`, url: " JaVaScRiPt:alert(1)", flows: [{ inputs: [name], output: "d.s.out" }] }],
+    tasks: [
+      {
+        name: "=1+1",
+        code: `SELECT '${MARKUP}' </pre>`,
+        url: " JaVaScRiPt:alert(1)",
+        flows: [{ inputs: [name], output: "d.s.out" }],
+      },
+    ],
   });
   const isHarmless = async () => {
     await expect(page.locator("img[src=x]")).toHaveCount(0);
@@ -30,7 +37,10 @@ test("markup stays text, only web addresses are links, and no cell is a formula"
   expect(String(await downloaded(page, "Export as SVG"))).toContain("&lt;img");
 
   await card(page, "d.s.out").locator(".head").click();
-  await expect(panel(page).getByRole("link", { name: "example.com/out" })).toHaveAttribute("href", "https://example.com/out");
+  await expect(panel(page).getByRole("link", { name: "example.com/out" })).toHaveAttribute(
+    "href",
+    "https://example.com/out",
+  );
 });
 
 test("the page is compressed, under a policy that allows nothing inline", async ({ page, demo }) => {

@@ -19,7 +19,10 @@ export class Server {
   /** A second start takes the same port. */
   async start(): Promise<this> {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    const child = spawn(BINARY, ["serve", "--listen", listen, ...this.flags], { cwd: this.folder, stdio: ["ignore", "pipe", "ignore"] });
+    const child = spawn(BINARY, ["serve", "--listen", listen, ...this.flags], {
+      cwd: this.folder,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
     this.child = child;
     for await (const line of createInterface(child.stdout)) {
       this.url = /listening on (\S+)/.exec(line)?.[1] ?? "";
@@ -39,7 +42,9 @@ export class Server {
   }
 
   /** Runs a command as the administrator. It works while the server is stopped, too. */
-  run(command: string[], input = ""): string { return execFileSync(BINARY, command, { cwd: this.folder, input, encoding: "utf8", stdio: "pipe" }).trim(); }
+  run(command: string[], input = ""): string {
+    return execFileSync(BINARY, command, { cwd: this.folder, input, encoding: "utf8", stdio: "pipe" }).trim();
+  }
 
   link(query = "", who = ["--admin"]): string {
     return `${this.url}/${query}#token=${this.run(["token", ...who])}`;
@@ -58,6 +63,8 @@ export class Server {
 
   /** One task for each edge. */
   async connect(...edges: [string, string][]): Promise<void> {
-    await this.import({ tasks: edges.map(([from, to]) => ({ name: `${from} to ${to}`, flows: [{ inputs: [from], output: to }] })) });
+    await this.import({
+      tasks: edges.map(([from, to]) => ({ name: `${from} to ${to}`, flows: [{ inputs: [from], output: to }] })),
+    });
   }
 }

@@ -11,19 +11,48 @@ import { count, words } from "../ui/kinds";
 import { Link, RefLink } from "../ui/links";
 import { Empty, Loaded, Unknowns } from "../ui/states";
 
-const Why = graphql(`
-  query Why($name: String!) {
-    asset(name: $name) {
-      health
-      upstreamTrust { assetCount certifiedCount reachesHidden health { failed stale } }
-      rootCauses(first: 20) {
-        kind summary at author isEffect
-        asset { ...AssetRef } task { ...TaskRef } run { error }
-        path { assetEdges { to { ...AssetRef } } }
+const Why = graphql(
+  `
+    query Why($name: String!) {
+      asset(name: $name) {
+        health
+        upstreamTrust {
+          assetCount
+          certifiedCount
+          reachesHidden
+          health {
+            failed
+            stale
+          }
+        }
+        rootCauses(first: 20) {
+          kind
+          summary
+          at
+          author
+          isEffect
+          asset {
+            ...AssetRef
+          }
+          task {
+            ...TaskRef
+          }
+          run {
+            error
+          }
+          path {
+            assetEdges {
+              to {
+                ...AssetRef
+              }
+            }
+          }
+        }
       }
     }
-  }
-`, [AssetRef, TaskRef]);
+  `,
+  [AssetRef, TaskRef],
+);
 type Cause = NonNullable<ResultOf<typeof Why>["asset"]>["rootCauses"][number];
 
 export function Causes({ name }: { name: string }): ReactNode {
@@ -35,12 +64,21 @@ export function Causes({ name }: { name: string }): ReactNode {
         return (
           <div className="stack narrow">
             <p className="tile summary">
-              <span><State of={asset.health} /> It rests on {count(assetCount, "asset")}: {health.failed} failed, {health.stale} stale, {certifiedCount} certified.</span>
+              <span>
+                <State of={asset.health} /> It rests on {count(assetCount, "asset")}: {health.failed} failed,{" "}
+                {health.stale} stale, {certifiedCount} certified.
+              </span>
             </p>
             <Unknowns reachesHidden={reachesHidden} />
-            {asset.rootCauses.length === 0 && <Empty title="No likely cause">Nothing upstream that you may see has failed, run late or changed in the last seven days.</Empty>}
+            {asset.rootCauses.length === 0 && (
+              <Empty title="No likely cause">
+                Nothing upstream that you may see has failed, run late or changed in the last seven days.
+              </Empty>
+            )}
             <ol className="stack" aria-label="Likely causes">
-              {asset.rootCauses.map((cause, index) => <OneCause key={index} cause={cause} of={name} />)}
+              {asset.rootCauses.map((cause, index) => (
+                <OneCause key={index} cause={cause} of={name} />
+              ))}
             </ol>
           </div>
         );
@@ -58,14 +96,32 @@ function OneCause({ cause, of }: { cause: Cause; of: string }): ReactNode {
       <div className="line">
         <span className={`chip ${tone}`}>{words(kind)}</span>
         {task && <RefLink to={task} peek />}
-        <span className="muted end">{isEffect && "May follow from the above · "}{author && `${author} · `}<Time at={cause.at} /></span>
+        <span className="muted end">
+          {isEffect && "May follow from the above · "}
+          {author && `${author} · `}
+          <Time at={cause.at} />
+        </span>
       </div>
       <p className="wrap">{cause.summary}</p>
-      {run?.error && !cause.summary.includes(run.error) && <pre className="code error" tabIndex={0}>{run.error}</pre>}
+      {run?.error && !cause.summary.includes(run.error) && (
+        <pre className="code error" tabIndex={0}>
+          {run.error}
+        </pre>
+      )}
       {route.length > 1 && (
         <div className="toolbar">
-          {route.map((step, index) => <Fragment key={step.id}>{index > 0 && <span className="muted">→</span>}<RefLink to={step} peek /></Fragment>)}
-          <Link className="end" to={{ asset: of, view: "graph", depth: "1", with: join(...route.map(({ name }) => name)) }}>Show in the graph</Link>
+          {route.map((step, index) => (
+            <Fragment key={step.id}>
+              {index > 0 && <span className="muted">→</span>}
+              <RefLink to={step} peek />
+            </Fragment>
+          ))}
+          <Link
+            className="end"
+            to={{ asset: of, view: "graph", depth: "1", with: join(...route.map(({ name }) => name)) }}
+          >
+            Show in the graph
+          </Link>
         </div>
       )}
     </li>

@@ -12,24 +12,76 @@ import { Table, type Field } from "../ui/PagedTable";
 import { Failure, Loading, Unknowns } from "../ui/states";
 import { VIOLATION_FIELDS, ViolationFields } from "./Reports";
 
-const Try = graphql(`
-  query Try($sql: SqlInput!) {
-    check(input: { tasks: [{ namespace: "explorer", name: "pasted SQL", sql: $sql }] }) {
-      verdict reachesHidden
-      gaps(first: 20) { totalCount nodes { ...Gap } }
-      breaks(first: 200) { totalCount nodes { kind summary task { ...TaskRef } asset { ...AssetRef owners } } }
-      effects(first: 200) { totalCount nodes { kind before after asset { ...AssetRef } column { ...ColumnRef } } }
-      violations { totalCount nodes { ...ViolationFields } }
+const Try = graphql(
+  `
+    query Try($sql: SqlInput!) {
+      check(input: { tasks: [{ namespace: "explorer", name: "pasted SQL", sql: $sql }] }) {
+        verdict
+        reachesHidden
+        gaps(first: 20) {
+          totalCount
+          nodes {
+            ...Gap
+          }
+        }
+        breaks(first: 200) {
+          totalCount
+          nodes {
+            kind
+            summary
+            task {
+              ...TaskRef
+            }
+            asset {
+              ...AssetRef
+              owners
+            }
+          }
+        }
+        effects(first: 200) {
+          totalCount
+          nodes {
+            kind
+            before
+            after
+            asset {
+              ...AssetRef
+            }
+            column {
+              ...ColumnRef
+            }
+          }
+        }
+        violations {
+          totalCount
+          nodes {
+            ...ViolationFields
+          }
+        }
+      }
     }
-  }
-`, [AssetRef, ColumnRef, TaskRef, Gap, ViolationFields]);
+  `,
+  [AssetRef, ColumnRef, TaskRef, Gap, ViolationFields],
+);
 type Sql = VariablesOf<typeof Try>["sql"];
 type Checked = ResultOf<typeof Try>["check"];
 
 const DIALECTS: Record<NonNullable<Sql["dialect"]>, string> = {
-  GENERIC: "Standard SQL", BIGQUERY: "BigQuery", CLICKHOUSE: "ClickHouse", DATABRICKS: "Databricks", DUCKDB: "DuckDB", HIVE: "Hive",
-  MYSQL: "MySQL", ORACLE: "Oracle", POSTGRES: "PostgreSQL", REDSHIFT: "Redshift", SNOWFLAKE: "Snowflake", SPARK: "Spark",
-  MSSQL: "SQL Server", SQLITE: "SQLite", TRINO: "Trino",
+  GENERIC: "Standard SQL",
+  BIGQUERY: "BigQuery",
+  CLICKHOUSE: "ClickHouse",
+  DATABRICKS: "Databricks",
+  DUCKDB: "DuckDB",
+  HIVE: "Hive",
+  MYSQL: "MySQL",
+  ORACLE: "Oracle",
+  POSTGRES: "PostgreSQL",
+  REDSHIFT: "Redshift",
+  SNOWFLAKE: "Snowflake",
+  SPARK: "Spark",
+  MSSQL: "SQL Server",
+  SQLITE: "SQLite",
+  TRINO: "Trino",
 };
 
 const MEANINGS = {
@@ -59,24 +111,57 @@ export default function Check(): ReactNode {
   const submit = (form: FormData) => {
     const text = (name: string) => form.get(name) as string;
     const optional = (name: string) => text(name).trim() || undefined;
-    setSql({ text: text("text"), dialect: text("dialect") as Sql["dialect"], catalog: optional("catalog"), schema: optional("schema"), output: optional("output") });
+    setSql({
+      text: text("text"),
+      dialect: text("dialect") as Sql["dialect"],
+      catalog: optional("catalog"),
+      schema: optional("schema"),
+      output: optional("output"),
+    });
   };
   return (
     <div className="page stack">
       <h1>What would this SQL break?</h1>
-      <form className="stack" onSubmit={(event) => { event.preventDefault(); submit(new FormData(event.currentTarget)); }}>
-        <textarea className="sql" name="text" aria-label="SQL" required rows={6} spellCheck={false} placeholder="ALTER TABLE shop.public.orders DROP COLUMN status" />
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          submit(new FormData(event.currentTarget));
+        }}
+      >
+        <textarea
+          className="sql"
+          name="text"
+          aria-label="SQL"
+          required
+          rows={6}
+          spellCheck={false}
+          placeholder="ALTER TABLE shop.public.orders DROP COLUMN status"
+        />
         <div className="toolbar inline">
           <button className="primary">Check</button>
-          <select name="dialect" aria-label="Dialect">{Object.entries(DIALECTS).map(([value, title]) => <option key={value} value={value}>{title}</option>)}</select>
+          <select name="dialect" aria-label="Dialect">
+            {Object.entries(DIALECTS).map(([value, title]) => (
+              <option key={value} value={value}>
+                {title}
+              </option>
+            ))}
+          </select>
           <input name="catalog" aria-label="Default catalog" placeholder="Default catalog" size={14} />
           <input name="schema" aria-label="Default schema" placeholder="Default schema" size={14} />
-          <input name="output" aria-label="The table that a SELECT fills" placeholder="The table that a SELECT fills" size={28} />
+          <input
+            name="output"
+            aria-label="The table that a SELECT fills"
+            placeholder="The table that a SELECT fills"
+            size={28}
+          />
           <span className="muted end">Nothing is run or saved.</span>
         </div>
       </form>
       <Failure error={query.error} />
-      {sql && !query.error && (query.data && !query.isPlaceholderData ? <Verdict check={query.data.check} /> : <Loading />)}
+      {sql &&
+        !query.error &&
+        (query.data && !query.isPlaceholderData ? <Verdict check={query.data.check} /> : <Loading />)}
     </div>
   );
 }
@@ -84,7 +169,11 @@ export default function Check(): ReactNode {
 function Verdict({ check }: { check: Checked }): ReactNode {
   return (
     <>
-      <p className="tile summary" role="status"><span><State of={check.verdict} /> {MEANINGS[check.verdict]}</span></p>
+      <p className="tile summary" role="status">
+        <span>
+          <State of={check.verdict} /> {MEANINGS[check.verdict]}
+        </span>
+      </p>
       <Unknowns {...check} />
       <Findings title="Breaks" found={check.breaks} fields={BREAKS} />
       <Findings title="Classes that must not meet" found={check.violations} fields={VIOLATION_FIELDS} />
@@ -93,10 +182,26 @@ function Verdict({ check }: { check: Checked }): ReactNode {
   );
 }
 
-function Findings<Row>({ title, found: { totalCount, nodes }, fields }: { title: string; found: { totalCount: number; nodes: Row[] }; fields: Field<Row>[] }): ReactNode {
+function Findings<Row>({
+  title,
+  found: { totalCount, nodes },
+  fields,
+}: {
+  title: string;
+  found: { totalCount: number; nodes: Row[] };
+  fields: Field<Row>[];
+}): ReactNode {
   if (totalCount === 0) return null;
   return (
-    <Section title={title} aside={<span className="muted">{nodes.length < totalCount && `The first ${nodes.length} of `}{totalCount.toLocaleString("en")}</span>}>
+    <Section
+      title={title}
+      aside={
+        <span className="muted">
+          {nodes.length < totalCount && `The first ${nodes.length} of `}
+          {totalCount.toLocaleString("en")}
+        </span>
+      }
+    >
       <Table name={title} rows={nodes} fields={fields} />
     </Section>
   );

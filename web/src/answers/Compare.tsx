@@ -12,44 +12,110 @@ import { words } from "../ui/kinds";
 import { RefLink } from "../ui/links";
 import { Empty, Loaded, Unknowns } from "../ui/states";
 
-const BranchFields = graphql(`
-  fragment BranchFields on Branch {
-    column { fullName }
-    upstream { gaps(first: 20) { totalCount nodes { ...Gap } } }
-    steps {
-      transform expression shared since { at author }
-      asset { ...AssetRef } column { ...ColumnRef } sources { name } task { ...TaskRef }
+const BranchFields = graphql(
+  `
+    fragment BranchFields on Branch {
+      column {
+        fullName
+      }
+      upstream {
+        gaps(first: 20) {
+          totalCount
+          nodes {
+            ...Gap
+          }
+        }
+      }
+      steps {
+        transform
+        expression
+        shared
+        since {
+          at
+          author
+        }
+        asset {
+          ...AssetRef
+        }
+        column {
+          ...ColumnRef
+        }
+        sources {
+          name
+        }
+        task {
+          ...TaskRef
+        }
+      }
     }
-  }
-`, [AssetRef, ColumnRef, TaskRef, Gap]);
+  `,
+  [AssetRef, ColumnRef, TaskRef, Gap],
+);
 
-const Forked = graphql(`
-  query Forked($a: String!, $b: String!) {
-    fork(left: $a, right: $b) { reachesHidden points { ...ColumnRef } left { ...BranchFields } right { ...BranchFields } }
-  }
-`, [BranchFields, ColumnRef]);
+const Forked = graphql(
+  `
+    query Forked($a: String!, $b: String!) {
+      fork(left: $a, right: $b) {
+        reachesHidden
+        points {
+          ...ColumnRef
+        }
+        left {
+          ...BranchFields
+        }
+        right {
+          ...BranchFields
+        }
+      }
+    }
+  `,
+  [BranchFields, ColumnRef],
+);
 
 export default function Compare(): ReactNode {
   useTitle("Compare columns");
   const { a, b } = useAddress();
   const query = useData(Forked, a && b ? { a, b } : null);
   const picker = (side: "a" | "b", label: string, chosen?: string) => (
-    <Finder only="Column" label={label} chosen={chosen} onPick={(ref) => ref.__typename === "Column" && amend({ [side]: ref.fullName })} />
+    <Finder
+      only="Column"
+      label={label}
+      chosen={chosen}
+      onPick={(ref) => ref.__typename === "Column" && amend({ [side]: ref.fullName })}
+    />
   );
   return (
     <div className="page stack">
       <h1>Why do two columns differ?</h1>
-      <div className="tiles">{picker("a", "Find the first column", a)}{picker("b", "Find the second column", b)}</div>
-      {!a || !b ? <Empty title="Pick two columns">You will see where their lineage parts, and the expressions and filters of each.</Empty> : (
+      <div className="tiles">
+        {picker("a", "Find the first column", a)}
+        {picker("b", "Find the second column", b)}
+      </div>
+      {!a || !b ? (
+        <Empty title="Pick two columns">
+          You will see where their lineage parts, and the expressions and filters of each.
+        </Empty>
+      ) : (
         <Loaded query={query}>
           {({ fork }) => (
             <>
               <div className="tile summary">
-                <strong>{fork.points.length > 0 ? "Their lineage parts after" : "They have no source in common that you may see."}</strong>
-                <span className="toolbar">{fork.points.map((column) => <RefLink key={column.id} to={column} place peek />)}</span>
+                <strong>
+                  {fork.points.length > 0
+                    ? "Their lineage parts after"
+                    : "They have no source in common that you may see."}
+                </strong>
+                <span className="toolbar">
+                  {fork.points.map((column) => (
+                    <RefLink key={column.id} to={column} place peek />
+                  ))}
+                </span>
               </div>
               <Unknowns reachesHidden={fork.reachesHidden} />
-              <div className="tiles"><Branch branch={fork.left} /><Branch branch={fork.right} /></div>
+              <div className="tiles">
+                <Branch branch={fork.left} />
+                <Branch branch={fork.right} />
+              </div>
             </>
           )}
         </Loaded>
@@ -68,10 +134,23 @@ function Branch({ branch: { column, steps, upstream } }: { branch: ResultOf<type
           <li key={index}>
             <div className="line">
               <RefLink to={column ?? asset} place peek />
-              <span className={`chip end ${shared ? "" : "changed"}`}>{sources.length === 0 ? "Source" : words(transform)}{shared && ", in both"}</span>
+              <span className={`chip end ${shared ? "" : "changed"}`}>
+                {sources.length === 0 ? "Source" : words(transform)}
+                {shared && ", in both"}
+              </span>
             </div>
             <code className="expression">{expression ?? sources.map(({ name }) => name).join(", ")}</code>
-            {task && !shared && <p className="line muted indented"><RefLink to={task} peek />{since && <span className="end">{since.author && `${since.author} · `}<Time at={since.at} /></span>}</p>}
+            {task && !shared && (
+              <p className="line muted indented">
+                <RefLink to={task} peek />
+                {since && (
+                  <span className="end">
+                    {since.author && `${since.author} · `}
+                    <Time at={since.at} />
+                  </span>
+                )}
+              </p>
+            )}
           </li>
         ))}
       </ol>

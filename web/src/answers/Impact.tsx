@@ -12,30 +12,81 @@ import { count, words } from "../ui/kinds";
 import { PagedTable, type Field } from "../ui/PagedTable";
 import { Empty, Unknowns } from "../ui/states";
 
-const ImpactFields = graphql(`
-  fragment ImpactFields on Impact {
-    owners reachesHidden
-    tasks(first: 0) { totalCount }
-    gaps(first: 20) { totalCount nodes { ...Gap } }
-    affected(first: $first, after: $after) {
-      totalCount pageInfo { ...Paged }
-      nodes { depth columns { name } asset { ...AssetRef tier owners } }
+const ImpactFields = graphql(
+  `
+    fragment ImpactFields on Impact {
+      owners
+      reachesHidden
+      tasks(first: 0) {
+        totalCount
+      }
+      gaps(first: 20) {
+        totalCount
+        nodes {
+          ...Gap
+        }
+      }
+      affected(first: $first, after: $after) {
+        totalCount
+        pageInfo {
+          ...Paged
+        }
+        nodes {
+          depth
+          columns {
+            name
+          }
+          asset {
+            ...AssetRef
+            tier
+            owners
+          }
+        }
+      }
     }
-  }
-`, [AssetRef, Gap, Paged]);
+  `,
+  [AssetRef, Gap, Paged],
+);
 type Reached = ResultOf<typeof ImpactFields>;
 type Affected = Reached["affected"]["nodes"][number];
 
-const OfAsset = graphql(`
-  query OfAsset($name: String!, $first: Int!, $after: String) { start: asset(name: $name) { impact { ...ImpactFields } } }
-`, [ImpactFields]);
+const OfAsset = graphql(
+  `
+    query OfAsset($name: String!, $first: Int!, $after: String) {
+      start: asset(name: $name) {
+        impact {
+          ...ImpactFields
+        }
+      }
+    }
+  `,
+  [ImpactFields],
+);
 
-const OfColumn = graphql(`
-  query OfColumn($name: String!, $first: Int!, $after: String) { start: column(name: $name) { impact { ...ImpactFields } } }
-`, [ImpactFields]);
+const OfColumn = graphql(
+  `
+    query OfColumn($name: String!, $first: Int!, $after: String) {
+      start: column(name: $name) {
+        impact {
+          ...ImpactFields
+        }
+      }
+    }
+  `,
+  [ImpactFields],
+);
 
 const ColumnNames = graphql(`
-  query ColumnNames($name: String!) { asset(name: $name) { columns { nodes { name fullName } } } }
+  query ColumnNames($name: String!) {
+    asset(name: $name) {
+      columns {
+        nodes {
+          name
+          fullName
+        }
+      }
+    }
+  }
 `);
 
 const FIELDS: Field<Affected>[] = [
@@ -56,14 +107,22 @@ export function Impact({ name }: { name: string }): ReactNode {
       <select value={column ?? ""} onChange={({ target }) => amend({ column: target.value, after: undefined })}>
         <option value="">the whole asset</option>
         {column && !columns.some(({ fullName }) => fullName === column) && <option>{column}</option>}
-        {columns.map(({ name, fullName }) => <option key={name} value={fullName}>{name}</option>)}
+        {columns.map(({ name, fullName }) => (
+          <option key={name} value={fullName}>
+            {name}
+          </option>
+        ))}
       </select>
     </label>
   );
   return (
     <PagedTable
-      name={`Impact of ${column ?? name}`} tools={tools} document={column ? OfColumn : OfAsset} variables={{ name: column ?? name }}
-      page={({ start }) => start?.impact.affected} fields={column ? WITH_COLUMNS : FIELDS}
+      name={`Impact of ${column ?? name}`}
+      tools={tools}
+      document={column ? OfColumn : OfAsset}
+      variables={{ name: column ?? name }}
+      page={({ start }) => start?.impact.affected}
+      fields={column ? WITH_COLUMNS : FIELDS}
       above={({ start }) => start && <Summary impact={start.impact} />}
       empty={<Empty title="No asset that you may see depends on it" />}
     />
@@ -74,8 +133,15 @@ function Summary({ impact }: { impact: Reached }): ReactNode {
   return (
     <>
       <div className="tile summary">
-        <p><strong>{count(impact.affected.totalCount, "asset")}</strong> and <strong>{count(impact.tasks.totalCount, "task")}</strong> would be affected. The most important come first.</p>
-        {impact.owners.length > 0 && <p>Tell <Chips of={impact.owners} /></p>}
+        <p>
+          <strong>{count(impact.affected.totalCount, "asset")}</strong> and{" "}
+          <strong>{count(impact.tasks.totalCount, "task")}</strong> would be affected. The most important come first.
+        </p>
+        {impact.owners.length > 0 && (
+          <p>
+            Tell <Chips of={impact.owners} />
+          </p>
+        )}
       </div>
       <Unknowns {...impact} />
     </>

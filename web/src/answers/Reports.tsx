@@ -5,19 +5,23 @@ import type { ReactNode } from "react";
 
 import { useAddress } from "../address";
 import { graphql } from "../api/client";
-import { AssetRef, ColumnRef, Gap, Paged } from "../api/fragments";
+import { AssetRef, ColumnRef, Paged, TaskRef } from "../api/fragments";
 import { STANDINGS } from "../panel/Classes";
 import { State, useTitle } from "../ui/bits";
 import { listField, refField, timeField, typeField } from "../ui/fields";
 import { Link, Tabs } from "../ui/links";
 import { PagedTable, type Field } from "../ui/PagedTable";
 import { Empty } from "../ui/states";
+import { Popular, Unchecked, Unused } from "./usageReports";
 
 const REPORTS = {
   failing: { title: "Failing and stale", Report: Failing },
   classified: { title: "Classified", Report: Classified },
   violations: { title: "Violations", Report: Violations },
-  gaps: { title: "Gaps", Report: Gaps },
+  popular: { title: "Popular", Report: Popular },
+  unused: { title: "Unused", Report: Unused },
+  unchecked: { title: "Unchecked", Report: Unchecked },
+  coverage: { title: "Coverage", Report: Coverage },
 };
 
 export default function Reports(): ReactNode {
@@ -28,43 +32,100 @@ export default function Reports(): ReactNode {
   const tabs = Object.fromEntries(Object.entries(REPORTS).map(([name, { title }]) => [name, title]));
   return (
     <div className="subject-page">
-      <header className="heading"><div className="line"><h1>Reports</h1></div><Tabs label="Reports" tabs={tabs} chosen={chosen} to={(view) => ({ page: "reports", view })} /></header>
-      <div className="page"><Report /></div>
+      <header className="heading">
+        <div className="line">
+          <h1>Reports</h1>
+        </div>
+        <Tabs label="Reports" tabs={tabs} chosen={chosen} to={(view) => ({ page: "reports", view })} />
+      </header>
+      <div className="page">
+        <Report />
+      </div>
     </div>
   );
 }
 
-const about = (text: string) => <p className="muted">{text}</p>;
-
-const AllUnhealthy = graphql(`
-  query AllUnhealthy($first: Int!, $after: String) {
-    list: unhealthy(first: $first, after: $after) { totalCount pageInfo { ...Paged } nodes { ...AssetRef health owners dataChangedAt } }
-  }
-`, [AssetRef, Paged]);
+const AllUnhealthy = graphql(
+  `
+    query AllUnhealthy($first: Int!, $after: String) {
+      list: unhealthy(first: $first, after: $after) {
+        totalCount
+        pageInfo {
+          ...Paged
+        }
+        nodes {
+          ...AssetRef
+          health
+          owners
+          dataChangedAt
+        }
+      }
+    }
+  `,
+  [AssetRef, Paged],
+);
 
 const UNHEALTHY_FIELDS: Field<ResultOf<typeof AllUnhealthy>["list"]["nodes"][number]>[] = [
   refField("Asset", (asset) => asset),
   typeField((asset) => asset),
-  { title: "Health", text: ({ health }) => health, show: ({ name, health }) => <><State of={health} /> <Link to={{ asset: name, view: "causes" }}>Why?</Link></> },
+  {
+    title: "Health",
+    text: ({ health }) => health,
+    show: ({ name, health }) => (
+      <>
+        <State of={health} /> <Link to={{ asset: name, view: "causes" }}>Why?</Link>
+      </>
+    ),
+  },
   listField("Owners", ({ owners }) => owners),
   timeField("Data changed", ({ dataChangedAt }) => dataChangedAt),
 ];
 
 function Failing(): ReactNode {
   return (
-    <PagedTable name="Failing and stale" tools={about("Assets whose last run or check failed, that are late, or that rest on such an asset.")}
-      document={AllUnhealthy} variables={{}} page={({ list }) => list} fields={UNHEALTHY_FIELDS} empty={<Empty title="Nothing has failed or is late" />} />
+    <PagedTable
+      name="Failing and stale"
+      about="Assets whose last run or check failed, that are late, or that rest on such an asset."
+      document={AllUnhealthy}
+      variables={{}}
+      page={({ list }) => list}
+      fields={UNHEALTHY_FIELDS}
+      empty={<Empty title="Nothing has failed or is late" />}
+    />
   );
 }
 
-const AllClassified = graphql(`
-  query AllClassified($first: Int!, $after: String) {
-    list: classifications(first: $first, after: $after) {
-      totalCount pageInfo { ...Paged }
-      nodes { class standing asset { ...AssetRef } column { ...ColumnRef } origin { asset { ...AssetRef } column { ...ColumnRef } } }
+const AllClassified = graphql(
+  `
+    query AllClassified($first: Int!, $after: String) {
+      list: classifications(first: $first, after: $after) {
+        totalCount
+        pageInfo {
+          ...Paged
+        }
+        nodes {
+          class
+          standing
+          asset {
+            ...AssetRef
+          }
+          column {
+            ...ColumnRef
+          }
+          origin {
+            asset {
+              ...AssetRef
+            }
+            column {
+              ...ColumnRef
+            }
+          }
+        }
+      }
     }
-  }
-`, [AssetRef, ColumnRef, Paged]);
+  `,
+  [AssetRef, ColumnRef, Paged],
+);
 
 const CLASSIFIED_FIELDS: Field<ResultOf<typeof AllClassified>["list"]["nodes"][number]>[] = [
   refField("Column or asset", ({ column, asset }) => column ?? asset, true),
@@ -75,21 +136,53 @@ const CLASSIFIED_FIELDS: Field<ResultOf<typeof AllClassified>["list"]["nodes"][n
 
 function Classified(): ReactNode {
   return (
-    <PagedTable name="Classified" tools={about("Everything that holds classified data, and where it got its class.")}
-      document={AllClassified} variables={{}} page={({ list }) => list} fields={CLASSIFIED_FIELDS}
-      empty={<Empty title="Nothing that you may see has a class">Set one on a column, and it follows the lineage.</Empty>} />
+    <PagedTable
+      name="Classified"
+      about="Everything that holds classified data, and where it got its class."
+      document={AllClassified}
+      variables={{}}
+      page={({ list }) => list}
+      fields={CLASSIFIED_FIELDS}
+      empty={
+        <Empty title="Nothing that you may see has a class">Set one on a column, and it follows the lineage.</Empty>
+      }
+    />
   );
 }
 
-export const ViolationFields = graphql(`
-  fragment ViolationFields on Violation { classes reason uncertain asset { ...AssetRef } columns { fullName } }
-`, [AssetRef]);
+export const ViolationFields = graphql(
+  `
+    fragment ViolationFields on Violation {
+      classes
+      reason
+      uncertain
+      asset {
+        ...AssetRef
+      }
+      columns {
+        fullName
+      }
+    }
+  `,
+  [AssetRef],
+);
 
-const AllViolations = graphql(`
-  query AllViolations($first: Int!, $after: String) {
-    list: violations(first: $first, after: $after) { totalCount pageInfo { ...Paged } nodes { ...ViolationFields } }
-  }
-`, [ViolationFields, Paged]);
+const AllViolations = graphql(
+  `
+    query AllViolations($first: Int!, $after: String) {
+      list: violations(first: $first, after: $after) {
+        totalCount
+        pageInfo {
+          ...Paged
+        }
+        nodes {
+          ...ViolationFields
+        }
+      }
+    }
+  `,
+  [ViolationFields, Paged],
+);
 
 export const VIOLATION_FIELDS: Field<ResultOf<typeof ViolationFields>>[] = [
   refField("Asset", ({ asset }) => asset, true),
@@ -100,26 +193,58 @@ export const VIOLATION_FIELDS: Field<ResultOf<typeof ViolationFields>>[] = [
 
 function Violations(): ReactNode {
   return (
-    <PagedTable name="Violations" tools={about("Where classes meet that a [[forbid]] rule keeps apart.")}
-      document={AllViolations} variables={{}} page={({ list }) => list} fields={VIOLATION_FIELDS} empty={<Empty title="No rule is broken in what you may see" />} />
+    <PagedTable
+      name="Violations"
+      about="Where classes meet that a [[forbid]] rule keeps apart."
+      document={AllViolations}
+      variables={{}}
+      page={({ list }) => list}
+      fields={VIOLATION_FIELDS}
+      empty={<Empty title="No rule is broken in what you may see" />}
+    />
   );
 }
 
-const AllGaps = graphql(`
-  query AllGaps($first: Int!, $after: String) {
-    list: diagnostics(first: $first, after: $after) { totalCount pageInfo { ...Paged } nodes { ...Gap } }
-  }
-`, [Gap, Paged]);
+const AllGaps = graphql(
+  `
+    query AllGaps($first: Int!, $after: String) {
+      list: coverage(first: $first, after: $after) {
+        totalCount
+        pageInfo {
+          ...Paged
+        }
+        nodes {
+          message
+          fix
+          asset {
+            ...AssetRef
+          }
+          task {
+            ...TaskRef
+          }
+        }
+      }
+    }
+  `,
+  [AssetRef, TaskRef, Paged],
+);
 
-const GAP_FIELDS: Field<Gap>[] = [
-  refField("Where", ({ task, asset }) => task ?? asset, true),
-  { title: "Line", text: ({ line }) => String(line ?? "") },
-  { title: "What is not known", text: ({ message }) => message, wraps: true },
+const GAP_FIELDS: Field<ResultOf<typeof AllGaps>["list"]["nodes"][number]>[] = [
+  refField("Where", ({ task, asset }) => asset ?? task, true),
+  { title: "What is missing", text: ({ message }) => message, wraps: true },
+  { title: "To mend it", text: ({ fix }) => fix, wraps: true },
 ];
 
-function Gaps(): ReactNode {
+function Coverage(): ReactNode {
   return (
-    <PagedTable name="Gaps" tools={about("SQL that was not understood, and contested catalogs.")}
-      document={AllGaps} variables={{}} page={({ list }) => list} fields={GAP_FIELDS} empty={<Empty title="Nothing stands unresolved" />} />
+    <PagedTable
+      name="Coverage"
+      about="Where the chain from source to dashboard breaks, the gravest first."
+      document={AllGaps}
+      variables={{}}
+      page={({ list }) => list}
+      fields={GAP_FIELDS}
+      empty={<Empty title="The chain has no break that you may see" />}
+    />
   );
 }

@@ -7,7 +7,7 @@ import { useMemo, type ReactNode } from "react";
 import { amend, split, useAddress, type Address } from "../address";
 import { useData } from "../api/client";
 import { Link, Tabs } from "../ui/links";
-import { Failure, Unknowns } from "../ui/states";
+import { Unknowns } from "../ui/states";
 import { TimeInput } from "../ui/TimeInput";
 import { Canvas } from "./Canvas";
 import { drawAssets } from "./drawAssets";
@@ -57,13 +57,16 @@ export default function AssetGraph({ name }: { name: string }): ReactNode {
   const drawing = useMemo(() => {
     if (!present || !asOf) return present ? drawAssets(present, route, open) : undefined;
     if (past === undefined || !diff) return undefined;
-    return drawPast(past ? drawAssets(past, route, open) : { cards: [], wires: [] }, drawAssets(present, route, open), diff.nodes);
+    return drawPast(
+      past ? drawAssets(past, route, open) : { cards: [], wires: [] },
+      drawAssets(present, route, open),
+      diff.nodes,
+    );
   }, [present, past, diff, asOf, route, open]);
 
   const notes = (
     <>
-      <Failure error={now.error ?? then.error ?? differences.error ?? following.error} />
-{asOf && diff && <PastNote asOf={asOf} isCut={diff.totalCount > diff.nodes.length} />}
+      {asOf && diff && <PastNote asOf={asOf} isCut={diff.totalCount > diff.nodes.length} />}
       {columns && !column && <p className="note">Pick a column to follow it across the graph.</p>}
       {column && following.data?.column === null && (
         <p className="note warn">There is no column {column} that you may see.</p>
@@ -79,6 +82,7 @@ export default function AssetGraph({ name }: { name: string }): ReactNode {
       drawing={drawing}
       scene={scene}
       tools={<Tools address={address} route={route} />}
+      error={now.error ?? then.error ?? differences.error ?? following.error}
       notes={notes}
     />
   );
@@ -88,7 +92,8 @@ function PastNote({ asOf, isCut }: { asOf: string; isCut: boolean }): ReactNode 
   return (
     <p className="note">
       As the server knew it at {/^\d+$/.test(asOf) ? `revision ${asOf}` : new Date(asOf).toLocaleString()}. Since then:{" "}
-      <span className="chip added">New</span> <span className="chip removed">Gone</span> <span className="chip changed">Changed</span>
+      <span className="chip added">New</span> <span className="chip removed">Gone</span>{" "}
+      <span className="chip changed">Changed</span>
       {isCut && " So much has changed that only a part is marked."}
     </p>
   );
@@ -151,7 +156,10 @@ function Tools({ address, route }: { address: Address; route: Followed | null })
           <button onClick={() => amend({ asOf: undefined })}>Back to now</button>
         </div>
       </details>
-{route && ( <> <Link
+      {route && (
+        <>
+          {" "}
+          <Link
             className="button set"
             to={{ ...address, column: undefined }}
             aria-label={`Stop following ${route.name}`}

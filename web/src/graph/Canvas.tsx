@@ -3,7 +3,7 @@
 import "@xyflow/react/dist/base.css";
 import "../styles/graph.css";
 
-import { Background, MiniMap, ReactFlow, ReactFlowProvider, useReactFlow, useStoreApi } from "@xyflow/react";
+import { Background, MiniMap, ReactFlow, ReactFlowProvider, useReactFlow, useStore, useStoreApi } from "@xyflow/react";
 import { Maximize, Minus, Plus, WandSparkles } from "lucide-react";
 import { useEffect, useMemo, useRef, useState, type ReactNode } from "react";
 
@@ -31,6 +31,7 @@ interface Props {
   scene: string;
   name: string;
   tools?: ReactNode;
+  error: Error | null;
   notes?: ReactNode;
 }
 
@@ -42,7 +43,7 @@ export function Canvas(props: Props): ReactNode {
   );
 }
 
-function Board({ drawing, scene, name, tools, notes }: Props): ReactNode {
+function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode {
   const [tidied, setTidied] = useState(0);
   const [found, setFound] = useState<string>();
   const placed = useLayout(drawing, `${scene} ${tidied}`);
@@ -55,6 +56,7 @@ function Board({ drawing, scene, name, tools, notes }: Props): ReactNode {
     if (placed && area.current) await exportPicture(placed, area.current, name, format);
   });
   useOpeningView(placed);
+  useKeptInSight(nodes.find(({ data }) => panel !== undefined && data.card.panel === panel)?.position.x);
 
   const show = (card: Card | undefined) => {
     setFound(card?.id);
@@ -80,8 +82,8 @@ function Board({ drawing, scene, name, tools, notes }: Props): ReactNode {
         </span>
       </div>
       {notes}
-      <Failure error={exporting.error} />
-      <div className="canvas" ref={area} aria-busy={!placed || placed.drawing !== drawing}>
+      <Failure error={error ?? exporting.error} />
+      <div className="canvas" ref={area} aria-busy={!error && (!placed || placed.drawing !== drawing)}>
         <ReactFlow<CardNode, WireEdge>
           nodes={nodes}
           edges={edges}
@@ -110,7 +112,7 @@ function Board({ drawing, scene, name, tools, notes }: Props): ReactNode {
             />
           )}
         </ReactFlow>
-        {!placed && <Loading />}
+        {!placed && !error && <Loading />}
         <div className="corner">
           <span className="group">
             <button aria-label="Zoom in" title="Zoom in" onClick={() => void flow.zoomIn()}>
@@ -177,6 +179,23 @@ function useOpeningView(placed: Placed | undefined): void {
     const x = along(centre.x + CARD_WIDTH / 2, bounds.x, bounds.width, width / zoom);
     void flow.setCenter(x, along(centre.y + centre.height / 2, bounds.y, bounds.height, height / zoom), { zoom });
   }, [placed, flow, store]);
+}
+
+/** The side panel narrows the canvas, and must not cover the card that it describes. */
+function useKeptInSight(left: number | undefined): void {
+  const flow = useReactFlow();
+  const width = useStore((state) => state.width);
+  useEffect(() => {
+    if (left === undefined) return;
+    const { x, y, zoom } = flow.getViewport();
+    const covered = x + (left + CARD_WIDTH) * zoom - width;
+    // Not at once, so that a double click's second half still finds the card.
+    const timer = setTimeout(
+      () => covered > 0 && void flow.setViewport({ x: x - covered - 40, y, zoom }, { duration: 200 }),
+      400,
+    );
+    return () => clearTimeout(timer);
+  }, [left, width, flow]);
 }
 
 /** Enter goes on to the next match. */

@@ -4,7 +4,7 @@ import { useMemo, type ReactNode } from "react";
 
 import { graphql, useData } from "../api/client";
 import { AssetRef, TaskRef } from "../api/fragments";
-import { Failure } from "../ui/states";
+
 import { Canvas } from "./Canvas";
 import { cardOf, plainWire, unique, type Drawing } from "./drawing";
 
@@ -73,11 +73,8 @@ export default function TaskGraph({ namespace, name }: { namespace: string; name
     ? [task.children, ...[task, ...task.children.nodes].flatMap(({ inputs, outputs }) => [inputs, outputs])]
     : [];
   const isCut = lists.some(({ totalCount, nodes }) => totalCount > nodes.length);
-  const notes = (
-    <>
-      <Failure error={error} />
-      {isCut && <p className="note warn">Only the first 100 steps, and 30 inputs and outputs of each, are drawn.</p>}
-    </>
+  const notes = isCut && (
+    <p className="note warn">Only the first 100 steps, and 30 inputs and outputs of each, are drawn.</p>
   );
-  return <Canvas name={name} drawing={drawing} scene="" notes={notes} />;
+  return <Canvas name={name} drawing={drawing} scene="" error={error} notes={notes} />;
 }

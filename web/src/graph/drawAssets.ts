@@ -22,8 +22,9 @@ export function drawAssets(centre: Centre, route: Followed | null, open?: string
   const lit =
     route && Map.groupBy([route, ...edgesOn(route).flatMap(({ from, to }) => [from, to])], ({ asset }) => asset.key);
   const cards = new Map<string, Card>();
-// Beside a route, offers of other assets would only crowd the expressions.
-const offer = (beyond: Member["upstream"], expansion: Expansion) => side(route ? { ...beyond, more: 0 } : beyond, expansion, open);
+  // Beside a route, offers of other assets would only crowd the expressions.
+  const offer = (beyond: Member["upstream"], expansion: Expansion) =>
+    side(route ? { ...beyond, more: 0 } : beyond, expansion, open);
   for (const member of members) {
     const { asset } = member;
     const isCentre = asset.key === centre.key;
@@ -74,8 +75,8 @@ function badgesOf(asset: Member["asset"]): Badge[] {
   const [gap] = asset.upstream.gaps.nodes;
   const badges: Badge[] = [];
   if (asset.health === "FAILED") badges.push({ text: "Failed", tone: "bad" });
-if (asset.health === "STALE") badges.push({ text: "Stale", tone: "warn" });
-if (asset.droppedAt) badges.push({ text: "Dropped", tone: "warn" });
+  if (asset.health === "STALE") badges.push({ text: "Stale", tone: "warn" });
+  if (asset.droppedAt) badges.push({ text: "Dropped", tone: "warn" });
   if (gap) badges.push({ text: "Gap", tone: "warn", title: gap.message });
   return badges;
 }
@@ -101,7 +102,7 @@ function columnRows(asset: string, listed: Centre["allColumns"] | null, lit: Dra
   const rows = unique([...(listed?.nodes ?? []), ...lit], ({ key }) => key).map((column): Row => ({
     id: column.key,
     text: column.name,
-badges: column.classifications.map((item) => ({ text: item.class + (item.uncertain ? "?" : ""), tone: "class" })),
+    badges: column.classifications.map((item) => ({ text: item.class + (item.uncertain ? "?" : ""), tone: "class" })),
     lit: lit.some(({ key }) => key === column.key),
     click: { column: column.fullName, panel: column.id },
   }));

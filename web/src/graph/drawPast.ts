@@ -9,14 +9,27 @@ import { unique, type Card, type Difference, type Drawing } from "./drawing";
 export const Differences = graphql(`
   query Differences($asOf: Moment!) {
     diff(
-      from: $asOf first: 5000
+      from: $asOf
+      first: 5000
       filter: { kinds: [ASSET_CREATED, ASSET_DELETED, SCHEMA_CHANGED, EDGE_ADDED, EDGE_REMOVED, COLUMN_EDGES_CHANGED] }
-    ) { totalCount nodes { kind assetName fromName } }
+    ) {
+      totalCount
+      nodes {
+        kind
+        assetName
+        fromName
+      }
+    }
   }
 `);
 type Change = ResultOf<typeof Differences>["diff"]["nodes"][number];
 
-const MEANINGS: Partial<Record<Change["kind"], Difference>> = { ASSET_CREATED: "added", EDGE_ADDED: "added", ASSET_DELETED: "removed", EDGE_REMOVED: "removed" };
+const MEANINGS: Partial<Record<Change["kind"], Difference>> = {
+  ASSET_CREATED: "added",
+  EDGE_ADDED: "added",
+  ASSET_DELETED: "removed",
+  EDGE_REMOVED: "removed",
+};
 const WORDS = { added: "New", removed: "Gone", changed: "Changed" };
 
 export function drawPast(then: Drawing, now: Drawing, changes: Change[]): Drawing {

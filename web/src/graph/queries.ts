@@ -10,13 +10,19 @@ const DrawnColumn = graphql(`
     id
     key
     name
-    fullName classifications { class uncertain } }
+    fullName
+    classifications {
+      class
+      uncertain
+    }
+  }
 `);
 export type DrawnColumn = ResultOf<typeof DrawnColumn>;
 
 export const Around = graphql(
   `
-    query Around($name: String!, $reach: NeighborhoodInput!, $columns: Boolean!, $asOf: Moment) { asset(name: $name, asOf: $asOf) {
+    query Around($name: String!, $reach: NeighborhoodInput!, $columns: Boolean!, $asOf: Moment) {
+      asset(name: $name, asOf: $asOf) {
         key
         allColumns: columns(first: 40) @include(if: $columns) {
           totalCount
@@ -40,7 +46,8 @@ export const Around = graphql(
             }
             asset {
               ...AssetRef
-              droppedAt health
+              droppedAt
+              health
               producers(first: 2) {
                 totalCount
                 nodes {
@@ -126,7 +133,8 @@ const RouteHalf = graphql(
 
 export const Route = graphql(
   `
-    query Route($column: String!, $indirect: Boolean!, $asOf: Moment) { column(name: $column, asOf: $asOf) {
+    query Route($column: String!, $indirect: Boolean!, $asOf: Moment) {
+      column(name: $column, asOf: $asOf) {
         ...DrawnColumn
         asset {
           key

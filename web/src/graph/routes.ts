@@ -45,8 +45,12 @@ function offset(card: Card | undefined, row: string | undefined): number {
 export function routesOf({ drawing, layout: { boxes, lanes, cycles } }: Placed): Route[] {
   const cards = new Map(drawing.cards.map((card) => [card.id, card]));
   // The wires into a labelled row meet early, and run under the label as one.
-const labels = new Map(drawing.wires.flatMap(({ toRow, label }) => (label ? [[toRow, shortened(label).length * LETTER_WIDTH + 8] as const] : [])));
-return drawing.wires.flatMap((wire) => {
+  const labels = new Map(
+    drawing.wires.flatMap(({ toRow, label }) =>
+      label ? [[toRow, shortened(label).length * LETTER_WIDTH + 8] as const] : [],
+    ),
+  );
+  return drawing.wires.flatMap((wire) => {
     const [from, to] = [boxes.get(wire.from), boxes.get(wire.to)];
     if (!from || !to) return [];
     const start = { x: from.x + CARD_WIDTH, y: from.y + offset(cards.get(wire.from), wire.fromRow) };

@@ -12,6 +12,8 @@ import { arrowAt, classes, shortened, type Route } from "./routes";
 export type CardNode = Node<{ card: Card; chosen: boolean }, "card">;
 export type WireEdge = Edge<{ route: Route; chosen: boolean }, "wire">;
 
+/** A longer title takes two lines. */
+const ONE_LINE = 19;
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
 export const CardShape = memo(function CardShape({ data: { card, chosen } }: NodeProps<CardNode>): ReactNode {
@@ -43,9 +45,11 @@ export const CardShape = memo(function CardShape({ data: { card, chosen } }: Nod
       >
         <KindIcon look={card.look} size={17} />
         <span className="names">
-          <span className="title">{card.title}</span>
+          <span className={classes("title", card.title.length > ONE_LINE && "long")}>{card.title}</span>
           <span className="line">
-            <span className="place">{card.place}</span>
+            <span className="place">
+              <bdi>{card.place}</bdi>
+            </span>
             <Badges of={card.badges} />
           </span>
         </span>
@@ -58,7 +62,9 @@ export const CardShape = memo(function CardShape({ data: { card, chosen } }: Nod
           onClick={() => amend(row.click)}
         >
           {row.look && <KindIcon look={row.look} size={12} />}
-          <span className="clip">{row.text}</span>
+          <span className="clip">
+            <bdi>{row.text}</bdi>
+          </span>
           <Badges of={row.badges ?? []} />
         </button>
       ))}

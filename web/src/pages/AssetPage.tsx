@@ -24,7 +24,9 @@ const Heading = graphql(
     query Heading($name: String!) {
       asset(name: $name) {
         ...AssetRef
-        tier health droppedAt
+        tier
+        health
+        droppedAt
         model {
           name
           versions {
@@ -74,7 +76,12 @@ export function AssetPage({ name }: { name: string }): ReactNode {
             <h1>{name}</h1>
           </div>
         )}
-        <Tabs label="Views" tabs={asset?.model ? { ...VIEWS, versions: "Compare versions" } : VIEWS} chosen={view} to={(view) => ({ asset: name, view, panel, column, level: column ? "columns" : undefined })} />
+        <Tabs
+          label="Views"
+          tabs={asset?.model ? { ...VIEWS, versions: "Compare versions" } : VIEWS}
+          chosen={view}
+          to={(view) => ({ asset: name, view, panel, column, level: column ? "columns" : undefined })}
+        />
       </header>
       <Suspense fallback={<Loading />}>
         {view === "graph" ? (
@@ -95,7 +102,13 @@ function View({ view, name, asset }: { view: string; name: string; asset?: Asset
   if (view === "history") return <History of={name} />;
   if (view !== "versions") return <Neighbors name={name} />;
   if (!asset?.model || !asset.version) return null;
-  return <Versions model={asset.model.name} from={asset.version} versions={asset.model.versions.nodes.flatMap(({ version }) => version ?? [])} />;
+  return (
+    <Versions
+      model={asset.model.name}
+      from={asset.version}
+      versions={asset.model.versions.nodes.flatMap(({ version }) => version ?? [])}
+    />
+  );
 }
 
 function Title({ asset }: { asset: Asset }): ReactNode {
@@ -110,8 +123,12 @@ function Title({ asset }: { asset: Asset }): ReactNode {
           {catalog}.{schema}
         </Link>
       </span>
-      {["FAILED", "STALE"].includes(asset.health) && <Link to={{ asset: asset.name, view: "causes" }} title="Why?"><State of={asset.health} /></Link>}
-{asset.certified && <Certified />}
+      {["FAILED", "STALE"].includes(asset.health) && (
+        <Link to={{ asset: asset.name, view: "causes" }} title="Why?">
+          <State of={asset.health} />
+        </Link>
+      )}
+      {asset.certified && <Certified />}
       {asset.tier === "CORE" && <span className="chip">Core</span>}
       {asset.droppedAt && <span className="chip warn">Dropped</span>}
       {asset.model && <VersionSwitch name={asset.name} model={asset.model} />}

@@ -14,20 +14,55 @@ import { PagedTable, Table, type Field } from "../ui/PagedTable";
 import { Empty, Loaded } from "../ui/states";
 import { TimeInput } from "../ui/TimeInput";
 
-const ChangeFields = graphql(`
-  fragment ChangeFields on Change { cursor revision at actor kind summary reason asset { ...AssetRef } task { ...TaskRef } }
-`, [AssetRef, TaskRef]);
+const ChangeFields = graphql(
+  `
+    fragment ChangeFields on Change {
+      cursor
+      revision
+      at
+      actor
+      kind
+      summary
+      reason
+      asset {
+        ...AssetRef
+      }
+      task {
+        ...TaskRef
+      }
+    }
+  `,
+  [AssetRef, TaskRef],
+);
 type Change = ResultOf<typeof ChangeFields>;
 
-const Latest = graphql(`
-  query Latest($filter: ChangeFilter, $first: Int!) { latestChanges(filter: $filter, first: $first) { ...ChangeFields } }
-`, [ChangeFields]);
+const Latest = graphql(
+  `
+    query Latest($filter: ChangeFilter, $first: Int!) {
+      latestChanges(filter: $filter, first: $first) {
+        ...ChangeFields
+      }
+    }
+  `,
+  [ChangeFields],
+);
 
-const Since = graphql(`
-  query Since($from: Moment!, $filter: ChangeFilter, $first: Int!, $after: String) {
-    diff(from: $from, filter: $filter, first: $first, after: $after) { totalCount nodes { ...ChangeFields } pageInfo { ...Paged } }
-  }
-`, [ChangeFields, Paged]);
+const Since = graphql(
+  `
+    query Since($from: Moment!, $filter: ChangeFilter, $first: Int!, $after: String) {
+      diff(from: $from, filter: $filter, first: $first, after: $after) {
+        totalCount
+        nodes {
+          ...ChangeFields
+        }
+        pageInfo {
+          ...Paged
+        }
+      }
+    }
+  `,
+  [ChangeFields, Paged],
+);
 
 const LATEST = 50;
 const said = ({ summary, reason }: Change) => (reason ? `${summary} (“${reason}”)` : summary);
@@ -41,7 +76,12 @@ const FIELDS: Field<Change>[] = [
 
 export function Changes(): ReactNode {
   useTitle("Changes");
-  return <div className="page stack"><h1>Changes</h1><History /></div>;
+  return (
+    <div className="page stack">
+      <h1>Changes</h1>
+      <History />
+    </div>
+  );
 }
 
 /** With an asset, the changes to it and to everything upstream. */
@@ -52,19 +92,41 @@ export function History({ of }: { of?: string }): ReactNode {
   const before: Field<Change> = {
     title: "Graph",
     text: () => "",
-    show: ({ revision }) => <Link to={{ asset: of, view: "graph", asOf: String(Number(revision) - 1) }}>Just before</Link>,
+    show: ({ revision }) => (
+      <Link to={{ asset: of, view: "graph", asOf: String(Number(revision) - 1) }}>Just before</Link>
+    ),
   };
   return (
     <div className="stack">
       <div className="toolbar inline">
         <TimeInput label="Net changes since" value={asOf} onChange={(asOf) => amend({ asOf, after: undefined })} />
-        {asOf ? <button onClick={() => amend({ asOf: undefined, after: undefined })}>Show the latest</button> : <span className="muted end">The latest {LATEST}{of && ", here and upstream"}</span>}
+        {asOf ? (
+          <button onClick={() => amend({ asOf: undefined, after: undefined })}>Show the latest</button>
+        ) : (
+          <span className="muted end">
+            The latest {LATEST}
+            {of && ", here and upstream"}
+          </span>
+        )}
       </div>
       {asOf ? (
-        <PagedTable name="Net changes" document={Since} variables={{ from: asOf, filter }} page={({ diff }) => diff} fields={FIELDS} empty={<Empty title="Nothing differs from then" />} />
+        <PagedTable
+          name="Net changes"
+          document={Since}
+          variables={{ from: asOf, filter }}
+          page={({ diff }) => diff}
+          fields={FIELDS}
+          empty={<Empty title="Nothing differs from then" />}
+        />
       ) : (
         <Loaded query={latest}>
-          {({ latestChanges }) => latestChanges.length === 0 ? <Empty title="Nothing has changed yet" /> : <Table name="Changes" rows={latestChanges} fields={of ? [...FIELDS, before] : FIELDS} />}
+          {({ latestChanges }) =>
+            latestChanges.length === 0 ? (
+              <Empty title="Nothing has changed yet" />
+            ) : (
+              <Table name="Changes" rows={latestChanges} fields={of ? [...FIELDS, before] : FIELDS} />
+            )
+          }
         </Loaded>
       )}
     </div>
@@ -80,8 +142,15 @@ export function RecentChanges(): ReactNode {
             const about = change.asset ?? change.task;
             return (
               <li key={change.cursor}>
-                <div className="line">{about ? <RefLink to={about} /> : words(change.kind)}<span className="muted end"><Time at={change.at} /></span></div>
-                <p className="muted clip" title={change.summary}>{change.summary}</p>
+                <div className="line">
+                  {about ? <RefLink to={about} /> : words(change.kind)}
+                  <span className="muted end">
+                    <Time at={change.at} />
+                  </span>
+                </div>
+                <p className="muted clip" title={change.summary}>
+                  {change.summary}
+                </p>
               </li>
             );
           })}

@@ -19,7 +19,7 @@ export function AddSource({ to }: { to: AssetRef | ColumnRef }): ReactNode {
   return (
     <Edit label="Add a source" verb="Add the edge" save={save}>
       <Finder label="Find the source" only={to.__typename} chosen={from && nameOf(from)} onPick={setFrom} />
-            <Reason />
+      <Reason />
     </Edit>
   );
 }

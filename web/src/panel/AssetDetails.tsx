@@ -29,7 +29,15 @@ export const AssetFields = graphql(
       createdAt
       schemaChangedAt
       dataChangedAt
-      droppedAt health classifications { ...ClassFields } overrides { ...ClassFields } producers(first: 10) {
+      droppedAt
+      health
+      classifications {
+        ...ClassFields
+      }
+      overrides {
+        ...ClassFields
+      }
+      producers(first: 10) {
         totalCount
         nodes {
           ...TaskRef
@@ -49,7 +57,13 @@ export const AssetFields = graphql(
           id
           name
           fullName
-          dataType description classifications { class uncertain } }
+          dataType
+          description
+          classifications {
+            class
+            uncertain
+          }
+        }
       }
     }
   `,
@@ -69,7 +83,7 @@ export function AssetDetails({ asset }: { asset: Asset }): ReactNode {
       <Facts
         of={{
           Health: asset.health !== "UNKNOWN" && <State of={asset.health} />,
-Owners: asset.owners.length > 0 ? <Chips of={asset.owners} /> : <span className="muted">Nobody</span>,
+          Owners: asset.owners.length > 0 ? <Chips of={asset.owners} /> : <span className="muted">Nobody</span>,
           Tags: asset.tags.length > 0 && <Chips of={asset.tags} />,
           Tier: (
             <span className="chips">
@@ -106,7 +120,7 @@ Owners: asset.owners.length > 0 ? <Chips of={asset.owners} /> : <span className=
       )}
       <Columns asset={asset} />
       <Sources asset={asset} />
-<Classes of={asset.name} classes={[...asset.classifications, ...asset.overrides]} writable={asset.writable} />
+      <Classes of={asset.name} classes={[...asset.classifications, ...asset.overrides]} writable={asset.writable} />
     </>
   );
 }
@@ -181,7 +195,12 @@ function Columns({ asset: { name, columns } }: { asset: Asset }): ReactNode {
               <Link className="clip" to={{ ...page, level: "columns", column: column.fullName, panel: column.id }}>
                 {column.name}
               </Link>
-              {column.classifications.map((item) => <span key={item.class} className="chip class">{item.class}{item.uncertain && "?"}</span>)}
+              {column.classifications.map((item) => (
+                <span key={item.class} className="chip class">
+                  {item.class}
+                  {item.uncertain && "?"}
+                </span>
+              ))}
               <code className="muted end clip">{column.dataType?.toLowerCase()}</code>
             </div>
             {column.description && (

@@ -11,13 +11,32 @@ import { Step, Steps } from "../ui/Steps";
 import { Edit, Reason, type Values } from "./forms";
 import { ClearClass, OverrideClass, SetClass } from "./mutations";
 
-export const ClassFields = graphql(`
-  fragment ClassFields on Classification {
-    class standing author reason
-    origin { author reason asset { ...AssetRef } column { ...ColumnRef } }
-    why { columnEdges { ...Step } }
-  }
-`, [AssetRef, ColumnRef, Step]);
+export const ClassFields = graphql(
+  `
+    fragment ClassFields on Classification {
+      class
+      standing
+      author
+      reason
+      origin {
+        author
+        reason
+        asset {
+          ...AssetRef
+        }
+        column {
+          ...ColumnRef
+        }
+      }
+      why {
+        columnEdges {
+          ...Step
+        }
+      }
+    }
+  `,
+  [AssetRef, ColumnRef, Step],
+);
 type Classification = ResultOf<typeof ClassFields>;
 
 export const STANDINGS: Record<Classification["standing"], string> = {
@@ -47,9 +66,15 @@ export function Classes({ of, classes, writable }: Props): ReactNode {
             <Why of={item} />
             {writable && (
               <div className="toolbar">
-                {item.standing === "SET" || item.standing === "OVERRIDDEN"
-                  ? <Edit label="Take this back" verb="Take it back" save={saver(ClearClass, item.class)}><Reason /></Edit>
-                  : <Edit label={`Stop ${item.class} here`} verb="Stop it" save={saver(OverrideClass, item.class)}><Reason /></Edit>}
+                {item.standing === "SET" || item.standing === "OVERRIDDEN" ? (
+                  <Edit label="Take this back" verb="Take it back" save={saver(ClearClass, item.class)}>
+                    <Reason />
+                  </Edit>
+                ) : (
+                  <Edit label={`Stop ${item.class} here`} verb="Stop it" save={saver(OverrideClass, item.class)}>
+                    <Reason />
+                  </Edit>
+                )}
               </div>
             )}
           </li>
@@ -57,7 +82,13 @@ export function Classes({ of, classes, writable }: Props): ReactNode {
       </ul>
       {writable && (
         <div className="toolbar">
-          <Edit label="Set a class" save={saver(SetClass)}><label>Class<input name="class" required placeholder="Such as pii" /></label><Reason /></Edit>
+          <Edit label="Set a class" save={saver(SetClass)}>
+            <label>
+              Class
+              <input name="class" required placeholder="Such as pii" />
+            </label>
+            <Reason />
+          </Edit>
         </div>
       )}
     </Section>
@@ -69,10 +100,22 @@ function Why({ of }: { of: Classification }): ReactNode {
   const { author, reason } = origin ?? of;
   return (
     <>
-      <p><span className={standing === "OVERRIDDEN" ? "chip" : "chip class"}>{of.class}</span> {STANDINGS[standing]}</p>
-      {origin && <p className="line">From <RefLink to={origin.column ?? origin.asset} peek place /></p>}
-      {!origin && (standing === "INHERITED" || standing === "UNCERTAIN") && <p className="muted">From somewhere that you may not see.</p>}
-      {reason && <p className="muted wrap">“{reason}” — {author}</p>}
+      <p>
+        <span className={standing === "OVERRIDDEN" ? "chip" : "chip class"}>{of.class}</span> {STANDINGS[standing]}
+      </p>
+      {origin && (
+        <p className="line">
+          From <RefLink to={origin.column ?? origin.asset} peek place />
+        </p>
+      )}
+      {!origin && (standing === "INHERITED" || standing === "UNCERTAIN") && (
+        <p className="muted">From somewhere that you may not see.</p>
+      )}
+      {reason && (
+        <p className="muted wrap">
+          “{reason}” — {author}
+        </p>
+      )}
       {why && <Steps steps={why.columnEdges} show="to" />}
     </>
   );

@@ -18,7 +18,18 @@ export const ColumnFields = graphql(
       dataType
       description
       tags
-      asset { writable } access { groups } classifications { ...ClassFields } overrides { ...ClassFields }
+      asset {
+        writable
+      }
+      access {
+        groups
+      }
+      classifications {
+        ...ClassFields
+      }
+      overrides {
+        ...ClassFields
+      }
       madeFrom: upstream(depth: 1, indirect: true) {
         columnEdges(first: 50) {
           totalCount
@@ -53,14 +64,18 @@ export function ColumnDetails({ column }: { column: Column }): ReactNode {
           Of: <RefLink to={asset} peek />,
           Type: column.dataType && <code>{column.dataType}</code>,
           Tags: tags.length > 0 && <Chips of={tags} />,
-"May select it": column.access.groups && (column.access.groups.join(", ") || "No group"),
+          "May select it": column.access.groups && (column.access.groups.join(", ") || "No group"),
         }}
       />
       <div className="toolbar">
-<Link className="button" to={{ asset: asset.name, view: "impact", column: fullName }}>Impact</Link>
-<Link className="button" to={{ page: "compare", a: fullName }}>Compare with…</Link>
-</div>
-{asset.writable && (
+        <Link className="button" to={{ asset: asset.name, view: "impact", column: fullName }}>
+          Impact
+        </Link>
+        <Link className="button" to={{ page: "compare", a: fullName }}>
+          Compare with…
+        </Link>
+      </div>
+      {asset.writable && (
         <div className="toolbar">
           <Edit label="Edit" save={describe}>
             <label>
@@ -90,7 +105,7 @@ export function ColumnDetails({ column }: { column: Column }): ReactNode {
         </div>
       )}
       <Classes of={fullName} classes={[...column.classifications, ...column.overrides]} writable={asset.writable} />
-<Section title="Made from" aside={<span className="muted">{edges.totalCount.toLocaleString("en")}</span>}>
+      <Section title="Made from" aside={<span className="muted">{edges.totalCount.toLocaleString("en")}</span>}>
         {edges.totalCount === 0 ? (
           <p className="muted">No column that you may see.</p>
         ) : (

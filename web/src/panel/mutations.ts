@@ -34,14 +34,35 @@ export const RemoveEdge = graphql(
   [Done],
 );
 
-export const SetClass = graphql(`
-  mutation SetClass($column: String!, $class: String!, $reason: String!) { done: classificationSet(column: $column, class: $class, reason: $reason) { ...Done } }
-`, [Done]);
+export const SetClass = graphql(
+  `
+    mutation SetClass($column: String!, $class: String!, $reason: String!) {
+      done: classificationSet(column: $column, class: $class, reason: $reason) {
+        ...Done
+      }
+    }
+  `,
+  [Done],
+);
 
-export const OverrideClass = graphql(`
-  mutation OverrideClass($column: String!, $class: String!, $reason: String!) { done: classificationOverride(column: $column, class: $class, reason: $reason) { ...Done } }
-`, [Done]);
+export const OverrideClass = graphql(
+  `
+    mutation OverrideClass($column: String!, $class: String!, $reason: String!) {
+      done: classificationOverride(column: $column, class: $class, reason: $reason) {
+        ...Done
+      }
+    }
+  `,
+  [Done],
+);
 
-export const ClearClass = graphql(`
-  mutation ClearClass($column: String!, $class: String!, $reason: String!) { done: classificationClear(column: $column, class: $class, reason: $reason) { ...Done } }
-`, [Done]);
+export const ClearClass = graphql(
+  `
+    mutation ClearClass($column: String!, $class: String!, $reason: String!) {
+      done: classificationClear(column: $column, class: $class, reason: $reason) {
+        ...Done
+      }
+    }
+  `,
+  [Done],
+);

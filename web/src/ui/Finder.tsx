@@ -28,8 +28,8 @@ interface Props {
   label: string;
   onPick: (ref: Ref) => void;
   only?: Ref["__typename"];
-/** What was picked, to show while nothing is typed. */
-chosen?: string;
+  /** What was picked, to show while nothing is typed. */
+  chosen?: string;
   /** The `/` key leads to the last such box on the page. */
   main?: boolean;
 }
@@ -68,7 +68,8 @@ export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode 
       <input
         role="combobox"
         aria-label={label}
-        placeholder={chosen ?? label} className={chosen && "chosen"}
+        placeholder={chosen ?? label}
+        className={chosen && "chosen"}
         aria-autocomplete="list"
         autoComplete="off"
         spellCheck={false}

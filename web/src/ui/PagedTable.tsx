@@ -19,8 +19,8 @@ export interface Field<Row> {
   /** For the export, and for the screen unless there is `show`. */
   text: (row: Row) => string;
   show?: (row: Row) => ReactNode;
-/** It may run over several lines. */
-wraps?: boolean;
+  /** It may run over several lines. */
+  wraps?: boolean;
 }
 
 interface Page<Row> {
@@ -37,6 +37,7 @@ interface Props<Data, Variables, Row> {
   page: (data: Data) => Page<Row> | null | undefined;
   fields: Field<Row>[];
   empty: ReactNode;
+  about?: string;
   tools?: ReactNode;
   /** What the answer says besides its rows. */
   above?: (data: Data) => ReactNode;
@@ -61,6 +62,7 @@ export function PagedTable<Data, Variables, Row>(props: Props<Data, Variables, R
     <div className="stack">
       <div className="toolbar">
         {props.tools}
+        {props.about && <p className="muted">{props.about}</p>}
         <button className="end" disabled={exporting.isPending} onClick={() => exporting.mutate()}>
           <Download size={14} aria-hidden /> {exporting.isPending ? "Exporting…" : "Export CSV"}
         </button>
@@ -96,7 +98,10 @@ export function Table<Row>({ name, rows, fields }: { name: string; rows: Row[]; 
         <tbody>
           {rows.map((row, index) => (
             <tr key={index}>
-              {fields.map(({ title, text, show, wraps }) => ( <td key={title} className={wraps ? "wrap" : undefined}>{(show ?? text)(row)}</td>
+              {fields.map(({ title, text, show, wraps }) => (
+                <td key={title} className={wraps ? "wrap" : undefined}>
+                  {(show ?? text)(row)}
+                </td>
               ))}
             </tr>
           ))}

@@ -3,7 +3,7 @@ import { useState, type ReactNode } from "react";
 /** The field speaks local time, and the address UTC. */
 function local(time = ""): string {
   // A revision is no time, though `Date` would take it for a year.
-const date = new Date(time.includes("T") ? time : NaN);
+  const date = new Date(time.includes("T") ? time : NaN);
   return Number.isNaN(date.getTime())
     ? ""
     : new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
