@@ -110,7 +110,7 @@ test("browse as the restricted analyst", async ({ page, demo }) => {
   await expect(page.locator("body")).not.toContainText("customer_identity");
 
   await page.goto(`${demo.url}/?asset=warehouse.restricted.customer_identity`);
-  await expect(page.getByText("that you may see").first()).toBeVisible();
+  await expect(page.getByText("There is no asset")).toBeVisible();
 });
 
 test("find why two columns differ", async ({ page, demo }) => {

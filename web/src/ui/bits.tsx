@@ -68,7 +68,7 @@ export function Facts({ of }: { of: Record<string, ReactNode> }): ReactNode {
   return (
     <dl className="facts">
       {Object.entries(of)
-        .filter(([, value]) => value)
+        .filter(([, value]) => Boolean(value))
         .map(([label, value]) => (
           <div key={label}>
             <dt>{label}</dt>
