@@ -6,7 +6,7 @@ use super::assets::lists;
 use super::change_side::Side;
 use super::diff::DiffPlace;
 use super::terrain::Gate;
-use super::{Derivation, ReadError, Seen, View};
+use super::{Derivation, ReadError, Seen, Sources, View};
 use crate::graph::{Interrupt, Records};
 use crate::model::{
     AssetId, AssetName, Change, ChangeKind, Direction, Edit, Field, Flow, Pattern, Refusal, Revision, TaskId,
@@ -161,6 +161,11 @@ impl ChangeReader {
             }
         }
         Ok(found)
+    }
+
+    pub async fn await_news(&mut self, sources: &Sources) {
+        let revision = sources.topics.next_revision(&self.filter, self.position.revision).await;
+        self.position = self.position.max(Position { revision, change: 0 });
     }
 
     /// How many changes of the whole feed pass the filter.

@@ -38,6 +38,7 @@ mod runs;
 mod tasks;
 mod terrain;
 mod tokens;
+mod topics;
 mod usage;
 mod view;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::pages::Pages;
+use super::topics::Topics;
 use super::{Horizon, IdCipher, Rights};
 use crate::analysis::health::Conditions;
 use crate::graph::{Delta, Graph, Interrupt, Interrupted, Records, SearchIndex};
@@ -31,18 +32,20 @@ pub trait Archive: Send + Sync {
 pub struct Sources {
     pub archive: Arc<dyn Archive>,
     pub search: SearchIndex,
+    pub topics: Topics,
     pub(super) ids: IdCipher,
     pub(super) pages: Pages,
 }
 
 impl Sources {
-    pub fn new(archive: Arc<dyn Archive>, ids: IdCipher) -> Self {
-        Self { archive, search: SearchIndex::default(), ids, pages: Pages::default() }
+    pub fn new(archive: Arc<dyn Archive>, ids: IdCipher, revision: u64) -> Self {
+        Self { archive, search: SearchIndex::default(), topics: Topics::new(revision), ids, pages: Pages::default() }
     }
 
     /// Lets go of paged snapshots that nobody came back for.
     pub fn tidy(&self) {
         self.pages.expire();
+        self.topics.tidy();
     }
 }
 

@@ -48,10 +48,10 @@ impl StoreArchive {
     }
 
     /// For revisions that are on disk, before they are published.
-    pub fn remember(&self, revisions: Vec<Arc<Revision>>) {
+    pub fn remember(&self, revisions: &[Arc<Revision>]) {
         let mut recent = self.recent.write();
         recent.changes += revisions.iter().map(|revision| revision.changes.len()).sum::<usize>();
-        recent.revisions.extend(revisions);
+        recent.revisions.extend(revisions.iter().cloned());
         while recent.changes > RECENT_CHANGES
             && let Some(oldest) = recent.revisions.pop_front()
         {

@@ -25,7 +25,7 @@ use tokio::sync::{oneshot, watch};
 use self::archive::StoreArchive;
 pub use self::codec::FORMAT;
 use self::writer::{Job, Writer};
-use crate::access::{Grants, IdCipher, Rights, Sources, View};
+use crate::access::{ChangeReader, Grants, IdCipher, Rights, Sources, View};
 use crate::config::Config;
 use crate::graph::Graph;
 use crate::ingest;
@@ -88,7 +88,7 @@ impl Engine {
     ) -> Result<Arc<Self>, StoreError> {
         let archive = Arc::new(StoreArchive::new(store, graph.revision)?);
         let shared = Arc::new(Shared {
-            sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(id_secret))),
+            sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(id_secret), graph.revision)),
             archive,
             published: watch::Sender::new(graph.revision),
             stale: Mutex::new(refresh::stale_among(&graph, graph.task_records().map(|(id, _)| id)).collect()),
@@ -119,6 +119,11 @@ impl Engine {
     /// Holds the newest published revision.
     pub fn published(&self) -> watch::Receiver<u64> {
         self.shared.published.subscribe()
+    }
+
+    /// Waits until the reader may have something to read, and moves it past what cannot concern it.
+    pub async fn await_news(&self, reader: &mut ChangeReader) {
+        reader.await_news(&self.shared.sources).await;
     }
 
     pub fn revision(&self) -> u64 {

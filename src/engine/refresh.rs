@@ -21,7 +21,7 @@ pub(super) fn stale_among(graph: &Graph, tasks: impl IntoIterator<Item = TaskId>
 }
 
 fn stale_claims(graph: &Graph, task: TaskId) -> impl Iterator<Item = &Claim> {
-    graph.task(task).counted_claims().filter(|claim| needs_analysis(graph, &claim.shape))
+    graph.task(task).counted_claims().filter(|claim| needs_analysis(graph, claim))
 }
 
 /// A write's own SQL may have been analysed again since, with more columns known.

@@ -190,9 +190,10 @@ impl Writer {
         put(codec::head_key(), codec::encode(&self.graph.revision));
         self.shared.archive.store.commit(batch)?;
 
-        self.shared.archive.remember(revisions);
+        self.shared.archive.remember(&revisions);
         self.shared.graph.store(Arc::new(self.graph.clone()));
         self.shared.stale.lock().extend(stale);
+        self.shared.sources.topics.announce(&self.graph, &revisions);
         self.shared.published.send_replace(self.graph.revision);
         Ok(())
     }

@@ -1,28 +1,63 @@
 //! Sorted sets of ids by id, packed like a CSR array in copy-on-write chunks.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::chunked::Chunked;
 use crate::model::{DenseId, Direction};
 
 const NODES: usize = 64;
+/// A node with more targets than this keeps them apart, so that a write to its chunk neither copies nor moves them.
+const HUB: usize = 256;
 
 #[derive(Clone)]
 struct Leaf<To> {
     /// Node `n` owns `targets[starts[n]..starts[n + 1]]`.
     starts: [u32; NODES + 1],
     targets: Vec<To>,
+    /// The nodes that own nothing in `targets` because they have lists of their own.
+    hubs: Vec<(usize, Arc<Vec<To>>)>,
 }
 
-impl<To> Leaf<To> {
+impl<To: Copy> Leaf<To> {
     fn empty() -> Self {
-        Self { starts: [0; NODES + 1], targets: Vec::new() }
+        Self { starts: [0; NODES + 1], targets: Vec::new(), hubs: Vec::new() }
     }
 
     #[inline]
-    fn range(&self, node: usize) -> std::ops::Range<usize> {
-        self.starts[node] as usize..self.starts[node + 1] as usize
+    fn get(&self, node: usize) -> &[To] {
+        match &self.targets[self.starts[node] as usize..self.starts[node + 1] as usize] {
+            [] => self.hubs.iter().find(|(hub, _)| *hub == node).map_or(&[], |(_, targets)| targets),
+            targets => targets,
+        }
     }
+
+    /// Replaces `removed` of the node's targets, from `place` on.
+    fn splice(&mut self, node: usize, place: usize, removed: usize, added: &[To]) {
+        if self.get(node).len() + added.len() > HUB && self.hubs.iter().all(|(hub, _)| *hub != node) {
+            let targets = self.get(node).to_vec();
+            self.splice_packed(node, 0, targets.len(), &[]);
+            self.hubs.push((node, Arc::new(targets)));
+        }
+        match self.hubs.iter_mut().find(|(hub, _)| *hub == node) {
+            Some((_, targets)) => splice_tightly(Arc::make_mut(targets), place, removed, added),
+            None => self.splice_packed(node, place, removed, added),
+        }
+    }
+
+    fn splice_packed(&mut self, node: usize, place: usize, removed: usize, added: &[To]) {
+        splice_tightly(&mut self.targets, self.starts[node] as usize + place, removed, added);
+        let growth = (added.len() as u32).wrapping_sub(removed as u32);
+        self.starts[node + 1..].iter_mut().for_each(|start| *start = start.wrapping_add(growth));
+    }
+}
+
+/// Grows by an eighth, since doubling would waste a third of the graph's memory.
+fn splice_tightly<T: Copy>(items: &mut Vec<T>, place: usize, removed: usize, added: &[T]) {
+    if items.len() + added.len() > items.capacity() {
+        items.reserve_exact(added.len() + items.len() / 8);
+    }
+    items.splice(place..place + removed, added.iter().copied());
 }
 
 #[derive(Clone)]
@@ -45,8 +80,16 @@ impl<From: DenseId, To: DenseId> Adjacency<From, To> {
         let mut built = Self::default();
         for run in pairs.chunk_by(|a, b| a.0.index() / NODES == b.0.index() / NODES) {
             let leaf = built.leaves.leaf_mut(run[0].0.index() / NODES, Leaf::empty);
-            leaf.targets = run.iter().map(|(_, to)| *to).collect();
-            run.iter().for_each(|(from, _)| leaf.starts[from.index() % NODES + 1] += 1);
+            leaf.targets.reserve_exact(run.len().min(NODES * HUB));
+            for own in run.chunk_by(|a, b| a.0 == b.0) {
+                let (node, targets) = (own[0].0.index() % NODES, own.iter().map(|(_, to)| *to));
+                if own.len() > HUB {
+                    leaf.hubs.push((node, Arc::new(targets.collect())));
+                } else {
+                    leaf.targets.extend(targets);
+                    leaf.starts[node + 1] = own.len() as u32;
+                }
+            }
             (1..=NODES).for_each(|node| leaf.starts[node] += leaf.starts[node - 1]);
         }
         built
@@ -54,7 +97,7 @@ impl<From: DenseId, To: DenseId> Adjacency<From, To> {
 
     #[inline]
     pub fn get(&self, from: From) -> &[To] {
-        self.leaves.leaf(from.index() / NODES).map_or(&[], |leaf| &leaf.targets[leaf.range(from.index() % NODES)])
+        self.leaves.leaf(from.index() / NODES).map_or(&[], |leaf| leaf.get(from.index() % NODES))
     }
 
     /// Adds or removes one pair.
@@ -67,16 +110,7 @@ impl<From: DenseId, To: DenseId> Adjacency<From, To> {
     }
 
     fn splice(&mut self, from: From, place: usize, removed: usize, added: &[To]) {
-        let node = from.index() % NODES;
-        let leaf = self.leaves.leaf_mut(from.index() / NODES, Leaf::empty);
-        if leaf.targets.len() + added.len() > leaf.targets.capacity() {
-            // Doubling would waste a third of the graph's memory.
-            leaf.targets.reserve_exact(added.len() + leaf.targets.len() / 8);
-        }
-        let start = leaf.starts[node] as usize + place;
-        leaf.targets.splice(start..start + removed, added.iter().copied());
-        let growth = (added.len() as u32).wrapping_sub(removed as u32);
-        leaf.starts[node + 1..].iter_mut().for_each(|start| *start = start.wrapping_add(growth));
+        self.leaves.leaf_mut(from.index() / NODES, Leaf::empty).splice(from.index() % NODES, place, removed, added);
     }
 }
 

@@ -28,6 +28,15 @@ impl Pattern {
         Ok(Self { catalog: parts[0].to_string(), schema: parts[1].to_string(), object: parts[2].to_string(), column })
     }
 
+    /// Its first parts, as far as they match only themselves.
+    pub fn literal_parts(&self) -> Vec<&str> {
+        [&self.catalog, &self.schema, &self.object]
+            .into_iter()
+            .map(String::as_str)
+            .take_while(|part| !part.contains(['*', '@']))
+            .collect()
+    }
+
     pub fn names_columns(&self) -> bool {
         self.column.is_some()
     }

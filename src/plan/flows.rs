@@ -112,7 +112,7 @@ fn pair<'a>(claim: &'a Claim, records: &impl Records) -> Vec<Part<'a>> {
     parts
 }
 
-fn is_deleted(id: AssetId, at: Timestamp, records: &impl Records) -> bool {
+pub(super) fn is_deleted(id: AssetId, at: Timestamp, records: &impl Records) -> bool {
     [id, records.surviving(id)].into_iter().any(|id| at <= records.asset(id).rare().deleted_at)
 }
 

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use super::columns::Mention;
 use super::draft::Draft;
+use super::flows::is_deleted;
 use crate::graph::Records;
 use crate::model::{
     Analysis, AnalysisReport, AssetId, Claim, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Refusal,
     RefusalCode, Reported, Shape, TaskId, into_set,
 };
 
-/// Whether the shape's SQL has not been analysed against the columns and datasets known now.
-pub fn needs_analysis(records: &impl Records, shape: &Shape) -> bool {
+/// Whether the claim's SQL has not been analysed against the columns and datasets known now.
+pub fn needs_analysis(records: &impl Records, claim: &Claim) -> bool {
+    let shape = &claim.shape;
     let Some(script) = &shape.script else { return false };
     let is_stated = |output: &AssetId| shape.pairings.iter().any(|pairing| pairing.output == Some(*output));
     if script.explains_only && (shape.reads.is_empty() || shape.writes.iter().all(is_stated)) {
@@ -20,8 +22,11 @@ pub fn needs_analysis(records: &impl Records, shape: &Shape) -> bool {
     let Some(analysis) = &shape.analysis else { return true };
     let is_depended_on =
         |id: &AssetId| analysis.depends.iter().any(|(known, _)| records.surviving(*known) == records.surviving(*id));
-    analysis.depends.iter().any(|(id, then)| records.asset(records.surviving(*id)).columns.fingerprint() != *then)
-        || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
+    // A table that was deleted since is cut from the claim's flows, whatever becomes of its name.
+    let has_changed = |(id, then): &(AssetId, u64)| {
+        !is_deleted(*id, claim.at, records) && records.asset(records.surviving(*id)).columns.fingerprint() != *then
+    };
+    analysis.depends.iter().any(has_changed) || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
 }
 
 /// The most edges that one claim may leave to be assumed. They grow with the square of its size.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use async_graphql::{Context, Object, Result, SimpleObject, Subscription};
 use futures_util::{Stream, stream};
-use tokio::sync::watch;
 
 use super::assets::Asset;
 use super::connections::{PageInfo, ReachedAssetConnection};
@@ -258,10 +257,10 @@ impl Subscription {
             view.change_reader(filter.clone(), position, interrupt)
         })
         .await?;
-        let follower = Follower { published: call.service.engine.published(), call, reader, ready: VecDeque::new() };
+        let follower = Follower { call, reader, ready: VecDeque::new() };
         Ok(stream::unfold(Some(follower), |follower| async {
             let mut follower = follower?;
-            let change = follower.next().await?;
+            let change = follower.next().await;
             let go_on = change.is_ok().then_some(follower);
             Some((change, go_on))
         }))
@@ -271,7 +270,6 @@ impl Subscription {
 /// Pulls from the feed at its client's pace, so a slow client holds nothing but its place.
 struct Follower {
     call: Arc<Call>,
-    published: watch::Receiver<u64>,
     reader: ChangeReader,
     ready: VecDeque<Seen<ChangeAt>>,
 }
@@ -279,25 +277,21 @@ struct Follower {
 impl Follower {
     const AT_A_TIME: usize = 256;
 
-    async fn next(&mut self) -> Option<Result<Change>> {
+    async fn next(&mut self) -> Result<Change> {
         loop {
             if let Some(change) = self.ready.pop_front() {
                 self.call.renew();
                 *self.call.last_event.lock() = Some(change.cursor());
-                return Some(Ok(Change(change)));
+                return Ok(Change(change));
             }
-            let position = self.reader.position;
-            self.published.wait_for(|revision| !position.is_past(*revision)).await.ok()?;
+            self.call.service.engine.await_news(&mut self.reader).await;
             self.call.renew();
             let (view, reader) = (self.call.service.engine.view(&self.call.rights), self.reader.clone());
             let read = self.call.work(move |interrupt| {
                 let mut reader = reader.clone();
                 Ok((reader.read(&view, Self::AT_A_TIME, interrupt)?.into(), reader))
             });
-            match read.await {
-                Ok(read) => (self.ready, self.reader) = read,
-                Err(error) => return Some(Err(error)),
-            }
+            (self.ready, self.reader) = read.await?;
         }
     }
 }
