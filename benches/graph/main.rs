@@ -1,0 +1,83 @@
+//! The release binary beside PostgreSQL and a bare breadth-first search, on one seeded warehouse.
+//!
+//! `cargo bench --bench graph -- --assets 1000000`. Answers are compared before any time counts.
+
+mod lineage;
+mod measure;
+mod postgres;
+mod reads;
+mod results;
+mod warehouse;
+mod writes;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+
+use self::lineage::Lineage;
+use self::postgres::Postgres;
+use self::results::Results;
+use self::warehouse::Warehouse;
+
+#[derive(Parser)]
+pub struct Options {
+    /// The size of the graph
+    #[arg(long, default_value_t = 100_000)]
+    assets: usize,
+    /// How often each figure is measured
+    #[arg(long, default_value_t = 3)]
+    repeats: usize,
+    /// How long each measurement of a rate takes, in milliseconds
+    #[arg(long, default_value_t = 2_000)]
+    millis: u64,
+    /// Where to draw the ratios, as SVG
+    #[arg(long)]
+    chart: Option<PathBuf>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Options {
+    fn period(&self) -> Duration {
+        Duration::from_millis(self.millis)
+    }
+}
+
+fn step<T>(what: &str, work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let started = Instant::now();
+    let done = work()?;
+    eprintln!("[{what}: {:.1?}]", started.elapsed());
+    Ok(done)
+}
+
+fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    anyhow::ensure!(options.assets >= 1_000, "--assets must be at least 1000");
+    let warehouse = Warehouse::new(options.assets);
+    eprintln!("{}", warehouse.describe());
+    let mut lineage = step("loading Lineage", || Lineage::loaded(&warehouse))?;
+    let postgres = step("loading PostgreSQL", || Postgres::loaded(&warehouse))?;
+
+    let mut results = Results::default();
+    let bench = Bench { options: &options, warehouse: &warehouse, lineage: &lineage, postgres: &postgres };
+    step("reads", || bench.reads(&mut results))?;
+    step("writes", || bench.writes(&mut results))?;
+    drop(postgres);
+    step("growth", || writes::growth(&options, &warehouse, &lineage, &mut results))?;
+    results.memory("peak resident memory, loading included", lineage.peak_memory()?, 3e9);
+    let (restart, scan) = step("restart", || lineage.restart_and_scan())?;
+    results.within("restart", &restart, "a bare scan of the store", &scan, 3.0);
+
+    println!("{}\n\n{}", warehouse.describe(), results.table());
+    options.chart.map(|path| std::fs::write(path, results.chart())).transpose()?;
+    Ok(())
+}
+
+pub struct Bench<'a> {
+    options: &'a Options,
+    warehouse: &'a Warehouse,
+    lineage: &'a Lineage,
+    postgres: &'a Postgres,
+}

@@ -1,0 +1,89 @@
+//! The figures as a table and as a chart.
+
+use std::fmt::Write;
+
+use crate::measure::Samples;
+
+#[derive(Default)]
+pub struct Results {
+    lines: Vec<String>,
+    /// Each piece of work, and how many times faster than PostgreSQL it is.
+    leads: Vec<(String, f64)>,
+}
+
+fn show(samples: &Samples) -> String {
+    let median = samples.median();
+    let (scale, unit) = match () {
+        () if samples.is_rate => (1.0, "/s"),
+        () if median < 1e-3 => (1e6, " µs"),
+        () if median < 1.0 => (1e3, " ms"),
+        () => (1.0, " s"),
+    };
+    let number = |value: f64| format!("{:.*}", usize::from(median * scale < 20.0), value * scale);
+    let spread = samples.spread().map(|(low, high)| format!(" ({}–{})", number(low), number(high)));
+    format!("{}{unit}{}", number(median), spread.unwrap_or_default())
+}
+
+fn speed_up(ours: &Samples, theirs: &Samples) -> f64 {
+    if ours.is_rate { ours.median() / theirs.median() } else { theirs.median() / ours.median() }
+}
+
+impl Results {
+    fn add(&mut self, [work, ours, other, ratio, target]: [&str; 5], is_met: bool) {
+        self.lines.push(format!(
+            "| {work} | {ours} | {other} | {ratio} | {target}: {} |",
+            if is_met { "met" } else { "**missed**" }
+        ));
+        eprintln!("{}", self.lines[self.lines.len() - 1]);
+    }
+
+    pub fn beside_postgres(&mut self, work: &str, ours: &Samples, theirs: &Samples, target: f64) {
+        let lead = speed_up(ours, theirs);
+        self.leads.push((work.to_owned(), lead));
+        let (other, ratio) = (format!("PostgreSQL: {}", show(theirs)), format!("{lead:.2}× its speed"));
+        self.add([work, &show(ours), &other, &ratio, &format!("at least {target}×")], lead >= target);
+    }
+
+    pub fn within(&mut self, work: &str, ours: &Samples, other: &str, theirs: &Samples, target: f64) {
+        let cost = 1.0 / speed_up(ours, theirs);
+        self.add(
+            [
+                work,
+                &show(ours),
+                &format!("{other}: {}", show(theirs)),
+                &format!("{cost:.2}× its time"),
+                &format!("at most {target}×"),
+            ],
+            cost <= target,
+        );
+    }
+
+    pub fn memory(&mut self, what: &str, bytes: f64, most: f64) {
+        self.add(
+            [what, &format!("{:.0} MB", bytes / 1e6), "", "", &format!("at most {:.0} MB", most / 1e6)],
+            bytes <= most,
+        );
+    }
+
+    pub fn table(&self) -> String {
+        format!("| work | Lineage | beside | ratio | target |\n|---|---|---|---|---|\n{}", self.lines.join("\n"))
+    }
+
+    /// Bars on a logarithmic scale, from a line where the two are equal.
+    pub fn chart(&self) -> String {
+        const EQUAL: f64 = 500.0;
+        let height = 56 + 26 * self.leads.len();
+        let mut svg = format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="880" height="{height}" font-family="sans-serif" font-size="13">"#
+        );
+        write!(svg, r#"<rect width="880" height="{height}" fill="white"/><text x="16" y="24" font-weight="bold">Speed as a multiple of PostgreSQL's (logarithmic)</text>"#).ok();
+        for (row, (work, lead)) in self.leads.iter().enumerate() {
+            let (y, end, colour) =
+                (42 + 26 * row, EQUAL + 130.0 * lead.log10(), if *lead >= 1.0 { "#2563a8" } else { "#c2571a" });
+            let (left, width, baseline) = (end.min(EQUAL), (end - EQUAL).abs(), y + 14);
+            write!(svg, "\n<text x=\"16\" y=\"{baseline}\">{work}</text><rect x=\"{left:.0}\" y=\"{y}\" width=\"{width:.0}\" height=\"18\" fill=\"{colour}\"/>").ok();
+            write!(svg, r#"<text x="{:.0}" y="{baseline}">{lead:.1}×</text>"#, end.max(EQUAL) + 6.0).ok();
+        }
+        svg + &format!("\n<path d=\"M{EQUAL} 36V{}\" stroke=\"#444\"/></svg>\n", height - 12)
+    }
+}

@@ -1,0 +1,193 @@
+//! Ingestion, subscribers, and how reads and writes fare beside other work and as the store grows.
+
+use std::io::BufRead;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::lineage::{Http, Lineage};
+use crate::measure::{CONNECTIONS, Samples, joined, rate, timed, under_load};
+use crate::reads::{WHOLE, small_read};
+use crate::results::Results;
+use crate::warehouse::{COLUMNS, Warehouse};
+use crate::{Bench, Options};
+
+const ROUTE: &str = "/api/v1/lineage";
+/// The jobs that run again and again.
+const JOBS: u64 = 1_000;
+/// Single requests timed for one figure.
+const SINGLES: usize = 300;
+
+/// Numbers every run, and with it every job that is new.
+static RUNS: AtomicU64 = AtomicU64::new(JOBS);
+
+/// A completed run that copies ten columns from two of the warehouse's tables.
+fn event(warehouse: &Warehouse, job: u64, run: u64) -> String {
+    let dataset = |name: &str| format!(r#""namespace":"postgres://warehouse:5432","name":"{name}""#);
+    // They lie upstream of what the small reads walk, and so leave those answers alone.
+    let inputs = [0, 1].map(|which| dataset(&Warehouse::name(warehouse.source(&mut Rng::with_seed(2 * job + which)))));
+    let fields = COLUMNS.iter().enumerate().map(|(place, column)| {
+        format!(r#""{column}":{{"inputFields":[{{{},"field":"{column}","transformations":[{{"type":"DIRECT","subtype":"IDENTITY"}}]}}]}}"#, inputs[place % 2])
+    });
+    let schema = COLUMNS.map(|column| format!(r#"{{"name":"{column}","type":"bigint"}}"#)).join(",");
+    let facets = format!(
+        r#""schema":{{"fields":[{schema}]}},"columnLineage":{{"fields":{{{}}}}}"#,
+        fields.collect::<Vec<_>>().join(",")
+    );
+    let (time, output) = (chrono::Utc::now().to_rfc3339(), dataset(&format!("wh.live.copy_{job}")));
+    format!(
+        r#"{{"eventType":"COMPLETE","eventTime":"{time}","producer":"https://example.com/bench","run":{{"runId":"00000000-0000-4000-8000-{run:012}"}},"job":{{"namespace":"live","name":"copy_{job}"}},"inputs":[{{{}}},{{{}}}],"outputs":[{{{output},"facets":{{{facets}}}}}]}}"#,
+        inputs[0], inputs[1]
+    )
+}
+
+fn rerun(warehouse: &Warehouse) -> String {
+    let run = RUNS.fetch_add(1, Ordering::Relaxed);
+    event(warehouse, run % JOBS, run)
+}
+
+fn new_job(warehouse: &Warehouse) -> String {
+    let run = RUNS.fetch_add(1, Ordering::Relaxed);
+    event(warehouse, run, run)
+}
+
+pub fn touch(http: &mut Http, warehouse: &Warehouse) -> Result<()> {
+    http.post(ROUTE, &rerun(warehouse)).map(drop)
+}
+
+fn sender<'a>(
+    lineage: &Lineage,
+    warehouse: &'a Warehouse,
+    event: fn(&Warehouse) -> String,
+) -> Result<impl FnMut() -> Result<()> + Send + use<'a>> {
+    let mut http = lineage.connect()?;
+    Ok(move || http.post(ROUTE, &event(warehouse)).map(drop))
+}
+
+fn send_reruns(lineage: &Lineage, warehouse: &Warehouse, count: u64) -> Result<()> {
+    let send = || {
+        let mut http = lineage.connect()?;
+        (0..count / 1_000).try_for_each(|_| {
+            let reply = http.post(
+                "/api/v1/lineage/batch",
+                &format!("[{}]", (0..500).map(|_| rerun(warehouse)).collect::<Vec<_>>().join(",")),
+            )?;
+            ensure!(String::from_utf8_lossy(reply).contains(r#""status":"success""#), "a batch failed");
+            Ok(())
+        })
+    };
+    std::thread::scope(|scope| [scope.spawn(send), scope.spawn(send)].into_iter().try_for_each(joined))
+}
+
+impl Bench<'_> {
+    pub fn writes(&self, results: &mut Results) -> Result<()> {
+        let (repeats, period) = (self.options.repeats, self.options.period());
+        send_reruns(self.lineage, self.warehouse, JOBS)?;
+        let columns = self.lineage.connect()?.query(
+            r#"{ column(name: "wh.live.copy_7.amount") { upstream(depth: 1) { columns { totalCount } } } }"#,
+            json!({}),
+        )?;
+        ensure!(columns["column"]["upstream"]["columns"]["totalCount"] == 1, "the events' column lineage is missing");
+        let theirs = rate(repeats, period, |_| {
+            let mut peer = self.postgres.connect()?;
+            let insert = peer.prepare("insert into events values ($1::text::jsonb)")?;
+            Ok(move || Ok(peer.execute(&insert, &[&rerun(self.warehouse)]).map(drop)?))
+        })?;
+        results.beside_postgres(
+            "durable events of jobs that run again, 16 connections",
+            &rate(repeats, period, |_| sender(self.lineage, self.warehouse, rerun))?,
+            &theirs,
+            1.0,
+        );
+        let alone = rate(repeats, period, |_| sender(self.lineage, self.warehouse, new_job))?;
+        results.beside_postgres("durable events that each add a job and a table", &alone, &theirs, 1.0);
+        self.subscribers(results, &alone)?;
+
+        let idle = timed(SINGLES, small_read(self.lineage, self.warehouse, 3)?)?;
+        let (beside, _) = under_load(CONNECTIONS, &|_| sender(self.lineage, self.warehouse, rerun), || {
+            timed(SINGLES, small_read(self.lineage, self.warehouse, 4)?)
+        })?;
+        results.within("a small read during full-rate ingestion", &beside, "idle", &idle, 2.0);
+        let walker = |_| {
+            self.lineage
+                .connect()
+                .map(|mut http| move || http.ask(WHOLE, json!({ "name": Warehouse::name(Warehouse::ROOT) })).map(drop))
+        };
+        let (beside, _) = under_load(1, &walker, || timed(10 * SINGLES, small_read(self.lineage, self.warehouse, 5)?))?;
+        results.within("a small read beside a whole-graph walk", &beside, "idle", &idle, 2.0);
+        Ok(())
+    }
+
+    fn subscribers(&self, results: &mut Results, alone: &Samples) -> Result<()> {
+        let mut events = self.lineage.connect()?.subscribe("kinds: [ASSET_CREATED]")?.lines();
+        let (mut http, mut writes, mut arrivals) = (self.lineage.connect()?, Vec::new(), Vec::new());
+        for _ in 0..SINGLES {
+            let (event, started) = (new_job(self.warehouse), Instant::now());
+            http.post(ROUTE, &event)?;
+            writes.push(started.elapsed().as_secs_f64());
+            ensure!(events.any(|line| line.is_ok_and(|line| line.contains("wh.live.copy_"))), "the subscription ended");
+            arrivals.push(started.elapsed().as_secs_f64());
+        }
+        drop(events);
+        results.within(
+            "a write reaching a subscriber",
+            &Samples::times(arrivals),
+            "the write",
+            &Samples::times(writes),
+            2.0,
+        );
+
+        // One wants everything and never reads. Each other wants one table that is soon to be made.
+        let (count, next) = (1_000.min(self.warehouse.len() as u64 / 10), RUNS.load(Ordering::Relaxed));
+        let filter = |n| if n == 0 { String::new() } else { format!("pattern: \"wh.live.copy_{}\"", next + 10 * n) };
+        let mut subscribers =
+            (0..count).map(|n| self.lineage.connect()?.subscribe(&filter(n))).collect::<Result<Vec<_>>>()?;
+        let beside =
+            rate(self.options.repeats, self.options.period(), |_| sender(self.lineage, self.warehouse, new_job))?;
+        let wanted = format!("wh.live.copy_{}\"", next + 10);
+        ensure!(
+            (&mut subscribers[1]).lines().any(|line| line.is_ok_and(|line| line.contains(&wanted))),
+            "a subscriber missed its change"
+        );
+        results.within(
+            &format!("ingestion with {count} filtered subscribers, one stalled"),
+            &beside,
+            "alone",
+            alone,
+            2.0,
+        );
+        // Re-runs add nothing to the graph, so any growth would be the subscribers' or the runs'.
+        let before = self.lineage.memory()?;
+        rate(self.options.repeats, self.options.period(), |_| sender(self.lineage, self.warehouse, rerun))?;
+        results.memory("growth in memory while re-runs pass those subscribers", self.lineage.memory()? - before, 1e8);
+        Ok(())
+    }
+}
+
+/// A small read and a single write on smaller graphs, and after as many unchanged re-runs as there are assets.
+pub fn growth(options: &Options, warehouse: &Warehouse, lineage: &Lineage, results: &mut Results) -> Result<()> {
+    let singles = |lineage: &Lineage, warehouse: &Warehouse| {
+        timed(SINGLES, small_read(lineage, warehouse, 6)?)?;
+        anyhow::Ok([
+            timed(10 * SINGLES, small_read(lineage, warehouse, 7)?)?,
+            timed(SINGLES, sender(lineage, warehouse, new_job)?)?,
+        ])
+    };
+    let mut compare = |after: &[Samples; 2], situation: &str, other: &str, before: &[Samples; 2]| {
+        for (work, (after, before)) in ["a small read", "a single write"].into_iter().zip(after.iter().zip(before)) {
+            results.within(&format!("{work} {situation}"), after, other, before, 1.5);
+        }
+    };
+    for assets in [options.assets / 10, options.assets / 100].into_iter().filter(|assets| *assets >= 1_000) {
+        let smaller = Warehouse::new(assets);
+        let before = singles(&Lineage::loaded(&smaller)?, &smaller)?;
+        compare(&singles(lineage, warehouse)?, "at full size", &format!("{assets} assets"), &before);
+    }
+    let before = singles(lineage, warehouse)?;
+    send_reruns(lineage, warehouse, options.assets as u64)?;
+    compare(&singles(lineage, warehouse)?, &format!("after {} unchanged re-runs", options.assets), "before", &before);
+    Ok(())
+}
