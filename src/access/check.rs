@@ -135,7 +135,7 @@ impl View {
     /// This view shows the trial's base. `own` are the tasks whose code the viewer sent.
     pub fn check(&self, trial: &Trial, judgement: Judgement, own: &BTreeSet<TaskId>) -> Check {
         // The draft has the base's revision, so it must not share the base's kept pages.
-        let sources = Arc::new(Sources::new(Arc::new(NothingStored), self.sources().ids));
+        let sources = Arc::new(Sources::new(Arc::new(NothingStored), self.sources().ids, self.revision()));
         let draft = View::new(trial.draft.clone(), self.rights().clone(), sources);
         let censor = Censor { base: self.clone(), draft: &draft, own };
         let verdict = judgement.verdict();

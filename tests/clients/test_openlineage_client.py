@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import unittest
 import uuid
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 import requests
@@ -29,7 +29,7 @@ DATABASE = "postgres://db1:5432"
 
 
 def now():
-    return datetime.now(timezone.utc).isoformat()
+    return datetime.now(UTC).isoformat()
 
 
 class Client(unittest.TestCase):

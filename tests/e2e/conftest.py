@@ -34,6 +34,7 @@ def run(*command, env=None, cwd=None, status=0):
         [str(word) for word in command],
         check=False,
         env=environment,
+        check=False,
         cwd=cwd,
         capture_output=True,
         text=True,
