@@ -238,7 +238,7 @@ impl Drafting<'_> {
 
     fn analyse_again(&mut self, task: TaskId) -> Result<(), ReadError> {
         let graph = self.trial.draft.clone();
-        for (claim, script) in scripts(&graph, task).into_iter().filter(|(it, _)| needs_analysis(&*graph, &it.shape)) {
+        for (claim, script) in scripts(&graph, task).into_iter().filter(|(it, _)| needs_analysis(&*graph, it)) {
             let Some(code) = self.code_of(task, script)? else { continue };
             let (all, outputs) = (records(&graph, &claim.shape.datasets()), records(&graph, &claim.shape.writes));
             let analysis =

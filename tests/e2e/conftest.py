@@ -32,7 +32,6 @@ def run(*command, env=None, cwd=None, status=0):
     environment = {**os.environ, **(env or {})}
     done = subprocess.run(
         [str(word) for word in command],
-        check=False,
         env=environment,
         check=False,
         cwd=cwd,

@@ -38,17 +38,16 @@ fn table<'a>(
     check: fn(&Record, usize) -> Result<(), Fault>,
 ) -> Table<'a> {
     let header = Arc::new(header);
-    let shared = header.clone();
     let rows = records.filter_map(move |record| match record {
-        Ok(record) if shared.is_layout(&record.cells) => None,
-        Ok(record) => Some(check(&record, shared.keys.len()).map(|()| Row {
+        Ok(record) if header.is_layout(&record.cells) => None,
+        Ok(record) => Some(check(&record, header.keys.len()).map(|()| Row {
             place: Place::line(record.line),
-            header: shared.clone(),
+            header: header.clone(),
             cells: record.cells,
         })),
         Err(fault) => Some(Err(fault)),
     });
-    Table { header, rows: Box::new(rows) }
+    Table { rows: Box::new(rows) }
 }
 
 struct Record {

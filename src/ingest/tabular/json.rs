@@ -19,10 +19,10 @@ pub fn open<'a>(input: impl BufRead + 'a, in_list: bool, is_header: IsHeader) ->
     let mut objects = Objects { input, line: 1, open_lists: 0, in_list, header: Arc::default(), is_done: false };
     let mut first = Vec::new();
     for row in objects.by_ref().take(super::MOST_ROWS_ABOVE) {
-        let header = row.as_ref().ok().map(|row| row.header.clone()).filter(|header| is_header(header));
+        let fits = row.as_ref().is_ok_and(|row| is_header(&row.header));
         first.push(row);
-        if let Some(header) = header {
-            return Ok(Table { header, rows: Box::new(first.into_iter().chain(objects)) });
+        if fits {
+            return Ok(Table { rows: Box::new(first.into_iter().chain(objects)) });
         }
     }
     Err(match first.into_iter().next() {

@@ -28,7 +28,6 @@ type Rows<'a> = Box<dyn Iterator<Item = Result<Row, Fault>> + 'a>;
 type IsHeader<'a> = &'a dyn Fn(&Header) -> bool;
 
 pub struct Table<'a> {
-    header: Arc<Header>,
     rows: Rows<'a>,
 }
 
@@ -52,11 +51,6 @@ impl<'a> Table<'a> {
     /// Comma-separated text that has no header. Its rows may have fewer or more cells than there are names.
     pub fn with_header(input: impl BufRead + 'a, names: &[&str]) -> Self {
         delimited::with_header(input, Header::new(names))
-    }
-
-    /// In JSON each row has its own, and so has each sheet of a workbook: this is the first.
-    pub fn header(&self) -> &Header {
-        &self.header
     }
 }
 

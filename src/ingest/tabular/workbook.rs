@@ -38,7 +38,7 @@ pub fn open<'a>(input: impl Read, is_header: IsHeader) -> Result<Table<'a>, Unre
         first.get_or_insert(header);
     }
     match first {
-        Some(header) => Ok(Table { header, rows: Box::new(rows.into_iter().map(Ok)) }),
+        Some(_) => Ok(Table { rows: Box::new(rows.into_iter().map(Ok)) }),
         None if others.is_empty() => Err(Unreadable::Empty),
         None => Err(Unreadable::OtherHeader(Header::likeliest(others))),
     }
