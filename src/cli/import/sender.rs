@@ -1,5 +1,7 @@
 //! Sends one origin's items to `graphImport`, in pieces that are each atomic.
 
+use std::collections::HashSet;
+
 use anyhow::bail;
 use serde_json::{Value, json};
 
@@ -23,6 +25,8 @@ pub struct Sender<'a> {
     bytes: usize,
     /// Every task that the import names, which pruning spares.
     tasks: Vec<TaskRef>,
+    /// The tasks that were refused. Their runs are left out too, since a run would create its task.
+    refused: HashSet<(String, String)>,
 }
 
 /// Sends a whole translation, and accounts for what it left out.
@@ -38,7 +42,7 @@ pub fn send(client: &Client, translation: Translation, prune: bool, tally: &mut 
 
 impl<'a> Sender<'a> {
     pub fn new(client: &'a Client, origin: String) -> Self {
-        Self { client, origin, piece: Vec::new(), bytes: 0, tasks: Vec::new() }
+        Self { client, origin, piece: Vec::new(), bytes: 0, tasks: Vec::new(), refused: HashSet::new() }
     }
 
     pub fn add(&mut self, entry: Entry, tally: &mut Tally) -> anyhow::Result<()> {
@@ -64,7 +68,9 @@ impl<'a> Sender<'a> {
     }
 
     /// An item that is refused is skipped. The others are sent again in halves, so that many refusals stay cheap.
-    fn send(&self, mut piece: Vec<Entry>, tally: &mut Tally) -> anyhow::Result<()> {
+    fn send(&mut self, mut piece: Vec<Entry>, tally: &mut Tally) -> anyhow::Result<()> {
+        let key = |task: &TaskRef| (task.namespace.clone(), task.name.clone());
+        piece.retain(|entry| !matches!(&entry.item, Item::Run(run) if self.refused.contains(&key(&run.task))));
         if piece.is_empty() {
             return Ok(());
         }
@@ -77,7 +83,11 @@ impl<'a> Sender<'a> {
         let (list, place) = (text(&error["field"][1]), text(&error["field"][2]).parse().ok());
         let mut in_list = (0..piece.len()).filter(|at| piece[*at].item.field() == list);
         let Some(refused) = place.and_then(|place| in_list.nth(place)) else { bail!("{}", text(&error["message"])) };
-        tally.skip(&piece.remove(refused).place, text(&error["message"]));
+        let refused = piece.remove(refused);
+        tally.skip(&refused.place, text(&error["message"]));
+        if let Item::Task(task) = &refused.item {
+            self.refused.insert(key(&task.reference()));
+        }
         let later = piece.split_off(piece.len() / 2);
         self.send(piece, tally).and_then(|()| self.send(later, tally))
     }
