@@ -61,7 +61,8 @@ class Client(unittest.TestCase):
         gzipped.emit(RunEvent(eventType=RunState.COMPLETE, eventTime=now(), run=run, job=job, outputs=[revenue]))
         topic, loaded = InputDataset("kafka://broker:9092", "orders"), OutputDataset(DATABASE, "shop.raw.orders")
         plain.emit(JobEvent(eventTime=now(), job=Job("jobs", "load"), inputs=[topic], outputs=[loaded]))
-        gzipped.emit(DatasetEvent(eventTime=now(), dataset=StaticDataset(DATABASE, "shop.raw.orders", described)))
+        dataset = StaticDataset(DATABASE, "shop.raw.orders", facets=described)
+        gzipped.emit(DatasetEvent(eventTime=now(), dataset=dataset))
 
         assets = json.loads(self.lineage("upstream", "shop.mart.revenue", "--format", "json"))["assets"]
         self.assertEqual([asset["name"] for asset in assets], ["shop.raw.orders", "kafka.broker.orders"])
