@@ -119,9 +119,10 @@ pub fn unpartitioned(path: &str) -> &str {
     path
 }
 
-/// Whether a name still holds `${name}` or `{{ name }}`. Such a name is a gap, not an asset.
+/// Whether a name still holds `${name}` or `{{ name }}`, or has a part that is a `$variable`.
+/// Such a name is a gap, not an asset.
 pub fn holds_placeholder(name: &str) -> bool {
-    name.contains("${") || name.contains("{{")
+    name.contains("${") || name.contains("{{") || name.starts_with('$') || name.contains(".$")
 }
 
 /// A namespace in the one spelling that identifies its server: no credentials, parameters or trailing slash, one

@@ -108,7 +108,7 @@ fn facets_describe_datasets_jobs_and_runs() {
         "tags": { "tags": [{ "key": "pii", "value": "true", "field": "ship" }, { "key": "env", "value": "prod" }] },
         "datasetType": { "datasetType": "VIEW" },
     });
-    output["outputFacets"] = json!({ "outputStatistics": { "rowCount": 3 } });
+    output["outputFacets"] = json!({ "outputStatistics": { "rowCount": "3" } });
     let mut input = table("a");
     input["inputFacets"] = json!({ "dataQualityAssertions": { "assertions": [{ "assertion": "not_null", "column": "id", "success": false }] } });
     input["facets"] = input["inputFacets"].clone();

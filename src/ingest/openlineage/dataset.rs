@@ -71,12 +71,7 @@ impl<'a> Translation<'a> {
                 self.add_lineage_facets(event, &name)?;
                 let statistics =
                     event.output_facets.output_statistics.as_ref().or(event.facets.output_statistics.as_ref());
-                self.rows.extend(
-                    statistics
-                        .and_then(|statistics| statistics.row_count)
-                        .filter(|rows| *rows >= 0.0)
-                        .map(|rows| (name.clone(), rows as u64)),
-                );
+                self.rows.extend(statistics.and_then(|statistics| statistics.rows()).map(|rows| (name.clone(), rows)));
             }
         }
         // A rename is a copy and a drop.

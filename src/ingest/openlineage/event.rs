@@ -222,7 +222,16 @@ objects! {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Statistics {
-    pub row_count: Option<f64>,
+    #[serde(default)]
+    row_count: serde_json::Value,
+}
+
+impl Statistics {
+    /// Some producers send it as text. One that is no count is not worth losing the event for.
+    pub fn rows(&self) -> Option<u64> {
+        let count = self.row_count.as_f64().or_else(|| self.row_count.as_str()?.trim().parse().ok());
+        count.filter(|count| *count >= 0.0).map(|count| count as u64)
+    }
 }
 
 /// Whether an optional word is this one, in any case.
