@@ -177,7 +177,8 @@ fn events(call: &Arc<Call>, caller: Caller, answers: BoxStream<'static, Answer>)
             () = call.service.stopped() => return None,
             () = caller.expired() => next(&Answer::from_errors(vec![error("UNAUTHENTICATED", "the token has expired").into_server_error(Default::default())])),
             answer = answers.next() => match answer {
-                None => Event::default().event("complete").data(" "),
+                // A browser drops an event without data, and graphql-sse reads any data as JSON.
+                None => Event::default().event("complete").data("null"),
                 Some(answer) => {
                     let cursor = call.last_event.lock().clone().filter(|_| answer.is_ok());
                     let event = cursor.into_iter().fold(next(&answer), Event::id);
