@@ -67,8 +67,12 @@ test("signing in by a pasted token or a link, which leaves the address", async (
 
 test("GraphiQL is signed in, and follows a subscription", async ({ page, empty }) => {
   await page.goto(empty.link("graphiql"));
-  await page.getByRole("button", { name: /Execute query/ }).click();
-  await page.getByRole("menuitem", { name: "Follow" }).click();
+  // The button offers a choice only once the editor has loaded and read its operations.
+  await expect(async () => {
+    await page.keyboard.press("Escape");
+    await page.getByRole("button", { name: /Execute query/ }).click({ timeout: 5_000 });
+    await page.getByRole("menuitem", { name: "Follow" }).click({ timeout: 2_000 });
+  }).toPass();
   let step = 0;
   // The first change may come before the subscription does.
   await expect(async () => {
