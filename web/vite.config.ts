@@ -25,8 +25,16 @@ export default defineConfig({
     },
     // Older targets would have `light-dark()` rewritten in a way that ignores the theme switch.
     cssTarget: ["chrome123", "firefox120", "safari17.5"],
+    // The libraries' licences ask that their notices go with every copy.
+    license: { fileName: "assets/licences.md" },
     reportCompressedSize: false,
     chunkSizeWarningLimit: 1500,
+  },
+  // That file leaves out what only a worker uses.
+  worker: {
+    rolldownOptions: {
+      output: { postBanner: `/* dagre and graphlib\n${readFileSync("node_modules/@dagrejs/dagre/LICENSE", "utf8")}*/` },
+    },
   },
   server: {
     proxy: { "^/graphql$": { target: process.env.LINEAGE_URL ?? "http://127.0.0.1:4000", ws: true } },

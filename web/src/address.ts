@@ -34,6 +34,9 @@ export interface Address {
   /** The two columns that are compared, or the other version of a model. */
   a?: string;
   b?: string;
+  /** How to read the SQL in `q` that is checked, with `catalog` and `schema`. */
+  dialect?: string;
+  output?: string;
 }
 
 const MOVED = "popstate";

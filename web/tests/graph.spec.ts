@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
 
-import { button, card, downloaded, panel, settled, test } from "./fixtures";
+import { button, card, downloaded, panel, settled, tab, test } from "./fixtures";
 
 test("expanding keeps cards in place, and Back undoes it", async ({ page, demo }) => {
   await page.goto(demo.link("?asset=warehouse.mart.daily_revenue&view=graph&depth=1"));
@@ -17,6 +17,34 @@ test("expanding keeps cards in place, and Back undoes it", async ({ page, demo }
   await expect(card(page, "warehouse.raw.orders")).toHaveCount(0);
   await source.locator(".head").dblclick();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("order_lines");
+});
+
+test("pointing at a card traces it, and the keyboard reaches those out of sight", async ({ page, empty }) => {
+  const chain = Array.from({ length: 14 }, (_, index): [string, string] => [`d.s.t${index}`, `d.s.t${index + 1}`]);
+  await empty.connect(...chain, ["d.s.t0", "d.s.aside"]);
+  await page.goto(empty.link("?asset=d.s.t0&view=graph&depth=all"));
+  await card(page, "d.s.t1").hover();
+  await expect(page.locator("g.wire.traced")).toHaveCount(14);
+  await expect(page.locator("g.wire.dim")).toHaveText("t0 to aside");
+
+  const last = card(page, "d.s.t14");
+  await expect(last).not.toBeInViewport();
+  await card(page, "d.s.t13").getByRole("button").last().focus();
+  await page.keyboard.press("Tab");
+  await expect(last).toBeInViewport();
+});
+
+test("long names fit their cards and their table", async ({ page, empty }) => {
+  const [place, long] = ["a_catalog_with_a_long_name.and_a_schema_to_match", "stg_payments__balance_transaction"];
+  await empty.connect([`${place}.${long}_from_the_activity_report_tmp`, `${place}.${long}`]);
+  await page.goto(empty.link(`?asset=${place}.${long}`));
+  await expect(panel(page).getByRole("heading", { name: long })).toBeVisible();
+  await expect(page.getByRole("columnheader", { name: "Last update" })).toBeInViewport({ ratio: 0.99 });
+
+  await tab(page, "Graph").click();
+  const titles = page.locator(".card .title");
+  await expect(titles).toHaveText([/^stg_pay.*transaction$/, /^stg_pay.*….*_tmp$/]);
+  expect(await titles.evaluateAll((all) => all.some((title) => title.scrollWidth > title.clientWidth))).toBe(false);
 });
 
 test("a hub offers the rest by search, and its list pages and exports whole", async ({ page, empty }) => {
@@ -52,6 +80,8 @@ test("cycles are marked, time filters edges, and pictures export", async ({ page
   await page.locator("summary", { hasText: "Any time" }).click();
   await page.getByLabel("Edges seen before").fill("2001-01-01T00:00");
   await expect(page.locator(".card")).toHaveCount(1);
+  await page.keyboard.press("Escape");
+  await expect(page.getByLabel("Edges seen before")).toBeHidden();
 });
 
 test("edits are saved, and the earlier graph marks them", async ({ page, ownDemo }) => {

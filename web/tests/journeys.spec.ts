@@ -8,8 +8,10 @@ test("assess a change to a table", async ({ page, demo }) => {
   await page.goto(demo.link());
   await expect(page.getByRole("region", { name: "Core assets" })).toBeVisible();
   await page.keyboard.press("/");
-  await page.keyboard.type("staging order_lnes");
-  await expect(page.getByRole("option").first()).toContainText("order_lines warehouse.staging");
+  await page.keyboard.type("staging");
+  await expect(page.getByRole("option").first()).toContainText("staging");
+  // Enter does not wait for the list to catch up.
+  await page.keyboard.type(" order_lnes");
   await page.keyboard.press("Enter");
   await expect(page.getByRole("row", { name: /Downstream daily_revenue/ })).toContainText("mart/daily_revenue.sql");
 
@@ -28,7 +30,11 @@ test("assess a change to a table", async ({ page, demo }) => {
   await button(page, "Check").click();
   await expect(page.getByText("This would break something.")).toBeVisible();
   await expect(page.getByRole("table", { name: "Breaks" })).toContainText("product_sales");
+  await page.reload();
+  await expect(page.getByRole("table", { name: "Breaks" })).toContainText("product_sales");
 
+  await page.goBack();
+  await expect(page.getByLabel("SQL", { exact: true })).toBeEmpty();
   await page.goBack();
   await expect(page.getByLabel("A change to")).toHaveValue("warehouse.staging.order_lines.gross_amount");
 });
@@ -68,7 +74,6 @@ test("follow personal data to a chart, and stop its class", async ({ page, ownDe
   await expect(inChart).toContainText("pii");
   await expect(page.locator(".wire.direct text", { hasText: "CASE WHEN" })).toHaveCount(1);
 
-  await button(page, "Fit").click();
   await inChart.click();
   const classes = panel(page).getByRole("region", { name: "Classes" });
   await expect(classes).toContainText("Inherited");
@@ -84,7 +89,7 @@ test("see a live change, also one made while the connection was lost", async ({ 
   await page.goto(empty.link());
   await expect(page.getByText("lineage import dbt")).toBeVisible();
   await empty.connect(["d.s.a", "d.s.b"]);
-  await expect(page.getByRole("region", { name: "Recent changes" })).toContainText("d.s.b");
+  await expect(page.getByRole("region", { name: "Recent changes" })).toContainText("a now feeds b");
 
   await page.goto(empty.link("?asset=d.s.a&view=graph"));
   await expect(card(page, "d.s.b")).toBeVisible();

@@ -3,10 +3,11 @@
 import type { ResultOf, VariablesOf } from "gql.tada";
 import { useState, type ReactNode } from "react";
 
+import { go, href, useAddress, type Address } from "../address";
 import { graphql, useData } from "../api/client";
 import { AssetRef, ColumnRef, Gap, TaskRef } from "../api/fragments";
 import { Section, State, useTitle } from "../ui/bits";
-import { refField } from "../ui/fields";
+import { listField, messageField, refField } from "../ui/fields";
 import { words } from "../ui/kinds";
 import { Table, type Field } from "../ui/PagedTable";
 import { Failure, Loading, Unknowns } from "../ui/states";
@@ -93,31 +94,38 @@ const MEANINGS = {
 const BREAKS: Field<Checked["breaks"]["nodes"][number]>[] = [
   refField("What", ({ task, asset }) => asset ?? task, true),
   { title: "How", text: ({ kind }) => words(kind) },
-  { title: "Why", text: ({ summary }) => summary, wraps: true },
-  { title: "Owners", text: ({ asset }) => asset?.owners.join(", ") ?? "" },
+  messageField("Why", ({ summary }) => summary),
+  listField("Owners", ({ asset }) => asset?.owners ?? []),
 ];
 
 const EFFECTS: Field<Checked["effects"]["nodes"][number]>[] = [
-  { title: "Where", text: ({ column, asset }) => column?.fullName ?? asset.name },
+  { title: "Where", text: ({ column, asset }) => column?.fullName ?? asset.name, tight: "wrap" },
   { title: "What", text: ({ kind }) => words(kind) },
-  { title: "Before", text: ({ before }) => before.join(", "), wraps: true },
-  { title: "After", text: ({ after }) => after.join(", "), wraps: true },
+  { title: "Before", text: ({ before }) => before.join(", "), tight: "wrap" },
+  { title: "After", text: ({ after }) => after.join(", "), tight: "wrap" },
 ];
+
+/** Proxies refuse an address much longer than this. */
+const LONGEST_ADDRESS = 6000;
 
 export default function Check(): ReactNode {
   useTitle("Check SQL");
-  const [sql, setSql] = useState<Sql>();
-  const query = useData(Try, sql ? { sql } : null);
+  const address = useAddress();
+  const [tooLong, setTooLong] = useState<Address>({});
+  const asked = address.q ? address : tooLong;
+  const dialect = Object.hasOwn(DIALECTS, asked.dialect ?? "") ? (asked.dialect as keyof typeof DIALECTS) : undefined;
+  const sql = asked.q
+    ? { text: asked.q, dialect, catalog: asked.catalog, schema: asked.schema, output: asked.output }
+    : null;
+  const query = useData(Try, sql && { sql });
   const submit = (form: FormData) => {
-    const text = (name: string) => form.get(name) as string;
-    const optional = (name: string) => text(name).trim() || undefined;
-    setSql({
-      text: text("text"),
-      dialect: text("dialect") as Sql["dialect"],
-      catalog: optional("catalog"),
-      schema: optional("schema"),
-      output: optional("output"),
-    });
+    const next: Address = {
+      page: "check",
+      ...Object.fromEntries([...form].filter(([, value]) => (value as string).trim())),
+    };
+    const fits = href(next).length <= LONGEST_ADDRESS;
+    setTooLong(fits ? {} : next);
+    go(fits ? next : { page: "check" });
   };
   return (
     <div className="page stack">
@@ -131,7 +139,9 @@ export default function Check(): ReactNode {
       >
         <textarea
           className="sql"
-          name="text"
+          key={`q ${asked.q}`}
+          name="q"
+          defaultValue={asked.q}
           aria-label="SQL"
           required
           rows={6}
@@ -140,17 +150,33 @@ export default function Check(): ReactNode {
         />
         <div className="toolbar inline">
           <button className="primary">Check</button>
-          <select name="dialect" aria-label="Dialect">
+          <select key={`dialect ${dialect}`} name="dialect" defaultValue={dialect} aria-label="Dialect">
             {Object.entries(DIALECTS).map(([value, title]) => (
               <option key={value} value={value}>
                 {title}
               </option>
             ))}
           </select>
-          <input name="catalog" aria-label="Default catalog" placeholder="Default catalog" size={14} />
-          <input name="schema" aria-label="Default schema" placeholder="Default schema" size={14} />
           <input
+            key={`catalog ${asked.catalog}`}
+            name="catalog"
+            defaultValue={asked.catalog}
+            aria-label="Default catalog"
+            placeholder="Default catalog"
+            size={14}
+          />
+          <input
+            key={`schema ${asked.schema}`}
+            name="schema"
+            defaultValue={asked.schema}
+            aria-label="Default schema"
+            placeholder="Default schema"
+            size={14}
+          />
+          <input
+            key={`output ${asked.output}`}
             name="output"
+            defaultValue={asked.output}
             aria-label="The table that a SELECT fills"
             placeholder="The table that a SELECT fills"
             size={28}

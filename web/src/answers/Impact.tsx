@@ -5,10 +5,11 @@ import type { ReactNode } from "react";
 
 import { amend, useAddress } from "../address";
 import { graphql, useData } from "../api/client";
-import { AssetRef, Gap, Paged } from "../api/fragments";
+import { AssetRef, Gap, Paged, TaskRef } from "../api/fragments";
 import { Chips } from "../ui/bits";
 import { listField, refField, typeField } from "../ui/fields";
 import { count, words } from "../ui/kinds";
+import { Link, RefLink } from "../ui/links";
 import { PagedTable, type Field } from "../ui/PagedTable";
 import { Empty, Unknowns } from "../ui/states";
 
@@ -17,8 +18,11 @@ const ImpactFields = graphql(
     fragment ImpactFields on Impact {
       owners
       reachesHidden
-      tasks(first: 0) {
+      tasks(first: 100) {
         totalCount
+        nodes {
+          ...TaskRef
+        }
       }
       gaps(first: 20) {
         totalCount
@@ -45,7 +49,7 @@ const ImpactFields = graphql(
       }
     }
   `,
-  [AssetRef, Gap, Paged],
+  [AssetRef, Gap, Paged, TaskRef],
 );
 type Reached = ResultOf<typeof ImpactFields>;
 type Affected = Reached["affected"]["nodes"][number];
@@ -102,18 +106,29 @@ export function Impact({ name }: { name: string }): ReactNode {
   const { column } = useAddress();
   const columns = useData(ColumnNames, { name }).data?.asset?.columns.nodes ?? [];
   const tools = (
-    <label className="line">
-      A change to
-      <select value={column ?? ""} onChange={({ target }) => amend({ column: target.value, after: undefined })}>
-        <option value="">the whole asset</option>
-        {column && !columns.some(({ fullName }) => fullName === column) && <option>{column}</option>}
-        {columns.map(({ name, fullName }) => (
-          <option key={name} value={fullName}>
-            {name}
-          </option>
-        ))}
-      </select>
-    </label>
+    <>
+      <label className="line">
+        A change to
+        <select value={column ?? ""} onChange={({ target }) => amend({ column: target.value, after: undefined })}>
+          <option value="">the whole asset</option>
+          {column && !columns.some(({ fullName }) => fullName === column) && <option>{column}</option>}
+          {columns.map(({ name, fullName }) => (
+            <option key={name} value={fullName}>
+              {name}
+            </option>
+          ))}
+        </select>
+      </label>
+      <Link
+        to={{
+          asset: name,
+          view: "graph",
+          ...(column ? { level: "columns", column, indirect: "yes" } : { depth: "all" }),
+        }}
+      >
+        Show in the graph
+      </Link>
+    </>
   );
   return (
     <PagedTable
@@ -141,6 +156,20 @@ function Summary({ impact }: { impact: Reached }): ReactNode {
           <p>
             Tell <Chips of={impact.owners} />
           </p>
+        )}
+        {impact.tasks.totalCount > 0 && (
+          <details>
+            <summary className="muted">
+              {impact.tasks.totalCount > impact.tasks.nodes.length
+                ? `The first ${impact.tasks.nodes.length} tasks`
+                : "The tasks"}
+            </summary>
+            <div className="toolbar">
+              {impact.tasks.nodes.map((task) => (
+                <RefLink key={task.id} to={task} peek />
+              ))}
+            </div>
+          </details>
         )}
       </div>
       <Unknowns {...impact} />

@@ -8,7 +8,7 @@ import { graphql } from "../api/client";
 import { AssetRef, ColumnRef, Paged, TaskRef } from "../api/fragments";
 import { STANDINGS } from "../panel/Classes";
 import { State, useTitle } from "../ui/bits";
-import { listField, refField, timeField, typeField } from "../ui/fields";
+import { listField, messageField, refField, timeField, typeField } from "../ui/fields";
 import { Link, Tabs } from "../ui/links";
 import { PagedTable, type Field } from "../ui/PagedTable";
 import { Empty } from "../ui/states";
@@ -187,15 +187,15 @@ const AllViolations = graphql(
 export const VIOLATION_FIELDS: Field<ResultOf<typeof ViolationFields>>[] = [
   refField("Asset", ({ asset }) => asset, true),
   listField("Classes", ({ classes }) => classes),
-  { title: "Rule", text: ({ reason, uncertain }) => (uncertain ? `${reason} (they may meet)` : reason), wraps: true },
-  { title: "Columns", text: ({ columns }) => columns.map(({ fullName }) => fullName).join("; "), wraps: true },
+  { title: "Rule", text: ({ reason, uncertain }) => (uncertain ? `${reason} (they may meet)` : reason), tight: "wrap" },
+  { title: "Columns", text: ({ columns }) => columns.map(({ fullName }) => fullName).join("; "), tight: "wrap" },
 ];
 
 function Violations(): ReactNode {
   return (
     <PagedTable
       name="Violations"
-      about="Where classes meet that a [[forbid]] rule keeps apart."
+      about="Where classes meet that must be kept apart."
       document={AllViolations}
       variables={{}}
       page={({ list }) => list}
@@ -231,8 +231,8 @@ const AllGaps = graphql(
 
 const GAP_FIELDS: Field<ResultOf<typeof AllGaps>["list"]["nodes"][number]>[] = [
   refField("Where", ({ task, asset }) => asset ?? task, true),
-  { title: "What is missing", text: ({ message }) => message, wraps: true },
-  { title: "To mend it", text: ({ fix }) => fix, wraps: true },
+  messageField("What is missing", ({ message }) => message),
+  messageField("To mend it", ({ fix }) => fix),
 ];
 
 function Coverage(): ReactNode {

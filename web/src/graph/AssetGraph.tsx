@@ -1,12 +1,13 @@
 // Graph mode.
 
 import type { UseQueryResult } from "@tanstack/react-query";
-import { X } from "lucide-react";
+import { CalendarRange, History, X } from "lucide-react";
 import { useMemo, type ReactNode } from "react";
 
 import { amend, split, useAddress, type Address } from "../address";
 import { useData } from "../api/client";
 import { Link, Tabs } from "../ui/links";
+import { Menu } from "../ui/Menu";
 import { Unknowns } from "../ui/states";
 import { TimeInput } from "../ui/TimeInput";
 import { Canvas } from "./Canvas";
@@ -71,6 +72,7 @@ export default function AssetGraph({ name }: { name: string }): ReactNode {
       {column && following.data?.column === null && (
         <p className="note warn">There is no column {column} that you may see.</p>
       )}
+      {route && <Following address={address} route={route} />}
       {route && <RouteNotes route={route} />}
       {present?.neighborhood.truncated && <p className="note warn">Only the first 1,000 assets are drawn.</p>}
     </>
@@ -124,9 +126,11 @@ function Tools({ address, route }: { address: Address; route: Followed | null })
       <span className="switch">
         <Tabs
           label="Level"
-          tabs={{ assets: "Assets", columns: "Columns" }}
+          tabs={{ groups: "Groups", assets: "Assets", columns: "Columns" }}
           chosen={level ?? "assets"}
-          to={(tab) => ({ ...address, level: tab === "columns" ? tab : undefined })}
+          to={(tab) =>
+            tab === "groups" ? { page: "overview" } : { ...address, level: tab === "columns" ? tab : undefined }
+          }
         />
       </span>
       <select
@@ -141,41 +145,48 @@ function Tools({ address, route }: { address: Address; route: Followed | null })
           </option>
         ))}
       </select>
-      <details className="menu">
-        <summary className={from || to ? "set" : ""}>{from || to ? "Time range set" : "Any time"}</summary>
-        <div className="popup stack">
-          <TimeInput label="Edges seen after" value={from} onChange={(from) => amend({ from })} />
-          <TimeInput label="Edges seen before" value={to} onChange={(to) => amend({ to })} />
-          <button onClick={() => amend({ from: undefined, to: undefined })}>Any time</button>
-        </div>
-      </details>
-      <details className="menu">
-        <summary className={asOf ? "set" : ""}>{asOf ? "Earlier" : "Now"}</summary>
-        <div className="popup stack">
-          <TimeInput label="The graph as of" value={asOf} onChange={(asOf) => amend({ asOf })} />
-          <button onClick={() => amend({ asOf: undefined })}>Back to now</button>
-        </div>
-      </details>
-      {route && (
-        <>
-          {" "}
-          <Link
-            className="button set"
-            to={{ ...address, column: undefined }}
-            aria-label={`Stop following ${route.name}`}
-          >
-            {route.name} <X size={13} aria-hidden />
-          </Link>
-          <label className="line" title="Also follow filters, joins and conditions">
-            <input
-              type="checkbox"
-              checked={address.indirect === "yes"}
-              onChange={({ target }) => amend({ indirect: target.checked ? "yes" : undefined })}
-            />{" "}
-            Indirect
-          </label>
-        </>
-      )}
+      <Menu
+        label={
+          <>
+            <CalendarRange size={14} aria-hidden /> Seen: {from || to ? "in a range" : "any time"}
+          </>
+        }
+        isSet={Boolean(from ?? to)}
+      >
+        <TimeInput label="Edges seen after" value={from} onChange={(from) => amend({ from })} />
+        <TimeInput label="Edges seen before" value={to} onChange={(to) => amend({ to })} />
+        <button onClick={() => amend({ from: undefined, to: undefined })}>Any time</button>
+      </Menu>
+      <Menu
+        label={
+          <>
+            <History size={14} aria-hidden /> As of: {asOf ? "earlier" : "now"}
+          </>
+        }
+        isSet={Boolean(asOf)}
+      >
+        <TimeInput label="The graph as of" value={asOf} onChange={(asOf) => amend({ asOf })} />
+        <button onClick={() => amend({ asOf: undefined })}>Back to now</button>
+      </Menu>
     </>
+  );
+}
+
+function Following({ address, route }: { address: Address; route: Followed }): ReactNode {
+  return (
+    <div className="note toolbar">
+      Following
+      <Link className="chip accent" to={{ ...address, column: undefined }} aria-label={`Stop following ${route.name}`}>
+        {route.name} <X size={13} aria-hidden />
+      </Link>
+      <label className="line end">
+        <input
+          type="checkbox"
+          checked={address.indirect === "yes"}
+          onChange={({ target }) => amend({ indirect: target.checked ? "yes" : undefined })}
+        />{" "}
+        Indirect too: filters, joins and conditions
+      </label>
+    </div>
   );
 }

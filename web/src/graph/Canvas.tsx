@@ -3,24 +3,25 @@
 import "@xyflow/react/dist/base.css";
 import "../styles/graph.css";
 
-import { Background, MiniMap, ReactFlow, ReactFlowProvider, useReactFlow, useStore, useStoreApi } from "@xyflow/react";
+import { Background, MiniMap, ReactFlow, ReactFlowProvider, useReactFlow } from "@xyflow/react";
 import { Maximize, Minus, Plus, WandSparkles } from "lucide-react";
-import { useEffect, useMemo, useRef, useState, type ReactNode } from "react";
+import { useMemo, useRef, useState, type ReactNode } from "react";
 
 import { amend, useAddress } from "../address";
 import { useAction } from "../api/client";
 import { Failure, Loading } from "../ui/states";
-import { CARD_WIDTH, heightOf, type Card, type Drawing } from "./drawing";
+import type { Card, Drawing } from "./drawing";
 import { Legend } from "./Legend";
-import { boundsOf, exportPicture } from "./picture";
-import { routesOf } from "./routes";
+import { exportPicture } from "./picture";
+import { routesOf, type Route } from "./routes";
 import { CardShape, WireShape, type CardNode, type WireEdge } from "./shapes";
+import { heightOf } from "./sizes";
+import { trace } from "./trace";
 import { useLayout, type Placed } from "./useLayout";
+import { boundsOf, useFollowFocus, useIsAllInSight, useKeptInSight, useOpeningView, withControls } from "./viewport";
 
 const NODE_TYPES = { card: CardShape };
 const EDGE_TYPES = { wire: WireShape };
-/** Smaller than this, the words cannot be read, so a large graph opens on its centre instead of whole. */
-const LEGIBLE = 0.72;
 /** With more cards than this, only those in sight are in the document. */
 const MANY = 80;
 
@@ -46,23 +47,29 @@ export function Canvas(props: Props): ReactNode {
 function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode {
   const [tidied, setTidied] = useState(0);
   const [found, setFound] = useState<string>();
+  const [pointed, setPointed] = useState<string>();
   const placed = useLayout(drawing, `${scene} ${tidied}`);
   const { panel } = useAddress();
   const flow = useReactFlow();
   const area = useRef<HTMLDivElement>(null);
   const nodes = useMemo(() => (placed ? nodesOf(placed, panel, found) : []), [placed, panel, found]);
-  const edges = useMemo(() => (placed ? edgesOf(placed, panel) : []), [placed, panel]);
+  const chosen = nodes.find(({ data }) => panel !== undefined && data.card.panel === panel)?.id;
+  const traced = nodes.find(({ id }) => id === pointed)?.id ?? chosen;
+  const routes = useMemo(() => (placed ? routesOf(placed) : []), [placed]);
+  const edges = useMemo(() => edgesOf(routes, panel, traced), [routes, panel, traced]);
+  const isAllInSight = useIsAllInSight(useMemo(() => placed && boundsOf(placed, 0), [placed]));
+  const followFocus = useFollowFocus();
   const exporting = useAction(async (format: "svg" | "png") => {
     if (placed && area.current) await exportPicture(placed, area.current, name, format);
   });
   useOpeningView(placed);
-  useKeptInSight(nodes.find(({ data }) => panel !== undefined && data.card.panel === panel)?.position.x);
+  useKeptInSight(placed?.layout.boxes.get(chosen ?? ""));
 
   const show = (card: Card | undefined) => {
     setFound(card?.id);
     const box = card && placed?.layout.boxes.get(card.id);
     if (box)
-      void flow.setCenter(box.x + CARD_WIDTH / 2, box.y + box.height / 2, {
+      void flow.setCenter(box.x + box.width / 2, box.y + Math.min(box.height / 2, 100), {
         zoom: Math.max(flow.getZoom(), 0.9),
         duration: 200,
       });
@@ -83,7 +90,12 @@ function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode 
       </div>
       {notes}
       <Failure error={error ?? exporting.error} />
-      <div className="canvas" ref={area} aria-busy={!error && (!placed || placed.drawing !== drawing)}>
+      <div
+        className="canvas"
+        ref={area}
+        onFocus={followFocus}
+        aria-busy={!error && (!placed || placed.drawing !== drawing)}
+      >
         <ReactFlow<CardNode, WireEdge>
           nodes={nodes}
           edges={edges}
@@ -99,10 +111,12 @@ function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode 
           zoomOnDoubleClick={false}
           onlyRenderVisibleElements={nodes.length > MANY}
           attributionPosition="top-right"
+          onNodeMouseEnter={(_, { id }) => setPointed(id)}
+          onNodeMouseLeave={() => setPointed(undefined)}
           onEdgeClick={(_, { data }) => data?.route.wire.panel && amend({ panel: data.route.wire.panel })}
         >
           <Background gap={20} />
-          {nodes.length > 8 && (
+          {!isAllInSight && (
             <MiniMap<CardNode>
               pannable
               zoomable
@@ -124,7 +138,7 @@ function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode 
             <button
               aria-label="Fit"
               title="Fit everything"
-              onClick={() => placed && void flow.fitBounds(boundsOf(placed), { padding: 0.02 })}
+              onClick={() => placed && void flow.fitBounds(withControls(boundsOf(placed)), { padding: 0.02 })}
             >
               <Maximize size={14} />
             </button>
@@ -141,11 +155,12 @@ function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode 
 
 function nodesOf({ drawing, layout }: Placed, panel?: string, found?: string): CardNode[] {
   return drawing.cards.map((card) => {
-    const size = { width: CARD_WIDTH, height: heightOf(card) };
+    const { x = 0, y = 0, width = 0 } = layout.boxes.get(card.id) ?? {};
+    const size = { width, height: heightOf(card) };
     return {
       id: card.id,
       type: "card",
-      position: layout.boxes.get(card.id) ?? { x: 0, y: 0 },
+      position: { x, y },
       ...size,
       measured: size,
       data: { card, chosen: card.id === found || (panel !== undefined && card.panel === panel) },
@@ -153,49 +168,16 @@ function nodesOf({ drawing, layout }: Placed, panel?: string, found?: string): C
   });
 }
 
-function edgesOf(placed: Placed, panel?: string): WireEdge[] {
-  return routesOf(placed).map((route) => {
+function edgesOf(routes: Route[], panel?: string, card?: string): WireEdge[] {
+  const wires = routes.map(({ wire }) => wire);
+  // A column's route is already a trace, and a finer one.
+  const traced = card !== undefined && !wires.some(({ toRow }) => toRow) ? trace(wires, card) : undefined;
+  return routes.map((route) => {
     const { id, from, to, description } = route.wire;
-    const chosen = panel !== undefined && route.wire.panel === panel;
-    return { id, type: "wire", source: from, target: to, ariaLabel: description, data: { route, chosen } };
+    const isChosen = panel !== undefined && route.wire.panel === panel;
+    const emphasis = isChosen ? "chosen" : traced && (traced.has(route.wire) ? "traced" : "dim");
+    return { id, type: "wire", source: from, target: to, ariaLabel: description, data: { route, emphasis } };
   });
-}
-
-/** Fits each new scene, or as much around its centre as can be read. */
-function useOpeningView(placed: Placed | undefined): void {
-  const flow = useReactFlow();
-  const store = useStoreApi();
-  const opened = useRef<string>(undefined);
-  useEffect(() => {
-    if (!placed || opened.current === placed.scene) return;
-    opened.current = placed.scene;
-    const { width, height } = store.getState();
-    const bounds = boundsOf(placed);
-    const zoom = Math.min(1, Math.max(LEGIBLE, Math.min(width / bounds.width, height / bounds.height)));
-    const centre = placed.layout.boxes.get(placed.drawing.cards.find((card) => card.centre)?.id ?? "") ?? bounds;
-    // As near the centre as leaves no empty margin.
-    const along = (wanted: number, start: number, length: number, room: number) =>
-      length <= room ? start + length / 2 : Math.min(Math.max(wanted, start + room / 2), start + length - room / 2);
-    const x = along(centre.x + CARD_WIDTH / 2, bounds.x, bounds.width, width / zoom);
-    void flow.setCenter(x, along(centre.y + centre.height / 2, bounds.y, bounds.height, height / zoom), { zoom });
-  }, [placed, flow, store]);
-}
-
-/** The side panel narrows the canvas, and must not cover the card that it describes. */
-function useKeptInSight(left: number | undefined): void {
-  const flow = useReactFlow();
-  const width = useStore((state) => state.width);
-  useEffect(() => {
-    if (left === undefined) return;
-    const { x, y, zoom } = flow.getViewport();
-    const covered = x + (left + CARD_WIDTH) * zoom - width;
-    // Not at once, so that a double click's second half still finds the card.
-    const timer = setTimeout(
-      () => covered > 0 && void flow.setViewport({ x: x - covered - 40, y, zoom }, { duration: 200 }),
-      400,
-    );
-    return () => clearTimeout(timer);
-  }, [left, width, flow]);
 }
 
 /** Enter goes on to the next match. */

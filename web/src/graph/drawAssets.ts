@@ -17,6 +17,8 @@ import {
 import { STEP, writeExpansion, type Expansion } from "./expansions";
 import { edgesOn, type Centre, type DrawnColumn, type Followed, type Member } from "./queries";
 
+const SHORT_LIST = 12;
+
 export function drawAssets(centre: Centre, route: Followed | null, open?: string): Drawing {
   const { members, edges } = centre.neighborhood;
   const lit =
@@ -30,13 +32,19 @@ export function drawAssets(centre: Centre, route: Followed | null, open?: string
     const isCentre = asset.key === centre.key;
     const card = cardOf(asset);
     const columns = isCentre ? centre.allColumns : asset.columns;
+    // Beside a route, only a short list is kept to pick another column from.
+    const isListed = !lit || (isCentre && (columns?.totalCount ?? 0) <= SHORT_LIST);
     cards.set(asset.key, {
       ...card,
       centre: isCentre,
       dim: lit ? !lit.has(asset.key) : false,
       badges: badgesOf(asset),
       rows: columns
-        ? columnRows(asset.id, lit && !isCentre ? null : columns, lit?.get(asset.key) ?? [])
+        ? columnRows(
+            asset.id,
+            isListed ? columns : { totalCount: isCentre ? columns.totalCount : 0, nodes: [] },
+            lit?.get(asset.key) ?? [],
+          )
         : taskRows(asset),
       home: { ...card.home, level: columns && "columns" },
       upstream: offer(member.upstream, { asset: asset.name, direction: "UPSTREAM" }),
@@ -98,7 +106,7 @@ function taskRows({ id, producers }: Member["asset"]): Row[] {
   return [...rows, ...restRow(producers.totalCount - rows.length, "more task", { panel: id })];
 }
 
-function columnRows(asset: string, listed: Centre["allColumns"] | null, lit: DrawnColumn[]): Row[] {
+function columnRows(asset: string, listed: Centre["allColumns"], lit: DrawnColumn[]): Row[] {
   const rows = unique([...(listed?.nodes ?? []), ...lit], ({ key }) => key).map((column): Row => ({
     id: column.key,
     text: column.name,

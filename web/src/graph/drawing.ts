@@ -4,10 +4,6 @@ import { addressOf, type Address } from "../address";
 import type { AssetRef, TaskRef } from "../api/fragments";
 import { lookOf, placeOf, titleOf, type Look } from "../ui/kinds";
 
-export const CARD_WIDTH = 204;
-export const HEAD_HEIGHT = 46;
-export const ROW_HEIGHT = 22;
-
 /** How something differs between an earlier time and now. */
 export type Difference = "added" | "removed" | "changed";
 
@@ -75,8 +71,6 @@ export interface Drawing {
   cards: Card[];
   wires: Wire[];
 }
-
-export const heightOf = (card: Card): number => HEAD_HEIGHT + card.rows.length * ROW_HEIGHT;
 
 export function runBadges(task: TaskRef): Badge[] {
   return task.lastRun?.state === "FAILED" ? [{ text: "Failed", tone: "bad" }] : [];

@@ -8,15 +8,21 @@ export interface Point {
 }
 
 export interface Box extends Point {
+  width: number;
   height: number;
 }
 
-export interface Problem {
-  heights: Map<string, number>;
-  links: [string, string][];
+export interface Size {
+  /** The least that it needs. The cards of one rank are equally wide. */
   width: number;
-  /** Between two ranks. */
+  height: number;
+  /** The room before it, for the wires that arrive and their labels. */
   gap: number;
+}
+
+export interface Problem {
+  sizes: Map<string, Size>;
+  links: [string, string][];
   /** What is on screen, and is to stay where it is. */
   kept?: Layout;
 }
@@ -24,34 +30,45 @@ export interface Problem {
 export interface Layout {
   boxes: Map<string, Box>;
   /** Where a link passes the ranks between its ends, by `from to`. */
-  lanes: Map<string, Point[]>;
+  lanes: Map<string, Box[]>;
   /** The number of the cycle that a card is on. */
   cycles: Map<string, number>;
 }
 
 type Graph = InstanceType<typeof dagre.graphlib.Graph<GraphLabel, NodeLabel, EdgeLabel>>;
 
-const SPACING = 20;
+const SPACING = 16;
 
-export function layOut(problem: Problem): Layout {
+export function layOut({ sizes, links, kept }: Problem): Layout {
   const graph: Graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: SPACING, edgesep: 8, ranksep: problem.gap });
-  for (const [id, height] of problem.heights) graph.setNode(id, { width: problem.width, height });
-  for (const [from, to] of problem.links) if (from !== to) graph.setEdge(from, to, {});
+  graph.setGraph({ rankdir: "LR", nodesep: SPACING, edgesep: 8 });
+  // Dagre orders and stacks the cards. How far apart the ranks are is decided here.
+  for (const [id, { height }] of sizes) graph.setNode(id, { width: 2, height });
+  for (const [from, to] of links) if (from !== to) graph.setEdge(from, to, {});
   const rings = dagre.graphlib.alg.tarjan(graph).filter((ring) => ring.length > 1);
   const cycles = new Map(rings.flatMap((ring, number) => ring.map((id) => [id, number] as const)));
-  return { cycles, ...(problem.kept ? extend(graph, problem, problem.kept) : afresh(graph, problem)) };
+  return { cycles, ...(kept ? extend(graph, sizes, kept) : afresh(graph, sizes)) };
 }
 
-function afresh(graph: Graph, { width }: Problem): Omit<Layout, "cycles"> {
+const greatest = (sizes: Size[], side: keyof Size) => Math.max(...sizes.map((size) => size[side]));
+
+function afresh(graph: Graph, sizes: Problem["sizes"]): Omit<Layout, "cycles"> {
   dagre.layout(graph);
   const boxes = new Map<string, Box>();
-  for (const id of graph.nodes()) {
-    const { x = 0, y = 0, height } = graph.node(id);
-    boxes.set(id, { x: x - width / 2, y: y - height / 2, height });
+  const ranks = new Map<number, { x: number; width: number }>();
+  let right = 0;
+  for (const [rank, cards] of [...Map.groupBy(sizes, ([id]) => graph.node(id).x ?? 0)].sort(([a], [b]) => a - b)) {
+    const wanted = cards.map(([, size]) => size);
+    const span = { x: right + greatest(wanted, "gap"), width: greatest(wanted, "width") };
+    for (const [id, { height }] of cards) boxes.set(id, { ...span, y: (graph.node(id).y ?? 0) - height / 2, height });
+    ranks.set(rank, span);
+    right = span.x + span.width;
   }
-  // Between its ends, a link's points are in turn between two ranks and within one.
-  const within = (points: Point[]) => points.slice(1, -1).filter((_, index) => index % 2 === 1);
+  const within = (points: Point[]) =>
+    points.slice(1, -1).flatMap(({ x, y }) => {
+      const span = ranks.get(x);
+      return span ? [{ ...span, y, height: 0 }] : [];
+    });
   return {
     boxes,
     lanes: new Map(graph.edges().map((edge) => [`${edge.v} ${edge.w}`, within(graph.edge(edge).points ?? [])])),
@@ -59,23 +76,31 @@ function afresh(graph: Graph, { width }: Problem): Omit<Layout, "cycles"> {
 }
 
 /** Puts each new card beside a neighbour, in the nearest free place. */
-function extend(graph: Graph, { heights, width, gap }: Problem, kept: Layout): Omit<Layout, "cycles"> {
-  const boxes = new Map([...kept.boxes].filter(([id, box]) => (heights.get(id) ?? Infinity) <= box.height));
-  const place = (id: string, near: Point) => {
-    const height = heights.get(id) ?? 0;
-    const rank = [...boxes.values()].filter((box) => Math.abs(box.x - near.x) < width);
+function extend(graph: Graph, sizes: Problem["sizes"], kept: Layout): Omit<Layout, "cycles"> {
+  const boxes = new Map([...kept.boxes].filter(([id, box]) => (sizes.get(id)?.height ?? Infinity) <= box.height));
+  const place = (id: string, { x, y: near, width }: Omit<Box, "height">) => {
+    const height = sizes.get(id)?.height ?? 0;
+    const rank = [...boxes.values()].filter((box) => box.x < x + width && x < box.x + box.width);
     const isFree = (y: number) =>
       rank.every((box) => y + height + SPACING <= box.y + 0.5 || y >= box.y + box.height + SPACING - 0.5);
-    const choices = [near.y, ...rank.flatMap((box) => [box.y + box.height + SPACING, box.y - height - SPACING])];
-    const y = choices.sort((a, b) => Math.abs(a - near.y) - Math.abs(b - near.y)).find(isFree) ?? near.y;
-    boxes.set(id, { x: near.x, y, height });
+    const choices = [near, ...rank.flatMap((box) => [box.y + box.height + SPACING, box.y - height - SPACING])];
+    const y = choices.sort((a, b) => Math.abs(a - near) - Math.abs(b - near)).find(isFree) ?? near;
+    boxes.set(id, { x, y, width, height });
   };
-  for (const [id, box] of kept.boxes) if (heights.has(id) && !boxes.has(id)) place(id, box);
+  const fresh = [...sizes].filter(([id]) => !boxes.has(id)).map(([, size]) => size);
+  const [width, gap] = [greatest(fresh, "width"), greatest(fresh, "gap")];
+  /** The next rank that way, or a new one. */
+  const beside = (from: Box, way: 1 | -1) => {
+    const [next] = [...boxes.values()].filter(({ x }) => (x - from.x) * way > 0).sort((a, b) => (a.x - b.x) * way);
+    return { ...(next ?? { x: way > 0 ? from.x + from.width + gap : from.x - gap - width, width }), y: from.y };
+  };
+  for (const [id, box] of kept.boxes) if (sizes.has(id) && !boxes.has(id)) place(id, box);
   // A map's iterator also visits what is added on the way.
-  for (const [id, { x, y }] of boxes) {
-    for (const next of graph.predecessors(id) ?? []) if (!boxes.has(next)) place(next, { x: x - width - gap, y });
-    for (const next of graph.successors(id) ?? []) if (!boxes.has(next)) place(next, { x: x + width + gap, y });
+  for (const [id, box] of boxes) {
+    for (const next of graph.predecessors(id) ?? []) if (!boxes.has(next)) place(next, beside(box, -1));
+    for (const next of graph.successors(id) ?? []) if (!boxes.has(next)) place(next, beside(box, 1));
   }
-  for (const id of heights.keys()) if (!boxes.has(id)) place(id, { x: 0, y: 0 });
+  const [anchor = { x: 0, y: 0, width }] = boxes.values();
+  for (const id of sizes.keys()) if (!boxes.has(id)) place(id, anchor);
   return { boxes, lanes: kept.lanes };
 }

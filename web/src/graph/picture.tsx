@@ -6,11 +6,13 @@ import { createRoot } from "react-dom/client";
 
 import { download } from "../ui/download";
 import { KindIcon } from "../ui/links";
-import { CARD_WIDTH, HEAD_HEIGHT, heightOf, ROW_HEIGHT, type Badge, type Card } from "./drawing";
-import { arrowAt, classes, routesOf, shortened } from "./routes";
+import type { Badge, Card } from "./drawing";
+import { arrowAt, classes, routesOf } from "./routes";
+import { badgesWidth, HEAD_HEIGHT, HEAD_MARGINS, heightOf, labelOf, ROW_HEIGHT } from "./sizes";
+import { fitted } from "./text";
 import type { Placed } from "./useLayout";
+import { boundsOf } from "./viewport";
 
-const MARGIN = 44;
 /** Browsers refuse a larger canvas. */
 const LONGEST_SIDE = 8000;
 const PAINT = [
@@ -26,14 +28,6 @@ const PAINT = [
   "text-anchor",
   "paint-order",
 ];
-
-export function boundsOf({ layout }: Placed): { x: number; y: number; width: number; height: number } {
-  const boxes = layout.boxes.size > 0 ? [...layout.boxes.values()] : [{ x: 0, y: 0, height: 0 }];
-  const x = Math.min(...boxes.map((box) => box.x)) - MARGIN;
-  const y = Math.min(...boxes.map((box) => box.y)) - MARGIN;
-  const right = Math.max(...boxes.map((box) => box.x)) + CARD_WIDTH + MARGIN;
-  return { x, y, width: right - x, height: Math.max(...boxes.map((box) => box.y + box.height)) + MARGIN - y };
-}
 
 export async function exportPicture(
   placed: Placed,
@@ -81,7 +75,7 @@ function picture(placed: Placed): ReactNode {
           <path className="arrow" d={arrowAt(end)} />
           {wire.label && (
             <text x={end.x - 4} y={end.y - 5}>
-              {shortened(wire.label)}
+              {labelOf(wire.label)}
             </text>
           )}
         </g>
@@ -90,7 +84,7 @@ function picture(placed: Placed): ReactNode {
         const box = placed.layout.boxes.get(card.id);
         return (
           <g key={card.id} transform={`translate(${box?.x} ${box?.y})`}>
-            {cardPicture(card)}
+            {cardPicture(card, box?.width ?? 0)}
           </g>
         );
       })}
@@ -98,16 +92,16 @@ function picture(placed: Placed): ReactNode {
   );
 }
 
-function cardPicture(card: Card): ReactNode {
+function cardPicture(card: Card, width: number): ReactNode {
   const line = (text: string, x: number, y: number, badges: Badge[] = []) => {
     const remark = badges.map((badge) => badge.text).join(" ");
     return (
       <>
         <text className="small" x={x} y={y}>
-          {shortened(text, Math.max(8, 27 - remark.length))}
+          {fitted(text, "small", width - x - 8 - badgesWidth(badges))}
         </text>
         {remark && (
-          <text className={classes("small remark", badges[0]?.tone)} x={CARD_WIDTH - 8} y={y}>
+          <text className={classes("small remark", badges[0]?.tone)} x={width - 8} y={y}>
             {remark}
           </text>
         )}
@@ -116,17 +110,17 @@ function cardPicture(card: Card): ReactNode {
   };
   return (
     <>
-      <rect className={classes("outline", card.centre && "centre")} width={CARD_WIDTH} height={heightOf(card)} rx={7} />
+      <rect className={classes("outline", card.centre && "centre")} width={width} height={heightOf(card)} rx={7} />
       <g transform="translate(10 14)">
         <KindIcon look={card.look} size={17} />
       </g>
       <text className="title" x={35} y={20}>
-        {shortened(card.title, 20)}
+        {fitted(card.title, "title", width - HEAD_MARGINS)}
       </text>
       {line(card.place, 35, 36, card.badges)}
       {card.rows.map((row, index) => (
         <g key={row.id} transform={`translate(0 ${HEAD_HEIGHT + index * ROW_HEIGHT})`}>
-          <path className="outline" d={`M0,0h${CARD_WIDTH}`} />
+          <path className="outline" d={`M0,0h${width}`} />
           {row.look && (
             <g transform="translate(12 5)">
               <KindIcon look={row.look} size={12} />

@@ -1,7 +1,8 @@
 // The line that each wire takes between placed cards.
 
-import { CARD_WIDTH, HEAD_HEIGHT, ROW_HEIGHT, type Card, type Wire } from "./drawing";
-import type { Point } from "./layout";
+import type { Card, Wire } from "./drawing";
+import type { Box, Point } from "./layout";
+import { HEAD_HEIGHT, labelWidth, ROW_HEIGHT } from "./sizes";
 import type { Placed } from "./useLayout";
 
 export interface Route {
@@ -14,19 +15,17 @@ export interface Route {
 
 /** Room for the arrowhead. */
 const TIP = 7;
-const LABEL_LENGTH = 22;
-const LETTER_WIDTH = 6.4;
 
 function curve(from: Point, to: Point): string {
   const middle = (from.x + to.x) / 2;
   return `C${middle},${from.y} ${middle},${to.y} ${to.x},${to.y}`;
 }
 
-function forward(start: Point, lanes: Point[], end: Point, straight: number): string {
+function forward(start: Point, lanes: Box[], end: Point, straight: number): string {
   let [path, at] = [`M${start.x},${start.y}`, start];
-  for (const { x, y } of lanes.filter(({ x }) => x > start.x && x < end.x)) {
-    path += `${curve(at, { x: x - CARD_WIDTH / 2, y })}h${CARD_WIDTH}`;
-    at = { x: x + CARD_WIDTH / 2, y };
+  for (const { x, y, width } of lanes.filter(({ x }) => x > start.x && x < end.x)) {
+    path += `${curve(at, { x, y })}h${width}`;
+    at = { x: x + width, y };
   }
   return `${path}${curve(at, { x: Math.max(end.x - straight, at.x), y: end.y })}H${end.x}`;
 }
@@ -44,20 +43,20 @@ function offset(card: Card | undefined, row: string | undefined): number {
 
 export function routesOf({ drawing, layout: { boxes, lanes, cycles } }: Placed): Route[] {
   const cards = new Map(drawing.cards.map((card) => [card.id, card]));
-  // The wires into a labelled row meet early, and run under the label as one.
-  const labels = new Map(
-    drawing.wires.flatMap(({ toRow, label }) =>
-      label ? [[toRow, shortened(label).length * LETTER_WIDTH + 8] as const] : [],
-    ),
-  );
+  // The wires into a rank run straight for the length of its longest label, so that none crosses one.
+  const labels = new Map<number | undefined, number>();
+  for (const { to, label } of drawing.wires) {
+    const rank = boxes.get(to)?.x;
+    labels.set(rank, Math.max(labels.get(rank) ?? 0, labelWidth(label)));
+  }
   return drawing.wires.flatMap((wire) => {
     const [from, to] = [boxes.get(wire.from), boxes.get(wire.to)];
     if (!from || !to) return [];
-    const start = { x: from.x + CARD_WIDTH, y: from.y + offset(cards.get(wire.from), wire.fromRow) };
+    const start = { x: from.x + from.width, y: from.y + offset(cards.get(wire.from), wire.fromRow) };
     const end = { x: to.x - TIP, y: to.y + offset(cards.get(wire.to), wire.toRow) };
     const line =
       end.x > start.x
-        ? forward(start, lanes.get(`${wire.from} ${wire.to}`) ?? [], end, labels.get(wire.toRow) ?? 0)
+        ? forward(start, lanes.get(`${wire.from} ${wire.to}`) ?? [], end, labels.get(to.x) ?? 0)
         : backward(start, Math.min(from.y, to.y) - 10, end);
     const isCycle = wire.from === wire.to || (cycles.has(wire.from) && cycles.get(wire.from) === cycles.get(wire.to));
     const look = classes("wire", wire.stroke, wire.difference, isCycle && !wire.toRow && "cycle", wire.dim && "dim");
@@ -66,11 +65,6 @@ export function routesOf({ drawing, layout: { boxes, lanes, cycles } }: Placed):
 }
 
 export const arrowAt = ({ x, y }: Point): string => `M${x},${y - 3.5}l${TIP - 1},3.5l${1 - TIP},3.5z`;
-
-export function shortened(text: string, length = LABEL_LENGTH): string {
-  const line = [...text.replace(/\s+/g, " ")];
-  return line.length > length ? `${line.slice(0, length - 1).join("")}…` : line.join("");
-}
 
 export function classes(...names: (string | false | undefined)[]): string {
   return names.filter(Boolean).join(" ");

@@ -5,18 +5,22 @@ import { EyeOff } from "lucide-react";
 import { memo, type KeyboardEvent, type ReactNode } from "react";
 
 import { amend, go } from "../address";
+import { Place } from "../ui/bits";
 import { KindIcon } from "../ui/links";
 import type { Badge, Card, Side } from "./drawing";
-import { arrowAt, classes, shortened, type Route } from "./routes";
+import { arrowAt, classes, type Route } from "./routes";
+import { HEAD_MARGINS, labelOf } from "./sizes";
+import { fitted } from "./text";
 
 export type CardNode = Node<{ card: Card; chosen: boolean }, "card">;
-export type WireEdge = Edge<{ route: Route; chosen: boolean }, "wire">;
+export type WireEdge = Edge<{ route: Route; emphasis?: "chosen" | "traced" | "dim" }, "wire">;
 
-/** A longer title takes two lines. */
-const ONE_LINE = 19;
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
-export const CardShape = memo(function CardShape({ data: { card, chosen } }: NodeProps<CardNode>): ReactNode {
+export const CardShape = memo(function CardShape({
+  data: { card, chosen },
+  width = 0,
+}: NodeProps<CardNode>): ReactNode {
   const recentre = (event: KeyboardEvent) => {
     if (event.key !== "Enter" || !event.shiftKey) return;
     event.preventDefault();
@@ -45,11 +49,9 @@ export const CardShape = memo(function CardShape({ data: { card, chosen } }: Nod
       >
         <KindIcon look={card.look} size={17} />
         <span className="names">
-          <span className={classes("title", card.title.length > ONE_LINE && "long")}>{card.title}</span>
+          <span className="title">{fitted(card.title, "title", width - HEAD_MARGINS)}</span>
           <span className="line">
-            <span className="place">
-              <bdi>{card.place}</bdi>
-            </span>
+            <Place of={card.place} />
             <Badges of={card.badges} />
           </span>
         </span>
@@ -107,14 +109,14 @@ export const WireShape = memo(function WireShape({ data }: EdgeProps<WireEdge>):
   if (!data) return null;
   const { wire, path, end, look } = data.route;
   return (
-    <g className={classes(look, data.chosen && "chosen")}>
+    <g className={classes(look, data.emphasis)}>
       <title>{wire.description}</title>
       <path className="grip" d={path} />
       <path className="stroke" d={path} />
       <path className="arrow" d={arrowAt(end)} />
       {wire.label && (
         <text x={end.x - 4} y={end.y - 5}>
-          {shortened(wire.label)}
+          {labelOf(wire.label)}
         </text>
       )}
     </g>

@@ -1,7 +1,8 @@
 import { useEffect, useRef, useState } from "react";
 
-import { CARD_WIDTH, heightOf, type Drawing } from "./drawing";
+import type { Drawing } from "./drawing";
 import type { Layout, Problem } from "./layout";
+import { sizesOf } from "./sizes";
 
 export interface Placed {
   drawing: Drawing;
@@ -31,10 +32,8 @@ export function useLayout(drawing: Drawing | undefined, scene: string): Placed |
       setPlaced(last.current);
     };
     worker.postMessage({
-      heights: new Map(drawing.cards.map((card) => [card.id, heightOf(card)])),
+      sizes: sizesOf(drawing),
       links: drawing.wires.map(({ from, to }) => [from, to]),
-      width: CARD_WIDTH,
-      gap: drawing.wires.some((wire) => wire.label) ? 200 : 64,
       kept: last.current?.scene === scene ? last.current.layout : undefined,
     } satisfies Problem);
     return () => {

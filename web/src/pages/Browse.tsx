@@ -57,8 +57,13 @@ const FIELDS: Field<ResultOf<typeof Assets>["assets"]["nodes"][number]>[] = [
   typeField((asset) => asset),
   {
     title: "Description",
+    tight: "clip",
     text: ({ description }) => description ?? "",
-    show: ({ description }) => <span className="clip muted">{description}</span>,
+    show: ({ description }) => (
+      <span className="muted" title={description ?? undefined}>
+        {description}
+      </span>
+    ),
   },
   listField("Owners", ({ owners }) => owners),
   timeField("Data changed", ({ dataChangedAt }) => dataChangedAt),
@@ -106,7 +111,7 @@ export function CatalogTree({ catalogs }: { catalogs: ResultOf<typeof CatalogFie
         <li key={name}>
           <div className="line">
             <strong>{link(name)}</strong>
-            {platform !== name && <span className="muted">{platform}</span>}
+            {platform !== name && <span className="muted clip">{platform}</span>}
             <span className="muted end">{assetCount.toLocaleString("en")}</span>
           </div>
           <div className="schemas">{schemas.map((schema) => link(name, schema))}</div>

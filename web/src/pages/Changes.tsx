@@ -8,7 +8,7 @@ import { graphql, useData } from "../api/client";
 import { AssetRef, Paged, TaskRef } from "../api/fragments";
 import { Time, useTitle } from "../ui/bits";
 import { refField, timeField } from "../ui/fields";
-import { words } from "../ui/kinds";
+import { titleOf, words } from "../ui/kinds";
 import { Link, RefLink } from "../ui/links";
 import { PagedTable, Table, type Field } from "../ui/PagedTable";
 import { Empty, Loaded } from "../ui/states";
@@ -25,6 +25,9 @@ const ChangeFields = graphql(
       summary
       reason
       asset {
+        ...AssetRef
+      }
+      from {
         ...AssetRef
       }
       task {
@@ -67,10 +70,24 @@ const Since = graphql(
 const LATEST = 50;
 const said = ({ summary, reason }: Change) => (reason ? `${summary} (“${reason}”)` : summary);
 
+/** With titles in place of full names, which would crowd out what happened. */
+function briefly(change: Change): string {
+  const { asset, from, kind, summary } = change;
+  if (!asset || kind === "ASSET_RENAMED") return said(change);
+  const named = from && titleOf(from) !== titleOf(asset) ? [asset, from] : [asset];
+  const titles = new Map(named.map((ref) => [ref.name, titleOf(ref)]));
+  return said({ ...change, summary: summary.replace(/[^\s:]+/g, (word) => titles.get(word) ?? word) });
+}
+
 const FIELDS: Field<Change>[] = [
   timeField("When", ({ at }) => at),
   refField("About", ({ asset, task }) => asset ?? task, true),
-  { title: "Change", text: said, wraps: true },
+  {
+    title: "Change",
+    text: said,
+    show: (change) => <span title={change.summary}>{briefly(change)}</span>,
+    tight: "wrap",
+  },
   { title: "By", text: ({ actor }) => actor },
 ];
 
@@ -135,7 +152,7 @@ export function History({ of }: { of?: string }): ReactNode {
 
 export function RecentChanges(): ReactNode {
   return (
-    <Loaded query={useData(Latest, { first: 9 })}>
+    <Loaded query={useData(Latest, { first: 7 })}>
       {({ latestChanges }) => (
         <ul className="rows">
           {latestChanges.map((change) => {
@@ -148,8 +165,8 @@ export function RecentChanges(): ReactNode {
                     <Time at={change.at} />
                   </span>
                 </div>
-                <p className="muted clip" title={change.summary}>
-                  {change.summary}
+                <p className="muted brief" title={change.summary}>
+                  {briefly(change)}
                 </p>
               </li>
             );

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 
 import { graphql, useData } from "../api/client";
 import { AssetRef } from "../api/fragments";
-import { State } from "../ui/bits";
+import { Place, State } from "../ui/bits";
 import { lookOf, placeOf, titleOf } from "../ui/kinds";
 import { KindIcon, Link } from "../ui/links";
 import { Loaded } from "../ui/states";
@@ -34,7 +34,7 @@ export function Failing(): ReactNode {
               <li key={asset.id} className="line">
                 <Link className="ref" to={{ asset: asset.name, view: "causes" }}>
                   <KindIcon look={lookOf(asset)} />
-                  <span className="title">{titleOf(asset)}</span> <span className="place">{placeOf(asset)}</span>
+                  <span className="title">{titleOf(asset)}</span> <Place of={placeOf(asset)} />
                 </Link>
                 <span className="end">
                   <State of={asset.health} />

@@ -80,13 +80,14 @@ const FIELDS: Field<Neighbor>[] = [
   typeField(ref),
   {
     title: "Process",
+    tight: "clip",
     text: (row) => [...row.via.map(({ name }) => name), remark(row)].filter(Boolean).join("; "),
     show: (row) => (
       <span className="chips">
         {row.via.map((task) => (
           <RefLink key={task.id} to={task} peek />
         ))}
-        <span className="muted">{remark(row)}</span>
+        {remark(row) && <span className="muted">{remark(row)}</span>}
         {[row.node, ...row.via].some((task) => task.__typename === "Task" && task.lastRun?.state === "FAILED") && (
           <State of="FAILED" />
         )}

@@ -30,7 +30,15 @@ export const ColumnFields = graphql(
       overrides {
         ...ClassFields
       }
-      madeFrom: upstream(depth: 1, indirect: true) {
+      direct: upstream(depth: 1) {
+        columnEdges(first: 50) {
+          totalCount
+          nodes {
+            ...Step
+          }
+        }
+      }
+      all: upstream(depth: 1, indirect: true) {
         columnEdges(first: 50) {
           totalCount
           nodes {
@@ -46,8 +54,9 @@ type Column = ResultOf<typeof ColumnFields>;
 
 export function ColumnDetails({ column }: { column: Column }): ReactNode {
   const { asset, name, description, tags, fullName } = column;
-  const edges = column.madeFrom.columnEdges;
-  const sources = [...new Set(edges.nodes.map(({ from }) => from.fullName))];
+  const [edges, all] = [column.direct.columnEdges, column.all.columnEdges];
+  const indirect = all.nodes.filter(({ kind }) => kind === "INDIRECT");
+  const sources = [...new Set([...edges.nodes, ...indirect].map(({ from }) => from.fullName))];
   const describe = (values: Values) => {
     const changes = {
       name,
@@ -104,7 +113,6 @@ export function ColumnDetails({ column }: { column: Column }): ReactNode {
           )}
         </div>
       )}
-      <Classes of={fullName} classes={[...column.classifications, ...column.overrides]} writable={asset.writable} />
       <Section title="Made from" aside={<span className="muted">{edges.totalCount.toLocaleString("en")}</span>}>
         {edges.totalCount === 0 ? (
           <p className="muted">No column that you may see.</p>
@@ -112,6 +120,15 @@ export function ColumnDetails({ column }: { column: Column }): ReactNode {
           <Steps steps={edges.nodes} show="from" />
         )}
       </Section>
+      <Classes of={fullName} classes={[...column.classifications, ...column.overrides]} writable={asset.writable} />
+      {indirect.length > 0 && (
+        <Section
+          title="Filtered, joined or chosen by"
+          aside={<span className="muted">{(all.totalCount - edges.totalCount).toLocaleString("en")}</span>}
+        >
+          <Steps steps={indirect} show="from" />
+        </Section>
+      )}
     </>
   );
 }

@@ -1,13 +1,13 @@
 // The side panel. The address gives an object's id, `edge` and two names, or `more` and an expansion.
 
 import { X } from "lucide-react";
-import { useEffect, type ReactNode } from "react";
+import { Fragment, useEffect, type ReactNode } from "react";
 
 import { addressOf, amend, split, useAddress } from "../address";
 import { graphql, useData } from "../api/client";
 import { isRef, NodeRef, type Ref } from "../api/fragments";
 import { readExpansion } from "../graph/expansions";
-import { lookOf, titleOf } from "../ui/kinds";
+import { lookOf, placeOf, titleOf } from "../ui/kinds";
 import { KindIcon, Link } from "../ui/links";
 import { Empty, Loaded } from "../ui/states";
 import { AssetDetails, AssetFields } from "./AssetDetails";
@@ -117,6 +117,7 @@ function Named({ name }: { name: string }): ReactNode {
 
 function Heading({ of }: { of: Ref }): ReactNode {
   const { view } = useAddress();
+  const where = of.__typename === "Asset" ? of.name : placeOf(of);
   return (
     <header className="about">
       <h2>
@@ -125,7 +126,14 @@ function Heading({ of }: { of: Ref }): ReactNode {
       </h2>
       <p className="muted wrap">
         {lookOf(of).label} ·{" "}
-        {of.__typename === "Task" ? of.namespace : of.__typename === "Column" ? of.asset.name : of.name}
+        <span className="whole">
+          {where.split(/(?<=\.)/).map((part, index) => (
+            <Fragment key={index}>
+              {part}
+              <wbr />
+            </Fragment>
+          ))}
+        </span>
       </p>
     </header>
   );

@@ -59,6 +59,7 @@ export function Edit({ label, verb = "Save", save, children }: Props): ReactNode
 
 function focusFirst(form: HTMLFormElement | null): void {
   form?.querySelector<HTMLElement>("input, textarea, select")?.focus();
+  form?.scrollIntoView({ block: "nearest" });
 }
 
 export function Reason(): ReactNode {

@@ -1,11 +1,12 @@
 // Search as you type, as a combobox.
 
+import type { ResultOf } from "gql.tada";
 import { Search } from "lucide-react";
 import { useId, useState, type KeyboardEvent, type ReactNode } from "react";
 
-import { graphql, useData } from "../api/client";
+import { graphql, request, useData } from "../api/client";
 import { isRef, NodeRef, type Ref } from "../api/fragments";
-import { useSettled } from "./bits";
+import { Place, useSettled } from "./bits";
 import { lookOf, placeOf, titleOf } from "./kinds";
 import { KindIcon } from "./links";
 
@@ -40,11 +41,14 @@ export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode 
   const [active, setActive] = useState(0);
   const [focused, setFocused] = useState(false);
   const asked = useSettled(text.trim());
-  const query = useData(Find, asked ? { text: asked, first: only ? 100 : SHOWN } : null);
-  const found = (query.data?.search.nodes ?? [])
-    .filter(isRef)
-    .filter((ref) => !only || ref.__typename === only)
-    .slice(0, SHOWN);
+  const first = only ? 100 : SHOWN;
+  const query = useData(Find, asked ? { text: asked, first } : null);
+  const matches = (data?: ResultOf<typeof Find>) =>
+    (data?.search.nodes ?? [])
+      .filter(isRef)
+      .filter((ref) => !only || ref.__typename === only)
+      .slice(0, SHOWN);
+  const found = matches(query.data);
   const isOpen = focused && text.trim() !== "";
   const isCurrent = asked === text.trim() && !query.isFetching;
 
@@ -53,11 +57,16 @@ export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode 
     setText("");
     onPick(ref);
   };
+  const pickActive = async () => {
+    if (isCurrent || active > 0) return pick(found[active]);
+    // A quick typist means the best match of the whole text, not of the part that the list is still about.
+    pick(matches(await request(Find, { text: text.trim(), first }).catch(() => undefined))[0]);
+  };
   const press = (event: KeyboardEvent) => {
     if (!isOpen) return;
-    if (event.key === "ArrowDown") setActive(Math.min(active + 1, found.length - 1));
+    if (event.key === "ArrowDown") setActive(Math.max(Math.min(active + 1, found.length - 1), 0));
     else if (event.key === "ArrowUp") setActive(Math.max(active - 1, 0));
-    else if (event.key === "Enter") pick(found[active]);
+    else if (event.key === "Enter") void pickActive();
     else if (event.key === "Escape") setText("");
     else return;
     event.preventDefault();
@@ -100,7 +109,7 @@ export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode 
               onMouseMove={() => setActive(index)}
             >
               <KindIcon look={lookOf(ref)} />
-              <span className="title">{titleOf(ref)}</span> <span className="place">{placeOf(ref)}</span>{" "}
+              <span className="title">{titleOf(ref)}</span> <Place of={placeOf(ref)} />{" "}
               <span className="muted end">{lookOf(ref).label}</span>
             </li>
           ))}

@@ -19,8 +19,8 @@ export interface Field<Row> {
   /** For the export, and for the screen unless there is `show`. */
   text: (row: Row) => string;
   show?: (row: Row) => ReactNode;
-  /** It may run over several lines. */
-  wraps?: boolean;
+  /** What becomes of it where room is short. Without this, it always has the room that it needs. */
+  tight?: "clip" | "wrap";
 }
 
 interface Page<Row> {
@@ -85,9 +85,10 @@ export function PagedTable<Data, Variables, Row>(props: Props<Data, Variables, R
 }
 
 export function Table<Row>({ name, rows, fields }: { name: string; rows: Row[]; fields: Field<Row>[] }): ReactNode {
+  const tracks = fields.map(({ tight }) => (tight ? "minmax(140px, auto)" : "minmax(max-content, auto)"));
   return (
     <div className="table">
-      <table aria-label={name}>
+      <table aria-label={name} style={{ gridTemplateColumns: tracks.join(" ") }}>
         <thead>
           <tr>
             {fields.map(({ title }) => (
@@ -98,8 +99,8 @@ export function Table<Row>({ name, rows, fields }: { name: string; rows: Row[]; 
         <tbody>
           {rows.map((row, index) => (
             <tr key={index}>
-              {fields.map(({ title, text, show, wraps }) => (
-                <td key={title} className={wraps ? "wrap" : undefined}>
+              {fields.map(({ title, text, show, tight }) => (
+                <td key={title} className={tight}>
                   {(show ?? text)(row)}
                 </td>
               ))}

@@ -63,6 +63,20 @@ export function Chips({ of }: { of: string[] }): ReactNode {
   );
 }
 
+/** A sentence of the server's, which puts names between backticks. */
+export function Message({ text }: { text: string }): ReactNode {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
+}
+
+/** Where something lives. */
+export function Place({ of }: { of: string }): ReactNode {
+  return (
+    <span className="place">
+      <bdi>{of}</bdi>
+    </span>
+  );
+}
+
 /** Labelled values. Those that are null or false are left out. */
 export function Facts({ of }: { of: Record<string, ReactNode> }): ReactNode {
   return (

@@ -1,7 +1,7 @@
 // Table fields that several tables share.
 
 import type { Ref } from "../api/fragments";
-import { Chips, Time } from "./bits";
+import { Chips, Message, Time } from "./bits";
 import { lookOf } from "./kinds";
 import { RefLink } from "./links";
 import type { Field } from "./PagedTable";
@@ -9,6 +9,7 @@ import type { Field } from "./PagedTable";
 export function refField<Row>(title: string, pick: (row: Row) => Ref | null, peek = false): Field<Row> {
   return {
     title,
+    tight: "clip",
     text: (row) => {
       const ref = pick(row);
       return ref?.__typename === "Column" ? ref.fullName : (ref?.name ?? "");
@@ -41,6 +42,10 @@ export function timeField<Row>(title: string, pick: (row: Row) => string | null)
   };
 }
 
+export function messageField<Row>(title: string, text: (row: Row) => string): Field<Row> {
+  return { title, tight: "wrap", text, show: (row) => <Message text={text(row)} /> };
+}
+
 export function listField<Row>(title: string, pick: (row: Row) => string[]): Field<Row> {
-  return { title, text: (row) => pick(row).join("; "), show: (row) => <Chips of={pick(row)} /> };
+  return { title, tight: "wrap", text: (row) => pick(row).join("; "), show: (row) => <Chips of={pick(row)} /> };
 }

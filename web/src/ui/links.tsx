@@ -3,6 +3,7 @@ import type { ComponentProps, MouseEvent, ReactNode } from "react";
 
 import { addressOf, go, href, useAddress, type Address } from "../address";
 import type { Ref } from "../api/fragments";
+import { Place } from "./bits";
 import { lookOf, placeOf, titleOf, type Look } from "./kinds";
 
 export function Link({ to, ...rest }: { to: Address } & ComponentProps<"a">): ReactNode {
@@ -32,10 +33,10 @@ export function RefLink({ to, peek, place }: RefLinkProps): ReactNode {
     <Link
       className="ref"
       to={peek ? { ...address, panel: to.id } : addressOf(to)}
-      title={`${lookOf(to).label} ${to.name}`}
+      title={`${lookOf(to).label} ${to.__typename === "Column" ? to.fullName : to.name}`}
     >
       <KindIcon look={lookOf(to)} />
-      <span className="title">{titleOf(to)}</span> {place && <span className="place">{placeOf(to)}</span>}
+      <span className="title">{titleOf(to)}</span> {place && <Place of={placeOf(to)} />}
     </Link>
   );
 }

@@ -5,6 +5,7 @@ import { EyeOff, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 
 import type { Gap } from "../api/fragments";
+import { Message } from "./bits";
 import { count } from "./kinds";
 import { RefLink } from "./links";
 
@@ -78,7 +79,7 @@ export function Unknowns({
               return (
                 <li key={index}>
                   {about && <RefLink to={about} peek />} {gap.line !== null && `Line ${gap.line}: `}
-                  {gap.message}
+                  <Message text={gap.message} />
                 </li>
               );
             })}
