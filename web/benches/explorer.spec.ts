@@ -52,7 +52,12 @@ async function visit(browser: Browser, link: string, ready: string) {
     const blocked = performance.getEntriesByName("blocked").filter(({ startTime }) => startTime >= answered);
     return {
       ms: performance.getEntriesByName("ready")[0]?.startTime ?? NaN,
+      // With many cards, only the minimap holds them all.
+      shown: Math.max(
+        ...[".card", ".react-flow__minimap-node", "tbody tr"].map((kind) => document.querySelectorAll(kind).length),
+      ),
       requests: requests.length,
+      slowestRequest: Math.max(...requests.map(({ requestStart, responseEnd }) => responseEnd - requestStart)),
       kB: files.reduce((sum, { encodedBodySize }) => sum + encodedBodySize, 0) / 1000,
       longestBlock: Math.max(0, ...blocked.map(({ duration }) => duration)),
     };
@@ -84,8 +89,10 @@ test("the explorer", async ({ browser }) => {
       .map((view) => ({ view, all: visits.filter((visit) => visit.view === view) }))
       .map(({ view, all }) => ({
         view,
+        "rows or cards": median(all.map(({ shown }) => shown)),
         "first view, ms": median(all.map(({ ms }) => ms)),
         requests: median(all.map(({ requests }) => requests)),
+        "slowest, ms": median(all.map(({ slowestRequest }) => slowestRequest)),
         "kB received": median(all.map(({ kB }) => kB)),
         "longest block after the answer, ms": median(all.map(({ longestBlock }) => longestBlock)),
       })),

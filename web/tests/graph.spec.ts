@@ -52,6 +52,9 @@ test("a hub offers the rest by search, and its list pages and exports whole", as
     ...Array.from({ length: 40 }, (_, index): [string, string] => ["d.s.hub", `d.s.child_${100 + index}`]),
   );
   await page.goto(empty.link("?asset=d.s.hub&view=graph"));
+  await settled(page);
+  const top = async (name: string) => (await card(page, name).boundingBox())?.y ?? NaN;
+  expect(await top("d.s.child_100")).toBeLessThan(await top("d.s.child_101"));
   await button(page, "32 more downstream of hub").click();
   await page.getByLabel("Search the neighbours").fill("child_137");
   await button(page, "Draw d.s.child_137").click();

@@ -116,6 +116,7 @@ test("browse as the restricted analyst", async ({ page, demo }) => {
 
   await page.goto(`${demo.url}/?asset=warehouse.restricted.customer_identity`);
   await expect(page.getByText("There is no asset")).toBeVisible();
+  await expect(panel(page)).toBeHidden();
 });
 
 test("find why two columns differ", async ({ page, demo }) => {

@@ -111,8 +111,10 @@ function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode 
           zoomOnDoubleClick={false}
           onlyRenderVisibleElements={nodes.length > MANY}
           attributionPosition="top-right"
-          onNodeMouseEnter={(_, { id }) => setPointed(id)}
-          onNodeMouseLeave={() => setPointed(undefined)}
+          onPointerOver={({ target }) =>
+            setPointed((target as Element).closest<HTMLElement>(".react-flow__node")?.dataset.id)
+          }
+          onPointerLeave={() => setPointed(undefined)}
           onEdgeClick={(_, { data }) => data?.route.wire.panel && amend({ panel: data.route.wire.panel })}
         >
           <Background gap={20} />

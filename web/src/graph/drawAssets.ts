@@ -126,12 +126,13 @@ function drawRoute(route: Followed): Wire[] {
   const idOf = ({ from, to, kind }: ReturnType<typeof edgesOn>[number]) => `${from.key} ${to.key} ${kind}`;
   // The edges into one column end at one point, which has room for one label: a direct edge's, if there is one.
   const edges = unique(edgesOn(route), idOf).sort((a, b) => a.kind.localeCompare(b.kind));
+  const made = new Set(edges.filter(({ kind }) => kind === "DIRECT").map(({ to }) => to.key));
   return edges.map((edge) => {
     const { from, to, kind, transform, expression } = edge;
     const how = edge.throughHidden
       ? "hidden steps"
       : (expression ?? (kind === "INDIRECT" && transform !== "UNKNOWN" ? words(transform).toLowerCase() : undefined));
-    const label = labelled.has(to.key) ? undefined : how;
+    const label = labelled.has(to.key) || (kind === "INDIRECT" && made.has(to.key)) ? undefined : how;
     if (label) labelled.add(to.key);
     return {
       id: idOf(edge),

@@ -53,6 +53,7 @@ export function layOut({ sizes, links, kept }: Problem): Layout {
 const greatest = (sizes: Size[], side: keyof Size) => Math.max(...sizes.map((size) => size[side]));
 
 function afresh(graph: Graph, sizes: Problem["sizes"]): Omit<Layout, "cycles"> {
+  // It puts the first of equals at the bottom, so its picture is turned over: the most important come first.
   dagre.layout(graph);
   const boxes = new Map<string, Box>();
   const ranks = new Map<number, { x: number; width: number }>();
@@ -60,14 +61,14 @@ function afresh(graph: Graph, sizes: Problem["sizes"]): Omit<Layout, "cycles"> {
   for (const [rank, cards] of [...Map.groupBy(sizes, ([id]) => graph.node(id).x ?? 0)].sort(([a], [b]) => a - b)) {
     const wanted = cards.map(([, size]) => size);
     const span = { x: right + greatest(wanted, "gap"), width: greatest(wanted, "width") };
-    for (const [id, { height }] of cards) boxes.set(id, { ...span, y: (graph.node(id).y ?? 0) - height / 2, height });
+    for (const [id, { height }] of cards) boxes.set(id, { ...span, y: -(graph.node(id).y ?? 0) - height / 2, height });
     ranks.set(rank, span);
     right = span.x + span.width;
   }
   const within = (points: Point[]) =>
     points.slice(1, -1).flatMap(({ x, y }) => {
       const span = ranks.get(x);
-      return span ? [{ ...span, y, height: 0 }] : [];
+      return span ? [{ ...span, y: -y, height: 0 }] : [];
     });
   return {
     boxes,

@@ -8,6 +8,7 @@ import { amend, go } from "../address";
 import { Place } from "../ui/bits";
 import { KindIcon } from "../ui/links";
 import type { Badge, Card, Side } from "./drawing";
+import { STEP } from "./expansions";
 import { arrowAt, classes, type Route } from "./routes";
 import { HEAD_MARGINS, labelOf } from "./sizes";
 import { fitted } from "./text";
@@ -91,9 +92,14 @@ function Beyond({ side: { more, hidden, click }, way, of }: { side: Side; way: s
   return (
     <span className={`beyond ${way}`}>
       {more > 0 && (
-        <button aria-label={label} title={label} onClick={() => amend(click)}>
+        <button
+          className={more > STEP ? "primary" : undefined}
+          aria-label={label}
+          title={label}
+          onClick={() => amend(click)}
+        >
           +{COMPACT.format(more)}
-          {more > 10 && " more"}
+          {more > STEP && " more"}
         </button>
       )}
       {hidden && (

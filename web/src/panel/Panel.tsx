@@ -49,7 +49,9 @@ export function Panel(): ReactNode {
   const { panel, asset, view = "list" } = useAddress();
   const [what, first = "", second = ""] = split(panel);
   // A list leaves room to describe its asset unasked.
-  const isOpen = what ? what !== CLOSED : asset !== undefined && view === "list" && innerWidth >= 1100;
+  const name = !what && view === "list" && innerWidth >= 1100 ? asset : undefined;
+  const named = useData(ByName, name ? { name } : null);
+  const isOpen = what ? what !== CLOSED : name !== undefined && named.data?.asset !== null;
   useEffect(() => {
     const press = ({ key, target }: KeyboardEvent) => {
       if (isOpen && key === "Escape" && !(target instanceof Element && target.matches("input, textarea, select")))
