@@ -1,4 +1,4 @@
-# Three servers on a PostgreSQL of yours, for Kubernetes 1.30 or later. Put the name of your image below, then:
+# Three servers on a PostgreSQL of yours. Put the name of your image below, then:
 #   kubectl create configmap lineage --from-file=lineage.toml --from-file=database-ca.pem
 #   kubectl create secret generic lineage --from-literal=LINEAGE_SECRET="$(openssl rand -hex 32)" \
 #     --from-literal=LINEAGE_STORE='postgres://USER:PASSWORD@HOST/lineage?sslmode=verify-full&sslrootcert=/etc/lineage/database-ca.pem'
@@ -26,7 +26,7 @@ spec:
       automountServiceAccountToken: false
       # They would add variables named LINEAGE_*, like the server's own settings.
       enableServiceLinks: false
-      # The pause before SIGTERM, 20 seconds for the requests under way, and some to spare.
+      # The stop delay, 20 seconds for the requests under way, and some to spare.
       terminationGracePeriodSeconds: 35
       securityContext:
         runAsNonRoot: true
@@ -45,6 +45,9 @@ spec:
           env:
             - { name: LINEAGE_CONFIG, value: /etc/lineage/lineage.toml }
             - { name: LINEAGE_DATA, value: /tmp/lineage }
+            - { name: LINEAGE_LOG_FORMAT, value: json }
+            # Lets the Service stop sending connections before the server stops taking them.
+            - { name: LINEAGE_STOP_DELAY, value: 5s }
           envFrom:
             - secretRef: { name: lineage }
           ports:
@@ -58,10 +61,6 @@ spec:
             httpGet: { path: /readyz, port: http }
             timeoutSeconds: 5
             periodSeconds: 5
-          lifecycle:
-            # Lets the Service stop sending connections before the server stops taking them.
-            preStop:
-              sleep: { seconds: 5 }
           # Each replica holds the whole graph: see docs/performance.md for what yours takes.
           resources:
             requests: { cpu: "1", memory: 2Gi }
