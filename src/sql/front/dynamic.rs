@@ -3,7 +3,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::lexer::Lexer;
 use super::pattern::{Run, Tokens};
+use super::split::statement_length;
 use super::token::Token;
 use super::{Body, Outcome, Reader, Unit};
 
@@ -133,8 +135,8 @@ impl<'a> Reader<'a, '_> {
         }
         let call = rest.past("<word> =");
         let arguments = call.past("<name>");
-        if call.until(arguments).last().is_some_and(|name| name.text.eq_ignore_ascii_case("sp_executesql")) {
-            return self.dynamic(arguments.past("<word> =").cut(",").0);
+        if let Some(sql) = executesql_text(call) {
+            return self.dynamic(sql);
         }
         if call.until(arguments).last().is_some_and(|name| name.text.eq_ignore_ascii_case("sp_rename")) {
             return self.sp_rename(arguments);
@@ -144,6 +146,17 @@ impl<'a> Reader<'a, '_> {
         }
         let runs_text = !self.syntax.has_batches() && (self.inherited_blocks > 0 || rest.opens("<string>"));
         if runs_text { self.dynamic(rest) } else { self.reads(rest) }
+    }
+
+    /// The text that an EXEC runs on this server, if it is known and is one SELECT.
+    pub(super) fn executed_query(&mut self, tokens: Tokens<'_, 'a>) -> Option<String> {
+        let rest = tokens.after("EXEC|EXECUTE")?;
+        let in_brackets = rest.group().filter(|(_, after)| after.is_empty()).map(|(sql, _)| sql);
+        let [text] = <[String; 1]>::try_from(self.strings.run(in_brackets.or(executesql_text(rest))?)).ok()?;
+        let mut lexer = Lexer::new(&text, self.syntax, 1);
+        let query = lexer.chunk(false).0;
+        let is_one = query.opens("SELECT") && statement_length(query, self.syntax, false) == query.len();
+        (is_one && lexer.chunk(false).0.is_empty() && !text.contains(HOLE)).then(|| text.clone())
     }
 
     pub(super) fn dynamic(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
@@ -163,6 +176,13 @@ impl<'a> Reader<'a, '_> {
         }
         Ok(())
     }
+}
+
+/// The first argument of a call of `sp_executesql`.
+fn executesql_text<'t, 'a>(call: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
+    let arguments = call.past("<name>");
+    call.until(arguments).last().filter(|name| name.text.eq_ignore_ascii_case("sp_executesql"))?;
+    Some(arguments.past("<word> =").cut(",").0)
 }
 
 fn may_move_data(body: &Body) -> bool {

@@ -1,7 +1,7 @@
 //! INSERT in all its forms. One that has several targets becomes an ordinary INSERT for each.
 
 use super::pattern::{Run, Tokens, build};
-use super::token::Token;
+use super::token::{Token, source_of};
 use super::transfer::{option, table_destination};
 use super::{Destination, Outcome, Reader};
 
@@ -53,6 +53,9 @@ impl<'a> Reader<'a, '_> {
     fn insert_from_outside(&mut self, head: Tokens<'_, 'a>, source: Tokens<'_, 'a>) -> Outcome {
         if source.is_empty() {
             return Err("the INSERT has no rows".into());
+        }
+        if let Some((table, query)) = source_of(head, self.source).zip(self.executed_query(source)) {
+            return self.read_string(&format!("INSERT INTO {table} {query}"), self.line, false, None);
         }
         let to = table_destination(head)?;
         self.copy_files(source.after("FROM INFILE").map_or(&[], |file| &file[..file.len().min(1)]), to);

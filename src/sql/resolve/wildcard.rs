@@ -79,6 +79,8 @@ impl<'a> Tracer<'a, '_, '_> {
             let owner = self.binding(qualifier).filter(|_| !qualifier.is_empty()).map(|binding| &binding.shape);
             match owner.and_then(|owner| self.scopes.last()?.parts.iter().position(|part| Rc::ptr_eq(part, owner))) {
                 Some(at) if shapes.len() > at.max(1) => self.exclude(&mut shapes[at..=at], &[column]),
+                // A struct that loses a field is still made from its column.
+                _ if !qualifier.is_empty() && self.binding(qualifier).is_none() => _ = self.path(&name),
                 _ => bare.push(*column),
             }
         }

@@ -84,6 +84,8 @@ pub const RULES: &[(&str, &str)] = &[
     ("NEW <word> (", "$1 $2"),
     ("<word> ! <word> (", "$0 . $2 $3"),
     ("* APPLY ()|<word>", "$0"),
+    // Only after EXCLUDE may names have dots.
+    ("* EXCEPT ()", "$0 EXCLUDE $2"),
     ("COST MODEL AUTO?", ""),
     ("USING * )", ", $1 $2"),
     ("USING <word> . * )", ", $1 $2 $3 $4"),

@@ -20,7 +20,15 @@ fn level<'a>(mut rest: Tokens<'_, 'a>, room: &mut usize) -> Vec<Token<'a>> {
         tokens.push(*first);
         rest = match rest.group() {
             Some((inside, after)) => {
-                tokens.extend(level(inside, room));
+                let inside_now = level(inside, room);
+                let follows_with = tokens.len() > 1 && tokens[tokens.len() - 2].is("WITH");
+                match follows_with.then(|| with_expression(&inside_now, room)).flatten() {
+                    Some(result) => {
+                        tokens.remove(tokens.len() - 2);
+                        tokens.extend(result);
+                    }
+                    None => tokens.extend(inside_now),
+                }
                 tokens.push(rest[inside.len() + 1]);
                 after
             }
@@ -37,6 +45,7 @@ fn level<'a>(mut rest: Tokens<'_, 'a>, room: &mut usize) -> Vec<Token<'a>> {
         comprehension,
         ternary,
         bare_using,
+        array_expressions,
     ];
     rewrites.iter().fold(tokens, |tokens, rewrite| rewrite(&tokens).unwrap_or(tokens))
 }
@@ -135,6 +144,51 @@ fn bare_using<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
         rest = after;
     }
     Some([&result, rest].concat())
+}
+
+/// ClickHouse's `ARRAY JOIN [a, b] AS x`. sqlparser expects a table there, and takes a call for one.
+fn array_expressions<'a>(mut rest: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    const ENDS: &str =
+        "PREWHERE|WHERE|GROUP|HAVING|QUALIFY|ORDER|LIMIT|SETTINGS|UNION|FORMAT|LEFT|INNER|CROSS|JOIN|ARRAY";
+    rest.find("ARRAY JOIN")?;
+    let mut result = Vec::new();
+    while let Some((_, after)) = rest.around("ARRAY JOIN") {
+        result.extend_from_slice(rest.until(after));
+        let end = after.outer().find(|&at| after[at].is(ENDS) && !after[at..].opens("ARRAY|LEFT|FORMAT ("));
+        let (list, later) = after.split_at(end.unwrap_or(after.len()));
+        let arrays = list.items().flat_map(|item| {
+            let (array, alias) = item.cut("AS");
+            let is_table = array.opens("<name> <word>? <end>")
+                || (array.opens("<name> (") && array.opens("<name> () <word>? <end>"));
+            build(if is_table { ", $0 $1" } else { ", array ( $0 ) $1" }, &[array, alias])
+        });
+        result.extend(arrays.skip(1));
+        rest = later;
+    }
+    Some([&result, rest].concat())
+}
+
+/// The inside of BigQuery's `WITH(a AS x + 1, a * 2)`, as its last expression with the others put in place.
+fn with_expression<'a>(inside: Tokens<'_, 'a>, room: &mut usize) -> Option<Vec<Token<'a>>> {
+    let items: Vec<_> = inside.items().collect();
+    let (result, variables) = items.split_last().filter(|(_, variables)| !variables.is_empty())?;
+    let mut named: Vec<(Token, Vec<Token>)> = Vec::new();
+    let mut put_in_place = |expression: Tokens<'_, 'a>, named: &[(Token<'a>, Vec<Token<'a>>)]| {
+        let mut expression = expression.to_vec();
+        for at in 0..expression.len() {
+            let is_it = |name: &&Token| expression[at].is_name() && name.text.eq_ignore_ascii_case(expression[at].text);
+            if let Some(name) = named.iter().rev().take(1000).map(|(name, _)| name).find(is_it) {
+                // A variable's field would be taken for a table's column.
+                expression[at].text = Some(name.text).filter(|_| !expression[at + 1..].opens("."))?;
+            }
+        }
+        substitute(&expression, named, room)
+    };
+    for variable in variables {
+        let expression = put_in_place(variable.after("<word> AS")?, &named)?;
+        named.push((variable[0], expression));
+    }
+    put_in_place(result, &named)
 }
 
 /// ClickHouse's `condition ? a : b`, as a whole item of a list.
