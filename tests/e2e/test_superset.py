@@ -8,8 +8,14 @@ import pytest
 from conftest import install, run
 from services import direct_opener, serving
 
-# Superset does not start without rich, nor with a newer flask-caching.
-PINS = ["apache-superset==6.1.0", "rich==15.0.0", "flask-caching==2.3.1", "psycopg2-binary==2.9.13"]
+# Superset does not start without rich, nor with a newer flask-caching, and reaches no PostgreSQL without cachetools.
+PINS = [
+    "apache-superset==6.1.0",
+    "rich==15.0.0",
+    "flask-caching==2.3.1",
+    "cachetools==8.0.5",
+    "psycopg2-binary==2.9.13",
+]
 PASSWORD = "Only-for-this-test-1"
 MORE_THAN_A_PAGE = 101
 
@@ -71,7 +77,7 @@ def test_a_dashboard_leads_back_to_the_database_s_columns(lineage, postgres, sup
     orders = superset.create("dataset", table_name="orders", **place)
     query = "select region, price - cost as margin from orders"
     margins = superset.create("dataset", table_name="Margins", sql=query, **place)
-    board = superset.create("dashboard", dashboard_title="Sales")
+    board = superset.create("dashboard", dashboard_title="Sales", published=True)
     total = {"expressionType": "SIMPLE", "aggregate": "SUM", "column": {"column_name": "margin"}, "label": "total"}
     shown = superset.chart("Margin by region", margins, [board], groupby=["region"], metrics=[total])
     spare = [superset.chart("Spare", orders, [], all_columns=["price"]) for _ in range(MORE_THAN_A_PAGE)]
