@@ -7,7 +7,7 @@ use super::terrain::Gate;
 use super::{Keyed, Page, Paging, ReadError, Seen, View};
 use crate::graph::{Graph, Interrupt, Records};
 use crate::model::{
-    Asset, AssetId, AssetKind, AssetName, Facts, Field, Pattern, Sym, Tier, Timestamp, alphabetical, fold,
+    Asset, AssetId, AssetKind, AssetName, Facts, Field, Pattern, Reported, Sym, Tier, Timestamp, alphabetical, fold,
     same_without_case,
 };
 
@@ -173,6 +173,11 @@ impl View {
     /// By name or alias.
     pub fn asset(&self, name: &AssetName) -> Option<Seen<AssetId>> {
         self.asset_by_id(self.graph().find_asset(name)?)
+    }
+
+    /// Only for a name that the viewer has just written: it shows whether another server holds the catalog.
+    pub fn catalog_of_written(&self, reported: &Reported) -> Option<String> {
+        Some(crate::plan::catalog_on(self.graph(), reported.server.as_ref()?, &reported.name))
     }
 
     fn versions_of(&self, model: &AssetName) -> impl Iterator<Item = Seen<AssetId>> {

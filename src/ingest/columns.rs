@@ -1,12 +1,18 @@
 //! Rows of `information_schema.columns` as tables with complete lists of columns.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::defaults::Defaults;
 use super::import::{Asset, Column, Member, Translation};
 use super::sql::dialect_defaults;
 use super::tabular::{Header, Row};
-use crate::model::{AssetKind, AssetName, Dialect, Naming, quoted};
+use crate::model::{AssetKind, AssetName, Dialect, Naming, fold, quoted, same_without_case};
+
+/// The position of a column whose row gives none.
+const UNPLACED: f64 = f64::MAX;
 
 /// From what catalogs call a table's type.
 pub fn kind_of_table(said: &str) -> Option<AssetKind> {
@@ -23,7 +29,6 @@ pub fn is_header(header: &Header) -> bool {
 struct Listed {
     asset: Asset,
     first_place: String,
-    rows: usize,
     /// Each with its position.
     columns: Vec<(f64, Column)>,
 }
@@ -60,7 +65,7 @@ impl Tables {
         let number = |text: &str| {
             text.replace(',', ".").parse().map_err(|_| format!("the ordinal_position {} is not a number", quoted(text)))
         };
-        let position = row.get("ordinal_position").map(number).transpose()?.unwrap_or(f64::MAX);
+        let position = row.get("ordinal_position").map(number).transpose()?.unwrap_or(UNPLACED);
         let table = self.listed.entry(name).or_insert_with_key(|name| Listed {
             asset: Asset {
                 kind: row.get("table_type").and_then(kind_of_table).map(Member),
@@ -73,20 +78,63 @@ impl Tables {
         });
         let description = row.any(&["comment", "column_comment", "description"]).map(String::from);
         table.columns.push((position, Column { data_type: data_type(row), description, ..Column::named(column) }));
-        table.rows += 1;
         Ok(None)
     }
 
     pub fn translate(self, translation: &mut Translation) {
-        for Listed { asset, first_place, rows, mut columns } in self.listed.into_values() {
-            // Exports that overlap list a column twice.
-            let mut seen = rustc_hash::FxHashSet::default();
-            columns.retain(|(_, column)| seen.insert(column.name.clone()));
-            columns.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let columns = Some(columns.into_iter().map(|(_, column)| column).collect());
-            translation.add(first_place, rows, Asset { columns, columns_complete: !self.has_gaps, ..asset });
+        let mut namesakes = BTreeMap::<_, Vec<_>>::new();
+        for (name, table) in self.listed {
+            namesakes.entry(fold(name.as_str()).into_owned()).or_default().push(table);
+        }
+        for mut tables in namesakes.into_values() {
+            if are_one_table(&tables) {
+                // The commonest spelling counts.
+                tables.sort_by_key(|table| Reverse(table.columns.len()));
+                let others: Vec<_> = tables.drain(1..).flat_map(|table| table.columns).collect();
+                tables[0].columns.extend(others);
+            } else {
+                let names: Vec<_> = tables.iter().map(|table| quoted(&table.asset.name)).collect();
+                translation.warnings.push(format!(
+                    "{} differ only in case, so they are one asset unless their [[catalog]] is case_sensitive",
+                    names.join(" and ")
+                ));
+            }
+            tables.into_iter().for_each(|table| table.translate(!self.has_gaps, translation));
         }
     }
+}
+
+impl Listed {
+    fn translate(self, columns_complete: bool, translation: &mut Translation) {
+        let Self { asset, first_place, mut columns } = self;
+        let rows = columns.len();
+        // Exports that overlap list a column twice, perhaps in another case.
+        let (mut names, mut places) = (FxHashSet::default(), FxHashSet::default());
+        columns.retain(|(position, column)| {
+            let is_new_there =
+                *position == UNPLACED || places.insert((position.to_bits(), fold(&column.name).into_owned()));
+            is_new_there && names.insert(column.name.clone())
+        });
+        columns.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let columns = Some(columns.into_iter().map(|(_, column)| column).collect());
+        translation.add(first_place, rows, Asset { columns, columns_complete, ..asset });
+    }
+}
+
+/// Whether these spellings of a name agree on which column stands at each position.
+fn are_one_table(spellings: &[Listed]) -> bool {
+    let mut names = FxHashMap::default();
+    let mut placed = spellings.iter().flat_map(|table| &table.columns).filter(|(position, _)| *position != UNPLACED);
+    spellings.len() == 1
+        || placed.all(|(position, column)| {
+            same_without_case(names.entry(position.to_bits()).or_insert(column.name.as_str()), &column.name)
+        })
+}
+
+/// Without the quotes in which SQL would have it.
+fn bare(part: &str) -> &str {
+    let inside = |(open, close): &(char, char)| part.strip_prefix(*open)?.strip_suffix(*close);
+    [('"', '"'), ('`', '`'), ('[', ']'), ('\'', '\'')].iter().find_map(inside).map_or(part, str::trim)
 }
 
 fn table_name(row: &Row, dialect: Option<Dialect>, defaults: Defaults<'_>) -> Result<AssetName, String> {
@@ -98,9 +146,9 @@ fn table_name(row: &Row, dialect: Option<Dialect>, defaults: Defaults<'_>) -> Re
     };
     let schema = row.any(&["table_schema", "schema_name"]).or(defaults.schema).or(usual_schema);
     AssetName::new(
-        catalog.ok_or("the row has no table_catalog; give one with --catalog")?,
-        schema.ok_or("the row has no table_schema; give one with --schema")?,
-        row.text("table_name").ok_or("the row has no table_name")?,
+        bare(catalog.ok_or("the row has no table_catalog; give one with --catalog")?),
+        bare(schema.ok_or("the row has no table_schema; give one with --schema")?),
+        bare(row.text("table_name").ok_or("the row has no table_name")?),
     )
 }
 

@@ -141,6 +141,11 @@ fn split_table<'a>(scheme: &str, name: &'a str) -> Vec<&'a str> {
     if parts.contains(&"") || (scheme.is_empty() && name.contains('/')) { vec![name] } else { parts }
 }
 
+/// Its tables are named `database.table`.
+pub fn has_two_levels(platform: &str) -> bool {
+    matches!(platform, "mysql" | "hive" | "clickhouse" | "teradata" | "cassandra" | "mongodb")
+}
+
 fn table(namespace: &str, address: &Address<'_>, parts: Vec<&str>) -> Result<Reported, String> {
     // DuckDB's and SQLite's path is the server; elsewhere it names a database.
     let path_is_server = matches!(address.scheme, "duckdb" | "sqlite");
@@ -152,10 +157,9 @@ fn table(namespace: &str, address: &Address<'_>, parts: Vec<&str>) -> Result<Rep
         "spark" => "hive",
         scheme => scheme,
     };
-    let is_two_level = matches!(platform, "mysql" | "hive" | "clickhouse" | "teradata" | "cassandra" | "mongodb");
     let (catalog, schema, object, two_level) = match (parts.as_slice(), database) {
         ([catalog, schema, object], _) => (*catalog, *schema, *object, false),
-        ([schema, object], Some(database)) if !is_two_level => (database, *schema, *object, false),
+        ([schema, object], Some(database)) if !has_two_levels(platform) => (database, *schema, *object, false),
         ([schema, object], _) => (platform, *schema, *object, true),
         ([object], database) => (platform, database.unwrap_or("default"), *object, true),
         _ => return Err("a table's name has one, two or three parts".into()),

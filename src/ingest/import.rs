@@ -61,6 +61,7 @@ inputs! {
     ModelVersion {
         model: String, version: String;
         description: String, trained_on: Vec<String>, features: Vec<String>, task: TaskRef, aliases: Vec<String>,
+        model_aliases: Vec<String>,
     }
     Usage { asset: String, reads: Vec<Reads>; user: String }
     Reads { count: u32; column: String, first_at: Time, last_at: Time }
@@ -155,6 +156,8 @@ pub struct Translation {
     /// The place and the reason of each record that rightly gives nothing.
     pub passed_over: Vec<(String, String)>,
     pub warnings: Vec<String>,
+    /// When the source was made. Pruning spares what a later one gave.
+    pub as_of: Option<Time>,
 }
 
 impl Translation {

@@ -11,6 +11,7 @@ pub mod mlflow;
 pub mod notebook;
 pub mod openlineage;
 pub mod query_log;
+pub mod secrets;
 pub mod spreadsheet;
 pub mod sql;
 pub mod superset;
@@ -18,4 +19,5 @@ pub mod tabular;
 mod text;
 pub mod unity_catalog;
 
+pub use self::datasets::has_two_levels;
 pub use self::text::{decode_text, detect_encoding};

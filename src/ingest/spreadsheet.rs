@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::de::DeserializeOwned;
+
 use super::defaults::Defaults;
 use super::import::{Asset, Column, ColumnEdge, Flow, Member, Task, Translation};
 use super::tabular::{Header, Row};
-use crate::model::{AssetKind, AssetName, Dependence, FullName, Tier, Transform, fold, in_words, quoted};
+use crate::model::{AssetKind, AssetName, Dependence, FullName, Tier, fold, quoted};
 
 /// The headers under which one name may be written, whole or in parts.
 struct NameCells {
@@ -117,7 +119,7 @@ impl<'a> Spreadsheet<'a> {
         asset.tier = tier.map(Member).or(asset.tier);
         asset.domain = text("domain").or(asset.domain.take());
         let Some(column) = &name.column else {
-            asset.kind = row.get("kind").and_then(|kind| member(kind, &KINDS)).map(Member).or(asset.kind);
+            asset.kind = row.get("kind").and_then(member).map(Member).or(asset.kind);
             asset.title = text("title").or(asset.title.take());
             asset.description = text("description").or(asset.description.take());
             add_to_list(&mut asset.tags, cell(row, TAGS));
@@ -190,36 +192,14 @@ fn add_to_list(list: &mut Option<Vec<String>>, cell: Option<&str>) {
     }
 }
 
-const KINDS: [AssetKind; 13] = {
-    use AssetKind::*;
-    [
-        Table,
-        View,
-        MaterializedView,
-        FeatureTable,
-        InferenceTable,
-        ModelVersion,
-        Topic,
-        Index,
-        File,
-        Chart,
-        Dashboard,
-        Api,
-        Metric,
-    ]
-};
-const INDIRECT: [Transform; 6] = {
-    use Transform::*;
-    [Sort, GroupBy, Join, Filter, Window, Conditional]
-};
-
-fn member<T: Copy + std::fmt::Debug>(text: &str, members: &[T]) -> Option<T> {
-    members.iter().copied().find(|member| in_words(member).eq_ignore_ascii_case(&text.replace('_', " ")))
+/// A member of one of the model's closed sets, from words such as `materialized view` or `GROUP_BY`.
+fn member<T: DeserializeOwned>(text: &str) -> Option<T> {
+    let capitalised = |word: &str| Some(word.get(..1)?.to_ascii_uppercase() + &word[1..].to_ascii_lowercase());
+    serde_json::from_value(text.split([' ', '_']).map(capitalised).collect::<Option<String>>()?.into()).ok()
 }
 
 fn tier(text: &str) -> Result<Tier, String> {
-    member(text, &[Tier::Core, Tier::Standard, Tier::Edge])
-        .ok_or_else(|| format!("{} is not a tier; write core, standard or edge", quoted(text)))
+    member(text).ok_or_else(|| format!("{} is not a tier; write core, standard or edge", quoted(text)))
 }
 
 /// The note is the expression, after any of the remarks that an export puts in front of it.
@@ -235,7 +215,7 @@ fn column_edge(source: &FullName, target: &FullName, note: Option<&str>) -> Resu
         let (remark, after) = note.split_once("; ").map_or((note, None), |(remark, after)| (remark, Some(after)));
         match remark.split_once(": ").unwrap_or((remark, "")) {
             ("indirect", how) => {
-                (edge.kind, edge.transform) = (Some(Member(Dependence::Indirect)), member(how, &INDIRECT).map(Member));
+                (edge.kind, edge.transform) = (Some(Member(Dependence::Indirect)), member(how).map(Member));
             }
             ("assumed" | "through hidden assets" | "by hand", _) => {}
             _ => break,

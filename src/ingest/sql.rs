@@ -40,7 +40,9 @@ pub fn analyse_report(view: &View, report: &mut Report) {
                 let (Some((code, script)), Some(lineage)) = (unanalysed(view, task), &task.lineage) else { continue };
                 let datasets = script.explains_only.then(|| Datasets::of(lineage, &aliases));
                 let analysis = analyser.analyse(code, script, task.at.unwrap_or(now), datasets.as_ref());
-                task.lineage.iter_mut().for_each(|lineage| lineage.analysis = Some(analysis.clone()));
+                if let Some(lineage) = &mut task.lineage {
+                    lineage.analysis = Some(analysis);
+                }
             }
             _ => {}
         }

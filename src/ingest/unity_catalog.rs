@@ -120,6 +120,7 @@ impl Lineage {
 
     pub fn finish(self, translation: &mut Translation) {
         let behind_views = self.behind_views();
+        translation.as_of = self.entities.values().filter_map(|entity| entity.last_seen.known()).max().map(Time);
         for (name, (_, asset)) in &self.assets {
             let (name, platform) = (name.to_string(), Some("databricks".into()));
             translation.add(&name, 0, Asset { name: name.clone(), platform, declared: Some(false), ..asset.clone() });

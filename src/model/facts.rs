@@ -60,6 +60,8 @@ pub enum Field {
     Properties,
     Creator,
     Parent,
+    /// The aliases of a model version that the origin answers for.
+    ModelAliases,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -150,6 +152,14 @@ impl Facts {
 
     pub fn has_origin(&self, origin: &Origin) -> bool {
         self.0.iter().any(|fact| fact.origin == *origin)
+    }
+
+    /// One origin's items.
+    pub fn listed_by(&self, origin: &Origin, field: Field) -> &[Sym] {
+        match self.stated(field).find(|fact| fact.origin == *origin).map(|fact| &fact.value) {
+            Some(Value::List(items)) => items,
+            _ => &[],
+        }
     }
 
     fn stated(&self, field: Field) -> impl Iterator<Item = &Fact> {

@@ -56,6 +56,11 @@ pub enum Step {
         version: AssetName,
         alias: Sym,
     },
+    /// All that the origin has for this version's model. Removes those that it listed before and not now.
+    ListModelAliases {
+        version: AssetName,
+        aliases: Vec<Sym>,
+    },
     /// Puts a task under a parent, unless a report of the task itself names one.
     ImplyParent {
         task: TaskName,
@@ -66,6 +71,8 @@ pub enum Step {
     /// Removes the origin's other tasks.
     Prune {
         keep: Vec<TaskName>,
+        /// Tasks that it defined after this stay.
+        as_of: Option<Timestamp>,
     },
     EditEdge {
         from: FullName,

@@ -4,7 +4,7 @@ use super::draft::Draft;
 use crate::graph::{Records, is_version_of};
 use crate::model::{
     Asset, AssetId, AssetName, AssetReport, Column, Diagnostic, Direction, Field, Lifecycle, QualityCheck, Refusal,
-    RefusalCode, Sym, Timestamp, check_part, quoted, same_without_case,
+    RefusalCode, Sym, Timestamp, Value, check_part, into_set, quoted, same_without_case,
 };
 
 impl Draft<'_> {
@@ -140,6 +140,27 @@ impl Draft<'_> {
         }
         let now = self.context.now;
         self.asset_mut(id).rare_mut().model_aliases.push((alias.clone(), now));
+        Ok(())
+    }
+
+    /// An alias that the origin never listed, such as a person's, stays.
+    pub fn list_model_aliases(&mut self, version: &AssetName, aliases: &[Sym]) -> Result<(), Refusal> {
+        let (origin, now) = (self.origin, self.context.now);
+        let is_among = |alias: &Sym, all: &[Sym]| all.iter().any(|other| same_without_case(other, alias));
+        let siblings: Vec<_> =
+            self.namesakes(version).filter(|other| is_version_of(self.asset(*other), version)).collect();
+        for id in siblings {
+            let asset = self.asset(id);
+            let before = asset.facts.listed_by(origin, Field::ModelAliases).to_vec();
+            let borne = asset.rare().model_aliases.iter().map(|(alias, _)| alias);
+            let listed = into_set(borne.filter(|alias| is_among(alias, aliases)).cloned());
+            if listed != before {
+                self.require_write(asset, version)?;
+                let asset = self.asset_mut(id);
+                asset.facts.set(origin, Field::ModelAliases, now, &Value::list(listed.iter().map(Sym::as_str)));
+                asset.rare_mut().model_aliases.retain(|(own, _)| is_among(own, aliases) || !is_among(own, &before));
+            }
+        }
         Ok(())
     }
 }

@@ -24,6 +24,7 @@ use arcstr::ArcStr;
 use rustc_hash::FxHashMap;
 
 use self::draft::Draft;
+pub use self::names::catalog_on;
 pub use self::shapes::needs_analysis;
 use crate::graph::{Delta, Graph};
 use crate::model::{Asset, CodeKey, Finding, Refusal, Report, Run, RunKey, Step, TaskId, Timestamp};
@@ -96,12 +97,13 @@ pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
             Step::RemoveAlias { name, alias } => draft.remove_alias(name, alias),
             Step::DeleteAsset(name) => draft.delete_asset(name),
             Step::SetModelAlias { version, alias } => draft.set_model_alias(version, alias),
+            Step::ListModelAliases { version, aliases } => draft.list_model_aliases(version, aliases),
             Step::ImplyParent { task, parent, at } => {
                 draft.imply_parent(task, parent, *at);
                 Ok(())
             }
             Step::DeleteTask(name) => draft.delete_task(name),
-            Step::Prune { keep } => draft.prune(keep),
+            Step::Prune { keep, as_of } => draft.prune(keep, *as_of),
             Step::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),
             Step::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
             Step::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),

@@ -1,9 +1,10 @@
 //! From a producer's name for an asset to the graph's. Two servers are never merged silently.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use super::draft::Draft;
-use crate::graph::Records;
+use crate::graph::{Graph, Records};
 use crate::model::{
     AssetId, AssetName, CatalogSetting, Diagnostic, Holder, Parts, Refusal, RefusalCode, Reported, Server, Sym, fold,
     holds_placeholder, quoted, same_without_case,
@@ -43,7 +44,8 @@ impl Draft<'_> {
             return Ok(None);
         }
         let parts = reported.name.parts();
-        let (name, contested) = match reported.server.as_ref().map(|server| self.choose_catalog(server, &parts)) {
+        let mut catalogs = Catalogs { base: self.base, holders: &mut self.holders };
+        let (name, contested) = match reported.server.as_ref().map(|server| catalogs.choose(server, &parts)) {
             Some((catalog, contested)) if catalog != parts.catalog => {
                 let name = Parts { catalog: catalog.into(), ..parts.clone() }.join();
                 (Cow::Owned(name.map_err(|why| RefusalCode::Invalid.because(why))?), contested)
@@ -53,8 +55,21 @@ impl Draft<'_> {
         let name = naming.normal(&name).into_owned();
         Ok((name == reported.name || !naming.leaves_out(&name)).then_some((name, contested)))
     }
+}
 
-    fn choose_catalog(&mut self, server: &Server, parts: &Parts<'_>) -> (String, Option<Diagnostic>) {
+/// What the graph calls the catalog of a name on this server.
+pub fn catalog_on(graph: &Graph, server: &Server, name: &AssetName) -> String {
+    Catalogs { base: graph, holders: &mut BTreeMap::new() }.choose(server, &name.parts()).0
+}
+
+/// Which server holds which catalog: in the graph, and by the report in hand.
+struct Catalogs<'a> {
+    base: &'a Graph,
+    holders: &'a mut BTreeMap<Sym, Holder>,
+}
+
+impl Catalogs<'_> {
+    fn choose(&mut self, server: &Server, parts: &Parts<'_>) -> (String, Option<Diagnostic>) {
         let settings = &self.base.naming().catalogs;
         let database = fold(if server.two_level { &parts.schema } else { &parts.catalog });
         let us = Holder { server: server.namespace.clone(), database: Sym::new(&database) };

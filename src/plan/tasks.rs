@@ -182,13 +182,15 @@ impl Draft<'_> {
         }
     }
 
-    pub fn prune(&mut self, keep: &[TaskName]) -> Result<(), Refusal> {
+    pub fn prune(&mut self, keep: &[TaskName], as_of: Option<Timestamp>) -> Result<(), Refusal> {
         let (origin, base) = (self.origin, self.base);
         let keep: FxHashSet<_> = keep.iter().collect();
         let is_unwanted = |id: TaskId| {
             let task = base.task(id);
             let is_ours = task.claims.iter().any(|claim| claim.origin == *origin) || task.facts.has_origin(origin);
-            task.exists() && is_ours && !keep.contains(&task.name)
+            let mut definitions = task.claims.iter().filter(|claim| claim.origin == *origin && claim.run.is_none());
+            let is_newer = definitions.any(|claim| as_of.is_some_and(|as_of| claim.at > as_of));
+            task.exists() && is_ours && !is_newer && !keep.contains(&task.name)
         };
         for (id, task) in base.task_records().filter(|(id, _)| is_unwanted(*id)) {
             if !self.authority.may_report(&task.name.namespace) {

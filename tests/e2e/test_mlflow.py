@@ -26,7 +26,12 @@ client.create_registered_model("many")
 for _ in range({MORE_THAN_A_PAGE}):
     client.create_model_version("many", "s3://models/many")
 """
-DELETE_THE_COPY = "import mlflow; mlflow.MlflowClient().delete_model_version('prod.ml.risk', '1')"
+DELETE = """
+import mlflow
+
+mlflow.MlflowClient().delete_model_version("prod.ml.risk", "1")
+mlflow.MlflowClient().delete_registered_model_alias("risk", "champion")
+"""
 
 
 def test_versions_lead_back_to_what_they_learned_from(lineage, tmp_path):
@@ -43,7 +48,8 @@ def test_versions_lead_back_to_what_they_learned_from(lineage, tmp_path):
         features = {"mlflow.default.risk@1.spend", "shop.mart.customers.spend"}
         assert lineage.column_sources("prod.ml.risk@1.spend") == features
 
-        run(tools / "python", "-c", DELETE_THE_COPY, **client)
+        run(tools / "python", "-c", DELETE, **client)
         lineage.run("import", "mlflow", url, "--prune")
         assert lineage.upstream("prod.ml.risk@1") == set()
         assert lineage.upstream("mlflow.default.risk@1") == data
+        assert lineage.asset("mlflow.default.risk@champion", "name") is None

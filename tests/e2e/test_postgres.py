@@ -47,6 +47,20 @@ def test_a_live_database_gives_columns_comments_and_views(lineage, postgres):
     )
 
 
+def test_views_follow_their_tables_to_a_catalog_s_other_name(postgres, tmp_path):
+    postgres.sql(*SCHEMA)
+    setting = f'[[catalog]]\nname = "eu"\nnamespaces = ["postgres://localhost:{postgres.port}/shop"]\n'
+    (tmp_path / "lineage.toml").write_text(setting)
+    lineage = Lineage(tmp_path)
+    try:
+        lineage.run("import", "columns", postgres.url)
+        assert lineage.upstream("eu.mart.totals") == {"eu.mart.buyers", "eu.public.orders"}
+        assert len(lineage.assets()) == 3
+    finally:
+        lineage.process.terminate()
+        lineage.process.wait()
+
+
 def test_tls_is_verified_only_when_asked(lineage, postgres):
     key, certificate = (
         postgres.folder / "data/server.key",

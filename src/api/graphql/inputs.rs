@@ -126,6 +126,8 @@ pub struct GraphImportInput {
     pub usage: Option<Vec<UsageInput>>,
     /// All of this origin's tasks: its others are deleted. Send it with the last piece of an import.
     pub prune_to: Option<Vec<TaskRef>>,
+    /// When `pruneTo` was true. A task that the origin defined later is spared.
+    pub prune_as_of: Option<DateTime>,
 }
 
 /// A field that is left out stays as it is. Null or an empty list takes this origin's value back.
@@ -210,6 +212,8 @@ pub struct ModelVersionInput {
     pub task: Option<TaskRef>,
     /// Aliases, such as champion, to point at this version and away from any other.
     pub aliases: Option<Vec<String>>,
+    /// All of this origin's aliases of the model, on any version. Those that it listed before and not now are removed. Send it with the model's last version.
+    pub model_aliases: Option<Vec<String>>,
 }
 
 /// Names a task.

@@ -9,7 +9,7 @@ use super::scalars::int;
 use super::tasks::Task;
 use crate::access::View;
 use crate::api::call::{Call, read};
-use crate::model::{AssetName, Origin, Refusal, RefusalCode, Report, Step, TaskName};
+use crate::model::{AssetName, Origin, Parts, Refusal, RefusalCode, Report, Step, TaskName};
 
 /// Why nothing was written.
 #[derive(SimpleObject)]
@@ -44,6 +44,8 @@ pub struct WritePayload {
     diagnostics: Vec<Diagnostic>,
     /// What is new in the graph.
     added: Added,
+    /// For each asset that was given with a `server`, in order, what the graph calls its catalog. Flows and SQL name no server, so they use this.
+    catalogs: Vec<String>,
     #[graphql(skip)]
     after: Option<View>,
 }
@@ -70,10 +72,21 @@ impl WritePayload {
     fn refused(code: RefusalCode, message: String, field: Vec<String>) -> Self {
         let error =
             UserError { code: code.as_str().into(), message, field: Some(field).filter(|field| !field.is_empty()) };
-        Self { revision: None, user_errors: vec![error], diagnostics: Vec::new(), added: Added::default(), after: None }
+        Self {
+            revision: None,
+            user_errors: vec![error],
+            diagnostics: Vec::new(),
+            added: Added::default(),
+            catalogs: Vec::new(),
+            after: None,
+        }
     }
 
     pub fn with_asset(self, name: Option<AssetName>) -> AssetPayload {
+        let name = match self.catalogs.first() {
+            Some(catalog) => name.and_then(|name| Parts { catalog: catalog.into(), ..name.parts() }.join().ok()),
+            None => name,
+        };
         AssetPayload {
             asset: self.after.as_ref().zip(name).and_then(|(view, name)| view.asset(&name)).map(Asset),
             written: self,
@@ -106,6 +119,13 @@ pub async fn write(ctx: &Context<'_>, origin: &str, steps: Result<Steps, Invalid
     };
     let call = Call::of(ctx);
     let engine = &call.service.engine;
+    let on_servers: Vec<_> = steps
+        .iter()
+        .filter_map(|step| match step {
+            Step::Asset(asset) if asset.name.server.is_some() => Some(asset.name.clone()),
+            _ => None,
+        })
+        .collect();
     let report = Report { origin: Origin::new(origin), actor: call.rights.actor.clone(), steps };
     let outcome = engine.write_one(&call.rights, report).await.map_err(|why| call.unavailable(&why))?;
     let view = engine.view(&call.rights);
@@ -120,6 +140,7 @@ pub async fn write(ctx: &Context<'_>, origin: &str, steps: Result<Steps, Invalid
                 tasks: int(written.added.tasks),
                 edges: int(written.added.edges),
             },
+            catalogs: on_servers.iter().filter_map(|name| view.catalog_of_written(name)).collect(),
             after: Some(view),
         },
         Err(Refusal { code, message, step, missing }) => {

@@ -5,6 +5,7 @@ use async_graphql::MaybeUndefined;
 use super::inputs::{
     AssetInput, FlowInput, GraphImportInput, ModelVersionInput, RunInput, SqlInput, TaskInput, TaskRef, UsageInput,
 };
+use crate::ingest::has_two_levels;
 use crate::model::{
     Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, Lifecycle, LineageReport,
     LinkReport, PairingReport, QualityCheck, Reads, Reported, RunEvent, Script, Server, Step, Sym, TaskKind, TaskName,
@@ -92,7 +93,10 @@ impl GraphImportInput {
         add("usage", each("usage", self.usage, |usage| usage.into_step().map(|step| vec![step]))?);
         if self.prune_to.is_some() {
             steps.push((
-                Step::Prune { keep: each("pruneTo", self.prune_to, |task| task.parse())? },
+                Step::Prune {
+                    keep: each("pruneTo", self.prune_to, |task| task.parse())?,
+                    as_of: self.prune_as_of.map(|at| at.0),
+                },
                 vec!["pruneTo".into()],
             ));
         }
@@ -103,8 +107,13 @@ impl GraphImportInput {
 impl AssetInput {
     pub fn into_step(self) -> Result<Step, Invalid> {
         let mut report = AssetReport::new(reported(self.name).at("name")?, self.at.map(|at| at.0));
-        report.name.server =
-            self.server.map(|server| Server { namespace: Sym::new(&normal_namespace(&server)), two_level: false });
+        report.name.server = self.server.map(|server| {
+            let namespace = normal_namespace(&server);
+            // A system without catalogs has its own name in their place, as in `mysql.crm.users`.
+            let platform = namespace.split(':').next().unwrap_or_default();
+            let two_level = has_two_levels(platform) && report.name.name.parts().catalog == platform;
+            Server { namespace: Sym::new(&namespace), two_level }
+        });
         let facts = [
             text(Field::Title, self.title),
             fact(Field::Kind, self.kind, |kind| Value::AssetKind(kind.into())),
@@ -234,7 +243,11 @@ impl ModelVersionInput {
     pub fn into_steps(mut self) -> Result<Vec<Step>, Invalid> {
         let (name, aliases) = (self.name()?, self.aliases.take().unwrap_or_default());
         let aliases = aliases.iter().map(|alias| Step::SetModelAlias { version: name.clone(), alias: Sym::new(alias) });
-        Ok(self.registration(name.clone())?.into_iter().chain(aliases).collect())
+        let listed = self.model_aliases.take().map(|all| Step::ListModelAliases {
+            version: name.clone(),
+            aliases: all.iter().map(|alias| Sym::new(alias)).collect(),
+        });
+        Ok(self.registration(name.clone())?.into_iter().chain(aliases).chain(listed).collect())
     }
 
     fn registration(self, name: AssetName) -> Result<Vec<Step>, Invalid> {

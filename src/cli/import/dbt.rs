@@ -16,8 +16,16 @@ use crate::ingest::import::Translation;
 
 pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
     let mut tally = Tally::new("node", &[]);
-    for project in projects(inputs) {
-        sender::send(client, translate(&project, &settings.sql)?, settings.prune, &mut tally)?;
+    let projects = projects(inputs);
+    for project in &projects {
+        match translate(project, &settings.sql) {
+            Ok(translation) => {
+                let prune = settings.prune && (projects.len() == 1 || !translation.entries.is_empty());
+                sender::send(client, translation, prune, &mut tally)?;
+            }
+            Err(why) if projects.len() == 1 => return Err(why),
+            Err(why) => tally.skip("a project", why),
+        }
     }
     Ok(tally)
 }

@@ -12,7 +12,6 @@ use indicatif::ProgressBar;
 use walkdir::WalkDir;
 
 use crate::ingest::{decode_text, detect_encoding};
-use crate::model::without_secrets;
 
 pub struct Input {
     /// Its path from the folder imported, with forward slashes.
@@ -98,6 +97,22 @@ pub fn decoded(raw: Box<dyn Read>) -> io::Result<Box<dyn Read>> {
     })
 }
 
+/// Refuses a URL in which a part of the password could be taken for the host.
+fn without_login(url: &str) -> anyhow::Result<String> {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    if path.contains('@') || (scheme.starts_with("postgres") && authority.matches('@').count() > 1) {
+        bail!("it is not clear where the URL's login ends; write its /, ?, # and inner @ as %2F, %3F, %23 and %40");
+    }
+    let address = rest.rsplit('@').next().and_then(|address| address.split(['?', ';', '#']).next());
+    Ok(format!("{scheme}://{}", address.unwrap_or_default()))
+}
+
+/// `user:password@host`, or libpq's `host=… password=…`.
+fn looks_like_login(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(_, rest)| rest.contains('@')) || text.to_lowercase().contains("password=")
+}
+
 /// Each file or URL that is named, and from each folder those with one of the extensions, gzipped or not, by name.
 pub fn find(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Input>> {
     let mut inputs = Vec::new();
@@ -107,12 +122,11 @@ pub fn find(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Input>
             continue;
         }
         if let Some(url) = path.to_str().filter(|url| url.contains("://")) {
-            inputs.push(Input {
-                name: without_secrets(url).into_owned(),
-                was_named: true,
-                content: Content::Url(url.into()),
-            });
+            inputs.push(Input { name: without_login(url)?, was_named: true, content: Content::Url(url.into()) });
             continue;
+        }
+        if !path.exists() && path.to_str().is_some_and(looks_like_login) {
+            bail!("there is no such file; an address starts with its scheme, such as https:// or postgres://");
         }
         let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
         let before = inputs.len();

@@ -20,6 +20,8 @@ const SIGNS: &[(&str, &[&str])] = &[
     ("query-log", &["statement: ", "log"]),
     ("query-log", &["\"error_severity\""]),
     ("query-log", &[",log,00000,"]),
+    ("superset", &["database_uuid"]),
+    ("superset", &["sqlalchemy_uri"]),
     ("columns", &["table_name", "column_name", "data_type"]),
     ("superset", &["dashboard_title"]),
     ("superset", &["slice_name"]),
@@ -29,6 +31,8 @@ const SIGNS: &[(&str, &[&str])] = &[
     ("sql", &["select", "from"]),
     ("sql", &["create table"]),
     ("csv", &["source", "target"]),
+    ("csv", &["asset", "owner"]),
+    ("csv", &["asset", "tier"]),
     ("csv", &["[content_types].xml"]),
 ];
 

@@ -18,12 +18,13 @@ mod tally;
 
 use std::path::PathBuf;
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use clap::{Args, ValueEnum};
 
 pub use self::files::{Input, decoded, find};
 use self::tally::Tally;
 use super::client::{Client, Needs};
+use super::output::tell;
 use super::sql::SqlOptions;
 use super::{Options, Status};
 use crate::ingest::defaults::Defaults;
@@ -103,7 +104,14 @@ impl Import {
         }
         let inputs = files::find(&self.paths, self.importer.extensions());
         let loaded = inputs.and_then(|inputs| self.load(options, &inputs));
-        loaded.and_then(|tally| tally.finish(options.format, self.dry_run)).map_err(|error| self.with_suggestion(error))
+        let status = loaded.and_then(|tally| tally.finish(options.format, self.dry_run));
+        match (if matches!(status, Ok(Status::Done)) { None } else { self.suggestion() }, status) {
+            (Some(suggestion), Err(error)) => bail!("{error:#}; {suggestion}"),
+            (suggestion, status) => {
+                suggestion.inspect(|suggestion| tell("note", suggestion));
+                status
+            }
+        }
     }
 
     fn load(&self, options: &Options, inputs: &[Input]) -> anyhow::Result<Tally> {
@@ -120,19 +128,16 @@ impl Import {
     }
 
     /// Names the right format, if no file looks like the one that was asked for and some file looks like another.
-    fn with_suggestion(&self, error: anyhow::Error) -> anyhow::Error {
+    fn suggestion(&self) -> Option<String> {
         let extensions: Vec<_> =
             Importer::value_variants().iter().flat_map(|other| other.extensions()).copied().collect();
         let inputs = files::find(&self.paths, &extensions).unwrap_or_default();
         let guesses: Vec<_> =
             inputs.iter().take(200).filter_map(|input| Some((guess::format_of(input)?, input))).collect();
         let is_asked_for = |format: &str| Importer::from_str(format, false) == Ok(self.importer);
-        match guesses.iter().min_by_key(|(_, input)| input.name.matches('/').count()) {
-            Some((format, input)) if !guesses.iter().any(|(format, _)| is_asked_for(format)) => {
-                anyhow!("{error:#}; {} looks like input for `lineage import {format}`", input.shown())
-            }
-            _ => error,
-        }
+        let (format, input) = guesses.iter().min_by_key(|(_, input)| input.name.matches('/').count())?;
+        (!guesses.iter().any(|(format, _)| is_asked_for(format)))
+            .then(|| format!("{} looks like input for `lineage import {format}`", input.shown()))
     }
 }
 

@@ -8,6 +8,7 @@ use super::tally::Tally;
 use super::{Input, PIECE_BYTES};
 use crate::cli::client::{Client, items, text};
 use crate::ingest::decode_text;
+use crate::ingest::secrets::masked;
 
 pub fn load(client: &Client, inputs: &[Input]) -> anyhow::Result<Tally> {
     let mut piece = Piece { client, tally: Tally::new("event", inputs), events: String::new(), places: Vec::new() };
@@ -66,7 +67,7 @@ impl Piece<'_> {
         }
         let reply = self
             .client
-            .post("/api/v1/lineage/batch", &format!("[{events}]"))
+            .post("/api/v1/lineage/batch", &format!("[{}]", masked(&events)))
             .map_err(|error| self.tally.interrupted(error))?;
         for failure in items(&reply["failed_events"]) {
             let place = failure["index"].as_u64().and_then(|index| places.get(index as usize));

@@ -1,6 +1,6 @@
 //! Sends one origin's items to `graphImport`, in pieces that are each atomic.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::bail;
 use serde_json::{Value, json};
@@ -8,13 +8,16 @@ use serde_json::{Value, json};
 use super::PIECE_BYTES;
 use super::tally::Tally;
 use crate::cli::client::{Client, items, text};
-use crate::ingest::import::{Entry, Item, TaskRef, Translation, graph_import};
+use crate::ingest::import::{Asset, Entry, Item, TaskRef, Time, Translation, graph_import};
+use crate::ingest::secrets::masked;
+use crate::model::AssetName;
 
 const IMPORT: &str = "mutation($input: GraphImportInput!) {
   graphImport(input: $input) {
     userErrors { message field }
     diagnostics { code message line task { name } }
     added { assets tasks edges }
+    catalogs
   }
 }";
 
@@ -24,25 +27,47 @@ pub struct Sender<'a> {
     piece: Vec<Entry>,
     bytes: usize,
     /// Every task that the import names, which pruning spares.
-    tasks: Vec<TaskRef>,
+    tasks: BTreeSet<(String, String)>,
+    as_of: Option<Time>,
     /// The tasks that were refused. Their runs are left out too, since a run would create its task.
     refused: HashSet<(String, String)>,
 }
 
 /// Sends a whole translation, and accounts for what it left out.
 pub fn send(client: &Client, translation: Translation, prune: bool, tally: &mut Tally) -> anyhow::Result<()> {
-    let Translation { origin, entries, skipped, passed_over, warnings } = translation;
+    let Translation { origin, entries, skipped, passed_over, warnings, as_of } = translation;
     skipped.iter().for_each(|(place, why)| tally.skip(place, why));
     passed_over.iter().for_each(|(place, why)| tally.pass_over(|| place.clone(), why));
     warnings.into_iter().for_each(|warning| tally.warn(warning));
-    let mut sender = Sender::new(client, origin);
+    let mut sender = Sender { as_of, ..Sender::new(client, origin) };
     entries.into_iter().try_for_each(|entry| sender.add(entry, tally))?;
     sender.finish(prune, tally)
 }
 
+fn key(task: &TaskRef) -> (String, String) {
+    (task.namespace.clone(), task.name.clone())
+}
+
 impl<'a> Sender<'a> {
     pub fn new(client: &'a Client, origin: String) -> Self {
-        Self { client, origin, piece: Vec::new(), bytes: 0, tasks: Vec::new(), refused: HashSet::new() }
+        let (piece, tasks, refused) = Default::default();
+        Self { client, origin, piece, bytes: 0, tasks, as_of: None, refused }
+    }
+
+    /// What the graph calls the catalog of a table on this server. If no other server holds it, this one now does.
+    pub fn catalog_on(&self, server: &str, table: &AssetName, tally: &mut Tally) -> anyhow::Result<String> {
+        let claim = Asset { server: Some(server.into()), declared: Some(false), ..Asset::named(table) };
+        let reply = self.call(&graph_import(&self.origin, [&claim.into()]))?;
+        tally.note(&reply);
+        for error in items(&reply["userErrors"]) {
+            tally.warn(format!("{server} is not told apart from other servers, because {}", text(&error["message"])));
+        }
+        Ok(reply["catalogs"][0].as_str().map_or_else(|| table.parts().catalog.into(), String::from))
+    }
+
+    /// Keeps a task from being pruned, and leaves it as it is.
+    pub fn spare(&mut self, task: &TaskRef) {
+        self.tasks.insert(key(task));
     }
 
     pub fn add(&mut self, entry: Entry, tally: &mut Tally) -> anyhow::Result<()> {
@@ -51,9 +76,9 @@ impl<'a> Sender<'a> {
             self.flush(tally)?;
         }
         match &entry.item {
-            Item::Task(task) => self.tasks.extend(task.parent.iter().cloned().chain([task.reference()])),
-            Item::ModelVersion(version) => self.tasks.extend(version.task.clone()),
-            Item::Run(run) => self.tasks.push(run.task.clone()),
+            Item::Task(task) => self.tasks.extend(task.parent.iter().chain([&task.reference()]).map(key)),
+            Item::ModelVersion(version) => self.tasks.extend(version.task.iter().map(key)),
+            Item::Run(run) => self.spare(&run.task),
             Item::Asset(_) | Item::Usage(_) => {}
         }
         self.bytes += bytes;
@@ -69,7 +94,6 @@ impl<'a> Sender<'a> {
 
     /// An item that is refused is skipped. The others are sent again in halves, so that many refusals stay cheap.
     fn send(&mut self, mut piece: Vec<Entry>, tally: &mut Tally) -> anyhow::Result<()> {
-        let key = |task: &TaskRef| (task.namespace.clone(), task.name.clone());
         piece.retain(|entry| !matches!(&entry.item, Item::Run(run) if self.refused.contains(&key(&run.task))));
         if piece.is_empty() {
             return Ok(());
@@ -94,7 +118,7 @@ impl<'a> Sender<'a> {
 
     fn call(&self, input: &impl serde::Serialize) -> anyhow::Result<Value> {
         let input = serde_json::to_string(input)?;
-        let body = format!(r#"{{"query":{},"variables":{{"input":{input}}}}}"#, json!(IMPORT));
+        let body = format!(r#"{{"query":{},"variables":{{"input":{}}}}}"#, json!(IMPORT), masked(&input));
         Ok(self.client.post("/graphql", &body)?["data"]["graphImport"].take())
     }
 
@@ -104,7 +128,9 @@ impl<'a> Sender<'a> {
         if prune && (tally.has_skipped() || tally.is_empty()) {
             tally.warn("nothing was pruned, because not everything was loaded".into());
         } else if prune {
-            let reply = self.call(&json!({ "origin": self.origin, "pruneTo": self.tasks }))?;
+            let kept = std::mem::take(&mut self.tasks).into_iter().map(|(namespace, name)| TaskRef { namespace, name });
+            let kept: Vec<_> = kept.collect();
+            let reply = self.call(&json!({ "origin": self.origin, "pruneTo": kept, "pruneAsOf": self.as_of }))?;
             items(&reply["userErrors"]).for_each(|error| tally.skip("--prune", text(&error["message"])));
         }
         Ok(())

@@ -29,6 +29,13 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
     let (mut tally, mut sender) = (Tally::new("file", inputs), Sender::new(client, origin.clone()));
     for input in inputs {
         let Some(script) = read(input, settings, &mut tally) else { continue };
+        // An export that failed leaves an empty file, which must not erase what its task had.
+        if script.trim().is_empty() {
+            tally.warn(format!("{} is empty, so its task is left as it was", input.shown()));
+            tally.pass_over(|| input.shown(), "the file is empty");
+            sender.spare(&Task::named(&origin, &input.name).reference());
+            continue;
+        }
         for (part, text) in parts(&script).enumerate() {
             let name = if part == 0 { input.name.clone() } else { format!("{}#{}", input.name, part + 1) };
             let (dialect, catalog, schema) =

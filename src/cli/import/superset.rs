@@ -6,6 +6,7 @@ use std::io::{BufRead, Read};
 use anyhow::Context;
 use serde_json::{Value, json};
 
+use super::sender::Sender;
 use super::service::{Service, status_of};
 use super::tally::Tally;
 use super::{Input, Settings, sender};
@@ -23,18 +24,22 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
     let mut translation = Translation::new(format!("superset:{}", settings.scope));
     let fill_in = |sql: &str| settings.sql.fill_in(sql);
     let assumed = Assumed { dialect: settings.sql.dialect, names: settings.defaults(), fill_in: &fill_in };
-    let mut exported = Objects::default();
+    let (mut exported, mut live) = (Objects::default(), Vec::new());
     for input in inputs {
         if let Some(url) = input.url() {
             let mut api = Api::sign_in(Service::new(url, &settings.login, "SUPERSET")?)?;
-            api.read(&mut translation)?.into_objects(&api.0.url, &mut translation).translate(assumed, &mut translation);
+            live.push(api.read(&mut translation)?.into_objects(&api.0.url, &mut translation));
             continue;
         }
         for (place, yaml) in files(input, &mut tally) {
             exported.add_file(&place, &decode_text(&yaml)).unwrap_or_else(|why| tally.skip(&place, why));
         }
     }
-    exported.translate(assumed, &mut translation);
+    let sender = Sender::new(client, translation.origin.clone());
+    for mut objects in live.into_iter().chain([exported]) {
+        objects.name_catalogs(assumed, |server, table| sender.catalog_on(server, table, &mut tally))?;
+        objects.translate(assumed, &mut translation);
+    }
     sender::send(client, translation, settings.prune, &mut tally)?;
     Ok(tally)
 }

@@ -12,11 +12,13 @@ use super::Input;
 use crate::cli::client::items;
 use crate::cli::output::{Format, located, plain, print_json, tell};
 use crate::cli::{Status, print};
+use crate::ingest::secrets::masked;
 use crate::model::{Added, counted};
 use crate::sql::NOT_UNDERSTOOD;
 
 /// More than this many messages of one kind only bury the first.
 const MOST_SHOWN: usize = 50;
+const MOST_SHOWN_OF_A_REASON: usize = 10;
 /// Where there is no terminal for a bar, progress is a line this often.
 const LINE_EVERY: Duration = Duration::from_secs(5);
 
@@ -40,6 +42,7 @@ pub struct Tally {
     added: Added,
     /// The first few thousand, each with its place and reason.
     skipped: Vec<String>,
+    errors_shown: usize,
     reasons: BTreeMap<String, Reason>,
     warnings: BTreeSet<String>,
     /// Some of what was loaded was not understood.
@@ -61,6 +64,7 @@ impl Tally {
             loaded: 0,
             added: Added::default(),
             skipped: Vec::new(),
+            errors_shown: 0,
             reasons: BTreeMap::new(),
             warnings: BTreeSet::new(),
             in_part: false,
@@ -79,14 +83,17 @@ impl Tally {
 
     /// For a record that is lost. The import is then done in part, and prunes nothing.
     pub fn skip(&mut self, place: &str, why: impl std::fmt::Display) {
+        let why = masked(&why.to_string()).into_owned();
         let message = format!("{place}: {why}");
-        if self.skipped.len() < MOST_SHOWN {
+        let is_repeat = self.reasons.get(&why).is_some_and(|reason| reason.count >= MOST_SHOWN_OF_A_REASON);
+        if self.errors_shown < MOST_SHOWN && !is_repeat {
+            self.errors_shown += 1;
             self.progress.suspend(|| tell("error", &message));
         }
         if self.skipped.len() < MOST_KEPT {
             self.skipped.push(message);
         }
-        self.pass_over(|| place.to_owned(), &why.to_string());
+        self.pass_over(|| place.to_owned(), &why);
     }
 
     /// For a record that rightly gives nothing, such as a statement that failed. The import is still whole.
@@ -100,6 +107,7 @@ impl Tally {
     }
 
     pub fn warn(&mut self, message: String) {
+        let message = masked(&message).into_owned();
         if !self.warnings.contains(&message) && self.warnings.len() < MOST_SHOWN {
             self.progress.suspend(|| tell("warning", &message));
         }
@@ -143,7 +151,7 @@ impl Tally {
         self.progress.finish_and_clear();
         let (loaded, skipped) = (self.loaded, self.reasons.values().map(|reason| reason.count).sum::<usize>());
         if loaded == 0 {
-            let reasons = if self.has_skipped() { String::new() } else { self.reasons_in_words() };
+            let reasons = if self.errors_shown == skipped { String::new() } else { self.reasons_in_words() };
             bail!("no {} was loaded{reasons}", self.noun);
         }
         if format == Format::Json {

@@ -48,6 +48,7 @@ pub fn translate(artifacts: &Artifacts, dialect: Option<Dialect>, catalog: Optio
     });
     let catalog = catalog.or(dialect_defaults(dialect).0).unwrap_or("default");
     let (origin, at) = (translation.origin.clone(), manifest.metadata.time().map(Time));
+    translation.as_of = at;
     let project = Project { artifacts, manifest, name, origin, dialect, catalog, at };
 
     let mut named = Vec::new();

@@ -107,6 +107,7 @@ impl Registry {
             model: name.without_version().into(),
             version: key.1.clone(),
             aliases: Some(self.aliases(key, version)),
+            model_aliases: self.model_aliases(key),
             task: training.is_some().then(|| task.reference()),
             trained_on: training.as_ref().map(|training| training.assets.iter().map(AssetName::to_string).collect()),
             features: training.map(|training| training.features.iter().map(FullName::to_string).collect()),
@@ -152,6 +153,13 @@ impl Registry {
 
     fn page(&self, path: &str) -> Option<String> {
         self.url.as_ref().map(|url| format!("{url}/#/{path}"))
+    }
+
+    /// With a model's last version, if the model's own record, which lists them all, was read.
+    fn model_aliases(&self, key: &Key) -> Option<Vec<String>> {
+        let is_last = self.versions.range(key..).nth(1).is_none_or(|((model, _), _)| *model != key.0);
+        let model = self.models.get(&key.0).filter(|_| is_last)?;
+        Some(members(&model["aliases"]).iter().filter_map(|alias| id(&alias["alias"])).collect())
     }
 
     fn aliases(&self, (model, number): &Key, version: &Value) -> Vec<String> {

@@ -165,7 +165,10 @@ impl Reading<'_> {
         let is_error = matches!(severity, "ERROR" | "FATAL");
         let sql = if is_error { row.any(&["query", "statement"]) } else { row.get("message").and_then(logged_sql) };
         let Some(sql) = sql else { return Ok(Record::PassedOver("the line holds no statement")) };
-        Ok(Record::Statement(Logged { is_error, ..self.of_row(row, sql, Dialect::Postgres)? }))
+        // A server may write the same lines as csvlog and as jsonlog.
+        let line = row.get("session_id").zip(row.any(&["session_line_num", "line_num"]));
+        let id = line.map(|(session, line)| format!("{session} {line}"));
+        Ok(Record::Statement(Logged { is_error, id, ..self.of_row(row, sql, Dialect::Postgres)? }))
     }
 }
 

@@ -69,10 +69,11 @@ impl<L: Iterator> Entries<'_, L> {
         };
         self.after_error = matches!(label, "ERROR" | "FATAL")
             || (self.after_error && matches!(label, "DETAIL" | "HINT" | "CONTEXT" | ""));
-        let Some(sql) = sql else { return Ok(Record::PassedOver("the line holds no statement")) };
-        if !entry.ends_with('\n') {
-            return Err("the file ends in the middle of a statement".into());
+        // The server ends every line. What is left of one may not show that it held a statement.
+        if !entry.ends_with('\n') && (sql.is_some() || !message.contains(": ")) {
+            return Err("the file ends in the middle of a line".into());
         }
+        let Some(sql) = sql else { return Ok(Record::PassedOver("the line holds no statement")) };
         let prefix = Prefix::of(prefix);
         let time = prefix.time.ok_or("the line has no time; start log_line_prefix with %m")?;
         Ok(Record::Statement(Logged {

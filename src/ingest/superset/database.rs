@@ -1,14 +1,16 @@
 //! Where a dataset's tables are. A database's `database_name` is only a label, so its URI is what tells.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use serde_json::Value;
 use url::Url;
 
 use super::Assumed;
+use crate::ingest::has_two_levels;
 use crate::ingest::json::text;
 use crate::ingest::sql::dialect_defaults;
-use crate::model::{AssetName, Dialect, fold, normal_namespace, quoted};
+use crate::model::{AssetName, Dialect, normal_namespace};
+
+/// A server, and a database on it by its catalog and, in a system that has none, its schema.
+pub type Place = (String, String, Option<String>);
 
 pub struct Database {
     pub dialect: Dialect,
@@ -23,8 +25,9 @@ impl Database {
         let uri = database.and_then(|database| text(&database["sqlalchemy_uri"]));
         let backend = uri.and_then(|uri| uri.split(['+', ':']).next()).or(text(&dataset["database"]["backend"]));
         let dialect = backend.map(|backend| backend.replace("clickhousedb", "clickhouse"));
-        let dialect =
-            dialect.and_then(|name| Dialect::parse(&name).ok()).or(assumed.dialect).unwrap_or(Dialect::Generic);
+        let known = dialect.as_ref().and_then(|name| Dialect::parse(name).ok());
+        let platform = known.map(|dialect| dialect.name().to_owned()).or(dialect).unwrap_or_default();
+        let dialect = known.or(assumed.dialect).unwrap_or(Dialect::Generic);
         // A driver's name may hold an underscore, which a URL's scheme may not.
         let uri = uri.and_then(|uri| Url::parse(&format!("db://{}", uri.split_once("://")?.1)).ok());
         let (catalog, schema) = uri.as_ref().map(|uri| named_in(uri, dialect)).unwrap_or_default();
@@ -36,10 +39,17 @@ impl Database {
             dialect,
             catalog: choose("catalog", catalog, assumed.names.catalog.or(usual_catalog)),
             schema: choose("schema", schema, assumed.names.schema.or(usual_schema)),
-            server: uri
-                .filter(Url::has_host)
-                .map(|uri| normal_namespace(&format!("{}://{}", dialect.name(), uri.authority()))),
+            // BigQuery's host is a project, whose name no other has.
+            server: uri.filter(|_| dialect != Dialect::Bigquery).and_then(|uri| {
+                let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
+                Some(normal_namespace(&format!("{platform}://{}{port}", uri.host_str()?)))
+            }),
         }
+    }
+
+    pub fn place(&self) -> Option<Place> {
+        let schema = self.schema.clone().filter(|_| has_two_levels(self.dialect.name()));
+        Some((self.server.clone()?, self.catalog.clone()?, schema))
     }
 
     pub fn table(&self, name: &str) -> Result<AssetName, String> {
@@ -65,23 +75,4 @@ fn named_in(uri: &Url, dialect: Dialect) -> (Option<String>, Option<String>) {
         Dialect::Databricks => (parameter("catalog"), parameter("schema").or(path.next())),
         _ => (path.next(), path.next()),
     }
-}
-
-/// A warning for each catalog that several servers have, since their tables get the same names.
-pub fn shared_catalogs<'a>(databases: impl Iterator<Item = &'a Database>) -> Vec<String> {
-    let mut servers = BTreeMap::<_, BTreeSet<&str>>::new();
-    for database in databases {
-        if let Some((catalog, server)) = database.catalog.as_deref().zip(database.server.as_deref()) {
-            servers.entry(fold(catalog)).or_default().insert(server);
-        }
-    }
-    let shared = servers.into_iter().filter(|(_, servers)| servers.len() > 1);
-    let warning = |(catalog, servers): (std::borrow::Cow<'_, str>, _)| {
-        format!(
-            "the catalog {} is on {}, which are taken for one",
-            quoted(&catalog),
-            Vec::from_iter(servers).join(" and ")
-        )
-    };
-    shared.map(warning).collect()
 }

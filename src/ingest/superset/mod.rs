@@ -9,11 +9,12 @@ pub mod export;
 pub mod rest;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use serde_json::{Value, json};
 
 use self::chart::ChartQuery;
-use self::database::Database;
+use self::database::{Database, Place};
 use super::defaults::Defaults;
 use super::import::{Asset, Column, ColumnEdge, Flow, Member, Sql, Task, Translation};
 use super::json::{embedded, members, text};
@@ -35,6 +36,10 @@ pub struct Objects {
     datasets: BTreeMap<String, Object>,
     charts: BTreeMap<String, Object>,
     dashboards: BTreeMap<String, Object>,
+    /// A file of the export could not be read.
+    is_damaged: bool,
+    /// What the graph calls each database.
+    catalogs: BTreeMap<Place, String>,
 }
 
 /// For what Superset does not say.
@@ -54,6 +59,34 @@ struct Source<'a> {
 }
 
 impl Objects {
+    /// Keeps servers apart. `catalog_on` is given a server and a table, once for each database, and names its catalog.
+    pub fn name_catalogs<E>(
+        &mut self,
+        assumed: Assumed<'_>,
+        mut catalog_on: impl FnMut(&str, &AssetName) -> Result<String, E>,
+    ) -> Result<(), E> {
+        for dataset in self.datasets.values() {
+            let Ok(database) = self.database(dataset, assumed) else { continue };
+            let table = text(&dataset.fields["table_name"]).and_then(|name| database.table(name).ok());
+            if let Some((place, table)) = database.place().zip(table)
+                && let Entry::Vacant(entry) = self.catalogs.entry(place)
+            {
+                let catalog = catalog_on(&entry.key().0, &table)?;
+                entry.insert(catalog);
+            }
+        }
+        Ok(())
+    }
+
+    fn database(&self, dataset: &Object, assumed: Assumed<'_>) -> Result<Database, String> {
+        let connection = dataset.bases.first().and_then(|uuid| self.databases.get(uuid));
+        // Guessing would move its charts to other tables.
+        if connection.is_none() && self.is_damaged {
+            return Err("the dataset's database is missing".into());
+        }
+        Ok(Database::of(&dataset.fields, connection.map(|database| &database.fields), assumed))
+    }
+
     pub fn translate(&self, assumed: Assumed<'_>, translation: &mut Translation) {
         let mut sources = BTreeMap::new();
         for (uuid, dataset) in &self.datasets {
@@ -62,7 +95,6 @@ impl Objects {
                 Err(why) => translation.skip(&dataset.place, why),
             }
         }
-        translation.warnings.extend(database::shared_catalogs(sources.values().map(|source| &source.database)));
         let mut fields = BTreeMap::new();
         for (uuid, chart) in &self.charts {
             let source = chart.bases.first().and_then(|dataset| sources.get(dataset));
@@ -86,8 +118,8 @@ impl Objects {
         translation: &mut Translation,
     ) -> Result<Source<'a>, String> {
         let (fields, place) = (&dataset.fields, &dataset.place);
-        let connection = dataset.bases.first().and_then(|uuid| self.databases.get(uuid));
-        let database = Database::of(fields, connection.map(|database| &database.fields), assumed);
+        let mut database = self.database(dataset, assumed)?;
+        database.catalog = database.place().and_then(|place| self.catalogs.get(&place).cloned()).or(database.catalog);
         let Some(query) = text(&fields["sql"]) else {
             let name = database.table(text(&fields["table_name"]).ok_or("the dataset has no table_name")?)?;
             translation.warnings.extend(database.doubt());

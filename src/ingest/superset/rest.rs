@@ -60,6 +60,7 @@ impl Replies {
             dashboards: objects("dashboard", "dashboard_title", &self.dashboards, &|id, _| {
                 charts_of.get(&id).cloned().unwrap_or_default()
             }),
+            ..Objects::default()
         }
     }
 }

@@ -11,7 +11,7 @@ fn workbook(sheets: &[&[&[&str]]]) -> Vec<u8> {
     let relation = |id: usize, kind: &str, target: &str| {
         format!(r#"<Relationship Id="r{id}" Type="{OFFICE}/{kind}" Target="{target}"/>"#)
     };
-    let (mut names, mut relations, mut files) = (String::new(), String::new(), Vec::new());
+    let (mut names, mut relations, mut files) = (String::new(), String::new(), Vec::<(String, String)>::new());
     for (id, rows) in (1..).zip(sheets) {
         let cell = |text: &&str| format!(r#"<c t="inlineStr"><is><t>{text}</t></is></c>"#);
         let rows: String =
@@ -29,7 +29,7 @@ fn workbook(sheets: &[&[&[&str]]]) -> Vec<u8> {
         ("xl/workbook.xml".into(), format!(r#"<workbook xmlns:r="{OFFICE}"><sheets>{names}</sheets></workbook>"#)),
         ("xl/_rels/workbook.xml.rels".into(), format!("<Relationships>{relations}</Relationships>")),
     ]);
-    zipped(&files.iter().map(|(path, content)| (path.as_str(), content.as_str())).collect::<Vec<_>>())
+    zipped(&files)
 }
 
 #[test]

@@ -109,3 +109,29 @@ fn a_failed_page_or_an_empty_reply_prunes_nothing() {
     assert_fails(&import(&server, "mlflow", "p.json", first_page, &["--prune"]), 3, "the last page is not among");
     assert_eq!(server.edges(), EDGES);
 }
+
+#[test]
+fn an_alias_goes_when_mlflow_deletes_it_unless_a_person_set_it() {
+    let server = Server::start();
+    let load = |numbers: &[&str], model: Value| {
+        let versions: Vec<_> = numbers.iter().map(|number| json!({ "name": "m", "version": number })).collect();
+        let replies = json!({ "model_versions": versions, "registered_model": model });
+        import(&server, "mlflow", "m.json", replies.to_string(), &[]).ok();
+        texts(&server.query("{ assets { nodes { aliases } } }"), "assets.nodes.aliases")
+            .join(" ")
+            .replace("mlflow.default.m", "")
+    };
+    let with = |aliases: &[(&str, &str)]| {
+        let aliases: Vec<_> =
+            aliases.iter().map(|(alias, version)| json!({ "alias": alias, "version": version })).collect();
+        json!({ "name": "m", "aliases": aliases })
+    };
+    assert_eq!(load(&["1", "2"], with(&[("best", "1"), ("new", "2")])), "@best @new");
+    server.write(r#"modelAliasSet(model: "mlflow.default.m", alias: "mine", version: "1")"#);
+    // Without the model's record, its aliases are not known.
+    assert_eq!(load(&["1", "2"], Value::Null), "@best @mine @new");
+    assert_eq!(load(&["1", "2"], with(&[("best", "2")])), "@mine @best");
+    let before = server.revision();
+    assert_eq!(load(&["1"], json!({ "name": "m" })), "@mine");
+    assert_eq!(server.changes_after(&before).len(), 1);
+}

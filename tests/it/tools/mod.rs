@@ -1,9 +1,11 @@
 //! `lineage import` of spreadsheets, Unity Catalog, notebooks, Superset and MLflow.
 
 mod csv;
+mod fuzz;
 mod mlflow;
 mod notebook;
 mod samples;
+mod secrets;
 mod service;
 mod superset;
 mod unity_catalog;
@@ -23,11 +25,11 @@ fn assert_fails(output: &Output, status: i32, message: &str) {
     assert_contains(&output.stderr, message);
 }
 
-fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
+fn zipped(files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (path, content) in files {
-        archive.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(content.as_bytes()).unwrap();
+        archive.start_file(path.as_ref(), zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content.as_ref()).unwrap();
     }
     archive.finish().unwrap().into_inner()
 }

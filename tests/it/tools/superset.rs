@@ -18,8 +18,7 @@ columns:
 ";
 const BIG: &str =
     "table_name: Big orders\nschema: mart\nsql: select price as p from orders\nuuid: big\ndatabase_uuid: db\n";
-const BOARD: &str =
-    "dashboard_title: Sales\nuuid: board\nposition:\n  KEY: v2\n  C: {type: CHART, meta: {uuid: one}}\n";
+const BOARD: &str = "dashboard_title: Sales\nuuid: board\nposition:\n  KEY: v2\n  C: {type: CHART, meta: {uuid: one}}\nversion: 1.0.0\n";
 const EDGES: [&str; 3] = [
     "shop.mart.orders > superset.dataset.big",
     "superset.chart.one > superset.dashboard.board",
@@ -101,6 +100,39 @@ fn a_database_uri_names_the_catalog_and_the_schema() {
 }
 
 #[test]
+fn two_servers_are_kept_apart_until_a_setting_joins_or_names_them() {
+    let setting = |name: &str, servers: &str| format!("[[catalog]]\nname = {name:?}\nnamespaces = [{servers}]\n");
+    let cases = [
+        ("postgres://db1", "", "shop"),
+        ("postgres://db2", "", "db1:5432/shop"),
+        ("postgres://db2", &setting("shop", r#""postgres://db1:5432", "postgres://db2:5432""#), "shop"),
+        ("postgres://db2", &setting("replica", r#""postgres://db1:5432/shop""#), "replica"),
+    ];
+    for (first, config, catalog) in cases {
+        let server = Server::configured(config);
+        server.import(json!({ "assets": [{ "name": "shop.mart.orders", "server": first }] }));
+        let output = import(&server, "superset", "e.zip", export(&chart("orders", &json!({ "columns": ["y"] }))), &[]);
+        assert_eq!(output.stderr.contains("another server already reports"), catalog.contains('/'), "{output:?}");
+        let edges: Vec<_> = server.column_edges().iter().map(|edge| edge.replace('"', "")).collect();
+        let expected = ["price > superset.dataset.big.p", "y > superset.chart.one.y"];
+        assert_eq!(edges, expected.map(|edge| format!("{catalog}.mart.orders.{edge}")));
+    }
+}
+
+#[test]
+fn servers_without_catalogs_contest_only_a_database_that_both_have() {
+    let server = Server::start();
+    let place = |name: &str, host: &str| {
+        let input = format!(r#"{{ name: "{name}", server: "mysql://{host}" }}"#);
+        let written = server.query(&format!("mutation {{ assetUpsert(input: {input}) {{ asset {{ name }} }} }}"));
+        texts(&written, "assetUpsert.asset.name").concat().replace('"', "")
+    };
+    assert_eq!(place("mysql.crm.t", "db1"), "mysql.crm.t");
+    assert_eq!(place("mysql.erp.t", "db2"), "mysql.erp.t");
+    assert_eq!(place("mysql.crm.t", "db2"), "db2:3306/mysql.crm.t");
+}
+
+#[test]
 fn a_damaged_export_prunes_nothing() {
     let (server, whole) = (Server::start(), export(&chart("big", &json!({}))));
     import(&server, "superset", "e.zip", &whole, &[]).ok();
@@ -114,6 +146,13 @@ fn a_damaged_export_prunes_nothing() {
         (export("slice_name: Prices\n"), 3, "e.zip/e/e.yaml: it has no dataset_uuid"),
         (export("slice_name: [a\nb: }"), 3, "e.zip/e/e.yaml: it is not YAML"),
         (export(&chart("other", &json!({}))), 3, "the chart's dataset is missing"),
+        (export(&BOARD[..BOARD.find("  C:").unwrap()]), 3, "e.zip/e/e.yaml: it has no version"),
+        (
+            zipped(&[("a.yaml", DATABASE), ("b.yaml", ORDERS), ("charts/e.yaml", "cache_timeout: 1")]),
+            3,
+            "it has no uuid",
+        ),
+        (zipped(&[("a.yaml", &DATABASE[..30]), ("c.yaml", BIG)]), 2, "the dataset's database is missing"),
     ];
     for (content, status, message) in cases {
         assert_fails(&import(&server, "superset", "e.zip", content, &["--prune"]), status, message);

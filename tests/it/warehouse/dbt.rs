@@ -87,6 +87,15 @@ fn only_a_whole_import_prunes() {
 }
 
 #[test]
+fn an_older_manifest_prunes_nothing_that_a_newer_one_gave() {
+    let server = Server::start();
+    import(&server, "dbt", &artifact("manifest", 2, project(Some(SQL))), &[]).ok();
+    let older = artifact("manifest", 1, json!({ "nodes": { "model.zoo.old": model("old", None, &[]) } }));
+    import(&server, "dbt", &older, &["--prune"]).ok();
+    assert_eq!(tasks(&server, "name"), ["model.zoo.diets", "model.zoo.old"]);
+}
+
+#[test]
 fn a_dry_run_says_the_same_and_writes_nothing() {
     let (server, manifest) = (Server::start(), artifact("manifest", 1, project(Some(SQL))));
     let before = server.revision();
@@ -121,6 +130,8 @@ fn the_wrong_format_suggests_the_right_one() {
         ("dbt", "table_name,column_name,data_type\nt,a,int\n", "columns"),
         ("columns", "QUERY_TEXT,USER_NAME\nselect 1,ann\n", "query-log"),
         ("query-log", "select a from t;\n", "sql"),
+        ("columns", "asset,owners\ndb.s.t,sales\n", "csv"),
+        ("sql", "2025-03-01 08:00:00 UTC [7] LOG:  statement: begin; drop table t;\n", "query-log"),
     ] {
         assert_contains(&import(&server, asked, content, &[]).stderr, &format!("`lineage import {right}`"));
     }

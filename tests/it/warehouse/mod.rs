@@ -5,6 +5,7 @@ mod coverage;
 mod dbt;
 mod query_log;
 mod samples;
+mod sql;
 
 use crate::support::*;
 

@@ -99,8 +99,8 @@ fn each_layout_is_recognised_and_its_failures_give_nothing() {
     let (good, bad, at) =
         ("insert into p.d.c select x from p.d.a", "insert into p.d.no select x from p.d.a", "2025-03-01 08:00:00 UTC");
     let destination = json!({ "project_id": "p", "dataset_id": "d", "table_id": "c" });
-    let csvlog = |severity, message: &str, query| {
-        format!("{at},u,p,7,,s1,1,,,,0,{severity},00000,{message},,,,,,{query},,,psql\n")
+    let csvlog = |line: u8, severity, message: &str, query| {
+        format!("{at},u,p,7,,s1,{line},,,,0,{severity},00000,{message},,,,,,{query},,,psql\n")
     };
     let logs = [
         format!("query_text,execution_status\n{good},SUCCESS\n{bad},FAIL\n"),
@@ -110,11 +110,11 @@ fn each_layout_is_recognised_and_its_failures_give_nothing() {
             json!({ "job_id": "2", "query": bad, "state": "DONE", "error_result": { "reason": "notFound" } }),
         ]),
         [
-            csvlog("LOG", &format!("statement: {bad}"), ""),
-            csvlog("ERROR", "no such table", bad),
-            csvlog("LOG", &format!("execute S_1: {good}"), ""),
+            csvlog(1, "LOG", &format!("statement: {bad}"), ""),
+            csvlog(2, "ERROR", "no such table", bad),
+            csvlog(3, "LOG", &format!("execute S_1: {good}"), ""),
             // A statement that does not parse is never logged, so its error is not the last one's.
-            csvlog("ERROR", "syntax error", "selec"),
+            csvlog(4, "ERROR", "syntax error", "selec"),
         ]
         .concat(),
         format!(
@@ -158,4 +158,39 @@ fn a_refused_statement_does_not_cost_the_others() {
     assert_eq!(output.status, 3, "{output:?}");
     assert_contains(&output.stdout, "Read 2 statements: 1 loaded, 1 skipped");
     assert_eq!((server.edges(), tasks(&server, "name").len()), (vec!["db.s.a > db.s.c".to_owned()], 1));
+}
+
+#[test]
+fn a_text_log_that_is_cut_within_a_line_prunes_nothing() {
+    let line =
+        |table: &str| format!("2025-03-01 08:00:00 UTC [7] u@db LOG:  statement: insert into {table} select 1\n");
+    let (server, log) = (Server::start(), line("a") + &line("b"));
+    import(&server, "query-log", &log, &[]).ok();
+    for lost in [3, 30, 60] {
+        assert_eq!(import(&server, "query-log", &log[..log.len() - lost], &["--prune"]).status, 3, "{lost}");
+        assert_eq!(tasks(&server, "name").len(), 2);
+    }
+}
+
+#[test]
+fn a_csvlog_and_a_jsonlog_of_the_same_lines_count_once() {
+    let (server, at) = (Server::start(), "2025-03-01 08:00:00 UTC");
+    for extension in ["csv", "json"] {
+        let rows = [
+            ("LOG", "statement: insert into no select 1", ""),
+            ("ERROR", "no such table", "insert into no select 1"),
+            ("LOG", "statement: create table t (x int)", ""),
+        ];
+        let rows = (1..).zip(rows).map(|(line, (severity, message, sql))| match extension {
+            "csv" => format!("{at},u,db,7,,s1,{line},,,,0,{severity},00000,{message},,,,,,{sql},,,psql\n"),
+            _ => lines([json!({ "timestamp": at, "dbname": "db", "session_id": "s1", "line_num": line,
+                "error_severity": severity, "message": message, "statement": sql })]),
+        });
+        server.folder.write(&format!("log/pg.{extension}"), rows.collect::<String>());
+    }
+    assert_contains(
+        &server.folder.run(&["import", "query-log", "log"]).ok(),
+        "3 skipped: the statement is listed twice",
+    );
+    assert_eq!(server.assets(), ["db.public.t"]);
 }

@@ -9,7 +9,7 @@ use tokio_postgres::config::Host;
 use tokio_postgres::{Config, Row};
 
 use crate::ingest::import::{Asset, Column, Member, Sql, Task, Translation};
-use crate::model::{AssetKind, AssetName, Dialect, without_secrets};
+use crate::model::{AssetKind, AssetName, Dialect};
 
 /// One statement, so one snapshot. Partitions are their parent's, and an extension's tables are not the user's.
 const RELATIONS: &str = "
@@ -28,15 +28,14 @@ GROUP BY c.oid, n.nspname, c.relname, c.relkind
 ORDER BY 2, 3";
 const PATIENCE: Duration = Duration::from_secs(300);
 
-/// The relations, and the tasks of the views among them.
 pub struct Database {
-    pub assets: Translation,
-    views: Vec<(AssetName, String)>,
+    server: Option<String>,
+    /// Each with its query, if it is a view.
+    relations: Vec<(AssetName, Asset, Option<String>)>,
 }
 
-pub fn read(url: &str, origin: &str) -> anyhow::Result<Database> {
+pub fn read(url: &str) -> anyhow::Result<Database> {
     let (config, tls) = tls::configure(url)?;
-    let server = server(&config);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let rows = runtime.block_on(async {
         let ask = async {
@@ -48,9 +47,8 @@ pub fn read(url: &str, origin: &str) -> anyhow::Result<Database> {
         };
         tokio::time::timeout(PATIENCE, ask).await.context("it did not answer in time")?.map_err(anyhow::Error::from)
     });
-    let rows = rows.with_context(|| format!("cannot read {}", without_secrets(url)))?;
-    let mut database = Database { assets: Translation::new(origin.into()), views: Vec::new() };
-    rows.iter().try_for_each(|row| database.add(row, server.as_deref()))?;
+    let mut database = Database { server: server(&config), relations: Vec::new() };
+    rows?.iter().try_for_each(|row| database.add(row))?;
     Ok(database)
 }
 
@@ -66,7 +64,7 @@ fn server(config: &Config) -> Option<String> {
 }
 
 impl Database {
-    fn add(&mut self, row: &Row, server: Option<&str>) -> anyhow::Result<()> {
+    fn add(&mut self, row: &Row) -> anyhow::Result<()> {
         let name = AssetName::new(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?).map_err(|why| anyhow!(why))?;
         let kind = match row.try_get(3)? {
             "v" => AssetKind::View,
@@ -75,14 +73,13 @@ impl Database {
         };
         let (names, types, comments): (Vec<String>, Vec<String>, Vec<String>) =
             (row.try_get(6)?, row.try_get(7)?, row.try_get(8)?);
-        let count = names.len();
         let columns = names.into_iter().zip(types).zip(comments).map(|((name, data_type), comment)| Column {
             data_type: Some(data_type),
             description: Some(comment),
             ..Column::named(name)
         });
         let asset = Asset {
-            server: server.map(String::from),
+            server: self.server.clone(),
             kind: Some(Member(kind)),
             platform: Some("postgres".into()),
             description: Some(row.try_get::<_, Option<String>>(4)?.unwrap_or_default()),
@@ -90,25 +87,29 @@ impl Database {
             columns_complete: true,
             ..Asset::named(&name)
         };
-        self.assets.add(&name, count, asset);
-        self.views.extend(row.try_get::<_, Option<String>>(5)?.map(|query| (name, query)));
+        self.relations.push((name, asset, row.try_get(5)?));
         Ok(())
     }
 
-    /// `catalog` is what the graph calls the database, if not by its own name.
-    pub fn view_tasks(&self, origin: &str, catalog: Option<&str>) -> impl Iterator<Item = Task> {
-        self.views.iter().filter_map(move |(name, query)| {
+    /// Its server, and one of its tables.
+    pub fn sample(&self) -> Option<(&str, &AssetName)> {
+        self.server.as_deref().zip(self.relations.first().map(|(name, ..)| name))
+    }
+
+    /// `catalog` is what the graph calls the database, if that is known.
+    pub fn translate(self, catalog: Option<&str>, translation: &mut Translation) {
+        let mut views = Vec::new();
+        for (name, asset, query) in self.relations {
+            translation.add(&name, asset.columns.as_ref().map_or(0, Vec::len), asset);
+            views.extend(query.map(|query| (name, query)));
+        }
+        for (name, text) in views {
             let parts = name.parts();
             let catalog = catalog.unwrap_or(&parts.catalog);
-            let sql = Sql {
-                text: query.clone(),
-                dialect: Some(Member(Dialect::Postgres)),
-                catalog: Some(catalog.into()),
-                schema: None,
-                output: Some(AssetName::new(catalog, &parts.schema, &parts.object).ok()?.to_string()),
-            };
-            let name = sql.output.clone()?;
-            Some(Task { sql: Some(sql), ..Task::named(origin, name) })
-        })
+            let Ok(view) = AssetName::new(catalog, &parts.schema, &parts.object) else { continue };
+            let (dialect, output) = (Some(Member(Dialect::Postgres)), Some(view.to_string()));
+            let sql = Some(Sql { text, dialect, catalog: Some(catalog.into()), schema: None, output });
+            translation.add(&view, 0, Task { sql, ..Task::named(&translation.origin, &view) });
+        }
     }
 }
