@@ -34,6 +34,16 @@ test("pointing at a card traces it, and the keyboard reaches those out of sight"
   await expect(last).toBeInViewport();
 });
 
+test("a large graph draws only the cards in sight, and finds the others", async ({ page, empty }) => {
+  await empty.connect(...Array.from({ length: 130 }, (_, at): [string, string] => [`d.s.t${at}`, `d.s.t${at + 1}`]));
+  await page.goto(empty.link("?asset=d.s.t0&view=graph&depth=all"));
+  await expect(card(page, "d.s.t1")).toBeInViewport();
+  await expect(card(page, "d.s.t130")).toHaveCount(0);
+  await page.getByLabel("Find a node").fill("t130");
+  await expect(card(page, "d.s.t130")).toBeInViewport();
+  await expect(page.locator("g.wire", { hasText: "t129 to t130" })).toBeAttached();
+});
+
 test("long names fit their cards and their table", async ({ page, empty }) => {
   const [place, long] = ["a_catalog_with_a_long_name.and_a_schema_to_match", "stg_payments__balance_transaction"];
   await empty.connect([`${place}.${long}_from_the_activity_report_tmp`, `${place}.${long}`]);

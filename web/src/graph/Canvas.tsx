@@ -3,7 +3,7 @@
 import "@xyflow/react/dist/base.css";
 import "../styles/graph.css";
 
-import { Background, MiniMap, ReactFlow, ReactFlowProvider, useReactFlow } from "@xyflow/react";
+import { Background, MiniMap, Position, ReactFlow, ReactFlowProvider, useReactFlow } from "@xyflow/react";
 import { Maximize, Minus, Plus, WandSparkles } from "lucide-react";
 import { useMemo, useRef, useState, type ReactNode } from "react";
 
@@ -165,6 +165,11 @@ function nodesOf({ drawing, layout }: Placed, panel?: string, found?: string): C
       position: { x, y },
       ...size,
       measured: size,
+      // Given these, React Flow need not draw every card once to find them.
+      handles: [
+        { type: "target", position: Position.Left, x: 0, y: 0 },
+        { type: "source", position: Position.Right, x: width, y: 0 },
+      ],
       data: { card, chosen: card.id === found || (panel !== undefined && card.panel === panel) },
     };
   });

@@ -38,10 +38,17 @@ export interface Layout {
 type Graph = InstanceType<typeof dagre.graphlib.Graph<GraphLabel, NodeLabel, EdgeLabel>>;
 
 const SPACING = 16;
+/** With more cards than this, finding the shortest wires takes seconds, and nearly shortest will do. */
+const LARGE = 120;
 
 export function layOut({ sizes, links, kept }: Problem): Layout {
   const graph: Graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: SPACING, edgesep: 8 });
+  graph.setGraph({
+    rankdir: "LR",
+    ranker: sizes.size > LARGE ? "tight-tree" : "network-simplex",
+    nodesep: SPACING,
+    edgesep: 8,
+  });
   // Dagre orders and stacks the cards. How far apart the ranks are is decided here.
   for (const [id, { height }] of sizes) graph.setNode(id, { width: 2, height });
   for (const [from, to] of links) if (from !== to) graph.setEdge(from, to, {});
