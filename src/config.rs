@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer};
 use crate::access::{AuthSettings, Grant};
 use crate::ingest::decode_text;
 use crate::model::{
-    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, normal_namespace, parse_duration,
+    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, into_set, normal_namespace,
+    parse_duration, redact,
 };
 use crate::notify::WebhookSettings;
 use crate::plan::Rules;
@@ -35,6 +36,9 @@ pub struct Config {
     pub keep: Keep,
     pub limits: Limits,
     pub webhooks: WebhookSettings,
+    /// As it was written, to tell what has changed.
+    #[serde(skip)]
+    written: toml::Table,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -72,6 +76,12 @@ pub struct Limits {
     pub page: usize,
     /// Writes waiting for the disk. One more is answered 503.
     pub queue: usize,
+    /// All the large bodies that are being received or worked on.
+    pub bodies_bytes: usize,
+    pub connections: usize,
+    /// How long a client may take over a request's headers, stay silent between requests, or not read its answer.
+    #[serde(deserialize_with = "seconds")]
+    pub idle: Duration,
 }
 
 impl Default for Limits {
@@ -86,6 +96,9 @@ impl Default for Limits {
             time: Duration::from_secs(30),
             page: 10_000,
             queue: 1_024,
+            bodies_bytes: 256 << 20,
+            connections: 10_000,
+            idle: Duration::from_secs(75),
         }
     }
 }
@@ -113,16 +126,23 @@ pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D
 impl Config {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let bytes = std::fs::read(path).with_context(|| format!("cannot read the configuration {}", path.display()))?;
+        Self::of_file(path, &bytes)
+    }
+
+    pub fn of_file(path: &Path, bytes: &[u8]) -> anyhow::Result<Self> {
         let mut config =
-            Self::parse(&decode_text(&bytes)).with_context(|| format!("{} is not valid", path.display()))?;
-        if let (Some(file), Some(folder)) = (&mut config.auth.jwks_file, path.parent()) {
-            *file = folder.join(&*file);
+            Self::parse(&decode_text(bytes)).with_context(|| format!("{} is not valid", path.display()))?;
+        for file in config.auth.jwks_file.iter_mut().chain(&mut config.auth.secret_file) {
+            *file = path.parent().unwrap_or(Path::new("")).join(&*file);
         }
         Ok(config)
     }
 
     pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let mut config: Self = toml::from_str(text)?;
+        // The error quotes its line.
+        let explain = |error: toml::de::Error| anyhow!("{}", redact(&error.to_string()));
+        let mut config =
+            Self { written: toml::from_str(text).map_err(explain)?, ..toml::from_str(text).map_err(explain)? };
         for catalog in &mut config.catalogs {
             check_part(&catalog.name).map_err(|why| anyhow!("the name of a [[catalog]] is not valid: {why}"))?;
             catalog.namespaces.iter_mut().for_each(|namespace| *namespace = normal_namespace(namespace));
@@ -133,7 +153,21 @@ impl Config {
         }
         config.policy().check().map_err(anyhow::Error::msg)?;
         config.auth.check()?;
+        if config.limits.idle.is_zero() || config.limits.connections == 0 {
+            bail!("[limits] `idle` and `connections` must be more than zero");
+        }
         Ok(config)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty()
+    }
+
+    /// The settings that differ from a running server's, and that it cannot take up.
+    pub fn needs_restart_for(&self, running: &Self) -> Vec<String> {
+        let differs = |key: &&String| self.written.get(*key) != running.written.get(*key);
+        let changed = self.written.keys().chain(running.written.keys()).filter(differs);
+        into_set(changed.filter(|key| !["auth", "grant"].contains(&key.as_str())).cloned())
     }
 
     pub fn naming(&self) -> Naming {

@@ -8,8 +8,11 @@ use anyhow::{Context, bail};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+use crate::access::one_a_line;
 use crate::engine::FORMAT;
 use crate::store::{Embedded, StoreError};
+
+const KEYS: &str = "signing.key";
 
 #[derive(Clone, Debug)]
 pub struct DataFolder(PathBuf);
@@ -28,7 +31,11 @@ impl DataFolder {
     }
 
     pub fn has_key(&self) -> bool {
-        self.0.join("signing.key").exists()
+        self.key_path().exists()
+    }
+
+    pub fn key_path(&self) -> PathBuf {
+        self.0.join(KEYS)
     }
 
     fn create(&self) -> anyhow::Result<()> {
@@ -46,11 +53,7 @@ impl DataFolder {
         let path = self.0.join(name);
         if !path.exists() {
             self.create()?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.0)
-                .with_context(|| format!("cannot write to {}", self.0.display()))?;
-            writeln!(file, "{}", content()?)?;
-            file.as_file().sync_all()?;
-            match file.persist_noclobber(&path) {
+            match self.draft(content()?.as_bytes())?.persist_noclobber(&path) {
                 Err(error) if error.error.kind() != ErrorKind::AlreadyExists => return Err(error.error.into()),
                 _ => fs::File::open(&self.0)?.sync_all()?,
             }
@@ -58,16 +61,53 @@ impl DataFolder {
         Ok(fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?.trim().to_owned())
     }
 
-    pub fn signing_key(&self) -> anyhow::Result<Vec<u8>> {
-        let key = self.read_or_create("signing.key", || {
-            let mut bytes = [0; 32];
-            getrandom::fill(&mut bytes)?;
-            Ok(URL_SAFE_NO_PAD.encode(bytes))
-        })?;
-        if key.len() < 32 {
+    fn draft(&self, content: &[u8]) -> anyhow::Result<tempfile::NamedTempFile> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)
+            .with_context(|| format!("cannot write to {}", self.0.display()))?;
+        file.write_all(&[content, b"\n"].concat())?;
+        file.as_file().sync_all()?;
+        Ok(file)
+    }
+
+    /// The key that signs, then the earlier ones that are still accepted.
+    pub fn signing_keys(&self) -> anyhow::Result<Vec<Vec<u8>>> {
+        let keys = one_a_line(&self.read_or_create(KEYS, new_key)?);
+        if keys.is_empty() || keys.iter().any(|key| key.len() < 32) {
             bail!("the signing key in {} is too short; delete it to have a new one made", self.0.display());
         }
-        Ok(key.into_bytes())
+        Ok(keys)
+    }
+
+    pub fn signing_key(&self) -> anyhow::Result<Vec<u8>> {
+        Ok(self.signing_keys()?.swap_remove(0))
+    }
+
+    /// Returns the new key.
+    pub fn rotate_key(&self) -> anyhow::Result<Vec<u8>> {
+        let key = new_key()?.into_bytes();
+        self.replace_keys(&[vec![key.clone()], self.signing_keys()?].concat())?;
+        Ok(key)
+    }
+
+    /// Returns the earlier keys, which are gone.
+    pub fn retire_keys(&self) -> anyhow::Result<Vec<Vec<u8>>> {
+        let mut keys = self.signing_keys()?;
+        let earlier = keys.split_off(1);
+        self.replace_keys(&keys)?;
+        Ok(earlier)
+    }
+
+    fn replace_keys(&self, keys: &[Vec<u8>]) -> anyhow::Result<()> {
+        let file = self.draft(&keys.join(&b'\n'))?;
+        // Run by root, it must leave the file to the server's user.
+        #[cfg(unix)]
+        std::os::unix::fs::fchown(
+            &file,
+            Some(std::os::unix::fs::MetadataExt::uid(&self.key_path().metadata()?)),
+            None,
+        )?;
+        file.persist(self.key_path())?;
+        Ok(fs::File::open(&self.0)?.sync_all()?)
     }
 
     /// The version is checked in a file of its own first, because merely opening sled writes to its files.
@@ -97,4 +137,10 @@ impl DataFolder {
         let is_held = matches!(fs::File::open(&path).ok()?.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
         is_held.then(|| Some(fs::read_to_string(&path).ok()?.trim().to_owned()))?
     }
+}
+
+fn new_key() -> anyhow::Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)?;
+    Ok(URL_SAFE_NO_PAD.encode(bytes))
 }

@@ -13,6 +13,7 @@ mod engine;
 mod folder;
 mod graph;
 mod ingest;
+mod metrics;
 mod model;
 mod notify;
 mod plan;

@@ -19,6 +19,8 @@ pub(super) struct Side {
     /// What was on it before it last changed, so that the news of a removal still gets through.
     before: Arc<FxHashSet<AssetId>>,
     walked_at: u64,
+    /// The fingerprint of the rights that it was walked with.
+    walked_by: u64,
 }
 
 #[derive(Clone)]
@@ -43,7 +45,19 @@ impl Side {
 
     fn new(view: &View, root: Root, direction: Direction, interrupt: &Interrupt) -> Result<Self, ReadError> {
         let assets = root.reach(view, direction, interrupt)?;
-        Ok(Self { root, direction, assets, before: Arc::default(), walked_at: view.revision() })
+        let (walked_at, walked_by) = (view.revision(), view.rights().fingerprint());
+        Ok(Self { root, direction, assets, before: Arc::default(), walked_at, walked_by })
+    }
+
+    /// Walks again if the viewer's grants have changed.
+    pub fn follow_grants(&mut self, view: &View, interrupt: &Interrupt) -> Result<(), ReadError> {
+        if self.walked_by != view.rights().fingerprint() {
+            *self = match &self.root {
+                Root::Asset(asset) => Self::of_asset(view, *asset, self.direction, interrupt),
+                Root::Owned(holdings) => Self::upstream_of_owner(view, &holdings.owner, interrupt),
+            }?;
+        }
+        Ok(())
     }
 
     /// Walks again if the revision may have moved the side.
@@ -89,6 +103,7 @@ impl Root {
     ) -> Result<Arc<FxHashSet<AssetId>>, ReadError> {
         let terrain = AssetTerrain::new(view, direction, None);
         let starts = match self {
+            Self::Asset(asset) if !view.may_read(*asset) => return Ok(Arc::default()),
             Self::Asset(asset) => vec![view.graph().surviving(*asset)],
             Self::Owned(holdings) => holdings.with_inputs(&terrain.gate),
         };

@@ -127,6 +127,7 @@ impl ChangeReader {
     pub fn read(&mut self, view: &View, most: usize, interrupt: &Interrupt) -> Result<Vec<Seen<ChangeAt>>, ReadError> {
         let (archive, gate, last) = (&view.sources().archive, Gate::new(view), view.revision());
         let (mut found, mut turn) = (Vec::new(), 0);
+        self.sides.iter_mut().try_for_each(|side| side.follow_grants(view, interrupt))?;
         while !self.position.is_past(last) {
             self.position = view.still_kept(self.position)?;
             let revisions = match archive.recent_revisions(self.position.revision, last) {
@@ -275,6 +276,11 @@ impl Seen<ChangeAt> {
     /// The edits that the viewer may see.
     pub(super) fn edits(&self) -> impl Iterator<Item = &Edit> {
         self.change().edits.iter().filter(|edit| self.view.shows_edit(self.change().asset, edit))
+    }
+
+    /// Just before it in the feed.
+    pub fn position(&self) -> Position {
+        Position { revision: self.revision(), change: self.item.place as u32 }
     }
 
     pub fn cursor(&self) -> String {

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Deserializer};
 
@@ -10,7 +11,7 @@ use crate::graph::SchemaKey;
 use crate::model::{Actor, Asset, Field, Naming, Pattern, glob};
 use crate::plan::Authority;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grant {
     /// `*` is everyone with a valid token.
@@ -24,7 +25,7 @@ pub struct Grant {
     admin: bool,
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 enum Selector {
     Names(Pattern),
     Workspace(String),
@@ -86,13 +87,28 @@ impl Selector {
 }
 
 pub struct Grants {
-    grants: Vec<Grant>,
+    grants: ArcSwap<Vec<Grant>>,
     naming: Arc<Naming>,
 }
 
 impl Grants {
     pub fn new(grants: Vec<Grant>, naming: Arc<Naming>) -> Self {
-        Self { grants, naming }
+        Self { grants: ArcSwap::from_pointee(grants), naming }
+    }
+
+    pub fn replace(&self, grants: Vec<Grant>) {
+        if **self.grants.load() != grants {
+            self.grants.store(Arc::new(grants));
+        }
+    }
+
+    pub fn copy_from(&self, other: &Self) {
+        self.grants.store(other.grants.load_full());
+    }
+
+    /// Whether the grants have been replaced since these rights were worked out.
+    pub fn have_overtaken(&self, rights: &Rights) -> bool {
+        !Arc::ptr_eq(&self.grants.load(), &rights.granted_by)
     }
 
     pub fn rights(&self, actor: Actor) -> Arc<Rights> {
@@ -100,7 +116,8 @@ impl Grants {
             grant.subjects.iter().any(|subject| *subject == *actor.subject)
                 || grant.groups.iter().any(|group| group == "*" || actor.groups.iter().any(|own| **own == **group))
         };
-        let grants: Vec<_> = self.grants.iter().filter(applies).collect();
+        let granted_by = self.grants.load_full();
+        let grants: Vec<_> = granted_by.iter().filter(applies).collect();
         let all = |selectors: fn(&Grant) -> &Vec<Selector>| {
             grants.iter().flat_map(|grant| selectors(grant)).cloned().collect::<Vec<_>>()
         };
@@ -112,7 +129,7 @@ impl Grants {
             code: grants.iter().any(|grant| grant.code),
             tasks: grants.iter().flat_map(|grant| &grant.tasks).cloned().collect(),
         };
-        Arc::new(Rights { actor, reading, write, naming: self.naming.clone() })
+        Arc::new(Rights { actor, reading, write, naming: self.naming.clone(), granted_by })
     }
 }
 
@@ -131,6 +148,7 @@ pub struct Rights {
     reading: Reading,
     write: Vec<Selector>,
     naming: Arc<Naming>,
+    granted_by: Arc<Vec<Grant>>,
 }
 
 impl Rights {

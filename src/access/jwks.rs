@@ -49,7 +49,17 @@ impl Jwks {
         Ok(Some(Self { source, keys: ArcSwap::from_pointee(keys), reading: Arc::default() }))
     }
 
-    pub async fn key(self: &Arc<Self>, id: Option<&str>, algorithm: Algorithm) -> Result<DecodingKey, Denied> {
+    /// Whether what the keys said when they were read then still holds.
+    pub fn is_as_read_at(&self, read_at: Instant) -> bool {
+        self.keys.load().1 == Some(read_at) && read_at.elapsed() <= MAX_AGE
+    }
+
+    /// With the time when it was read.
+    pub async fn key(
+        self: &Arc<Self>,
+        id: Option<&str>,
+        algorithm: Algorithm,
+    ) -> Result<(DecodingKey, Instant), Denied> {
         let age = || self.keys.load().1.map_or(Duration::MAX, |read_at| read_at.elapsed());
         if age() > MAX_AGE || self.find(id, algorithm).is_none() {
             let asked_at = Instant::now();
@@ -64,15 +74,15 @@ impl Jwks {
         self.find(id, algorithm).ok_or_else(|| Denied("the token's key is not among the issuer's keys".into()))
     }
 
-    fn find(&self, id: Option<&str>, algorithm: Algorithm) -> Option<DecodingKey> {
+    fn find(&self, id: Option<&str>, algorithm: Algorithm) -> Option<(DecodingKey, Instant)> {
         let fits = |key: &&Jwk| {
             (id.is_none() || key.common.key_id.as_deref() == id)
                 && key.common.public_key_use != Some(PublicKeyUse::Encryption)
                 && key.common.key_algorithm.as_ref().is_none_or(|own| own.to_string() == format!("{algorithm:?}"))
         };
-        let keys = self.keys.load();
-        let mut keys = keys.0.iter().filter(fits).filter_map(|key| DecodingKey::from_jwk(key).ok());
-        keys.find(|key| key.family().algorithms().contains(&algorithm))
+        let (keys, read_at) = &**self.keys.load();
+        let mut keys = keys.iter().filter(fits).filter_map(|key| DecodingKey::from_jwk(key).ok());
+        keys.find(|key| key.family().algorithms().contains(&algorithm)).zip(*read_at)
     }
 
     /// While the issuer cannot be reached, its last known keys go on working.

@@ -1,10 +1,13 @@
 //! Limits on a GraphQL document, checked before the library sees it: its own come too late to stop a stack
 //! overflow in its parser, or fragments that double at each step.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
-use async_graphql::parser::types::{ExecutableDocument, Selection, SelectionSet};
-use async_graphql::{Name, Pos, ServerError};
+use async_graphql::parser::types::{
+    BaseType, ExecutableDocument, Selection, SelectionSet, TypeSystemDefinition, VariableDefinition,
+};
+use async_graphql::{Name, Pos, Positioned, ServerError};
 use parking_lot::RwLock;
 
 use super::call::error;
@@ -74,7 +77,30 @@ fn parse(text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError>
         fields += expansion.measure(&operation.node.selection_set.node, 1)?.fields;
         expansion.check_fields(fields, operation.pos)?;
     }
+    document.operations.iter().flat_map(|(_, it)| &it.node.variable_definitions).try_for_each(check_type)?;
     Ok(document)
+}
+
+/// The library panics on a default for a list of a type that it does not know.
+fn check_type(variable: &Positioned<VariableDefinition>) -> Result<(), ServerError> {
+    static KNOWN: LazyLock<HashSet<Name>> = LazyLock::new(|| {
+        let schema = async_graphql::parser::parse_schema(super::sdl()).into_iter();
+        let declared = schema.flat_map(|schema| schema.definitions).filter_map(|definition| match definition {
+            TypeSystemDefinition::Type(declared) => Some(declared.node.name.node),
+            _ => None,
+        });
+        declared.chain(["Boolean", "Float", "ID", "Int", "String"].map(Name::new)).collect()
+    });
+    let (mut base, mut needs_check) = (&variable.node.var_type.node.base, false);
+    while let BaseType::List(item) = base {
+        (base, needs_check) = (&item.base, variable.node.default_value.is_some());
+    }
+    match base {
+        BaseType::Named(name) if needs_check && !KNOWN.contains(name) => {
+            Err(error("GRAPHQL_VALIDATION_FAILED", format!("Unknown type \"{name}\"")).into_server_error(variable.pos))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Where brackets first nest too deep, leaving out strings and comments.

@@ -7,14 +7,22 @@ mod http;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 pub use self::graphql::{change_kinds, sdl};
-pub use self::http::router;
+pub use self::http::Front;
 use crate::access::Authenticator;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::notify::Webhooks;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    Starting,
+    Serving,
+    Stopping,
+}
 
 /// What every request shares.
 pub struct Service {
@@ -29,6 +37,10 @@ pub struct Service {
     workers: Arc<Semaphore>,
     /// Places in the line for such a turn.
     waiting: Semaphore,
+    /// Room for large bodies, in KiB.
+    bodies: Arc<Semaphore>,
+    phase: Mutex<Phase>,
+    /// Set once subscriptions must end.
     stopping: watch::Sender<bool>,
     rehearsals: http::Rehearsals,
 }
@@ -46,6 +58,10 @@ impl Service {
             documents: guard::Documents::default(),
             workers: Arc::new(Semaphore::new(cores.max(2))),
             waiting: Semaphore::new(config.limits.queue),
+            bodies: Arc::new(Semaphore::new(
+                config.limits.bodies_bytes.max(config.limits.body_bytes).div_ceil(1 << 10),
+            )),
+            phase: Mutex::new(Phase::Starting),
             stopping: watch::Sender::new(false),
             rehearsals: http::Rehearsals::default(),
             engine,
@@ -55,7 +71,21 @@ impl Service {
         })
     }
 
-    /// Makes `/readyz` say no, and ends every subscription. Other requests under way still finish.
+    /// It changes only what `/readyz` says.
+    pub fn set_phase(&self, phase: Phase) {
+        *self.phase.lock() = phase;
+    }
+
+    fn why_not_ready(&self) -> Option<String> {
+        let phase = *self.phase.lock();
+        match phase {
+            Phase::Starting => Some(http::LOADING.into()),
+            Phase::Serving => self.engine.failure(),
+            Phase::Stopping => Some("stopping".into()),
+        }
+    }
+
+    /// Ends every subscription. Other requests under way still finish.
     pub async fn stop(&self) {
         self.stopping.send_replace(true);
         self.stopping.closed().await;

@@ -65,6 +65,11 @@ impl Client {
         };
         if let Some(url) = &options.url {
             let url = if url.contains("://") { url.clone() } else { format!("http://{url}") };
+            let needs_secret =
+                options.token.is_none() && folder.server_url().as_deref() != Some(url.trim_end_matches('/'));
+            if needs_secret && let Ok(Some(key)) = options.shared_key() {
+                return Ok(Self::new(&url, Credentials::Key(key), None));
+            }
             // A token for this folder is not handed to a server elsewhere.
             return Ok(Self::new(&url, credentials(folder.has_key() && is_loopback_url(&url))?, None));
         }
@@ -87,8 +92,13 @@ impl Client {
                 Ok(store) => {
                     // The folder's own key is all that a command needs, unless it brings a token.
                     let auth = if options.token.is_some() { config.auth.clone() } else { Default::default() };
-                    let authenticator = Authenticator::new(&folder.signing_key()?, &auth)?;
-                    let host = Host::start(listen("127.0.0.1:0")?, Arc::new(store), config, Some(authenticator))?;
+                    let authenticator = Authenticator::new(&folder.signing_keys()?, &auth)?;
+                    let host = Host::start(
+                        listen("127.0.0.1:0", &config.limits)?,
+                        Arc::new(store),
+                        config,
+                        Some(authenticator),
+                    )?;
                     return Ok(Self::new(&host.url.clone(), credentials(true)?, Some(host)));
                 }
                 Err(error)

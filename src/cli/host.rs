@@ -5,14 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::serve::ListenerExt;
 use tokio::runtime::Runtime;
-use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
 
 use crate::access::Authenticator;
-use crate::api::{Service, router};
-use crate::config::Config;
+use crate::api::{Front, Service};
+use crate::config::{Config, Limits};
 use crate::engine::Engine;
 use crate::notify::Webhooks;
 use crate::store::Store;
@@ -22,39 +19,43 @@ const DRAIN_TIME: Duration = Duration::from_secs(20);
 /// Resolving a GraphQL document as deep as the limit allows needs more than the usual 2 MiB.
 const STACK_BYTES: usize = 16 << 20;
 
+/// A port that answers probes while the graph loads.
+pub struct Listener {
+    pub address: SocketAddr,
+    pub runtime: Runtime,
+    front: Arc<Front>,
+}
+
+pub fn listen(address: &str, limits: &Limits) -> anyhow::Result<Listener> {
+    let listener = std::net::TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let (address, front) = (listener.local_addr()?, runtime.block_on(async { Front::open(listener, limits) })?);
+    Ok(Listener { address, runtime, front })
+}
+
 /// Dropping it lets requests and writes finish, then stops.
 pub struct Host {
     pub url: String,
     pub engine: Arc<Engine>,
     pub webhooks: Arc<Webhooks>,
-    service: Arc<Service>,
-    running: Option<(Runtime, oneshot::Sender<()>, JoinHandle<std::io::Result<()>>)>,
+    pub service: Arc<Service>,
+    running: Option<(Runtime, Arc<Front>)>,
 }
 
 impl Host {
     pub fn start(
-        listener: std::net::TcpListener,
+        Listener { address, runtime, front }: Listener,
         store: Arc<dyn Store>,
         config: Config,
         authenticator: Option<Authenticator>,
     ) -> anyhow::Result<Self> {
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
         let engine = Engine::open(store, &config)?;
         // A crash may have come between a write and the analysis that it called for.
         runtime.block_on(engine.refresh());
         let webhooks = Webhooks::open(engine.clone(), config.webhooks.clone())?;
         let service = Service::new(engine.clone(), webhooks.clone(), config, authenticator);
-
-        let url = url_of(listener.local_addr()?);
-        listener.set_nonblocking(true)?;
-        let listener = runtime
-            .block_on(async { tokio::net::TcpListener::from_std(listener) })?
-            .tap_io(|stream| _ = stream.set_nodelay(true));
-        let (stop, stopped) = oneshot::channel();
-        let server = axum::serve(listener, router(service.clone())).with_graceful_shutdown(async { _ = stopped.await });
-        let server = runtime.spawn(server.into_future());
-        Ok(Self { url, engine, webhooks, service, running: Some((runtime, stop, server)) })
+        front.serve(service.clone());
+        Ok(Self { url: url_of(address), engine, webhooks, service, running: Some((runtime, front)) })
     }
 
     pub fn runtime(&self) -> &Runtime {
@@ -64,10 +65,9 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        let Some((runtime, stop, server)) = self.running.take() else { return };
-        stop.send(()).ok();
+        let Some((runtime, front)) = self.running.take() else { return };
         runtime.block_on(async {
-            let drained = async { tokio::join!(self.service.stop(), server) };
+            let drained = async { tokio::join!(self.service.stop(), front.close()) };
             if tokio::time::timeout(DRAIN_TIME, drained).await.is_err() {
                 tracing::warn!("some requests had not finished after {DRAIN_TIME:?}");
             }
@@ -75,10 +75,6 @@ impl Drop for Host {
         self.engine.close();
         runtime.shutdown_background();
     }
-}
-
-pub fn listen(address: &str) -> anyhow::Result<std::net::TcpListener> {
-    std::net::TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))
 }
 
 /// A server that listens everywhere is reached on loopback.

@@ -1,4 +1,4 @@
-//! Commands and their output. Apart from `serve`, `token` and `sql`, each is a client of the public API.
+//! Commands and their output. Apart from `serve`, `token`, `key` and `sql`, each is a client of the public API.
 //!
 //! Results go to stdout; progress and warnings go to stderr.
 
@@ -12,12 +12,16 @@ mod fork;
 mod host;
 mod impact;
 mod import;
+mod key;
+mod logging;
 mod output;
 mod overview;
 mod query;
+mod reload;
 mod report;
 mod search;
 mod serve;
+mod signals;
 mod sql;
 mod token;
 mod walk;
@@ -61,7 +65,7 @@ struct Options {
     /// The server [default: the one that holds the data folder; if none runs, the folder itself]
     #[arg(long, global = true, env = "LINEAGE_URL")]
     url: Option<String>,
-    /// A token [default: the administrator's, signed with the data folder's key]
+    /// A token [default: the administrator's, signed with the data folder's key or the shared secret]
     #[arg(long, global = true, env = "LINEAGE_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// How to print results
@@ -73,8 +77,11 @@ struct Options {
 enum Command {
     /// Run the server
     Serve(serve::Serve),
-    /// Print a token, signed with the data folder's key
+    /// Print a token, signed with the shared secret or else the data folder's key
     Token(token::Token),
+    /// Change the data folder's signing key
+    #[command(subcommand)]
+    Key(key::Key),
     /// Load lineage from files
     Import(import::Import),
     /// Show a script's lineage; stores nothing and needs no server
@@ -116,15 +123,14 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a command that did not fail ended.
+/// How a command ended.
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Done = 0,
     Finding = 1,
+    CouldNot = 2,
     InPart = 3,
 }
-
-const COULD_NOT: u8 = 2;
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
@@ -139,7 +145,7 @@ pub fn run() -> ExitCode {
         }
         Err(error) => {
             output::tell("error", &format!("{error:#}"));
-            ExitCode::from(COULD_NOT)
+            ExitCode::from(Status::CouldNot as u8)
         }
     }
 }
@@ -149,6 +155,7 @@ impl Command {
         match self {
             Self::Serve(serve) => serve.run(options),
             Self::Token(token) => token.run(options),
+            Self::Key(key) => key.run(options),
             Self::Import(import) => import.run(options),
             Self::Sql(sql) => sql.run(options),
             Self::Upstream(walk) => walk.run(options, Direction::Upstream),
@@ -182,8 +189,17 @@ impl Options {
     }
 
     fn read_config(&self) -> anyhow::Result<Config> {
-        let usual = Some(Path::new("lineage.toml")).filter(|path| path.exists());
-        self.config.as_deref().or(usual).map_or_else(|| Ok(Config::default()), Config::read)
+        let path = self.config_path();
+        if self.config.is_some() || path.exists() { Config::read(path) } else { Ok(Config::default()) }
+    }
+
+    fn config_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new("lineage.toml"))
+    }
+
+    /// What signs for every server that shares the configuration's secret, if it names one.
+    fn shared_key(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        Ok(self.read_config()?.auth.secrets()?.first().map(|secret| crate::access::own_key_of(secret)))
     }
 }
 

@@ -6,14 +6,17 @@ use std::time::Duration;
 
 use anyhow::bail;
 use clap::Args;
-use tracing_subscriber::EnvFilter;
 
 use super::client::Client;
 use super::host::{Host, listen};
+use super::logging::{self, LogFormat};
+use super::reload::Reloader;
+use super::signals::{StopSignals, hangups};
 use super::{Options, Status, demo, print};
 use crate::access::{Authenticator, issue_token};
+use crate::api::Phase;
 use crate::folder::DataFolder;
-use crate::model::Actor;
+use crate::model::{Actor, parse_duration};
 
 /// How long a printed sign-in link works.
 const LINK_LIFETIME: Duration = Duration::from_secs(24 * 3_600);
@@ -29,25 +32,35 @@ pub struct Serve {
     /// Ask for no tokens: everyone is the administrator. Works on loopback only
     #[arg(long)]
     no_auth: bool,
+    /// How to write the log, on stderr
+    #[arg(long, env = "LINEAGE_LOG_FORMAT", value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT")]
+    log_format: LogFormat,
+    /// After SIGTERM, how long to go on serving while /readyz says no, so that a load balancer can notice
+    #[arg(long, env = "LINEAGE_STOP_DELAY", default_value = "0s", value_parser = parse_duration, value_name = "TIME")]
+    stop_delay: Duration,
 }
 
 impl Serve {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let filter =
-            EnvFilter::try_from_env("LINEAGE_LOG").unwrap_or_else(|_| EnvFilter::new("warn,lineage_graph=info"));
-        tracing_subscriber::fmt()
-            // The HTTP client's own detailed logs would hold the URLs of webhooks.
-            .with_env_filter(filter.add_directive("ureq=warn".parse()?))
-            .with_writer(std::io::stderr)
-            .with_ansi(std::io::stderr().is_terminal())
-            .with_target(false)
-            .init();
+        logging::start(self.log_format)?;
+        match self.serve(options) {
+            Err(error) if self.log_format == LogFormat::Json => {
+                tracing::error!("{error:#}");
+                Ok(Status::CouldNot)
+            }
+            ended => ended,
+        }
+    }
 
-        let config = if self.demo && options.config.is_none() { demo::config()? } else { options.read_config()? };
-        let listener = listen(&self.listen)?;
-        if self.no_auth && !listener.local_addr()?.ip().is_loopback() {
+    fn serve(&self, options: &Options) -> anyhow::Result<Status> {
+        let is_built_in = self.demo && options.config.is_none();
+        let config = if is_built_in { demo::config()? } else { options.read_config()? };
+        let listener = listen(&self.listen, &config.limits)?;
+        let hangups = listener.runtime.block_on(async { hangups() })?;
+        if self.no_auth && !listener.address.ip().is_loopback() {
             bail!("--no-auth works on loopback only, and {} is not on it", self.listen);
         }
+        tracing::info!(address = %listener.address, "starting");
         let folder = options.folder();
         let is_first_start = !folder.has_store();
         let throw_away = self.demo.then(tempfile::tempdir).transpose()?;
@@ -55,21 +68,27 @@ impl Serve {
             .as_ref()
             .map_or_else(|| folder.clone(), |temporary| DataFolder::new(temporary.path()))
             .open_store()?;
-        let key = folder.signing_key()?;
-        let authenticator = (!self.no_auth).then(|| Authenticator::new(&key, &config.auth)).transpose()?;
+        let keys = folder.signing_keys()?;
+        let authenticator = (!self.no_auth).then(|| Authenticator::new(&keys, &config.auth)).transpose()?;
+        let key = &keys[0];
 
         let keep = config.keep.clone();
-        let host = Host::start(listener, Arc::new(store), config, authenticator)?;
-        let stop_signal = host.runtime().block_on(async { stop_signal() })?;
+        let host = Host::start(listener, Arc::new(store), config.clone(), authenticator.clone())?;
+        let mut stop_signals = host.runtime().block_on(async { StopSignals::listen() })?;
+        let path = (!is_built_in).then(|| options.config_path().to_owned());
+        let reloader =
+            Reloader { path, folder: folder.clone(), started_with: config, engine: host.engine.clone(), authenticator };
+        reloader.start(hangups)?;
         if self.demo {
             demo::load(&Client::signed(&host.url, key.clone()))?;
         }
         // A demo beside a real server leaves the folder's commands to that one.
         let _announcement = folder.server_url().is_none().then(|| folder.announce(&host.url)).transpose()?;
+        host.service.set_phase(Phase::Serving);
         tracing::info!(url = host.url, revision = host.engine.revision(), "listening");
 
         let link =
-            |actor: &Actor| anyhow::Ok(format!("{}/#token={}", host.url, issue_token(&key, actor, LINK_LIFETIME)?));
+            |actor: &Actor| anyhow::Ok(format!("{}/#token={}", host.url, issue_token(key, actor, LINK_LIFETIME)?));
         let mut greeting = format!("Lineage is listening on {}\n", host.url);
         // Later starts keep the link out of logs.
         if !self.no_auth && (self.demo || is_first_start || std::io::stdout().is_terminal()) {
@@ -83,28 +102,15 @@ impl Serve {
         host.runtime().spawn(host.engine.clone().maintain());
         host.runtime().spawn(host.webhooks.clone().deliver());
         host.runtime().spawn(host.engine.clone().retain(keep));
-        host.runtime().block_on(stop_signal);
+        host.runtime().block_on(async {
+            stop_signals.next().await;
+            host.service.set_phase(Phase::Stopping);
+            // A second signal cuts the delay short.
+            tokio::time::timeout(self.stop_delay, stop_signals.next()).await.ok();
+        });
         tracing::info!("stopping once the requests under way have finished");
         drop(host);
         tracing::info!("stopped");
         Ok(Status::Done)
     }
-}
-
-/// Listens from now on, so that no signal falls between start-up and the wait.
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()> + use<>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()> + use<>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::{Options, Status, print};
-use crate::access::issue_token;
+use super::output::tell;
+use super::{Options, Status, print, read_text};
+use crate::access::{issue_token, token_id};
 use crate::model::{Actor, Sym, parse_duration};
 
 #[derive(Args)]
@@ -22,16 +23,28 @@ pub struct Token {
     /// How long it works
     #[arg(long, default_value = "30d", value_parser = parse_duration)]
     ttl: Duration,
+    /// Instead, print the id that revokes this token; - reads it from standard input
+    #[arg(long, value_name = "TOKEN", conflicts_with_all = ["subject", "groups", "admin", "ttl"])]
+    id_of: Option<String>,
 }
 
 impl Token {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        if let Some(token) = self.id_of {
+            let token = if token == "-" { read_text(None)? } else { token };
+            return print(&format!("{}\n", token_id(token.trim())?));
+        }
         let subject = self.subject.as_deref().unwrap_or(if self.admin { "admin" } else { "user" });
         let actor = Actor {
             subject: subject.into(),
             groups: self.groups.iter().map(|group| Sym::new(group)).collect(),
             admin: self.admin,
         };
-        print(&format!("{}\n", issue_token(&options.folder().signing_key()?, &actor, self.ttl)?))
+        let shared_key = options.shared_key().unwrap_or_else(|error| {
+            tell("warning", &format!("the token works only with the data folder's own key: {error:#}"));
+            None
+        });
+        let key = shared_key.map_or_else(|| options.folder().signing_key(), Ok)?;
+        print(&format!("{}\n", issue_token(&key, &actor, self.ttl)?))
     }
 }

@@ -29,6 +29,7 @@ use crate::access::{ChangeReader, Grants, IdCipher, Rights, Sources, View};
 use crate::config::Config;
 use crate::graph::Graph;
 use crate::ingest;
+use crate::metrics::{Counted, METRICS};
 use crate::model::{Actor, Added, Finding, Refusal, Report, TaskId};
 use crate::store::{Store, StoreError};
 
@@ -111,6 +112,15 @@ impl Engine {
         self.grants.rights(actor)
     }
 
+    pub fn grants(&self) -> &Grants {
+        &self.grants
+    }
+
+    pub fn record_counts(&self) -> [(&'static str, usize); 3] {
+        let graph = self.shared.graph.load();
+        [("asset", graph.asset_count()), ("column", graph.column_count()), ("task", graph.task_count())]
+    }
+
     /// The newest snapshot, as these rights may see it.
     pub fn view(&self, rights: &Arc<Rights>) -> View {
         View::new(self.shared.graph.load_full(), rights.clone(), self.shared.sources.clone())
@@ -172,6 +182,7 @@ impl Engine {
     }
 
     async fn submit(&self, reports: Vec<(Report, Arc<Rights>)>) -> Result<(Vec<Outcome>, bool), Unavailable> {
+        let _waiting = Counted::among(&METRICS.writes_waiting);
         let (reply, replied) = oneshot::channel();
         self.jobs.try_send(Some(Job { reports, reply })).map_err(|error| match error {
             TrySendError::Full(_) => Unavailable::Busy,

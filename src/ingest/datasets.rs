@@ -1,6 +1,8 @@
 //! From a platform's own way of naming data to `catalog.schema.object`.
 
-use crate::model::{AssetKind, AssetName, Reported, Server, Sym, is_broker, is_file_system, normal_namespace};
+use crate::model::{
+    AssetKind, AssetName, Reported, Server, Sym, is_broker, is_file_system, normal_namespace, redact, without_secrets,
+};
 
 pub struct Dataset {
     pub name: Reported,
@@ -59,6 +61,8 @@ pub fn dataset_with_parts(namespace: &str, name: &str, parts: Option<Vec<&str>>)
     if namespace.trim().is_empty() || name.trim().is_empty() {
         return Err("a dataset needs a namespace and a name".into());
     }
+    // A signed URL differs each time in its other parameters too.
+    let name = &*if redact(name) == name { name.into() } else { without_secrets(name) };
     let namespace = normal_namespace(namespace);
     let address = Address::of(&namespace);
     let Address { scheme, authority, .. } = address;
@@ -113,7 +117,7 @@ pub fn location(location: &str) -> Result<Reported, String> {
         let path = Some(path.trim_matches('/')).filter(|path| !path.is_empty());
         return Ok(AssetName::new("stage", &stage.to_lowercase(), path.unwrap_or("/"))?.into());
     }
-    let location = crate::model::without_secrets(location);
+    let location = without_secrets(location);
     let root =
         location.find("://").map(|at| location[at + 3..].find('/').map_or(location.len(), |slash| at + 3 + slash));
     let (namespace, path) = match root.or_else(|| location.starts_with("dbfs:").then_some(5)) {

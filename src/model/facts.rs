@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AssetKind, Sym, TaskId, TaskKind, Tier, Timestamp, in_words, into_set};
+use super::{AssetKind, Sym, TaskId, TaskKind, Tier, Timestamp, in_words, into_set, redact};
 
 /// Who says so: `openlineage`, `dbt:<project>`, `<format>:<scope>`, `api` or `manual`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -78,14 +78,15 @@ pub enum Value {
 }
 
 impl Value {
-    /// Blank text withdraws the value.
+    /// Blank text withdraws the value. Secrets in it are masked, as they are in a list.
     pub fn text(text: &str) -> Self {
-        if text.trim().is_empty() { Self::Withdrawn } else { Self::Text(text.into()) }
+        if text.trim().is_empty() { Self::Withdrawn } else { Self::Text(Sym::new(&redact(text))) }
     }
 
     pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> Self {
-        let items =
-            into_set(items.into_iter().map(|item| Sym::new(item.as_ref().trim())).filter(|item| !item.is_empty()));
+        let items = into_set(
+            items.into_iter().map(|item| Sym::new(&redact(item.as_ref().trim()))).filter(|item| !item.is_empty()),
+        );
         if items.is_empty() { Self::Withdrawn } else { Self::List(items.into()) }
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 
-use super::{AssetKind, Sym, quoted};
+use super::{AssetKind, Sym, quoted, redact};
 
 /// The most characters in one part of a name.
 pub const LONGEST_PART: usize = 1024;
@@ -184,7 +184,7 @@ impl TaskName {
     pub fn new(namespace: &str, name: &str) -> Result<Self, String> {
         check_part(namespace).map_err(|why| format!("a task's namespace is not valid: {why}"))?;
         check_part(name).map_err(|why| format!("a task's name is not valid: {why}"))?;
-        Ok(Self { namespace: namespace.into(), name: name.into() })
+        Ok(Self { namespace: Sym::new(&redact(namespace)), name: redact(name).as_ref().into() })
     }
 
     /// Holds the flows into `output` that were reported without any task. It is never shown.

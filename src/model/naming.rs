@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{AssetName, Parts, Pattern, Sym, is_broker, is_file_system, same_without_case};
+use super::{AssetName, Parts, Pattern, Sym, is_broker, is_file_system, same_without_case, without_secrets};
 
 #[derive(Clone, Debug, Default)]
 pub struct Naming {
@@ -156,44 +156,18 @@ pub fn normal_namespace(namespace: &str) -> String {
         Some((host, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => (host, Some(port)),
         _ => (authority.as_str(), PORTS.iter().find(|(known, _)| *known == scheme).map(|(_, port)| *port)),
     };
-    let is_loopback =
-        host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-    let host = if is_loopback { "localhost" } else { host };
+    let host = if is_loopback_host(host) { "localhost" } else { host };
     let port = port.map(|port| format!(":{port}")).unwrap_or_default();
     format!("{scheme}://{host}{port}{}", path.trim_end_matches('/'))
 }
 
-/// An address without its login and its `;key=value` or `?key=value` parameters, where passwords hide.
-pub fn without_secrets(address: &str) -> Cow<'_, str> {
-    let Some((scheme, rest)) = address.split_once("://") else {
-        let parameters = address.find([';', '?']).filter(|at| address[*at..].contains('='));
-        return address[..parameters.unwrap_or(address.len())].into();
-    };
-    let parameters = rest.match_indices([';', '?']).map(|(at, _)| at).find(|at| {
-        // A `;` or `?` inside a password is followed by the `@` before any `=`.
-        rest[at + 1..].find(['=', '@']).is_none_or(|next| rest.as_bytes()[at + 1 + next] == b'=')
-    });
-    let kept = &rest[..parameters.unwrap_or(rest.len())];
-    let login = kept.rfind('@').filter(|at| {
-        let before = &kept[..*at];
-        // Azure writes `container@account`, which is no login; nor is an `@` in a path.
-        let is_azure = scheme.starts_with("abfs") || scheme.starts_with("wasb");
-        match (before.find(':'), before.find('/')) {
-            (Some(colon), Some(slash)) => colon < slash && before[colon + 1..slash].parse::<u16>().is_err(),
-            (colon, slash) => slash.is_none() && (colon.is_some() || !is_azure),
-        }
-    });
-    match login {
-        None if parameters.is_none() => address.into(),
-        _ => format!("{scheme}://{}", &kept[login.map_or(0, |at| at + 1)..]).into(),
-    }
+pub fn is_loopback_url(url: &str) -> bool {
+    url::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_loopback_host))
 }
 
-pub fn is_loopback_url(url: &str) -> bool {
-    match url::Url::parse(url).ok().as_ref().and_then(url::Url::host) {
-        Some(url::Host::Domain(name)) => name == "localhost",
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+/// A name or an address, without a port.
+pub fn is_loopback_host(host: &str) -> bool {
+    let host = host.trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -108,12 +108,25 @@ pub fn alphabetical(a: &str, b: &str) -> Ordering {
     a.iter().map(u8::to_ascii_lowercase).cmp(b.iter().map(u8::to_ascii_lowercase)).then_with(|| a.cmp(b))
 }
 
-/// Users' text for a message: in backticks, on one line, and cut if long.
+/// Users' text for a message: in backticks, on one line, without secrets, and cut if long.
 pub fn quoted(text: &str) -> String {
     const LONGEST: usize = 200;
+    // Enough for a secret that the cut would go through to be known as one.
+    let text = super::redact(&text[..text.floor_char_boundary(10 * LONGEST)]);
     let shown: String = text.chars().take(LONGEST).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
     let cut = if text.chars().nth(LONGEST).is_some() { "…" } else { "" };
     format!("`{shown}{cut}`")
+}
+
+/// A library's message, which may quote any amount of the input: without secrets, and without its middle if long.
+pub fn abridged(message: &str) -> String {
+    const LONGEST: usize = 2_000;
+    if message.len() <= LONGEST {
+        return super::redact(message).into_owned();
+    }
+    // serde puts what it expected, and where, after the input.
+    let end = message.rfind(", expected ").filter(|at| message.len() - at < 200).map_or("", |at| &message[at..]);
+    format!("{}…{end}", super::redact(&message[..message.floor_char_boundary(LONGEST)]))
 }
 
 /// `1 table`, `2 tables`.

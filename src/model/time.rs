@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
 /// Microseconds since 1970 in UTC. The default, `NEVER`, is before every real time.
@@ -38,8 +38,11 @@ impl Timestamp {
             .or_else(|_| naive("%Y-%m-%d %H:%M:%S%.f"))
             .or_else(|_| naive("%Y-%m-%dT%H:%MZ"))
             .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(Default::default()).and_utc()))
+            .ok()
+            // RFC 3339 cannot print a later year.
+            .filter(|time| time.year() <= 9_999)
             .map(|time| Self::from_micros(time.timestamp_micros()))
-            .map_err(|_| format!("{} is not a time such as 2025-01-31T08:00:00Z", super::quoted(text)))
+            .ok_or_else(|| format!("{} is not a time such as 2025-01-31T08:00:00Z", super::quoted(text)))
     }
 
     /// `None` for `NEVER`.

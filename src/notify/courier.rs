@@ -83,7 +83,9 @@ impl Courier {
         reader.position = position;
         let changes = reader.read(&view, AT_A_TIME, &Interrupt::default()).map_err(Failure::because)?;
         for change in &changes {
-            if !matches!(self.edited.has_changed(), Ok(false)) {
+            if !matches!(self.edited.has_changed(), Ok(false))
+                || self.webhooks.engine.grants().have_overtaken(view.rights())
+            {
                 return Ok(());
             }
             self.deliver(change)?;

@@ -6,6 +6,7 @@ use ureq::http::{Response, StatusCode};
 use ureq::unversioned::transport::DefaultConnector;
 
 use super::{Webhook, WebhookSettings};
+use crate::metrics::METRICS;
 use crate::model::Timestamp;
 
 pub struct Poster(ureq::Agent);
@@ -59,13 +60,16 @@ impl Poster {
     pub fn post(&self, webhook: &Webhook, id: &str, body: &str) -> Result<(), Failure> {
         let headers = webhook.secrets.headers(id, body, Timestamp::now());
         let request = self.0.post(&webhook.url).content_type("application/json");
-        match headers.into_iter().fold(request, |request, (name, value)| request.header(name, value)).send(body) {
-            Ok(reply) if reply.status().is_success() => Ok(()),
-            Ok(reply) => Err(Failure::of_reply(&reply)),
-            Err(ureq::Error::Other(private)) => Err(Failure::because(private)),
-            Err(ureq::Error::Timeout(_)) => Err(Failure::because("the receiver did not answer in time")),
-            Err(ureq::Error::BadUri(_)) => Err(Failure::because("the URL is not valid")),
-            Err(error) => Err(Failure::because(format!("cannot reach {}: {error}", webhook.destination()))),
-        }
+        let outcome =
+            match headers.into_iter().fold(request, |request, (name, value)| request.header(name, value)).send(body) {
+                Ok(reply) if reply.status().is_success() => Ok(()),
+                Ok(reply) => Err(Failure::of_reply(&reply)),
+                Err(ureq::Error::Other(private)) => Err(Failure::because(private)),
+                Err(ureq::Error::Timeout(_)) => Err(Failure::because("the receiver did not answer in time")),
+                Err(ureq::Error::BadUri(_)) => Err(Failure::because("the URL is not valid")),
+                Err(error) => Err(Failure::because(format!("cannot reach {}: {error}", webhook.destination()))),
+            };
+        METRICS.count_delivery(outcome.is_ok());
+        outcome
     }
 }

@@ -16,7 +16,7 @@ mod script;
 mod tests;
 
 pub use self::analysis::*;
-pub use self::front::{SessionEffects, Wording, session_effects, wordings};
+pub use self::front::{SessionEffects, Wording, session_effects, without_secrets, wordings};
 use self::script::{LooseEnds, Script};
 use crate::model::{Dialect, Sym};
 

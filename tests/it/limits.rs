@@ -1,8 +1,44 @@
-//! Requests at and past the limits. After each, the server still answers.
+//! Requests at and past the limits. The server has little memory and time, and still answers after each.
+
+use std::io::Write;
 
 use serde_json::{Value, json};
 
 use crate::support::*;
+
+/// A server that the kernel ends if it takes much memory or processor time.
+pub struct Capped(Server);
+
+impl Capped {
+    /// The kernel counts the address space that the allocator reserves, so what was really used is checked too.
+    const MOST_RESIDENT_KIB: usize = 500_000;
+
+    pub fn start(config: &str) -> Self {
+        let folder = Folder::new();
+        folder.write("lineage.toml", config);
+        Self(Server::launched(&["prlimit", "--data=2000000000", "--cpu=60", "--core=0"], folder, &[]))
+    }
+}
+
+impl std::ops::Deref for Capped {
+    type Target = Server;
+
+    fn deref(&self) -> &Server {
+        &self.0
+    }
+}
+
+impl Drop for Capped {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.with_token(self.token.as_deref()).revision();
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+            let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap();
+            assert!(peak.parse::<usize>().unwrap() < Self::MOST_RESIDENT_KIB, "it took {peak} KiB");
+            assert!(!self.log().contains("panicked"), "{}", self.log());
+        }
+    }
+}
 
 /// Overflows the stack of an unguarded parser.
 pub fn nested_list() -> String {
@@ -25,7 +61,7 @@ fn aliases(count: usize) -> String {
 
 #[test]
 fn a_document_is_taken_up_to_each_limit_and_refused_past_it() {
-    let server = Server::start();
+    let server = Capped::start("");
     server.import(
         json!({ "tasks": [{ "name": "t", "parent": { "name": "u" } }, { "name": "u", "parent": { "name": "t" } }] }),
     );
@@ -39,6 +75,7 @@ fn a_document_is_taken_up_to_each_limit_and_refused_past_it() {
         nested_fields(64),
         aliases(10_000),
         brackets_in_text,
+        "query($a: [AssetKind!] = [VIEW]) { assets(filter: { kinds: $a }) { totalCount } }".into(),
         "{ assets(first: 10000) { totalCount } }".into(),
     ] {
         server.query(&document);
@@ -46,7 +83,9 @@ fn a_document_is_taken_up_to_each_limit_and_refused_past_it() {
     let chain: String = (0..3_000).map(|n| format!("fragment F{n} on Query {{ ...F{} }}\n", n + 1)).collect();
     let refused = [
         (padded((256 << 10) + 1), "the limit is 262144"),
+        (padded(8 << 20), "the limit is 262144"),
         (nested_fields(65), "deeper than 64"),
+        (nested_fields(20_000), "deeper than 64"),
         (nested_list(), "deeper than 64"),
         (format!("{{ asset(name: [\"\"\"x\" {}", "[".repeat(3_000)), "deeper than 64"),
         (aliases(10_001), "more than 10000 fields"),
@@ -54,6 +93,7 @@ fn a_document_is_taken_up_to_each_limit_and_refused_past_it() {
         (doubling_fragments("{ revision }"), "more than 10000 fields"),
         (format!("{{ ...F0 }} {chain} fragment F3000 on Query {{ revision }}"), "deeper than 64"),
         ("{ assets(first: 10001) { totalCount } }".into(), "at most 10000"),
+        ("{ assets(first: 2147483647) { totalCount } }".into(), "at most 10000"),
     ];
     for (document, message) in refused {
         let reply = server.graphql(&document, json!({}));
@@ -62,6 +102,90 @@ fn a_document_is_taken_up_to_each_limit_and_refused_past_it() {
     }
     let batch = |size| server.post("/graphql", &Value::Array(vec![json!({ "query": "{ revision }" }); size]));
     assert_eq!((batch(20).json().as_array().unwrap().len(), batch(21).status), (20, 400));
+    assert_contains(&batch(50_000).text, "at most 20 operations, but this one has 50000");
+}
+
+#[test]
+fn a_body_is_taken_up_to_32_mib_and_refused_past_it() {
+    const MOST: usize = 32 << 20;
+    let server = Capped::start("");
+    let gzip = |bytes: &[u8]| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+    };
+    let mut body = br#"{"query": "{ revision }"}"#.to_vec();
+    body.resize(MOST, b' ');
+    assert_eq!(server.request("/graphql", &[], Some(&body)).status, 200);
+    body.push(b' ');
+    assert_eq!(server.request("/graphql", &[], Some(&body)).status, 413);
+    // Four gigabytes once unpacked.
+    let packed = gzip(&body[body.len() - (1 << 20)..]).repeat(4_000);
+    assert_eq!(server.request("/graphql", &[("content-encoding", "gzip")], Some(&packed)).status, 413);
+    let endless = ureq::post(format!("{}/graphql", server.url)).config().proxy(None).build();
+    let endless = endless.header("authorization", server.token.as_ref().unwrap());
+    assert!(endless.send(ureq::SendBody::from_reader(&mut std::io::repeat(b' '))).is_err());
+
+    let zeros = format!("[{}0]", "0,".repeat(2_100_000));
+    let variables = format!(r#"{{"query": "{{ revision }}", "variables": {{"a": {zeros}}}}}"#);
+    let refusal = |route, body: &str| server.request(route, &[], Some(body.as_bytes())).text;
+    assert_contains(&refusal("/graphql", &variables), "more than 2000000 JSON values");
+    assert_contains(&refusal("/api/v1/lineage/batch", &zeros), "at most 100000 events");
+    let in_text = json!({ "query": "{ revision }", "variables": { "a": format!("\"{zeros}") } });
+    assert_eq!(server.post("/graphql", &in_text).status, 200);
+}
+
+#[test]
+fn sql_is_understood_up_to_each_limit_and_reported_past_it() {
+    let server = Capped::start("");
+    let nested = |depth| format!("{}a{} from s.source", "(".repeat(depth), ")".repeat(depth));
+    let padded = |bytes| format!("a,{}b from s.source", " ".repeat(bytes));
+    let cases = [
+        (nested(200), None),
+        (nested(100_000), Some("nested more than 200")),
+        (padded((8 << 20) - 100), None),
+        (padded(12 << 20), Some("larger than 8 MiB")),
+        (format!("a{} from s.source", " + a".repeat(9_999)), None),
+        (format!("a from s.source where a = 0{}", " or a = 1".repeat(9_999)), None),
+        (format!("a from s.source{}", " union select a from s.source".repeat(9_999)), None),
+    ];
+    for (number, (query, fault)) in cases.into_iter().enumerate() {
+        let written = server.define(&format!("t{number}"), &format!("create table s.t{number} as select {query}"));
+        let is_linked = server.edges().contains(&format!("db.s.source > db.s.t{number}"));
+        match fault {
+            Some(fault) => assert_contains(&texts(&written, "diagnostics.message").concat(), fault),
+            None => assert!(is_linked, "case {number}: {written}"),
+        }
+    }
+}
+
+#[test]
+fn a_names_part_has_at_most_1024_characters() {
+    let server = Capped::start("");
+    for (length, is_taken) in [(1_024, true), (1_025, false), (1_000_000, false)] {
+        let part = "é".repeat(length);
+        let inputs = [
+            json!({ "assets": [{ "name": format!("d.s.{part}") }] }),
+            json!({ "assets": [{ "name": "d.s.t", "columns": [{ "name": part }] }] }),
+            json!({ "tasks": [{ "name": part }] }),
+        ];
+        for input in inputs {
+            let refusal = texts(&server.attempt_import(input), "userErrors.message").concat();
+            assert!(if is_taken { refusal.is_empty() } else { refusal.contains("longer than 1024") }, "{refusal}");
+            assert!(refusal.len() < 2_000, "the refusal repeats the input");
+        }
+        let event = plain_event("COMPLETE", "j/1", 1, &[&part], &[]);
+        assert_eq!(server.post("/api/v1/lineage", &event).status, if is_taken { 201 } else { 422 });
+    }
+}
+
+#[test]
+fn a_walk_has_no_limit_on_depth() {
+    let server = Capped::start("");
+    let flow = |n: usize| json!({ "inputs": [format!("d.s.t{n}")], "output": format!("d.s.t{}", n + 1) });
+    let task = |first: usize| json!({ "name": format!("t{first}"), "flows": (first..first + 50).map(flow).collect::<Vec<_>>() });
+    server.import(json!({ "tasks": (0..5_000).step_by(50).map(task).collect::<Vec<_>>() }));
+    let walk = server.asset("d.s.t0", "downstream { assets(first: 10000) { edges { depth } } }");
+    assert_eq!(texts(&walk, "downstream.assets.edges.depth").last().unwrap(), "5000");
 }
 
 #[test]
@@ -71,6 +195,7 @@ fn a_malformed_request_names_its_cause_and_place() {
         ("{ asset(\n  name: ) }", "GRAPHQL_PARSE_FAILED", Some(2)),
         ("{\n\n  nothing }", "GRAPHQL_VALIDATION_FAILED", Some(3)),
         ("{ ...A } fragment A on Query { ...A }", "GRAPHQL_VALIDATION_FAILED", Some(1)),
+        ("query(\n$v: [[Nothing]] = [[1]]) { revision }", "GRAPHQL_VALIDATION_FAILED", Some(2)),
         ("{ assets(first: -1) { totalCount } }", "BAD_USER_INPUT", Some(1)),
         (r#"{ assets(filter: { pattern: "shop.raw" }) { totalCount } }"#, "BAD_USER_INPUT", Some(1)),
         ("subscription { lineageChanged { kind } }", "BAD_REQUEST", None),
@@ -101,18 +226,27 @@ fn a_requests_objects_and_time_are_limited() {
         ("objects = 500", level(&level("name")), "LIMIT_EXCEEDED"),
         ("time = \"200ms\"", level(&level(&level(&level(&level("name"))))), "TIMEOUT"),
     ] {
-        let mut server = Server::start();
+        let mut server = Capped::start("");
         server.import(json!({ "tasks": [{ "name": "all", "flows": edges }] }));
         server.folder.write("lineage.toml", format!("[limits]\n{limit}"));
-        server.restart();
+        server.0.restart();
         let reply = server.graphql(&format!("{{ asset(name: \"d.s.t0\") {{ {selection} }} }}"), json!({}));
         assert_eq!(reply["errors"][0]["extensions"]["code"], code);
     }
 }
 
 #[test]
+fn an_answer_may_hold_as_many_objects_as_the_limit() {
+    let server = Capped::start("[limits]\nobjects = 500");
+    server.import(json!({ "assets": (0..600).map(|n| json!({ "name": format!("d.s.t{n}") })).collect::<Vec<_>>() }));
+    let page = |first| server.graphql(&format!("{{ assets(first: {first}) {{ nodes {{ name }} }} }}"), json!({}));
+    assert_eq!(pluck(&page(500), "data.assets.nodes").len(), 500);
+    assert_eq!(texts(&page(501), "errors.extensions.code"), ["LIMIT_EXCEEDED"]);
+}
+
+#[test]
 fn an_asset_has_at_most_twenty_thousand_columns() {
-    let server = Server::start();
+    let server = Capped::start("");
     let list = |columns: std::ops::Range<usize>| {
         let columns: Vec<_> = columns.map(|n| json!({ "name": format!("c{n}") })).collect();
         texts(
@@ -121,7 +255,7 @@ fn an_asset_has_at_most_twenty_thousand_columns() {
         )
     };
     assert_eq!(list(0..20_000), [""; 0]);
-    assert_eq!(list(20_000..20_001), ["LIMIT_EXCEEDED"]);
+    assert_eq!([list(20_000..20_001), list(0..70_000)], [["LIMIT_EXCEEDED"]; 2]);
     assert_eq!(server.asset("d.s.wide", "columns(first: 1) { totalCount }")["columns"]["totalCount"], 20_000);
 }
 

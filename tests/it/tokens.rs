@@ -11,20 +11,20 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn claims(changes: Value) -> Value {
+pub fn claims(changes: Value) -> Value {
     let mut claims = json!({ "sub": "someone", "iss": "https://issuer.example", "aud": "lineage", "exp": jsonwebtoken::get_current_timestamp() + 600 });
     changes.as_object().unwrap().iter().for_each(|(name, value)| claims[name] = value.clone());
     claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     claims
 }
 
-fn with_secret(algorithm: Algorithm, secret: &str, claims: &Value) -> String {
+pub fn with_secret(algorithm: Algorithm, secret: &str, claims: &Value) -> String {
     jsonwebtoken::encode(&Header::new(algorithm), claims, &EncodingKey::from_secret(secret.as_bytes()).unwrap())
         .unwrap()
 }
 
 /// The viewer, or why there is none.
-fn sign_in(server: &Server, token: &str) -> Result<Value, String> {
+pub fn sign_in(server: &Server, token: &str) -> Result<Value, String> {
     let reply =
         server.with_token(Some(token)).post("/graphql", &json!({ "query": "{ viewer { subject groups admin } }" }));
     match reply.status {
@@ -163,6 +163,12 @@ fn no_auth_stays_on_this_machine_and_its_own_pages() {
         [status(&[("origin", "https://elsewhere.example")]), status(&[("host", "rebound.example")])],
         [403, 403]
     );
+    for host in ["LOCALHOST:1", "localhost", "127.0.0.1", "127.9.9.9:80", "[::1]:4000"] {
+        assert_eq!(status(&[("host", host)]), 200, "{host}");
+    }
+    for host in ["localhost.example", "127.0.0.1.example", "0.0.0.0", "[::]", "localhost@example"] {
+        assert_eq!(status(&[("host", host)]), 403, "{host}");
+    }
     let refusal = Folder::new().run(&["serve", "--no-auth", "--listen", "0.0.0.0:0"]);
     assert_eq!(refusal.status, 2);
     assert_contains(&refusal.stderr, "loopback only");

@@ -12,8 +12,9 @@ use super::enums::ChangeKind;
 use super::inputs::ChangeFilter;
 use super::scalars::{DateTime, int};
 use super::tasks::Task;
-use crate::access::{self, ChangeAt, ChangeReader, DiffPage, Position, Seen, View};
+use crate::access::{self, ChangeAt, ChangeReader, DiffPage, Position, Rights, Seen, View};
 use crate::api::call::{Call, page, read};
+use crate::metrics::{Counted, METRICS};
 
 objects! {
     Change(ChangeAt);
@@ -257,7 +258,8 @@ impl Subscription {
             view.change_reader(filter.clone(), position, interrupt)
         })
         .await?;
-        let follower = Follower { call, reader, ready: VecDeque::new() };
+        let (rights, _counted) = (call.rights.clone(), Counted::among(&METRICS.subscriptions));
+        let follower = Follower { call, rights, reader, ready: VecDeque::new(), _counted };
         Ok(stream::unfold(Some(follower), |follower| async {
             let mut follower = follower?;
             let change = follower.next().await;
@@ -270,8 +272,10 @@ impl Subscription {
 /// Pulls from the feed at its client's pace, so a slow client holds nothing but its place.
 struct Follower {
     call: Arc<Call>,
+    rights: Arc<Rights>,
     reader: ChangeReader,
     ready: VecDeque<Seen<ChangeAt>>,
+    _counted: Counted,
 }
 
 impl Follower {
@@ -279,19 +283,31 @@ impl Follower {
 
     async fn next(&mut self) -> Result<Change> {
         loop {
+            self.follow_grants();
             if let Some(change) = self.ready.pop_front() {
                 self.call.renew();
                 *self.call.last_event.lock() = Some(change.cursor());
                 return Ok(Change(change));
             }
             self.call.service.engine.await_news(&mut self.reader).await;
+            self.follow_grants();
             self.call.renew();
-            let (view, reader) = (self.call.service.engine.view(&self.call.rights), self.reader.clone());
+            let (view, reader) = (self.call.service.engine.view(&self.rights), self.reader.clone());
             let read = self.call.work(move |interrupt| {
                 let mut reader = reader.clone();
                 Ok((reader.read(&view, Self::AT_A_TIME, interrupt)?.into(), reader))
             });
             (self.ready, self.reader) = read.await?;
+        }
+    }
+
+    /// What was read with earlier grants, and not yet sent, is read again.
+    fn follow_grants(&mut self) {
+        let grants = self.call.service.engine.grants();
+        if grants.have_overtaken(&self.rights) {
+            self.rights = grants.rights(self.rights.actor.clone());
+            self.reader.position = self.ready.front().map_or(self.reader.position, Seen::position);
+            self.ready.clear();
         }
     }
 }

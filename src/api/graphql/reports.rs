@@ -8,9 +8,9 @@ use super::inputs::{
 use crate::ingest::has_two_levels;
 use crate::model::{
     Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, Lifecycle, LineageReport,
-    LinkReport, PairingReport, QualityCheck, Reads, Reported, RunEvent, Script, Server, Step, Sym, TaskKind, TaskName,
-    TaskReport, Timestamp, Transform, UsageReport, Value, check_part, into_set, normal_namespace, quoted,
-    same_without_case, without_secrets,
+    LinkReport, PairingReport, Prose, QualityCheck, Reads, Reported, RunEvent, Script, Server, Step, Sym, TaskKind,
+    TaskName, TaskReport, Timestamp, Transform, UsageReport, Value, check_part, into_set, normal_namespace, quoted,
+    redact, redact_as, redact_json, same_without_case, without_secrets,
 };
 
 /// What is wrong, and the path to the field.
@@ -128,7 +128,9 @@ impl AssetInput {
             fact(Field::Location, self.location, |location| Value::text(&without_secrets(&location))),
             text(Field::Url, self.url),
             fact(Field::Properties, self.properties, |json| {
-                Value::text(&serde_json::to_string(&json.0).unwrap_or_default())
+                let mut json = serde_json::to_value(&json.0).unwrap_or_default();
+                redact_json(&mut json);
+                Value::Text(Sym::new(&json.to_string()))
             }),
         ];
         report.facts = facts.into_iter().flatten().collect();
@@ -179,13 +181,15 @@ impl TaskInput {
         ];
         report.facts = facts.into_iter().flatten().collect();
         report.parent = self.parent.value().map(TaskRef::parse).transpose().at("parent")?;
-        (report.code, report.author) = (self.code.map(Into::into), self.author.as_deref().map(Sym::new));
+        report.code = self.code.map(|code| redact_as(Prose::Code, &code).as_ref().into());
+        report.author = self.author.as_deref().map(Sym::new);
         if self.sql.is_none() && self.flows.is_none() {
             return Ok(Step::Task(Box::new(report)));
         }
         let mut lineage =
             LineageReport { pairings: each("flows", self.flows, FlowInput::into_pairing)?, ..LineageReport::default() };
-        if let Some(sql) = self.sql {
+        if let Some(mut sql) = self.sql {
+            sql.text = crate::sql::without_secrets(&sql.text, sql.dialect.into()).into_owned();
             lineage.script = Some(sql.to_script(actor).at("sql")?);
             (report.code, report.implied_kind) = (Some(sql.text.into()), Some(TaskKind::Sql));
         }
@@ -227,8 +231,8 @@ impl FlowInput {
             };
             let to = Some(to).filter(|to| to.as_str() != "*");
             let kind = if to.is_none() { Dependence::Indirect } else { edge.kind.into() };
-            let (transform, expression) =
-                (edge.transform.map_or(Transform::Unknown, Into::into), edge.expression.as_deref().map(Sym::new));
+            let transform = edge.transform.map_or(Transform::Unknown, Into::into);
+            let expression = edge.expression.map(|expression| Sym::new(&redact_as(Prose::Code, &expression)));
             Ok::<_, Invalid>(LinkReport { input: pairing.input(&input), from, to, kind, transform, expression })
         })?;
         Ok(pairing)
@@ -298,7 +302,7 @@ impl RunInput {
         report.run = Some(RunEvent {
             id: self.run_id.into(),
             state: Some(self.state.into()),
-            error: self.error.map(Into::into),
+            error: self.error.map(|error| redact(&error).as_ref().into()),
             ..RunEvent::default()
         });
         Ok(Step::Task(Box::new(report)))

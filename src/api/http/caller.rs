@@ -1,6 +1,5 @@
 //! Who sends a request.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,9 +10,10 @@ use axum::http::{HeaderMap, StatusCode, header};
 
 use super::REVISION;
 use super::problem::Problem;
+use super::visit::Visitor;
 use crate::access::Rights;
 use crate::api::Service;
-use crate::model::{Actor, Timestamp};
+use crate::model::{Actor, is_loopback_host};
 
 /// How long a request waits for the revision that it asks for.
 const CATCH_UP: Duration = Duration::from_secs(2);
@@ -21,14 +21,15 @@ const CATCH_UP: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Caller {
     pub rights: Arc<Rights>,
-    expires_at: Option<Timestamp>,
+    /// None with `--no-auth`.
+    token: Option<Arc<str>>,
 }
 
 impl Caller {
     /// From the value of an `Authorization` header.
     pub async fn authenticate(service: &Service, authorization: Option<&str>) -> Result<Self, Problem> {
         let Some(authenticator) = &service.authenticator else {
-            return Ok(Self { rights: service.engine.rights(Actor::administrator()), expires_at: None });
+            return Ok(Self { rights: service.engine.rights(Actor::administrator()), token: None });
         };
         let missing = || {
             Problem::unauthenticated("send a token as `Authorization: Bearer TOKEN`; `lineage token --admin` makes one")
@@ -41,14 +42,14 @@ impl Caller {
             None => authorization,
         };
         let session = authenticator.verify(token).await.map_err(|denied| Problem::unauthenticated(denied.0))?;
-        Ok(Self { rights: service.engine.rights(session.actor), expires_at: session.expires_at })
+        Ok(Self { rights: service.engine.rights(session.actor), token: Some(token.into()) })
     }
 
-    /// Resolves when the token does.
-    pub async fn expired(&self) {
-        let Some(expires_at) = self.expires_at else { return std::future::pending().await };
-        while let Some(left) = expires_at.micros().checked_sub(Timestamp::now().micros()) {
-            tokio::time::sleep(Duration::from_micros(left).min(Duration::from_secs(3_600))).await;
+    /// Resolves, with the reason, once the token is no longer accepted.
+    pub async fn denial(&self, service: &Service) -> String {
+        match service.authenticator.as_ref().zip(self.token.as_deref()) {
+            Some((authenticator, token)) => authenticator.denial(token).await.0,
+            None => std::future::pending().await,
         }
     }
 }
@@ -62,6 +63,9 @@ impl FromRequestParts<Arc<Service>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
         let caller = Self::authenticate(service, header_text(&parts.headers, header::AUTHORIZATION)).await?;
+        if let Some(Visitor(subject)) = parts.extensions.get() {
+            subject.get_or_init(|| caller.rights.actor.subject.clone());
+        }
         if let Some(wanted) = header_text(&parts.headers, REVISION) {
             let wanted: u64 = wanted
                 .trim()
@@ -83,12 +87,7 @@ pub fn check_site(service: &Service, headers: &HeaderMap) -> Result<(), Problem>
     if service.authenticator.is_some() {
         return Ok(());
     }
-    let is_loopback = |authority: &str| {
-        authority.parse::<Authority>().is_ok_and(|authority| {
-            let host = authority.host().trim_matches(['[', ']']);
-            host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-        })
-    };
+    let is_loopback = |authority: &str| authority.parse::<Authority>().is_ok_and(|it| is_loopback_host(it.host()));
     let host = header_text(headers, header::HOST).unwrap_or_default();
     let is_allowed = |origin: &str| {
         origin.strip_prefix("http://") == Some(host)

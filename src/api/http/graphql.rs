@@ -19,6 +19,7 @@ use super::problem::{Problem, with_status};
 use super::{body, socket, with_revision};
 use crate::api::Service;
 use crate::api::call::{Call, StopOnDrop, error};
+use crate::metrics::METRICS;
 
 pub async fn post(
     State(service): State<Arc<Service>>,
@@ -27,18 +28,18 @@ pub async fn post(
     body: Body,
 ) -> Result<Response, Problem> {
     let limits = &service.config.limits;
-    let bytes = body::read(&headers, body, limits).await?;
+    let (bytes, _room) = body::read(&service, &headers, body).await?;
     let text = body::text(&bytes).map_err(Problem::bad_request)?;
+    body::check_values(text)?;
     let malformed = |error| Problem::bad_request(format!("the body is not JSON with a `query`: {error}"));
     if !text.trim_start().starts_with('[') {
         let request = body::sized(text.len(), || serde_json::from_str(text)).map_err(malformed)?;
         drop(bytes);
         return answer(&service, caller, &headers, request, true).await;
     }
-    let batch: Vec<&serde_json::value::RawValue> =
-        body::sized(text.len(), || serde_json::from_str(text)).map_err(malformed)?;
-    if batch.len() > limits.batch {
-        let message = format!("a batch holds at most {} operations, but this one has {}", limits.batch, batch.len());
+    let (batch, count) = body::list(text, limits.batch).map_err(malformed)?;
+    if count > limits.batch {
+        let message = format!("a batch holds at most {} operations, but this one has {count}", limits.batch);
         return Err(Problem::new(StatusCode::BAD_REQUEST, "LIMIT_EXCEEDED", message));
     }
     let requests = body::sized(text.len(), || {
@@ -162,27 +163,32 @@ fn with_codes(mut answer: Answer) -> Answer {
         };
         failure.extensions = error(code, "").extensions;
     }
+    let first = answer.errors.first().and_then(|failure| failure.extensions.as_ref()?.get("code"));
+    if let Some(async_graphql::Value::String(code)) = first {
+        METRICS.graphql_errors.with_label_values(&[code]).inc();
+    }
     answer
 }
 
 /// As the graphql-sse protocol has them on separate connections. Each event's id is its change's cursor.
 fn events(call: &Arc<Call>, caller: Caller, answers: BoxStream<'static, Answer>) -> Response {
     let next = |answer: &Answer| Event::default().event("next").data(serde_json::to_string(answer).unwrap_or_default());
-    let state = Some((answers, call.clone(), caller));
+    let service = call.service.clone();
+    let state = Some((answers, call.clone(), async move { caller.denial(&service).await }.boxed()));
     let events = stream::unfold(state, move |state| async move {
-        let (mut answers, call, caller) = state?;
+        let (mut answers, call, mut denial) = state?;
         let last = tokio::select! {
             biased;
             // Without `complete`, the client comes back and goes on from its last event.
             () = call.service.stopped() => return None,
-            () = caller.expired() => next(&Answer::from_errors(vec![error("UNAUTHENTICATED", "the token has expired").into_server_error(Default::default())])),
+            why = &mut denial => next(&Answer::from_errors(vec![error("UNAUTHENTICATED", why).into_server_error(Default::default())])),
             answer = answers.next() => match answer {
                 // A browser drops an event without data, and graphql-sse reads any data as JSON.
                 None => Event::default().event("complete").data("null"),
                 Some(answer) => {
                     let cursor = call.last_event.lock().clone().filter(|_| answer.is_ok());
                     let event = cursor.into_iter().fold(next(&answer), Event::id);
-                    return Some((event, Some((answers, call, caller))));
+                    return Some((event, Some((answers, call, denial))));
                 }
             },
         };

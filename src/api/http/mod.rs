@@ -2,31 +2,36 @@
 
 mod body;
 mod caller;
+mod connection;
+mod front;
 mod graphql;
 mod openlineage;
 mod pages;
 mod problem;
 mod rehearsal;
 mod socket;
+mod status;
+mod visit;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode, Uri, header};
-use axum::middleware::{self, Next};
+use axum::http::{HeaderName, Method, StatusCode, Uri, header};
+use axum::middleware;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
+pub use self::front::Front;
 use self::problem::Problem;
 pub use self::rehearsal::Rehearsals;
+pub use self::status::LOADING;
+use self::visit::{REQUEST_ID, around};
 use super::Service;
 
 const REVISION: HeaderName = HeaderName::from_static("lineage-revision");
 
-pub fn router(service: Arc<Service>) -> Router {
+fn router(service: Arc<Service>) -> Router {
     let router = Router::new()
         .route("/graphql", get(graphql::get).post(graphql::post))
         .route("/api/v1/lineage", post(openlineage::one))
@@ -38,13 +43,23 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/rehearsals/{number}/graphql", post(rehearsal::graphql))
         .route("/rehearsals/{number}/api/v1/lineage/batch", post(rehearsal::batch))
         .route("/rehearsals/{number}/end", post(rehearsal::end))
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
+        .route("/healthz", get(status::health))
+        .route("/readyz", get(status::readiness))
+        .route("/metrics", get(status::metrics))
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(service.clone(), around));
+        .layer(middleware::from_fn_with_state(Some(service.clone()), around));
     let origins = &service.config.cors_origins;
     if origins.is_empty() { router } else { router.layer(cors(origins)) }.with_state(service)
+}
+
+fn while_loading() -> Router {
+    Router::new()
+        .route("/healthz", get(status::health))
+        .route("/readyz", get(async || status::not_ready(LOADING)))
+        .route("/metrics", get(async || status::metrics_so_far()))
+        .fallback(async || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", LOADING))
+        .layer(middleware::from_fn_with_state(None, around))
 }
 
 fn cors(origins: &[String]) -> CorsLayer {
@@ -57,33 +72,7 @@ fn cors(origins: &[String]) -> CorsLayer {
         })
         .allow_methods([Method::GET, Method::POST])
         .allow_headers(tower_http::cors::AllowHeaders::mirror_request())
-        .expose_headers([REVISION, header::RETRY_AFTER])
-}
-
-/// What every request goes through.
-async fn around(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
-    let (started, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
-    let mut response = match caller::check_site(&service, request.headers()) {
-        Ok(()) => next.run(request).await,
-        Err(problem) => problem.into_response(),
-    };
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    // The query string is left out, since it can hold names.
-    let (status, path) = (response.status().as_u16(), uri.path());
-    if status >= 400 {
-        tracing::info!(%method, path, status, elapsed = ?started.elapsed(), "refused");
-    } else {
-        tracing::debug!(%method, path, status, elapsed = ?started.elapsed(), "served");
-    }
-    response
-}
-
-async fn readiness(State(service): State<Arc<Service>>) -> (StatusCode, String) {
-    match service.engine.failure() {
-        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
-        None if *service.stopping.borrow() => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".into()),
-        None => (StatusCode::OK, "ready\n".into()),
-    }
+        .expose_headers([REVISION, REQUEST_ID, header::RETRY_AFTER])
 }
 
 async fn not_found(uri: Uri) -> Problem {

@@ -7,7 +7,6 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::caller::Caller;
@@ -16,6 +15,9 @@ use super::{body, with_revision};
 use crate::api::Service;
 use crate::ingest::openlineage::translate;
 use crate::model::{Added, Finding, Refusal, RefusalCode, into_set};
+
+/// The reply names each event that failed, and a bad one may be two bytes long.
+const MOST_EVENTS: usize = 100_000;
 
 fn bad_event(message: String) -> Problem {
     Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "INVALID", message)
@@ -45,7 +47,7 @@ pub async fn one(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    let bytes = body::read(&headers, body, &service.config.limits).await?;
+    let (bytes, _room) = body::read(&service, &headers, body).await?;
     let report = body::sized(bytes.len(), || match body::text(&bytes)? {
         text if text.trim_start().starts_with('[') => {
             Err("this route takes one event; send a list to /api/v1/lineage/batch".into())
@@ -69,14 +71,18 @@ pub async fn batch(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    let bytes = body::read(&headers, body, &service.config.limits).await?;
+    let (bytes, _room) = body::read(&service, &headers, body).await?;
+    let (events, count) = body::list(body::text(&bytes).map_err(bad_event)?, MOST_EVENTS)
+        .map_err(|error| bad_event(format!("the body is not a list of events: {error}")))?;
+    if count > MOST_EVENTS {
+        let message = format!("a batch holds at most {MOST_EVENTS} events, but this one has {count}");
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "LIMIT_EXCEEDED", message));
+    }
     let translated = body::sized(bytes.len(), || {
-        let events: Vec<&RawValue> = serde_json::from_str(body::text(&bytes)?)
-            .map_err(|error| format!("the body is not a list of events: {error}"))?;
-        Ok(events.iter().map(|event| translate(event.get(), &caller.rights.actor)).collect::<Vec<_>>())
+        events.iter().map(|event| translate(event.get(), &caller.rights.actor)).collect::<Vec<_>>()
     });
     let (mut places, mut reports, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-    for (place, report) in translated.map_err(bad_event)?.into_iter().enumerate() {
+    for (place, report) in translated.into_iter().enumerate() {
         match report {
             Ok(report) => {
                 places.push(place);

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use crate::engine::Unavailable;
+use crate::model::abridged;
 
 pub struct Problem {
     status: StatusCode,
@@ -15,7 +16,7 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code, message: message.into() }
+        Self { status, code, message: abridged(&message.into()) }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {

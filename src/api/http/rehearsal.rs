@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Json;
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::caller::Caller;
 use super::problem::Problem;
-use super::{graphql, openlineage};
+use super::{body, graphql, openlineage};
 use crate::api::Service;
 use crate::engine::Unavailable;
 use crate::model::Actor;
@@ -36,7 +36,13 @@ struct Rehearsal {
 pub struct Rehearsals(Mutex<(u64, Vec<Rehearsal>)>);
 
 /// It takes the body only so that the connection stays open, which one with an unread body does not.
-pub async fn begin(State(service): State<Arc<Service>>, caller: Caller, _: Bytes) -> Result<Json<Value>, Problem> {
+pub async fn begin(
+    State(service): State<Arc<Service>>,
+    caller: Caller,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Value>, Problem> {
+    body::read(&service, &headers, body).await?;
     let actor = caller.rights.actor.clone();
     let (last, open) = &mut *service.rehearsals.0.lock();
     if open.iter().filter(|other| other.actor == actor).count() >= MOST_OF_ONE_ACTOR || open.len() >= MOST {
@@ -47,7 +53,7 @@ pub async fn begin(State(service): State<Arc<Service>>, caller: Caller, _: Bytes
     let webhooks = Webhooks::open(engine.clone(), service.config.webhooks.clone())
         .map_err(|error| Unavailable::Failed(error.to_string()))?;
     *last += 1;
-    let copy = Service::new(engine, webhooks, service.config.clone(), None);
+    let copy = Service::new(engine, webhooks, service.config.clone(), service.authenticator.clone());
     open.push(Rehearsal { number: *last, actor, service: copy, used: Instant::now() });
     tokio::spawn(end_when_idle(Arc::downgrade(&service), *last));
     Ok(Json(json!({ "path": format!("/rehearsals/{last}") })))
@@ -78,6 +84,7 @@ fn enter(service: &Service, number: u64, mut caller: Caller) -> Result<(State<Ar
     let rehearsal =
         found.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "NOT_FOUND", "this rehearsal has ended"))?;
     rehearsal.used = Instant::now();
+    rehearsal.service.engine.grants().copy_from(service.engine.grants());
     caller.rights = rehearsal.service.engine.rights(rehearsal.actor.clone());
     Ok((State(rehearsal.service.clone()), caller))
 }

@@ -82,10 +82,7 @@ impl Connection {
             match tokio::time::timeout(SIGN_IN_TIME, self.caller.wait()).await {
                 Err(_) => (4408, "no connection_init arrived".to_owned()),
                 Ok(Err(problem)) => (4403, problem.message.clone()),
-                Ok(Ok(caller)) => {
-                    caller.expired().await;
-                    (4403, "the token has expired".into())
-                }
+                Ok(Ok(caller)) => (4403, caller.denial(&self.service).await),
             }
         };
         let (code, reason) = tokio::select! {
@@ -108,7 +105,7 @@ impl Executor for Connection {
             let message = format!("a socket carries at most {MOST_OPERATIONS} operations at a time");
             return refuse(error("LIMIT_EXCEEDED", message).into_server_error(Default::default()));
         };
-        let mut call = Call::new(&self.service, &caller.rights);
+        let mut call = Call::new(&self.service, &self.service.engine.rights(caller.rights.actor.clone()));
         match prepare(&mut call, &mut request) {
             Ok(operation) => execute_stream(&call, operation, request).map(move |answer| (answer, &place).0).boxed(),
             Err(refusal) => refuse(refusal),
@@ -143,7 +140,9 @@ async fn serve(socket: WebSocket, protocol: GraphQLProtocol, service: Arc<Servic
     let close = tokio::select! {
         biased;
         close = connection.must_close() => Some(close),
-        _ = async { tokio::join!(operations, sending) } => None,
+        // Sending ends when the operations have, and all that they wrote is sent; or when the client is gone.
+        () = sending => None,
+        () = async { operations.await; std::future::pending().await } => None,
     };
     tokio::time::timeout(Duration::from_secs(1), outgoing.send(Message::Close(close))).await.ok();
 }

@@ -3,8 +3,10 @@
 use super::dataset::{description, owners, tags};
 use super::event::{Event, Job, JobName, JobType, is};
 use crate::model::{
-    Actor, CodeKey, Dialect, Field, Script, Step, TaskKind, TaskName, TaskReport, Timestamp, Value, without_secrets,
+    Actor, CodeKey, Dialect, Field, Prose, Script, Step, TaskKind, TaskName, TaskReport, Timestamp, Value, redact_as,
+    without_secrets,
 };
+use crate::sql;
 
 pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Result<TaskReport, String> {
     let facets = &job.facets;
@@ -30,7 +32,7 @@ pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Re
         .as_ref()
         .filter(|facet| !facet.deleted)
         .and_then(|facet| facet.source_code.as_deref())
-        .map(Into::into);
+        .map(|code| redact_as(Prose::Code, code).as_ref().into());
     if let Some(parent) = event.run.as_ref().and_then(|run| run.facets.parent.as_ref()) {
         let from_dbt = facets.job_type.as_ref().is_some_and(|job_type| is(&job_type.integration, "dbt"));
         let name = dbt_task(event, &parent.job.name)
@@ -85,7 +87,6 @@ fn kind(facet: &JobType<'_>) -> Option<TaskKind> {
 pub(super) fn script(event: &Event<'_>, job: &Job<'_>, task: &mut TaskReport, actor: &Actor) -> Option<Script> {
     let facet = job.facets.sql.as_ref().filter(|facet| !facet.deleted)?;
     let query = facet.query.as_deref().filter(|query| !query.trim().is_empty())?;
-    (task.code, task.implied_kind) = (Some(query.into()), Some(TaskKind::Sql));
     // Without a stated dialect, the engine tells, or else the platform of the datasets.
     let integration = job.facets.job_type.as_ref().and_then(|job_type| job_type.integration.as_deref());
     let platforms = event.outputs.iter().chain(&event.inputs).filter_map(|dataset| dataset.namespace.split(':').next());
@@ -95,10 +96,13 @@ pub(super) fn script(event: &Event<'_>, job: &Job<'_>, task: &mut TaskReport, ac
         .into_iter()
         .chain(integration)
         .chain(platforms)
-        .find_map(|name| Dialect::parse(name).ok());
+        .find_map(|name| Dialect::parse(name).ok())
+        .unwrap_or(Dialect::Generic);
+    let query = &*sql::without_secrets(query, dialect);
+    (task.code, task.implied_kind) = (Some(query.into()), Some(TaskKind::Sql));
     Some(Script {
         code: CodeKey::of(query),
-        dialect: dialect.unwrap_or(Dialect::Generic),
+        dialect,
         catalog: None,
         schema: None,
         output: None,

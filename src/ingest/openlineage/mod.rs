@@ -9,7 +9,7 @@ use self::dataset::{Names, Role};
 use self::event::{Event, is};
 use crate::model::{
     Actor, Lifecycle, LineageReport, Origin, Report, RunEvent, RunState, Step, TaskName, TaskReport, Timestamp,
-    check_part, quoted,
+    abridged, check_part, quoted, redact,
 };
 
 /// The error names the cause and the place.
@@ -17,8 +17,8 @@ pub fn translate(json: &str, actor: &Actor) -> Result<Report, String> {
     let event: Event<'_> = serde_json::from_str(json).map_err(|error| {
         // Keeping track of the path is slow, so it is done only once something is wrong.
         match serde_path_to_error::deserialize::<_, Event<'_>>(&mut serde_json::Deserializer::from_str(json)) {
-            Err(located) if located.path().iter().next().is_some() => located.to_string(),
-            _ => error.to_string(),
+            Err(located) if located.path().iter().next().is_some() => abridged(&located.to_string()),
+            _ => abridged(&error.to_string()),
         }
     })?;
     let at = Timestamp::parse(&event.event_time).map_err(|why| format!("eventTime: {why}"))?;
@@ -73,7 +73,12 @@ impl<'a> Translation<'a> {
             task.run = Some(RunEvent {
                 id: (*run.run_id).into(),
                 state: state(event.event_type.as_deref())?,
-                error: run.facets.error_message.as_ref().and_then(|error| error.message.as_deref()).map(Into::into),
+                error: run
+                    .facets
+                    .error_message
+                    .as_ref()
+                    .and_then(|error| error.message.as_deref())
+                    .map(|message| redact(message).as_ref().into()),
                 stands_alone: pattern.is_some_and(|pattern| is(&pattern.event_content_mode, "COMPLETE_SNAPSHOT")),
                 rows_written: std::mem::take(&mut self.rows),
             });

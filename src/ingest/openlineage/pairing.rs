@@ -2,7 +2,7 @@
 
 use super::Translation;
 use super::event::{Dataset, FieldLineage, Lineage, Source, Transformation, is};
-use crate::model::{Dependence, LinkReport, PairingReport, Reported, Sym, Transform};
+use crate::model::{Dependence, LinkReport, PairingReport, Prose, Reported, Sym, Transform, redact_as};
 
 impl<'a> Translation<'a> {
     pub(super) fn add_lineage_facets(&mut self, dataset: &'a Dataset<'a>, output: &Reported) -> Result<(), String> {
@@ -55,7 +55,8 @@ impl<'a> Translation<'a> {
             };
             let (from, to) = (Sym::new(from), target.map(|(to, _)| Sym::new(to)));
             let mut link = |(kind, transform, description): (Dependence, Transform, Option<&str>)| {
-                let expression = description.filter(|text| !text.trim().is_empty()).map(Sym::new);
+                let expression = description.filter(|text| !text.trim().is_empty());
+                let expression = expression.map(|text| Sym::new(&redact_as(Prose::Code, text)));
                 let kind = if to.is_none() { Dependence::Indirect } else { kind };
                 pairing.links.push(LinkReport {
                     input,

@@ -17,8 +17,13 @@ pub use socket::*;
 
 /// The binary, with nothing inherited that would steer it.
 pub fn lineage(folder: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lineage"));
-    command.current_dir(folder);
+    launched(&[], folder)
+}
+
+pub fn launched(launcher: &[&str], folder: &Path) -> Command {
+    let words = [launcher, &[env!("CARGO_BIN_EXE_lineage")]].concat();
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]).current_dir(folder);
     for name in ["LINEAGE_DATA", "LINEAGE_CONFIG", "LINEAGE_URL", "LINEAGE_TOKEN", "LINEAGE_LISTEN", "LINEAGE_LOG"] {
         command.env_remove(name);
     }

@@ -81,6 +81,11 @@ impl Receiver {
 }
 
 impl Delivery {
+    /// Answers one that was held.
+    pub fn accept(mut self) {
+        write!(self.stream, "HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
     }

@@ -8,13 +8,14 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use ureq::http::HeaderMap;
 
-use super::{Folder, lineage, pluck, texts};
+use super::{Folder, eventually, launched, pluck, texts};
 
 /// Dereferences to the administrator's client. Commands run in `folder` find it.
 pub struct Server {
     pub folder: Folder,
     admin: Client,
     arguments: Vec<String>,
+    launcher: &'static [&'static str],
     child: Child,
 }
 
@@ -37,10 +38,15 @@ impl Server {
     }
 
     pub fn start_in(folder: Folder, arguments: &[&str]) -> Self {
+        Self::launched(&[], folder, arguments)
+    }
+
+    /// Through a program such as `env` or `prlimit`, which then becomes the server.
+    pub fn launched(launcher: &'static [&'static str], folder: Folder, arguments: &[&str]) -> Self {
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.to_string()).collect();
-        let (child, url) = spawn(&folder, &arguments);
+        let (child, url) = spawn(launcher, &folder, &arguments);
         let token = folder.run(&["token", "--admin"]).ok().trim().to_owned();
-        Self { folder, admin: Client::new(&url, Some(token)), arguments, child }
+        Self { folder, admin: Client::new(&url, Some(token)), arguments, launcher, child }
     }
 
     /// A client whose token has these groups, and the first of them as its subject.
@@ -61,7 +67,15 @@ impl Server {
     }
 
     pub fn signal_to_stop(&self) {
-        let kill = format!("kill -TERM {}", self.child.id());
+        self.signal("TERM");
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.pid());
         assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
@@ -72,7 +86,21 @@ impl Server {
     /// After a `kill -9`, if it still runs.
     pub fn restart(&mut self) {
         self.kill();
-        (self.child, self.admin.url) = spawn(&self.folder, &self.arguments);
+        (self.child, self.admin.url) = spawn(self.launcher, &self.folder, &self.arguments);
+    }
+
+    /// Makes a change, and waits until the log holds `line` once more than it did.
+    #[track_caller]
+    pub fn await_log(&self, line: &str, change: impl FnOnce()) {
+        let before = self.log().matches(line).count();
+        change();
+        eventually(|| (self.log().matches(line).count() > before).then_some(()));
+    }
+
+    /// Replaces the configuration, and waits until it is in force.
+    #[track_caller]
+    pub fn reconfigure(&self, config: &str) {
+        self.await_log("reloaded the", || _ = self.folder.write("lineage.toml", config));
     }
 
     pub fn log(&self) -> String {
@@ -80,9 +108,9 @@ impl Server {
     }
 }
 
-fn spawn(folder: &Folder, arguments: &[String]) -> (Child, String) {
+fn spawn(launcher: &[&str], folder: &Folder, arguments: &[String]) -> (Child, String) {
     let log = folder.path().join("server.log");
-    let mut command = lineage(folder.path());
+    let mut command = launched(launcher, folder.path());
     command.args(["serve", "--listen", "127.0.0.1:0"]).args(arguments).env("LINEAGE_SECRET", SECRET);
     let mut child = command.stdout(Stdio::piped()).stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap();
     let mut line = String::new();
@@ -139,7 +167,7 @@ impl Reply {
 }
 
 impl Client {
-    fn new(url: &str, token: Option<String>) -> Self {
+    pub fn new(url: &str, token: Option<String>) -> Self {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
@@ -273,6 +301,12 @@ impl Client {
         let data =
             self.query(&format!("{{ assets(first: 10000) {{ nodes {{ columns {{ nodes {{ {edges} }} }} }} }} }}"));
         arrows(pluck(&data, "assets.nodes.columns.nodes.upstream.columnEdges.nodes"))
+    }
+
+    /// One series of `/metrics`, written as it stands there.
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        let text = self.request("/metrics", &[], None).text;
+        text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
     }
 
     pub fn revision(&self) -> String {

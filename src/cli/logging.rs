@@ -1,0 +1,34 @@
+//! The server's log, on stderr.
+
+use std::io::IsTerminal;
+
+use clap::ValueEnum;
+use tracing_subscriber::EnvFilter;
+
+/// Their detailed logs would hold what they carry: tokens, the URLs of webhooks, stored records.
+const KEPT_QUIET: [&str; 7] =
+    ["ureq", "ureq_proto", "rustls", "tungstenite", "tokio_tungstenite", "tokio_postgres", "sled"];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// One object a line
+    Json,
+}
+
+pub fn start(format: LogFormat) -> anyhow::Result<()> {
+    let mut filter =
+        EnvFilter::try_from_env("LINEAGE_LOG").unwrap_or_else(|_| EnvFilter::new("warn,lineage_graph=info"));
+    for library in KEPT_QUIET {
+        filter = filter.add_directive(format!("{library}=warn").parse()?);
+    }
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match format {
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => {
+            log.json().flatten_event(true).init();
+            std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+        }
+    }
+    Ok(())
+}
