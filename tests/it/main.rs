@@ -7,6 +7,7 @@ mod commands;
 mod demo;
 mod durability;
 mod edge_cases;
+mod fuzz;
 mod limits;
 mod monitoring;
 mod names;
