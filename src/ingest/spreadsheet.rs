@@ -62,6 +62,8 @@ struct Gathered<T> {
 
 #[derive(Default)]
 struct Work {
+    /// As its first row spells it.
+    name: Option<String>,
     flows: BTreeMap<String, (BTreeSet<String>, Vec<ColumnEdge>)>,
     notes: BTreeSet<String>,
 }
@@ -90,7 +92,8 @@ impl<'a> Spreadsheet<'a> {
         }
         let unnamed = format!("to {}", fold(target.asset.as_str()));
         for (number, task) in cell(row, TASK).unwrap_or(&unnamed).split("; ").enumerate() {
-            let work = gather(&mut self.tasks, task, place, usize::from(number == 0));
+            let work = gather(&mut self.tasks, &fold(task), place, usize::from(number == 0));
+            work.name.get_or_insert_with(|| task.into());
             let (inputs, edges) = work.flows.entry(target.asset.to_string()).or_default();
             inputs.insert(source.asset.to_string());
             edges.extend(edge.clone());
@@ -137,7 +140,7 @@ impl<'a> Spreadsheet<'a> {
 
     pub fn finish(self, translation: &mut Translation) {
         self.assets.into_values().for_each(|Gathered { place, rows, item }| translation.add(place, rows, item));
-        for (name, Gathered { place, rows, item: work }) in self.tasks {
+        for Gathered { place, rows, item: work } in self.tasks.into_values() {
             let flows = work.flows.into_iter().map(|(output, (inputs, edges))| Flow {
                 inputs: inputs.into_iter().collect(),
                 output: Some(output),
@@ -146,7 +149,7 @@ impl<'a> Spreadsheet<'a> {
             let task = Task {
                 description: Some(Vec::from_iter(work.notes).join("\n")),
                 flows: Some(flows.collect()),
-                ..Task::named(&translation.origin, name)
+                ..Task::named(&translation.origin, work.name.unwrap_or_default())
             };
             translation.add(place, rows, task);
         }

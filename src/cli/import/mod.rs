@@ -105,7 +105,9 @@ impl Import {
         let inputs = files::find(&self.paths, self.importer.extensions());
         let loaded = inputs.and_then(|inputs| self.load(options, &inputs));
         let status = loaded.and_then(|tally| tally.finish(options.format, self.dry_run));
-        match (if matches!(status, Ok(Status::Done)) { None } else { self.suggestion() }, status) {
+        // Only as SQL does a file of another kind load in part.
+        let is_doubtful = status.is_err() || (self.importer == Importer::Sql && matches!(status, Ok(Status::InPart)));
+        match (is_doubtful.then(|| self.suggestion()).flatten(), status) {
             (Some(suggestion), Err(error)) => bail!("{error:#}; {suggestion}"),
             (suggestion, status) => {
                 suggestion.inspect(|suggestion| tell("note", suggestion));
@@ -132,8 +134,10 @@ impl Import {
         let extensions: Vec<_> =
             Importer::value_variants().iter().flat_map(|other| other.extensions()).copied().collect();
         let inputs = files::find(&self.paths, &extensions).unwrap_or_default();
-        let guesses: Vec<_> =
-            inputs.iter().take(200).filter_map(|input| Some((guess::format_of(input)?, input))).collect();
+        // A workbook's start does not show which table it holds.
+        let takes_workbooks = self.importer.extensions().contains(&"xlsx");
+        let telling = inputs.iter().filter(|input| !(takes_workbooks && input.name.to_lowercase().ends_with(".xlsx")));
+        let guesses: Vec<_> = telling.take(200).filter_map(|input| Some((guess::format_of(input)?, input))).collect();
         let is_asked_for = |format: &str| Importer::from_str(format, false) == Ok(self.importer);
         let (format, input) = guesses.iter().min_by_key(|(_, input)| input.name.matches('/').count())?;
         (!guesses.iter().any(|(format, _)| is_asked_for(format)))

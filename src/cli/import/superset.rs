@@ -24,11 +24,17 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
     let mut translation = Translation::new(format!("superset:{}", settings.scope));
     let fill_in = |sql: &str| settings.sql.fill_in(sql);
     let assumed = Assumed { dialect: settings.sql.dialect, names: settings.defaults(), fill_in: &fill_in };
-    let (mut exported, mut live) = (Objects::default(), Vec::new());
+    let (mut exported, mut live, mut prune) = (Objects::default(), Vec::new(), settings.prune);
     for input in inputs {
         if let Some(url) = input.url() {
             let mut api = Api::sign_in(Service::new(url, &settings.login, "SUPERSET")?)?;
-            live.push(api.read(&mut translation)?.into_objects(&api.0.url, &mut translation));
+            let replies = api.read(&mut translation)?;
+            // That is also what an account gets that may not see them.
+            if prune && (replies.dashboards.is_empty() || replies.charts.is_empty()) {
+                tally.warn("nothing was pruned, because Superset listed no dashboard or no chart".into());
+                prune = false;
+            }
+            live.push(replies.into_objects(&api.0.url, &mut translation));
             continue;
         }
         for (place, yaml) in files(input, &mut tally) {
@@ -40,7 +46,7 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
         objects.name_catalogs(assumed, |server, table| sender.catalog_on(server, table, &mut tally))?;
         objects.translate(assumed, &mut translation);
     }
-    sender::send(client, translation, settings.prune, &mut tally)?;
+    sender::send(client, translation, prune, &mut tally)?;
     Ok(tally)
 }
 

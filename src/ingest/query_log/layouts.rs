@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Logged, Record, text_log};
 use crate::ingest::defaults::Defaults;
-use crate::ingest::tabular::{DateOrder, Header, Row, Table, Unreadable, read_time};
+use crate::ingest::tabular::{DateOrder, FirstRow, Header, Row, Table, Unreadable, read_time};
 use crate::model::{Dialect, Sym, quoted};
 
 /// The columns of PostgreSQL's csvlog, as far as every version has them.
@@ -54,12 +54,13 @@ pub type Records<'a> = Box<dyn Iterator<Item = (u64, Record)> + 'a>;
 
 pub fn open<'a>(mut input: impl BufRead + 'a, reading: Reading<'a>) -> Result<Records<'a>, Unreadable> {
     let mut head = Vec::new();
-    input.by_ref().take(16 << 10).read_to_end(&mut head)?;
+    input.by_ref().take(64 << 10).read_to_end(&mut head)?;
     let start = String::from_utf8_lossy(&head).into_owned();
+    let csvlog = FirstRow::find(&head, is_csvlog_row);
     let whole = Cursor::new(head).chain(input);
     let is_header = |header: &Header| header.has_any(&SQL) || (header.has("error_severity") && header.has("message"));
-    let table = if is_csvlog(&start) {
-        Table::with_header(whole, &CSVLOG)
+    let table = if let Some(first) = csvlog {
+        first.open(whole, &CSVLOG)
     } else if text_log::starts(&start) {
         return Ok(text_log::open(whole, reading));
     } else {
@@ -71,16 +72,10 @@ pub fn open<'a>(mut input: impl BufRead + 'a, reading: Reading<'a>) -> Result<Re
     })))
 }
 
-/// It has no header. Its rows start with a time, and their twelfth cell is a severity.
-fn is_csvlog(start: &str) -> bool {
-    let mut rows =
-        csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(start.as_bytes()).into_records();
-    rows.next().and_then(Result::ok).is_some_and(|row| {
-        row.len() > 13
-            && row[0].starts_with(char::is_numeric)
-            && row[11].starts_with(char::is_uppercase)
-            && row[12].len() <= 5
-    })
+/// A csvlog has no header. Its rows start with a time, and their twelfth cell is a severity.
+fn is_csvlog_row(cells: &[String]) -> bool {
+    const SEVERITIES: [&str; 8] = ["LOG", "ERROR", "FATAL", "PANIC", "WARNING", "NOTICE", "INFO", "DEBUG"];
+    cells.len() > 13 && cells[0].starts_with(char::is_numeric) && SEVERITIES.contains(&cells[11].trim())
 }
 
 /// The SQL in one of PostgreSQL's messages: `statement: …` or `execute NAME: …`, perhaps after a duration.

@@ -29,7 +29,8 @@ const ZONES: [(&[&str], i64); 12] = [
 
 /// A time without a zone is taken as UTC.
 pub fn read_time(text: &str, order: Option<DateOrder>) -> Result<Timestamp, String> {
-    let text = text.trim();
+    // Many locales put a no-break space before PM.
+    let text = &text.trim().replace(['\u{a0}', '\u{202f}'], " ");
     if let Some(time) = text.parse().ok().and_then(from_number) {
         return Ok(time);
     }

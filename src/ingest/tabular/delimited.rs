@@ -28,14 +28,36 @@ pub fn open<'a>(input: impl Read + 'a, head: &[u8], is_header: IsHeader) -> Resu
     Err(Unreadable::OtherHeader(Header::likeliest(others)))
 }
 
-pub fn with_header<'a>(input: impl Read + 'a, header: Header) -> Table<'a> {
-    table(header, Records::new(input, b','), |record, _| record.is_whole(usize::MAX))
+/// Where the rows start in text that has no header, and how they are laid out.
+pub struct FirstRow {
+    separator: u8,
+    line: u64,
+    width: usize,
+}
+
+impl FirstRow {
+    pub fn find(head: &[u8], is_row: impl Fn(&[String]) -> bool) -> Option<Self> {
+        SEPARATORS.into_iter().find_map(|separator| {
+            // The head may end inside a long first row's quotes.
+            let mut records = Records::new(head.chain(&b"\"\n"[..]), separator).flatten().take(MOST_ROWS_ABOVE);
+            let first = records.find(|record| is_row(&record.cells))?;
+            Some(Self { separator, line: first.line, width: first.cells.len() })
+        })
+    }
+
+    /// The rows may have fewer or more cells than there are names.
+    pub fn open<'a>(self, input: impl Read + 'a, names: &[&str]) -> Table<'a> {
+        let records = Records::new(input, self.separator).skip_while(move |above| {
+            above.as_ref().is_ok_and(|above| above.line < self.line && above.cells.len() < self.width)
+        });
+        table(Header::new(names), records, move |record, _| record.is_whole(self.width))
+    }
 }
 
 fn table<'a>(
     header: Header,
     records: impl Iterator<Item = Result<Record, Fault>> + 'a,
-    check: fn(&Record, usize) -> Result<(), Fault>,
+    check: impl Fn(&Record, usize) -> Result<(), Fault> + 'a,
 ) -> Table<'a> {
     let header = Arc::new(header);
     let rows = records.filter_map(move |record| match record {

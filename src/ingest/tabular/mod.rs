@@ -15,6 +15,7 @@ use std::io::{self, BufRead, Cursor, Read};
 use std::sync::Arc;
 
 pub use self::dates::{DateOrder, read_time};
+pub use self::delimited::FirstRow;
 use crate::model::quoted;
 
 /// The header must be among this many rows that are not empty,
@@ -46,11 +47,6 @@ impl<'a> Table<'a> {
             start if json::starts(start) => json::open(whole, start[0] == b'[', &is_header),
             _ => delimited::open(whole, &head, &is_header),
         }
-    }
-
-    /// Comma-separated text that has no header. Its rows may have fewer or more cells than there are names.
-    pub fn with_header(input: impl BufRead + 'a, names: &[&str]) -> Self {
-        delimited::with_header(input, Header::new(names))
     }
 }
 

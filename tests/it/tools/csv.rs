@@ -101,11 +101,15 @@ fn a_bad_row_is_named_by_its_line_and_prevents_pruning() {
 fn names_are_completed_and_columns_joined() {
     let server = Server::start();
     let sheet = "source_schema,source,source_column,target,target_column,task\n\
-        raw,orders,amount,mart.revenue,total,nightly\n,orders,day,revenue,day,nightly\n,s3://lake/in.csv,,raw.orders,,\n";
+        raw,orders,amount,mart.revenue,total,nightly\n,orders,day,revenue,day,Nightly\n,s3://lake/in.csv,,raw.orders,,\n";
     import(&server, "csv", "f.csv", sheet, &["--catalog", "db", "--schema", "mart"]).ok();
     let edges =
         ["db.mart.orders > db.mart.revenue", "db.raw.orders > db.mart.revenue", r#"s3.lake."in.csv" > db.raw.orders"#];
     assert_eq!(server.edges(), edges);
+    assert_eq!(
+        texts(&server.query("{ tasks { nodes { name } } }"), "tasks.nodes.name"),
+        ["nightly", "to db.raw.orders"]
+    );
     assert_eq!(
         server.column_edges(),
         ["db.mart.orders.day > db.mart.revenue.day", "db.raw.orders.amount > db.mart.revenue.total"]

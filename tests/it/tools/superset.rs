@@ -206,6 +206,7 @@ fn a_failed_or_short_page_prunes_nothing_and_shows_no_password() {
         ("page:1", 500, json!({}), 2, "answered 500"),
         ("page:1", 200, json!({ "count": 2, "result": [] }), 3, "ended early"),
         ("?q=", 200, json!({ "count": 0, "result": [] }), 2, "no object was loaded"),
+        ("dashboard/", 200, json!({ "count": 0, "result": [] }), 0, "nothing was pruned"),
         ("dataset/5", 404, json!({}), 3, "dataset 5"),
         ("login", 401, json!({}), 2, "cannot sign in to Superset"),
     ];

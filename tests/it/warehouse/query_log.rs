@@ -194,3 +194,22 @@ fn a_csvlog_and_a_jsonlog_of_the_same_lines_count_once() {
     );
     assert_eq!(server.assets(), ["db.public.t"]);
 }
+
+#[test]
+fn a_csvlog_loads_however_it_was_saved_again() {
+    let row =
+        "2025-03-01 08:00:00 UTC,u,db,7,,s1,1,,,,0,LOG,00000,\"statement: insert into t select 1\",,,,,,,,,psql\n";
+    let logs = [
+        row.trim_end().to_owned(),
+        row.replace(',', ";"),
+        row.replace(',', ", "),
+        row.replace("08:00:00 UTC", "8:00:00\u{202f}AM"),
+        format!("Monday's log\n\n{row}"),
+        row.replace("select 1", &format!("select '{}'", "x".repeat(70_000))),
+    ];
+    for log in logs {
+        let server = Server::start();
+        assert_contains(&import(&server, "query-log", &log, &[]).ok(), "Read 1 statement: 1 loaded");
+        assert_eq!(server.assets(), ["db.public.t"]);
+    }
+}
