@@ -6,7 +6,7 @@ use super::listing::Listing;
 use super::terrain::{AssetTerrain, Gate};
 use super::{ChangeAt, Page, Paging, ReadError, Seen, View};
 use crate::graph::{Interrupt, Records, Walk, walk};
-use crate::model::{AssetId, Change, Direction, Field, Sym, alphabetical};
+use crate::model::{AssetId, Change, Direction, Field, Sym, alphabetical, same_without_case};
 
 impl Seen<ChangeAt> {
     /// Nearest first, then by name. With an owner, only theirs.
@@ -30,6 +30,7 @@ impl Seen<ChangeAt> {
         }
         let mut owners = Vec::from_iter(owners);
         owners.sort_by(|a, b| alphabetical(a, b));
+        owners.dedup_by(|a, b| same_without_case(a, b));
         Ok(owners)
     }
 }

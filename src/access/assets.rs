@@ -73,11 +73,18 @@ impl Seen<AssetId> {
     }
 
     pub fn schema_changed_at(&self) -> Option<Timestamp> {
-        self.record().schema_changed_at.known()
+        if !self.view.may_hide_columns(self.item) {
+            return self.record().schema_changed_at.known();
+        }
+        let reshaped_at = self.view.last_reshaping(self.item).map(|reshaping| reshaping.at);
+        reshaped_at.or_else(|| (!self.visible_columns().is_empty()).then(|| self.created_at()))
     }
 
     pub fn data_changed_at(&self) -> Option<Timestamp> {
-        self.record().data_changed_at.known()
+        match (self.record().data_changed_at, self.view.activity_ends()) {
+            (at, Some(end)) if at > end => self.record().writes.last_before(end.next()),
+            (at, _) => at.known(),
+        }
     }
 
     pub fn dropped_at(&self) -> Option<Timestamp> {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::listing::Listing;
-use super::{ColumnWalk, Page, Paging, ReadError, Seen};
+use super::{ColumnWalk, Page, Paging, ReadError, Seen, View};
 use crate::graph::{EdgeFlow, Interrupt, Records};
 use crate::model::{AssetId, Change, ColumnId, Direction, Edit, TaskId};
 
@@ -18,10 +18,11 @@ pub struct Derivation {
 }
 
 impl Derivation {
-    /// A change to other columns of the same tables is no part of it.
-    pub(super) fn is_touched_by(&self, revision: u64, change: &Change) -> bool {
+    /// A change to other columns of the same tables is no part of it, and neither is one that touches it unseen.
+    pub(super) fn is_touched_by(&self, view: &View, revision: u64, change: &Change) -> bool {
         let touches = |edit: &Edit| match edit {
             Edit::Field { column: Some(column), .. }
+            | Edit::Class { column: Some(column), .. }
             | Edit::Column { column, .. }
             | Edit::ColumnType { column, .. }
             | Edit::ColumnEdge { to: Some(column), .. } => self.columns.contains(column),
@@ -31,7 +32,8 @@ impl Derivation {
             Some(asset) => self.assets.contains(&asset),
             None => change.task.is_some_and(|task| self.tasks.contains(&task)),
         };
-        revision <= self.revision && is_about && (change.edits.is_empty() || change.edits.iter().any(touches))
+        let mut visible = change.edits.iter().filter(|edit| view.shows_edit(change.asset, edit));
+        revision <= self.revision && is_about && (change.edits.is_empty() || visible.any(touches))
     }
 }
 

@@ -47,9 +47,13 @@ impl Seen<AssetId> {
         interrupt.check_size(causes.len())?;
         let reason = |cause| view.seen(Reason { cause, of: self.item });
         if !view.rights().reads_everything() {
-            causes.retain(|cause| reason(cause.clone()).is_visible());
+            causes.retain_mut(|cause| {
+                let at = reason(cause.clone()).visible_at(window);
+                cause.at = at.unwrap_or_default();
+                at.is_some()
+            });
         }
-        Ok(rank(graph, causes, interrupt)?.into_iter().take(most).map(reason).collect())
+        Ok(rank(graph, causes, |asset| view.may_read(asset), interrupt)?.into_iter().take(most).map(reason).collect())
     }
 }
 
@@ -63,18 +67,20 @@ impl Seen<Reason> {
     }
 
     fn schema_edits(&self) -> impl Iterator<Item = &Edit> {
-        let edits = self.record().rare().reshaping.iter().flat_map(|reshaping| &reshaping.edits);
+        let edits = self.view.last_reshaping(self.item.cause.asset).into_iter().flat_map(|reshaping| &reshaping.edits);
         edits.filter(|edit| self.view.shows_edit(Some(self.item.cause.asset), edit))
     }
 
-    /// Its asset is; but it may be about hidden columns alone.
-    fn is_visible(&self) -> bool {
+    /// Its time as the viewer knows it. None if it is about hidden columns alone.
+    fn visible_at(&self, window: Window) -> Option<Timestamp> {
         let may_read = |check: &QualityCheck| {
             self.view.may_read_check(self.item.cause.asset, &check.name, check.column.as_deref())
         };
         match self.kind() {
-            CauseKind::SchemaChanged => self.record().dropped_at().is_some() || self.schema_edits().next().is_some(),
-            _ => self.check().is_none_or(may_read),
+            CauseKind::SchemaChanged if self.record().dropped_at().is_none() => {
+                Some(self.view.last_reshaping(self.item.cause.asset)?.at).filter(|at| *at >= window.since)
+            }
+            _ => self.check().is_none_or(may_read).then(|| self.at()),
         }
     }
 
@@ -112,7 +118,7 @@ impl Seen<Reason> {
         match self.kind() {
             CauseKind::CodeChanged => self.graph().task(self.item.cause.task?).code()?.author.as_deref(),
             CauseKind::SchemaChanged if self.record().dropped_at().is_none() => {
-                Some(&self.record().rare().reshaping.as_ref()?.author)
+                Some(&self.view.last_reshaping(self.item.cause.asset)?.author)
             }
             _ => None,
         }

@@ -43,15 +43,20 @@ pub(super) fn phrases(differences: &[Difference], phrase: impl Fn(&Difference) -
 }
 
 impl View {
+    pub(super) fn type_text(&self, column: ColumnId, data_type: &Option<Sym>) -> Option<String> {
+        Some(self.shown_type(self.today().place(column).0, data_type.as_ref()?).to_owned())
+    }
+
     /// None for an edit that leaves the list of columns alone.
     pub(super) fn column_difference(&self, edit: &Edit) -> Option<Difference> {
         let column = |id: &ColumnId| self.today().column(*id).name.to_string();
-        let text = |value: &Option<Sym>| value.as_ref().map(Sym::to_string);
         Some(match edit {
             Edit::Column { column: id, added } => Difference::came_or_went("column", column(id), *added),
-            Edit::ColumnType { column: id, before, after } => {
-                Difference::new(format!("type of {}", column(id)), text(before), text(after))
-            }
+            Edit::ColumnType { column: id, before, after } => Difference::new(
+                format!("type of {}", column(id)),
+                self.type_text(*id, before),
+                self.type_text(*id, after),
+            ),
             Edit::ColumnOrder { before, after } => {
                 let names = |ids: &[ColumnId]| {
                     ids.iter().filter(|id| self.may_read_column(**id)).map(column).collect::<Vec<_>>().join(", ")
@@ -79,6 +84,9 @@ impl Seen<ChangeAt> {
             }
             Edit::Name { before, after } => Difference::new("name", Some(before.to_string()), Some(after.to_string())),
             Edit::Alias { name, added } => Difference::came_or_went("alias", name.to_string(), *added),
+            Edit::Input { asset, added } => {
+                Difference::came_or_went("input", self.name_then(*asset).to_string(), *added)
+            }
             Edit::Dropped(dropped) => {
                 Difference::new("dropped", Some((!dropped).to_string()), Some(dropped.to_string()))
             }

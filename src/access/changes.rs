@@ -218,21 +218,19 @@ impl ChangeReader {
         };
         filter.pattern.as_ref().is_none_or(matches)
             && filter.owner.as_ref().is_none_or(is_owned)
-            && filter.derivation.as_ref().is_none_or(|derivation| derivation.is_touched_by(revision, change))
+            && filter.derivation.as_ref().is_none_or(|derivation| derivation.is_touched_by(gate.view, revision, change))
             && self.sides.iter().all(is_on)
     }
 }
 
 impl Gate<'_> {
-    fn shows_change(&self, change: &Change) -> bool {
-        match (change.asset, change.task) {
+    pub(super) fn shows_change(&self, change: &Change) -> bool {
+        let shows_subject = match (change.asset, change.task) {
             (None, Some(task)) => self.may_know_task(task),
-            (asset, _) => {
-                asset.into_iter().chain(change.from).all(|asset| self.shows(asset))
-                    && (change.edits.is_empty()
-                        || change.edits.iter().any(|edit| self.view.shows_edit(change.asset, edit)))
-            }
-        }
+            (asset, _) => asset.into_iter().chain(change.from).all(|asset| self.shows(asset)),
+        };
+        shows_subject
+            && (change.edits.is_empty() || change.edits.iter().any(|edit| self.view.shows_edit(change.asset, edit)))
     }
 }
 
@@ -241,7 +239,11 @@ impl View {
         let sees = |column: &_| self.may_read_column(*column);
         match edit {
             Edit::Field { column, .. } | Edit::Class { column, .. } => column.iter().all(sees),
-            Edit::Column { column, .. } | Edit::ColumnType { column, .. } => sees(column),
+            Edit::Column { column, .. } => sees(column),
+            Edit::ColumnType { column, before, after } => {
+                sees(column) && self.type_text(*column, before) != self.type_text(*column, after)
+            }
+            Edit::Input { asset, .. } => self.may_read(*asset),
             Edit::ColumnEdge { from, to, .. } => sees(from) && to.iter().all(sees),
             Edit::ColumnOrder { before, after } => {
                 !before.iter().filter(|id| sees(id)).eq(after.iter().filter(|id| sees(id)))
@@ -307,7 +309,18 @@ impl Seen<ChangeAt> {
             Edit::Class { before, after, .. } => before.iter().chain(after).any(|standing| standing.is_by_hand()),
             _ => false,
         };
-        self.item.revision.reason.as_deref().filter(|_| self.change().from.is_some() || self.edits().any(is_by_hand))
+        let reason = self.item.revision.reason.as_deref();
+        reason.filter(|reason| self.is_visible_edge_edit(reason) || self.edits().any(is_by_hand))
+    }
+
+    /// An edge between two assets also comes and goes with one between their hidden columns, whose reason is hidden.
+    fn is_visible_edge_edit(&self, reason: &str) -> bool {
+        let (view, change) = (&self.view, self.change());
+        let Some((from, to)) = change.from.zip(change.asset) else { return false };
+        let is_visible = |(from, to)| view.may_read_column(from) && view.may_read_column(to);
+        let mut standing = view.judged(to).rare().edits.iter().filter(|edit| edit.columns.is_none_or(is_visible));
+        !(change.edits.is_empty() && (view.may_hide_columns(from) || view.may_hide_columns(to)))
+            || standing.any(|edit| *edit.reason == *reason)
     }
 
     pub fn kind(&self) -> ChangeKind {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::diagnostics::withheld_gap;
 use super::listing::{Key, Listing};
 use super::terrain::Gate;
 use super::{Archive, Horizon, Keyed, Page, Paging, ReadError, Seen, Sources, View};
@@ -10,7 +11,7 @@ use crate::analysis::check::{self, BreakKind, EffectKind, Gap, Judgement, Term, 
 use crate::analysis::classes::Violation;
 use crate::graph::{Delta, Graph, Interrupt, Records};
 use crate::model::{
-    AssetId, CodeKey, ColumnId, Diagnostic, Finding, Revision, Run, RunKey, TaskId, Timestamp, into_set, quoted,
+    AssetId, CodeKey, ColumnId, Direction, Finding, Revision, Run, RunKey, TaskId, Timestamp, into_set, quoted,
 };
 
 #[derive(Clone)]
@@ -139,7 +140,8 @@ impl View {
         let draft = View::new(trial.draft.clone(), self.rights().clone(), sources);
         let censor = Censor { base: self.clone(), draft: &draft, own };
         let verdict = judgement.verdict();
-        let Judgement { breaks, gaps, effects, violations } = judgement;
+        let Judgement { mut breaks, gaps, effects, violations } = judgement;
+        censor.blame_visible_inputs(&mut breaks);
         let reaches_hidden = breaks.iter().any(|it| !censor.shows_all_of(it))
             || gaps.iter().any(|gap| censor.gap(gap).is_none())
             || violations.iter().any(|violation| !draft.may_read(violation.asset));
@@ -198,6 +200,19 @@ impl Censor<'_> {
         self.shows_target(found.task, found.asset) && self.shows_cause(&found.cause)
     }
 
+    /// The input that a break reaches first depends on how long hidden stretches are, so the name decides instead.
+    fn blame_visible_inputs(&self, breaks: &mut [check::Break]) {
+        if self.draft.rights().reads_everything() {
+            return;
+        }
+        let (graph, broken) = (self.draft.graph(), into_set(breaks.iter().filter_map(|it| it.asset)));
+        for found in breaks.iter_mut().filter(|it| it.cause.kind == BreakKind::Downstream) {
+            let inputs = found.asset.iter().flat_map(|asset| graph.next_assets(*asset, Direction::Upstream)).copied();
+            let inputs = inputs.filter(|input| Some(*input) != found.asset && broken.binary_search(input).is_ok());
+            found.cause.table = inputs.min_by_key(|input| (!self.draft.may_read(*input), &graph.asset(*input).name));
+        }
+    }
+
     fn show_break(&self, found: &check::Break) -> Option<Break> {
         let check::Break { cause, task, asset } = found;
         if !self.shows_target(*task, *asset) {
@@ -251,10 +266,7 @@ impl Censor<'_> {
         let diagnostic = if table.is_some() || self.may_quote(finding.task, &finding.diagnostic.message) {
             finding.diagnostic.clone()
         } else {
-            Diagnostic::new(
-                "SQL_GAP",
-                "part of this task's SQL was not resolved; the details need the right to read its code",
-            )
+            withheld_gap()
         };
         shown.then(|| Finding { diagnostic, ..finding.clone() })
     }
@@ -266,6 +278,9 @@ impl Censor<'_> {
         };
         let graph = self.draft.graph();
         let text = |term: &Term, is_before: bool| match term {
+            Term::Word(word) if effect.kind == EffectKind::ColumnRetyped => {
+                Some(self.draft.shown_type(effect.asset, word).to_owned())
+            }
             Term::Word(word) => Some(word.to_string()),
             Term::Column(id) if !self.draft.may_read_column(*id) => None,
             Term::Column(id) if graph.place(*id).0 == effect.asset => Some(graph.column(*id).name.to_string()),

@@ -2,12 +2,10 @@
 
 use super::listing::{Key, Listing};
 use super::terrain::Gate;
-use super::{ColumnEdge, Keyed, Page, Paging, ReadError, Route, Seen, View};
-use crate::analysis::classes::{Violation, class_route, violations};
+use super::{Keyed, Page, Paging, ReadError, Route, Seen, View};
+use crate::analysis::classes::{Violation, violations};
 use crate::graph::{Graph, Interrupt, Place, Records};
-use crate::model::{
-    AssetId, Class, ClassMark, ClassSetting, ColumnId, DenseId, Dependence, Direction, Pattern, Standing, into_set,
-};
+use crate::model::{AssetId, Class, ClassMark, ClassSetting, ColumnId, DenseId, Pattern, Standing, into_set};
 use crate::plan::Authority;
 
 /// One class at one column or whole asset.
@@ -172,35 +170,15 @@ impl Seen<Classification> {
         self.graph().asset(*asset).rare().marks.iter().find(|mark| mark.column == *column && mark.class == *class)
     }
 
-    /// Where the class is stated, and its route from there. None if it is not inherited, or that place is hidden.
+    /// Where the class is stated, and its route from there. None if it is not inherited, or every such place is hidden.
     pub fn cause(&self, interrupt: &Interrupt) -> Result<Option<(Seen<Classification>, Route)>, ReadError> {
         let (view, Classification { place, class, standing }) = (&self.view, &self.item);
         if !matches!(standing, Standing::Inherited | Standing::Uncertain) {
             return Ok(None);
         }
-        let places = class_route(self.graph(), *place, class, interrupt)?;
-        let origins = view.classifications_at(places[0], false).into_iter().filter(|_| view.shows_place(places[0]));
-        Ok(origins.into_iter().find(|origin| origin.class() == class).map(|origin| (origin, view.route_over(&places))))
-    }
-}
-
-impl View {
-    /// Hidden stretches are bridged, and a hop without column lineage has no column edge.
-    fn route_over(&self, places: &[Place]) -> Route {
-        let mut assets: Vec<_> = places.iter().map(|(asset, _)| *asset).filter(|asset| self.may_read(*asset)).collect();
-        assets.dedup();
-        let mut columns = Vec::new();
-        for stretch in places.split(|(_, column)| column.is_none()) {
-            let visible: Vec<_> =
-                stretch.iter().filter(|place| self.shows_place(**place)).flat_map(|it| it.1).collect();
-            columns.extend(visible.windows(2).map(|hop| {
-                let is_next = |(a, b): (&Place, &Place)| (a.1, b.1) == (Some(hop[0]), Some(hop[1]));
-                let mut is_edge = stretch.iter().zip(&stretch[1..]).any(is_next);
-                self.graph().next_columns(hop[1], Direction::Upstream, false, |step| is_edge |= step.column == hop[0]);
-                self.seen(ColumnEdge { from: hop[0], to: hop[1], kind: Dependence::Direct, through_hidden: !is_edge })
-            }));
-        }
-        Route { assets: assets.windows(2).map(|hop| self.asset_edge(hop[0], hop[1])).collect(), columns }
+        let found = view.class_origin(*place, class, *standing == Standing::Uncertain, interrupt)?;
+        let stated_at = |origin| view.classifications_at(origin, false).into_iter().find(|it| it.class() == class);
+        Ok(found.and_then(|(origin, route)| Some((stated_at(origin)?, route))))
     }
 }
 

@@ -3,7 +3,10 @@
 use super::listing::{Key, Listing};
 use super::{Keyed, Page, Paging, ReadError, Seen, View};
 use crate::graph::{Graph, Records};
-use crate::model::{AssetId, AssetName, Column, ColumnId, Facts, Found, FullName, ListStamp, Sym, find_column};
+use crate::model::{
+    AssetId, AssetName, Column, ColumnId, Facts, Found, FullName, ListStamp, Reshaping, Sym, find_column, fold,
+    same_without_case,
+};
 use crate::plan::Authority;
 
 impl Keyed for ColumnId {
@@ -38,7 +41,7 @@ impl Seen<ColumnId> {
     }
 
     pub fn data_type(&self) -> Option<&str> {
-        self.record().data_type.as_deref()
+        Some(self.view.shown_type(self.graph().place(self.item).0, self.record().data_type.as_ref()?))
     }
 
     pub fn facts(&self) -> &Facts {
@@ -60,7 +63,9 @@ impl Seen<AssetId> {
 
     /// The exact match, else the only match without case.
     pub fn column(&self, name: &str) -> Option<Seen<ColumnId>> {
-        match find_column(self.visible_columns().into_iter().map(|column| (column.id, column.name.as_str())), name) {
+        let namesakes = self.record().columns.present().filter(|column| same_without_case(&column.name, name));
+        let visible = namesakes.filter(|column| self.view.may_read_column(column.id));
+        match find_column(visible.map(|column| (column.id, column.name.as_str())), name) {
             Found::One(id) => Some(self.view.seen(id)),
             _ => None,
         }
@@ -77,7 +82,34 @@ pub struct KnownColumns {
     pub stamp: Option<ListStamp>,
 }
 
+/// `struct` for `struct<city:string>`, and `array` for a list of those. A type that names no fields stays whole.
+fn without_fields(data_type: &str) -> &str {
+    const WITH_FIELDS: [&str; 7] = ["struct", "row", "record", "tuple", "nested", "object", "{"];
+    let lower = fold(data_type);
+    match data_type.find(['<', '(', '{']).filter(|_| WITH_FIELDS.iter().any(|word| lower.contains(word))) {
+        Some(0) => "struct",
+        Some(end) => data_type[..end].trim_end(),
+        None => data_type,
+    }
+}
+
 impl View {
+    /// It depends on the grants alone, so that what follows from it does not tell whether such a column exists.
+    pub(super) fn may_hide_columns(&self, asset: AssetId) -> bool {
+        self.rights().hides_columns_of(self.judged(asset))
+    }
+
+    /// A struct's type names its fields, which are columns that may be hidden.
+    pub(super) fn shown_type<'a>(&self, asset: AssetId, data_type: &'a str) -> &'a str {
+        if self.may_hide_columns(asset) { without_fields(data_type) } else { data_type }
+    }
+
+    /// The newest change to known columns of which the viewer may see some part.
+    pub(super) fn last_reshaping(&self, asset: AssetId) -> Option<&Reshaping> {
+        let mut reshapings = self.graph().asset(asset).rare().reshapings.iter();
+        reshapings.rfind(|reshaping| reshaping.edits.iter().any(|edit| self.shows_edit(Some(asset), edit)))
+    }
+
     fn visible_columns(&self, asset: AssetId) -> Vec<&Column> {
         let mut columns = self.graph().asset(asset).columns.in_order();
         let judged = self.judged(asset);

@@ -2,7 +2,7 @@
 
 use super::terrain::AssetTerrain;
 use super::{Keyed, ReadError, Seen};
-use crate::graph::{Interrupt, Records, Sight, Terrain, bridged_neighbors};
+use crate::graph::{Interrupt, Sight, Terrain, bridged_neighbors};
 use crate::model::{AssetId, ColumnId, Direction};
 
 /// What only the second of two holds, and what only the first.
@@ -38,7 +38,8 @@ impl Seen<AssetId> {
 
         let makings = |feature: ColumnId| -> Result<_, ReadError> {
             let edges = view.column_edges_at(feature, Direction::Upstream, false, interrupt)?;
-            Ok((&graph.column(feature).data_type, edges.into_iter().map(|edge| edge.from).collect::<Vec<_>>()))
+            let data_type = view.seen(feature).data_type().map(String::from);
+            Ok((data_type, edges.into_iter().map(|edge| edge.from).collect::<Vec<_>>()))
         };
         let (had, has) = (self.visible_columns(), next.visible_columns());
         interrupt.check_size(had.len() + has.len())?;

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::listing::{Key, Listing};
 use super::terrain::Gate;
 use super::{Keyed, Page, Paging, ReadError, Seen, View};
+use crate::analysis::impact::lacks_column_lineage;
 use crate::graph::{Graph, Records};
 use crate::model::{
     AssetId, AssetKind, DenseId, Direction, Field, Pattern, TaskId, Tier, fold, into_set, quoted, same_without_case,
@@ -192,7 +193,7 @@ impl View {
                 let has_columns = !matches!(kind, AssetKind::Dashboard | AssetKind::Metric);
                 let inputs = graph.next_assets(id, Direction::Upstream).iter().copied();
                 let untraced = inputs.filter(|from| {
-                    has_columns && *from != id && gate.shows(*from) && !view.has_column_lineage(*from, id)
+                    has_columns && *from != id && gate.shows(*from) && lacks_column_lineage(graph, *from, id)
                 });
                 gaps.extend(untraced.map(|from| gap(GapKind::NoColumnLineage, id, Some(from))));
             }

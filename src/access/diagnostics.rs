@@ -3,6 +3,7 @@
 use super::listing::{Key, Listing};
 use super::terrain::{AssetTerrain, Gate, oriented};
 use super::{AssetWalk, ColumnWalk, Keyed, Page, Paging, ReadError, Seen, View};
+use crate::analysis::impact::lacks_column_lineage;
 use crate::graph::{EdgeFlow, Graph, Records, bridged_neighbors};
 use crate::model::{AssetId, Diagnostic, Direction, Finding, TaskId, into_set, quoted};
 
@@ -28,6 +29,11 @@ impl Seen<Finding> {
     }
 }
 
+/// Stands for the diagnostics of code that the viewer may not read.
+pub(super) fn withheld_gap() -> Diagnostic {
+    Diagnostic::new("SQL_GAP", "part of this task's SQL was not resolved; the details need the right to read its code")
+}
+
 /// By line, since one task can have the same diagnostic on several.
 fn listed(findings: impl IntoIterator<Item = Finding>) -> Listing<Finding> {
     Listing::ranked(
@@ -49,10 +55,7 @@ impl View {
         if gaps.iter().all(|gap| self.may_read_text(task, None, &gap.message)) {
             return gaps.into_iter().cloned().map(finding).collect();
         }
-        vec![finding(Diagnostic::new(
-            "SQL_GAP",
-            "part of this task's SQL was not resolved; the details need the right to read its code",
-        ))]
+        vec![finding(withheld_gap())]
     }
 
     pub(super) fn edge_gap(
@@ -69,14 +72,6 @@ impl View {
         });
         let task = tasks.min_by_key(|task| &self.graph().task(*task).name);
         Finding { asset: Some(to), task, diagnostic: Diagnostic::new(code, say(name(from), name(to))) }
-    }
-
-    /// Whether any flow or person says which columns of `from` reach `to`.
-    pub(super) fn has_column_lineage(&self, from: AssetId, to: AssetId) -> bool {
-        self.graph().edge_flows(from, to).any(|flow| match flow {
-            EdgeFlow::Reported { flow, .. } => flow.links().any(|link| self.graph().place(link.from).0 == from),
-            EdgeFlow::ByHand(edit) => edit.columns.is_some(),
-        })
     }
 
     pub fn diagnostics(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {
@@ -131,7 +126,7 @@ impl Seen<ColumnWalk> {
                     .and(paging.interrupt.check_size(graph.next_assets(asset, direction).len()))?;
                 for (next, through_hidden) in bridged_neighbors(&terrain, asset, paging.interrupt)? {
                     let (from, to) = oriented(direction, asset, next);
-                    if !through_hidden && !view.has_column_lineage(from, to) {
+                    if !through_hidden && lacks_column_lineage(graph, from, to) {
                         gaps.push(view.edge_gap("NO_COLUMN_LINEAGE", from, to, |from, to| {
                             format!("nothing says which columns of {from} reach {to}")
                         }));

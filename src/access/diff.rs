@@ -111,9 +111,9 @@ impl View {
         Ok(credited.collect())
     }
 
-    /// For each subject, its last write of each kind and of any kind; without their changes.
+    /// For each subject, its last visible write of each kind and of any kind; without their changes.
     fn last_writes(&self, from: u64, to: u64, interrupt: &Interrupt) -> Result<LastWrites, ReadError> {
-        let (mut writes, mut next) = (LastWrites::default(), from + 1);
+        let (gate, mut writes, mut next) = (Gate::new(self), LastWrites::default(), from + 1);
         while next <= to {
             interrupt.check()?;
             let revisions = self.sources().archive.revisions(next, to)?;
@@ -122,7 +122,7 @@ impl View {
                 let mut write = Arc::unwrap_or_clone(revision);
                 let changes = std::mem::take(&mut write.changes);
                 let write = Arc::new(write);
-                for change in changes {
+                for change in changes.into_iter().filter(|change| gate.shows_change(change)) {
                     writes.extend([Some(change.kind), None].map(|kind| ((subject(&change), kind), write.clone())));
                 }
             }

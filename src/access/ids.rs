@@ -1,6 +1,6 @@
 //! Opaque ids. Dense ids would tell a viewer how many hidden things lie between two that they see.
 
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
 /// A permutation of 64-bit numbers, keyed by a secret that is kept in the store.
 #[derive(Clone, Copy)]
@@ -46,6 +46,13 @@ impl IdCipher {
 
     pub(super) fn number(&self, kind: &str, sealed: &str) -> Option<u32> {
         self.open(Self::tweak(kind), sealed)
+    }
+
+    /// For a hash of dense ids that a viewer gets to see. Without the secret, trying every id would undo it.
+    pub(super) fn hasher(&self) -> Xxh3 {
+        let mut hasher = Xxh3::new();
+        hasher.update(&self.secret);
+        hasher
     }
 
     fn tweak(kind: &str) -> u64 {

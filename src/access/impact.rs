@@ -10,7 +10,7 @@ use super::terrain::Gate;
 use super::{Keyed, LineageFilter, Page, Paging, ReadError, Route, Seen, View};
 use crate::analysis::impact::{Part, Spot, Spread, precedence};
 use crate::graph::{Graph, Interrupt, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
-use crate::model::{AssetId, AssetKind, ColumnId, Direction, Field, Finding, Flow, Sym, TaskId, alphabetical};
+use crate::model::{AssetId, AssetKind, ColumnId, Direction, Field, Finding, Flow, Sym, TaskId, alphabetical, fold};
 
 struct ImpactTerrain<'a> {
     gate: Gate<'a>,
@@ -214,7 +214,7 @@ impl Seen<Impact> {
             .collect();
         owners.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alphabetical(&a.1, &b.1)));
         let mut told = FxHashSet::default();
-        Ok(owners.into_iter().map(|(_, owner)| owner).filter(|owner| told.insert(owner.clone())).collect())
+        Ok(owners.into_iter().map(|(_, owner)| owner).filter(|owner| told.insert(fold(owner).into_owned())).collect())
     }
 
     pub fn gaps(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {

@@ -8,7 +8,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::pages::ListKey;
 use super::{ReadError, Seen, View};
@@ -177,7 +177,7 @@ impl<O: Owner> Seen<O> {
     ) -> Result<Page<T>, ReadError> {
         let kind = xxh3_64(name.0.as_bytes()) as u16;
         let list = {
-            let mut hasher = Xxh3::new();
+            let mut hasher = self.view.sources().ids.hasher();
             (name, &self.item).hash(&mut hasher);
             hasher.digest()
         };

@@ -1,6 +1,6 @@
 //! The graph as the server knew it at an earlier moment: the present one, with what later revisions replaced put back.
 //!
-//! Activity is not lineage, and has no history: runs, reads and last-seen times may be newer than the moment.
+//! Activity is not lineage, and has no history. Runs and reads are cut off at the moment by their own times instead.
 
 use std::sync::Arc;
 
@@ -104,6 +104,11 @@ impl View {
         // Trimming may have overtaken the read.
         let horizon = archive.horizon();
         if from < horizon.revision { Err(horizon.too_old(&format!("revision {from}"))) } else { Ok(delta) }
+    }
+
+    /// The time after which runs and reads are left out. None where nothing has been learned since the moment.
+    pub(super) fn activity_ends(&self) -> Option<Timestamp> {
+        (self.is_past() && self.revision() < self.today().revision).then(|| self.now())
     }
 
     /// An object read as of a moment has an id of its own, so that client caches keep past and present apart.

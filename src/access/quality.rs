@@ -27,10 +27,11 @@ fn is_core_report(graph: &Graph, asset: AssetId) -> bool {
     standing.tier == Tier::Core && is_product(standing.kind)
 }
 
-/// Whether it has rows of its own that a check could test, and no check.
-fn lacks_checks(graph: &Graph, asset: AssetId) -> bool {
-    let pulse = graph.pulse(asset);
-    !pulse.checked && (!pulse.passes_through || graph.standing(asset).kind == AssetKind::View)
+/// Whether it has rows of its own that a check could test, and no check that the viewer may see.
+fn lacks_checks(view: &View, asset: AssetId) -> bool {
+    let graph = view.graph();
+    (!graph.pulse(asset).passes_through || graph.standing(asset).kind == AssetKind::View)
+        && view.seen(asset).quality_checks().next().is_none()
 }
 
 impl View {
@@ -47,7 +48,7 @@ impl View {
                 }
             }
             let unchecked =
-                fed.into_iter().filter(|(asset, _)| lacks_checks(graph, *asset) && filter.passes(graph, *asset));
+                fed.into_iter().filter(|(asset, _)| lacks_checks(view, *asset) && filter.passes(graph, *asset));
             Ok(Listing::ranked(
                 unchecked.map(|(asset, reports)| (u64::MAX - reports as u64, Unchecked { asset, reports })),
             ))

@@ -32,30 +32,55 @@ impl Owner for TaskRun {
     }
 }
 
+/// The run as it stood at a time. None if it had not begun.
+fn as_at(mut run: Run, time: Timestamp) -> Option<Run> {
+    if run.at > time {
+        run.end = run.end.filter(|(at, _)| *at <= time);
+        run.error = run.error.filter(|(at, _)| *at <= time);
+        run.rows_written.retain(|(_, at, _)| *at <= time);
+        let started_at = run.started_at.known().filter(|at| *at <= time);
+        run.at = started_at.max(run.end.map(|(at, _)| at))?;
+    }
+    Some(run)
+}
+
 impl Seen<TaskId> {
+    /// None for a run from before the task was deleted, or from after the moment.
+    fn shown_run(&self, run: Run) -> Option<TaskRun> {
+        let run = match self.view.activity_ends() {
+            Some(end) => as_at(run, end)?,
+            None => run,
+        };
+        (run.at > self.record().deleted_at).then(|| TaskRun { task: self.item, run: Arc::new(run) })
+    }
+
     pub(super) fn run(&self, key: RunKey, interrupt: &Interrupt) -> Result<Option<Seen<TaskRun>>, ReadError> {
         interrupt.check()?;
-        let run = self.view.sources().archive.run(self.item, key)?.filter(|run| run.at > self.record().deleted_at);
-        Ok(run.map(|run| self.view.seen(TaskRun { task: self.item, run: Arc::new(run) })))
+        let run = self.view.sources().archive.run(self.item, key)?;
+        Ok(run.and_then(|run| self.shown_run(run)).map(|run| self.view.seen(run)))
     }
 
     pub fn last_run(&self, interrupt: &Interrupt) -> Result<Option<Seen<TaskRun>>, ReadError> {
-        self.record().runs.as_ref().map_or(Ok(None), |runs| self.run(runs.latest.key, interrupt))
+        let Some(status) = &self.record().runs else { return Ok(None) };
+        if self.view.activity_ends().is_none_or(|end| status.latest.at <= end) {
+            return self.run(status.latest.key, interrupt);
+        }
+        Ok(self.all_runs(interrupt)?.into_iter().max_by_key(|it| it.run.mark()).map(|run| self.view.seen(run)))
+    }
+
+    fn all_runs(&self, interrupt: &Interrupt) -> Result<Vec<TaskRun>, ReadError> {
+        let Some(status) = &self.record().runs else { return Ok(Vec::new()) };
+        interrupt.check()?;
+        let runs = self.view.sources().archive.runs(self.item)?.into_iter().filter_map(|run| self.shown_run(run));
+        // The store may be ahead of this snapshot.
+        Ok(runs.filter(|it| it.run.at <= status.latest.at || it.run.mark().key == status.latest.key).collect())
     }
 
     /// Newest first.
     pub fn runs(&self, paging: Paging<'_>) -> Result<Page<TaskRun>, ReadError> {
         self.page(("runs", ()), paging, |task| {
-            let Some(status) = &task.record().runs else { return Ok(Listing::by_key([])) };
-            paging.interrupt.check()?;
-            // The store may be ahead of this snapshot.
-            let runs = task.view.sources().archive.runs(task.item)?.into_iter();
-            let runs = runs.filter(|run| {
-                run.at > task.record().deleted_at && (run.at <= status.latest.at || run.mark().key == status.latest.key)
-            });
-            Ok(Listing::ranked(
-                runs.map(|run| (u64::MAX - run.at.micros(), TaskRun { task: task.item, run: Arc::new(run) })),
-            ))
+            let runs = task.all_runs(paging.interrupt)?.into_iter();
+            Ok(Listing::ranked(runs.map(|it| (u64::MAX - it.run.at.micros(), it))))
         })
     }
 }

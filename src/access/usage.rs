@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Seen;
+use super::{Seen, View};
 use crate::graph::Records;
 use crate::model::{Asset, AssetId, ColumnId, EVERY_COLUMN, Reads, Sym, Timestamp, fold};
 
@@ -14,11 +14,12 @@ pub struct Readers {
     pub by_user: Vec<(Option<Sym>, Reads)>,
 }
 
-/// A span that ends at or after `since` counts whole. For an asset a span is usually one day.
-pub(super) fn readers(asset: &Asset, columns: &[Option<&str>], since: Timestamp) -> Readers {
+/// A span counts whole if it ends from `since` to the view's moment. For an asset a span is usually one day.
+fn readers(view: &View, asset: &Asset, columns: &[Option<&str>], since: Timestamp) -> Readers {
+    let counts = |reads: &Reads| reads.last >= since && view.activity_ends().is_none_or(|end| reads.last <= end);
     let (mut total, mut by_user) = (Reads::default(), BTreeMap::<_, Reads>::new());
     let spans = asset.rare().usage.iter().flat_map(|usage| columns.iter().flat_map(|column| usage.spans(*column)));
-    for (user, reads) in spans.filter(|(_, reads)| reads.last >= since) {
+    for (user, reads) in spans.filter(|(_, reads)| counts(reads)) {
         total.add(reads);
         by_user.entry(user.cloned()).or_default().add(reads);
     }
@@ -29,7 +30,7 @@ pub(super) fn readers(asset: &Asset, columns: &[Option<&str>], since: Timestamp)
 
 impl Seen<AssetId> {
     pub fn readers(&self, since: Timestamp) -> Readers {
-        readers(self.record(), &[None], since)
+        readers(&self.view, self.record(), &[None], since)
     }
 }
 
@@ -37,6 +38,6 @@ impl Seen<ColumnId> {
     /// Those who name it, and those who select `*`.
     pub fn readers(&self, since: Timestamp) -> Readers {
         let asset = self.graph().asset(self.graph().place(self.item).0);
-        readers(asset, &[Some(&fold(self.name())), Some(EVERY_COLUMN)], since)
+        readers(&self.view, asset, &[Some(&fold(self.name())), Some(EVERY_COLUMN)], since)
     }
 }

@@ -145,7 +145,13 @@ impl Rule for Upstream {
 }
 
 /// Likeliest first: faults and the changes that led to them, each above its effects, and then the other changes.
-pub fn rank(graph: &Graph, mut causes: Vec<Cause>, interrupt: &Interrupt) -> Result<Vec<Cause>, Interrupted> {
+/// A task's cause stands for those of its outputs that `count`.
+pub fn rank(
+    graph: &Graph,
+    mut causes: Vec<Cause>,
+    count: impl Fn(AssetId) -> bool,
+    interrupt: &Interrupt,
+) -> Result<Vec<Cause>, Interrupted> {
     interrupt.check_size(causes.len())?;
     // The oldest fault and the newest change are the likeliest.
     let likelihood = |cause: &Cause| match cause.kind.is_change() {
@@ -161,7 +167,7 @@ pub fn rank(graph: &Graph, mut causes: Vec<Cause>, interrupt: &Interrupt) -> Res
     let faults = causes.partition_point(|cause| !cause.kind.is_change());
     let mut rest: Vec<_> = causes.drain(faults.min(FAULTS_COMPARED)..faults).collect();
     rest.extend(causes.drain(causes.len().min(COMPARED)..));
-    let explained_by = explanations(graph, &causes, interrupt)?;
+    let explained_by = explanations(graph, &causes, count, interrupt)?;
     let explaining = explained_by.iter().fold(0, |all, own| all | own);
 
     let mut ranked: Vec<_> = (0..).zip(causes).zip(chain_lengths(&explained_by)).collect();
@@ -179,15 +185,23 @@ pub fn rank(graph: &Graph, mut causes: Vec<Cause>, interrupt: &Interrupt) -> Res
 }
 
 /// For each cause, the others that may explain it. Two in a cycle that explain each other explain nothing.
-fn explanations(graph: &Graph, causes: &[Cause], interrupt: &Interrupt) -> Result<Vec<u64>, Interrupted> {
+fn explanations(
+    graph: &Graph,
+    causes: &[Cause],
+    count: impl Fn(AssetId) -> bool,
+    interrupt: &Interrupt,
+) -> Result<Vec<u64>, Interrupted> {
     if causes.len() < 2 {
         return Ok(vec![0; causes.len()]);
     }
     let mut places = FxHashMap::<_, u64>::default();
     for (place, cause) in causes.iter().enumerate() {
-        // It stands for all of its task's outputs.
         let outputs = cause.task.map(|task| graph.task(task).outputs()).unwrap_or_default();
-        outputs.into_iter().chain([cause.asset]).for_each(|asset| *places.entry(asset).or_default() |= 1 << place);
+        outputs
+            .into_iter()
+            .filter(|output| count(*output))
+            .chain([cause.asset])
+            .for_each(|asset| *places.entry(asset).or_default() |= 1 << place);
     }
     let (mut upstream, mut masks) = (Fold::new(Upstream(places)), Vec::new());
     for fault in causes {

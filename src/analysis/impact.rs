@@ -86,21 +86,30 @@ impl<'a> Spread<'a> {
                 graph.next_columns(column, self.direction, true, |step| visit(Part::Column(step.column)))
             }
         }
+        // A column that picks rows reaches every column of its target. A dashboard has none, and is reached whole.
+        let has_no_columns = |asset: &AssetId| graph.asset(*asset).columns.present().next().is_none();
         match (part, self.direction) {
-            (Part::Column(_), Direction::Downstream) => {
+            (Part::Column(column), Direction::Downstream) => {
+                let picked = graph.rows_picked_by(column).iter().copied().filter(has_no_columns);
+                picked.for_each(|next| visit(Part::Asset(next)));
                 self.across_gaps(part.asset(graph), |next| visit(Part::Asset(next)))
             }
-            (Part::Asset(asset), Direction::Upstream) if self.with_columns => self.across_gaps(asset, |source| {
-                graph.asset(source).columns.slots.iter().for_each(|column| visit(Part::Column(column.id)));
-            }),
+            (Part::Asset(asset), Direction::Upstream) if self.with_columns => {
+                if has_no_columns(&asset) {
+                    graph.conditions_of(asset).for_each(|column| visit(Part::Column(column)));
+                }
+                self.across_gaps(asset, |source| {
+                    graph.asset(source).columns.slots.iter().for_each(|column| visit(Part::Column(column.id)));
+                })
+            }
             _ => {}
         }
     }
 
     fn across_gaps(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
         let is_opaque = |next: &AssetId| match self.direction {
-            Direction::Downstream => *next != asset && hides_columns(self.graph, asset, *next),
-            Direction::Upstream => *next != asset && hides_columns(self.graph, *next, asset),
+            Direction::Downstream => *next != asset && lacks_column_lineage(self.graph, asset, *next),
+            Direction::Upstream => *next != asset && lacks_column_lineage(self.graph, *next, asset),
         };
         let find = || self.graph.next_assets(asset, self.direction).iter().copied().filter(is_opaque).collect();
         self.opaque.borrow_mut().entry(asset).or_insert_with(find).iter().copied().for_each(visit);
@@ -126,7 +135,7 @@ impl Terrain for Spread<'_> {
 }
 
 /// Whether nothing says which columns of `from` reach `to`.
-fn hides_columns(graph: &Graph, from: AssetId, to: AssetId) -> bool {
+pub fn lacks_column_lineage(graph: &Graph, from: AssetId, to: AssetId) -> bool {
     !graph.edge_flows(from, to).any(|flow| match flow {
         EdgeFlow::Reported { flow, .. } => flow.links().any(|link| graph.place(link.from).0 == from),
         EdgeFlow::ByHand(edit) => edit.columns.is_some(),

@@ -12,7 +12,7 @@ use super::{Options, Status};
 pub struct Classify {
     /// A column, or an asset for all its columns
     name: String,
-    /// Such as pii
+    /// The class, such as pii
     class: String,
     /// Why; it is logged with your name
     #[arg(long)]

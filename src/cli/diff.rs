@@ -3,6 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
+use super::change_filter::ChangeFilter;
 use super::client::{Client, Needs, text};
 use super::output::{Format, Table, print_json, tell, to_the_second, words};
 use super::{Options, Status};
@@ -17,28 +18,20 @@ const DIFF: &str = "query($from: Moment!, $to: Moment, $filter: ChangeFilter, $a
 
 #[derive(Args)]
 pub struct Diff {
-    /// A time, a revision, or a length of time such as 24h that reaches back from now
+    /// A moment: a time, a revision, or a length of time such as 24h that reaches back from now
     #[arg(value_parser = super::moment)]
     from: String,
-    /// The same [default: now]
+    /// A later moment, given in the same way [default: now]
     #[arg(value_parser = super::moment)]
     to: Option<String>,
-    /// Only changes about assets that match, such as 'shop.mart.*'
-    #[arg(long)]
-    pattern: Option<String>,
-    /// Only changes about this asset or anything upstream of it
-    #[arg(long, value_name = "NAME")]
-    upstream_of: Option<String>,
-    /// Only changes about this asset or anything downstream of it
-    #[arg(long, value_name = "NAME")]
-    downstream_of: Option<String>,
+    #[command(flatten)]
+    filter: ChangeFilter,
 }
 
 impl Diff {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client = Client::connect(options, Needs::Data)?;
-        let filter =
-            json!({ "pattern": self.pattern, "upstreamOf": self.upstream_of, "downstreamOf": self.downstream_of });
+        let filter = self.filter.to_input();
         let changes =
             client.all(DIFF, json!({ "from": self.from, "to": self.to, "filter": filter }), "/diff", "nodes")?;
         if options.format == Format::Json {

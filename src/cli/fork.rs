@@ -8,8 +8,8 @@ use super::output::{Format, Table, located, markdown_text, plain, print_json, te
 use super::{Options, Status, print};
 use crate::model::into_set;
 
-const FORK: &str = "query($left: String!, $right: String!) {
-  fork(left: $left, right: $right) { reachesHidden points { fullName } left { ...branch } right { ...branch } }
+const FORK: &str = "query($left: String!, $right: String!, $asOf: Moment) {
+  fork(left: $left, right: $right, asOf: $asOf) { reachesHidden points { fullName } left { ...branch } right { ...branch } }
 }
 fragment branch on Branch {
   column { fullName }
@@ -31,12 +31,16 @@ pub struct Fork {
     /// Another column's full name
     #[arg(value_name = "B")]
     right: String,
+    /// Read the graph as it was at this time or revision, or this long ago
+    #[arg(long, value_name = "MOMENT", value_parser = super::moment)]
+    as_of: Option<String>,
 }
 
 impl Fork {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client = Client::connect(options, Needs::Data)?;
-        let fork = client.call(FORK, json!({ "left": self.left, "right": self.right }))?["fork"].take();
+        let fork =
+            client.call(FORK, json!({ "left": self.left, "right": self.right, "asOf": self.as_of }))?["fork"].take();
         let branches = [&fork["left"], &fork["right"]];
         match options.format {
             Format::Json => print_json(&fork),

@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, items, joined, text};
-use super::output::{Document, Drawing, Format, Table, print_json, tell, words};
+use super::output::{Document, Drawing, Format, Table, print_json, tell, titled, words};
 use super::walk::{edge, node, tell_unknowns};
 use super::{Options, Status};
 use crate::model::{AssetName, Direction, FullName, counted};
@@ -70,7 +70,7 @@ impl Impact {
         let impact = &start["impact"];
         match options.format {
             Format::Json => return print_json(&start),
-            Format::Csv => assets(impact).print(Format::Csv)?,
+            Format::Csv => assets(impact, Format::Csv).print(Format::Csv)?,
             Format::Mermaid | Format::Dot => drawing(&name, impact).print(options.format, Direction::Downstream)?,
             Format::Table | Format::Markdown => report(&start, options.format).print()?,
         };
@@ -101,7 +101,7 @@ fn via(path: &Value) -> String {
     between.join(" → ")
 }
 
-fn assets(impact: &Value) -> Table {
+fn assets(impact: &Value, format: Format) -> Table {
     let has_columns = items(&impact["affected"]["nodes"]).any(|affected| items(&affected["columns"]).next().is_some());
     let header = ["asset", "kind", "tier", "owners", "columns", "via"];
     let is_shown = |name: &str| has_columns || name != "columns";
@@ -109,7 +109,8 @@ fn assets(impact: &Value) -> Table {
     for affected in items(&impact["affected"]["nodes"]) {
         let asset = &affected["asset"];
         let columns: Vec<_> = items(&affected["columns"]).map(|column| text(&column["name"])).collect();
-        let (name, owners) = (text(&asset["name"]).to_owned(), joined(&asset["owners"]));
+        let name = if format == Format::Csv { text(&asset["name"]).to_owned() } else { titled(asset) };
+        let owners = joined(&asset["owners"]);
         let row =
             [name, words(&asset["kind"]), words(&asset["tier"]), owners, columns.join(", "), via(&affected["path"])];
         table.push(header.into_iter().zip(row).filter(|(name, _)| is_shown(name)).map(|(_, cell)| cell).collect());
@@ -122,7 +123,7 @@ fn report(start: &Value, format: Format) -> Document {
     let (asset_count, task_count) =
         (counted(total(&impact["affected"]), "asset"), counted(total(&impact["tasks"]), "task"));
     document.line(&format!("A change to {} affects {asset_count} and {task_count}.", text(&start["name"])));
-    document.table(&assets(impact));
+    document.table(&assets(impact, format));
     let mut tasks = Table::new(&["task", "namespace", "kind", "owners"]);
     for task in items(&impact["tasks"]["nodes"]) {
         let (name, namespace) = (text(&task["name"]).into(), text(&task["namespace"]).into());

@@ -82,7 +82,7 @@ enum Command {
     /// Change the data folder's signing key
     #[command(subcommand)]
     Key(key::Key),
-    /// Load lineage from files
+    /// Load lineage from files, or from another tool's server
     Import(import::Import),
     /// Show a script's lineage; stores nothing and needs no server
     Sql(sql::Sql),
@@ -110,9 +110,9 @@ enum Command {
     Diff(diff::Diff),
     /// Roll the graph up by workflow, dashboard, domain, schema or catalog
     Overview(overview::Overview),
-    /// Follow changes, one a line
+    /// Follow the feed of changes, one a line
     Watch(watch::Watch),
-    /// Post changes to other systems
+    /// Set and list webhooks, which post changes to other systems
     #[command(subcommand)]
     Webhook(webhook::Webhook),
     /// Run a GraphQL document
@@ -120,7 +120,10 @@ enum Command {
     /// Print the GraphQL schema
     Schema,
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that they are for
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended.

@@ -25,16 +25,25 @@ pub enum Webhook {
     /// Make or change a webhook. Prints its signing secret, if one was made
     Set(Box<Set>),
     /// Stop delivery, keeping its place
-    Pause { name: String },
+    Pause {
+        /// The webhook's name
+        name: String,
+    },
     /// Go on delivering, without waiting for the next retry
-    Resume { name: String },
+    Resume {
+        /// The webhook's name
+        name: String,
+    },
     /// Remove a webhook
-    Delete { name: String },
+    Delete {
+        /// The webhook's name
+        name: String,
+    },
 }
 
 #[derive(Args)]
 pub struct Set {
-    /// Up to 64 letters, digits, - and _
+    /// The webhook's name: up to 64 letters, digits, - and _
     name: String,
     /// Where to post; - reads it from standard input
     #[arg(value_name = "URL")]

@@ -27,7 +27,7 @@ const WHY: &str = "query($name: String!, $since: DateTime, $first: Int!, $asOf: 
 pub struct Why {
     /// An asset; a column stands for its asset
     name: String,
-    /// Count changes from this time, or for this long, such as 30d [default: 7d]
+    /// Count changes since this time, or since this long ago, such as 30d [default: 7d]
     #[arg(long, value_name = "TIME", value_parser = super::time_or_ago)]
     since: Option<String>,
     /// The most causes to show

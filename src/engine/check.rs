@@ -7,14 +7,14 @@ use arcstr::ArcStr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Engine;
-use super::refresh::upstream_first;
+use super::refresh::{records, upstream_first};
 use crate::access::{Archive, Check, KnownColumns, ReadError, Rights, View};
 use crate::analysis::check::{Scripts, Side, Trial, Users, judge};
-use crate::graph::{Graph, Interrupt, Records};
+use crate::graph::{Delta, Graph, Interrupt, Records};
 use crate::ingest::sql::{Analyser, Made, Reading, analyse_report};
 use crate::model::{
-    Actor, Asset, AssetId, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Origin, Refusal, RefusalCode, Report,
-    Script, Step, Sym, TaskId, TaskReport, Timestamp, fold, quoted,
+    Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Origin, Refusal, RefusalCode, Report, Script,
+    Step, Sym, TaskId, TaskName, TaskReport, Timestamp, fold, quoted,
 };
 use crate::plan::{self, Authority, Rules, Runs, needs_analysis};
 use crate::sql::NOT_UNDERSTOOD;
@@ -22,10 +22,7 @@ use crate::sql::NOT_UNDERSTOOD;
 /// Each round settles at least one more hop. SQL that feeds on itself could go on for ever.
 const MOST_ROUNDS: usize = 1_000;
 
-/// The draft lies this far in the future, so that it wins over a producer whose clock runs ahead.
-const AHEAD_MICROS: i64 = 366 * 86_400 * 1_000_000;
-
-/// Trying a change needs only the right to read what it changes.
+/// Trying a change needs only the right to read what it names.
 struct Trying<'a>(&'a Rights);
 
 impl Authority for Trying<'_> {
@@ -86,7 +83,8 @@ impl Engine {
             rules,
             interrupt,
             trial: Trial::new(Users::of(&base), base),
-            clock: Timestamp::from_micros(Timestamp::now().micros() as i64 + AHEAD_MICROS),
+            // The draft wins over a producer whose clock runs ahead.
+            clock: Timestamp::now().plus(2 * plan::MOST_AHEAD),
             code: FxHashMap::default(),
             as_found: FxHashMap::default(),
             last_made: FxHashMap::default(),
@@ -116,10 +114,6 @@ fn scripts(graph: &Graph, task: TaskId) -> Vec<(&Claim, &Script)> {
     scripts
 }
 
-fn records(graph: &Graph, ids: &[AssetId]) -> Vec<Asset> {
-    ids.iter().map(|id| graph.asset(graph.surviving(*id)).clone()).collect()
-}
-
 /// The columns that a query now gives, then those of its table that it never gave, such as a dbt snapshot's own.
 fn with_unexplained(graph: &Graph, made: &Made, last: &[Made]) -> Option<Vec<Sym>> {
     let new = made.columns.as_ref()?;
@@ -145,6 +139,8 @@ impl Drafting<'_> {
             Step::Task(task) => {
                 task.at = None;
                 as_found = self.admit(&view, task)?;
+                view.require_stated_names(task)?;
+                task.parent.iter().chain([&task.name]).for_each(|name| self.set_aside(&view, name));
             }
             _ => {}
         }
@@ -192,7 +188,20 @@ impl Drafting<'_> {
             let refusal = Refusal::not_found("table", missing);
             return Err(Refusal { message: format!("{}: {refusal}", quoted(&task.name.name)), ..refusal });
         }
+        view.require_sql_names(&task.name, &reading)?;
         Ok(reading.altered.iter().map(|table| (table.clone(), view.known_columns(table))).collect())
+    }
+
+    /// A hidden task answers like one that does not exist: it gives up its name, and a new task takes that.
+    fn set_aside(&mut self, view: &View, name: &TaskName) {
+        let found = self.trial.base.find_task(name).filter(|id| self.trial.draft.task(*id).name == *name);
+        if let Some(id) = found.filter(|_| !name.is_anonymous() && view.task(name).is_none()) {
+            let mut task = self.trial.draft.task(id).clone();
+            // No name that is reported can hold this character.
+            task.name.name = format!("{}\0", name.name).into();
+            let delta = Delta { tasks: vec![(id, Some(Arc::new(task)))], ..Delta::default() };
+            Arc::make_mut(&mut self.trial.draft).apply(&delta);
+        }
     }
 
     /// Returns the tasks whose records changed.

@@ -117,9 +117,13 @@ pub(super) fn describe_task(id: TaskId, before: Option<&Task>, after: Option<&Ta
     match before {
         None => changes.push(change(ChangeKind::TaskCreated, Vec::new())),
         Some(before) => {
-            let edits: Vec<_> = field_edits(None, &before.facts, &after.facts).collect();
+            let mut edits: Vec<_> = field_edits(None, &before.facts, &after.facts).collect();
             // Edges speak for a task that writes; one that only reads has none.
             let reads_differently = after.outputs().is_empty() && !before.same_lineage(after);
+            if reads_differently {
+                let (had, has) = (before.inputs(), after.inputs());
+                edits.extend(differences(&had, &has).map(|(asset, added)| Edit::Input { asset, added }));
+            }
             if !edits.is_empty() || reads_differently {
                 changes.push(change(ChangeKind::TaskUpdated, edits));
             }

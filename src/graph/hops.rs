@@ -27,6 +27,11 @@ impl Graph {
         })
     }
 
+    /// The assets whose rows the column picks.
+    pub fn rows_picked_by(&self, column: ColumnId) -> &[AssetId] {
+        self.row_edges.targets.get(column)
+    }
+
     /// The columns that pick the rows of an asset, or the branches of its values. One may come twice.
     pub fn conditions_of(&self, asset: AssetId) -> impl Iterator<Item = ColumnId> {
         let of_values = self.asset(asset).columns.present().flat_map(|it| self.indirect_edges.sources.get(it.id));

@@ -24,7 +24,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use self::adjacency::{Adjacency, Edges};
 pub use self::apply::Delta;
 use self::chunked::Table;
-pub use self::classes::Place;
+pub use self::classes::{Offer, Place};
 pub use self::describe::schema_edits;
 pub use self::edges::EdgeFlow;
 pub use self::load::Loader;

@@ -99,7 +99,7 @@ impl Pulse {
             writes_complete_since: writes.complete_since(),
             due_at: writes.rhythm().map_or(Timestamp::NEVER, |rhythm| rhythm.due_at),
             recovered_at: mended_at.max(writes.last_overdue()).unwrap_or_default(),
-            reshaped_at: rare.reshaping.as_ref().map_or(Timestamp::NEVER, |reshaping| reshaping.at),
+            reshaped_at: rare.reshapings.last().map_or(Timestamp::NEVER, |reshaping| reshaping.at),
             recoded_at,
             run_failed: failed_at > asset.data_changed_at,
             checked: !rare.checks.is_empty(),

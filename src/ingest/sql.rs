@@ -76,7 +76,7 @@ impl Datasets {
         }
     }
 
-    fn of_records(all: &[Asset], outputs: &[Asset]) -> Self {
+    fn of_records(all: &[&Asset], outputs: &[&Asset]) -> Self {
         Self {
             all: all.iter().map(|asset| (asset.name.clone().into(), asset.names().cloned().collect())).collect(),
             outputs: outputs.iter().map(|asset| asset.name.clone().into()).collect(),
@@ -144,8 +144,8 @@ impl Analyser {
         code: &str,
         script: &Script,
         at: Timestamp,
-        all: &[Asset],
-        outputs: &[Asset],
+        all: &[&Asset],
+        outputs: &[&Asset],
     ) -> AnalysisReport {
         let datasets = script.explains_only.then(|| Datasets::of_records(all, outputs));
         self.analyse(code, script, at, datasets.as_ref())

@@ -49,8 +49,8 @@ pub struct Rare {
     pub check_failed_at: Timestamp,
     /// The newest, mended or not.
     pub failure: Option<Failure>,
-    /// The newest.
-    pub reshaping: Option<Box<Reshaping>>,
+    /// The newest few, oldest first.
+    pub reshapings: Vec<Reshaping>,
     pub diagnostics: Vec<Diagnostic>,
     pub usage: Option<Arc<Usage>>,
 }

@@ -82,6 +82,11 @@ pub enum Edit {
         before: Option<Standing>,
         after: Option<Standing>,
     },
+    /// Of a task that only reads.
+    Input {
+        asset: AssetId,
+        added: bool,
+    },
 }
 
 impl Change {

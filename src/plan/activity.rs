@@ -8,6 +8,8 @@ use crate::model::{
 
 /// Of a larger change to an asset's columns, only so much is remembered. The feed has it all.
 const MOST_EDITS: usize = 50;
+/// The newest may be about hidden columns alone, and a viewer is then shown an earlier one.
+const MOST_RESHAPINGS: usize = 16;
 
 impl Draft<'_> {
     /// `earlier_end` is when the run was thought to have ended before this event.
@@ -56,7 +58,10 @@ pub(super) fn note_reshaping(before: &Asset, after: &mut Asset, mut edits: Vec<E
         _ => was_complete,
     });
     edits.truncate(MOST_EDITS);
-    if !edits.is_empty() && after.rare().reshaping.as_ref().is_none_or(|known| known.at <= at) {
-        after.rare_mut().reshaping = Some(Box::new(Reshaping { at, author: author.clone(), edits: edits.into() }));
+    if !edits.is_empty() && after.rare().reshapings.last().is_none_or(|known| known.at <= at) {
+        let reshapings = &mut after.rare_mut().reshapings;
+        reshapings.drain(..reshapings.len().saturating_sub(MOST_RESHAPINGS - 1));
+        reshapings.reserve_exact(1);
+        reshapings.push(Reshaping { at, author: author.clone(), edits: edits.into() });
     }
 }

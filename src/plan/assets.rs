@@ -14,6 +14,9 @@ impl Draft<'_> {
             self.at = report.at.unwrap_or(self.context.now);
         }
         let Some(mut id) = self.resolve(&report.name)? else { return Ok(()) };
+        if source.is_none() && report.at.is_none() && self.overtake(newest_word(self.asset(id))) {
+            self.resolve(&report.name)?;
+        }
         let name = &report.name.name;
         if report.optional && !self.authority.may_write(self.asset(id)) {
             // Most reports of an input say only which platform it is on, which is no loss.
@@ -163,6 +166,11 @@ impl Draft<'_> {
         }
         Ok(())
     }
+}
+
+/// The latest time at which the asset was described, given its columns or deleted.
+fn newest_word(asset: &Asset) -> Timestamp {
+    asset.columns.list.iter().map(|list| list.at).fold(asset.declared_at.max(asset.rare().deleted_at), Ord::max)
 }
 
 /// Keeps the newest result of each check; at the same instant, a failure.

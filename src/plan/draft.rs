@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arcstr::ArcStr;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -167,16 +166,6 @@ impl<'a> Draft<'a> {
 
     pub fn note(&mut self, asset: Option<AssetId>, task: Option<TaskId>, diagnostic: Diagnostic) {
         self.findings.push(Finding { asset, task, diagnostic });
-    }
-
-    /// Event time decides, so a wrong date would otherwise hold later reports off without a word.
-    pub fn note_future_time(&mut self) {
-        // More than a missing time zone accounts for.
-        const LEEWAY: Duration = Duration::from_secs(86_400);
-        if self.at.minus(LEEWAY) > self.context.now {
-            let message = format!("the time {} is in the future; until then, it outranks reports that follow", self.at);
-            self.note(None, None, Diagnostic::new("FUTURE_TIME", message));
-        }
     }
 
     pub fn finish(mut self) -> Commit {

@@ -16,6 +16,7 @@ mod names;
 mod runs;
 mod shapes;
 mod tasks;
+mod times;
 mod usage;
 
 use std::time::Duration;
@@ -26,6 +27,7 @@ use rustc_hash::FxHashMap;
 use self::draft::Draft;
 pub use self::names::catalog_on;
 pub use self::shapes::needs_analysis;
+pub use self::times::MOST_AHEAD;
 use crate::graph::{Delta, Graph};
 use crate::model::{Asset, CodeKey, Finding, Refusal, Report, Run, RunKey, Step, TaskId, Timestamp};
 
@@ -88,6 +90,8 @@ pub fn runs_named<'a>(graph: &'a Graph, report: &'a Report) -> impl Iterator<Ite
 pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
     let mut draft = Draft::new(context, report);
     for (place, step) in report.steps.iter().enumerate() {
+        let at_step = |refusal| Refusal { step: Some(place), ..refusal };
+        draft.admit_times(step).map_err(at_step)?;
         let done = match step {
             Step::Asset(asset) => draft.describe_asset(asset, None),
             Step::Task(task) => draft.report_task(task),
@@ -108,10 +112,7 @@ pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
             Step::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
             Step::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),
         };
-        done.map_err(|refusal| Refusal { step: Some(place), ..refusal })?;
-        if matches!(step, Step::Asset(_) | Step::Task(_)) {
-            draft.note_future_time();
-        }
+        done.map_err(at_step)?;
     }
     Ok(draft.finish())
 }

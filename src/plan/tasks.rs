@@ -34,11 +34,34 @@ impl Draft<'_> {
             .because(format!("{} has no grant to write all that this task writes", quoted(&self.actor.subject))))
     }
 
+    /// An output of the reporter's own would show them a task that its other outputs hide.
+    fn require_sight(&self, id: TaskId, shape: &Shape) -> Result<(), Refusal> {
+        let writes = !shape.writes.is_empty() || shape.all_pairings().any(|pairing| pairing.output.is_some());
+        let mut outputs = self.task(id).flows.iter().filter_map(|flow| flow.output).peekable();
+        if !writes || outputs.peek().is_none() || outputs.any(|output| self.authority.may_read(self.asset(output))) {
+            return Ok(());
+        }
+        let (who, task) = (quoted(&self.actor.subject), quoted(&self.task(id).name.name));
+        Err(RefusalCode::Forbidden
+            .because(format!("{who} has no grant to read what the task {task} writes, and so may not add to it")))
+    }
+
     pub fn report_task(&mut self, report: &TaskReport) -> Result<(), Refusal> {
         self.require_report(&report.name)?;
         self.at = report.at.unwrap_or(self.context.now);
-        let (at, origin) = (self.at, self.origin);
         let id = self.find_or_add_task(&report.name);
+        if report.at.is_none() {
+            let task = self.task(id);
+            // A definition must also follow its origin's last one. A run keeps the time at which it was reported.
+            let own =
+                task.claims.iter().filter(|it| it.origin == *self.origin && it.run.is_none() && report.run.is_none());
+            self.overtake(own.map(|claim| claim.at).fold(task.deleted_at, Ord::max));
+        }
+        self.apply_task(id, report)
+    }
+
+    fn apply_task(&mut self, id: TaskId, report: &TaskReport) -> Result<(), Refusal> {
+        let (at, origin) = (self.at, self.origin);
         let parent = report.parent.as_ref().filter(|parent| **parent != report.name);
         let parent = parent.and_then(|parent| self.mention_parent(parent));
         let deleted_with_parent = parent.map_or(Timestamp::NEVER, |parent| self.task(parent).deleted_at);
@@ -59,6 +82,14 @@ impl Draft<'_> {
         }
 
         let shape = report.lineage.as_ref().map(|lineage| self.resolve_shape(id, lineage)).transpose()?;
+        if let Some(shape) = &shape {
+            self.require_sight(id, shape)?;
+            let paired = shape.all_pairings().flat_map(|pairing| pairing.inputs.iter().chain(&pairing.output));
+            let deletions = paired.map(|asset| self.asset(*asset).rare().deleted_at);
+            if report.at.is_none() && self.overtake(deletions.max().unwrap_or_default()) {
+                return self.apply_task(id, report);
+            }
+        }
         if let Some(code) = report.code.as_ref().filter(|_| is_current) {
             self.record_code(id, code, report, shape.as_ref())?;
         }

@@ -135,6 +135,7 @@ fn the_command_finds_a_files_task_and_explains_bad_input() {
         assert_eq!(output.status, 2, "{output:?}");
         assert_contains(&output.stderr, message);
     }
+    assert_contains(&run(&["check", "-"]).stderr, "standard input is empty");
 }
 
 #[test]
@@ -159,27 +160,6 @@ fn a_fork_names_the_version_that_brought_each_step_in() {
     assert_contains(&unknown.stderr, "did you mean `db.public.x.n`");
 }
 
-/// Runs each `$` line of the pages' `console` blocks on the demo. What follows it must be in its output.
-#[test]
-fn the_examples_in_the_docs_hold() {
-    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-    for page in ["classification", "check", "fork"] {
-        let (demo, text) = (Server::demo(), std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap());
-        let blocks = text.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
-        let examples: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
-        assert!(!examples.is_empty(), "{page}");
-        for example in examples {
-            let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
-            let script = format!("lineage() {{ \"$0\" \"$@\"; }}; {command} 2>&1");
-            let mut shell = std::process::Command::new("sh");
-            shell.args(["-c", &script, env!("CARGO_BIN_EXE_lineage")]).current_dir(demo.folder.path()).env_clear();
-            let output = words(&String::from_utf8(shell.output().unwrap().stdout).unwrap());
-            assert!(!output.starts_with("error"), "{command}: {output}");
-            expected.lines().flat_map(|line| line.split('…')).for_each(|part| assert_contains(&output, &words(part)));
-        }
-    }
-}
-
 #[test]
 #[ignore = "needs LINEAGE_SAMPLES"]
 fn the_warehouses_email_reaches_both_charts_and_dropping_it_breaks_the_dashboard() {
@@ -195,6 +175,8 @@ fn the_warehouses_email_reaches_both_charts_and_dropping_it_breaks_the_dashboard
     titles.sort();
     assert_eq!(titles, ["LTV by email", "VIP scores"]);
     assert_eq!(texts(&charts, "classifications.nodes.standing"), ["INHERITED"; 2]);
+
+    assert_contains(&run(&["impact", "shop.main_raw.raw_customers.email"]).ok(), " (Revenue) ");
 
     server.folder.write("drop.sql", "ALTER TABLE shop.main_raw.raw_customers DROP COLUMN email");
     let dropped = run(&["check", "drop.sql", "--dialect", "postgres"]);

@@ -156,14 +156,34 @@ fn a_schema_past_a_limit_is_refused_with_its_place() {
 }
 
 #[test]
-fn a_time_in_the_future_is_taken_with_a_warning() {
+fn a_time_a_little_ahead_is_taken_with_a_warning_and_one_far_ahead_is_refused() {
     let server = Server::start();
-    for (hours_ahead, codes) in [(14, &[][..]), (48, &["FUTURE_TIME"])] {
-        let mut event = plain_event("COMPLETE", "job/1", 0, &["a"], &["b"]);
-        event["eventTime"] = (chrono::Utc::now() + chrono::Duration::hours(hours_ahead)).to_rfc3339().into();
-        assert_eq!(texts(&server.post("/api/v1/lineage/batch", &json!([event])).json(), "diagnostics.code"), codes);
+    let ahead = |hours| (chrono::Utc::now() + chrono::Duration::hours(hours)).to_rfc3339();
+    let dated = |hours, output| {
+        let mut event = plain_event("COMPLETE", &format!("{output}/1"), 0, &["a"], &[output]);
+        event["eventTime"] = ahead(hours).into();
+        event
+    };
+    for (hours, codes) in [(0, &[][..]), (14, &["FUTURE_TIME"])] {
+        assert_eq!(
+            texts(&server.post("/api/v1/lineage/batch", &json!([dated(hours, "b")])).json(), "diagnostics.code"),
+            codes
+        );
     }
-    assert_eq!(server.edges(), ["db.s.a > db.s.b"]);
+    let (before, reply) = (server.revision(), server.post("/api/v1/lineage", &dated(25, "c")));
+    assert_eq!(reply.status, 422);
+    assert_contains(&reply.text, "more than a day ahead of the server's");
+    let at = ahead(25);
+    for input in [
+        json!({ "assets": [{ "name": "db.s.c", "at": at }] }),
+        json!({ "assets": [{ "name": "db.s.c", "checks": [{ "name": "rows", "passed": false, "at": at }] }] }),
+        json!({ "tasks": [{ "name": "t", "at": at }] }),
+        json!({ "runs": [{ "task": { "name": "t" }, "runId": "1", "state": "SUCCEEDED", "at": at }] }),
+        json!({ "usage": [{ "asset": "db.s.c", "reads": [{ "count": 1, "lastAt": at }] }] }),
+    ] {
+        assert_eq!(texts(&server.attempt_import(input.clone()), "userErrors.code"), ["INVALID"], "{input}");
+    }
+    assert_eq!((server.revision(), server.edges()), (before, vec!["db.s.a > db.s.b".to_owned()]));
 }
 
 #[test]

@@ -210,13 +210,24 @@ fn an_older_report_revives_nothing() {
 }
 
 #[test]
-fn what_is_dated_in_the_future_can_still_be_deleted() {
+fn what_is_dated_in_the_future_can_still_be_deleted_and_stated_again() {
     let server = Server::start();
-    server.emit(&plain_event("COMPLETE", "j/1", 1_000_000, &["a", "b"], &["x"]));
+    server.emit(&plain_event("COMPLETE", "j/1", this_hour() + 14, &["a", "b"], &["x"]));
     server.write(r#"assetDelete(name: "db.s.a")"#);
     assert_eq!(server.edges(), edges(&["b > x"]));
     server.write(r#"taskDelete(namespace: "jobs", name: "j")"#);
     assert_eq!(server.assets(), [""; 0]);
+
+    for description in ["first", "second"] {
+        server.write(&format!(r#"assetUpsert(input: {{ name: "db.s.a", description: "{description}" }})"#));
+        assert_eq!(server.asset("db.s.a", "description")["description"], description);
+    }
+    for (namespace, output) in [("jobs", "y"), ("jobs", "z"), ("other", "z")] {
+        let flows = json!([{ "inputs": ["db.s.a"], "output": format!("db.s.{output}") }]);
+        server.import(json!({ "tasks": [{ "namespace": namespace, "name": "j", "flows": flows }] }));
+        assert_eq!(server.edges(), edges(&[&format!("a > {output}")]));
+    }
+    assert_eq!(server.asset("db.s.a", "consumers { totalCount }")["consumers"]["totalCount"], 2);
 }
 
 #[test]
@@ -234,7 +245,7 @@ fn a_person_wins_over_a_definition_and_that_over_an_observation() {
     server.import(
         json!({ "assets": [{ "name": "db.s.x", "description": "defined", "tags": ["gold"], "owners": ["team-a"] }] }),
     );
-    observe(1_000_000, "observed again");
+    observe(this_hour() + 2, "observed again");
     assert_eq!(details(), json!({ "description": "defined", "tags": ["env:prod", "gold"], "owners": ["team-a"] }));
     server.write(r#"assetUpsert(input: { name: "db.s.x", description: "by hand", owners: ["team-b"] })"#);
     server.import(json!({ "assets": [{ "name": "db.s.x", "description": "defined again", "tags": [] }] }));

@@ -164,7 +164,7 @@ impl Asset {
         DateTime(self.0.created_at())
     }
 
-    /// When its columns last changed. Null while none are known.
+    /// When its columns last changed. Null while none are known. Where grants may hide columns: the last visible change, else `createdAt`.
     async fn schema_changed_at(&self) -> Option<DateTime> {
         self.0.schema_changed_at().map(DateTime)
     }
@@ -339,7 +339,7 @@ impl Column {
         self.0.full_name()
     }
 
-    /// As its platform spells it. Null if nobody said.
+    /// As its platform spells it. Null if nobody said. Where grants may hide columns, a struct's type does not list its fields.
     async fn data_type(&self) -> Option<&str> {
         self.0.data_type()
     }

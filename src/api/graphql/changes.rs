@@ -52,7 +52,7 @@ struct Difference {
     after: Option<String>,
 }
 
-/// The names are as they were then. The objects are today's, and null once gone.
+/// One entry of the feed. Its names are as they were then; its objects are today's, and null once gone.
 #[Object]
 impl Change {
     /// Pass it as `after` to go on from here, with nothing lost or repeated.
@@ -100,7 +100,7 @@ impl Change {
             .collect())
     }
 
-    /// For an edge, its target.
+    /// The asset that it is about; for an edge, its target. Null for a change to a task.
     async fn asset(&self) -> Option<Asset> {
         self.0.asset().map(Asset)
     }
@@ -121,7 +121,7 @@ impl Change {
         self.0.source_name().map(|name| name.as_str())
     }
 
-    /// For an edge, the task that made or ended it.
+    /// The task that it is about; for an edge, the one that made or ended it.
     async fn task(&self) -> Option<Task> {
         self.0.task().map(Task)
     }

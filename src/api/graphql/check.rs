@@ -78,7 +78,7 @@ enum CheckEffectKind {
 
 pub struct Check(access::Check);
 
-/// What a change would do.
+/// What `check` found that a change would do. Tests of data are `QualityCheck`s.
 #[Object]
 impl Check {
     /// Never SAFE across a gap.
@@ -160,7 +160,7 @@ impl Break {
         self.0.get().asset.clone().map(Asset)
     }
 
-    /// The table that changes, or the input that breaks. Null if it is not one table, or is hidden.
+    /// The asset that changes, or the input that breaks. Null if it is not one asset, or is hidden.
     async fn cause(&self) -> Option<Asset> {
         self.0.get().cause.clone().map(Asset)
     }
@@ -205,7 +205,7 @@ pub struct CheckQuery;
 
 #[Object]
 impl CheckQuery {
-    /// What this import would break. Writes nothing, and needs only the right to read what it changes.
+    /// What this import would break. Writes nothing, and needs only the right to read what it names.
     async fn check(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<Check> {
         let call = Call::of(ctx);
         let (origin, actor) = (Origin::new(&input.origin), call.rights.actor.clone());

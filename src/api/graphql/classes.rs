@@ -7,8 +7,9 @@ use super::connections::{ClassificationConnection, ViolationConnection};
 use super::lineage::Path;
 use super::mutation::stated_reason;
 use super::payloads::{WritePayload, write_steps};
+use super::query::view_at;
 use super::reports::At;
-use super::scalars::DateTime;
+use super::scalars::{DateTime, Moment};
 use crate::access::{self, ClassFilter, Seen, View};
 use crate::analysis;
 use crate::api::call::{Call, bad_input, page, read};
@@ -68,12 +69,12 @@ impl Classification {
         self.0.column().map(Column)
     }
 
-    /// A shortest route from where the class is stated. Null when it is not inherited, or that place is hidden.
+    /// A shortest route from where the class is stated. Null when it is not inherited, or every such place is hidden.
     async fn why(&self, ctx: &Context<'_>) -> Result<Option<Path>> {
         Ok(read(ctx, &self.0, Seen::cause).await?.map(|(_, route)| Path(route)))
     }
 
-    /// Where `why` starts.
+    /// The class where it is stated, at the start of `why`. Null when `why` is.
     async fn origin(&self, ctx: &Context<'_>) -> Result<Option<Classification>> {
         Ok(read(ctx, &self.0, Seen::cause).await?.map(|(origin, _)| origin.into()))
     }
@@ -181,21 +182,26 @@ impl ClassQuery {
     }
 
     /// Every class of every visible asset and column, by name.
+    #[allow(clippy::too_many_arguments, reason = "they are the field's arguments")]
     async fn classifications(
         &self,
         ctx: &Context<'_>,
         class: Option<String>,
-        #[graphql(desc = "Of assets or columns, such as shop.mart.*")] pattern: Option<String>,
+        #[graphql(desc = "Only assets or columns that match, such as `shop.mart.*`.")] pattern: Option<String>,
         #[graphql(default = false, desc = "Also list where classes are stopped.")] overrides: bool,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
+        as_of: Option<Moment>,
     ) -> Result<ClassificationConnection> {
         let filter = ClassFilter {
             class: class.as_deref().map(model::Class::parse).transpose().map_err(bad_input)?,
             pattern: pattern.as_deref().map(Pattern::parse).transpose().map_err(bad_input)?,
             with_overrides: overrides,
         };
-        page(ctx, &Call::of(ctx).view, (first, after), move |view, paging| view.classifications(&filter, paging)).await
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| {
+            view.classifications(&filter, paging)
+        })
+        .await
     }
 
     /// Where classes meet that a `[[forbid]]` rule keeps apart. Certain ones first.
@@ -204,8 +210,9 @@ impl ClassQuery {
         ctx: &Context<'_>,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
+        as_of: Option<Moment>,
     ) -> Result<ViolationConnection> {
-        page(ctx, &Call::of(ctx).view, (first, after), View::violations).await
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), View::violations).await
     }
 }
 

@@ -4,9 +4,11 @@ use async_graphql::{Context, Enum, Object, Result};
 
 use super::assets::Asset;
 use super::connections::CoverageGapConnection;
+use super::query::view_at;
+use super::scalars::Moment;
 use super::tasks::Task;
 use crate::access;
-use crate::api::call::{Call, bad_input, page};
+use crate::api::call::{bad_input, page};
 use crate::model::Pattern;
 
 objects! {
@@ -76,10 +78,11 @@ impl CoverageQuery {
         #[graphql(desc = "Only assets that match, such as `shop.mart.*`, and their writers.")] pattern: Option<String>,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
+        as_of: Option<Moment>,
     ) -> Result<CoverageGapConnection> {
         let kinds: Option<Vec<access::GapKind>> = kinds.map(|kinds| kinds.into_iter().map(Into::into).collect());
         let pattern = pattern.as_deref().map(Pattern::parse).transpose().map_err(bad_input)?;
-        page(ctx, &Call::of(ctx).view, (first, after), move |view, paging| {
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| {
             view.coverage(kinds.as_deref(), pattern.as_ref(), paging)
         })
         .await

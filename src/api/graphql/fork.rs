@@ -5,6 +5,8 @@ use async_graphql::{Context, Object, Result, SimpleObject};
 use super::assets::{Asset, Column};
 use super::enums::Transform;
 use super::lineage::ColumnLineage;
+use super::query::view_at;
+use super::scalars::Moment;
 use super::tasks::{Task, TaskVersion};
 use crate::access::{self, ReadError, Seen, View};
 use crate::api::call::{Call, bad_input, read};
@@ -98,9 +100,10 @@ impl ForkQuery {
         ctx: &Context<'_>,
         #[graphql(desc = "A column's full name.")] left: String,
         #[graphql(desc = "Another column's full name.")] right: String,
+        as_of: Option<Moment>,
     ) -> Result<Fork> {
         let (call, names) = (Call::of(ctx), [column_name(&left)?, column_name(&right)?]);
-        let (fork, left, right) = read(ctx, &call.view, move |view, interrupt| {
+        let (fork, left, right) = read(ctx, &view_at(ctx, as_of).await?, move |view, interrupt| {
             let (left, right) = (find(view, &names[0], interrupt)?, find(view, &names[1], interrupt)?);
             Ok((left.fork(&right, interrupt)?, left, right))
         })

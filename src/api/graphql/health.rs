@@ -6,11 +6,12 @@ use super::assets::Asset;
 use super::connections::AssetConnection;
 use super::inputs::AssetFilter;
 use super::lineage::Path;
-use super::scalars::{DateTime, int};
+use super::query::view_at;
+use super::scalars::{DateTime, Moment, int};
 use super::tasks::{Run, Task};
 use crate::access::{self, HealthCounts, Reason, Seen};
 use crate::analysis::health;
-use crate::api::call::{Call, bad_input, page, read};
+use crate::api::call::{bad_input, page, read};
 
 objects! {
     Cause(Reason);
@@ -22,7 +23,7 @@ objects! {
 pub enum Health {
     /// It was built from good data, and nothing upstream is in trouble.
     Ok,
-    /// The last run that was to write it failed, or one of its quality checks does.
+    /// The last run that was to write it failed, or one of its quality checks is failing.
     Failed,
     /// It is late, or something upstream is in trouble, or it has not been rebuilt since that was mended.
     Stale,
@@ -148,7 +149,7 @@ pub struct HealthQuery;
 
 #[Object]
 impl HealthQuery {
-    /// What is failing now: the failed assets, then the stale; the most important of each first.
+    /// What is unwell: the failed assets, then the stale; the most important of each first.
     async fn unhealthy(
         &self,
         ctx: &Context<'_>,
@@ -156,11 +157,15 @@ impl HealthQuery {
         filter: Option<AssetFilter>,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
+        as_of: Option<Moment>,
     ) -> Result<AssetConnection> {
         if matches!(health, Some(Health::Ok | Health::Unknown)) {
             return Err(bad_input("`health` must be FAILED or STALE"));
         }
         let (only, filter) = (health.map(Into::into), filter.unwrap_or_default().parse()?);
-        page(ctx, &Call::of(ctx).view, (first, after), move |view, paging| view.unhealthy(only, &filter, paging)).await
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| {
+            view.unhealthy(only, &filter, paging)
+        })
+        .await
     }
 }

@@ -12,7 +12,7 @@ fn parsed<T>(text: Option<String>, parse: impl Fn(&str) -> Result<T, String>) ->
     text.map(|text| parse(&text).map_err(bad_input)).transpose()
 }
 
-/// kinds, tags and text narrow what is listed; the others narrow which edges are walked.
+/// `kinds`, `tags` and `text` narrow what is listed; the others narrow which edges are walked.
 #[derive(InputObject)]
 pub struct LineageFilter {
     /// Assets of any of these kinds.
@@ -171,7 +171,7 @@ pub struct AssetInput {
     #[graphql(default = false)]
     pub columns_complete: bool,
     /// Results of quality checks. The newest of each name and column is kept.
-    pub checks: Option<Vec<CheckInput>>,
+    pub checks: Option<Vec<QualityCheckInput>>,
     /// It stays in the graph without any edge. If false, these details only count while something else names it.
     #[graphql(default = true)]
     pub declared: bool,
@@ -321,7 +321,7 @@ pub struct RunInput {
 
 /// One result of a quality check.
 #[derive(InputObject)]
-pub struct CheckInput {
+pub struct QualityCheckInput {
     /// Unique within its asset and column.
     pub name: String,
     /// The column that it checks, if it checks one.

@@ -216,7 +216,7 @@ impl Flow {
     }
 }
 
-/// One for each from, to and kind. transform, expression and task are those of its best-informed flow.
+/// One column depends on another. Its `transform`, `expression` and `task` are those of its best-informed flow.
 #[Object]
 impl ColumnEdge {
     /// The column that is read.

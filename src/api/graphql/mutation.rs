@@ -125,7 +125,7 @@ impl CoreMutation {
         write_steps(ctx, Origin::API, Some("input"), input.into_step().map(|step| vec![step]).at("input")).await
     }
 
-    /// By hand, between two assets or two columns that exist.
+    /// Adds an edge by hand, between two assets or two columns that exist.
     async fn edge_add(&self, ctx: &Context<'_>, from: String, to: String, reason: String) -> Result<WritePayload> {
         by_hand(ctx, || edge_step(&from, &to, true, &reason)).await
     }

@@ -99,7 +99,7 @@ impl CoreQuery {
         Ok(view_at(ctx, as_of).await?.model(&AssetName::parse(&name).map_err(bad_input)?).map(Model))
     }
 
-    /// Null when there is none that the viewer may see.
+    /// By namespace and name. Null when there is none that the viewer may see.
     async fn task(
         &self,
         ctx: &Context<'_>,
@@ -110,7 +110,7 @@ impl CoreQuery {
         Ok(view_at(ctx, as_of).await?.task(&TaskName::new(&namespace, &name).map_err(bad_input)?).map(Task))
     }
 
-    /// By name.
+    /// Every visible asset, by name.
     async fn assets(
         &self,
         ctx: &Context<'_>,
@@ -123,7 +123,7 @@ impl CoreQuery {
         page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| view.assets(&filter, paging)).await
     }
 
-    /// The best match first; without text, by name.
+    /// Every visible task: the best match first; without text, by name.
     async fn tasks(
         &self,
         ctx: &Context<'_>,
@@ -140,7 +140,7 @@ impl CoreQuery {
         .await
     }
 
-    /// By name.
+    /// Every catalog that holds a visible asset, by name.
     async fn catalogs(&self, ctx: &Context<'_>, as_of: Option<Moment>) -> Result<Vec<Catalog>> {
         let catalogs = read(ctx, &view_at(ctx, as_of).await?, View::catalogs).await?;
         Call::of(ctx).spend(ctx, catalogs.len())?;

@@ -8,7 +8,7 @@ use crate::model::Timestamp;
 #[derive(Clone, Copy)]
 pub struct DateTime(pub Timestamp);
 
-/// An RFC 3339 time. Times are returned in UTC, and one given without a zone is taken as UTC.
+/// An RFC 3339 time, returned in UTC. One without a zone is taken as UTC. A write dated more than a day ahead is refused.
 #[Scalar]
 impl ScalarType for DateTime {
     fn parse(value: Value) -> InputValueResult<Self> {
@@ -26,7 +26,8 @@ impl ScalarType for DateTime {
 #[derive(Clone, Copy)]
 pub struct Moment(pub access::Moment);
 
-/// An RFC 3339 time, or a revision as a write returned it.
+/// An RFC 3339 time, or a revision as a write returned it. `asOf` shows the graph as the server knew it then.
+/// Runs and reads are cut off there by their own times, so one that was reported late is shown.
 #[Scalar]
 impl ScalarType for Moment {
     fn parse(value: Value) -> InputValueResult<Self> {

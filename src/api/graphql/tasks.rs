@@ -74,7 +74,7 @@ impl Task {
         DateTime(self.0.created_at())
     }
 
-    /// When its details, code or lineage last changed. An unchanged re-run does not count.
+    /// When its details, code or lineage last changed, hidden flows too. An unchanged re-run does not count.
     async fn updated_at(&self) -> DateTime {
         DateTime(self.0.updated_at())
     }

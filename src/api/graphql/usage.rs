@@ -133,7 +133,7 @@ pub struct UsageQuery;
 
 #[Object]
 impl UsageQuery {
-    /// The most read first. Without `since`, all reads on record count.
+    /// The assets that are read, the most read first. Without `since`, all reads on record count.
     async fn popular_assets(
         &self,
         ctx: &Context<'_>,
@@ -145,7 +145,7 @@ impl UsageQuery {
         by_use(ctx, (filter, since), (first, after), View::popular_assets).await
     }
 
-    /// The most read first. `SELECT *` counts for every column.
+    /// The columns that are read, the most read first. `SELECT *` counts for every column.
     async fn popular_columns(
         &self,
         ctx: &Context<'_>,
@@ -169,7 +169,7 @@ impl UsageQuery {
         by_use(ctx, (filter, since), (first, after), View::unused_assets).await
     }
 
-    /// The same for the columns of assets that are in use. A filter or a join is a use.
+    /// Columns that nobody has read, nor anything made from them, in assets that are in use. A filter or a join is a use.
     async fn unused_columns(
         &self,
         ctx: &Context<'_>,
@@ -189,7 +189,7 @@ impl UsageQuery {
         Ok(span.map(|(from, to)| Observation { from: DateTime(from), to: DateTime(to) }))
     }
 
-    /// Where a quality check would protect the most: those that feed the most core reports first.
+    /// Where a quality check would protect the most: the assets that have none, those that feed the most core reports first.
     async fn unchecked_assets(
         &self,
         ctx: &Context<'_>,

@@ -59,7 +59,7 @@ struct WebhookFilter {
 /// Posts each change that passes its filter and that its viewer may see: signed, in order, at least once.
 #[derive(SimpleObject)]
 struct Webhook {
-    /// Its key.
+    /// Unique among webhooks.
     name: String,
     /// The URL's scheme, host and port. The rest is never shown, since it is often a credential.
     destination: String,
@@ -210,7 +210,7 @@ pub struct WebhookQuery;
 
 #[Object]
 impl WebhookQuery {
-    /// By name, with how each is doing. For administrators.
+    /// Every webhook, by name, with how each is doing. For administrators.
     async fn webhooks(&self, ctx: &Context<'_>) -> Result<Vec<Webhook>> {
         let call = Call::of(ctx);
         if !call.rights.is_admin() {

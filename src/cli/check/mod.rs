@@ -101,6 +101,10 @@ impl Check {
         for input in find(&self.paths, Importer::Sql.extensions())? {
             let script =
                 input.read_text(&ProgressBar::hidden()).with_context(|| format!("cannot read {}", input.shown()))?;
+            // A pipe whose writer failed must not pass for a safe change.
+            if input.path().is_none() && script.trim().is_empty() {
+                bail!("standard input is empty, so there is nothing to check");
+            }
             let name = task_name(client, &origin, &input)?;
             if let Some(other) = names.insert(name.clone(), input.shown()) {
                 bail!("{other} and {} would both be the task {}", input.shown(), quoted(&name));

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::cli::client::{items, text};
-use crate::cli::output::{Table, words};
+use crate::cli::client::{items, joined, text};
+use crate::cli::output::{Table, titled, words};
 use crate::cli::report::classified::place;
 use crate::cli::report::violations;
 use crate::model::{counted, into_set};
@@ -51,19 +51,12 @@ fn task_and_line(found: &Value) -> String {
     text(&found["task"]["name"]).to_owned() + &found["line"].as_u64().map(|line| format!(":{line}")).unwrap_or_default()
 }
 
-fn joined(list: &Value) -> String {
-    items(list).map(text).collect::<Vec<_>>().join(", ")
-}
-
 pub fn breaks(found: &Value) -> Table {
     let mut table = Table::new(&["asset", "kind", "why", "task", "owners"]);
     for it in items(&found["breaks"]["nodes"]) {
         let asset = &it["asset"];
-        let title =
-            if asset["title"] == asset["object"] { String::new() } else { format!(" ({})", text(&asset["title"])) };
-        let name = format!("{}{title}", text(&asset["name"]));
         table.push(vec![
-            name,
+            titled(asset),
             words(&asset["kind"]),
             text(&it["summary"]).into(),
             task_and_line(it),

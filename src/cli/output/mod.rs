@@ -69,6 +69,12 @@ pub fn words(member: &Value) -> String {
     text(member).to_lowercase().replace('_', " ")
 }
 
+/// An asset's name, and its title if that says more.
+pub fn titled(asset: &Value) -> String {
+    let name = text(&asset["name"]);
+    if asset["title"] == asset["object"] { name.into() } else { format!("{name} ({})", text(&asset["title"])) }
+}
+
 /// A diagnostic's message, after its task and line.
 pub fn located(diagnostic: &Value) -> String {
     let line = diagnostic["line"].as_u64().map(|line| format!(":{line}")).unwrap_or_default();

@@ -33,7 +33,7 @@ const RELATIONS: [&str; 5] = ["TABLE", "VIEW", "MATERIALIZED_VIEW", "FEATURE_TAB
 
 #[derive(Args)]
 pub struct Access {
-    /// Only these assets, such as 'shop.mart.*'
+    /// Only assets that match, such as 'shop.mart.*'
     #[arg(long)]
     pattern: Option<String>,
     /// Print PostgreSQL column grants for this catalog's classified tables; each group is a role

@@ -11,9 +11,12 @@ use crate::cli::output::{Document, Format, Table, located, print_json, to_the_se
 const CLASSES: &str =
     "classifications { class standing author reason at } overrides { class standing author reason at }";
 
+const OF_ASSET: &str =
+    "asset { name classifications { class standing author reason at } overrides { class standing author reason at } }";
+
 #[derive(Args)]
 pub struct Audit {
-    /// catalog.schema.object.column
+    /// A column's full name: catalog.schema.object.column
     column: String,
     /// Read the graph as it was at this time or revision, or this long ago
     #[arg(long, value_name = "MOMENT", value_parser = crate::cli::moment)]
@@ -59,7 +62,7 @@ impl Audit {
             )
         };
         let about = format!(
-            "fullName dataType description asset {{ owners }} {CLASSES} audit {{ lineage {{ reachesHidden }} }}"
+            "fullName dataType description asset {{ owners }} {CLASSES} {OF_ASSET} audit {{ lineage {{ reachesHidden }} }}"
         );
         let column = client.call(&document("", &about), variables.clone())?["column"].take();
         ensure!(!column.is_null(), client.not_found_at("column", &self.column, self.as_of.as_deref()));
@@ -80,7 +83,7 @@ impl Audit {
         Ok(json!({
             "asOf": if moment.parse::<u64>().is_ok() { format!("revision {moment}") } else { moment },
             "edges": all(&lineage, "columnEdges", edge)?,
-            "sources": all(&lineage, "columns", &format!("fullName dataType {CLASSES}"))?,
+            "sources": all(&lineage, "columns", &format!("fullName dataType {CLASSES} {OF_ASSET}"))?,
             "gaps": all(&lineage, "gaps", "code message line task { name }")?,
             "tasks": all(&["audit"], "tasks", &task)?,
             "changes": all(&["audit"], "changes", "revision at actor reason kind summary")?,
@@ -115,10 +118,13 @@ fn add_derivation(document: &mut Document, audit: &Value) {
 
 fn add_classes(document: &mut Document, audit: &Value) {
     let mut table = Table::new(&["column", "class", "standing", "at", "author", "reason"]);
-    for column in std::iter::once(&audit["column"]).chain(items(&audit["sources"])) {
-        for class in items(&column["classifications"]).chain(items(&column["overrides"])) {
-            let what = cells([&column["fullName"], &class["class"]])
-                .chain([words(&class["standing"]), to_the_second(&class["at"])]);
+    let columns = std::iter::once(&audit["column"]).chain(items(&audit["sources"]));
+    // What is set or overridden on a whole asset covers its columns.
+    let places = columns.flat_map(|it| [(&it["fullName"], it), (&it["asset"]["name"], &it["asset"])]);
+    let mut shown = std::collections::HashSet::new();
+    for (name, place) in places.filter(|(name, _)| shown.insert(text(name))) {
+        for class in items(&place["classifications"]).chain(items(&place["overrides"])) {
+            let what = cells([name, &class["class"]]).chain([words(&class["standing"]), to_the_second(&class["at"])]);
             table.push(what.chain(cells([&class["author"], &class["reason"]])).collect());
         }
     }

@@ -7,8 +7,8 @@ use crate::cli::Status;
 use crate::cli::client::{Client, text};
 use crate::cli::output::{Format, Table, tell, words};
 
-const CLASSIFICATIONS: &str = "query($class: String, $pattern: String, $after: String) {
-  classifications(class: $class, pattern: $pattern, overrides: true, first: 1000, after: $after) {
+const CLASSIFICATIONS: &str = "query($class: String, $pattern: String, $asOf: Moment, $after: String) {
+  classifications(class: $class, pattern: $pattern, overrides: true, first: 1000, after: $after, asOf: $asOf) {
     pageInfo { hasNextPage endCursor }
     nodes { class standing author reason ...place origin { ...place } }
   }
@@ -20,20 +20,25 @@ pub struct Classified {
     /// Only this class
     #[arg(long)]
     class: Option<String>,
-    /// Only these assets or columns, such as 'shop.mart.*'
+    /// Only assets or columns that match, such as 'shop.mart.*'
     #[arg(long)]
     pattern: Option<String>,
+    /// Read the graph as it was at this time or revision, or this long ago
+    #[arg(long, value_name = "MOMENT", value_parser = crate::cli::moment)]
+    as_of: Option<String>,
 }
 
 impl Classified {
     pub fn run(self, client: &Client, format: Format) -> anyhow::Result<Status> {
-        let variables = json!({ "class": self.class, "pattern": self.pattern });
+        let variables = json!({ "class": self.class, "pattern": self.pattern, "asOf": self.as_of });
         let found = client.all(CLASSIFICATIONS, variables, "/classifications", "nodes")?;
         let mut table = Table::new(&["name", "class", "standing", "why"]);
         for it in &found {
             table.push(vec![place(it).into(), text(&it["class"]).into(), words(&it["standing"]), why(it)]);
         }
-        if found.is_empty() {
+        if found.is_empty() && (self.class.is_some() || self.pattern.is_some()) {
+            tell("note", "nothing that is classified matches");
+        } else if found.is_empty() {
             tell("note", "nothing is classified; use `lineage classify`, or name a tag in a [[class]]");
         }
         table.print(format)

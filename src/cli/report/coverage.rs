@@ -16,7 +16,7 @@ const GAPS: &str = "query($pattern: String, $after: String) {
 
 #[derive(Args)]
 pub struct Coverage {
-    /// Only these assets, such as 'shop.mart.*'
+    /// Only assets that match, such as 'shop.mart.*'
     #[arg(long)]
     pattern: Option<String>,
 }

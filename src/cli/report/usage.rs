@@ -14,7 +14,7 @@ pub struct Usage {
     /// List columns, not assets
     #[arg(long)]
     columns: bool,
-    /// Count reads from this time, or for this long, such as 30d [default: all on record]
+    /// Count reads since this time, or since this long ago, such as 30d [default: all on record]
     #[arg(long, value_name = "TIME", value_parser = crate::cli::time_or_ago)]
     since: Option<String>,
     #[command(flatten)]

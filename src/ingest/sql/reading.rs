@@ -71,7 +71,7 @@ impl Analyser {
     }
 
     /// `datasets` are those that the script's claim names outright.
-    pub fn read(&self, code: &str, script: &Script, datasets: &[Asset]) -> Reading {
+    pub fn read(&self, code: &str, script: &Script, datasets: &[&Asset]) -> Reading {
         let datasets = script.explains_only.then(|| Datasets::of_records(datasets, &[]));
         let mut names = Names {
             analyser: self,

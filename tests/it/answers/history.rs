@@ -29,6 +29,55 @@ fn a_past_object_has_its_own_id_and_the_same_key() {
 }
 
 #[test]
+fn runs_and_reads_after_the_moment_are_left_out() {
+    let server = Server::start();
+    link(&server, "a>b");
+    let report = |id: &str, state: &str| {
+        let run = json!({ "task": { "name": "db.s.a to db.s.b" }, "runId": id, "state": state });
+        let now = chrono::Utc::now().to_rfc3339();
+        let usage = json!({ "asset": "db.s.b", "reads": [{ "count": 1, "firstAt": now, "lastAt": now }] });
+        server.import(json!({ "runs": [run], "usage": [usage] }));
+    };
+    let selection = "dataChangedAt usage { reads } producers { nodes { lastRun { runId } runs { nodes { runId state endedAt } } } }";
+    report("first", "SUCCEEDED");
+    report("second", "RUNNING");
+    let (moment, then) = (chrono::Utc::now().to_rfc3339(), server.asset("db.s.b", selection));
+    report("second", "SUCCEEDED");
+    report("third", "SUCCEEDED");
+    assert_eq!(texts(&then, "producers.nodes.runs.nodes.state"), ["RUNNING", "SUCCEEDED"]);
+    assert_eq!(
+        server.query(&format!("{{ asset(name: \"db.s.b\", asOf: {moment:?}) {{ {selection} }} }}"))["asset"],
+        then
+    );
+}
+
+#[test]
+fn classes_forks_and_gaps_are_read_as_of_a_moment() {
+    let server = Server::configured("[[forbid]]\nclasses = [\"one\", \"two\"]\nreason = \"apart\"");
+    server.define("source", "create table s.a (x int)");
+    server.define("copy", "create table s.b as select x + 1 as x from s.a");
+    let ask = |more: &str| {
+        let mut fields = ["classifications", "violations", "coverage", "unhealthy"]
+            .map(|it| format!("{it}(first: 9 {more}) {{ totalCount }}"))
+            .join(" ");
+        fields +=
+            &format!(r#" fork(left: "db.s.a.x", right: "db.s.b.x" {more}) {{ right {{ steps {{ expression }} }} }}"#);
+        server.query(&format!("{{ {fields} }}"))
+    };
+    let (moment, then) = (server.revision(), ask(""));
+    server.define("copy", "create table s.b as select x + 2 as x from s.a");
+    link(&server, "b>c");
+    server.import(json!({ "runs": [{ "task": { "name": "copy" }, "runId": "1", "state": "FAILED" }] }));
+    for class in ["one", "two"] {
+        server.write(&format!(r#"classificationSet(column: "db.s.a.x", class: "{class}", reason: "r")"#));
+    }
+    assert!(ask("").as_object().unwrap().iter().all(|(field, now)| *now != then[field]));
+    assert_eq!(ask(&format!("asOf: {moment}")), then);
+    assert_contains(&server.folder.run(&["fork", "db.s.a.x", "db.s.b.x", "--as-of", &moment]).ok(), "x + 1");
+    assert!(!server.folder.run(&["report", "classified", "--as-of", &moment]).ok().contains("db.s.a.x"));
+}
+
+#[test]
 fn a_diff_is_net_and_its_pages_end_at_one_moment() {
     let server = Server::start();
     link(&server, "a>b");
@@ -102,6 +151,7 @@ fn an_audit_holds_code_versions_runs_and_overrides() {
     server.import(json!({ "runs": [{ "task": { "name": "copy" }, "runId": "night-1", "state": "SUCCEEDED" }] }));
     server.write(r#"classificationSet(column: "db.s.a.email", class: "pii", reason: "an address")"#);
     server.write(r#"classificationOverride(column: "db.s.b.email", class: "pii", reason: "it is hashed")"#);
+    server.write(r#"classificationOverride(column: "db.s.b", class: "place", reason: "all is coarse")"#);
     server.import(json!({ "assets": [{ "name": "db.s.a", "columns": [{ "name": "other", "description": "beside the point" }] }] }));
 
     let audit = server.folder.run(&["report", "audit", "db.s.b.email"]).ok();
@@ -112,6 +162,7 @@ fn an_audit_holds_code_versions_runs_and_overrides() {
         "select md5(email)",
         "night-1",
         "it is hashed",
+        "all is coarse",
         "the code of task copy changed",
     ] {
         assert_contains(&audit, wanted);

@@ -11,7 +11,7 @@ fn core_and_heavily_used_assets_come_first_with_their_owners() {
         "assets": [
             { "name": "db.s.a", "owners": ["self"] },
             { "name": "db.s.core", "tier": "CORE", "owners": ["zoe"] },
-            { "name": "db.s.minor", "tier": "EDGE", "owners": ["abe", "zoe"] },
+            { "name": "db.s.minor", "tier": "EDGE", "owners": ["abe", "Zoe"] },
             { "name": "db.s.board", "kind": "DASHBOARD" },
         ],
         "tasks": [{ "name": "export", "owners": ["ops"], "flows": [{ "inputs": ["db.s.minor"] }] }],
@@ -61,4 +61,21 @@ fn two_versions_of_a_model_differ_in_training_data_and_features() {
         server.query(&format!("{{ model(name: \"ml.p.m\") {{ compare(from: \"1\", to: \"2\") {{ {selection} }} }} }}"));
     let names = lists.map(|list| texts(&found, &format!("model.compare.{list}.name")).join(" "));
     assert_eq!(names, ["db.s.new", "db.s.old", "fresh", "gone", "moved"]);
+}
+
+#[test]
+fn a_column_affects_a_dashboard_that_shows_it_and_has_no_columns() {
+    let server = Server::start();
+    server.define("source", "create table s.chart (shown int, other int)");
+    let flow =
+        json!({ "inputs": [], "output": "db.s.board", "columnEdges": [{ "from": "db.s.chart.shown", "to": "*" }] });
+    server.import(json!({ "tasks": [{ "name": "board", "flows": [flow] }] }));
+    link(&server, "board>mail");
+    let affected = |column: &str| {
+        let selection = "impact { affected { nodes { path { assetEdges { to { object } } } } } }";
+        let found = server.asset("db.s.chart", &format!("column(name: {column:?}) {{ {selection} }}"));
+        texts(&found, "column.impact.affected.nodes.path.assetEdges.to.object")
+    };
+    assert_eq!(affected("shown"), ["board", "board", "mail"]);
+    assert_eq!(affected("other"), [""; 0]);
 }

@@ -25,17 +25,23 @@ fn matches(shown: &str, printed: &str) -> bool {
         .all(|piece| printed[from..].find(&piece).map(|at| from += at + piece.len()).is_some())
 }
 
+/// Runs each `$` line of a page's `console` blocks, which must print the lines below it, and then its GraphQL.
 #[test]
 fn the_manuals_examples_run_on_the_demo() {
     let demo = Server::demo();
-    for name in ["impact", "health", "history", "usage"] {
+    // The last one writes.
+    for name in ["impact", "health", "history", "usage", "check", "fork", "classification"] {
         let page = std::fs::read_to_string(repository(&format!("docs/{name}.md"))).unwrap();
-        let examples: Vec<_> =
-            blocks(&page, "console").iter().flat_map(|block| block.split("$ lineage ").skip(1)).collect();
-        assert!(!examples.is_empty(), "{name}");
-        for (command, shown) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
-            let output = demo.folder.run(&command.split(' ').map(|word| word.trim_matches('\'')).collect::<Vec<_>>());
-            let printed = output.stderr.clone() + &output.ok();
+        let (consoles, documents) = (format!("\n{}", blocks(&page, "console").concat()), blocks(&page, "graphql"));
+        assert!(consoles.contains("\n$ ") && !documents.is_empty(), "{name}");
+        for example in consoles.split("\n$ ").skip(1) {
+            let (command, shown) = example.split_once('\n').unwrap_or((example, ""));
+            let script = format!("lineage() {{ \"$0\" \"$@\"; }}; {command} 2>&1");
+            let mut shell = std::process::Command::new("sh");
+            shell.args(["-c", &script, env!("CARGO_BIN_EXE_lineage")]).current_dir(demo.folder.path()).env_clear();
+            let output = shell.output().unwrap();
+            let printed = String::from_utf8(output.stdout).unwrap();
+            assert_ne!(output.status.code(), Some(2), "{command}: {printed}");
             for line in shown.lines() {
                 assert!(
                     printed.lines().any(|own| matches(line, own)),
@@ -43,7 +49,7 @@ fn the_manuals_examples_run_on_the_demo() {
                 );
             }
         }
-        blocks(&page, "graphql").iter().for_each(|document| _ = demo.query(document));
+        documents.iter().for_each(|document| _ = demo.query(document));
     }
 }
 
@@ -72,7 +78,7 @@ fn an_unknown_name_gets_a_clear_error() {
 
 /// So many hours before the present hour began.
 fn ago(hours: i64) -> String {
-    hour((chrono::Utc::now().timestamp() - 1_735_689_600) / 3_600 - hours)
+    hour(this_hour() - hours)
 }
 
 /// Links tables of `db.s`, each pair written `a>b`.

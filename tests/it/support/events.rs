@@ -11,6 +11,11 @@ pub fn hour(hours: i64) -> String {
         .to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
 
+/// The present hour, as `hour` takes it.
+pub fn this_hour() -> i64 {
+    (chrono::Utc::now().timestamp() - 1_735_689_600) / 3_600
+}
+
 /// The table `db.s.NAME`.
 pub fn table(name: &str) -> Value {
     json!({ "namespace": DATABASE, "name": format!("db.s.{name}") })
