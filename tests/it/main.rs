@@ -8,6 +8,7 @@ mod demo;
 mod durability;
 mod edge_cases;
 mod fuzz;
+mod leaks;
 mod limits;
 mod monitoring;
 mod names;
