@@ -1,12 +1,13 @@
 //! Ordered lists and their pages. Only the ranks that a page touches are ever sorted.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, OnceLock};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -92,9 +93,9 @@ impl<T> Listing<T> {
 
     /// Lowest rank first, then by key.
     pub fn ranked(items: impl IntoIterator<Item = (u64, T)>) -> Self {
-        let mut levels = std::collections::BTreeMap::<u64, Vec<T>>::new();
+        let mut levels = FxHashMap::<u64, Vec<T>>::default();
         items.into_iter().for_each(|(rank, item)| levels.entry(rank).or_default().push(item));
-        Self::from_levels(levels)
+        Self::from_levels(BTreeMap::from_iter(levels))
     }
 
     pub fn by_key(items: impl IntoIterator<Item = T>) -> Self {

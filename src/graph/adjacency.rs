@@ -3,32 +3,51 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::both;
 use super::chunked::Chunked;
 use crate::model::{DenseId, Direction};
 
 const NODES: usize = 64;
 /// A node with more targets than this keeps them apart, so that a write to its chunk neither copies nor moves them.
 const HUB: usize = 256;
+const _: () = assert!(NODES * HUB <= u16::MAX as usize);
 
 #[derive(Clone)]
 struct Leaf<To> {
     /// Node `n` owns `targets[starts[n]..starts[n + 1]]`.
-    starts: [u32; NODES + 1],
+    starts: [u16; NODES + 1],
     targets: Vec<To>,
     /// The nodes that own nothing in `targets` because they have lists of their own.
     hubs: Vec<(usize, Arc<Vec<To>>)>,
 }
 
-impl<To: Copy> Leaf<To> {
+impl<To: DenseId> Leaf<To> {
     fn empty() -> Self {
         Self { starts: [0; NODES + 1], targets: Vec::new(), hubs: Vec::new() }
     }
 
     #[inline]
     fn get(&self, node: usize) -> &[To] {
-        match &self.targets[self.starts[node] as usize..self.starts[node + 1] as usize] {
-            [] => self.hubs.iter().find(|(hub, _)| *hub == node).map_or(&[], |(_, targets)| targets),
-            targets => targets,
+        match self.hubs.iter().find(|(hub, _)| *hub == node) {
+            Some((_, targets)) => targets,
+            None => &self.targets[self.starts[node] as usize..self.starts[node + 1] as usize],
+        }
+    }
+
+    fn with_room_for(counts: &[u32; NODES]) -> Self {
+        let (mut leaf, room) = (Self::empty(), |count: u32| vec![To::from_index(0); count as usize]);
+        for (node, &count) in counts.iter().enumerate() {
+            let is_hub = count as usize > HUB;
+            leaf.hubs.extend(is_hub.then(|| (node, Arc::new(room(count)))));
+            leaf.starts[node + 1] = leaf.starts[node] + if is_hub { 0 } else { count as u16 };
+        }
+        Self { targets: room(leaf.starts[NODES].into()), ..leaf }
+    }
+
+    fn get_mut(&mut self, node: usize) -> &mut [To] {
+        match self.hubs.iter_mut().find(|(hub, _)| *hub == node) {
+            Some((_, targets)) => Arc::make_mut(targets).as_mut_slice(),
+            None => &mut self.targets[self.starts[node] as usize..self.starts[node + 1] as usize],
         }
     }
 
@@ -47,7 +66,7 @@ impl<To: Copy> Leaf<To> {
 
     fn splice_packed(&mut self, node: usize, place: usize, removed: usize, added: &[To]) {
         splice_tightly(&mut self.targets, self.starts[node] as usize + place, removed, added);
-        let growth = (added.len() as u32).wrapping_sub(removed as u32);
+        let growth = (added.len() as u16).wrapping_sub(removed as u16);
         self.starts[node + 1..].iter_mut().for_each(|start| *start = start.wrapping_add(growth));
     }
 }
@@ -73,24 +92,27 @@ impl<From, To> Default for Adjacency<From, To> {
 }
 
 impl<From: DenseId, To: DenseId> Adjacency<From, To> {
-    /// Builds all at once, which is much faster than inserting pair by pair.
-    pub fn from_pairs(mut pairs: Vec<(From, To)>) -> Self {
-        pairs.sort_unstable_by_key(|(from, to)| (from.index() as u64) << 32 | to.index() as u64);
-        pairs.dedup();
+    /// Builds all at once by counting, which is much faster than inserting pair by pair. No pair may repeat.
+    pub fn from_pairs(pairs: impl Iterator<Item = (From, To)> + Clone) -> Self {
+        let mut counts: Vec<[u32; NODES]> = Vec::new();
+        for (from, _) in pairs.clone() {
+            counts.resize(counts.len().max(from.index() / NODES + 1), [0; NODES]);
+            counts[from.index() / NODES][from.index() % NODES] += 1;
+        }
+        let mut leaves: Vec<_> = counts.iter().map(Leaf::with_room_for).collect();
+        let mut next = counts;
+        next.iter_mut().for_each(|next| next.fill(0));
+        for (from, to) in pairs {
+            let (leaf, node) = (from.index() / NODES, from.index() % NODES);
+            leaves[leaf].get_mut(node)[next[leaf][node] as usize] = to;
+            next[leaf][node] += 1;
+        }
         let mut built = Self::default();
-        for run in pairs.chunk_by(|a, b| a.0.index() / NODES == b.0.index() / NODES) {
-            let leaf = built.leaves.leaf_mut(run[0].0.index() / NODES, Leaf::empty);
-            leaf.targets.reserve_exact(run.len().min(NODES * HUB));
-            for own in run.chunk_by(|a, b| a.0 == b.0) {
-                let (node, targets) = (own[0].0.index() % NODES, own.iter().map(|(_, to)| *to));
-                if own.len() > HUB {
-                    leaf.hubs.push((node, Arc::new(targets.collect())));
-                } else {
-                    leaf.targets.extend(targets);
-                    leaf.starts[node + 1] = own.len() as u32;
-                }
+        for (place, mut leaf) in leaves.into_iter().enumerate() {
+            (0..NODES).for_each(|node| leaf.get_mut(node).sort_unstable());
+            if !(leaf.targets.is_empty() && leaf.hubs.is_empty()) {
+                built.leaves.leaf_mut(place, || leaf);
             }
-            (1..=NODES).for_each(|node| leaf.starts[node] += leaf.starts[node - 1]);
         }
         built
     }
@@ -128,9 +150,10 @@ impl<A, B> Default for Edges<A, B> {
 }
 
 impl<A: DenseId, B: DenseId> Edges<A, B> {
-    pub fn from_pairs(pairs: Vec<(A, B)>) -> Self {
-        let sources = Adjacency::from_pairs(pairs.iter().map(|(from, to)| (*to, *from)).collect());
-        Self { targets: Adjacency::from_pairs(pairs), sources }
+    pub fn from_pairs(pairs: impl Iterator<Item = (A, B)> + Clone + Send) -> Self {
+        let reversed = pairs.clone().map(|(from, to)| (to, from));
+        let (targets, sources) = both(|| Adjacency::from_pairs(pairs), || Adjacency::from_pairs(reversed));
+        Self { targets, sources }
     }
 
     /// Makes the sorted `sources` the only ones of `to`, and reports each that was added or removed.

@@ -28,7 +28,8 @@ impl Delta {
 
 pub struct Applied {
     pub changes: Vec<Change>,
-    /// The records as they were. None where the delta held nothing but activity, which history does not keep.
+    /// The records as they were, but for inputs that were only seen again. None where the delta held nothing but
+    /// activity, which history does not keep.
     pub undo: Option<Delta>,
 }
 
@@ -46,7 +47,7 @@ impl Graph {
         let reach = self.reach_of(delta);
         let existed: Vec<_> = into_set(reach.assets).into_iter().map(|id| (id, self.exists(id))).collect();
 
-        let undo = Delta {
+        let mut undo = Delta {
             assets: delta.assets.iter().map(|(id, asset)| (*id, self.put_asset(*id, asset.clone()))).collect(),
             tasks: delta.tasks.iter().map(|(id, task)| (*id, self.put_task(*id, task.clone()))).collect(),
             holders: Vec::new(),
@@ -67,10 +68,12 @@ impl Graph {
                 _ => {}
             }
         }
-        let mut matters = !targets.is_empty();
+        let (mut matters, mut only_seen) = (!targets.is_empty(), Vec::new());
         for (id, before) in &undo.assets {
             let described = describe_asset(self, *id, before.as_deref(), &undo);
             matters |= before.is_none() || !described.is_empty();
+            let is_as_it_was = |before: &Asset| self.try_asset(*id).is_some_and(|after| same_standing(before, after));
+            only_seen.push(described.is_empty() && before.as_deref().is_some_and(is_as_it_was));
             let stayed = existed.binary_search(&(*id, true)).is_ok();
             let is_news =
                 |change: &Change| matches!(change.kind, ChangeKind::QualityFailed | ChangeKind::ModelAliasMoved);
@@ -81,6 +84,8 @@ impl Graph {
         }
         let class_changes = self.reclassify(&undo, targets.iter().map(|(target, _)| *target));
         changes.extend(edge_changes.into_iter().chain(class_changes).chain(deletions));
+        let mut only_seen = only_seen.into_iter();
+        undo.assets.retain(|_| only_seen.next() == Some(false));
         Applied { undo: (matters || !changes.is_empty()).then_some(undo), changes }
     }
 
@@ -222,6 +227,15 @@ impl Graph {
             changes.push(edge(ChangeKind::ColumnEdgesChanged, group[0].0, edits));
         }
     }
+}
+
+/// Equal, unless in its facts and columns, whose changes are described.
+fn same_standing(before: &Asset, after: &Asset) -> bool {
+    let times = |asset: &Asset| [asset.created_at, asset.written_at, asset.declared_at, asset.data_changed_at];
+    times(before) == times(after)
+        && before.writes == after.writes
+        && before.rare == after.rare
+        && (before.columns.list, before.columns.slots.len()) == (after.columns.list, after.columns.slots.len())
 }
 
 fn relink_columns(

@@ -2,35 +2,42 @@
 
 use std::sync::Arc;
 
-const BRANCH: usize = 64;
+/// Writing to a leaf of a copy counts a reference to each sibling of each node above it. Two levels of branches keep
+/// those few, with ten million columns too.
+const BRANCH: usize = 32;
 
 /// Reads past what was written give the default value, and unwritten stretches take no memory.
 #[derive(Clone)]
 pub struct Chunked<Leaf> {
-    branches: Arc<Vec<Branch<Leaf>>>,
+    roots: Arc<Vec<Root<Leaf>>>,
 }
 
-type Branch<Leaf> = Option<Arc<[Option<Arc<Leaf>>; BRANCH]>>;
+type Root<Leaf> = Option<Arc<Branch<Branch<Leaf>>>>;
+type Branch<Child> = [Option<Arc<Child>>; BRANCH];
 
 impl<Leaf> Default for Chunked<Leaf> {
     fn default() -> Self {
-        Self { branches: Arc::default() }
+        Self { roots: Arc::default() }
     }
+}
+
+fn own<T: Clone>(node: &mut Option<Arc<T>>, new: impl FnOnce() -> T) -> &mut T {
+    Arc::make_mut(node.get_or_insert_with(|| Arc::new(new())))
 }
 
 impl<Leaf: Clone> Chunked<Leaf> {
     #[inline]
     pub fn leaf(&self, index: usize) -> Option<&Leaf> {
-        self.branches.get(index / BRANCH)?.as_ref()?[index % BRANCH].as_deref()
+        let root = self.roots.get(index / BRANCH / BRANCH)?.as_ref()?;
+        root[index / BRANCH % BRANCH].as_ref()?[index % BRANCH].as_deref()
     }
 
     pub fn leaf_mut(&mut self, index: usize, new: impl FnOnce() -> Leaf) -> &mut Leaf {
-        let branches = Arc::make_mut(&mut self.branches);
-        if branches.len() <= index / BRANCH {
-            branches.resize(index / BRANCH + 1, None);
-        }
-        let branch = branches[index / BRANCH].get_or_insert_with(|| Arc::new(std::array::from_fn(|_| None)));
-        Arc::make_mut(Arc::make_mut(branch)[index % BRANCH].get_or_insert_with(|| Arc::new(new())))
+        let roots = Arc::make_mut(&mut self.roots);
+        roots.resize(roots.len().max(index / BRANCH / BRANCH + 1), None);
+        let root = own(&mut roots[index / BRANCH / BRANCH], Default::default);
+        let branch = own(&mut root[index / BRANCH % BRANCH], Default::default);
+        own(&mut branch[index % BRANCH], new)
     }
 }
 

@@ -3,13 +3,13 @@
 //! The index only grows, and only proposes candidates. Each is judged against the reader's own snapshot, so one
 //! index serves every revision and no writer waits for a search.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::{Graph, Interrupt, Interrupted, Records};
-use crate::model::{Asset, AssetId, ColumnId, DenseId, Field, Sym, TaskId, fold, into_set};
+use crate::model::{Asset, AssetId, Bucket, ColumnId, DenseId, Field, Sym, TaskId, fold, into_set};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Hit {
@@ -150,28 +150,35 @@ struct Postings<T> {
     places: FxHashMap<Box<str>, usize>,
     words: Vec<(u32, Box<str>, Vec<T>)>,
     /// Numbers are many and never misspelt, so they are looked up, not scanned.
-    numbers: BTreeMap<Box<str>, Vec<T>>,
+    numbers: BTreeSet<([u8; 8], T)>,
 }
 
 impl<T> Default for Postings<T> {
     fn default() -> Self {
-        Self { places: FxHashMap::default(), words: Vec::new(), numbers: BTreeMap::new() }
+        Self { places: FxHashMap::default(), words: Vec::new(), numbers: BTreeSet::new() }
     }
 }
 
-impl<T: Copy + Ord> Postings<T> {
+/// A number's first sixteen digits, half a byte each, and then `padding`. The numbers that start with it lie
+/// between its keys with the paddings 0 and 15.
+fn number_key(number: &str, padding: u8) -> [u8; 8] {
+    let half = |place: usize| number.as_bytes().get(place).map_or(padding, |digit| digit % 14 + 1);
+    std::array::from_fn(|place| half(2 * place) << 4 | half(2 * place + 1))
+}
+
+impl<T: DenseId> Postings<T> {
     fn add(&mut self, text: &str, holder: T) {
         for word in words(text).map(fold) {
-            let holders = if is_number(&word) {
-                self.numbers.entry(word.into()).or_default()
-            } else {
-                let place = self.places.get(&*word).copied().unwrap_or_else(|| {
-                    self.places.insert(word.as_ref().into(), self.words.len());
-                    self.words.push((letters(&word), word.as_ref().into(), Vec::new()));
-                    self.words.len() - 1
-                });
-                &mut self.words[place].2
-            };
+            if is_number(&word) {
+                self.numbers.insert((number_key(&word, 0), holder));
+                continue;
+            }
+            let place = self.places.get(&*word).copied().unwrap_or_else(|| {
+                self.places.insert(word.as_ref().into(), self.words.len());
+                self.words.push((letters(&word), word.as_ref().into(), Vec::new()));
+                self.words.len() - 1
+            });
+            let holders = &mut self.words[place].2;
             if holders.last() != Some(&holder) {
                 holders.push(holder);
             }
@@ -180,20 +187,23 @@ impl<T: Copy + Ord> Postings<T> {
 
     /// Whatever holds a match for the rarest term.
     fn candidates(&self, terms: &[Term]) -> Vec<T> {
-        let matches = |term: &Term| -> Vec<&Vec<T>> {
-            if is_number(&term.text) {
-                let from_here = self.numbers.range(Box::<str>::from(term.text.as_str())..);
-                from_here.take_while(|(number, _)| number.starts_with(&term.text)).map(|(_, holders)| holders).collect()
-            } else {
-                self.words
-                    .iter()
-                    .filter(|(letters, word, _)| term.score(word, *letters) > 0)
-                    .map(|(.., holders)| holders)
-                    .collect()
-            }
+        let (numbers, words): (Vec<_>, Vec<_>) = terms.iter().partition(|term| is_number(&term.text));
+        let lists_of = |term: &Term| -> Vec<&Vec<T>> {
+            let matches = self.words.iter().filter(|(letters, word, _)| term.score(word, *letters) > 0);
+            matches.map(|(.., holders)| holders).collect()
         };
-        let rarest = terms.iter().map(matches).min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
-        into_set(rarest.into_iter().flatten().flatten().copied())
+        let count = |lists: &Vec<&Vec<T>>| lists.iter().map(|list| list.len()).sum::<usize>();
+        let by_word = words.into_iter().map(lists_of).min_by_key(count);
+        let (mut fewest, mut by_number) = (by_word.as_ref().map_or(usize::MAX, count), None);
+        for term in numbers {
+            let (first, last) = (number_key(&term.text, 0), number_key(&term.text, 15));
+            let holders = self.numbers.range((first, T::from_index(0))..).take_while(|(key, _)| *key <= last);
+            let holders: Vec<_> = holders.take(fewest).map(|(_, holder)| *holder).collect();
+            if holders.len() < fewest {
+                (fewest, by_number) = (holders.len(), Some(holders));
+            }
+        }
+        into_set(by_number.unwrap_or_else(|| by_word.into_iter().flatten().flatten().copied().collect()))
     }
 }
 
@@ -202,8 +212,8 @@ struct Words {
     assets: Postings<AssetId>,
     tasks: Postings<TaskId>,
     /// Columns are indexed by their names, of which there are far fewer.
-    column_names: Postings<u32>,
-    name_places: FxHashMap<Sym, u32>,
+    column_names: Postings<Bucket>,
+    name_places: FxHashMap<Sym, Bucket>,
     columns_by_name: Vec<(Sym, Vec<ColumnId>)>,
     /// How many assets, tasks and columns are indexed.
     counts: (usize, usize, usize),
@@ -252,13 +262,13 @@ impl SearchIndex {
         for id in (columns..now.2).map(ColumnId::from_index) {
             let name = &graph.column(id).name;
             let place = index.name_places.get(name).copied().unwrap_or_else(|| {
-                let place = index.columns_by_name.len() as u32;
+                let place = Bucket::from_index(index.columns_by_name.len());
                 index.name_places.insert(name.clone(), place);
                 index.column_names.add(name, place);
                 index.columns_by_name.push((name.clone(), Vec::new()));
                 place
             });
-            index.columns_by_name[place as usize].1.push(id);
+            index.columns_by_name[place.index()].1.push(id);
         }
         index.counts = (assets.max(now.0), tasks.max(now.1), columns.max(now.2));
     }
@@ -277,7 +287,7 @@ impl SearchIndex {
         };
         let column_names = |terms| {
             let names =
-                index.column_names.candidates(terms).into_iter().map(|place| &index.columns_by_name[place as usize]);
+                index.column_names.candidates(terms).into_iter().map(|place| &index.columns_by_name[place.index()]);
             names.filter_map(move |(name, columns)| Some((name, columns, score(terms, name, &[])?)))
         };
 

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
-use crate::model::DenseId;
+use super::Graph;
+use crate::model::{AssetId, DenseId, Direction};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sight {
@@ -24,6 +25,25 @@ pub trait Terrain {
     fn size(&self) -> usize;
     fn sight(&self, node: Self::Node) -> Sight;
     fn next(&self, node: Self::Node, visit: impl FnMut(Self::Node));
+}
+
+/// A graph's assets, with none hidden.
+pub struct Everything<'a>(pub &'a Graph, pub Direction);
+
+impl Terrain for Everything<'_> {
+    type Node = AssetId;
+
+    fn size(&self) -> usize {
+        self.0.asset_count()
+    }
+
+    fn sight(&self, _: AssetId) -> Sight {
+        Sight::Visible
+    }
+
+    fn next(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
+        self.0.next_assets(asset, self.1).iter().copied().for_each(visit);
+    }
 }
 
 /// Stops long work once its time is up or its client has gone.
@@ -68,41 +88,115 @@ impl Interrupt {
     }
 }
 
-/// A hash set while the walk is small, and one bit a node once that is smaller.
+/// A walk that has met one node in so many works on bits: one a node then takes less room than a set.
+const DENSE: usize = 256;
+
 enum Visited {
-    Few { ids: FxHashSet<u32>, size: usize },
+    Few(FxHashSet<u32>),
     Many(Vec<u64>),
 }
 
 impl Visited {
-    fn new(size: usize) -> Self {
-        Self::Few { ids: FxHashSet::default(), size }
+    fn bits(&mut self, size: usize) -> &mut [u64] {
+        if let Self::Few(ids) = self {
+            let mut words = vec![0; size.div_ceil(64)];
+            ids.iter().for_each(|id| words[*id as usize / 64] |= 1 << (id % 64));
+            *self = Self::Many(words);
+        }
+        match self {
+            Self::Many(words) => words,
+            Self::Few(_) => unreachable!("it was replaced just now"),
+        }
     }
 
     /// True the first time.
     #[inline]
-    fn insert(&mut self, index: usize) -> bool {
+    fn insert(&mut self, index: usize, size: usize) -> bool {
         match self {
-            Self::Many(words) => {
-                let (word, bit) = (&mut words[index / 64], 1 << (index % 64));
-                let is_new = *word & bit == 0;
-                *word |= bit;
-                is_new
-            }
-            Self::Few { ids, size } if ids.len() * 256 < *size => ids.insert(index as u32),
-            Self::Few { ids, size } => {
-                let mut words = vec![0; size.div_ceil(64)];
-                ids.iter().for_each(|id| words[*id as usize / 64] |= 1 << (id % 64));
-                *self = Self::Many(words);
-                self.insert(index)
+            Self::Few(ids) if ids.len() * DENSE < size => ids.insert(index as u32),
+            _ => {
+                let (word, bit) = (&mut self.bits(size)[index / 64], 1 << (index % 64));
+                std::mem::replace(word, *word | bit) & bit == 0
             }
         }
     }
 }
 
+struct Walker<'a, T: Terrain> {
+    terrain: &'a T,
+    interrupt: &'a Interrupt,
+    visited: Visited,
+    turn: usize,
+    /// What has been found, and not yet gone on from.
+    visible: Vec<T::Node>,
+    hidden: Vec<T::Node>,
+}
+
+impl<T: Terrain> Walker<'_, T> {
+    #[inline]
+    fn meet(&mut self, node: T::Node) {
+        match self.terrain.sight(node) {
+            Sight::Visible => self.visible.push(node),
+            Sight::Hidden => self.hidden.push(node),
+            Sight::Absent => {}
+        }
+    }
+
+    /// Meets the new nodes one step from these.
+    fn step(&mut self, nodes: &[T::Node]) -> Result<(), Interrupted> {
+        let (terrain, size) = (self.terrain, self.terrain.size());
+        if nodes.len() * DENSE >= size && nodes.len() >= 64 {
+            return self.sweep(nodes);
+        }
+        for node in nodes {
+            self.turn += 1;
+            self.interrupt.check_at(self.turn)?;
+            terrain.next(*node, |next| {
+                if self.visited.insert(next.index(), size) {
+                    self.meet(next);
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// The same for many. It marks first and looks afterwards, which takes no branch an edge, and finds nodes in
+    /// the order of their ids, so that the next step reads memory front to back.
+    fn sweep(&mut self, nodes: &[T::Node]) -> Result<(), Interrupted> {
+        let size = self.terrain.size();
+        let mut marked = vec![0u64; size.div_ceil(64)];
+        for node in nodes {
+            self.turn += 1;
+            self.interrupt.check_at(self.turn)?;
+            self.terrain.next(*node, |next| marked[next.index() / 64] |= 1 << (next.index() % 64));
+        }
+        for (marked, visited) in marked.iter_mut().zip(self.visited.bits(size)) {
+            (*marked, *visited) = (*marked & !*visited, *marked | *visited);
+        }
+        for (word, mut new) in marked.into_iter().enumerate() {
+            while new != 0 {
+                self.meet(T::Node::from_index(word * 64 + new.trailing_zeros() as usize));
+                new &= new - 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether any visible node lies beyond these. It stops at the first.
+    fn probe(&mut self, nodes: &[T::Node]) -> Result<bool, Interrupted> {
+        let mut nodes = nodes.iter().copied();
+        while self.visible.is_empty()
+            && let Some(node) = nodes.next().or_else(|| self.hidden.pop())
+        {
+            self.step(&[node])?;
+        }
+        Ok(!self.visible.is_empty())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Walk<Node> {
-    /// The visible nodes at each depth. The first level is the start.
+    /// The visible nodes at each depth, in no order. The first level is the start.
     pub levels: Vec<Vec<Node>>,
     /// There are visible nodes beyond the last level.
     pub truncated: bool,
@@ -123,37 +217,26 @@ pub fn walk<T: Terrain>(
     interrupt: &Interrupt,
     mut go_on: impl FnMut(&[Vec<T::Node>]) -> bool,
 ) -> Result<Walk<T::Node>, Interrupted> {
-    let mut visited = Visited::new(terrain.size());
-    let starts = starts.iter().copied().filter(|start| visited.insert(start.index())).collect();
+    let mut visited = Visited::Few(FxHashSet::default());
+    let starts = starts.iter().copied().filter(|start| visited.insert(start.index(), terrain.size())).collect();
     let mut walk = Walk { levels: vec![starts], truncated: false, reaches_hidden: false };
-    let (mut hidden, mut turn) = (Vec::new(), 0);
+    let mut walker = Walker { terrain, interrupt, visited, turn: 0, visible: Vec::new(), hidden: Vec::new() };
     loop {
-        // Past the last level wanted, the walk only looks for a first sign of more.
-        let wanted = go_on(&walk.levels);
-        let mut next = Vec::new();
-        let mut frontier = walk.levels[walk.levels.len() - 1].iter().copied();
-        while let Some(node) = frontier.next().or_else(|| hidden.pop()) {
-            turn += 1;
-            interrupt.check_at(turn)?;
-            terrain.next(node, |found| {
-                if visited.insert(found.index()) {
-                    match terrain.sight(found) {
-                        Sight::Visible => next.push(found),
-                        Sight::Hidden => hidden.push(found),
-                        Sight::Absent => {}
-                    }
-                }
-            });
-            walk.reaches_hidden |= wanted && !hidden.is_empty();
-            if !wanted && !next.is_empty() {
-                walk.truncated = true;
-                return Ok(walk);
-            }
-        }
-        if next.is_empty() {
+        let last = &walk.levels[walk.levels.len() - 1];
+        if !go_on(&walk.levels) {
+            walk.truncated = walker.probe(last)?;
             return Ok(walk);
         }
-        walk.levels.push(next);
+        walker.step(last)?;
+        while !walker.hidden.is_empty() {
+            walk.reaches_hidden = true;
+            let hidden = std::mem::take(&mut walker.hidden);
+            walker.step(&hidden)?;
+        }
+        if walker.visible.is_empty() {
+            return Ok(walk);
+        }
+        walk.levels.push(std::mem::take(&mut walker.visible));
     }
 }
 

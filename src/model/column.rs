@@ -1,5 +1,7 @@
 //! The columns of an asset, and which of them exist.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -21,9 +23,34 @@ pub struct Column {
     /// SQL reads it. That shows a column only while there is no complete list to say otherwise.
     pub mentioned: bool,
     pub data_type: Option<Sym>,
-    pub type_rank: Rank,
-    pub typed_at: Timestamp,
+    pub typed: RankedTime,
     pub facts: Option<Box<Facts>>,
+}
+
+// Columns are a quarter of a graph's memory, and one byte more would be eight.
+const _: () = assert!(size_of::<Column>() <= 48);
+
+/// Orders by rank and then by time, in the room of a time alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "(Rank, Timestamp)", into = "(Rank, Timestamp)")]
+pub struct RankedTime(u64);
+
+impl RankedTime {
+    const TIME_BITS: u32 = 62;
+    const LATEST: u64 = (1 << Self::TIME_BITS) - 1;
+}
+
+impl From<(Rank, Timestamp)> for RankedTime {
+    fn from((rank, at): (Rank, Timestamp)) -> Self {
+        Self((rank as u64) << Self::TIME_BITS | at.micros().min(Self::LATEST))
+    }
+}
+
+impl From<RankedTime> for (Rank, Timestamp) {
+    fn from(RankedTime(both): RankedTime) -> Self {
+        let rank = [Rank::Observation, Rank::Definition, Rank::Person][(both >> RankedTime::TIME_BITS) as usize];
+        (rank, Timestamp::NEVER.plus(Duration::from_micros(both & RankedTime::LATEST)))
+    }
 }
 
 impl Column {
@@ -36,15 +63,14 @@ impl Column {
             added_at: Timestamp::NEVER,
             mentioned: false,
             data_type: None,
-            type_rank: Rank::default(),
-            typed_at: Timestamp::NEVER,
+            typed: RankedTime::default(),
             facts: None,
         }
     }
 
-    pub fn set_type(&mut self, rank: Rank, at: Timestamp, data_type: &Sym) {
-        if (rank, at, Some(data_type)) > (self.type_rank, self.typed_at, self.data_type.as_ref()) {
-            (self.type_rank, self.typed_at, self.data_type) = (rank, at, Some(data_type.clone()));
+    pub fn set_type(&mut self, typed: RankedTime, data_type: &Sym) {
+        if (typed, Some(data_type)) > (self.typed, self.data_type.as_ref()) {
+            (self.typed, self.data_type) = (typed, Some(data_type.clone()));
         }
     }
 

@@ -125,7 +125,7 @@ impl Draft<'_> {
         }
         for (slot, reported) in slots.iter().zip(&reported) {
             let column = &mut columns.slots[*slot];
-            reported.data_type.iter().for_each(|data_type| column.set_type(origin.rank(), at, data_type));
+            reported.data_type.iter().for_each(|data_type| column.set_type((origin.rank(), at).into(), data_type));
             for (field, value) in &reported.facts {
                 column.facts.get_or_insert_default().set(origin, *field, at, value);
             }

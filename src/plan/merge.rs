@@ -136,7 +136,7 @@ impl Draft<'_> {
             }
             ours.added_at.raise(theirs.added_at);
             ours.mentioned |= theirs.mentioned;
-            theirs.data_type.iter().for_each(|data_type| ours.set_type(theirs.type_rank, theirs.typed_at, data_type));
+            theirs.data_type.iter().for_each(|data_type| ours.set_type(theirs.typed, data_type));
             theirs.facts.iter().for_each(|facts| ours.facts.get_or_insert_default().absorb(facts));
         }
         asset.facts.absorb(&gone.facts);

@@ -266,21 +266,22 @@ fn reference(
 
 #[test]
 fn walks_equal_a_naive_reference_on_graphs_with_cycles_and_hidden_parts() {
-    const NODES: usize = 24;
     let server = Server::configured("[[grant]]\ngroups = [\"some\"]\nread = [\"*.open.*\"]");
     let restricted = server.member_of(&["some"]);
     for seed in seeds() {
-        let mut rng = Rng::with_seed(seed);
+        // A walk whose levels are wide takes other code.
+        let (mut rng, size, edges) =
+            if seed == 0 { (Rng::with_seed(seed), 300, 1_100) } else { (Rng::with_seed(seed), 24, 20) };
         let name = |node: usize| format!("g{seed}.{}.n{node:02}", if node % 3 == 2 { "closed" } else { "open" });
-        let edges: BTreeSet<_> = (0..rng.usize(20..50)).map(|_| (rng.usize(..NODES), rng.usize(..NODES))).collect();
+        let edges: BTreeSet<_> = (0..edges + rng.usize(..30)).map(|_| (rng.usize(..size), rng.usize(..size))).collect();
         let flow = |&(from, to): &(usize, usize)| json!({ "inputs": [], "output": name(to), "columnEdges": [{ "from": name(from) + ".c", "to": "c" }] });
         server.import(json!({
-            "assets": (0..NODES).map(|node| json!({ "name": name(node), "columns": [{ "name": "c" }] })).collect::<Vec<_>>(),
+            "assets": (0..size).map(|node| json!({ "name": name(node), "columns": [{ "name": "c" }] })).collect::<Vec<_>>(),
             "tasks": [{ "name": format!("g{seed}"), "flows": edges.iter().map(flow).collect::<Vec<_>>() }],
         }));
-        for round in 0..16 {
+        for round in 0..if seed == 0 { 6 } else { 16 } {
             let (start, limit, upstream, is_restricted) =
-                (rng.usize(..NODES / 3) * 3, rng.usize(0..7), rng.bool(), round % 2 == 0);
+                (rng.usize(..size / 3) * 3, rng.usize(0..7), rng.bool(), round % 2 == 0);
             let turned = |(a, b): (usize, usize)| if upstream { (b, a) } else { (a, b) };
             let (depths, bridged) =
                 reference(&edges.iter().copied().map(turned).collect(), &|node| is_restricted && node % 3 == 2, start);
@@ -298,7 +299,7 @@ fn walks_equal_a_naive_reference_on_graphs_with_cycles_and_hidden_parts() {
             let way = if upstream { "upstream" } else { "downstream" };
             let walk = |nodes: &str, edges: &str, end: &str| {
                 format!(
-                    "walk: {way}(depth: {limit}) {{ truncated nodes: {nodes} {{ edges {{ depth node {end} }} }} edges: {edges}(first: 1000) {{ nodes {{ from {end} to {end} }} }} }}"
+                    "walk: {way}(depth: {limit}) {{ truncated nodes: {nodes}(first: 1000) {{ edges {{ depth node {end} }} }} edges: {edges}(first: 10000) {{ nodes {{ from {end} to {end} }} }} }}"
                 )
             };
             let selection = format!(
