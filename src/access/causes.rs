@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::change_text::phrases;
-use super::terrain::AssetTerrain;
+use super::terrain::Gate;
 use super::{ReadError, Route, Seen, TaskRun};
 use crate::analysis::causes::{Cause, CauseKind, Window, causes_at, rank};
-use crate::graph::{Interrupt, Records, walk};
+use crate::analysis::health::reached_by;
+use crate::graph::{Everything, Interrupt, Records, walk};
 use crate::model::{Asset, AssetId, Direction, Edit, QualityCheck, TaskId, Timestamp, duration_in_words};
 
 /// How far back changes count, unless the viewer says.
@@ -29,21 +30,23 @@ impl Seen<AssetId> {
     ) -> Result<Vec<Seen<Reason>>, ReadError> {
         let (view, graph) = (&self.view, self.graph());
         let window = Window { since: since.unwrap_or(view.now().minus(RECENT)), now: view.now() };
-        let upstream = walk(&AssetTerrain::new(view, Direction::Upstream, None), &[self.item], interrupt, |_| true)?;
-        let (mut causes, mut recovered_at) = (Vec::new(), Timestamp::NEVER);
-        for (_, asset) in upstream.nodes() {
+        let upstream = walk(&Everything(graph, Direction::Upstream), &[self.item], interrupt, |_| true)?;
+        let (mut causes, mut mended) = (Vec::new(), Vec::new());
+        for &asset in upstream.levels.iter().flatten() {
             let pulse = graph.pulse(asset);
             causes_at(graph, asset, &pulse, window, &mut causes);
-            recovered_at.raise(pulse.recovered_at);
+            mended.extend(pulse.recovered_at.known().map(|_| asset));
         }
-        if recovered_at.known().is_some() || upstream.reaches_hidden {
-            let mut conditions = view.conditions(interrupt)?;
-            for (_, asset) in upstream.nodes() {
+        if !mended.is_empty() {
+            let (suspects, mut conditions) = (reached_by(graph, &mended, interrupt)?, view.conditions(interrupt)?);
+            for (_, asset) in upstream.nodes().filter(|(_, asset)| suspects.contains(asset)) {
                 if conditions.of(graph, asset, interrupt)?.awaits_rebuild {
                     causes.push(Cause::new(CauseKind::NotRebuilt, asset, graph.pulse(asset).written_at));
                 }
             }
         }
+        let gate = Gate::new(view);
+        causes.retain(|cause| gate.shows(cause.asset));
         interrupt.check_size(causes.len())?;
         let reason = |cause| view.seen(Reason { cause, of: self.item });
         if !view.rights().reads_everything() {

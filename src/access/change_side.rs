@@ -5,12 +5,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::assets::lists;
-use super::terrain::{AssetTerrain, Gate};
+use super::terrain::Gate;
+use super::topics::Topic;
 use super::{ReadError, View};
-use crate::graph::{Interrupt, Records, walk};
+use crate::graph::{Everything, Interrupt, Records, walk};
 use crate::model::{AssetId, Change, ChangeKind, Direction, Field, Revision, TaskId};
 
-/// Everything on one side of its root, and the root itself.
+/// Everything on one side of its root, and the root itself. Hidden assets are on it too, since their edges move it.
 #[derive(Clone)]
 pub(super) struct Side {
     root: Root,
@@ -80,8 +81,33 @@ impl Side {
     }
 
     fn is_moved_by(&self, change: &Change) -> bool {
-        matches!(change.kind, ChangeKind::EdgeAdded | ChangeKind::EdgeRemoved | ChangeKind::AssetDeleted)
-            || (change.kind == ChangeKind::TaskUpdated && self.has_task_of(change))
+        let is_on = |asset: Option<AssetId>| asset.is_some_and(|asset| self.assets.contains(&asset));
+        let near_end = if self.direction == Direction::Upstream { change.asset } else { change.from };
+        match change.kind {
+            ChangeKind::EdgeAdded | ChangeKind::EdgeRemoved => is_on(near_end) || self.has_task_of(change),
+            ChangeKind::AssetDeleted => is_on(change.asset),
+            ChangeKind::TaskUpdated => self.has_task_of(change),
+            // A root that is hidden may come into view.
+            ChangeKind::AssetRenamed | ChangeKind::AssetUpdated => {
+                matches!(self.root, Root::Asset(root) if self.assets.is_empty() && change.asset == Some(root))
+            }
+            _ => false,
+        }
+    }
+
+    /// Every change that is on the side, or moves it, has one of these.
+    pub fn topics(&self) -> Vec<Topic> {
+        /// Waiting on more than so many costs more than being woken in vain.
+        const MOST: usize = 1_024;
+        let (root, tasks) = match &self.root {
+            Root::Asset(asset) => (Topic::Asset(*asset), None),
+            Root::Owned(holdings) => (Topic::of_owner(&holdings.owner), Some(&holdings.tasks)),
+        };
+        if self.assets.len() + tasks.map_or(0, FxHashSet::len) > MOST || self.before.len() > MOST {
+            return vec![Topic::Everything];
+        }
+        let assets = self.assets.union(&self.before).copied().map(Topic::Asset);
+        assets.chain(tasks.into_iter().flatten().copied().map(Topic::Task)).chain([root]).collect()
     }
 
     pub fn holds(&self, asset: AssetId, revision: u64) -> bool {
@@ -101,13 +127,17 @@ impl Root {
         direction: Direction,
         interrupt: &Interrupt,
     ) -> Result<Arc<FxHashSet<AssetId>>, ReadError> {
-        let terrain = AssetTerrain::new(view, direction, None);
         let starts = match self {
             Self::Asset(asset) if !view.may_read(*asset) => return Ok(Arc::default()),
             Self::Asset(asset) => vec![view.graph().surviving(*asset)],
-            Self::Owned(holdings) => holdings.with_inputs(&terrain.gate),
+            Self::Owned(holdings) => holdings.with_inputs(&Gate::new(view)),
         };
-        Ok(Arc::new(walk(&terrain, &starts, interrupt, |_| true)?.nodes().map(|(_, id)| id).collect()))
+        Ok(Arc::new(
+            walk(&Everything(view.graph(), direction), &starts, interrupt, |_| true)?
+                .nodes()
+                .map(|(_, id)| id)
+                .collect(),
+        ))
     }
 }
 

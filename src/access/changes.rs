@@ -6,6 +6,7 @@ use super::assets::lists;
 use super::change_side::Side;
 use super::diff::DiffPlace;
 use super::terrain::Gate;
+use super::topics::topics_of_filter;
 use super::{Derivation, ReadError, Seen, Sources, View};
 use crate::graph::{Interrupt, Records};
 use crate::model::{
@@ -165,7 +166,10 @@ impl ChangeReader {
     }
 
     pub async fn await_news(&mut self, sources: &Sources) {
-        let revision = sources.topics.next_revision(&self.filter, self.position.revision).await;
+        // Each side must hear of all that moves it, whatever else the filter asks.
+        let of_sides: Vec<_> = self.sides.iter().flat_map(Side::topics).collect();
+        let topics = if of_sides.is_empty() { topics_of_filter(&self.filter) } else { of_sides };
+        let revision = sources.topics.next_revision(topics, self.position.revision).await;
         self.position = self.position.max(Position { revision, change: 0 });
     }
 

@@ -12,45 +12,52 @@ use tokio::sync::mpsc;
 
 use super::ChangeFilter;
 use crate::graph::{Graph, Records};
-use crate::model::{Change, ChangeKind, Facts, Field, Flow, Revision, fold};
+use crate::model::{AssetId, Change, ChangeKind, Facts, Field, Flow, Revision, TaskId, fold};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Topic {
+pub(super) enum Topic {
     Everything,
     Kind(ChangeKind),
     /// A hash of a name's first one, two or three parts.
     Name(u64),
     Owner(u64),
+    Asset(AssetId),
+    Task(TaskId),
+}
+
+impl Topic {
+    pub fn of_owner(owner: &str) -> Self {
+        Self::Owner(hashed(&[owner]))
+    }
 }
 
 fn hashed(parts: &[&str]) -> u64 {
     parts.iter().fold(0, |hash, part| FxBuildHasher.hash_one((hash, fold(part))))
 }
 
-/// The narrowest topics that cover the filter.
-fn topics_of_filter(filter: &ChangeFilter) -> Vec<Topic> {
-    let follows_edges =
-        filter.upstream_of.is_some() || filter.downstream_of.is_some() || filter.upstream_of_owner.is_some();
+/// The narrowest topics that cover a filter which follows no edges.
+pub(super) fn topics_of_filter(filter: &ChangeFilter) -> Vec<Topic> {
     let literal = filter.pattern.as_ref().map(|pattern| pattern.literal_parts()).filter(|parts| !parts.is_empty());
     match (literal, &filter.owner, &filter.kinds) {
-        // It must see every edge come and go, to know what lies on its side.
-        _ if follows_edges => vec![Topic::Everything],
         (Some(parts), ..) => vec![Topic::Name(hashed(&parts))],
-        (_, Some(owner), _) => vec![Topic::Owner(hashed(&[owner]))],
+        (_, Some(owner), _) => vec![Topic::of_owner(owner)],
         (.., Some(kinds)) => kinds.iter().copied().map(Topic::Kind).collect(),
         _ => vec![Topic::Everything],
     }
 }
 
 fn topics_of_change(graph: &Graph, change: &Change, found: &mut Vec<Topic>) {
-    let owners = |facts: &Facts| facts.list(Field::Owners).into_iter().map(|owner| Topic::Owner(hashed(&[&owner])));
+    let owners = |facts: &Facts| facts.list(Field::Owners).into_iter().map(|owner| Topic::of_owner(&owner));
     found.push(Topic::Kind(change.kind));
+    found.extend(change.task.map(Topic::Task));
     let task = change.task.filter(|_| change.asset.is_none()).map(|task| graph.task(task));
     found.extend(task.into_iter().flat_map(|task| owners(&task.facts)));
     let of_task = task
         .into_iter()
         .flat_map(|task| task.flows.iter().flat_map(Flow::assets).chain(task.last_assets.iter().copied()));
-    for asset in change.asset.into_iter().chain(change.from).chain(of_task).map(|id| graph.asset(graph.surviving(id))) {
+    for id in change.asset.into_iter().chain(change.from).chain(of_task) {
+        let asset = graph.asset(graph.surviving(id));
+        found.extend([id, graph.surviving(id)].map(Topic::Asset));
         found.extend(owners(&asset.facts));
         for name in asset.names().map(|name| name.parts()) {
             let parts = [&*name.catalog, &name.schema, &name.object];
@@ -72,17 +79,23 @@ impl Topics {
         Self(Mutex::new(Waiting { announced: revision, subscribers: FxHashMap::default() }))
     }
 
-    /// Waits for a revision from `first` on that may concern the filter. None before the result does.
-    pub async fn next_revision(&self, filter: &ChangeFilter, first: u64) -> u64 {
+    /// Waits for a revision from `first` on that may have one of the topics. None before the result does.
+    pub(super) async fn next_revision(&self, topics: Vec<Topic>, first: u64) -> u64 {
         let (sender, mut woken) = mpsc::channel(1);
         {
             let mut waiting = self.0.lock();
             if first <= waiting.announced {
                 return first;
             }
-            topics_of_filter(filter)
-                .into_iter()
-                .for_each(|topic| waiting.subscribers.entry(topic).or_default().push(sender.clone()));
+            for topic in topics {
+                let subscribers = waiting.subscribers.entry(topic).or_default();
+                // Those that were woken by another topic make room.
+                if subscribers.len() == subscribers.capacity() {
+                    subscribers.retain(|subscriber| !subscriber.is_closed());
+                    subscribers.reserve_exact(subscribers.len() + 1);
+                }
+                subscribers.push(sender.clone());
+            }
         }
         woken.recv().await.map_or(first, |revision| revision.max(first))
     }
@@ -101,6 +114,12 @@ impl Topics {
                 subscriber.try_send(revision.number).ok();
             }
         }
+    }
+
+    pub fn wake_all(&self) {
+        let mut waiting = self.0.lock();
+        let next = waiting.announced + 1;
+        waiting.subscribers.drain().flat_map(|(_, subscribers)| subscribers).for_each(|it| _ = it.try_send(next));
     }
 
     /// Forgets the subscribers who have left.

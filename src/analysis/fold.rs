@@ -14,6 +14,11 @@ pub trait Rule {
     fn apply(&self, graph: &Graph, asset: AssetId, inputs: Self::Value) -> Self::Value;
     /// What one member of a cycle passes on to all.
     fn circulates(value: Self::Value) -> Self::Value;
+
+    /// False where they are known to make no difference.
+    fn needs_inputs(&self, _: &Graph, _: AssetId) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -95,8 +100,9 @@ impl<R: Rule> Fold<R> {
         let place = open.len() as u32;
         open.push(asset);
         *self.slot(asset) = Slot::Open(place);
-        let waiting = graph.next_assets(asset, Direction::Upstream).iter();
-        Visit { waiting, inputs: R::Value::default(), place, reaches: place }
+        let inputs =
+            if self.rule.needs_inputs(graph, asset) { graph.next_assets(asset, Direction::Upstream) } else { &[] };
+        Visit { waiting: inputs.iter(), inputs: R::Value::default(), place, reaches: place }
     }
 
     /// Settles one asset or one whole cycle, and returns the value of its first member.

@@ -45,6 +45,18 @@ fn server_sent_events_start_now_and_resume_from_the_last_id() {
 }
 
 #[test]
+fn a_filter_follows_edges_that_come_behind_hidden_assets() {
+    let server = Server::configured("[[grant]]\ngroups = ['some']\nread = ['d.s.*']");
+    server.link(&[("d.hidden.a", "d.s.end"), ("d.s.far", "d.s.near")]);
+    let document = subscription(r#"filter: { upstreamOf: "d.s.end", kinds: [EDGE_ADDED] }"#);
+    let mut events = server_sent(&server.member_of(&["some"]), &document, None);
+    for edge in [("d.s.x", "d.s.y"), ("d.hidden.b", "d.hidden.a"), ("d.s.near", "d.hidden.b"), ("d.s.new", "d.s.far")] {
+        server.link(&[edge]);
+    }
+    assert_eq!(summary(&events.next().unwrap().1), "d.s.new now feeds d.s.far");
+}
+
+#[test]
 fn a_filter_follows_the_graph_as_it_changes() {
     let server = Server::start();
     server.link(&[("d.s.a", "d.s.b"), ("d.s.x", "d.other.y")]);

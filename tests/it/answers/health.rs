@@ -71,6 +71,12 @@ fn trouble_makes_all_downstream_stale_until_it_is_rebuilt_from_good_data() {
         link(&reversed, edges);
         play(&reversed, &steps.split(' ').rev().collect::<Vec<_>>().join(" "));
         assert_eq!(healths(&reversed), wanted, "reversed: {steps}");
+
+        // An asset with much upstream is worked out another way, if it is the first that a request asks about.
+        let (names, sources) = (server.assets(), (0..1_100).map(|n| format!("far.s.t{n}")).collect::<Vec<_>>());
+        server.import(json!({ "tasks": [{ "name": "wide", "flows": [{ "inputs": sources, "output": names[0] }] }] }));
+        let each: Vec<_> = names.iter().flat_map(|name| texts(&server.asset(name, "health"), "health")).collect();
+        assert_eq!(each.join(" "), wanted, "with much upstream: {steps}");
     }
 }
 
