@@ -13,6 +13,8 @@ use crate::engine::FORMAT;
 use crate::store::{Embedded, StoreError};
 
 const KEYS: &str = "signing.key";
+/// A copy of the key of a shared store, which then counts in place of the folder's own.
+const BORROWED_KEY: &str = "borrowed.key";
 
 #[derive(Clone, Debug)]
 pub struct DataFolder(PathBuf);
@@ -27,7 +29,7 @@ impl DataFolder {
     }
 
     pub fn has_store(&self) -> bool {
-        self.0.join("store").exists()
+        self.0.join("store").exists() || self.0.join("store.old").exists()
     }
 
     pub fn has_key(&self) -> bool {
@@ -35,7 +37,29 @@ impl DataFolder {
     }
 
     pub fn key_path(&self) -> PathBuf {
-        self.0.join(KEYS)
+        self.0.join(self.key_name())
+    }
+
+    fn key_name(&self) -> &'static str {
+        if self.has_borrowed_key() { BORROWED_KEY } else { KEYS }
+    }
+
+    pub fn has_borrowed_key(&self) -> bool {
+        self.0.join(BORROWED_KEY).exists()
+    }
+
+    /// With None, goes back to its own.
+    pub fn borrow_key(&self, key: Option<[u8; 32]>) -> anyhow::Result<()> {
+        let path = self.0.join(BORROWED_KEY);
+        match key {
+            Some(key) => {
+                self.create()?;
+                self.draft(URL_SAFE_NO_PAD.encode(key).as_bytes())?.persist(path)?;
+            }
+            None if path.exists() => fs::remove_file(path)?,
+            None => {}
+        }
+        Ok(())
     }
 
     fn create(&self) -> anyhow::Result<()> {
@@ -71,7 +95,7 @@ impl DataFolder {
 
     /// The key that signs, then the earlier ones that are still accepted.
     pub fn signing_keys(&self) -> anyhow::Result<Vec<Vec<u8>>> {
-        let keys = one_a_line(&self.read_or_create(KEYS, new_key)?);
+        let keys = one_a_line(&self.read_or_create(self.key_name(), new_key)?);
         if keys.is_empty() || keys.iter().any(|key| key.len() < 32) {
             bail!("the signing key in {} is too short; delete it to have a new one made", self.0.display());
         }

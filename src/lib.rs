@@ -17,6 +17,7 @@ mod metrics;
 mod model;
 mod notify;
 mod plan;
+mod postgres_url;
 mod sql;
 mod store;
 

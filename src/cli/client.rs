@@ -1,6 +1,5 @@
 //! Finding the server, signing in, and calling its API.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
@@ -11,7 +10,7 @@ use super::Options;
 use super::host::{Host, listen};
 use crate::access::{Authenticator, issue_token};
 use crate::model::{Actor, is_loopback_url, quoted, without_secrets};
-use crate::store::StoreError;
+use crate::store::{Access, StoreError};
 
 /// How long to wait for another command to let go of the data folder, or for a busy server.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -79,26 +78,21 @@ impl Client {
                 return Ok(Self::new(&url, credentials(true)?, None));
             }
             match needs {
-                Needs::Server => {
+                Needs::Server if options.store.is_none() => {
                     bail!("no server holds {path}; start one with `lineage serve`, or name one with --url")
                 }
-                Needs::Data if !folder.has_store() => {
+                Needs::Data if options.store.is_none() && !folder.has_store() => {
                     bail!("there is no data in {path}; load some with `lineage import`, or give --data or --url")
                 }
                 _ => {}
             }
             let config = options.read_config()?;
-            match folder.open_store() {
+            match options.open_store(Access::Shared) {
                 Ok(store) => {
                     // The folder's own key is all that a command needs, unless it brings a token.
                     let auth = if options.token.is_some() { config.auth.clone() } else { Default::default() };
                     let authenticator = Authenticator::new(&folder.signing_keys()?, &auth)?;
-                    let host = Host::start(
-                        listen("127.0.0.1:0", &config.limits)?,
-                        Arc::new(store),
-                        config,
-                        Some(authenticator),
-                    )?;
+                    let host = Host::start(listen("127.0.0.1:0", &config.limits)?, store, config, Some(authenticator))?;
                     return Ok(Self::new(&host.url.clone(), credentials(true)?, Some(host)));
                 }
                 Err(error)

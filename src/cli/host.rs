@@ -45,14 +45,14 @@ pub struct Host {
 impl Host {
     pub fn start(
         Listener { address, runtime, front }: Listener,
-        store: Arc<dyn Store>,
+        store: Box<dyn Store>,
         config: Config,
         authenticator: Option<Authenticator>,
     ) -> anyhow::Result<Self> {
-        let engine = Engine::open(store, &config)?;
+        let engine = Engine::open(store.into(), &config)?;
         // A crash may have come between a write and the analysis that it called for.
         runtime.block_on(engine.refresh());
-        let webhooks = Webhooks::open(engine.clone(), config.webhooks.clone())?;
+        let webhooks = Webhooks::new(engine.clone(), config.webhooks.clone());
         let service = Service::new(engine.clone(), webhooks.clone(), config, authenticator);
         front.serve(service.clone());
         Ok(Self { url: url_of(address), engine, webhooks, service, running: Some((runtime, front)) })

@@ -25,6 +25,9 @@ pub enum Key {
 impl Key {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let folder = options.folder();
+        if options.store.is_some() || folder.has_borrowed_key() {
+            bail!("replicas change their key together, by naming a secret under [auth] in their configuration");
+        }
         if !folder.has_key() {
             bail!("there is no key in {}; give --data", folder.path().display());
         }

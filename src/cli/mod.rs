@@ -24,6 +24,7 @@ mod serve;
 mod signals;
 mod sql;
 mod token;
+mod upkeep;
 mod walk;
 mod watch;
 mod webhook;
@@ -40,6 +41,7 @@ use self::output::Format;
 use crate::config::Config;
 use crate::folder::DataFolder;
 use crate::model::Direction;
+use crate::store::{Access, Postgres, Upkeep};
 
 const EXIT_STATUS: &str = "Exit status: 0 done or safe; 1 a finding; 2 could not do it; 3 done in part.";
 
@@ -59,6 +61,9 @@ struct Options {
     /// The data folder
     #[arg(long, global = true, env = "LINEAGE_DATA", default_value = "./lineage-data", value_name = "DIR")]
     data: PathBuf,
+    /// A postgres:// URL to keep the graph in, which several servers can share [default: in the data folder]
+    #[arg(long, global = true, env = "LINEAGE_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
     /// The configuration [default: ./lineage.toml, if it is there]
     #[arg(long, global = true, env = "LINEAGE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -117,6 +122,18 @@ enum Command {
     Webhook(webhook::Webhook),
     /// Run a GraphQL document
     Query(query::Query),
+    /// Write the whole store, history included, to one file; its server may go on running
+    Backup {
+        /// The file to write
+        file: PathBuf,
+    },
+    /// Fill an empty store from a backup; no server may be running on it
+    Restore {
+        /// A file that `lineage backup` wrote
+        file: PathBuf,
+    },
+    /// Give disk space back; no server may be running on the store
+    Compact,
     /// Print the GraphQL schema
     Schema,
     /// Print completions for a shell
@@ -176,6 +193,9 @@ impl Command {
             Self::Watch(watch) => watch.run(options),
             Self::Webhook(webhook) => webhook.run(options),
             Self::Query(query) => query.run(options),
+            Self::Backup { file } => upkeep::back_up(options, &file),
+            Self::Restore { file } => upkeep::restore(options, &file),
+            Self::Compact => upkeep::compact(options),
             Self::Schema => print(&crate::api::sdl()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -189,6 +209,19 @@ impl Command {
 impl Options {
     fn folder(&self) -> DataFolder {
         DataFolder::new(&self.data)
+    }
+
+    /// To share a database is to share its signing key too, unless the configuration names a secret.
+    fn open_store(&self, access: Access) -> anyhow::Result<Box<dyn Upkeep>> {
+        let store: Box<dyn Upkeep> = match &self.store {
+            Some(url) => Box::new(Postgres::open(url, access).context("cannot open the store of --store")?),
+            None => Box::new(self.folder().open_store()?),
+        };
+        if access == Access::Shared {
+            let borrows = self.store.is_some() && self.shared_key()?.is_none();
+            self.folder().borrow_key(borrows.then(|| crate::engine::signing_key(&*store)).transpose()?)?;
+        }
+        Ok(store)
     }
 
     fn read_config(&self) -> anyhow::Result<Config> {

@@ -90,7 +90,7 @@ impl Reloader {
             anyhow::ensure!(self.folder.has_key(), "{} is gone", self.folder.key_path().display());
             authenticator.reload(&self.folder.signing_keys()?, &config.auth)?;
         }
-        self.engine.grants().replace(config.grants.clone());
+        self.engine.replace_grants(config.grants.clone());
         Ok(())
     }
 

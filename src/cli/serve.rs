@@ -1,7 +1,6 @@
 //! `lineage serve`
 
 use std::io::IsTerminal;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -17,6 +16,7 @@ use crate::access::{Authenticator, issue_token};
 use crate::api::Phase;
 use crate::folder::DataFolder;
 use crate::model::{Actor, parse_duration};
+use crate::store::{Access, Store};
 
 /// How long a printed sign-in link works.
 const LINK_LIFETIME: Duration = Duration::from_secs(24 * 3_600);
@@ -62,18 +62,20 @@ impl Serve {
         }
         tracing::info!(address = %listener.address, "starting");
         let folder = options.folder();
-        let is_first_start = !folder.has_store();
+        let had_store = folder.has_store();
         let throw_away = self.demo.then(tempfile::tempdir).transpose()?;
-        let store = throw_away
-            .as_ref()
-            .map_or_else(|| folder.clone(), |temporary| DataFolder::new(temporary.path()))
-            .open_store()?;
+        let store: Box<dyn Store> = match &throw_away {
+            Some(temporary) => Box::new(DataFolder::new(temporary.path()).open_store()?),
+            None => options.open_store(Access::Shared)?,
+        };
         let keys = folder.signing_keys()?;
         let authenticator = (!self.no_auth).then(|| Authenticator::new(&keys, &config.auth)).transpose()?;
-        let key = &keys[0];
+        // A link must work on whichever replica it reaches.
+        let shared_key = if options.store.is_some() && !is_built_in { options.shared_key()? } else { None };
+        let key = shared_key.as_ref().unwrap_or(&keys[0]);
 
         let keep = config.keep.clone();
-        let host = Host::start(listener, Arc::new(store), config.clone(), authenticator.clone())?;
+        let host = Host::start(listener, store, config.clone(), authenticator.clone())?;
         let mut stop_signals = host.runtime().block_on(async { StopSignals::listen() })?;
         let path = (!is_built_in).then(|| options.config_path().to_owned());
         let reloader =
@@ -90,6 +92,7 @@ impl Serve {
         let link =
             |actor: &Actor| anyhow::Ok(format!("{}/#token={}", host.url, issue_token(key, actor, LINK_LIFETIME)?));
         let mut greeting = format!("Lineage is listening on {}\n", host.url);
+        let is_first_start = if options.store.is_some() { host.engine.revision() == 0 } else { !had_store };
         // Later starts keep the link out of logs.
         if !self.no_auth && (self.demo || is_first_start || std::io::stdout().is_terminal()) {
             greeting += &format!("\nSign in as the administrator:\n  {}\n", link(&Actor::administrator())?);

@@ -8,6 +8,7 @@ use super::output::tell;
 use super::{Options, Status, print, read_text};
 use crate::access::{issue_token, token_id};
 use crate::model::{Actor, Sym, parse_duration};
+use crate::store::Access;
 
 #[derive(Args)]
 pub struct Token {
@@ -44,6 +45,10 @@ impl Token {
             tell("warning", &format!("the token works only with the data folder's own key: {error:#}"));
             None
         });
+        if shared_key.is_none() && options.store.is_some() {
+            // That brings its key into the data folder.
+            options.open_store(Access::Shared)?;
+        }
         let key = shared_key.map_or_else(|| options.folder().signing_key(), Ok)?;
         print(&format!("{}\n", issue_token(&key, &actor, self.ttl)?))
     }

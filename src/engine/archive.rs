@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::codec::{self, Space};
+use super::codec::{self, Meta, Space};
 use super::history;
 use crate::access::{Archive, Horizon, ReadError};
 use crate::graph::{Delta, Interrupt};
@@ -40,11 +40,20 @@ impl From<StoreError> for ReadError {
 impl StoreArchive {
     pub fn new(store: Arc<dyn Store>, revision: u64) -> Result<Self, StoreError> {
         let recent = RwLock::new(Recent { revisions: VecDeque::new(), changes: 0, first: revision + 1 });
-        Ok(Self { horizon: RwLock::new(history::stored_horizon(&*store)?), store, recent })
+        Ok(Self { horizon: RwLock::new(Meta::Horizon.read(&*store)?.unwrap_or_default()), store, recent })
     }
 
     pub fn advance_horizon(&self, horizon: Horizon) {
-        *self.horizon.write() = horizon;
+        let mut known = self.horizon.write();
+        if horizon.revision > known.revision {
+            *known = horizon;
+        }
+    }
+
+    /// Another server may have moved it. Read after history, it tells whether any of that was missing.
+    pub fn read_horizon(&self) -> Result<Horizon, StoreError> {
+        Meta::Horizon.read(&*self.store)?.into_iter().for_each(|stored| self.advance_horizon(stored));
+        Ok(self.horizon())
     }
 
     /// For revisions that are on disk, before they are published.
@@ -95,6 +104,7 @@ impl Archive for StoreArchive {
             revisions.push(Arc::new(revision));
             Ok(if changes < CHANGES_PER_READ { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
+        self.read_horizon()?;
         Ok(revisions)
     }
 
@@ -107,7 +117,9 @@ impl Archive for StoreArchive {
     }
 
     fn replaced(&self, first: u64, last: u64, interrupt: &Interrupt) -> Result<Delta, ReadError> {
-        history::replaced(&*self.store, first, last, interrupt)
+        let delta = history::replaced(&*self.store, first, last, interrupt)?;
+        self.read_horizon()?;
+        Ok(delta)
     }
 
     fn recent_revisions(&self, first: u64, last: u64) -> Option<Vec<Arc<Revision>>> {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Delta, Graph, Loader};
-use crate::model::{Asset, AssetId, CodeKey, ColumnLineage, Naming, RunKey, Sym, Task, TaskId};
-use crate::store::{Store, StoreError};
+use crate::graph::Delta;
+use crate::model::{Asset, AssetId, CodeKey, ColumnLineage, RunKey, Sym, Task, TaskId};
+use crate::store::{Entry, Store, StoreError};
 
 /// Rises with every change to what is stored.
 pub const FORMAT: u32 = 1;
@@ -42,9 +42,7 @@ impl Space {
         store: &dyn Store,
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
-        store.scan(&[self as u8], &[self as u8 + 1], &mut |key, value| {
-            visit(&key[1..], value).map(ControlFlow::Continue)
-        })
+        store.scan(&[self as u8], &[self as u8 + 1], &mut |key, value| visit(key, value).map(ControlFlow::Continue))
     }
 }
 
@@ -68,12 +66,48 @@ pub fn code_key(task: TaskId, code: CodeKey) -> Vec<u8> {
     Space::Code.key(&[&task.0.to_be_bytes(), &code.0.to_be_bytes()])
 }
 
-pub fn head_key() -> Vec<u8> {
-    Space::Meta.key(&[b"revision"])
+/// The single values of a store.
+#[derive(Clone, Copy)]
+pub enum Meta {
+    Format,
+    /// Makes ids opaque.
+    IdSecret,
+    /// Signs the tokens of replicas that were given no secret. No backup holds it.
+    SigningKey,
+    Revision,
+    /// The time given to the newest report.
+    Clock,
+    /// The newest revision that retention has trimmed.
+    Horizon,
+    /// Written whenever an administrator changes a webhook.
+    WebhooksEdited,
+}
+
+impl Meta {
+    pub fn key(self) -> Vec<u8> {
+        let name = match self {
+            Self::Format => "format",
+            Self::IdSecret => "store",
+            Self::SigningKey => "key",
+            Self::Revision => "revision",
+            Self::Clock => "clock",
+            Self::Horizon => "horizon",
+            Self::WebhooksEdited => "webhooks",
+        };
+        Space::Meta.key(&[name.as_bytes()])
+    }
+
+    pub fn read<T: DeserializeOwned>(self, store: &dyn Store) -> Result<Option<T>, StoreError> {
+        store.get(&self.key())?.map(|bytes| decode("the header", &bytes)).transpose()
+    }
+
+    pub fn entry(self, value: &impl Serialize) -> Entry {
+        (self.key(), Some(encode(value)))
+    }
 }
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, Vec::with_capacity(256)).expect("records hold nothing that cannot be encoded")
+    postcard::to_extend(value, Vec::with_capacity(512)).expect("records hold nothing that cannot be encoded")
 }
 
 pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T, StoreError> {
@@ -141,45 +175,18 @@ pub fn decode_undo(bytes: &[u8]) -> Result<Delta, StoreError> {
     Ok(Delta { assets, tasks: tasks.into_iter().map(task).collect::<Result<_, StoreError>>()?, ..Delta::default() })
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Meta {
-    pub id_secret: [u8; 16],
-}
-
-/// Reads the whole graph, and sets up a store that is new.
-pub fn load(store: &dyn Store, naming: Arc<Naming>) -> Result<(Graph, Meta), StoreError> {
-    let (format_key, meta_key) = (Space::Meta.key(&[b"format"]), Space::Meta.key(&[b"store"]));
-    if store.get(&format_key)?.is_none() {
-        let mut meta = Meta { id_secret: [0; 16] };
-        getrandom::fill(&mut meta.id_secret).map_err(|error| StoreError::Failed(error.to_string()))?;
-        let entries =
-            [(format_key.clone(), encode(&FORMAT)), (meta_key.clone(), encode(&meta)), (head_key(), encode(&0u64))];
-        store.commit(entries.into_iter().map(|(key, value)| (key, Some(value))).collect())?;
-    }
-    let required = |key: &[u8]| store.get(key)?.ok_or_else(|| StoreError::Damaged("its header is incomplete".into()));
-    let found = decode("the format", &required(&format_key)?)?;
-    if found > FORMAT {
-        return Err(StoreError::TooNew { found, known: FORMAT });
-    }
-
-    let number = |key: &[u8]| {
-        key.try_into().map(u32::from_be_bytes).map_err(|_| StoreError::Damaged("a key is malformed".into()))
-    };
-    let mut loader = Loader::new(naming);
-    Space::Asset.scan(store, |key, value| {
+/// Adds the record to the delta, if it is one of those that the graph is made of.
+pub fn decode_record(key: &[u8], value: &[u8], delta: &mut Delta) -> Result<(), StoreError> {
+    let Some((&space, rest)) = key.split_first() else { return Ok(()) };
+    let id = || rest.try_into().map(u32::from_be_bytes).map_err(|_| StoreError::Damaged("a key is malformed".into()));
+    if space == Space::Asset as u8 {
         let mut asset: Asset = decode("an asset", value)?;
         asset.columns.slots.shrink_to_fit();
-        loader.add_asset(AssetId(number(key)?), asset);
-        Ok(())
-    })?;
-    Space::Task.scan(store, |key, value| {
-        loader.add_task(TaskId(number(key)?), decode_task(value)?);
-        Ok(())
-    })?;
-    Space::Holder.scan(store, |key, value| {
-        loader.add_holder(Sym::new(&String::from_utf8_lossy(key)), decode("a catalog", value)?);
-        Ok(())
-    })?;
-    let graph = loader.finish(decode("the revision", &required(&head_key())?)?).map_err(StoreError::Damaged)?;
-    Ok((graph, decode("the header", &required(&meta_key)?)?))
+        delta.assets.push((AssetId(id()?), Some(Arc::new(asset))));
+    } else if space == Space::Task as u8 {
+        delta.tasks.push((TaskId(id()?), Some(Arc::new(decode_task(value)?))));
+    } else if space == Space::Holder as u8 {
+        delta.holders.push((Sym::new(&String::from_utf8_lossy(rest)), decode("a catalog", value)?));
+    }
+    Ok(())
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::archive::StoreArchive;
-use super::codec::{self, Space};
-use crate::access::{Archive, Horizon, ReadError};
+use super::codec::{self, Meta, Space};
+use crate::access::{Horizon, ReadError};
 use crate::config::Keep;
 use crate::graph::{Delta, Graph, Interrupt};
 use crate::model::{Revision, Run, RunKey, Task, TaskId, Timestamp};
@@ -16,14 +16,6 @@ use crate::store::{Batch, Store, StoreError};
 /// Trimming commits so many removals at a time, so that it never holds the writer up for long.
 const REMOVALS_PER_BATCH: usize = 2_000;
 const RUNS_PER_SCAN: usize = 10_000;
-
-fn horizon_key() -> Vec<u8> {
-    Space::Meta.key(&[b"horizon"])
-}
-
-pub fn stored_horizon(store: &dyn Store) -> Result<Horizon, StoreError> {
-    store.get(&horizon_key())?.map_or(Ok(Horizon::default()), |bytes| codec::decode("the horizon", &bytes))
-}
 
 /// The number and time of the first stored revision from `first` to `last`.
 pub fn first_stamp(store: &dyn Store, first: u64, last: u64) -> Result<Option<(u64, Timestamp)>, StoreError> {
@@ -58,6 +50,7 @@ impl super::Engine {
     pub async fn retain(self: Arc<Self>, keep: Keep) {
         let pause = (keep.history.min(keep.runs) / 4).clamp(Duration::from_millis(100), Duration::from_secs(3_600));
         loop {
+            self.lead().await;
             let (shared, keep) = (self.shared.clone(), keep.clone());
             let trim = move || {
                 let (graph, now) = (shared.graph.load_full(), Timestamp::now());
@@ -74,7 +67,7 @@ impl super::Engine {
 
 fn trim_history(archive: &StoreArchive, last: u64, before: Timestamp) -> Result<(), StoreError> {
     loop {
-        let (mut horizon, mut batch) = (archive.horizon(), Batch::new());
+        let (mut horizon, mut batch) = (archive.read_horizon()?, Batch::new());
         let (from, to) = (Space::Revision.numbered(horizon.revision + 1), Space::Revision.numbered(last + 1));
         archive.store.scan(&from, &to, &mut |_, bytes| {
             let Revision { number, at, changes, .. } = codec::decode("a revision", bytes)?;
@@ -90,8 +83,10 @@ fn trim_history(archive: &StoreArchive, last: u64, before: Timestamp) -> Result<
         }
         // First, so that a reader who checks the horizon after reading cannot have missed anything.
         archive.advance_horizon(horizon);
-        batch.push((horizon_key(), Some(codec::encode(&horizon))));
-        archive.store.commit(batch)?;
+        let turn = archive.store.begin()?;
+        // Another server may have trimmed further meanwhile.
+        batch.push(Meta::Horizon.entry(&archive.read_horizon()?));
+        turn.commit(batch)?;
     }
 }
 

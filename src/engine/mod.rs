@@ -4,11 +4,14 @@
 //! sees it. Readers never wait for the writer.
 
 mod archive;
+pub mod backup;
 mod check;
 mod codec;
 mod history;
+mod load;
 mod refresh;
 mod rehearsal;
+mod replica;
 mod webhooks;
 mod writer;
 
@@ -24,8 +27,11 @@ use tokio::sync::{oneshot, watch};
 
 use self::archive::StoreArchive;
 pub use self::codec::FORMAT;
-use self::writer::{Job, Writer};
-use crate::access::{ChangeReader, Grants, IdCipher, Rights, Sources, View};
+use self::load::Loaded;
+pub use self::load::signing_key;
+use self::replica::Replica;
+use self::writer::{Job, Order, Writer};
+use crate::access::{ChangeReader, Grant, Grants, IdCipher, Rights, Sources, View};
 use crate::config::Config;
 use crate::graph::Graph;
 use crate::ingest;
@@ -41,15 +47,23 @@ struct Shared {
     published: watch::Sender<u64>,
     /// Tasks whose SQL must be analysed again.
     stale: Mutex<BTreeSet<TaskId>>,
-    /// Why writes are refused, once the store has failed.
+    /// Why writes are refused until a restart.
     failure: Mutex<Option<String>>,
+    orders: SyncSender<Order>,
+    replica: Replica,
+    /// Changes when a webhook is edited, here or elsewhere, and when this server gains or loses the lead.
+    webhook_duty: watch::Sender<()>,
+}
+
+impl Shared {
+    fn failure(&self) -> Option<String> {
+        self.failure.lock().clone().or_else(|| self.replica.outage())
+    }
 }
 
 pub struct Engine {
     shared: Arc<Shared>,
     grants: Grants,
-    /// None asks the writer to stop.
-    jobs: SyncSender<Option<Job>>,
     writer: Mutex<Option<JoinHandle<()>>>,
     refreshing: tokio::sync::Mutex<()>,
 }
@@ -76,17 +90,13 @@ pub enum Unavailable {
 
 impl Engine {
     pub fn open(store: Arc<dyn Store>, config: &Config) -> Result<Arc<Self>, StoreError> {
-        let (mut graph, meta) = codec::load(&*store, Arc::new(config.naming()))?;
-        graph.adopt_policy(Arc::new(config.policy()));
-        Self::start(store, config, graph, meta.id_secret)
+        let loaded = load::load(&*store, config)?;
+        Self::start(store, config, loaded)
     }
 
-    fn start(
-        store: Arc<dyn Store>,
-        config: &Config,
-        graph: Graph,
-        id_secret: [u8; 16],
-    ) -> Result<Arc<Self>, StoreError> {
+    fn start(store: Arc<dyn Store>, config: &Config, loaded: Loaded) -> Result<Arc<Self>, StoreError> {
+        let Loaded { graph, id_secret, clock, version } = loaded;
+        let (orders, queue) = sync_channel(config.limits.queue);
         let archive = Arc::new(StoreArchive::new(store, graph.revision)?);
         let shared = Arc::new(Shared {
             sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(id_secret), graph.revision)),
@@ -95,14 +105,16 @@ impl Engine {
             stale: Mutex::new(refresh::stale_among(&graph, graph.task_records().map(|(id, _)| id)).collect()),
             failure: Mutex::default(),
             graph: ArcSwap::from_pointee(graph),
+            orders,
+            replica: Replica::new(version),
+            webhook_duty: watch::Sender::new(()),
         });
-        let (jobs, queue) = sync_channel(config.limits.queue);
-        let writer = Writer::new(shared.clone(), config.rules());
+        replica::follow(&shared)?;
+        let writer = Writer::new(shared.clone(), config.rules(), clock);
         let writer = std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&queue))?;
         Ok(Arc::new(Self {
             shared,
             grants: Grants::new(config.grants.clone(), Arc::new(config.naming())),
-            jobs,
             writer: Mutex::new(Some(writer)),
             refreshing: tokio::sync::Mutex::default(),
         }))
@@ -114,6 +126,12 @@ impl Engine {
 
     pub fn grants(&self) -> &Grants {
         &self.grants
+    }
+
+    /// Every subscriber looks again, since what concerns it may have changed.
+    pub fn replace_grants(&self, grants: Vec<Grant>) {
+        self.grants.replace(grants);
+        self.shared.sources.topics.wake_all();
     }
 
     pub fn record_counts(&self) -> [(&'static str, usize); 3] {
@@ -142,7 +160,7 @@ impl Engine {
 
     /// Why writes are refused, if they are.
     pub fn failure(&self) -> Option<String> {
-        self.shared.failure.lock().clone()
+        self.shared.failure()
     }
 
     /// Applies each report whole or not at all, in order. Returns once they are on disk, and the SQL that they
@@ -184,7 +202,7 @@ impl Engine {
     async fn submit(&self, reports: Vec<(Report, Arc<Rights>)>) -> Result<(Vec<Outcome>, bool), Unavailable> {
         let _waiting = Counted::among(&METRICS.writes_waiting);
         let (reply, replied) = oneshot::channel();
-        self.jobs.try_send(Some(Job { reports, reply })).map_err(|error| match error {
+        self.shared.orders.try_send(Order::Write(Job { reports, reply })).map_err(|error| match error {
             TrySendError::Full(_) => Unavailable::Busy,
             TrySendError::Disconnected(_) => Unavailable::Stopping,
         })?;
@@ -208,7 +226,7 @@ impl Engine {
     /// Finishes the writes that are waiting, and takes no more.
     pub fn close(&self) {
         if let Some(writer) = self.writer.lock().take() {
-            self.jobs.send(None).ok();
+            self.shared.orders.send(Order::Stop).ok();
             writer.join().ok();
         }
     }

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::Engine;
+use super::load::{self, Loaded};
 use crate::config::Config;
 use crate::graph::Graph;
-use crate::store::{Batch, Store, StoreError, Visit};
+use crate::model::Timestamp;
+use crate::store::{Batch, Sink, Store, StoreError, Turn, Visit};
 
 /// Keeps what is committed in memory, over a store that it never writes.
 struct Overlay {
@@ -35,7 +37,22 @@ impl Store for Overlay {
         Ok(())
     }
 
-    fn commit(&self, batch: Batch) -> Result<(), StoreError> {
+    fn export(&self, _: Sink<'_>) -> Result<(), StoreError> {
+        Err(StoreError::Failed("a rehearsal has no backup".into()))
+    }
+
+    /// Only its one writer commits.
+    fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError> {
+        Ok(Box::new(self))
+    }
+}
+
+impl Turn for &Overlay {
+    fn version(&self) -> u64 {
+        0
+    }
+
+    fn commit(self: Box<Self>, batch: Batch) -> Result<(), StoreError> {
         self.written.write().extend(batch);
         Ok(())
     }
@@ -44,9 +61,9 @@ impl Store for Overlay {
 impl Engine {
     /// Starts from the present graph, and applies every rule as this engine would. Nothing of it outlives it.
     pub fn rehearsal(&self, config: &Config) -> Result<Arc<Self>, StoreError> {
-        let mut id_secret = [0; 16];
-        getrandom::fill(&mut id_secret).map_err(|error| StoreError::Failed(error.to_string()))?;
+        let id_secret = load::random()?;
         let overlay = Overlay { real: self.shared.archive.store.clone(), written: RwLock::default() };
-        Self::start(Arc::new(overlay), config, Graph::clone(&self.shared.graph.load()), id_secret)
+        let graph = Graph::clone(&self.shared.graph.load());
+        Self::start(Arc::new(overlay), config, Loaded { graph, id_secret, clock: Timestamp::NEVER, version: 0 })
     }
 }

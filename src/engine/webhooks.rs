@@ -2,12 +2,23 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::watch;
 
 use super::Engine;
-use super::codec::{self, Space};
-use crate::store::StoreError;
+use super::codec::{self, Meta, Space};
+use crate::store::{StoreError, Turn};
+
+fn key(name: &str) -> Vec<u8> {
+    Space::Webhook.key(&[name.as_bytes()])
+}
 
 impl Engine {
+    /// Changes when a webhook is edited, on any server, and when this one gains or loses the lead.
+    pub fn webhook_duty(&self) -> watch::Receiver<()> {
+        self.shared.webhook_duty.subscribe()
+    }
+
+    /// By name.
     pub fn stored_webhooks<T: DeserializeOwned>(&self) -> Result<Vec<T>, StoreError> {
         let mut records = Vec::new();
         Space::Webhook.scan(&*self.shared.archive.store, |_, bytes| {
@@ -17,14 +28,33 @@ impl Engine {
         Ok(records)
     }
 
-    /// None removes it. Returns once it is on disk.
-    pub fn store_webhook(&self, name: &str, record: Option<&impl Serialize>) -> Result<(), StoreError> {
-        match self.failure() {
-            Some(why) => Err(StoreError::Failed(why)),
-            None => {
-                let key = Space::Webhook.key(&[name.as_bytes()]);
-                self.shared.archive.store.commit(vec![(key, record.map(codec::encode))])
-            }
+    pub fn stored_webhook<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
+        self.shared.archive.store.get(&key(name))?.map(|bytes| codec::decode("a webhook", &bytes)).transpose()
+    }
+
+    fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError> {
+        self.failure().map_or_else(|| self.shared.archive.store.begin(), |why| Err(StoreError::Failed(why)))
+    }
+
+    /// `edit` is given the record as it is, and returns what it becomes. None is no record.
+    pub fn edit_webhook<T: Serialize + DeserializeOwned, E: From<StoreError>>(
+        &self,
+        name: &str,
+        edit: impl FnOnce(Option<T>) -> Result<Option<T>, E>,
+    ) -> Result<Option<T>, E> {
+        let turn = self.begin()?;
+        let record = edit(self.stored_webhook(name)?)?;
+        turn.commit(vec![(key(name), record.as_ref().map(codec::encode)), Meta::WebhooksEdited.entry(&())])?;
+        self.shared.webhook_duty.send_replace(());
+        Ok(record)
+    }
+
+    /// False, with nothing written, if the record is no longer `before`.
+    pub fn swap_webhook<T: Serialize>(&self, name: &str, before: &T, after: &T) -> Result<bool, StoreError> {
+        let turn = self.begin()?;
+        if self.shared.archive.store.get(&key(name))? != Some(codec::encode(before)) {
+            return Ok(false);
         }
+        turn.commit(vec![(key(name), Some(codec::encode(after)))]).map(|()| true)
     }
 }

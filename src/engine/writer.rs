@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-use super::codec::{self, Space};
+use super::codec::{self, Meta, Space};
+use super::load::News;
 use super::{Outcome, Shared, Unavailable, Written, refresh};
 use crate::access::Rights;
 use crate::graph::{Delta, Graph, Records};
 use crate::model::{Added, AssetId, Report, Revision, Step, TaskId, Timestamp};
 use crate::plan::{self, Authority, Commit, Rules, Runs};
-use crate::store::{Batch, StoreError};
+use crate::store::{Batch, StoreError, Turn};
 
 /// A group takes no more jobs once planning it has taken this long, so that its first job is not kept waiting.
 const LONGEST_GROUP: Duration = Duration::from_millis(50);
@@ -25,6 +26,13 @@ type Reply = Result<(Vec<Outcome>, bool), Unavailable>;
 pub(super) struct Job {
     pub reports: Vec<(Report, Arc<Rights>)>,
     pub reply: oneshot::Sender<Reply>,
+}
+
+pub(super) enum Order {
+    Write(Job),
+    CatchUp,
+    /// Once the jobs before it are done.
+    Stop,
 }
 
 /// What has been applied to the writer's graph, but is not yet on disk.
@@ -45,54 +53,70 @@ pub(super) struct Writer {
     graph: Graph,
     group: Group,
     clock: Timestamp,
+    stopping: bool,
 }
 
 impl Writer {
-    pub fn new(shared: Arc<Shared>, rules: Rules) -> Self {
+    pub fn new(shared: Arc<Shared>, rules: Rules, clock: Timestamp) -> Self {
         let graph = Graph::clone(&shared.graph.load());
-        Self { shared, rules, graph, group: Group::default(), clock: Timestamp::NEVER }
+        Self { shared, rules, graph, group: Group::default(), clock, stopping: false }
     }
 
-    pub fn run(mut self, queue: &Receiver<Option<Job>>) {
-        let mut stopping = false;
-        while !stopping && let Ok(Some(first)) = queue.recv() {
-            let started = Instant::now();
-            let mut waiting = Vec::new();
-            let mut next = Some(first);
-            let mut failure = self.shared.failure.lock().clone();
-            while let Some(job) = next.take() {
-                let stale_before = self.group.stale.len();
-                let outcomes = if failure.is_some() {
-                    Ok(Vec::new())
-                } else {
-                    self.guarded(|writer| writer.apply_all(&job.reports))
-                };
-                let outcomes = outcomes.unwrap_or_else(|error| {
-                    failure = Some(error);
-                    Vec::new()
-                });
-                waiting.push((job, outcomes, self.group.stale.len() > stale_before));
-                if failure.is_none()
-                    && started.elapsed() < LONGEST_GROUP
-                    && let Ok(job) = queue.try_recv()
-                {
-                    stopping = job.is_none();
-                    next = job;
+    pub fn run(mut self, queue: &Receiver<Order>) {
+        while !self.stopping {
+            match queue.recv() {
+                Ok(Order::Write(job)) => self.write_group(job, queue),
+                Ok(Order::CatchUp) => {
+                    self.shared.replica.woke();
+                    self.guarded(Self::catch_up).ok();
                 }
-            }
-            let failure = failure.or_else(|| self.guarded(Self::commit).err());
-            for (job, outcomes, left_stale) in waiting {
-                job.reply
-                    .send(failure.clone().map_or(Ok((outcomes, left_stale)), |why| Err(Unavailable::Failed(why))))
-                    .ok();
+                Ok(Order::Stop) | Err(_) => break,
             }
         }
     }
 
-    /// On any failure the whole group is forgotten. After the store's, sled cannot be trusted until it is reopened.
+    /// The job, and those that are waiting behind it.
+    fn write_group(&mut self, first: Job, queue: &Receiver<Order>) {
+        let (store, mut jobs) = (self.shared.archive.store.clone(), vec![first]);
+        let done = self.guarded(|writer| {
+            let turn = store.begin()?;
+            if turn.version() != writer.shared.replica.version() {
+                writer.catch_up()?;
+            }
+            let (started, mut replies) = (Instant::now(), Vec::new());
+            while let Some(job) = jobs.get(replies.len()) {
+                let stale_before = writer.group.stale.len();
+                replies.push((writer.apply_all(&job.reports)?, writer.group.stale.len() > stale_before));
+                if started.elapsed() < LONGEST_GROUP {
+                    jobs.extend(writer.next_job(queue));
+                }
+            }
+            writer.commit(turn).map(|()| replies)
+        });
+        match done {
+            Ok(replies) => jobs.into_iter().zip(replies).for_each(|(job, reply)| _ = job.reply.send(Ok(reply))),
+            Err(why) => jobs.into_iter().for_each(|job| _ = job.reply.send(Err(Unavailable::Failed(why.clone())))),
+        }
+    }
+
+    fn next_job(&mut self, queue: &Receiver<Order>) -> Option<Job> {
+        loop {
+            match queue.try_recv().ok()? {
+                Order::Write(job) => return Some(job),
+                // Nobody else can commit during this turn.
+                Order::CatchUp => self.shared.replica.woke(),
+                Order::Stop => self.stopping = true,
+            }
+        }
+    }
+
+    /// On any failure the whole group is forgotten.
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, StoreError>) -> Result<T, String> {
+        self.shared.failure().map_or(Ok(()), Err)?;
         let why = match catch_unwind(AssertUnwindSafe(|| work(self))) {
             Ok(Ok(done)) => return Ok(done),
+            // If the commit went through after all, catching up finds it.
+            Ok(Err(error @ StoreError::Unavailable(_))) => error.to_string(),
             Ok(Err(error)) => {
                 let why = format!("{error}; writes are refused until the server is restarted");
                 *self.shared.failure.lock() = Some(why.clone());
@@ -103,6 +127,25 @@ impl Writer {
         tracing::error!("{why}");
         (self.graph, self.group) = (Graph::clone(&self.shared.graph.load()), Group::default());
         Err(why)
+    }
+
+    /// Takes in what other servers have committed.
+    fn catch_up(&mut self) -> Result<(), StoreError> {
+        let Some(sharing) = self.shared.archive.store.sharing() else { return Ok(()) };
+        let news = News::since(sharing, self.shared.replica.version())?;
+        self.clock.raise(news.clock);
+        if let Some(revision) = news.revision {
+            let affected = self.affected_tasks(revision, &news.delta);
+            self.graph.apply(&news.delta);
+            self.graph.revision = revision;
+            self.publish(&news.revisions, refresh::stale_among(&self.graph, affected));
+        }
+        news.horizon.into_iter().for_each(|horizon| self.shared.archive.advance_horizon(horizon));
+        if news.webhooks_edited {
+            self.shared.webhook_duty.send_replace(());
+        }
+        self.shared.replica.reached(news.version);
+        Ok(())
     }
 
     fn apply_all(&mut self, reports: &[(Report, Arc<Rights>)]) -> Result<Vec<Outcome>, StoreError> {
@@ -178,7 +221,7 @@ impl Writer {
         tasks
     }
 
-    fn commit(&mut self) -> Result<(), StoreError> {
+    fn commit(&mut self, turn: Box<dyn Turn + '_>) -> Result<(), StoreError> {
         let Group { assets, tasks, runs, mut batch, revisions, stale } = std::mem::take(&mut self.group);
         if self.graph.revision == self.shared.graph.load().revision {
             return Ok(());
@@ -187,14 +230,19 @@ impl Writer {
         assets.into_iter().for_each(|id| put(codec::asset_key(id), codec::encode(self.graph.asset(id))));
         tasks.into_iter().for_each(|id| put(codec::task_key(id), codec::encode_task(self.graph.task(id))));
         runs.into_iter().for_each(|((task, key), run)| put(codec::run_key(task, key), codec::encode(&run)));
-        put(codec::head_key(), codec::encode(&self.graph.revision));
-        self.shared.archive.store.commit(batch)?;
+        batch.extend([Meta::Revision.entry(&self.graph.revision), Meta::Clock.entry(&self.clock)]);
+        let version = turn.version() + 1;
+        turn.commit(batch)?;
+        self.publish(&revisions, stale);
+        self.shared.replica.reached(version);
+        Ok(())
+    }
 
-        self.shared.archive.remember(&revisions);
+    fn publish(&self, revisions: &[Arc<Revision>], stale: impl IntoIterator<Item = TaskId>) {
+        self.shared.archive.remember(revisions);
         self.shared.graph.store(Arc::new(self.graph.clone()));
         self.shared.stale.lock().extend(stale);
-        self.shared.sources.topics.announce(&self.graph, &revisions);
+        self.shared.sources.topics.announce(&self.graph, revisions);
         self.shared.published.send_replace(self.graph.revision);
-        Ok(())
     }
 }

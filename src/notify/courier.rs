@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 
 use super::post::Failure;
 use super::{Webhook, WebhookSettings, Webhooks, message};
@@ -15,11 +16,13 @@ const AT_A_TIME: usize = 64;
 /// A cursor that only passed over changes is stored at most this often, to leave the disk to the writer.
 const QUIET_RECORDS: Duration = Duration::from_secs(1);
 
-/// Works from a copy of the webhook, until an administrator changes it.
+/// Works from a copy of the webhook, until an administrator changes one or this server loses the lead.
 pub struct Courier {
     webhooks: Arc<Webhooks>,
     webhook: Webhook,
-    edited: watch::Receiver<()>,
+    /// As the store has it. None once someone else has written there.
+    stored: Option<Webhook>,
+    duty: watch::Receiver<()>,
     reader: Option<ChangeReader>,
     /// The revision that it has read up to, unless there is more to do.
     caught_up_with: Option<u64>,
@@ -28,24 +31,36 @@ pub struct Courier {
 }
 
 impl Courier {
-    pub async fn run(webhooks: Arc<Webhooks>, name: String, mut edited: watch::Receiver<()>) {
-        while let Some(webhook) = webhooks.current(&name, &mut edited) {
+    /// Ends when the webhook or the lead is gone.
+    pub async fn run(webhooks: Arc<Webhooks>, name: String) {
+        while webhooks.engine.leads() {
+            let (duty, engine, name) = (webhooks.engine.webhook_duty(), webhooks.engine.clone(), name.clone());
+            let Ok(Ok(Some(webhook))) = spawn_blocking(move || engine.stored_webhook::<Webhook>(&name)).await else {
+                return;
+            };
+            // The cursor may be another server's, which was ahead.
+            webhooks.engine.catch_up().await;
             let mut courier = Self {
                 webhooks: webhooks.clone(),
+                stored: Some(webhook.clone()),
                 webhook,
-                edited: edited.clone(),
+                duty,
                 reader: None,
                 caught_up_with: None,
                 rests_until: Instant::now(),
             };
-            while courier.wait_for_work().await {
-                let Ok(back) = tokio::task::spawn_blocking(move || courier.do_round()).await else { return };
+            while courier.is_on_duty() && courier.wait_for_work().await {
+                let Ok(back) = spawn_blocking(move || courier.do_round()).await else { return };
                 courier = back;
             }
         }
     }
 
-    /// False once the webhook has been changed or deleted.
+    fn is_on_duty(&self) -> bool {
+        self.stored.is_some() && matches!(self.duty.has_changed(), Ok(false)) && self.webhooks.engine.leads()
+    }
+
+    /// False if its duty has changed first.
     async fn wait_for_work(&mut self) -> bool {
         let mut published = self.webhooks.engine.published();
         let work = async {
@@ -59,7 +74,7 @@ impl Courier {
         };
         tokio::select! {
             biased;
-            _ = self.edited.changed() => false,
+            _ = self.duty.changed() => false,
             () = work => true,
         }
     }
@@ -83,9 +98,7 @@ impl Courier {
         reader.position = position;
         let changes = reader.read(&view, AT_A_TIME, &Interrupt::default()).map_err(Failure::because)?;
         for change in &changes {
-            if !matches!(self.edited.has_changed(), Ok(false))
-                || self.webhooks.engine.grants().have_overtaken(view.rights())
-            {
+            if !self.is_on_duty() || self.webhooks.engine.grants().have_overtaken(view.rights()) {
                 return Ok(());
             }
             self.deliver(change)?;
@@ -112,7 +125,7 @@ impl Courier {
     fn advance(&mut self, cursor: String) {
         let progress = &mut self.webhook.progress;
         (progress.cursor, progress.failures, progress.retry_at) = (cursor, 0, None);
-        self.webhooks.record(&self.webhook, &self.edited);
+        self.record();
     }
 
     fn back_off(&mut self, Failure { why, retry_after, gone }: Failure) {
@@ -124,7 +137,17 @@ impl Courier {
         let retry_at = i64::try_from(u128::from(now.micros()) + wait.as_micros()).unwrap_or(i64::MAX);
         progress.retry_at = (!gone).then(|| Timestamp::from_micros(retry_at));
         self.webhook.paused = gone;
-        self.webhooks.record(&self.webhook, &self.edited);
+        self.record();
+    }
+
+    /// Stores its progress, unless an administrator's edit has overtaken it.
+    fn record(&mut self) {
+        let Some(stored) = &self.stored else { return };
+        match self.webhooks.engine.swap_webhook(&stored.name, stored, &self.webhook) {
+            Ok(swapped) => self.stored = swapped.then(|| self.webhook.clone()),
+            // Delivery goes on regardless: at worst, a restart repeats some messages.
+            Err(error) => tracing::warn!(webhook = self.webhook.name, "its cursor could not be stored: {error}"),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the real binary, through its commands and its API. They are one program, so that they link once.
 
 mod answers;
+mod backups;
 mod check;
 mod classes;
 mod commands;
@@ -20,6 +21,7 @@ mod permissions;
 mod properties;
 mod reading;
 mod reloading;
+mod replicas;
 mod rules;
 mod samples;
 mod secrets;

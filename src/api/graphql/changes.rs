@@ -252,6 +252,8 @@ impl Subscription {
     ) -> Result<impl Stream<Item = Result<Change>> + use<>> {
         let (call, filter) = (Call::of(ctx).clone(), filter.unwrap_or_default().parse()?);
         let after = call.last_event.lock().clone().or(after);
+        // On a socket that was opened earlier, the cursor may be from a server that is ahead.
+        call.service.engine.catch_up().await;
         let (view, now) = (call.service.engine.view(&call.rights), Position::after_revision(call.revision()));
         let reader = read(ctx, &view, move |view, interrupt| {
             let position = after.as_deref().map_or(Ok(now), |after| view.position_after(after))?;

@@ -216,7 +216,8 @@ impl WebhookQuery {
         if !call.rights.is_admin() {
             return Err(error("FORBIDDEN", ONLY_ADMINISTRATORS));
         }
-        let webhooks = with_webhooks(ctx, Webhooks::list).await?;
+        let webhooks =
+            with_webhooks(ctx, Webhooks::list).await?.map_err(|why| error("STORE_FAILED", why.to_string()))?;
         call.spend(ctx, webhooks.len())?;
         Ok(webhooks.into_iter().map(Webhook::from).collect())
     }

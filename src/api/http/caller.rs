@@ -66,6 +66,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
         if let Some(Visitor(subject)) = parts.extensions.get() {
             subject.get_or_init(|| caller.rights.actor.subject.clone());
         }
+        service.engine.catch_up().await;
         if let Some(wanted) = header_text(&parts.headers, REVISION) {
             let wanted: u64 = wanted
                 .trim()

@@ -1,5 +1,6 @@
 //! The routes. Every one that reads or writes lineage takes a `Caller`, which only a valid token gives.
 
+mod backup;
 mod body;
 mod caller;
 mod connection;
@@ -43,6 +44,7 @@ fn router(service: Arc<Service>) -> Router {
         .route("/rehearsals/{number}/graphql", post(rehearsal::graphql))
         .route("/rehearsals/{number}/api/v1/lineage/batch", post(rehearsal::batch))
         .route("/rehearsals/{number}/end", post(rehearsal::end))
+        .route("/backup", get(backup::download).post(backup::download))
         .route("/healthz", get(status::health))
         .route("/readyz", get(status::readiness))
         .route("/metrics", get(status::metrics))

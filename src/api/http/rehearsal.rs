@@ -50,8 +50,7 @@ pub async fn begin(
     }
     let engine = service.engine.rehearsal(&service.config).map_err(|error| Unavailable::Failed(error.to_string()))?;
     // Nothing delivers these.
-    let webhooks = Webhooks::open(engine.clone(), service.config.webhooks.clone())
-        .map_err(|error| Unavailable::Failed(error.to_string()))?;
+    let webhooks = Webhooks::new(engine.clone(), service.config.webhooks.clone());
     *last += 1;
     let copy = Service::new(engine, webhooks, service.config.clone(), service.authenticator.clone());
     open.push(Rehearsal { number: *last, actor, service: copy, used: Instant::now() });

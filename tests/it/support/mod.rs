@@ -1,19 +1,26 @@
 //! Starts the real binary and talks to it as its users do.
 
+mod cluster;
 mod events;
 mod receiver;
 mod server;
 mod socket;
+mod workload;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use cluster::*;
 pub use events::*;
 pub use receiver::*;
 use serde_json::Value;
 pub use server::*;
 pub use socket::*;
+pub use workload::*;
+
+/// In a folder whose commands use a database, the file that names it.
+const STORE_URL: &str = ".store-url";
 
 /// The binary, with nothing inherited that would steer it.
 pub fn lineage(folder: &Path) -> Command {
@@ -21,12 +28,15 @@ pub fn lineage(folder: &Path) -> Command {
 }
 
 pub fn launched(launcher: &[&str], folder: &Path) -> Command {
-    let words = [launcher, &[env!("CARGO_BIN_EXE_lineage")]].concat();
+    let binary = std::env::var("LINEAGE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_lineage").into());
+    let words = [launcher, &[&binary]].concat();
     let mut command = Command::new(words[0]);
     command.args(&words[1..]).current_dir(folder);
     for name in ["LINEAGE_DATA", "LINEAGE_CONFIG", "LINEAGE_URL", "LINEAGE_TOKEN", "LINEAGE_LISTEN", "LINEAGE_LOG"] {
         command.env_remove(name);
     }
+    command.env_remove("LINEAGE_STORE");
+    command.envs(std::fs::read_to_string(folder.join(STORE_URL)).map(|url| ("LINEAGE_STORE", url)));
     command
 }
 
@@ -72,8 +82,29 @@ pub fn run(folder: &Path, arguments: &[&str], stdin: &[u8]) -> Output {
 pub struct Folder(tempfile::TempDir);
 
 impl Folder {
+    /// With `LINEAGE_TEST_STORE` set to a `postgres://` URL, its store is a new schema there.
     pub fn new() -> Self {
+        let Ok(url) = std::env::var("LINEAGE_TEST_STORE") else { return Self::embedded() };
+        let schema = format!("test_{}", fastrand::u64(..));
+        let mut database = postgres::Client::connect(&url, postgres::NoTls).unwrap();
+        database.batch_execute(&format!("CREATE SCHEMA {schema}")).unwrap();
+        Self::on(&format!("{url}?options=-csearch_path%3D{schema}"))
+    }
+
+    pub fn embedded() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn on(database: &str) -> Self {
+        let folder = Self::embedded();
+        folder.write(STORE_URL, database);
+        folder
+    }
+
+    pub fn copy(&self) -> Self {
+        let copy = Self::embedded();
+        assert!(Command::new("cp").arg("-a").args([&self.path().join("."), copy.path()]).status().unwrap().success());
+        copy
     }
 
     pub fn path(&self) -> &Path {

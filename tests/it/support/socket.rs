@@ -75,12 +75,19 @@ pub fn server_sent(
     document: &str,
     last_id: Option<&str>,
 ) -> impl Iterator<Item = (String, Value)> + use<> {
+    try_server_sent(client, document, last_id).expect("the subscription was refused")
+}
+
+pub fn try_server_sent(
+    client: &Client,
+    document: &str,
+    last_id: Option<&str>,
+) -> Option<impl Iterator<Item = (String, Value)> + use<>> {
     let headers = [("accept", "text/event-stream"), ("last-event-id", last_id.unwrap_or_default())];
-    let response =
-        client.open("/graphql", &headers, Some(json!({ "query": document }).to_string().as_bytes())).unwrap();
-    assert_eq!(response.status(), 200);
+    let response = client.open("/graphql", &headers, Some(json!({ "query": document }).to_string().as_bytes()));
+    let response = response.ok().filter(|response| response.status() == 200)?;
     let mut lines = BufReader::new(response.into_body().into_reader()).lines().map_while(Result::ok);
-    std::iter::from_fn(move || {
+    Some(std::iter::from_fn(move || {
         let (mut id, mut data) = (String::new(), Value::Null);
         loop {
             match lines.next()?.split_once(": ") {
@@ -90,5 +97,5 @@ pub fn server_sent(
                 _ => {}
             }
         }
-    })
+    }))
 }

@@ -1,7 +1,5 @@
 //! A live PostgreSQL database: its tables, columns, comments and views. The login never leaves this command.
 
-mod tls;
-
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -35,7 +33,7 @@ pub struct Database {
 }
 
 pub fn read(url: &str) -> anyhow::Result<Database> {
-    let (config, tls) = tls::configure(url)?;
+    let (config, tls) = crate::postgres_url::configure(url)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let rows = runtime.block_on(async {
         let ask = async {

@@ -1,4 +1,4 @@
-//! A connection's settings, with TLS as libpq has it: `prefer` and `require` only encrypt, `verify-*` also check.
+//! A PostgreSQL connection's settings, with TLS as libpq has it: `prefer` and `require` only encrypt, `verify-*` also check.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,0 +1,47 @@
+//! The connection that hears of commits, and holds the locks that say which processes are there and which leads.
+
+use std::time::Duration;
+
+use super::Access;
+use super::connection::{Address, Connection, block_on, patiently, within};
+use crate::store::{Heard, StoreError};
+
+/// In case a notification is lost.
+const POLL: Duration = Duration::from_millis(250);
+/// Well before the database takes this process for dead, and lets another lead.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+// Locks are numbered by the table, so that stores in different schemas of one database do not meet.
+const JOIN: &str = "SELECT pg_try_advisory_lock_shared('lineage_head'::regclass::int, 0)";
+const TAKE_ALONE: &str = "SELECT pg_try_advisory_lock('lineage_head'::regclass::int, 0)";
+const HEAR: &str = "SELECT version, $1 AND pg_try_advisory_lock('lineage_head'::regclass::int, 1) FROM lineage_head";
+/// A leader that has stalled gives way. PostgreSQL has the setting from version 14.
+const LEAD_WHILE_AWAKE: &str =
+    "SELECT set_config(name, '30s', false) FROM pg_settings WHERE name = 'idle_session_timeout'";
+
+pub struct Listener {
+    connection: Connection,
+    leads: bool,
+}
+
+impl Listener {
+    pub fn connect(address: &Address, access: Access) -> Result<Self, StoreError> {
+        let mut connection = address.connect()?;
+        if !connection.ask(if access == Access::Alone { TAKE_ALONE } else { JOIN })? {
+            return Err(StoreError::InUse("the database's store".into()));
+        }
+        patiently(connection.client.batch_execute("LISTEN lineage"))?;
+        Ok(Self { connection, leads: false })
+    }
+
+    pub fn listen(&mut self, would_lead: bool) -> Result<Heard, StoreError> {
+        block_on(async { Ok(tokio::time::timeout(POLL, self.connection.notified.notified()).await.is_ok()) })?;
+        let (statement, applies) = (self.connection.prepared(HEAR)?, would_lead && !self.leads);
+        let row = within(PATIENCE, self.connection.client.query_one(&statement, &[&applies]))?;
+        if row.try_get(1)? {
+            self.connection.query(LEAD_WHILE_AWAKE, &[])?;
+            self.leads = true;
+        }
+        Ok(Heard { version: row.try_get::<_, i64>(0)?.cast_unsigned(), leads: self.leads })
+    }
+}

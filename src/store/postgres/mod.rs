@@ -1,0 +1,174 @@
+//! The store in a PostgreSQL database, which any number of processes share.
+//!
+//! One row counts the commits, and locking it is a turn. Each record carries the version that last wrote it, so a
+//! process that is behind, by however much, catches up with one query.
+
+mod connection;
+mod listener;
+mod turn;
+
+use std::pin::pin;
+
+use futures_util::TryStreamExt;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+
+use self::connection::{Address, Connection, block_on, patiently};
+use self::listener::Listener;
+use self::turn::LockedHead;
+use super::{Batch, Heard, Sharing, Sink, Store, StoreError, Turn, Upkeep, Visit, in_batches};
+
+const MOST_READERS: usize = 8;
+
+/// The lock keeps servers that start together from making the tables twice.
+const CREATE: &str = "
+BEGIN;
+SELECT pg_advisory_xact_lock(hashtext('lineage'));
+CREATE TABLE IF NOT EXISTS lineage_records (key bytea PRIMARY KEY, value bytea NOT NULL, version bigint NOT NULL);
+CREATE INDEX IF NOT EXISTS lineage_records_version ON lineage_records (version);
+CREATE TABLE IF NOT EXISTS lineage_head (version bigint NOT NULL);
+INSERT INTO lineage_head SELECT 0 WHERE NOT EXISTS (SELECT FROM lineage_head);
+COMMIT";
+const SCAN: &str = "SELECT key, value FROM lineage_records WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3";
+/// One statement, so one snapshot. The head's row has no key.
+const PUT_SINCE: &str = "
+SELECT key, value, version FROM lineage_records WHERE version > $1 AND get_byte(key, 0) = ANY ($2)
+UNION ALL SELECT NULL, NULL, version FROM lineage_head";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Shared,
+    /// Refused while any other process has the store open, and keeps them out.
+    Alone,
+}
+
+pub struct Postgres {
+    address: Address,
+    access: Access,
+    readers: Mutex<Vec<Connection>>,
+    reading: Semaphore,
+    writer: Mutex<Option<Connection>>,
+    listener: Mutex<Option<Listener>>,
+}
+
+impl Postgres {
+    /// Makes its two tables if they are not there, in the first schema of the search path.
+    pub fn open(url: &str, access: Access) -> anyhow::Result<Self> {
+        let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
+        anyhow::ensure!(is_postgres, "the URL must be like postgres://USER@HOST:5432/DATABASE");
+        let address = Address::parse(url)?;
+        let mut first = address.connect()?;
+        if first.ask("SELECT to_regclass('lineage_head') IS NULL")? {
+            patiently(first.client.batch_execute(CREATE))?;
+        }
+        Ok(Self {
+            listener: Mutex::new(Some(Listener::connect(&address, access)?)),
+            address,
+            access,
+            readers: Mutex::new(vec![first]),
+            reading: Semaphore::new(MOST_READERS),
+            writer: Mutex::default(),
+        })
+    }
+
+    fn read<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let _place = block_on(async { Ok(self.reading.acquire().await) })?;
+        let idle = std::iter::from_fn(|| self.readers.lock().pop()).find(Connection::is_open);
+        let mut connection = idle.map_or_else(|| self.address.connect(), Ok)?;
+        work(&mut connection).inspect(|_| self.readers.lock().push(connection))
+    }
+
+    fn query(&self, sql: &'static str, values: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>, StoreError> {
+        self.read(|connection| connection.query(sql, values))
+    }
+
+    fn bytes(&self) -> Result<u64, StoreError> {
+        self.read(|it| it.ask("SELECT pg_total_relation_size('lineage_records')")).map(i64::cast_unsigned)
+    }
+}
+
+impl Store for Postgres {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
+        let rows = self.query("SELECT value FROM lineage_records WHERE key = $1", &[&key])?;
+        Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
+    }
+
+    /// In pages that grow, since many scans stop at once.
+    fn scan(&self, from: &[u8], to: &[u8], visit: Visit<'_>) -> Result<(), StoreError> {
+        const PAGE_BYTES: usize = 4 << 20;
+        let (mut start, mut limit) = (from.to_vec(), 2);
+        loop {
+            let (rows, mut bytes) = (self.query(SCAN, &[&start, &to, &(limit as i64)])?, 1);
+            for row in &rows {
+                let value: &[u8] = row.try_get(1)?;
+                bytes += value.len();
+                if visit(row.try_get(0)?, value)?.is_break() {
+                    return Ok(());
+                }
+            }
+            let Some(last) = rows.get(limit - 1) else { return Ok(()) };
+            start = [last.try_get::<_, &[u8]>(0)?, &[0]].concat();
+            limit = (limit * PAGE_BYTES / bytes).clamp(1, limit * 8).min(10_000);
+        }
+    }
+
+    fn export(&self, sink: Sink<'_>) -> Result<(), StoreError> {
+        let connection = self.address.connect()?;
+        let all = connection.client.query_raw("SELECT key, value FROM lineage_records ORDER BY key", [0i32; 0]);
+        let mut rows = pin!(patiently(all)?);
+        while let Some(row) = patiently(rows.try_next())? {
+            sink(row.try_get(0)?, row.try_get(1)?)?;
+        }
+        Ok(())
+    }
+
+    fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError> {
+        Ok(Box::new(LockedHead::take(self.writer.lock(), &self.address)?))
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(self)
+    }
+}
+
+impl Sharing for Postgres {
+    fn version(&self) -> Result<u64, StoreError> {
+        self.read(|connection| connection.ask("SELECT version FROM lineage_head")).map(i64::cast_unsigned)
+    }
+
+    fn put_since(&self, version: u64, prefixes: &[u8]) -> Result<(u64, Batch), StoreError> {
+        let prefixes: Vec<_> = prefixes.iter().copied().map(i32::from).collect();
+        let (mut now, mut batch) = (0, Batch::new());
+        for row in self.query(PUT_SINCE, &[&version.cast_signed(), &prefixes])? {
+            match row.try_get(0)? {
+                Some(key) => batch.push((key, row.try_get(1)?)),
+                None => now = row.try_get::<_, i64>(2)?.cast_unsigned(),
+            }
+        }
+        batch.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok((now, batch))
+    }
+
+    fn listen(&self, would_lead: bool) -> Result<Heard, StoreError> {
+        let mut idle = self.listener.lock();
+        let mut listener = idle.take().map_or_else(|| Listener::connect(&self.address, self.access), Ok)?;
+        listener.listen(would_lead).inspect(|_| *idle = Some(listener))
+    }
+}
+
+impl Upkeep for Postgres {
+    fn replace(self: Box<Self>, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError> {
+        let mut turn = Box::new(LockedHead::take(self.writer.lock(), &self.address)?);
+        turn.execute("DELETE FROM lineage_records")?;
+        in_batches(fill, |batch| turn.write(batch))?;
+        turn.commit(Batch::new())
+    }
+
+    fn compact(self: Box<Self>) -> Result<(u64, u64), StoreError> {
+        let (before, connection) = (self.bytes()?, self.address.connect()?);
+        block_on(async { Ok(connection.client.batch_execute("VACUUM (FULL, ANALYZE) lineage_records").await?) })?;
+        Ok((before, self.bytes()?))
+    }
+}
