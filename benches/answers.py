@@ -1,4 +1,4 @@
-"""Impact, health and root causes beside the plain walk of the same assets, and what `asOf` costs.
+"""Impact, health and root causes beside the plain walk of the same assets, and what `asOf` and classes cost.
 
     python3 benches/answers.py target/release/lineage --assets 1000000
 
@@ -6,6 +6,7 @@ Times are the server's CPU time, so that a busy machine disturbs them less. Linu
 """
 
 import argparse
+import contextlib
 import json
 import random
 import statistics
@@ -53,8 +54,14 @@ class Server:
             raise SystemExit(refusals)
 
     def thread_times(self) -> dict[str, int]:
-        threads = Path(f"/proc/{self.pid}/task").iterdir()
-        return {thread.name: int((thread / "schedstat").read_text().split()[0]) for thread in threads}
+        times = {}
+        for thread in Path(f"/proc/{self.pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                times[thread.name] = int((thread / "schedstat").read_text().split()[0])
+        return times
+
+    def peak_megabytes(self) -> float:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
     def cpu_ms(self, query: str) -> float:
         before = self.thread_times()
@@ -94,12 +101,32 @@ def measure(server: Server, size: int) -> None:
     if server.ask('{ asset(name: "db.end.all") { health } }')["asset"]["health"] != "STALE":
         raise SystemExit("the failures did not reach the end")
     server.compare("everything upstream, 20 failed", "db.end.all", UPSTREAM)
+    mended = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
+    server.write(runs=[{"task": {"name": name(n)}, "runId": "3", "state": "SUCCEEDED", "at": mended} for n in failed])
+    server.compare("everything upstream, those 20 mended and the rest not yet rebuilt", "db.end.all", UPSTREAM)
     print("asOf")
     for changes in (10, 100, 1_000):
         revision = server.ask("{ revision }")["revision"]
         server.write(assets=[{"name": name(n), "description": f"one of {changes}"} for n in range(changes)])
         time = server.cpu_ms(f'{{ asset(name: "{name(0)}", asOf: {revision}) {{ name }} }}')
         print(f"  {changes:5} changes since {time:8.1f} ms")
+
+
+def measure_writes(server: Server, size: int) -> None:
+    def write(number: int) -> float:
+        flow = f'{{ inputs: ["{name(0)}"], output: "db.new.t{number}" }}'
+        return server.cpu_ms(
+            f'mutation {{ taskUpsert(input: {{ name: "new{number}", flows: [{flow}] }}) {{ revision }} }}'
+        )
+
+    print("a write that touches no class")
+    print(f"  {'with no class set':32} {statistics.median(map(write, range(200))):8.2f} ms")
+    server.ask(
+        f'mutation {{ classificationSet(column: "{name(size // 1000)}", class: "pii", reason: "a") {{ revision }} }}'
+    )
+    reached = server.ask(f'{{ asset(name: "{name(size // 1000)}") {{ impact {{ assets {{ totalCount }} }} }} }}')
+    with_class = f"with a class on {reached['asset']['impact']['assets']['totalCount']} assets"
+    print(f"  {with_class:32} {statistics.median(map(write, range(200, 400))):8.2f} ms")
 
 
 def main() -> None:
@@ -116,6 +143,8 @@ def main() -> None:
                 server = Server(process.stdout.readline().split()[-1], process.pid, options.repeats)
                 load(server, options.assets)
                 measure(server, options.assets)
+                measure_writes(server, options.assets)
+                print(f"peak resident memory {server.peak_megabytes():.0f} MB")
             finally:
                 process.terminate()
 

@@ -37,21 +37,27 @@ fn token(folder: &tempfile::TempDir, right: &str) -> Result<String> {
     Ok(String::from_utf8(command(folder, &["token", right]).output()?.stdout)?.trim().to_owned())
 }
 
-fn serve(folder: &tempfile::TempDir) -> Result<(Child, String)> {
-    let mut child = command(folder, &["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn()?;
+fn serve(folder: &tempfile::TempDir, store: Option<&str>) -> Result<(Child, String)> {
+    let mut command = command(folder, &["serve", "--listen", "127.0.0.1:0"]);
+    let mut child = command.envs(store.map(|url| ("LINEAGE_STORE", url))).stdout(Stdio::piped()).spawn()?;
     let mut line = String::new();
     BufReader::new(child.stdout.take().context("no output")?).read_line(&mut line)?;
     Ok((child, line.trim().rsplit_once("http://").context("the server did not start")?.1.to_owned()))
 }
 
 impl Lineage {
-    /// Through `graphImport`, from two connections.
-    pub fn loaded(warehouse: &Warehouse) -> Result<Self> {
-        const PIECE: u32 = 500;
+    /// On the database at `store`, or else in a new data folder.
+    pub fn start(store: Option<&str>) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         std::fs::write(folder.path().join("lineage.toml"), GRANTS)?;
-        let (child, address) = serve(&folder)?;
-        let server = Self { token: token(&folder, "--group=restricted")?, folder, child, address };
+        let (child, address) = serve(&folder, store)?;
+        Ok(Self { token: token(&folder, "--group=restricted")?, folder, child, address })
+    }
+
+    /// Through `graphImport`, from two connections.
+    pub fn loaded(warehouse: &Warehouse, store: Option<&str>) -> Result<Self> {
+        const PIECE: u32 = 500;
+        let server = Self::start(store)?;
         let admin = token(&server.folder, "--admin")?;
         let load = |first: u32| -> Result<()> {
             let mut http = Http::connect(&server.address, &admin)?;
@@ -94,25 +100,29 @@ impl Lineage {
         self.child.wait().ok();
     }
 
-    /// The time to come back from a `kill -9`, and the time for sled alone to open the store and read the same records.
+    /// The time to come back from a `kill -9`, and the time for sled alone to open a copy of the same files and read
+    /// the same records.
     pub fn restart_and_scan(&mut self) -> Result<(Samples, Samples)> {
         let count = |server: &Self| server.connect()?.query("{ revision assets(first: 0) { totalCount } }", json!({}));
-        let before = count(self)?;
+        let (before, copy) = (count(self)?, tempfile::tempdir()?);
         self.kill();
-        let restart = timed(1, || serve(&self.folder).map(|started| (self.child, self.address) = started))?;
-        ensure!(count(self)? == before, "the graph differs after a restart");
-        self.kill();
+        let store = self.folder.path().join("lineage-data/store/.");
+        ensure!(Command::new("cp").arg("-a").args([&store, copy.path()]).status()?.success(), "it was not copied");
+        ensure!(Command::new("sync").status()?.success(), "the copy was not written out");
         let mut opened = None;
         let scan = timed(1, || {
-            let store = opened.insert(
-                sled::Config::new()
-                    .path(self.folder.path().join("lineage-data/store"))
-                    .cache_capacity(32 << 20)
-                    .open()?,
-            );
+            let store = opened.insert(sled::Config::new().path(&copy).cache_capacity(16 << 20).open()?);
             Ok(store.scan_prefix("a").chain(store.scan_prefix("t")).try_for_each(|entry| entry.map(drop))?)
         })?;
+        drop((opened, copy));
+        let restart = timed(1, || serve(&self.folder, None).map(|started| (self.child, self.address) = started))?;
+        ensure!(count(self)? == before, "the graph differs after a restart");
         Ok((restart, scan))
+    }
+
+    pub fn disk(&self) -> Result<f64> {
+        let files = walkdir::WalkDir::new(self.folder.path()).into_iter();
+        files.map(|file| Ok(file?.metadata()?.len() as f64)).sum()
     }
 }
 

@@ -2,10 +2,13 @@
 //!
 //! `cargo bench --bench graph -- --assets 1000000`. Answers are compared before any time counts.
 
+#[path = "../../tests/it/support/cluster.rs"]
+mod cluster;
 mod lineage;
 mod measure;
 mod postgres;
 mod reads;
+mod replicas;
 mod results;
 mod warehouse;
 mod writes;
@@ -15,8 +18,8 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 
+use self::cluster::Cluster;
 use self::lineage::Lineage;
-use self::postgres::Postgres;
 use self::results::Results;
 use self::warehouse::Warehouse;
 
@@ -57,10 +60,12 @@ fn main() -> anyhow::Result<()> {
     anyhow::ensure!(options.assets >= 1_000, "--assets must be at least 1000");
     let warehouse = Warehouse::new(options.assets);
     eprintln!("{}", warehouse.describe());
-    let mut lineage = step("loading Lineage", || Lineage::loaded(&warehouse))?;
-    let postgres = step("loading PostgreSQL", || Postgres::loaded(&warehouse))?;
-
+    let mut lineage = step("loading Lineage", || Lineage::loaded(&warehouse, None))?;
     let mut results = Results::default();
+    results.size("resident memory once loaded", lineage.memory()?);
+    results.size("the data folder once loaded", lineage.disk()?);
+    let postgres = step("loading PostgreSQL", || postgres::loaded(&warehouse))?;
+
     let bench = Bench { options: &options, warehouse: &warehouse, lineage: &lineage, postgres: &postgres };
     step("reads", || bench.reads(&mut results))?;
     step("writes", || bench.writes(&mut results))?;
@@ -69,6 +74,9 @@ fn main() -> anyhow::Result<()> {
     results.memory("peak resident memory, loading included", lineage.peak_memory()?, 3e9);
     let (restart, scan) = step("restart", || lineage.restart_and_scan())?;
     results.within("restart", &restart, "a bare scan of the store", &scan, 3.0);
+    results.memory("peak resident memory of the restart", lineage.peak_memory()?, 3e9);
+    drop(lineage);
+    step("replicas", || replicas::measure(&options, &mut results))?;
 
     println!("{}\n\n{}", warehouse.describe(), results.table());
     options.chart.map(|path| std::fs::write(path, results.chart())).transpose()?;
@@ -79,5 +87,5 @@ pub struct Bench<'a> {
     options: &'a Options,
     warehouse: &'a Warehouse,
     lineage: &'a Lineage,
-    postgres: &'a Postgres,
+    postgres: &'a Cluster,
 }

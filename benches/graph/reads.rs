@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::Bench;
 use crate::lineage::{Http, Lineage};
 use crate::measure::{rate, timed};
-use crate::postgres::column_id;
+use crate::postgres::{choose_plan, column_id};
 use crate::results::Results;
 use crate::warehouse::{COLUMNS, Csr, Warehouse};
 
@@ -77,6 +77,7 @@ impl Bench<'_> {
                 "{} select (select count(*) from reached where not hidden), a.name from (select id from reached where not hidden limit 100) r join assets a on a.id = r.id / {ids_an_asset}",
                 closure(edges)
             ))?;
+            choose_plan(&mut peer, &statement, 0)?;
             let mut ours = || {
                 Ok(http.query(document, json!({ "name": name }))?["asset"]["downstream"]["all"]["totalCount"].as_i64())
             };
@@ -140,6 +141,7 @@ impl Bench<'_> {
             "{} select a.name from reached r join assets a using (id) where not r.hidden order by a.name",
             closure("edges")
         ))?;
+        choose_plan(&mut peer, &statement, 0)?;
         // It walks once, and pages through a cursor.
         let mut theirs = || -> Result<Vec<String>> {
             let mut transaction = peer.transaction()?;
@@ -170,6 +172,7 @@ impl Bench<'_> {
             select a.name, (select count(*) from reached where not hidden) from reached r join assets a using (id) where not r.hidden order by a.name limit 100";
         let (mut http, mut peer, hub) = (self.lineage.connect()?, self.postgres.connect()?, self.warehouse.hub);
         let statement = peer.prepare(QUERY)?;
+        choose_plan(&mut peer, &statement, hub as i32)?;
         let mut ours = || {
             Ok(names(http.ask(NEIGHBORS, json!({ "name": Warehouse::name(hub) }))?)
                 .map(String::from)

@@ -30,11 +30,22 @@ fn speed_up(ours: &Samples, theirs: &Samples) -> f64 {
 
 impl Results {
     fn add(&mut self, [work, ours, other, ratio, target]: [&str; 5], is_met: bool) {
-        self.lines.push(format!(
-            "| {work} | {ours} | {other} | {ratio} | {target}: {} |",
-            if is_met { "met" } else { "**missed**" }
-        ));
-        eprintln!("{}", self.lines[self.lines.len() - 1]);
+        self.push([work, ours, other, ratio, &format!("{target}: {}", if is_met { "met" } else { "**missed**" })]);
+    }
+
+    fn push(&mut self, cells: [&str; 5]) {
+        let line = format!("| {} |", cells.join(" | "));
+        eprintln!("{line}");
+        self.lines.push(line);
+    }
+
+    /// A figure that has no target.
+    pub fn plain(&mut self, work: &str, ours: &Samples) {
+        self.push([work, &show(ours), "", "", ""]);
+    }
+
+    pub fn size(&mut self, what: &str, bytes: f64) {
+        self.push([what, &format!("{:.0} MB", bytes / 1e6), "", "", ""]);
     }
 
     pub fn beside_postgres(&mut self, work: &str, ours: &Samples, theirs: &Samples, target: f64) {

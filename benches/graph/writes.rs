@@ -19,7 +19,7 @@ const ROUTE: &str = "/api/v1/lineage";
 /// The jobs that run again and again.
 const JOBS: u64 = 1_000;
 /// Single requests timed for one figure.
-const SINGLES: usize = 300;
+pub const SINGLES: usize = 300;
 
 /// Numbers every run, and with it every job that is new.
 static RUNS: AtomicU64 = AtomicU64::new(JOBS);
@@ -44,12 +44,12 @@ fn event(warehouse: &Warehouse, job: u64, run: u64) -> String {
     )
 }
 
-fn rerun(warehouse: &Warehouse) -> String {
+pub fn rerun(warehouse: &Warehouse) -> String {
     let run = RUNS.fetch_add(1, Ordering::Relaxed);
     event(warehouse, run % JOBS, run)
 }
 
-fn new_job(warehouse: &Warehouse) -> String {
+pub fn new_job(warehouse: &Warehouse) -> String {
     let run = RUNS.fetch_add(1, Ordering::Relaxed);
     event(warehouse, run, run)
 }
@@ -58,7 +58,7 @@ pub fn touch(http: &mut Http, warehouse: &Warehouse) -> Result<()> {
     http.post(ROUTE, &rerun(warehouse)).map(drop)
 }
 
-fn sender<'a>(
+pub fn sender<'a>(
     lineage: &Lineage,
     warehouse: &'a Warehouse,
     event: fn(&Warehouse) -> String,
@@ -80,6 +80,20 @@ fn send_reruns(lineage: &Lineage, warehouse: &Warehouse, count: u64) -> Result<(
         })
     };
     std::thread::scope(|scope| [scope.spawn(send), scope.spawn(send)].into_iter().try_for_each(joined))
+}
+
+/// The times until a write to one server is acknowledged, and until a subscriber of the other has it.
+pub fn until_heard(writer: &Lineage, reader: &Lineage, warehouse: &Warehouse) -> Result<(Samples, Samples)> {
+    let mut events = reader.connect()?.subscribe("kinds: [ASSET_CREATED]")?.lines();
+    let (mut http, mut writes, mut arrivals) = (writer.connect()?, Vec::new(), Vec::new());
+    for _ in 0..SINGLES {
+        let (event, started) = (new_job(warehouse), Instant::now());
+        http.post(ROUTE, &event)?;
+        writes.push(started.elapsed().as_secs_f64());
+        ensure!(events.any(|line| line.is_ok_and(|line| line.contains("wh.live.copy_"))), "the subscription ended");
+        arrivals.push(started.elapsed().as_secs_f64());
+    }
+    Ok((Samples::times(writes), Samples::times(arrivals)))
 }
 
 impl Bench<'_> {
@@ -122,27 +136,17 @@ impl Bench<'_> {
     }
 
     fn subscribers(&self, results: &mut Results, alone: &Samples) -> Result<()> {
-        let mut events = self.lineage.connect()?.subscribe("kinds: [ASSET_CREATED]")?.lines();
-        let (mut http, mut writes, mut arrivals) = (self.lineage.connect()?, Vec::new(), Vec::new());
-        for _ in 0..SINGLES {
-            let (event, started) = (new_job(self.warehouse), Instant::now());
-            http.post(ROUTE, &event)?;
-            writes.push(started.elapsed().as_secs_f64());
-            ensure!(events.any(|line| line.is_ok_and(|line| line.contains("wh.live.copy_"))), "the subscription ended");
-            arrivals.push(started.elapsed().as_secs_f64());
-        }
-        drop(events);
-        results.within(
-            "a write reaching a subscriber",
-            &Samples::times(arrivals),
-            "the write",
-            &Samples::times(writes),
-            2.0,
-        );
+        let (writes, arrivals) = until_heard(self.lineage, self.lineage, self.warehouse)?;
+        results.within("a write reaching a subscriber", &arrivals, "the write", &writes, 2.0);
 
-        // One wants everything and never reads. Each other wants one table that is soon to be made.
+        // One wants everything and never reads. Each other wants one table that is soon to be made, or all that
+        // lies upstream of one that is there.
         let (count, next) = (1_000.min(self.warehouse.len() as u64 / 10), RUNS.load(Ordering::Relaxed));
-        let filter = |n| if n == 0 { String::new() } else { format!("pattern: \"wh.live.copy_{}\"", next + 10 * n) };
+        let filter = |n| match n {
+            0 => String::new(),
+            _ if n % 2 == 0 => format!("upstreamOf: \"wh.live.copy_{n}\""),
+            _ => format!("pattern: \"wh.live.copy_{}\"", next + 10 * n),
+        };
         let mut subscribers =
             (0..count).map(|n| self.lineage.connect()?.subscribe(&filter(n))).collect::<Result<Vec<_>>>()?;
         let beside =
@@ -167,7 +171,7 @@ impl Bench<'_> {
     }
 }
 
-/// A small read and a single write on smaller graphs, and after as many unchanged re-runs as there are assets.
+/// A small read and a single write on a tenth of the graph, and after as many unchanged re-runs as there are assets.
 pub fn growth(options: &Options, warehouse: &Warehouse, lineage: &Lineage, results: &mut Results) -> Result<()> {
     let singles = |lineage: &Lineage, warehouse: &Warehouse| {
         timed(SINGLES, small_read(lineage, warehouse, 6)?)?;
@@ -181,9 +185,9 @@ pub fn growth(options: &Options, warehouse: &Warehouse, lineage: &Lineage, resul
             results.within(&format!("{work} {situation}"), after, other, before, 1.5);
         }
     };
-    for assets in [options.assets / 10, options.assets / 100].into_iter().filter(|assets| *assets >= 1_000) {
+    if let assets @ 1_000.. = options.assets / 10 {
         let smaller = Warehouse::new(assets);
-        let before = singles(&Lineage::loaded(&smaller)?, &smaller)?;
+        let before = singles(&Lineage::loaded(&smaller, None)?, &smaller)?;
         compare(&singles(lineage, warehouse)?, "at full size", &format!("{assets} assets"), &before);
     }
     let before = singles(lineage, warehouse)?;
