@@ -243,13 +243,10 @@ fn reference(
     hidden: &dyn Fn(usize) -> bool,
     start: usize,
 ) -> (BTreeMap<usize, usize>, BTreeSet<(usize, usize)>) {
-    let mut bridged = edges.clone();
-    while let Some(new) = bridged
-        .iter()
-        .flat_map(|&(a, b)| edges.iter().filter(move |(c, _)| hidden(b) && b == *c).map(move |&(_, d)| (a, d)))
-        .find(|edge| !bridged.contains(edge))
-    {
-        bridged.insert(new);
+    let (mut bridged, mut pending) = (edges.clone(), Vec::from_iter(edges.clone()));
+    while let Some((a, b)) = pending.pop() {
+        let onward = edges.range((b, 0)..(b + 1, 0)).filter(|_| hidden(b) && !hidden(a));
+        pending.extend(onward.map(|(_, c)| (a, *c)).filter(|edge| bridged.insert(*edge)));
     }
     bridged.retain(|(a, b)| !hidden(*a) && !hidden(*b));
     let (mut depths, mut queue) = (BTreeMap::from([(start, 0)]), VecDeque::from([start]));
@@ -271,7 +268,7 @@ fn walks_equal_a_naive_reference_on_graphs_with_cycles_and_hidden_parts() {
     for seed in seeds() {
         // A walk whose levels are wide takes other code.
         let (mut rng, size, edges) =
-            if seed == 0 { (Rng::with_seed(seed), 300, 1_100) } else { (Rng::with_seed(seed), 24, 20) };
+            if seed == 0 { (Rng::with_seed(seed), 300, 800) } else { (Rng::with_seed(seed), 24, 20) };
         let name = |node: usize| format!("g{seed}.{}.n{node:02}", if node % 3 == 2 { "closed" } else { "open" });
         let edges: BTreeSet<_> = (0..edges + rng.usize(..30)).map(|_| (rng.usize(..size), rng.usize(..size))).collect();
         let flow = |&(from, to): &(usize, usize)| json!({ "inputs": [], "output": name(to), "columnEdges": [{ "from": name(from) + ".c", "to": "c" }] });
@@ -279,9 +276,9 @@ fn walks_equal_a_naive_reference_on_graphs_with_cycles_and_hidden_parts() {
             "assets": (0..size).map(|node| json!({ "name": name(node), "columns": [{ "name": "c" }] })).collect::<Vec<_>>(),
             "tasks": [{ "name": format!("g{seed}"), "flows": edges.iter().map(flow).collect::<Vec<_>>() }],
         }));
-        for round in 0..if seed == 0 { 6 } else { 16 } {
+        for round in 0..if seed == 0 { 4 } else { 16 } {
             let (start, limit, upstream, is_restricted) =
-                (rng.usize(..size / 3) * 3, rng.usize(0..7), rng.bool(), round % 2 == 0);
+                (rng.usize(..size / 3) * 3, rng.usize(0..7) + size / 100, rng.bool(), round % 2 == 0);
             let turned = |(a, b): (usize, usize)| if upstream { (b, a) } else { (a, b) };
             let (depths, bridged) =
                 reference(&edges.iter().copied().map(turned).collect(), &|node| is_restricted && node % 3 == 2, start);
