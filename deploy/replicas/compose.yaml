@@ -13,6 +13,7 @@ x-replica: &replica
     LINEAGE_STORE: postgres://lineage:${POSTGRES_PASSWORD:?set it in .env}@postgres/lineage?sslmode=disable
     LINEAGE_SECRET: ${LINEAGE_SECRET:?set it in .env}
     LINEAGE_CONFIG: /etc/lineage/lineage.toml
+    # It must be writable, but need not last.
     LINEAGE_DATA: /tmp/lineage
   volumes:
     - .:/etc/lineage:ro

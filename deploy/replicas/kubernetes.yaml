@@ -44,6 +44,7 @@ spec:
           image: registry.example.com/lineage:0.1.0
           env:
             - { name: LINEAGE_CONFIG, value: /etc/lineage/lineage.toml }
+            # It must be writable, but need not last.
             - { name: LINEAGE_DATA, value: /tmp/lineage }
             - { name: LINEAGE_LOG_FORMAT, value: json }
             # Lets the Service stop sending connections before the server stops taking them.
