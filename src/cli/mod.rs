@@ -43,7 +43,8 @@ use crate::folder::DataFolder;
 use crate::model::Direction;
 use crate::store::{Access, Postgres, Upkeep};
 
-const EXIT_STATUS: &str = "Exit status: 0 done or safe; 1 a finding; 2 could not do it; 3 done in part.";
+const EXIT_STATUS: &str =
+    "Exit status: 0 done or safe; 1 a finding; 2 could not do it; 3 done in part, or check cannot tell.";
 
 /// A data-lineage graph server: OpenLineage and SQL in, GraphQL out.
 #[derive(Parser)]
@@ -61,7 +62,7 @@ struct Options {
     /// The data folder
     #[arg(long, global = true, env = "LINEAGE_DATA", default_value = "./lineage-data", value_name = "DIR")]
     data: PathBuf,
-    /// A postgres:// URL to keep the graph in, which several servers can share [default: in the data folder]
+    /// A postgres:// URL to keep the graph in, which replicas share [default: in the data folder]
     #[arg(long, global = true, env = "LINEAGE_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
     /// The configuration [default: ./lineage.toml, if it is there]
@@ -82,7 +83,7 @@ struct Options {
 enum Command {
     /// Run the server
     Serve(serve::Serve),
-    /// Print a token, signed with the shared secret or else the data folder's key
+    /// Print a token, signed with the shared secret, or else the key of --store or the data folder
     Token(token::Token),
     /// Change the data folder's signing key
     #[command(subcommand)]

@@ -92,11 +92,12 @@ fn trim_history(archive: &StoreArchive, last: u64, before: Timestamp) -> Result<
 
 fn trim_runs(store: &dyn Store, graph: &Graph, now: Timestamp, keep: Duration) -> Result<(), StoreError> {
     let mut from = Some(Space::Run.key(&[]));
-    while let Some(start) = from.take() {
-        let (mut batch, mut scanned) = (Batch::new(), 0);
-        store.scan(&start, &codec::run_key(TaskId(u32::MAX), RunKey(0)), &mut |key, bytes| {
+    // The expired runs from a key on, and where to go on from.
+    let expired = |start: &[u8]| {
+        let (mut batch, mut scanned, mut next) = (Batch::new(), 0, None);
+        store.scan(start, &codec::run_key(TaskId(u32::MAX), RunKey(0)), &mut |key, bytes| {
             if scanned == RUNS_PER_SCAN || batch.len() == REMOVALS_PER_BATCH {
-                from = Some(key.to_vec());
+                next = Some(key.to_vec());
                 return Ok(ControlFlow::Break(()));
             }
             scanned += 1;
@@ -105,8 +106,16 @@ fn trim_runs(store: &dyn Store, graph: &Graph, now: Timestamp, keep: Duration) -
             batch.extend(task.is_some_and(|task| has_expired(&run, task, now, keep)).then(|| (key.to_vec(), None)));
             Ok(ControlFlow::Continue(()))
         })?;
+        Ok::<_, StoreError>((batch, next))
+    };
+    while let Some(start) = from.take() {
+        let mut batch;
+        (batch, from) = expired(&start)?;
         if !batch.is_empty() {
-            store.commit(batch)?;
+            // Looked at again while nobody can write, since a late event may have renewed one.
+            let turn = store.begin()?;
+            (batch, from) = expired(&start)?;
+            turn.commit(batch)?;
         }
     }
     Ok(())

@@ -134,13 +134,19 @@ impl Writer {
         let Some(sharing) = self.shared.archive.store.sharing() else { return Ok(()) };
         let news = News::since(sharing, self.shared.replica.version())?;
         self.clock.raise(news.clock);
+        if let Some(horizon) = news.horizon {
+            self.shared.archive.advance_horizon(horizon);
+            // Revisions were trimmed before this server saw them. Subscribers must learn that, not step over them.
+            if horizon.revision > self.graph.revision {
+                self.shared.sources.topics.wake_all();
+            }
+        }
         if let Some(revision) = news.revision {
             let affected = self.affected_tasks(revision, &news.delta);
             self.graph.apply(&news.delta);
             self.graph.revision = revision;
             self.publish(&news.revisions, refresh::stale_among(&self.graph, affected));
         }
-        news.horizon.into_iter().for_each(|horizon| self.shared.archive.advance_horizon(horizon));
         if news.webhooks_edited {
             self.shared.webhook_duty.send_replace(());
         }

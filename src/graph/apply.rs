@@ -71,9 +71,10 @@ impl Graph {
         let (mut matters, mut only_seen) = (!targets.is_empty(), Vec::new());
         for (id, before) in &undo.assets {
             let described = describe_asset(self, *id, before.as_deref(), &undo);
-            matters |= before.is_none() || !described.is_empty();
-            let is_as_it_was = |before: &Asset| self.try_asset(*id).is_some_and(|after| same_standing(before, after));
-            only_seen.push(described.is_empty() && before.as_deref().is_some_and(is_as_it_was));
+            let both = before.as_deref().zip(self.try_asset(*id));
+            let differs = !described.is_empty() || both.is_some_and(|(before, after)| differs_quietly(before, after));
+            matters |= differs || before.is_none();
+            only_seen.push(!differs && both.is_some_and(|(before, after)| same_standing(before, after)));
             let stayed = existed.binary_search(&(*id, true)).is_ok();
             let is_news =
                 |change: &Change| matches!(change.kind, ChangeKind::QualityFailed | ChangeKind::ModelAliasMoved);
@@ -227,6 +228,16 @@ impl Graph {
             changes.push(edge(ChangeKind::ColumnEdgesChanged, group[0].0, edits));
         }
     }
+}
+
+/// In a way that makes no change in the feed, but that a look at the past must undo: a failure mended, or a spelling.
+fn differs_quietly(before: &Asset, after: &Asset) -> bool {
+    let failures = |asset: &Asset| {
+        let run_failed = asset.rare().failure.is_some_and(|failure| failure.at > asset.data_changed_at);
+        (run_failed, asset.rare().checks.iter().filter(|check| !check.passed).count())
+    };
+    failures(before) != failures(after)
+        || before.columns.slots.iter().zip(&after.columns.slots).any(|(before, after)| before.name != after.name)
 }
 
 /// Equal, unless in its facts and columns, whose changes are described.

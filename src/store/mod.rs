@@ -59,10 +59,6 @@ pub trait Store: Send + Sync {
     /// Waits until nobody else, in any process, has a turn.
     fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError>;
 
-    fn commit(&self, batch: Batch) -> Result<(), StoreError> {
-        self.begin()?.commit(batch)
-    }
-
     /// Says that the store was read and found whole. One that is dropped before this, or a turn, is left as it was found.
     fn confirm(&self) {}
 
@@ -77,7 +73,7 @@ pub trait Turn {
     /// How many commits there have been.
     fn version(&self) -> u64;
 
-    /// Applies all of the batch or none. Once it returns, the batch survives a crash or a loss of power.
+    /// Applies all of the batch or none. Once it returns, the batch is on disk.
     fn commit(self: Box<Self>, batch: Batch) -> Result<(), StoreError>;
 }
 

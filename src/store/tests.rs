@@ -78,7 +78,7 @@ fn it_reads_as_a_map_would_across_reopening(open: Open<'_>) {
         let batch: Batch =
             (0..rng.usize(..150)).map(|_| (key(&mut rng), (rng.u32(..4) > 0).then(|| value(&mut rng)))).collect();
         batch.iter().for_each(|(key, value)| apply(&mut model, key, value.as_deref()));
-        store.commit(batch).unwrap();
+        store.begin().unwrap().commit(batch).unwrap();
         if round % 25 == 24 {
             drop(store);
             store = reopen(open);
@@ -116,7 +116,8 @@ fn an_export_is_of_one_moment(open: Open<'_>) {
     let state = |number: u8| {
         (0..600).map(move |key| (format!("k{key:03}"), (key % 7 != u32::from(number)).then(|| vec![number])))
     };
-    let become_state = |number| store.commit(state(number).map(|(key, value)| (key.into(), value)).collect());
+    let become_state =
+        |number| store.begin().unwrap().commit(state(number).map(|(key, value)| (key.into(), value)).collect());
     become_state(0).unwrap();
     let (mut model, mut next) = (Model::new(), 1..5);
     let mut sink = |key: &[u8], value: Option<&[u8]>| {
@@ -129,7 +130,7 @@ fn an_export_is_of_one_moment(open: Open<'_>) {
 }
 
 fn replacing_is_whole_or_nothing_and_compacting_loses_nothing(open: Open<'_>) {
-    reopen(open).commit(vec![put("old", b"1")]).unwrap();
+    reopen(open).begin().unwrap().commit(vec![put("old", b"1")]).unwrap();
     let large = Rng::with_seed(2).choose_multiple((0..=255).cycle().take(1 << 20), 1 << 19);
     let fill = |sink: Sink<'_>| (0..20).try_for_each(|key| sink(&[key], Some(&large)));
     let broken = reopen(open).replace(&mut |sink| fill(sink).and(Err(StoreError::Failed("cut short".into()))));
@@ -139,7 +140,7 @@ fn replacing_is_whole_or_nothing_and_compacting_loses_nothing(open: Open<'_>) {
     reopen(open).replace(&mut |sink| fill(sink)).unwrap();
     let store = reopen(open);
     assert!(open().is_err_and(|error| matches!(error.downcast_ref(), Some(StoreError::InUse(_)))));
-    store.commit((1..20).map(|key| (vec![key], None)).collect()).unwrap();
+    store.begin().unwrap().commit((1..20).map(|key| (vec![key], None)).collect()).unwrap();
     let (before, after) = store.compact().unwrap();
     assert!(after < before, "{before} became {after}");
     assert!(exported(&*reopen(open)) == Model::from([(vec![0], large)]));

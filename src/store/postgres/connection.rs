@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::error::Error as _;
+use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use tokio::runtime::Runtime;
 use tokio::sync::Notify;
 use tokio_postgres::config::TargetSessionAttrs;
@@ -112,6 +114,21 @@ impl Connection {
     pub fn query(&mut self, sql: &'static str, values: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>, StoreError> {
         let statement = self.prepared(sql)?;
         patiently(self.client.query(&statement, values))
+    }
+
+    /// For an answer of any length: only each row must come in time.
+    pub fn stream(
+        &mut self,
+        sql: &'static str,
+        values: &[&(dyn ToSql + Sync)],
+        mut visit: impl FnMut(Row) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let statement = self.prepared(sql)?;
+        let mut rows = pin!(patiently(self.client.query_raw(&statement, values.iter().copied()))?);
+        while let Some(row) = patiently(rows.try_next())? {
+            visit(row)?;
+        }
+        Ok(())
     }
 
     /// The first value of the only row.

@@ -7,9 +7,6 @@ mod connection;
 mod listener;
 mod turn;
 
-use std::pin::pin;
-
-use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_postgres::Row;
@@ -115,13 +112,8 @@ impl Store for Postgres {
     }
 
     fn export(&self, sink: Sink<'_>) -> Result<(), StoreError> {
-        let connection = self.address.connect()?;
-        let all = connection.client.query_raw("SELECT key, value FROM lineage_records ORDER BY key", [0i32; 0]);
-        let mut rows = pin!(patiently(all)?);
-        while let Some(row) = patiently(rows.try_next())? {
-            sink(row.try_get(0)?, row.try_get(1)?)?;
-        }
-        Ok(())
+        const ALL: &str = "SELECT key, value FROM lineage_records ORDER BY key";
+        self.address.connect()?.stream(ALL, &[], |row| sink(row.try_get(0)?, row.try_get(1)?))
     }
 
     fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError> {
@@ -141,12 +133,15 @@ impl Sharing for Postgres {
     fn put_since(&self, version: u64, prefixes: &[u8]) -> Result<(u64, Batch), StoreError> {
         let prefixes: Vec<_> = prefixes.iter().copied().map(i32::from).collect();
         let (mut now, mut batch) = (0, Batch::new());
-        for row in self.query(PUT_SINCE, &[&version.cast_signed(), &prefixes])? {
-            match row.try_get(0)? {
-                Some(key) => batch.push((key, row.try_get(1)?)),
-                None => now = row.try_get::<_, i64>(2)?.cast_unsigned(),
-            }
-        }
+        self.read(|connection| {
+            connection.stream(PUT_SINCE, &[&version.cast_signed(), &prefixes], |row| {
+                match row.try_get(0)? {
+                    Some(key) => batch.push((key, row.try_get(1)?)),
+                    None => now = row.try_get::<_, i64>(2)?.cast_unsigned(),
+                }
+                Ok(())
+            })
+        })?;
         batch.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok((now, batch))
     }

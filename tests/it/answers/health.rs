@@ -30,6 +30,17 @@ fn play(server: &Server, steps: &str) {
     }
 }
 
+#[test]
+fn the_past_still_shows_a_failure_that_has_been_mended() {
+    for (failure, mending) in [("a:check=fail@8", "a:check=pass@5"), ("a:fail@8", "a:ok@5")] {
+        let server = Server::start();
+        play(&server, &format!("a:ok@9 {failure}"));
+        let past = format!(r#"{{ asset(name: "db.s.a", asOf: {}) {{ health }} }}"#, server.revision());
+        play(&server, mending);
+        assert_eq!([healths(&server), texts(&server.query(&past), "asset.health").remove(0)], ["OK", "FAILED"]);
+    }
+}
+
 fn healths(server: &Server) -> String {
     texts(&server.query("{ assets { nodes { health } } }"), "assets.nodes.health").join(" ")
 }
