@@ -53,6 +53,9 @@ impl Serve {
     }
 
     fn serve(&self, options: &Options) -> anyhow::Result<Status> {
+        if self.demo && options.store.is_some() {
+            bail!("--demo has a throw-away store of its own; leave out --store and LINEAGE_STORE");
+        }
         let is_built_in = self.demo && options.config.is_none();
         let config = if is_built_in { demo::config()? } else { options.read_config()? };
         let listener = listen(&self.listen, &config.limits)?;
@@ -71,7 +74,7 @@ impl Serve {
         let keys = folder.signing_keys()?;
         let authenticator = (!self.no_auth).then(|| Authenticator::new(&keys, &config.auth)).transpose()?;
         // A link must work on whichever replica it reaches.
-        let shared_key = if options.store.is_some() && !is_built_in { options.shared_key()? } else { None };
+        let shared_key = if options.store.is_some() { options.shared_key()? } else { None };
         let key = shared_key.as_ref().unwrap_or(&keys[0]);
 
         let keep = config.keep.clone();

@@ -83,8 +83,7 @@ fn only_an_administrator_gets_one_and_only_an_unused_store_takes_one() {
     let mut unused = Server::start();
     unused.kill();
     eventually(|| (restore(&unused.folder, &backup).status == 0).then_some(()));
-    unused.restart();
-    assert_eq!(portrait(&unused), before);
+    assert_eq!(portrait(&Server::start_in(unused.folder.copy(), &[])), before);
 }
 
 #[test]

@@ -34,7 +34,7 @@ impl Server {
     }
 
     pub fn demo() -> Self {
-        Self::start_in(Folder::new(), &["--demo"])
+        Self::start_in(Folder::embedded(), &["--demo"])
     }
 
     pub fn start_in(folder: Folder, arguments: &[&str]) -> Self {
