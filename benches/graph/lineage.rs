@@ -10,7 +10,11 @@ use serde_json::{Value, json};
 use crate::measure::{Samples, timed};
 use crate::warehouse::{COLUMNS, Warehouse};
 
-const GRANTS: &str = r#"
+const CONFIG: &str = r#"
+# Connections stay open while PostgreSQL has its turn.
+[limits]
+idle = "1h"
+
 [[grant]]
 groups = ["restricted"]
 read = ["wh.*"]
@@ -49,7 +53,7 @@ impl Lineage {
     /// On the database at `store`, or else in a new data folder.
     pub fn start(store: Option<&str>) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        std::fs::write(folder.path().join("lineage.toml"), GRANTS)?;
+        std::fs::write(folder.path().join("lineage.toml"), CONFIG)?;
         let (child, address) = serve(&folder, store)?;
         Ok(Self { token: token(&folder, "--group=restricted")?, folder, child, address })
     }

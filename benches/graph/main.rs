@@ -60,11 +60,14 @@ fn main() -> anyhow::Result<()> {
     anyhow::ensure!(options.assets >= 1_000, "--assets must be at least 1000");
     let warehouse = Warehouse::new(options.assets);
     eprintln!("{}", warehouse.describe());
-    let mut lineage = step("loading Lineage", || Lineage::loaded(&warehouse, None))?;
+    let (lineage, postgres) = std::thread::scope(|scope| {
+        let postgres = scope.spawn(|| step("loading PostgreSQL", || postgres::loaded(&warehouse)));
+        (step("loading Lineage", || Lineage::loaded(&warehouse, None)), measure::joined(postgres))
+    });
+    let (mut lineage, postgres) = (lineage?, postgres?);
     let mut results = Results::default();
     results.size("resident memory once loaded", lineage.memory()?);
     results.size("the data folder once loaded", lineage.disk()?);
-    let postgres = step("loading PostgreSQL", || postgres::loaded(&warehouse))?;
 
     let bench = Bench { options: &options, warehouse: &warehouse, lineage: &lineage, postgres: &postgres };
     step("reads", || bench.reads(&mut results))?;
