@@ -167,7 +167,10 @@ impl Http {
         let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true)?;
         let headers = format!("host: {address}\r\nauthorization: Bearer {token}\r\ncontent-type: application/json\r\n");
-        Ok(Self { stream: BufReader::new(stream), headers, reply: Vec::new() })
+        let mut http = Self { stream: BufReader::new(stream), headers, reply: Vec::new() };
+        // The server closes a connection whose first request is long in coming.
+        http.ask("{ revision }", json!({}))?;
+        Ok(http)
     }
 
     /// Returns the length of the reply's body.

@@ -65,7 +65,6 @@ pub fn loaded(warehouse: &Warehouse) -> Result<Cluster> {
 pub fn choose_plan(peer: &mut Client, statement: &Statement, start: i32) -> Result<()> {
     const BY_INDEX: &str = "set enable_hashjoin = off; set enable_mergejoin = off; discard plans";
     peer.batch_execute(BY_INDEX)?;
-    peer.query(statement, &[&start])?;
     let by_index = timed(1, || Ok(peer.query(statement, &[&start])?))?.median();
     peer.batch_execute(&format!("reset all; discard plans; set statement_timeout = {:.0}", by_index * 1e3 + 1.0))?;
     let own_is_quicker = peer.query(statement, &[&start]).is_ok();
