@@ -275,7 +275,7 @@ fn users_text_stays_text_in_slack() {
 fn the_manuals_example_works_on_the_demo() {
     let page = std::fs::read_to_string(repository("docs/notifications.md")).unwrap();
     let block = |language: &str| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
-    let (folder, receiver) = (Folder::new(), Receiver::start());
+    let (folder, receiver) = (Folder::embedded(), Receiver::start());
     folder.write("hooks.toml", block("toml"));
     let demo = Server::start_in(folder, &["--demo", "--config", "hooks.toml"]);
     assert_contains(&demo.query(block("graphql")).to_string(), "superset.dashboard.revenue");
