@@ -50,6 +50,11 @@ pub type Sink<'a> = &'a mut dyn FnMut(&[u8], Option<&[u8]>) -> Result<(), StoreE
 pub trait Store: Send + Sync {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError>;
 
+    /// One answer for each key, in their order.
+    fn get_many(&self, keys: &[Vec<u8>]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+        keys.iter().map(|key| self.get(key)).collect()
+    }
+
     /// Visits the keys from `from` up to but not including `to`, in order. It may see part of what is committed meanwhile.
     fn scan(&self, from: &[u8], to: &[u8], visit: Visit<'_>) -> Result<(), StoreError>;
 

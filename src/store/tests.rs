@@ -38,7 +38,8 @@ on_both_stores!(
     it_reads_as_a_map_would_across_reopening,
     turns_exclude_each_other_and_a_dropped_one_commits_nothing,
     an_export_is_of_one_moment,
-    replacing_is_whole_or_nothing_and_compacting_loses_nothing
+    replacing_is_whole_or_nothing_and_compacting_loses_nothing,
+    a_replacement_whose_last_entry_fills_the_journal_opens
 );
 
 /// The locks of the last to open it may take a moment to go.
@@ -86,6 +87,8 @@ fn it_reads_as_a_map_would_across_reopening(open: Open<'_>) {
 
         let (from, to, most) = (key(&mut rng), key(&mut rng), rng.usize(1..900));
         assert!(store.get(&from).unwrap().as_ref() == model.get(&from), "round {round}");
+        let keys: Vec<_> = (0..round % 9).map(|_| key(&mut rng)).collect();
+        assert!(store.get_many(&keys).unwrap().iter().map(Option::as_ref).eq(keys.iter().map(|key| model.get(key))));
         let mut found = Vec::new();
         let mut visit = |key: &[u8], value: &[u8]| {
             found.push((key.to_vec(), value.to_vec()));
@@ -144,4 +147,10 @@ fn replacing_is_whole_or_nothing_and_compacting_loses_nothing(open: Open<'_>) {
     let (before, after) = store.compact().unwrap();
     assert!(after < before, "{before} became {after}");
     assert!(exported(&*reopen(open)) == Model::from([(vec![0], large)]));
+}
+
+fn a_replacement_whose_last_entry_fills_the_journal_opens(open: Open<'_>) {
+    let large = vec![1; 16 << 20];
+    reopen(open).replace(&mut |sink| sink(b"large", Some(&large))).unwrap();
+    assert!(reopen(open).get(b"large").unwrap() == Some(large));
 }

@@ -119,15 +119,15 @@ impl Layers {
 
     /// For what the journal held when it was opened. Must come before the first commit.
     pub fn start_absorbing(&self) {
-        self.absorb(&mut self.writing.lock());
+        if !self.fresh.read().is_empty() {
+            self.absorb(&mut self.writing.lock());
+        }
     }
 
+    /// Even without entries, since an empty commit has a version too.
     fn absorb(&self, writing: &mut Writing) {
         let (tree, fresh, version) = (self.tree.clone(), self.fresh.clone(), writing.journal.version());
         let entries: Vec<_> = fresh.read().iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect();
-        if entries.is_empty() {
-            return;
-        }
         let thread = std::thread::Builder::new().name("absorber".into()).spawn(move || {
             tree.absorb(entries.iter().cloned(), version)?;
             // `entries` still holds the values, so none is freed under the lock.

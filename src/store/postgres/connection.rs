@@ -19,12 +19,14 @@ use crate::store::StoreError;
 /// Longer than a server that has stalled can keep its turn.
 const PATIENCE: Duration = Duration::from_secs(45);
 
-/// A stalled server loses its turn, and one that is cut off its locks. Every statement here goes by an index.
+/// A stalled server loses its turn, and one that is cut off its locks. Every statement here goes by an index, and
+/// starting parallel workers for it would take a hundred times as long as running it.
 const SESSION: &str = "
 SET idle_in_transaction_session_timeout = '30s';
 SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
 SET default_transaction_isolation = 'read committed'; SET statement_timeout = 0;
-SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET client_min_messages = warning;
+SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0;
+SET client_min_messages = warning;
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Drives all connections, whatever the server's own threads are busy with.

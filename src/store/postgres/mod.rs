@@ -28,6 +28,9 @@ CREATE INDEX IF NOT EXISTS lineage_records_version ON lineage_records (version);
 CREATE TABLE IF NOT EXISTS lineage_head (version bigint NOT NULL);
 INSERT INTO lineage_head SELECT 0 WHERE NOT EXISTS (SELECT FROM lineage_head);
 COMMIT";
+const GET_MANY: &str = "
+SELECT (SELECT value FROM lineage_records WHERE key = wanted)
+FROM unnest($1::bytea[]) WITH ORDINALITY AS keys (wanted, place) ORDER BY place";
 const SCAN: &str = "SELECT key, value FROM lineage_records WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3";
 /// One statement, so one snapshot. The head's row has no key.
 const PUT_SINCE: &str = "
@@ -90,6 +93,11 @@ impl Store for Postgres {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
         let rows = self.query("SELECT value FROM lineage_records WHERE key = $1", &[&key])?;
         Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
+    }
+
+    fn get_many(&self, keys: &[Vec<u8>]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
+        let rows = if keys.is_empty() { Vec::new() } else { self.query(GET_MANY, &[&keys])? };
+        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
     /// In pages that grow, since many scans stop at once.
