@@ -10,9 +10,10 @@ pub struct Class(pub Sym);
 
 impl Class {
     pub fn parse(name: &str) -> Result<Self, String> {
-        let name = name.trim();
-        check_part(name).map_err(|why| format!("a class's name is not valid: {why}"))?;
-        Ok(Self(Sym::new(&fold(name))))
+        // Lower case can be longer, and what is stored must pass this check again when it is read.
+        let name = fold(name.trim());
+        check_part(&name).map_err(|why| format!("a class's name is not valid: {why}"))?;
+        Ok(Self(Sym::new(&name)))
     }
 }
 
