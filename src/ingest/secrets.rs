@@ -3,9 +3,6 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// A parameter whose name ends in one of these holds a secret.
-const SECRET_ENDINGS: &str =
-    "password passwd pwd token secret signature credential apikey accesskey accountkey secretkey";
 /// A URL ends here in SQL, in prose and inside a JSON string.
 const ENDS: &str = "'\"`\\<>";
 
@@ -55,8 +52,7 @@ fn in_login(address: &str, is_web: bool) -> Option<Range<usize>> {
 }
 
 fn names_secret(parameter: &str) -> bool {
-    let name = parameter.to_ascii_lowercase().replace(['_', '-'], "");
-    matches!(&*name, "key" | "sig") || SECRET_ENDINGS.split(' ').any(|ending| name.ends_with(ending))
+    matches!(&*parameter.to_ascii_lowercase(), "key" | "sig") || crate::model::names_secret(parameter, false)
 }
 
 fn is_port(text: &str) -> bool {

@@ -44,7 +44,7 @@ fn rules(prose: Prose) -> Vec<Regex> {
         r#"(?i-u:https?)://([^\s/:'"?]+)@"#.to_owned(),
         r#"(?i-u:oracle:(?:thin|oci)):([^\s/@'"]+/[^\s'"]+)@"#.to_owned(),
         r#"(?:^|[\s'"])([a-zA-Z0-9_.-]+:[^\s/'"][^\s'"]*)@(?:tcp\(|[a-zA-Z0-9.-]+:[0-9])"#.to_owned(),
-        format!(r#"[?&](?:{word}{any}|(?i-u:{PARAMETERS}))=([^\s&;'"\\]+)"#),
+        format!(r#"[?&#](?:{word}{any}|(?i-u:{PARAMETERS}))=([^\s&;'"\\]+)"#),
         // JDBC's and ODBC's properties, whose values may hold spaces.
         format!(r#"(?:^|[;'"]){word}(?i-u:{SURE})=(?:({braced})|([^\n;'"\\]+);|({value}))"#),
         format!(r"; ?{word}(?i-u:{SURE}) ?= ?({braced})"),
