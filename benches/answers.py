@@ -13,8 +13,9 @@ import statistics
 import subprocess
 import tempfile
 import urllib.request
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 BATCH = 5_000
@@ -68,7 +69,15 @@ class Server:
         self.ask(query)
         return sum(spent - before.get(thread, 0) for thread, spent in self.thread_times().items()) / 1e6
 
+    def await_rest(self) -> None:
+        """The store and the search index go on working after a large write."""
+        spent = -1_000_000_000
+        while (now := sum(self.thread_times().values())) - spent > 5_000_000:
+            spent = now
+            sleep(0.5)
+
     def compare(self, title: str, start: str, selections: dict[str, str]) -> None:
+        self.await_rest()
         print(title)
         queries = {work: f'{{ asset(name: "{start}") {{ {fields} }} }}' for work, fields in selections.items()}
         times = {work: statistics.median(map(self.cpu_ms, [query] * self.repeats)) for work, query in queries.items()}
@@ -82,32 +91,40 @@ def load(server: Server, size: int) -> None:
     for first in range(1, size, BATCH):
         numbers = range(first, min(first + BATCH, size))
         inputs = {n: [name(n // 2), name(rng.randrange(n)), name(rng.randrange(n))] for n in numbers}
-        tasks = [{"name": name(n), "flows": [{"inputs": inputs[n], "output": name(n)}]} for n in numbers]
+        flows = {n: [{"inputs": inputs[n], "output": name(n)}] for n in numbers}
+        tasks = [{"name": name(n), "owners": [f"team{n % 201}"], "flows": flows[n]} for n in numbers]
         assets = [{"name": name(n), "owners": [f"team{n % 200}"], "tier": "EDGE" if n % 9 else "CORE"} for n in numbers]
         runs = [{"task": {"name": name(n)}, "runId": "1", "state": "SUCCEEDED", "at": now} for n in numbers]
         server.write(assets=assets, tasks=tasks)
         gatherer = f"db.end.g{first}"
         gather = {"inputs": [name(n) for n in numbers], "output": gatherer}
-        flows = [gather, {"inputs": [gatherer], "output": "db.end.all"}]
-        server.write(runs=runs, tasks=[{"name": gatherer, "flows": flows}])
+        onward = {"inputs": [gatherer], "output": "db.end.all"}
+        server.write(runs=runs, tasks=[{"name": gatherer, "flows": [gather, onward]}])
 
 
 def measure(server: Server, size: int) -> None:
     server.compare("everything downstream", name(0), DOWNSTREAM)
     server.compare("everything upstream, all well", "db.end.all", UPSTREAM)
-    later = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
     failed = random.Random(2).sample(range(1, size), 20)
-    server.write(runs=[{"task": {"name": name(n)}, "runId": "2", "state": "FAILED", "at": later} for n in failed])
-    if server.ask('{ asset(name: "db.end.all") { health } }')["asset"]["health"] != "STALE":
-        raise SystemExit("the failures did not reach the end")
-    server.compare("everything upstream, 20 failed", "db.end.all", UPSTREAM)
-    mended = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
-    server.write(runs=[{"task": {"name": name(n)}, "runId": "3", "state": "SUCCEEDED", "at": mended} for n in failed])
-    server.compare("everything upstream, those 20 mended and the rest not yet rebuilt", "db.end.all", UPSTREAM)
+    last = f"db.end.g{range(1, size, BATCH)[-1]}"
+    for title, tasks, state, health in [
+        ("20 failed", map(name, failed), "FAILED", "STALE"),
+        ("those mended, and the rest not yet rebuilt", map(name, failed), "SUCCEEDED", "STALE"),
+        ("all rebuilt", map(name, range(1, size)), "SUCCEEDED", "UNKNOWN"),
+        ("20 failed again, and the last task too", [*map(name, failed), last], "FAILED", "FAILED"),
+    ]:
+        run = {"runId": title, "state": state, "at": datetime.now(UTC).isoformat()}
+        runs = [{"task": {"name": task}, **run} for task in tasks]
+        for first in range(0, len(runs), BATCH):
+            server.write(runs=runs[first : first + BATCH])
+        if server.ask('{ asset(name: "db.end.all") { health } }')["asset"]["health"] != health:
+            raise SystemExit(f"with {title}, the end is not {health}")
+        server.compare(f"everything upstream, {title}", "db.end.all", UPSTREAM)
     print("asOf")
-    for changes in (10, 100, 1_000):
+    for changes in (100, 1_000, 10_000):
         revision = server.ask("{ revision }")["revision"]
         server.write(assets=[{"name": name(n), "description": f"one of {changes}"} for n in range(changes)])
+        server.await_rest()
         time = server.cpu_ms(f'{{ asset(name: "{name(0)}", asOf: {revision}) {{ name }} }}')
         print(f"  {changes:5} changes since {time:8.1f} ms")
 
@@ -119,12 +136,14 @@ def measure_writes(server: Server, size: int) -> None:
             f'mutation {{ taskUpsert(input: {{ name: "new{number}", flows: [{flow}] }}) {{ revision }} }}'
         )
 
+    server.await_rest()
     print("a write that touches no class")
     print(f"  {'with no class set':32} {statistics.median(map(write, range(200))):8.2f} ms")
     server.ask(
         f'mutation {{ classificationSet(column: "{name(size // 1000)}", class: "pii", reason: "a") {{ revision }} }}'
     )
     reached = server.ask(f'{{ asset(name: "{name(size // 1000)}") {{ impact {{ assets {{ totalCount }} }} }} }}')
+    server.await_rest()
     with_class = f"with a class on {reached['asset']['impact']['assets']['totalCount']} assets"
     print(f"  {with_class:32} {statistics.median(map(write, range(200, 400))):8.2f} ms")
 
