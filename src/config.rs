@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail};
 use serde::{Deserialize, Deserializer};
 
 use crate::access::{AuthSettings, Grant};
-use crate::ingest::decode_text;
+use crate::model::decode_text;
 use crate::model::{
     CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, into_set, normal_namespace,
     parse_duration, redact,
@@ -77,7 +77,7 @@ pub struct Limits {
     /// Writes waiting for the disk. One more is answered 503.
     pub queue: usize,
     /// All the large bodies that are being received or worked on.
-    pub bodies_bytes: usize,
+    pub in_flight_bytes: usize,
     pub connections: usize,
     /// How long a client may take over a request's headers, stay silent between requests, or not read its answer.
     #[serde(deserialize_with = "seconds")]
@@ -96,7 +96,7 @@ impl Default for Limits {
             time: Duration::from_secs(30),
             page: 10_000,
             queue: 1_024,
-            bodies_bytes: 256 << 20,
+            in_flight_bytes: 256 << 20,
             connections: 10_000,
             idle: Duration::from_secs(75),
         }

@@ -6,8 +6,7 @@ use super::change_text::phrases;
 use super::terrain::Gate;
 use super::{ReadError, Route, Seen, TaskRun};
 use crate::analysis::causes::{Cause, CauseKind, Window, causes_at, rank};
-use crate::analysis::health::reached_by;
-use crate::graph::{Everything, Interrupt, Records, walk};
+use crate::graph::{Interrupt, Records};
 use crate::model::{Asset, AssetId, Direction, Edit, QualityCheck, TaskId, Timestamp, duration_in_words};
 
 /// How far back changes count, unless the viewer says.
@@ -30,20 +29,19 @@ impl Seen<AssetId> {
     ) -> Result<Vec<Seen<Reason>>, ReadError> {
         let (view, graph) = (&self.view, self.graph());
         let window = Window { since: since.unwrap_or(view.now().minus(RECENT)), now: view.now() };
-        let upstream = walk(&Everything(graph, Direction::Upstream), &[self.item], interrupt, |_| true)?;
-        let (mut causes, mut mended) = (Vec::new(), Vec::new());
-        for &asset in upstream.levels.iter().flatten() {
+        let upstream = graph.reach(&[self.item], Direction::Upstream, interrupt)?.in_id_order();
+        let (mut causes, mut any_mended) = (Vec::new(), false);
+        for &asset in &upstream {
             let pulse = graph.pulse(asset);
             causes_at(graph, asset, &pulse, window, &mut causes);
-            mended.extend(pulse.recovered_at.known().map(|_| asset));
+            any_mended |= pulse.recovered_at.known().is_some();
         }
-        if !mended.is_empty() {
-            let (suspects, mut conditions) = (reached_by(graph, &mended, interrupt)?, view.conditions(interrupt)?);
-            for (_, asset) in upstream.nodes().filter(|(_, asset)| suspects.contains(asset)) {
-                if conditions.of(graph, asset, interrupt)?.awaits_rebuild {
+        if any_mended {
+            view.conditions(interrupt)?.settle_all(graph, &upstream, interrupt, |asset, condition| {
+                if condition.awaits_rebuild {
                     causes.push(Cause::new(CauseKind::NotRebuilt, asset, graph.pulse(asset).written_at));
                 }
-            }
+            })?;
         }
         let gate = Gate::new(view);
         causes.retain(|cause| gate.shows(cause.asset));

@@ -8,8 +8,8 @@ use super::assets::lists;
 use super::terrain::Gate;
 use super::topics::Topic;
 use super::{ReadError, View};
-use crate::graph::{Everything, Interrupt, Records, walk};
-use crate::model::{AssetId, Change, ChangeKind, Direction, Field, Revision, TaskId};
+use crate::graph::{Interrupt, Records};
+use crate::model::{AssetId, Change, ChangeKind, Direction, Field, Revision, TaskId, into_set};
 
 /// Everything on one side of its root, and the root itself. Hidden assets are on it too, since their edges move it.
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub(super) struct Side {
     assets: Arc<FxHashSet<AssetId>>,
     /// What was on it before it last changed, so that the news of a removal still gets through.
     before: Arc<FxHashSet<AssetId>>,
+    /// What the root's tasks read when it was walked.
+    inputs: Arc<[AssetId]>,
     walked_at: u64,
     /// The fingerprint of the rights that it was walked with.
     walked_by: u64,
@@ -45,9 +47,10 @@ impl Side {
     }
 
     fn new(view: &View, root: Root, direction: Direction, interrupt: &Interrupt) -> Result<Self, ReadError> {
-        let assets = root.reach(view, direction, interrupt)?;
+        let inputs: Arc<[AssetId]> = root.inputs(view).into();
+        let assets = root.reach(view, &inputs, direction, interrupt)?;
         let (walked_at, walked_by) = (view.revision(), view.rights().fingerprint());
-        Ok(Self { root, direction, assets, before: Arc::default(), walked_at, walked_by })
+        Ok(Self { root, direction, assets, before: Arc::default(), inputs, walked_at, walked_by })
     }
 
     /// Walks again if the viewer's grants have changed.
@@ -57,6 +60,14 @@ impl Side {
                 Root::Asset(asset) => Self::of_asset(view, *asset, self.direction, interrupt),
                 Root::Owned(holdings) => Self::upstream_of_owner(view, &holdings.owner, interrupt),
             }?;
+        }
+        Ok(())
+    }
+
+    /// Walks again if the root's tasks read other assets. No change says so where another task gives the same edge.
+    pub fn follow_inputs(&mut self, view: &View, interrupt: &Interrupt) -> Result<(), ReadError> {
+        if view.revision() > self.walked_at && self.root.inputs(view)[..] != self.inputs[..] {
+            self.walk_again(view, true, interrupt)?;
         }
         Ok(())
     }
@@ -72,10 +83,17 @@ impl Side {
             moved = true;
         }
         if moved {
-            let before = std::mem::replace(&mut self.assets, self.root.reach(view, self.direction, interrupt)?);
-            if is_news {
-                (self.before, self.walked_at) = (before, view.revision());
-            }
+            self.walk_again(view, is_news, interrupt)?;
+        }
+        Ok(())
+    }
+
+    fn walk_again(&mut self, view: &View, is_news: bool, interrupt: &Interrupt) -> Result<(), ReadError> {
+        let inputs = self.root.inputs(view);
+        let before = std::mem::replace(&mut self.assets, self.root.reach(view, &inputs, self.direction, interrupt)?);
+        self.inputs = inputs.into();
+        if is_news {
+            (self.before, self.walked_at) = (before, view.revision());
         }
         Ok(())
     }
@@ -121,23 +139,27 @@ impl Side {
 }
 
 impl Root {
+    /// The visible assets that its tasks read, sorted.
+    fn inputs(&self, view: &View) -> Vec<AssetId> {
+        let Self::Owned(holdings) = self else { return Vec::new() };
+        let gate = Gate::new(view);
+        let inputs = holdings.tasks.iter().flat_map(|task| gate.flows_of(*task)).flat_map(|flow| &flow.inputs);
+        into_set(inputs.map(|input| input.asset).filter(|input| gate.shows(*input)))
+    }
+
     fn reach(
         &self,
         view: &View,
+        inputs: &[AssetId],
         direction: Direction,
         interrupt: &Interrupt,
     ) -> Result<Arc<FxHashSet<AssetId>>, ReadError> {
         let starts = match self {
             Self::Asset(asset) if !view.may_read(*asset) => return Ok(Arc::default()),
             Self::Asset(asset) => vec![view.graph().surviving(*asset)],
-            Self::Owned(holdings) => holdings.with_inputs(&Gate::new(view)),
+            Self::Owned(holdings) => inputs.iter().chain(&holdings.assets).copied().collect(),
         };
-        Ok(Arc::new(
-            walk(&Everything(view.graph(), direction), &starts, interrupt, |_| true)?
-                .nodes()
-                .map(|(_, id)| id)
-                .collect(),
-        ))
+        Ok(Arc::new(view.graph().reach(&starts, direction, interrupt)?.nodes().map(|(_, id)| id).collect()))
     }
 }
 
@@ -169,11 +191,6 @@ impl Holdings {
                 || change.task.is_some_and(|id| self.tasks.contains(&id) != gate.shows_task_of(&self.owner, id))
         };
         revision.number > self.found_at && revision.changes.iter().any(changed_hands)
-    }
-
-    fn with_inputs(&self, gate: &Gate<'_>) -> Vec<AssetId> {
-        let inputs = self.tasks.iter().flat_map(|task| gate.flows_of(*task)).flat_map(|flow| &flow.inputs);
-        inputs.map(|input| input.asset).filter(|input| gate.shows(*input)).chain(self.assets.iter().copied()).collect()
     }
 }
 

@@ -2,18 +2,36 @@
 
 use super::{ChangeAt, Seen, View};
 use crate::graph::Records;
-use crate::model::{ChangeKind, ColumnId, Edit, Sym, in_words};
+use crate::model::{ChangeKind, ColumnId, Edit, Field, Sym, Value, in_words};
 
 /// One value before and after. None is no value.
 pub struct Difference {
     pub what: String,
     pub before: Option<String>,
     pub after: Option<String>,
+    /// In place of the usual phrase.
+    words: Option<String>,
 }
 
 impl Difference {
     fn new(what: impl Into<String>, before: Option<String>, after: Option<String>) -> Self {
-        Self { what: what.into(), before, after }
+        Self { what: what.into(), before, after, words: None }
+    }
+
+    fn of_field(what: String, field: Field, before: &Value, after: &Value) -> Self {
+        let words = match (field, before.shown(), after.shown()) {
+            (Field::Certified, ..) if *after == Value::Flag(true) => Some(format!("now {what}")),
+            (Field::Certified, ..) if *before == Value::Flag(true) => Some(format!("no longer {what}")),
+            (Field::Certified, ..) => Some(format!("not {what}")),
+            (Field::Description, Some(_), Some(_)) => Some(format!("{what} changed")),
+            (Field::Description, Some(_), None) => Some(format!("{what} removed")),
+            (_, None, Some(after)) if field != Field::Description && is_short(&after) => {
+                Some(format!("{what} set to {after}"))
+            }
+            (_, None, Some(_)) => Some(format!("{what} added")),
+            _ => None,
+        };
+        Self { words, ..Self::new(what, before.shown(), after.shown()) }
     }
 
     fn came_or_went(what: &str, value: String, added: bool) -> Self {
@@ -21,18 +39,22 @@ impl Difference {
     }
 
     pub(super) fn phrase(&self) -> String {
-        const LONGEST: usize = 60;
-        let is_short =
-            |value: &Option<String>| value.as_ref().is_none_or(|value| value.len() <= LONGEST && !value.contains('\n'));
+        if let Some(words) = &self.words {
+            return words.clone();
+        }
         let what = &self.what;
         match (&self.before, &self.after) {
-            _ if !(is_short(&self.before) && is_short(&self.after)) => format!("{what} changed"),
+            (before, after) if !before.iter().chain(after).all(|value| is_short(value)) => format!("{what} changed"),
             (Some(before), Some(after)) => format!("{what} {before} → {after}"),
             (None, Some(after)) => format!("{what} {after} added"),
             (Some(before), None) => format!("{what} {before} removed"),
             (None, None) => format!("{what} changed"),
         }
     }
+}
+
+fn is_short(value: &str) -> bool {
+    value.len() <= 60 && !value.contains('\n')
 }
 
 /// The first few, on one line.
@@ -52,11 +74,15 @@ impl View {
         let column = |id: &ColumnId| self.today().column(*id).name.to_string();
         Some(match edit {
             Edit::Column { column: id, added } => Difference::came_or_went("column", column(id), *added),
-            Edit::ColumnType { column: id, before, after } => Difference::new(
-                format!("type of {}", column(id)),
-                self.type_text(*id, before),
-                self.type_text(*id, after),
-            ),
+            Edit::ColumnType { column: id, before, after } => {
+                let what = format!("type of {}", column(id));
+                let (before, after) = (self.type_text(*id, before), self.type_text(*id, after));
+                let learnt = after.as_ref().filter(|after| before.is_none() && is_short(after));
+                Difference {
+                    words: learnt.map(|after| format!("{what} is {after}")),
+                    ..Difference::new(what, before, after)
+                }
+            }
             Edit::ColumnOrder { before, after } => {
                 let names = |ids: &[ColumnId]| {
                     ids.iter().filter(|id| self.may_read_column(**id)).map(column).collect::<Vec<_>>().join(", ")
@@ -76,20 +102,19 @@ impl Seen<ChangeAt> {
     fn difference(&self, edit: &Edit) -> Option<Difference> {
         let column = |id: &ColumnId| self.view.today().column(*id).name.to_string();
         Some(match edit {
-            Edit::Field { column: None, field, before, after } => {
-                Difference::new(in_words(field), before.shown(), after.shown())
-            }
-            Edit::Field { column: Some(id), field, before, after } => {
-                Difference::new(format!("{} of {}", in_words(field), column(id)), before.shown(), after.shown())
+            Edit::Field { column: id, field, before, after } => {
+                let of = id.as_ref().map(|id| format!(" of {}", column(id))).unwrap_or_default();
+                Difference::of_field(in_words(field) + &of, *field, before, after)
             }
             Edit::Name { before, after } => Difference::new("name", Some(before.to_string()), Some(after.to_string())),
             Edit::Alias { name, added } => Difference::came_or_went("alias", name.to_string(), *added),
             Edit::Input { asset, added } => {
                 Difference::came_or_went("input", self.name_then(*asset).to_string(), *added)
             }
-            Edit::Dropped(dropped) => {
-                Difference::new("dropped", Some((!dropped).to_string()), Some(dropped.to_string()))
-            }
+            Edit::Dropped(dropped) => Difference {
+                words: Some(if *dropped { "dropped" } else { "created again" }.into()),
+                ..Difference::new("dropped", Some((!dropped).to_string()), Some(dropped.to_string()))
+            },
             Edit::Column { .. } | Edit::ColumnType { .. } | Edit::ColumnOrder { .. } => {
                 return self.view.column_difference(edit);
             }
@@ -152,7 +177,9 @@ impl Seen<ChangeAt> {
             ChangeKind::TaskUpdated => format!("task {task} was updated"),
             ChangeKind::TaskDeleted => format!("task {task} was removed"),
             ChangeKind::CodeChanged => format!("the code of task {task} changed"),
-            ChangeKind::ModelAliasMoved => format!("an alias now points at {asset}"),
+            ChangeKind::ModelAliasMoved => {
+                return format!("{} now points at {asset}", phrases(&differences, |alias| alias.what.clone()));
+            }
             ChangeKind::RunFailed => format!("task {task} failed"),
             ChangeKind::RunRecovered => format!("task {task} succeeded again"),
             ChangeKind::ClassificationChanged => format!("the classes of {asset} changed"),

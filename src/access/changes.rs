@@ -128,7 +128,10 @@ impl ChangeReader {
     pub fn read(&mut self, view: &View, most: usize, interrupt: &Interrupt) -> Result<Vec<Seen<ChangeAt>>, ReadError> {
         let (archive, gate, last) = (&view.sources().archive, Gate::new(view), view.revision());
         let (mut found, mut turn) = (Vec::new(), 0);
-        self.sides.iter_mut().try_for_each(|side| side.follow_grants(view, interrupt))?;
+        for side in &mut self.sides {
+            side.follow_grants(view, interrupt)?;
+            side.follow_inputs(view, interrupt)?;
+        }
         while !self.position.is_past(last) {
             self.position = view.still_kept(self.position)?;
             let revisions = match archive.recent_revisions(self.position.revision, last) {

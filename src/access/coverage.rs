@@ -193,7 +193,11 @@ impl View {
                 let has_columns = !matches!(kind, AssetKind::Dashboard | AssetKind::Metric);
                 let inputs = graph.next_assets(id, Direction::Upstream).iter().copied();
                 let untraced = inputs.filter(|from| {
-                    has_columns && *from != id && gate.shows(*from) && lacks_column_lineage(graph, *from, id)
+                    has_columns
+                        && *from != id
+                        && gate.shows(*from)
+                        && lacks_column_lineage(graph, *from, id)
+                        && graph.is_blind_hop(*from, id)
                 });
                 gaps.extend(untraced.map(|from| gap(GapKind::NoColumnLineage, id, Some(from))));
             }

@@ -58,7 +58,7 @@ impl View {
             let suspects = walk(&terrain, &sources.collect::<Vec<_>>(), interrupt, |_| true)?;
             let (mut conditions, mut ranked) = (view.conditions(interrupt)?, Vec::new());
             for (_, asset) in suspects.nodes().filter(|(_, asset)| gate.shows(*asset)) {
-                let health = conditions.of(graph, asset, interrupt)?.health;
+                let health = conditions.value(graph, asset, interrupt)?.health;
                 if only.map_or(health >= Health::Stale, |only| only == health) && filter.passes(graph, asset) {
                     ranked
                         .push((u64::from(health == Health::Stale) << 32 | u64::from(precedence(graph, asset)), asset));
@@ -71,7 +71,7 @@ impl View {
 
 impl Seen<AssetId> {
     pub fn health(&self, interrupt: &Interrupt) -> Result<Health, ReadError> {
-        Ok(self.view.conditions(interrupt)?.of(self.graph(), self.item, interrupt)?.health)
+        Ok(self.view.conditions(interrupt)?.value(self.graph(), self.item, interrupt)?.health)
     }
 
     pub fn upstream_trust(&self, interrupt: &Interrupt) -> Result<Trust, ReadError> {
@@ -82,7 +82,7 @@ impl Seen<AssetId> {
         for (_, asset) in upstream.nodes().skip(1) {
             trust.assets += 1;
             trust.certified += usize::from(self.graph().standing(asset).certified);
-            trust.healths.add(conditions.of(self.graph(), asset, interrupt)?.health);
+            trust.healths.add(conditions.value(self.graph(), asset, interrupt)?.health);
         }
         Ok(trust)
     }

@@ -10,7 +10,9 @@ use super::terrain::Gate;
 use super::{Keyed, LineageFilter, Page, Paging, ReadError, Route, Seen, View};
 use crate::analysis::impact::{Part, Spot, Spread, precedence};
 use crate::graph::{Graph, Interrupt, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
-use crate::model::{AssetId, AssetKind, ColumnId, Direction, Field, Finding, Flow, Sym, TaskId, alphabetical, fold};
+use crate::model::{
+    AssetId, AssetKind, ColumnId, DenseId, Direction, Field, Finding, Flow, Sym, TaskId, alphabetical, fold,
+};
 
 struct ImpactTerrain<'a> {
     gate: Gate<'a>,
@@ -206,6 +208,10 @@ impl Seen<Impact> {
             let owners = graph.task_owners(task);
             owners != Default::default() && !teams.contains_key(&owners)
         };
+        // For a wide impact it is quicker to judge every task in order than each reader where it lies.
+        let every_task = (0..graph.task_count()).map(TaskId::from_index);
+        let judged: Option<Vec<_>> = (assets.len() * 8 > graph.task_count()).then(|| every_task.map(is_news).collect());
+        let is_news = |task: TaskId| judged.as_ref().map_or_else(|| is_news(task), |judged| judged[task.index()]);
         let of_tasks =
             self.readers(interrupt, is_news)?.into_iter().map(|(_, task)| (u64::MAX, &graph.task(task).facts));
         let all = teams.values().map(|(rank, asset)| (*rank, &graph.asset(*asset).facts)).chain(of_tasks);

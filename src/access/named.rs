@@ -4,8 +4,8 @@
 //! it. So a name needs the right to read it, which the grants decide whether or not anything bears it.
 
 use super::View;
+use crate::analysis::check::Reading;
 use crate::graph::Records;
-use crate::ingest::sql::Reading;
 use crate::model::{Asset, AssetName, Refusal, RefusalCode, Sym, TaskName, TaskReport, quoted};
 use crate::plan::Authority;
 

@@ -255,7 +255,7 @@ impl Seen<Group> {
         interrupt.check_size(self.asset_count())?;
         let (mut counts, mut conditions) = (HealthCounts::default(), self.view.conditions(interrupt)?);
         for asset in &self.item.0.assets {
-            counts.add(conditions.of(self.graph(), *asset, interrupt)?.health);
+            counts.add(conditions.value(self.graph(), *asset, interrupt)?.health);
         }
         Ok(counts)
     }

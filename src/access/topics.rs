@@ -100,9 +100,11 @@ impl Topics {
         woken.recv().await.map_or(first, |revision| revision.max(first))
     }
 
-    /// For the revisions that led to `graph`, once it is published.
-    pub fn announce(&self, graph: &Graph, revisions: &[Arc<Revision>]) {
-        let (mut waiting, mut topics) = (self.0.lock(), Vec::new());
+    /// For the revisions that led to `graph`, once it is published. `rewired` are the tasks whose flows differ, which
+    /// no change need name.
+    pub fn announce(&self, graph: &Graph, revisions: &[Arc<Revision>], rewired: impl Iterator<Item = TaskId>) {
+        let mut topics: Vec<_> = rewired.map(Topic::Task).collect();
+        let mut waiting = self.0.lock();
         waiting.announced = graph.revision;
         for revision in revisions {
             topics.push(Topic::Everything);

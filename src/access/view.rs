@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::pages::Pages;
 use super::topics::Topics;
 use super::{Horizon, IdCipher, Rights};
-use crate::analysis::health::Conditions;
+use crate::analysis::health::{Conditions, Staleness};
 use crate::graph::{Delta, Graph, Interrupt, Interrupted, Records, SearchIndex};
 use crate::model::{Asset, AssetId, CodeKey, ColumnId, Revision, Run, RunKey, TaskId, Timestamp};
 use crate::plan::Authority;
@@ -104,7 +104,7 @@ impl<T> Seen<T> {
 impl View {
     pub fn new(graph: Arc<Graph>, rights: Arc<Rights>, sources: Arc<Sources>) -> Self {
         let now = Timestamp::now();
-        let conditions = Mutex::new(Conditions::at(now));
+        let conditions = Mutex::new(Conditions::new(Staleness { now }));
         Self(Arc::new(Inner { today: graph.clone(), graph, rights, sources, now, is_past: false, conditions }))
     }
 
@@ -131,7 +131,7 @@ impl View {
             sources: self.0.sources.clone(),
             now,
             is_past,
-            conditions: Mutex::new(Conditions::at(now)),
+            conditions: Mutex::new(Conditions::new(Staleness { now })),
         }))
     }
 

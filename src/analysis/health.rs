@@ -1,11 +1,9 @@
 //! Whether an asset's data can be trusted. A failed, late or quality-failing asset makes everything downstream
 //! stale, until that is rebuilt from good data.
 
-use rustc_hash::FxHashSet;
-
 use super::fold::{Fold, Rule};
-use crate::graph::{Everything, Graph, Interrupt, Interrupted, Pulse, Records, walk};
-use crate::model::{AssetId, Direction, Failure, Timestamp};
+use crate::graph::{Graph, Pulse, Records};
+use crate::model::{AssetId, Failure, Timestamp};
 
 /// Worst last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,10 +41,11 @@ pub fn may_spread_trouble(pulse: &Pulse, now: Timestamp) -> bool {
     pulse.run_failed || pulse.check_failed || pulse.is_late(now) || pulse.recovered_at.known().is_some()
 }
 
-struct Staleness {
-    now: Timestamp,
-    /// If known, the only assets that trouble has ever reached.
-    touched: Option<FxHashSet<AssetId>>,
+/// The conditions of one graph's assets at one time, each worked out once.
+pub type Conditions = Fold<Staleness>;
+
+pub struct Staleness {
+    pub now: Timestamp,
 }
 
 impl Rule for Staleness {
@@ -82,59 +81,5 @@ impl Rule for Staleness {
     /// Members of a cycle would wait for each other's rebuilds for ever, so only present trouble goes round.
     fn circulates(value: Condition) -> Condition {
         if value.health >= Health::Stale { Condition::of(Health::Stale) } else { Condition::default() }
-    }
-
-    #[inline]
-    fn needs_inputs(&self, graph: &Graph, asset: AssetId) -> bool {
-        self.touched.as_ref().is_none_or(|touched| touched.contains(&asset) || graph.pulse(asset).passes_through)
-    }
-}
-
-/// These and all that lies downstream of them.
-pub fn reached_by(
-    graph: &Graph,
-    sources: &[AssetId],
-    interrupt: &Interrupt,
-) -> Result<FxHashSet<AssetId>, Interrupted> {
-    Ok(walk(&Everything(graph, Direction::Downstream), sources, interrupt, |_| true)?
-        .nodes()
-        .map(|(_, id)| id)
-        .collect())
-}
-
-/// The conditions of one graph's assets at one time, each worked out once.
-pub struct Conditions {
-    now: Timestamp,
-    fold: Fold<Staleness>,
-    has_surveyed: bool,
-}
-
-impl Conditions {
-    pub fn at(now: Timestamp) -> Self {
-        Self { now, fold: Fold::new(Staleness { now, touched: None }), has_surveyed: false }
-    }
-
-    /// The first asset with much upstream gets a survey. If there are more, they gain from sharing one fold.
-    pub fn of(&mut self, graph: &Graph, asset: AssetId, interrupt: &Interrupt) -> Result<Condition, Interrupted> {
-        if self.has_surveyed {
-            return self.fold.value(graph, asset, interrupt);
-        }
-        let short = self.fold.value(graph, asset, &Interrupt::at_once());
-        short.or_else(|_| self.survey(graph, asset, interrupt).inspect(|_| self.has_surveyed = true))
-    }
-
-    /// Looks for trouble with a plain walk, which is many times quicker than the fold, and folds only where it has been.
-    fn survey(&self, graph: &Graph, asset: AssetId, interrupt: &Interrupt) -> Result<Condition, Interrupted> {
-        let (rule, mut mended) = (Staleness { now: self.now, touched: None }, Vec::new());
-        for level in walk(&Everything(graph, Direction::Upstream), &[asset], interrupt, |_| true)?.levels {
-            for source in level.into_iter().filter(|source| may_spread_trouble(&graph.pulse(*source), self.now)) {
-                if rule.apply(graph, source, Condition::default()).health >= Health::Stale {
-                    return Ok(rule.apply(graph, asset, Condition::of(Health::Stale)));
-                }
-                mended.push(source);
-            }
-        }
-        let touched = Some(reached_by(graph, &mended, interrupt)?);
-        Fold::new(Staleness { touched, ..rule }).value(graph, asset, interrupt)
     }
 }

@@ -62,7 +62,7 @@ pub struct Spread<'a> {
     direction: Direction,
     /// A change to a whole asset never narrows to columns.
     with_columns: bool,
-    /// For each asset met, its neighbours across edges that have no column lineage.
+    /// For each asset met, its neighbours across edges whose column lineage is missing or only known in part.
     opaque: RefCell<FxHashMap<AssetId, Box<[AssetId]>>>,
 }
 
@@ -107,9 +107,11 @@ impl<'a> Spread<'a> {
     }
 
     fn across_gaps(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
+        let is_gap =
+            |from, to| from != to && (lacks_column_lineage(self.graph, from, to) || self.graph.is_blind_hop(from, to));
         let is_opaque = |next: &AssetId| match self.direction {
-            Direction::Downstream => *next != asset && lacks_column_lineage(self.graph, asset, *next),
-            Direction::Upstream => *next != asset && lacks_column_lineage(self.graph, *next, asset),
+            Direction::Downstream => is_gap(asset, *next),
+            Direction::Upstream => is_gap(*next, asset),
         };
         let find = || self.graph.next_assets(asset, self.direction).iter().copied().filter(is_opaque).collect();
         self.opaque.borrow_mut().entry(asset).or_insert_with(find).iter().copied().for_each(visit);
@@ -134,7 +136,7 @@ impl Terrain for Spread<'_> {
     }
 }
 
-/// Whether nothing says which columns of `from` reach `to`.
+/// Whether no column of `from` is known to reach `to`.
 pub fn lacks_column_lineage(graph: &Graph, from: AssetId, to: AssetId) -> bool {
     !graph.edge_flows(from, to).any(|flow| match flow {
         EdgeFlow::Reported { flow, .. } => flow.links().any(|link| graph.place(link.from).0 == from),

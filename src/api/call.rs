@@ -30,6 +30,8 @@ pub struct Call {
     /// The newest revision that the reply reflects.
     revision: AtomicU64,
     overloaded: AtomicBool,
+    deadline: Instant,
+    /// Spent so far.
     objects: AtomicUsize,
     interrupt: Mutex<Arc<Interrupt>>,
     /// An operation does its long work one piece at a time, so that it cannot fill the line by itself.
@@ -49,6 +51,15 @@ impl Drop for StopOnDrop {
 
 impl Call {
     pub fn new(service: &Arc<Service>, rights: &Arc<Rights>) -> Arc<Self> {
+        Self::within(service, rights, Instant::now() + service.config.limits.time, 0)
+    }
+
+    /// The next operation of a batch. It has what is left of the request's time and objects.
+    pub fn next(&self) -> Arc<Self> {
+        Self::within(&self.service, &self.rights, self.deadline, self.objects.load(Ordering::Relaxed))
+    }
+
+    fn within(service: &Arc<Service>, rights: &Arc<Rights>, deadline: Instant, objects: usize) -> Arc<Self> {
         let view = service.engine.view(rights);
         Arc::new(Self {
             service: service.clone(),
@@ -57,8 +68,9 @@ impl Call {
             view,
             last_event: Mutex::default(),
             overloaded: AtomicBool::new(false),
-            objects: AtomicUsize::new(0),
-            interrupt: Mutex::new(Arc::new(Interrupt::at(Instant::now() + service.config.limits.time))),
+            deadline,
+            objects: AtomicUsize::new(objects),
+            interrupt: Mutex::new(Arc::new(Interrupt::at(deadline))),
             turn: tokio::sync::Mutex::default(),
             gave_way_at: Mutex::new(Instant::now()),
         })
@@ -79,6 +91,10 @@ impl Call {
     pub fn renew(&self) {
         self.objects.store(0, Ordering::Relaxed);
         *self.interrupt.lock() = Arc::new(Interrupt::at(Instant::now() + self.service.config.limits.time));
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
     }
 
     pub fn revision(&self) -> u64 {
@@ -188,7 +204,9 @@ impl Call {
             ctx.field().selection_set().filter(|field| field.name() != "pageInfo").map(weight).sum::<usize>()
                 / FIELDS_AN_OBJECT
         };
-        let cost = if items > 4 { items.saturating_mul(each()) } else { items };
+        // A page may be only counted. Any other list gives its items, however little is asked of them.
+        let is_page = || ctx.field().selection_set().any(|field| matches!(field.name(), "totalCount" | "pageInfo"));
+        let cost = if items > 4 { items.saturating_mul(each().max(usize::from(!is_page()))) } else { items };
         let most = self.service.config.limits.objects;
         if self.objects.fetch_add(cost, Ordering::Relaxed).saturating_add(cost) > most {
             return Err(error(

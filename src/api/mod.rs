@@ -59,7 +59,7 @@ impl Service {
             workers: Arc::new(Semaphore::new(cores.max(2))),
             waiting: Semaphore::new(config.limits.queue),
             bodies: Arc::new(Semaphore::new(
-                config.limits.bodies_bytes.max(config.limits.body_bytes).div_ceil(1 << 10),
+                config.limits.in_flight_bytes.max(config.limits.body_bytes).div_ceil(1 << 10),
             )),
             phase: Mutex::new(Phase::Starting),
             stopping: watch::Sender::new(false),

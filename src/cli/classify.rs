@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::client::{Client, Needs, items, text};
-use super::output::tell;
+use super::output::{Format, print_json, tell};
 use super::{Options, Status};
 
 #[derive(Args)]
@@ -41,6 +41,9 @@ impl Classify {
         let done = Client::connect(options, Needs::Data)?.call(&document, variables)?["done"].take();
         if let Some(error) = items(&done["userErrors"]).next() {
             bail!("{}", text(&error["message"]));
+        }
+        if options.format == Format::Json {
+            return print_json(&json!({ "revision": done["revision"] }));
         }
         tell(
             "done",

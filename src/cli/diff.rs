@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::change_filter::ChangeFilter;
 use super::client::{Client, Needs, text};
-use super::output::{Format, Table, print_json, tell, to_the_second, words};
+use super::output::{Table, tell, to_the_second, words};
 use super::{Options, Status};
 use crate::model::counted;
 
@@ -34,15 +34,12 @@ impl Diff {
         let filter = self.filter.to_input();
         let changes =
             client.all(DIFF, json!({ "from": self.from, "to": self.to, "filter": filter }), "/diff", "nodes")?;
-        if options.format == Format::Json {
-            return print_json(&changes);
-        }
-        let mut table = Table::new(&["at", "actor", "kind", "change"]);
+        let mut table = Table::new(&["at", "actor", "kind", "summary"]);
         for change in &changes {
             let (actor, summary) = (text(&change["actor"]).into(), text(&change["summary"]).into());
             table.push(vec![to_the_second(&change["at"]), actor, words(&change["kind"]), summary]);
         }
-        table.print(options.format)?;
+        table.print_or_json(options.format, &changes)?;
         tell("note", &counted(changes.len(), "net change"));
         Ok(Status::Done)
     }

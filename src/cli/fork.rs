@@ -16,7 +16,7 @@ fragment branch on Branch {
   upstream { gaps { nodes { message line task { name } } } }
   steps {
     asset { name } column { name } sources { name fullName } transform expression shared
-    task { name } since { number author at }
+    task { name } taskVersion { number author at }
   }
 }";
 
@@ -82,14 +82,14 @@ fn action(step: &Value) -> String {
 
 /// `orders.sql v2, by ana, 2025-03-01`
 fn history(step: &Value) -> String {
-    let (task, since) = (text(&step["task"]["name"]), &step["since"]);
+    let (task, since) = (text(&step["task"]["name"]), &step["taskVersion"]);
     let Some(number) = since["number"].as_u64() else { return task.into() };
     let author = since["author"].as_str().map(|author| format!(", by {author}")).unwrap_or_default();
     format!("{task} v{number}{author}, {}", text(&since["at"]).get(..10).unwrap_or_default())
 }
 
 fn rows(branches: [&Value; 2]) -> Table {
-    let mut table = Table::new(&["branch", "asset", "step", "in both", "since"]);
+    let mut table = Table::new(&["branch", "asset", "step", "in_both", "since"]);
     for (side, branch) in ["A", "B"].into_iter().zip(branches) {
         for step in items(&branch["steps"]) {
             let shared = if step["shared"] == true { "yes" } else { "no" };

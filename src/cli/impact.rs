@@ -45,7 +45,7 @@ pub struct Impact {
     #[arg(long, value_name = "VERSION")]
     to: Option<String>,
     /// The most assets and tasks to show
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, value_name = "N", default_value_t = 100)]
     limit: u16,
     /// Read the graph as it was at this time or revision, or this long ago
     #[arg(long, value_name = "MOMENT", value_parser = super::moment, conflicts_with = "to")]

@@ -240,11 +240,19 @@ impl Options {
     }
 }
 
+/// A reader that has left, as `head` does, is no failure, and must not cost the command its finding.
 fn print(text: &str) -> anyhow::Result<Status> {
+    match print_while_read(text) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(Status::Done),
+    }
+}
+
+/// For output that has no end, which must stop when its reader leaves.
+fn print_while_read(text: &str) -> std::io::Result<()> {
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(text.as_bytes())?;
-    stdout.flush()?;
-    Ok(Status::Done)
+    stdout.flush()
 }
 
 /// A text file however it was saved; standard input for `-` or no path.
@@ -254,7 +262,7 @@ fn read_text(path: Option<&Path>) -> anyhow::Result<String> {
         Some(path) => bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,
         None => _ = std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?,
     }
-    Ok(crate::ingest::decode_text(&bytes).into_owned())
+    Ok(crate::model::decode_text(&bytes).into_owned())
 }
 
 /// Reads a time, or a length of time such as `30d` that reaches back from now.

@@ -23,7 +23,7 @@ enum Grouping {
 #[derive(Args)]
 pub struct Overview {
     /// What gathers assets into a group
-    #[arg(long, value_enum, default_value_t = Grouping::Schema)]
+    #[arg(long, value_enum, value_name = "GROUPING", default_value_t = Grouping::Schema)]
     by: Grouping,
     /// Only assets that match, such as 'shop.*'
     #[arg(long)]
@@ -89,7 +89,10 @@ fn drawing(groups: &[Value], edges: &[Value]) -> Drawing {
         ..Edge::default()
     };
     Drawing {
-        nodes: groups.iter().map(|group| Node { name: name(group), kind: size(group), ..Node::default() }).collect(),
+        nodes: groups
+            .iter()
+            .map(|group| Node { name: name(group), remark: Some(size(group)), ..Node::default() })
+            .collect(),
         edges: edges.iter().map(edge).collect(),
     }
 }

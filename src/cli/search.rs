@@ -25,7 +25,7 @@ pub struct Search {
     #[arg(required = true)]
     text: Vec<String>,
     /// The most results to show
-    #[arg(long, default_value_t = 20)]
+    #[arg(long, value_name = "N", default_value_t = 20)]
     limit: u16,
 }
 
@@ -35,7 +35,7 @@ impl Search {
         let found = client.call(SEARCH, json!({ "text": self.text.join(" "), "first": self.limit }))?["search"].take();
         let mut table = Table::new(&["name", "kind", "about"]);
         items(&found["nodes"]).for_each(|node| table.push(row(node)));
-        table.print(options.format)?;
+        table.print_or_json(options.format, &found["nodes"])?;
         match found["totalCount"].as_u64().unwrap_or_default() {
             0 => tell("note", "nothing matches"),
             total if total > u64::from(self.limit) => tell("note", &format!("{total} match; --limit shows more")),

@@ -36,7 +36,7 @@ pub struct Serve {
     #[arg(long, env = "LINEAGE_LOG_FORMAT", value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT")]
     log_format: LogFormat,
     /// After SIGTERM, how long to go on serving while /readyz says no, so that a load balancer can notice
-    #[arg(long, env = "LINEAGE_STOP_DELAY", default_value = "0s", value_parser = parse_duration, value_name = "TIME")]
+    #[arg(long, env = "LINEAGE_STOP_DELAY", default_value = "0s", value_parser = parse_duration, value_name = "DURATION")]
     stop_delay: Duration,
 }
 

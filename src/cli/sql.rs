@@ -124,7 +124,7 @@ fn batch(file: Option<&Path>) -> anyhow::Result<Status> {
     let (mut input, mut output, mut line) =
         (BufReader::new(super::import::decoded(input)?), BufWriter::new(std::io::stdout().lock()), Vec::new());
     while input.read_until(b'\n', &mut line)? > 0 {
-        let case = crate::ingest::decode_text(&line);
+        let case = crate::model::decode_text(&line);
         if !case.trim().is_empty() {
             writeln!(output, "{}", sql::batch::answer(&case))?;
         }

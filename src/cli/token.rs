@@ -12,7 +12,7 @@ use crate::store::Access;
 
 #[derive(Args)]
 pub struct Token {
-    /// Who it is for, as the feed of changes will name them [default: admin, or user]
+    /// Who it is for, as the feed of changes will name them [default: admin with --admin, else user]
     #[arg(long)]
     subject: Option<String>,
     /// A group whose grants apply; give it once for each
@@ -22,7 +22,7 @@ pub struct Token {
     #[arg(long)]
     admin: bool,
     /// How long it works
-    #[arg(long, default_value = "30d", value_parser = parse_duration)]
+    #[arg(long, default_value = "30d", value_name = "DURATION", value_parser = parse_duration)]
     ttl: Duration,
     /// Instead, print the id that revokes this token; - reads it from standard input
     #[arg(long, value_name = "TOKEN", conflicts_with_all = ["subject", "groups", "admin", "ttl"])]

@@ -52,9 +52,10 @@ impl Level {
 }
 
 pub(super) fn node(value: &Value, depth: u64) -> Node {
-    let kind = if value["kind"].is_null() { text(&value["dataType"]).to_owned() } else { words(&value["kind"]) };
-    let title = Some(text(&value["title"])).filter(|_| value["title"] != value["object"]).map(String::from);
-    Node { name: text(&value["name"]).into(), kind, title, depth }
+    let [kind, data_type] = ["kind", "dataType"].map(|field| value[field].as_str().map(String::from));
+    let remark = kind.as_ref().filter(|kind| *kind != "TABLE").map(|_| words(&value["kind"])).or(data_type.clone());
+    let title = value["title"].as_str().filter(|_| value["title"] != value["object"]).map(String::from);
+    Node { name: text(&value["name"]).into(), kind, data_type, remark, title, depth }
 }
 
 pub(super) fn edge(value: &Value) -> Edge {

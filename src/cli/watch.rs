@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::change_filter::ChangeFilter;
 use super::client::{Client, Needs, check_errors, items, text};
 use super::output::{Format, csv_line, plain, tell};
-use super::{Options, Status, print};
+use super::{Options, Status, print_while_read};
 
 const CHANGES: &str = "subscription($after: String, $filter: ChangeFilter, $owner: String, $owned: Boolean!) {
   lineageChanged(after: $after, filter: $filter) {
@@ -18,7 +18,8 @@ const CHANGES: &str = "subscription($after: String, $filter: ChangeFilter, $owne
     affectedAssets(owner: $owner, first: 5) @include(if: $owned) { totalCount nodes { name } }
   }
 }";
-const CSV_COLUMNS: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "assetName", "fromName", "taskName"];
+const CSV_HEADER: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "asset", "from", "task"];
+const CSV_FIELDS: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "assetName", "fromName", "taskName"];
 /// How long a server may be away before the command gives up.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -41,7 +42,7 @@ impl Watch {
         };
         let (filter, owner) = (self.filter.to_input(), self.filter.upstream_of_owner);
         if options.format == Format::Csv {
-            print(&csv_line(CSV_COLUMNS))?;
+            print_while_read(&csv_line(CSV_HEADER))?;
         }
         let mut lost_at = None::<Instant>;
         loop {
@@ -78,9 +79,9 @@ fn follow(events: impl BufRead, format: Format, after: &mut String) -> anyhow::R
         check_errors(&event)?;
         let change = &event["data"]["lineageChanged"];
         let field = |name: &str| text(&change[name]);
-        print(&match format {
+        print_while_read(&match format {
             Format::Json => format!("{change}\n"),
-            Format::Csv => csv_line(CSV_COLUMNS.map(field)),
+            Format::Csv => csv_line(CSV_FIELDS.map(field)),
             _ => {
                 let time = field("at").get(..19).unwrap_or_default();
                 format!(

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::change_filter::ChangeFilter;
 use super::client::{Client, Needs, items, text};
-use super::output::{Format, Table, print_json, tell, words};
+use super::output::{Format, Table, tell, words};
 use super::{Options, Status, print, read_text};
 
 const LIST: &str = "{ webhooks {
-  name destination format paused viewer { subject groups admin }
+  name destination shape paused viewer { subject groups admin }
   filter { kinds pattern upstreamOf downstreamOf owner upstreamOfOwner }
   cursor delivered lastDeliveredAt failures lastError lastErrorAt retryAt
 } }";
@@ -101,7 +101,7 @@ impl Set {
         Ok(json!({
             "name": self.name,
             "url": url,
-            "format": self.shape.map(|shape| shape.to_uppercase()),
+            "shape": self.shape.map(|shape| shape.to_uppercase()),
             "viewer": has_viewer.then(|| json!({ "subject": subject, "groups": self.groups, "admin": self.admin })),
             "filter": (self.all_changes || self.filter != ChangeFilter::default()).then(|| self.filter.to_input()),
             "after": self.after,
@@ -112,10 +112,7 @@ impl Set {
 
 fn list(client: &Client, format: Format) -> anyhow::Result<Status> {
     let webhooks = client.call(LIST, json!({}))?["webhooks"].take();
-    if format == Format::Json {
-        return print_json(&webhooks);
-    }
-    let mut table = Table::new(&["name", "destination", "shape", "state", "delivered", "cursor", "last error"]);
+    let mut table = Table::new(&["name", "destination", "shape", "state", "delivered", "cursor", "last_error"]);
     for webhook in items(&webhooks) {
         let field = |name: &str| text(&webhook[name]).to_owned();
         let state = match (webhook["paused"] == true, webhook["failures"].as_u64().unwrap_or_default()) {
@@ -124,7 +121,7 @@ fn list(client: &Client, format: Format) -> anyhow::Result<Status> {
             (false, failures) => format!("failing ({failures})"),
         };
         let error = field("lastErrorAt").get(..19).map(|at| format!("{at}Z {}", field("lastError")));
-        let (shape, delivered) = (words(&webhook["format"]), webhook["delivered"].to_string());
+        let (shape, delivered) = (words(&webhook["shape"]), webhook["delivered"].to_string());
         table.push(vec![
             field("name"),
             field("destination"),
@@ -138,5 +135,5 @@ fn list(client: &Client, format: Format) -> anyhow::Result<Status> {
     if webhooks[0].is_null() {
         tell("note", "there are no webhooks; `lineage webhook set` makes one");
     }
-    table.print(format)
+    table.print_or_json(format, &webhooks)
 }

@@ -31,7 +31,7 @@ pub struct Why {
     #[arg(long, value_name = "TIME", value_parser = super::time_or_ago)]
     since: Option<String>,
     /// The most causes to show
-    #[arg(long, default_value_t = 10)]
+    #[arg(long, value_name = "N", default_value_t = 10)]
     limit: u16,
     /// Read the graph as it was at this time or revision, or this long ago
     #[arg(long, value_name = "MOMENT", value_parser = super::moment)]

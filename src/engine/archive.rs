@@ -12,6 +12,7 @@ use super::history;
 use crate::access::{Archive, Horizon, ReadError};
 use crate::graph::{Delta, Interrupt};
 use crate::model::{CodeKey, Revision, Run, RunKey, TaskId, Timestamp};
+use crate::plan::Runs;
 use crate::store::{Store, StoreError};
 
 const RECENT_CHANGES: usize = 50_000;
@@ -69,27 +70,21 @@ impl StoreArchive {
         }
     }
 
-    pub fn stored_run(&self, task: TaskId, run: RunKey) -> Result<Option<Run>, StoreError> {
-        self.store.get(&codec::run_key(task, run))?.map(|bytes| codec::decode("a run", &bytes)).transpose()
+    /// Those that are stored.
+    pub fn stored_runs(&self, wanted: &[(TaskId, RunKey)]) -> Result<Runs, StoreError> {
+        let keys: Vec<_> = wanted.iter().map(|(task, run)| codec::run_key(*task, *run)).collect();
+        let found = wanted.iter().zip(self.store.get_many(&keys)?).filter_map(|(key, bytes)| Some((*key, bytes?)));
+        found.map(|(key, bytes)| Ok((key, codec::decode("a run", &bytes)?))).collect()
     }
 }
 
 impl Archive for StoreArchive {
     fn run(&self, task: TaskId, run: RunKey) -> Result<Option<Run>, ReadError> {
-        Ok(self.stored_run(task, run)?)
+        Ok(self.stored_runs(&[(task, run)])?.into_values().next())
     }
 
     fn runs(&self, task: TaskId) -> Result<Vec<Run>, ReadError> {
-        let mut runs = Vec::new();
-        self.store.scan(
-            &codec::run_key(task, RunKey(0)),
-            &codec::run_key(TaskId(task.0 + 1), RunKey(0)),
-            &mut |_, bytes| {
-                runs.push(codec::decode("a run", bytes)?);
-                Ok(ControlFlow::Continue(()))
-            },
-        )?;
-        Ok(runs)
+        Ok(codec::runs_of(&*self.store, task)?)
     }
 
     fn code(&self, task: TaskId, code: CodeKey) -> Result<Option<String>, ReadError> {

@@ -9,7 +9,7 @@ use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 
 use super::codec::{self, FORMAT, Meta, Space};
-use super::{Engine, load};
+use super::{Engine, header};
 use crate::store::{Store, StoreError, Upkeep, entries};
 
 /// The format version follows, and ends the line.
@@ -90,7 +90,7 @@ impl<R: Read + Seek> Backup<R> {
 
 /// A server may have been started on it, but nothing was written.
 fn is_unused(store: &dyn Store) -> Result<bool, StoreError> {
-    let mut is_unused = !load::is_set_up(store)? || Meta::Revision.read(store)? == Some(0u64);
+    let mut is_unused = !header::is_set_up(store)? || Meta::Revision.read(store)? == Some(0u64);
     Space::Webhook.scan(store, |_, _| {
         is_unused = false;
         Ok(())
@@ -100,6 +100,6 @@ fn is_unused(store: &dyn Store) -> Result<bool, StoreError> {
 
 /// Returns the bytes that the store took before and after.
 pub fn compact(store: Box<dyn Upkeep>) -> Result<(u64, u64), StoreError> {
-    load::is_set_up(&*store)?;
+    header::is_set_up(&*store)?;
     store.compact()
 }

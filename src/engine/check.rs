@@ -7,11 +7,12 @@ use arcstr::ArcStr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Engine;
-use super::refresh::{records, upstream_first};
+use super::analyser::{Analyser, analyse_report, records};
+use super::refresh::upstream_first;
 use crate::access::{Archive, Check, KnownColumns, ReadError, Rights, View};
+use crate::analysis::check::{Made, Reading};
 use crate::analysis::check::{Scripts, Side, Trial, Users, judge};
 use crate::graph::{Delta, Graph, Interrupt, Records};
-use crate::ingest::sql::{Analyser, Made, Reading, analyse_report};
 use crate::model::{
     Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Origin, Refusal, RefusalCode, Report, Script,
     Step, Sym, TaskId, TaskName, TaskReport, Timestamp, fold, quoted,
@@ -249,10 +250,7 @@ impl Drafting<'_> {
         let graph = self.trial.draft.clone();
         for (claim, script) in scripts(&graph, task).into_iter().filter(|(it, _)| needs_analysis(&*graph, it)) {
             let Some(code) = self.code_of(task, script)? else { continue };
-            let (all, outputs) = (records(&graph, &claim.shape.datasets()), records(&graph, &claim.shape.writes));
-            let analysis =
-                self.analyser(Side::After, task, script).analyse_again(&code, script, claim.at, &all, &outputs);
-            let step = Step::Reanalysis { task, shape: claim.shape.clone(), analysis: Box::new(analysis) };
+            let step = self.analyser(Side::After, task, script).analyse_again(&graph, task, claim, script, &code);
             self.apply_for(task, &claim.origin, &script.submitter, vec![step]);
         }
         Ok(())

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::graph::Delta;
-use crate::model::{Asset, AssetId, CodeKey, ColumnLineage, RunKey, Sym, Task, TaskId};
+use crate::model::{Asset, AssetId, CodeKey, ColumnLineage, Run, RunKey, Sym, Task, TaskId};
 use crate::store::{Entry, Store, StoreError};
 
 /// Rises with every change to what is stored.
@@ -58,12 +58,26 @@ pub fn run_key(task: TaskId, run: RunKey) -> Vec<u8> {
     Space::Run.key(&[&task.0.to_be_bytes(), &run.0.to_be_bytes()])
 }
 
-pub fn task_of_run(key: &[u8]) -> Option<TaskId> {
+/// For the key of a run or of code.
+pub fn task_of_key(key: &[u8]) -> Option<TaskId> {
     Some(TaskId(u32::from_be_bytes(*key.get(1..)?.first_chunk()?)))
 }
 
 pub fn code_key(task: TaskId, code: CodeKey) -> Vec<u8> {
     Space::Code.key(&[&task.0.to_be_bytes(), &code.0.to_be_bytes()])
+}
+
+pub fn owner_of_code(key: &[u8]) -> Option<(TaskId, CodeKey)> {
+    Some((task_of_key(key)?, CodeKey(u64::from_be_bytes(*key.last_chunk()?))))
+}
+
+pub fn runs_of(store: &dyn Store, task: TaskId) -> Result<Vec<Run>, StoreError> {
+    let mut runs = Vec::new();
+    store.scan(&run_key(task, RunKey(0)), &run_key(TaskId(task.0 + 1), RunKey(0)), &mut |_, bytes| {
+        runs.push(decode("a run", bytes)?);
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(runs)
 }
 
 /// The single values of a store.

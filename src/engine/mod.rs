@@ -3,15 +3,19 @@
 //! A write is stored, then published, then acknowledged: once it is acknowledged it is on disk, and the next read
 //! sees it. Readers never wait for the writer.
 
+mod analyser;
 mod archive;
 pub mod backup;
 mod check;
 mod codec;
+mod header;
 mod history;
 mod load;
+mod news;
 mod refresh;
 mod rehearsal;
 mod replica;
+mod retention;
 mod webhooks;
 mod writer;
 
@@ -27,14 +31,13 @@ use tokio::sync::{oneshot, watch};
 
 use self::archive::StoreArchive;
 pub use self::codec::FORMAT;
+pub use self::header::signing_key;
 use self::load::Loaded;
-pub use self::load::signing_key;
 use self::replica::Replica;
 use self::writer::{Job, Order, Writer};
 use crate::access::{ChangeReader, Grant, Grants, IdCipher, Rights, Sources, View};
 use crate::config::Config;
 use crate::graph::Graph;
-use crate::ingest;
 use crate::metrics::{Counted, METRICS};
 use crate::model::{Actor, Added, Finding, Refusal, Report, TaskId};
 use crate::store::{Store, StoreError};
@@ -171,9 +174,9 @@ impl Engine {
         mut reports: Vec<Report>,
     ) -> Result<Vec<Outcome>, Unavailable> {
         let view = self.view(rights);
-        if reports.iter().any(|report| ingest::sql::awaits_analysis(&view, report)) {
+        if reports.iter().any(|report| analyser::awaits_analysis(&view, report)) {
             let analyse = move || {
-                reports.iter_mut().for_each(|report| ingest::sql::analyse_report(&view, report));
+                reports.iter_mut().for_each(|report| analyser::analyse_report(&view, report));
                 reports
             };
             reports =

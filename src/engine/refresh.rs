@@ -6,11 +6,11 @@ use std::sync::Arc;
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
+use super::analyser::Analyser;
 use super::{Engine, Unavailable};
 use crate::access::{Archive, Rights, View};
 use crate::graph::{Graph, Records};
-use crate::ingest::sql::Analyser;
-use crate::model::{Asset, AssetId, Claim, Finding, Report, Step, TaskId, into_set};
+use crate::model::{Claim, Finding, Report, TaskId, into_set};
 use crate::plan::needs_analysis;
 
 /// Each round settles at least one more hop. SQL that feeds on itself could go on for ever.
@@ -27,11 +27,6 @@ fn stale_claims(graph: &Graph, task: TaskId) -> impl Iterator<Item = &Claim> {
 /// A write's own SQL may have been analysed again since, with more columns known.
 pub(super) fn drop_mended_gaps(graph: &Graph, findings: &mut Vec<Finding>) {
     findings.retain(|finding| finding.task.is_none_or(|task| graph.task(task).gaps().contains(&&finding.diagnostic)));
-}
-
-/// The assets that these are today.
-pub(super) fn records<'a>(graph: &'a Graph, ids: &[AssetId]) -> Vec<&'a Asset> {
-    ids.iter().map(|id| graph.asset(graph.surviving(*id))).collect()
 }
 
 /// Writers before their readers, so that one round carries new columns down a whole chain.
@@ -94,9 +89,7 @@ impl Engine {
                         self.shared.sources.clone(),
                     ))
                 });
-                let (all, outputs) = (records(&graph, &claim.shape.datasets()), records(&graph, &claim.shape.writes));
-                let analysis = analyser.analyse_again(&code, script, claim.at, &all, &outputs);
-                let step = Step::Reanalysis { task, shape: claim.shape.clone(), analysis: Box::new(analysis) };
+                let step = analyser.analyse_again(&graph, task, claim, script, &code);
                 let report =
                     Report { origin: claim.origin.clone(), actor: script.submitter.clone(), steps: vec![step] };
                 reports.push((report, analyser.rights().clone()));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::Engine;
-use super::load::{self, Loaded};
+use super::load::Loaded;
+use super::{Engine, header};
 use crate::config::Config;
 use crate::graph::Graph;
 use crate::model::Timestamp;
@@ -61,7 +61,7 @@ impl Turn for &Overlay {
 impl Engine {
     /// Starts from the present graph, and applies every rule as this engine would. Nothing of it outlives it.
     pub fn rehearsal(&self, config: &Config) -> Result<Arc<Self>, StoreError> {
-        let id_secret = load::random()?;
+        let id_secret = header::random()?;
         let overlay = Overlay { real: self.shared.archive.store.clone(), written: RwLock::default() };
         let graph = Graph::clone(&self.shared.graph.load());
         Self::start(Arc::new(overlay), config, Loaded { graph, id_secret, clock: Timestamp::NEVER, version: 0 })

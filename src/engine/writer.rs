@@ -6,19 +6,22 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
 use tokio::sync::oneshot;
 
 use super::codec::{self, Meta, Space};
-use super::load::News;
+use super::news::News;
 use super::{Outcome, Shared, Unavailable, Written, refresh};
 use crate::access::Rights;
 use crate::graph::{Delta, Graph, Records};
-use crate::model::{Added, AssetId, Report, Revision, Step, TaskId, Timestamp};
+use crate::model::{Added, AssetId, Report, Revision, RunKey, Step, TaskId, Timestamp};
 use crate::plan::{self, Authority, Commit, Rules, Runs};
 use crate::store::{Batch, StoreError, Turn};
 
 /// A group takes no more jobs once planning it has taken this long, so that its first job is not kept waiting.
 const LONGEST_GROUP: Duration = Duration::from_millis(50);
+/// Waiting jobs are taken until they have this many steps, and the store is asked for all their runs at once.
+const STEPS_PER_WAVE: usize = 256;
 
 /// The outcomes, and whether they left any SQL out of date.
 type Reply = Result<(Vec<Outcome>, bool), Unavailable>;
@@ -26,6 +29,12 @@ type Reply = Result<(Vec<Outcome>, bool), Unavailable>;
 pub(super) struct Job {
     pub reports: Vec<(Report, Arc<Rights>)>,
     pub reply: oneshot::Sender<Reply>,
+}
+
+impl Job {
+    fn steps(&self) -> usize {
+        self.reports.iter().map(|(report, _)| report.steps.len()).sum::<usize>().max(1)
+    }
 }
 
 pub(super) enum Order {
@@ -40,7 +49,9 @@ pub(super) enum Order {
 struct Group {
     assets: BTreeSet<AssetId>,
     tasks: BTreeSet<TaskId>,
-    runs: Runs,
+    runs: FxHashSet<(TaskId, RunKey)>,
+    /// Those as they are now, and the stored runs that the group's reports name.
+    known_runs: Runs,
     batch: Batch,
     revisions: Vec<Arc<Revision>>,
     stale: Vec<TaskId>,
@@ -84,11 +95,13 @@ impl Writer {
                 writer.catch_up()?;
             }
             let (started, mut replies) = (Instant::now(), Vec::new());
-            while let Some(job) = jobs.get(replies.len()) {
-                let stale_before = writer.group.stale.len();
-                replies.push((writer.apply_all(&job.reports)?, writer.group.stale.len() > stale_before));
+            writer.take_wave(queue, &mut jobs, 0);
+            while replies.len() < jobs.len() {
+                let wave = &jobs[replies.len()..];
+                writer.recall_runs(wave)?;
+                replies.extend(wave.iter().map(|job| writer.apply_all(job)));
                 if started.elapsed() < LONGEST_GROUP {
-                    jobs.extend(writer.next_job(queue));
+                    writer.take_wave(queue, &mut jobs, replies.len());
                 }
             }
             writer.commit(turn).map(|()| replies)
@@ -96,6 +109,17 @@ impl Writer {
         match done {
             Ok(replies) => jobs.into_iter().zip(replies).for_each(|(job, reply)| _ = job.reply.send(Ok(reply))),
             Err(why) => jobs.into_iter().for_each(|job| _ = job.reply.send(Err(Unavailable::Failed(why.clone())))),
+        }
+    }
+
+    /// Adds waiting jobs to those from `first` on.
+    fn take_wave(&mut self, queue: &Receiver<Order>, jobs: &mut Vec<Job>, first: usize) {
+        let mut steps: usize = jobs[first..].iter().map(Job::steps).sum();
+        while steps < STEPS_PER_WAVE
+            && let Some(job) = self.next_job(queue)
+        {
+            steps += job.steps();
+            jobs.push(job);
         }
     }
 
@@ -145,7 +169,8 @@ impl Writer {
             let affected = self.affected_tasks(revision, &news.delta);
             self.graph.apply(&news.delta);
             self.graph.revision = revision;
-            self.publish(&news.revisions, refresh::stale_among(&self.graph, affected));
+            let tasks = news.delta.tasks.iter().map(|(id, _)| *id);
+            self.publish(&news.revisions, tasks, refresh::stale_among(&self.graph, affected));
         }
         if news.webhooks_edited {
             self.shared.webhook_duty.send_replace(());
@@ -154,24 +179,28 @@ impl Writer {
         Ok(())
     }
 
-    fn apply_all(&mut self, reports: &[(Report, Arc<Rights>)]) -> Result<Vec<Outcome>, StoreError> {
-        reports.iter().map(|(report, rights)| self.apply(report, rights)).collect()
+    /// A task that the graph does not know yet has no stored runs.
+    fn recall_runs(&mut self, jobs: &[Job]) -> Result<(), StoreError> {
+        let reports = jobs.iter().flat_map(|job| &job.reports);
+        let named = reports.flat_map(|(report, _)| plan::runs_named(&self.graph, report));
+        let unknown: Vec<_> = named.filter(|key| !self.group.known_runs.contains_key(key)).collect();
+        self.group.known_runs.extend(self.shared.archive.stored_runs(&unknown)?);
+        Ok(())
     }
 
-    fn apply(&mut self, report: &Report, rights: &Rights) -> Result<Outcome, StoreError> {
+    fn apply_all(&mut self, job: &Job) -> (Vec<Outcome>, bool) {
+        let stale_before = self.group.stale.len();
+        let outcomes = job.reports.iter().map(|(report, rights)| self.apply(report, rights)).collect();
+        (outcomes, self.group.stale.len() > stale_before)
+    }
+
+    fn apply(&mut self, report: &Report, rights: &Rights) -> Outcome {
         // Of two reports without a time of their own, the later must win.
         self.clock = Timestamp::now().max(self.clock.next());
-        let mut runs = Runs::default();
-        for (task, key) in plan::runs_named(&self.graph, report) {
-            let known = match self.group.runs.get(&(task, key)) {
-                Some(run) => Some(run.clone()),
-                None => self.shared.archive.stored_run(task, key)?,
-            };
-            runs.extend(known.map(|run| ((task, key), run)));
-        }
+        let runs = &self.group.known_runs;
         let context =
-            plan::Context { graph: &self.graph, rules: &self.rules, authority: rights, runs: &runs, now: self.clock };
-        Ok(plan::plan(&context, report).map(|mut commit| {
+            plan::Context { graph: &self.graph, rules: &self.rules, authority: rights, runs, now: self.clock };
+        plan::plan(&context, report).map(|mut commit| {
             let (findings, revisions_before) = (std::mem::take(&mut commit.findings), self.group.revisions.len());
             if !commit.is_empty() {
                 self.add(report, commit);
@@ -179,7 +208,7 @@ impl Writer {
             let changes = self.group.revisions.get(revisions_before).map_or(&[][..], |revision| &revision.changes);
             let added = Added::among(changes, |id| rights.may_read(self.graph.asset(id)));
             Written { revision: self.graph.revision, findings, added }
-        }))
+        })
     }
 
     fn add(&mut self, report: &Report, Commit { delta, runs, code, .. }: Commit) {
@@ -192,7 +221,8 @@ impl Writer {
         group.stale.extend(refresh::stale_among(&self.graph, affected));
         group.assets.extend(delta.assets.iter().map(|(id, _)| *id));
         group.tasks.extend(delta.tasks.iter().map(|(id, _)| *id));
-        group.runs.extend(runs);
+        group.runs.extend(runs.keys());
+        group.known_runs.extend(runs);
         let mut put = |key, value| group.batch.push((key, Some(value)));
         delta
             .holders
@@ -228,27 +258,34 @@ impl Writer {
     }
 
     fn commit(&mut self, turn: Box<dyn Turn + '_>) -> Result<(), StoreError> {
-        let Group { assets, tasks, runs, mut batch, revisions, stale } = std::mem::take(&mut self.group);
+        let Group { assets, tasks, runs, known_runs, mut batch, revisions, stale } = std::mem::take(&mut self.group);
         if self.graph.revision == self.shared.graph.load().revision {
             return Ok(());
         }
         let mut put = |key, value| batch.push((key, Some(value)));
         assets.into_iter().for_each(|id| put(codec::asset_key(id), codec::encode(self.graph.asset(id))));
-        tasks.into_iter().for_each(|id| put(codec::task_key(id), codec::encode_task(self.graph.task(id))));
-        runs.into_iter().for_each(|((task, key), run)| put(codec::run_key(task, key), codec::encode(&run)));
+        tasks.iter().for_each(|&id| put(codec::task_key(id), codec::encode_task(self.graph.task(id))));
+        runs.into_iter().for_each(|key| put(codec::run_key(key.0, key.1), codec::encode(&known_runs[&key])));
         batch.extend([Meta::Revision.entry(&self.graph.revision), Meta::Clock.entry(&self.clock)]);
         let version = turn.version() + 1;
         turn.commit(batch)?;
-        self.publish(&revisions, stale);
+        self.publish(&revisions, tasks.into_iter(), stale);
         self.shared.replica.reached(version);
         Ok(())
     }
 
-    fn publish(&self, revisions: &[Arc<Revision>], stale: impl IntoIterator<Item = TaskId>) {
+    /// `tasks` are those whose records were replaced.
+    fn publish(
+        &self,
+        revisions: &[Arc<Revision>],
+        tasks: impl Iterator<Item = TaskId>,
+        stale: impl IntoIterator<Item = TaskId>,
+    ) {
         self.shared.archive.remember(revisions);
-        self.shared.graph.store(Arc::new(self.graph.clone()));
+        let before = self.shared.graph.swap(Arc::new(self.graph.clone()));
         self.shared.stale.lock().extend(stale);
-        self.shared.sources.topics.announce(&self.graph, revisions);
+        let is_rewired = |id: &TaskId| before.try_task(*id).is_some_and(|old| !old.same_lineage(self.graph.task(*id)));
+        self.shared.sources.topics.announce(&self.graph, revisions, tasks.filter(is_rewired));
         self.shared.published.send_replace(self.graph.revision);
     }
 }

@@ -30,6 +30,7 @@ impl Graph {
     pub fn from_records(naming: Arc<Naming>, revision: u64, records: Delta) -> Result<Self, String> {
         let mut graph =
             Self { naming, revision, holders: Arc::new(records.holders.into_iter().collect()), ..Self::default() };
+        // A damaged id must not size a table. Moved to just past the count, it leaves a gap that is found below.
         let counts = (records.assets.len(), records.tasks.len());
         records.assets.into_iter().for_each(|(id, asset)| _ = graph.assets.set(id.index().min(counts.0), asset));
         records.tasks.into_iter().for_each(|(id, task)| _ = graph.tasks.set(id.index().min(counts.1), task));

@@ -31,7 +31,7 @@ pub use self::load::both;
 pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
 pub use self::signals::Pulse;
-pub use self::walk::{Everything, Interrupt, Interrupted, Sight, Terrain, Walk, bridged_neighbors, walk};
+pub use self::walk::{Interrupt, Interrupted, Sight, Terrain, Walk, bridged_neighbors, walk};
 use crate::model::{
     Asset, AssetId, AssetName, Bucket, Column, ColumnId, DenseId, Direction, Holder, Naming, Sym, Task, TaskId,
     TaskName, fold, same_without_case,

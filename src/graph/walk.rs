@@ -28,7 +28,7 @@ pub trait Terrain {
 }
 
 /// A graph's assets, with none hidden.
-pub struct Everything<'a>(pub &'a Graph, pub Direction);
+struct Everything<'a>(&'a Graph, Direction);
 
 impl Terrain for Everything<'_> {
     type Node = AssetId;
@@ -43,6 +43,18 @@ impl Terrain for Everything<'_> {
 
     fn next(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
         self.0.next_assets(asset, self.1).iter().copied().for_each(visit);
+    }
+}
+
+impl Graph {
+    /// These and all that lies on one side of them, hidden or not.
+    pub fn reach(
+        &self,
+        starts: &[AssetId],
+        side: Direction,
+        interrupt: &Interrupt,
+    ) -> Result<Walk<AssetId>, Interrupted> {
+        walk(&Everything(self, side), starts, interrupt, |_| true)
     }
 }
 
@@ -207,6 +219,16 @@ impl<Node: Copy> Walk<Node> {
     /// Every node with its depth, the start too.
     pub fn nodes(&self) -> impl Iterator<Item = (usize, Node)> {
         self.levels.iter().enumerate().flat_map(|(depth, level)| level.iter().map(move |node| (depth, *node)))
+    }
+
+    pub fn in_id_order(&self) -> Vec<Node>
+    where
+        Node: Ord,
+    {
+        let mut nodes = self.levels.concat();
+        // Wide levels are in order already, and this sort merges them.
+        nodes.sort();
+        nodes
     }
 }
 

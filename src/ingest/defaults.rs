@@ -42,3 +42,18 @@ pub fn identifier(part: &str, dialect: Dialect) -> String {
         _ => format!("\"{}\"", part.replace('"', "\"\"")),
     }
 }
+
+/// What a dialect takes for a name's missing catalog and schema.
+pub fn dialect_defaults(dialect: Dialect) -> (Option<&'static str>, Option<&'static str>) {
+    match dialect {
+        Dialect::Postgres | Dialect::Redshift | Dialect::Snowflake => (None, Some("public")),
+        Dialect::Mssql => (None, Some("dbo")),
+        Dialect::Duckdb => (None, Some("main")),
+        Dialect::Sqlite => (Some("sqlite"), Some("main")),
+        Dialect::Mysql => (Some("mysql"), None),
+        Dialect::Clickhouse => (Some("clickhouse"), Some("default")),
+        Dialect::Hive | Dialect::Spark => (Some("hive"), Some("default")),
+        Dialect::Databricks => (None, Some("default")),
+        Dialect::Generic | Dialect::Bigquery | Dialect::Trino | Dialect::Oracle => (None, None),
+    }
+}

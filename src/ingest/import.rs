@@ -45,7 +45,7 @@ inputs! {
         server: String, title: String, kind: Member<AssetKind>, platform: String, workspace: String, domain: String,
         description: String, owners: Vec<String>, tags: Vec<String>, tier: Member<Tier>, certified: bool,
         location: String, url: String, properties: serde_json::Value, aliases: Vec<String>, columns: Vec<Column>,
-        checks: Vec<Check>, declared: bool, dropped: bool, at: Time,
+        quality_checks: Vec<Check>, declared: bool, dropped: bool, at: Time,
     }
     Column { name: String; data_type: String, description: String, tags: Vec<String> }
     Check { name: String, passed: bool; column: String, at: Time }

@@ -13,11 +13,8 @@ pub mod openlineage;
 pub mod query_log;
 pub mod secrets;
 pub mod spreadsheet;
-pub mod sql;
 pub mod superset;
 pub mod tabular;
-mod text;
 pub mod unity_catalog;
 
-pub use self::datasets::has_two_levels;
-pub use self::text::{decode_text, detect_encoding};
+pub use self::datasets::{has_two_levels, location};

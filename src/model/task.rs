@@ -189,6 +189,12 @@ impl Task {
         self.flows.len() == other.flows.len() && self.flows.iter().zip(&other.flows).all(|(a, b)| a.same_lineage(b))
     }
 
+    /// All the code that it names. One may come twice.
+    pub fn texts(&self) -> impl Iterator<Item = CodeKey> {
+        let scripts = self.claims.iter().filter_map(|claim| claim.shape.script.as_ref());
+        self.versions.iter().map(|version| version.code).chain(scripts.map(|script| script.code))
+    }
+
     pub fn code(&self) -> Option<&CodeVersion> {
         self.versions.last()
     }

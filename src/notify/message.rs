@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Format, Webhook};
+use super::{Shape, Webhook};
 use crate::access::{ChangeAt, Difference, Page, Paging, ReadError, Seen};
 use crate::graph::Interrupt;
 use crate::model::{AssetId, Field, Sym, in_words};
@@ -24,9 +24,9 @@ pub fn body(webhook: &Webhook, change: &Seen<ChangeAt>) -> Result<String, ReadEr
     let (interrupt, owner) = (&Interrupt::default(), webhook.filter.upstream_of_owner.as_deref());
     let assets = change.affected_assets(owner, Paging { first: MOST_ITEMS, after: None, interrupt })?;
     let news = News { change, assets, owners: change.affected_owners(interrupt)? };
-    let body = match webhook.format {
-        Format::Json => news.json(),
-        Format::Slack => news.slack(),
+    let body = match webhook.shape {
+        Shape::Json => news.json(),
+        Shape::Slack => news.slack(),
     };
     Ok(body.to_string())
 }
@@ -34,7 +34,7 @@ pub fn body(webhook: &Webhook, change: &Seen<ChangeAt>) -> Result<String, ReadEr
 impl News<'_> {
     fn json(&self) -> Value {
         let change = self.change;
-        let difference = |Difference { what, before, after }: &Difference| json!({ "what": shortened(what), "before": before.as_deref().map(shortened), "after": after.as_deref().map(shortened) });
+        let difference = |Difference { what, before, after, .. }: &Difference| json!({ "what": shortened(what), "before": before.as_deref().map(shortened), "after": after.as_deref().map(shortened) });
         let asset = |(depth, asset): &(u64, Seen<AssetId>)| {
             let owners = owner_names(&asset.facts().list(Field::Owners));
             json!({ "name": asset.name().as_str(), "kind": as_member(asset.kind()), "depth": depth, "owners": owners })

@@ -21,7 +21,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use self::address::AddressRule;
 use self::courier::Courier;
 use self::post::Poster;
-pub use self::webhook::{Filter, Format, Rejection, Webhook, WebhookEdit};
+pub use self::webhook::{Filter, Rejection, Shape, Webhook, WebhookEdit};
 use crate::config::seconds;
 use crate::engine::Engine;
 use crate::store::StoreError;

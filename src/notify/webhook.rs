@@ -17,7 +17,7 @@ pub struct Webhook {
     /// Its path is often a credential, as Slack's is.
     pub(super) url: String,
     pub(super) secrets: Secrets,
-    pub format: Format,
+    pub shape: Shape,
     /// Whose rights decide what is sent.
     pub viewer: Actor,
     pub filter: Filter,
@@ -26,7 +26,7 @@ pub struct Webhook {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Format {
+pub enum Shape {
     #[default]
     Json,
     Slack,
@@ -88,7 +88,7 @@ pub struct WebhookEdit {
     pub url: Option<String>,
     pub secret: Option<String>,
     pub rotate_secret: bool,
-    pub format: Option<Format>,
+    pub shape: Option<Shape>,
     pub viewer: Option<Actor>,
     pub filter: Option<Filter>,
     pub paused: Option<bool>,
@@ -136,6 +136,9 @@ impl WebhookEdit {
         let mut webhook = match (before, url.clone().zip(secret.clone())) {
             (Some(before), _) => before,
             (None, Some((url, secret))) => self.create(url, secret, engine.revision())?,
+            (None, None) if self.paused.is_some() => {
+                return Err(invalid("name")(format!("there is no webhook {}", quoted(&self.name))));
+            }
             (None, None) => {
                 return Err(invalid("url")(format!(
                     "there is no webhook {}, and a new one needs a URL",
@@ -146,7 +149,7 @@ impl WebhookEdit {
         let checks_filter = self.filter.is_some() || self.viewer.is_some();
         secret.into_iter().for_each(|secret| webhook.secrets.replace(secret, Timestamp::now()));
         webhook.url = url.unwrap_or(webhook.url);
-        webhook.format = self.format.unwrap_or(webhook.format);
+        webhook.shape = self.shape.unwrap_or(webhook.shape);
         webhook.viewer = self.viewer.unwrap_or(webhook.viewer);
         webhook.filter = self.filter.unwrap_or(webhook.filter);
         webhook.paused = self.paused.unwrap_or(webhook.paused);
@@ -175,7 +178,7 @@ impl WebhookEdit {
             name: self.name.clone(),
             url,
             secrets: Secrets::new(secret),
-            format: Format::default(),
+            shape: Shape::default(),
             viewer: self.viewer.clone().ok_or_else(no_viewer)?,
             filter: Filter::default(),
             paused: false,

@@ -57,7 +57,7 @@ pub struct Context<'a> {
     pub graph: &'a Graph,
     pub rules: &'a Rules,
     pub authority: &'a dyn Authority,
-    /// The stored runs among `runs_named`.
+    /// At least the stored runs among `runs_named`.
     pub runs: &'a Runs,
     pub now: Timestamp,
 }

@@ -148,12 +148,12 @@ fn a_fork_names_the_version_that_brought_each_step_in() {
         server.import(json!({ "tasks": [{ "name": "y", "author": author, "sql": sql }] }));
     }
     let fork = server.query(
-        r#"{ fork(left: "db.public.x.n", right: "db.public.y.n") { points { fullName } right { steps { expression shared since { number author } } } } }"#,
+        r#"{ fork(left: "db.public.x.n", right: "db.public.y.n") { points { fullName } right { steps { expression shared taskVersion { number author } } } } }"#,
     );
     assert_eq!(texts(&fork, "fork.points.fullName"), ["db.public.t.a"]);
     let expected = json!([
-        { "expression": "b <> 'void'", "shared": false, "since": { "number": 2, "author": "second" } },
-        { "expression": "sum(a)", "shared": true, "since": { "number": 1, "author": "first" } },
+        { "expression": "b <> 'void'", "shared": false, "taskVersion": { "number": 2, "author": "second" } },
+        { "expression": "sum(a)", "shared": true, "taskVersion": { "number": 1, "author": "first" } },
     ]);
     assert_eq!(fork["fork"]["right"]["steps"], expected);
     let unknown = server.folder.run(&["fork", "db.public.x.m", "db.public.y.n"]);
@@ -192,4 +192,30 @@ fn the_warehouses_email_reaches_both_charts_and_dropping_it_breaks_the_dashboard
     let rebuilt = run(&["check", "target"]);
     assert_eq!(rebuilt.status, 1, "{rebuilt:#?}");
     assert_contains(&rebuilt.stdout, "LTV by email");
+}
+
+#[test]
+fn a_file_is_checked_as_the_task_that_it_was_imported_as() {
+    let gzip = |text: &str| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut encoder, text.as_bytes()).and_then(|()| encoder.finish()).unwrap()
+    };
+    let (folder, table) = (Folder::new(), "CREATE TABLE d.s.t (a int);");
+    folder.write("sql/a.sql.gz", gzip(&format!("{table} CREATE VIEW d.s.v AS SELECT a FROM d.s.t")));
+    folder.write("sql/raw.json_events.sql", "CREATE VIEW d.s.w AS SELECT a FROM d.s.v");
+    folder.run(&["import", "sql", "sql"]).ok();
+    assert_contains(&folder.run(&["check", "sql/raw.json_events.sql"]).ok(), "SAFE");
+    folder.write("sql/a.sql.gz", gzip(table));
+    assert_eq!(folder.run(&["check", "sql"]).status, 1);
+}
+
+#[test]
+fn a_break_is_a_finding_even_if_nobody_reads_the_output() {
+    let folder = Folder::new();
+    folder.write("t.sql", "CREATE TABLE d.s.t (a int, b int)").write("drop.sql", "ALTER TABLE d.s.t DROP COLUMN a");
+    folder.write("v.sql", "CREATE VIEW d.s.v AS SELECT a FROM d.s.t").run(&["import", "sql", "t.sql", "v.sql"]).ok();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = lineage(folder.path()).args(["check", "drop.sql"]).stdout(writer).status().unwrap();
+    assert_eq!(status.code(), Some(1));
 }

@@ -49,10 +49,10 @@ fn a_class_follows_direct_edges_and_goes_with_its_cause_even_in_a_cycle() {
     let all = ["public.a.email pii SET", "public.b.x pii INHERITED", "public.c.y pii INHERITED"];
     assert_eq!(standings(&server), all);
     let why = server.query(
-        r#"{ column(name: "db.public.c.y") { classifications { origin { reason } why { columnEdges { from { name } to { name } } } } } }"#,
+        r#"{ column(name: "db.public.c.y") { classifications { source { reason } why { columnEdges { from { name } to { name } } } } } }"#,
     );
     assert_eq!(arrows(pluck(&why, "column.classifications.why.columnEdges")), ["email > x", "x > y"]);
-    assert_eq!(texts(&why, "column.classifications.origin.reason"), ["agreed"]);
+    assert_eq!(texts(&why, "column.classifications.source.reason"), ["agreed"]);
 
     let revision = server.revision();
     server.define("in", "INSERT INTO b SELECT n FROM a");
@@ -199,7 +199,7 @@ impl World {
 }
 
 const EVERY_ANSWER: &str = r#"{
-  classifications(overrides: true, first: 1000) { nodes { ...place origin { ...place } why {
+  classifications(overrides: true, first: 1000) { nodes { ...place source { ...place } why {
     assetEdges { from { name } to { name } } columnEdges { from { fullName } to { fullName } } } } }
   changes(filter: { kinds: [CLASSIFICATION_CHANGED] }, first: 1000) { nodes { summary } }
   violations { nodes { asset { name } columns { fullName } } }
@@ -239,4 +239,14 @@ fn classes_kept_up_step_by_step_equal_those_computed_afresh_and_name_nothing_hid
         server.restart();
         assert_eq!(standings(&server), kept, "seed {seed}");
     }
+}
+
+#[test]
+fn a_name_that_grows_too_long_in_lower_case_is_refused() {
+    let mut server = Server::start();
+    server.link(&[("db.s.a", "db.s.b")]);
+    let refusal =
+        server.attempt(&format!(r#"classificationSet(column: "db.s.a", class: "{}", reason: "a")"#, "İ".repeat(600)));
+    assert_contains(&refusal.to_string(), "name is not valid");
+    server.restart();
 }

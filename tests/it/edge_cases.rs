@@ -176,7 +176,7 @@ fn a_time_a_little_ahead_is_taken_with_a_warning_and_one_far_ahead_is_refused() 
     let at = ahead(25);
     for input in [
         json!({ "assets": [{ "name": "db.s.c", "at": at }] }),
-        json!({ "assets": [{ "name": "db.s.c", "checks": [{ "name": "rows", "passed": false, "at": at }] }] }),
+        json!({ "assets": [{ "name": "db.s.c", "qualityChecks": [{ "name": "rows", "passed": false, "at": at }] }] }),
         json!({ "tasks": [{ "name": "t", "at": at }] }),
         json!({ "runs": [{ "task": { "name": "t" }, "runId": "1", "state": "SUCCEEDED", "at": at }] }),
         json!({ "usage": [{ "asset": "db.s.c", "reads": [{ "count": 1, "lastAt": at }] }] }),

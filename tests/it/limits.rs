@@ -230,8 +230,12 @@ fn a_requests_objects_and_time_are_limited() {
         server.import(json!({ "tasks": [{ "name": "all", "flows": edges }] }));
         server.folder.write("lineage.toml", format!("[limits]\n{limit}"));
         server.0.restart();
-        let reply = server.graphql(&format!("{{ asset(name: \"d.s.t0\") {{ {selection} }} }}"), json!({}));
-        assert_eq!(reply["errors"][0]["extensions"]["code"], code);
+        let query = format!("{{ asset(name: \"d.s.t0\") {{ {selection} }} }}");
+        assert_eq!(server.graphql(&query, json!({}))["errors"][0]["extensions"]["code"], code);
+        let small = json!({ "query": "{ assets(first: 20) { nodes { name } } }" });
+        let batch = server.post("/graphql", &json!([small, { "query": query }, small])).json();
+        let codes = [0, 1, 2].map(|place| batch[place]["errors"][0]["extensions"]["code"].as_str());
+        assert_eq!(codes, [None, Some(code), Some(code)], "the limit holds for the whole batch");
     }
 }
 
@@ -242,6 +246,32 @@ fn an_answer_may_hold_as_many_objects_as_the_limit() {
     let page = |first| server.graphql(&format!("{{ assets(first: {first}) {{ nodes {{ name }} }} }}"), json!({}));
     assert_eq!(pluck(&page(500), "data.assets.nodes").len(), 500);
     assert_eq!(texts(&page(501), "errors.extensions.code"), ["LIMIT_EXCEEDED"]);
+}
+
+#[test]
+fn plain_lists_and_whole_batches_count_against_the_limit_on_objects() {
+    let server = Capped::start("[limits]\nobjects = 500");
+    server.import(json!({ "assets": (0..600).map(|n| json!({ "name": format!("c{n}.s.t") })).collect::<Vec<_>>() }));
+    let catalogs = server.graphql("{ catalogs { name } }", json!({}));
+    assert_eq!(texts(&catalogs, "errors.extensions.code"), ["LIMIT_EXCEEDED"]);
+    server.query("{ assets(first: 600) { __typename totalCount } }");
+    let page = json!({ "query": "{ assets(first: 300) { nodes { name } } }" });
+    let batch = server.post("/graphql", &json!([page, page])).json();
+    assert_eq!(pluck(&batch[0], "data.assets.nodes").len(), 300);
+    assert_eq!(texts(&batch[1], "errors.extensions.code"), ["LIMIT_EXCEEDED"]);
+}
+
+/// Each asset counts as 250 objects: itself, its model, and 32 fields for each of the rest. No asset has a model, so
+/// none of those fields is resolved.
+#[test]
+fn the_limit_on_objects_is_a_million() {
+    let server = Capped::start("");
+    server.import(json!({ "assets": (0..4_001).map(|n| json!({ "name": format!("d.s.t{n}") })).collect::<Vec<_>>() }));
+    let fields: String = (0..248 * 32).map(|n| format!("a{n}: name ")).collect();
+    let page = |first: usize| format!("{{ assets(first: {first}) {{ nodes {{ model {{ {fields} }} }} }} }}");
+    server.query(&page(4_000));
+    let refused = server.graphql(&page(4_001), json!({}));
+    assert_contains(&texts(&refused, "errors.message")[0], "more than 1000000 objects");
 }
 
 #[test]

@@ -209,7 +209,7 @@ fn secrets_are_shown_once_and_rotate_without_a_gap() {
     let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
     let old = add(&server, &receiver, json!({}));
     let unrelated = add(&server, &receiver, json!({ "name": "other", "paused": true }));
-    assert_eq!(upsert(&server, json!({ "name": "hook", "format": "JSON" }))["secret"], Value::Null);
+    assert_eq!(upsert(&server, json!({ "name": "hook", "shape": "JSON" }))["secret"], Value::Null);
     let new = server.folder.run(&["webhook", "set", "hook", "--rotate-secret"]).ok();
     declare(&server, &["t"]);
     receiver.answer("500 Oops");
@@ -254,7 +254,7 @@ fn bad_input_names_its_field_and_only_administrators_get_that_far() {
 fn users_text_stays_text_in_slack() {
     let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
     declare(&server, &["t"]);
-    add(&server, &receiver, json!({ "format": "SLACK" }));
+    add(&server, &receiver, json!({ "shape": "SLACK" }));
     let long: Vec<_> = (0..30).map(|number| format!("z{number}{}", "&".repeat(400))).collect();
     own(
         &server,

@@ -234,3 +234,31 @@ fn search_forgives_typing_errors_and_ranks() {
     let catalogs = server.query("{ catalogs { name schemas assetCount } }");
     assert_eq!(catalogs["catalogs"][1], json!({ "name": "shop", "schemas": ["mart", "raw"], "assetCount": 3 }));
 }
+
+#[test]
+fn an_empty_operation_name_is_none() {
+    let server = Server::start();
+    let reply = server.post("/graphql", &json!({ "query": "{ revision }", "operationName": "" })).json();
+    assert_eq!(reply["data"]["revision"], server.revision());
+}
+
+/// Over a bare socket, since the usual client unpacks an answer and hides that it did.
+#[test]
+fn only_a_large_answer_is_gzipped_and_only_for_a_client_that_takes_it() {
+    use std::io::{Read, Write};
+
+    let server = Server::start();
+    server.import(json!({ "assets": (0..500).map(|n| json!({ "name": format!("d.s.t{n}") })).collect::<Vec<_>>() }));
+    let page = |first: usize| format!("{{ assets(first: {first}) {{ nodes {{ name }} }} }}");
+    let is_gzipped = |first: usize, accepted: &str| {
+        let (body, token) = (json!({ "query": page(first) }).to_string(), server.token.as_ref().unwrap());
+        let head = format!("authorization: Bearer {token}\r\naccept-encoding: {accepted}\r\nconnection: close");
+        let mut stream = std::net::TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+        write!(stream, "POST /graphql HTTP/1.1\r\n{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let mut reply = Vec::new();
+        stream.read_to_end(&mut reply).unwrap();
+        String::from_utf8_lossy(&reply).contains("content-encoding: gzip")
+    };
+    assert_eq!([is_gzipped(500, "br, gzip"), is_gzipped(500, "gzip;q=0"), is_gzipped(5, "gzip")], [true, false, false]);
+    assert_eq!(pluck(&server.query(&page(500)), "assets.nodes").len(), 500);
+}

@@ -431,7 +431,7 @@ fn a_model_version_stands_alone_between_its_features_and_its_predictions() {
 
     let before = server.revision();
     server.write(r#"modelAliasSet(model: "ml.prod.churn", alias: "champion", version: "2")"#);
-    assert_eq!(server.changes_after(&before), ["an alias now points at ml.prod.churn@2: @champion 1 → 2"]);
+    assert_eq!(server.changes_after(&before), ["@champion now points at ml.prod.churn@2"]);
     let model = server.query(
         r#"{ model(name: "ml.prod.churn") { versions { nodes { version } } version(version: "champion") { name } } }"#,
     );

@@ -144,6 +144,7 @@ fn only_the_secret_is_masked() {
         (".option(\"password\", \"hush\").load()", ".option(\"password\", \"***\").load()"),
         ("-----BEGIN PRIVATE KEY-----\nhush\n-----END", "-----BEGIN PRIVATE KEY-----***\n\n-----END"),
         ("https://bi.example/d?id=3&token=hush&tab=2", "https://bi.example/d?id=3&token=***&tab=2"),
+        ("https://bi.example/back#token=hush", "https://bi.example/back#token=***"),
     ];
     let untouched = [
         "The password: at least 8 characters. Ask ops@example.com at 10:30",
@@ -183,5 +184,14 @@ fn sql_loses_its_secrets_and_keeps_its_lineage() {
     }
     assert!(server.column_edges().contains(&"db.s.users.password > db.s.d.url".into()));
     assert!(server.edges().contains(&"s3.lake.in > db.s.a".into()));
+    assert_no_secret("the store", &stored(&server));
+}
+
+#[test]
+fn a_reason_loses_its_secrets() {
+    let server = Server::start();
+    server.import(json!({ "assets": [{ "name": "d.s.a" }, { "name": "d.s.b" }] }));
+    server.write(r#"edgeAdd(from: "d.s.a", to: "d.s.b", reason: "copied from postgres://etl:hush@db1:5432")"#);
+    assert_contains(&server.query("{ changes { nodes { reason } } }").to_string(), "etl:***@db1");
     assert_no_secret("the store", &stored(&server));
 }

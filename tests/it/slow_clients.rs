@@ -99,7 +99,7 @@ fn past_the_most_connections_probes_work_and_others_are_told_to_come_back() {
 
 #[test]
 fn large_bodies_under_way_share_a_limit_and_small_ones_pass() {
-    let server = Capped::start("[limits]\nbody_bytes = 1000000\nbodies_bytes = 1000000");
+    let server = Capped::start("[limits]\nbody_bytes = 1000000\nin_flight_bytes = 1000000");
     let send = |padding| {
         server.post("/graphql", &json!({ "query": "{ revision }", "variables": { "x": "x".repeat(padding) } })).status
     };

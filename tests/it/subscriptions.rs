@@ -164,3 +164,36 @@ fn the_limits_hold_on_the_socket() {
     socket.start("3", "{ revision }");
     assert_eq!(socket.next_payload()["data"]["revision"], "0");
 }
+
+#[test]
+fn a_summary_says_each_edit_in_plain_words() {
+    let server = Server::start();
+    server.link(&[("d.s.a", "d.s.b")]);
+    for (edit, wanted) in [
+        (r#"description: "One row a day""#, "description added"),
+        (r#"description: "One row an hour""#, "description changed"),
+        (r#"description: """#, "description removed"),
+        ("certified: true", "now certified"),
+        ("certified: false", "no longer certified"),
+        ("tier: CORE", "tier set to core"),
+        ("tier: EDGE", "tier core → edge"),
+        (r#"owners: ["sales"]"#, "owners set to sales"),
+    ] {
+        server.write(&format!(r#"assetUpsert(input: {{ name: "d.s.a", {edit} }})"#));
+        assert_eq!(server.changes_after("0").pop(), Some(format!("d.s.a was updated: {wanted}")));
+    }
+}
+
+#[test]
+fn an_owner_follows_a_new_input_whose_edge_another_task_already_gives() {
+    let server = Server::start();
+    let task = |name: &str, inputs: &[&str]| json!({ "name": name, "owners": [name], "flows": [{ "inputs": inputs, "output": "d.s.x" }] });
+    server.import(json!({ "tasks": [task("other", &["d.s.i"]), task("mine", &["d.s.a"])] }));
+    let mut events =
+        server_sent(&server, &subscription(r#"filter: { upstreamOfOwner: "mine", kinds: [ASSET_UPDATED] }"#), None);
+    server.import(json!({ "tasks": [task("mine", &["d.s.a", "d.s.i"])] }));
+    ["d.s.i", "d.s.a"]
+        .iter()
+        .for_each(|name| _ = server.write(&format!(r#"assetUpsert(input: {{ name: "{name}", tier: CORE }})"#)));
+    assert_eq!(summary(&events.next().unwrap().1), "d.s.i was updated: tier set to core");
+}

@@ -4,6 +4,7 @@
 //! what else changes. Whatever cannot be told is a gap, and a gap is never safe.
 
 mod effects;
+mod reading;
 mod shifts;
 mod sql;
 mod stated;
@@ -16,10 +17,10 @@ use arcstr::ArcStr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::effects::{Effect, EffectKind, Term};
+pub use self::reading::{Made, Output, Reading};
 use self::shifts::Shifts;
 use super::classes::Violation;
 use crate::graph::{Graph, Records};
-use crate::ingest::sql::Reading;
 use crate::model::{AssetId, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, into_set, quoted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! Judges a task by its SQL, read once against the old columns and once against the new.
 
+use super::reading::{Output, Reading};
 use super::shifts::will_exist;
 use super::{BreakKind, Cause, Judge};
 use crate::graph::{Graph, Records, schema_edits};
-use crate::ingest::sql::{Output, Reading};
 use crate::model::{AssetId, AssetName, ColumnId, Diagnostic, Found, Sym, TaskId, find_column, fold, into_set, quoted};
 use crate::sql::{AMBIGUOUS_COLUMN, COLUMN_COUNT, UNKNOWN_COLUMN};
 

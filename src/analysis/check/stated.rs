@@ -1,8 +1,8 @@
 //! Judges lineage that comes without SQL, by its column edges alone.
 
+use super::reading::Reading;
 use super::{Break, BreakKind, Cause, Judge};
 use crate::graph::{EdgeFlow, Records};
-use crate::ingest::sql::Reading;
 use crate::model::{AssetId, ColumnId, Dependence, Direction, Flow, Rank, TaskId, into_set, quoted};
 
 impl Judge<'_> {

@@ -96,7 +96,7 @@ impl Change {
         Call::of(ctx).spend(ctx, differences.len())?;
         Ok(differences
             .into_iter()
-            .map(|access::Difference { what, before, after }| Difference { what, before, after })
+            .map(|access::Difference { what, before, after, .. }| Difference { what, before, after })
             .collect())
     }
 

@@ -75,8 +75,8 @@ impl Classification {
     }
 
     /// The class where it is stated, at the start of `why`. Null when `why` is.
-    async fn origin(&self, ctx: &Context<'_>) -> Result<Option<Classification>> {
-        Ok(read(ctx, &self.0, Seen::cause).await?.map(|(origin, _)| origin.into()))
+    async fn source(&self, ctx: &Context<'_>) -> Result<Option<Classification>> {
+        Ok(read(ctx, &self.0, Seen::cause).await?.map(|(source, _)| source.into()))
     }
 
     /// Who set or overrode it here. Null if nobody did.

@@ -114,9 +114,9 @@ pub enum Dependence {
 pub enum Transform {
     /// It is copied.
     Identity,
-    /// It is computed with, row by row.
+    /// It is used in an expression, row by row.
     Transformation,
-    /// It is summed up over rows.
+    /// It is aggregated over rows.
     Aggregation,
     /// It is a join key.
     Join,

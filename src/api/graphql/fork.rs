@@ -53,7 +53,7 @@ struct ForkStep {
     /// Who does it.
     task: Option<Task>,
     /// The version of the task's code that brought the expression in, with its author and time. The present version if that cannot be told.
-    since: Option<TaskVersion>,
+    task_version: Option<TaskVersion>,
     /// The other branch does the same to the same columns, so this is no cause of a difference.
     shared: bool,
 }
@@ -67,7 +67,7 @@ impl Branch {
             transform: step.transform.into(),
             expression: step.expression.as_deref().map(String::from),
             task: step.task.map(Task),
-            since: step.since.map(TaskVersion),
+            task_version: step.since.map(TaskVersion),
             shared: step.shared,
         };
         let upstream = column.lineage(Direction::Upstream, None, false).into();

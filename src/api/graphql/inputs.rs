@@ -127,7 +127,7 @@ pub struct GraphImportInput {
     /// All of this origin's tasks: its others are deleted. Send it with the last piece of an import.
     pub prune_to: Option<Vec<TaskRef>>,
     /// When `pruneTo` was true. A task that the origin defined later is spared.
-    pub prune_as_of: Option<DateTime>,
+    pub prune_at: Option<DateTime>,
 }
 
 /// A field that is left out stays as it is. Null or an empty list takes this origin's value back.
@@ -171,7 +171,7 @@ pub struct AssetInput {
     #[graphql(default = false)]
     pub columns_complete: bool,
     /// Results of quality checks. The newest of each name and column is kept.
-    pub checks: Option<Vec<QualityCheckInput>>,
+    pub quality_checks: Option<Vec<QualityCheckInput>>,
     /// It stays in the graph without any edge. If false, these details only count while something else names it.
     #[graphql(default = true)]
     pub declared: bool,
@@ -343,7 +343,7 @@ pub struct UsageInput {
     pub reads: Vec<ReadsInput>,
 }
 
-/// The reads within one span of time, best a day.
+/// The reads within one span of time, ideally a day.
 #[derive(InputObject)]
 pub struct ReadsInput {
     /// The column read, or `*` for all. Left out for the reads of the asset as a whole.

@@ -195,7 +195,7 @@ impl Flow {
         DateTime(self.0.summary().last_seen)
     }
 
-    /// Set under a column edge.
+    /// What happens to the column. Null under an asset edge.
     async fn transform(&self) -> Option<Transform> {
         self.0.summary().transform.map(Into::into)
     }

@@ -6,7 +6,7 @@ use super::inputs::{AssetInput, GraphImportInput, ModelVersionInput, RunInput, T
 use super::payloads::{AssetPayload, TaskPayload, WritePayload, write, write_steps};
 use super::reports::{At, Invalid, model_name};
 use crate::api::call::Call;
-use crate::model::{AssetName, FullName, Origin, Step, Sym, TaskName, check_part};
+use crate::model::{AssetName, FullName, Origin, Step, Sym, TaskName, check_part, redact};
 
 #[derive(Default)]
 pub struct CoreMutation;
@@ -18,7 +18,7 @@ async fn by_hand(ctx: &Context<'_>, step: impl FnOnce() -> Result<Step, Invalid>
 pub fn stated_reason(reason: &str) -> Result<Sym, Invalid> {
     Some(reason.trim())
         .filter(|reason| !reason.is_empty())
-        .map(Sym::new)
+        .map(|reason| Sym::new(&redact(reason)))
         .ok_or_else(|| "a reason is needed".to_owned())
         .at("reason")
 }

@@ -63,7 +63,7 @@ pub struct NeighborhoodMember {
     /// What is left out of its targets.
     downstream: Beyond,
     /// The first three, by name, of the tasks that read it and write nothing.
-    readers: Vec<Task>,
+    reading_tasks: Vec<Task>,
 }
 
 /// What a neighbourhood leaves out on one side of an asset.
@@ -106,7 +106,7 @@ impl Neighborhood {
             asset: member.asset.into(),
             upstream: beyond(member.upstream),
             downstream: beyond(member.downstream),
-            readers: member.readers.into_iter().map(Into::into).collect(),
+            reading_tasks: member.readers.into_iter().map(Into::into).collect(),
         };
         Ok(Self {
             members: found.members.into_iter().map(member).collect(),

@@ -95,7 +95,7 @@ impl GraphImportInput {
             steps.push((
                 Step::Prune {
                     keep: each("pruneTo", self.prune_to, |task| task.parse())?,
-                    as_of: self.prune_as_of.map(|at| at.0),
+                    as_of: self.prune_at.map(|at| at.0),
                 },
                 vec!["pruneTo".into()],
             ));
@@ -148,7 +148,7 @@ impl AssetInput {
                 facts: facts.into_iter().flatten().collect(),
             })
         })?;
-        report.checks = each("checks", self.checks, |check| {
+        report.checks = each("qualityChecks", self.quality_checks, |check| {
             check_part(&check.name).at("name")?;
             let at = check.at.or(self.at).map_or_else(Timestamp::now, |at| at.0);
             let (name, column) = (Sym::new(&check.name), check.column.as_deref().map(Sym::new));

@@ -17,8 +17,8 @@ const ONLY_ADMINISTRATORS: &str = "only administrators may read or set webhooks"
 
 /// The shape of a webhook's messages.
 #[derive(Clone, Copy, PartialEq, Eq, Enum)]
-#[graphql(remote = "notify::Format")]
-enum WebhookFormat {
+#[graphql(remote = "notify::Shape")]
+enum WebhookShape {
     /// `type`, `timestamp` and `data`, for programs.
     Json,
     /// For a Slack incoming webhook.
@@ -64,7 +64,7 @@ struct Webhook {
     /// The URL's scheme, host and port. The rest is never shown, since it is often a credential.
     destination: String,
     /// The shape of its messages.
-    format: WebhookFormat,
+    shape: WebhookShape,
     /// Whose rights decide what it sends.
     viewer: WebhookViewer,
     /// Which changes it sends.
@@ -90,14 +90,14 @@ struct Webhook {
 impl From<notify::Webhook> for Webhook {
     fn from(webhook: notify::Webhook) -> Self {
         let destination = webhook.destination();
-        let notify::Webhook { name, format, viewer, filter, paused, progress, .. } = webhook;
+        let notify::Webhook { name, shape, viewer, filter, paused, progress, .. } = webhook;
         let notify::Filter { kinds, pattern, upstream_of, downstream_of, owner, upstream_of_owner } = filter;
         let kinds = kinds.map(|kinds| kinds.into_iter().map(Into::into).collect());
         let (last_error_at, last_error) = progress.last_error.unzip();
         Self {
             name,
             destination,
-            format: format.into(),
+            shape: shape.into(),
             viewer: WebhookViewer {
                 subject: viewer.subject.to_string(),
                 groups: viewer.groups.iter().map(ToString::to_string).collect(),
@@ -129,7 +129,7 @@ struct WebhookInput {
     /// Replaces the whole filter. A new webhook without one sends every change.
     filter: Option<ChangeFilter>,
     /// JSON for a new webhook.
-    format: Option<WebhookFormat>,
+    shape: Option<WebhookShape>,
     /// `whsec_` and 24 to 64 bytes in base64. A new webhook without one has one made for it.
     #[graphql(secret)]
     secret: Option<String>,
@@ -144,7 +144,7 @@ struct WebhookInput {
 
 impl From<WebhookInput> for WebhookEdit {
     fn from(input: WebhookInput) -> Self {
-        let WebhookInput { name, url, viewer, filter, format, secret, rotate_secret, paused, after } = input;
+        let WebhookInput { name, url, viewer, filter, shape, secret, rotate_secret, paused, after } = input;
         let viewer = viewer.map(|WebhookViewer { subject, groups, admin }| Actor {
             subject: subject.as_str().into(),
             groups: groups.iter().map(|group| group.as_str().into()).collect(),
@@ -155,7 +155,7 @@ impl From<WebhookInput> for WebhookEdit {
             let kinds = kinds.map(|kinds| kinds.into_iter().map(Into::into).collect());
             notify::Filter { kinds, pattern, upstream_of, downstream_of, owner, upstream_of_owner }
         });
-        Self { name, url, secret, rotate_secret, format: format.map(Into::into), viewer, filter, paused, after }
+        Self { name, url, secret, rotate_secret, shape: shape.map(Into::into), viewer, filter, paused, after }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_graphql::parser::types::OperationType;
 use async_graphql::{Request, Response as Answer, ServerError};
@@ -16,7 +17,7 @@ use futures_util::{FutureExt, StreamExt};
 
 use super::caller::{Caller, header_text};
 use super::problem::{Problem, with_status};
-use super::{body, socket, with_revision};
+use super::{body, gzip, socket, with_revision};
 use crate::api::Service;
 use crate::api::call::{Call, StopOnDrop, error};
 use crate::metrics::METRICS;
@@ -45,16 +46,15 @@ pub async fn post(
     let requests = body::sized(text.len(), || {
         batch.iter().map(|request| serde_json::from_str(request.get())).collect::<Result<Vec<Request>, _>>()
     });
-    let (mut answers, mut revision) = (Vec::new(), 0);
+    let (mut answers, mut revision, mut call) = (Vec::new(), 0, Call::new(&service, &caller.rights));
     for mut request in requests.map_err(malformed)? {
-        let mut call = Call::new(&service, &caller.rights);
         answers.push(match prepare(&mut call, &mut request) {
             Ok(_) => execute(&call, request).await,
             Err(refusal) => Answer::from_errors(vec![refusal]),
         });
-        revision = call.revision();
+        (revision, call) = (call.revision(), call.next());
     }
-    Ok(with_revision(revision, Json(answers)))
+    Ok(with_revision(revision, gzip::json(&headers, &answers)))
 }
 
 pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Request) -> Result<Response, Problem> {
@@ -68,7 +68,7 @@ pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Re
         .map_err(|error| Problem::bad_request(format!("the query string is not valid: {error}")))?;
     // The library looks for `operation_name`, which is not what clients send.
     let named = url::form_urlencoded::parse(parameters.as_bytes()).find(|(key, _)| key == "operationName");
-    request.operation_name = named.map(|(_, name)| name.into_owned()).filter(|name| !name.is_empty());
+    request.operation_name = named.map(|(_, name)| name.into_owned());
     answer(&service, caller, &parts.headers, request, false).await
 }
 
@@ -104,7 +104,7 @@ async fn answer(
             let answer = execute(&call, request).await;
             with_status(
                 if call.was_overloaded() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK },
-                Json(answer),
+                gzip::json(headers, &answer),
             )
         }
     };
@@ -117,6 +117,8 @@ pub fn prepare(call: &mut Arc<Call>, request: &mut Request) -> Result<OperationT
     let service = &call.service;
     let document =
         body::sized(request.query.len() * 4, || service.documents.parse(&request.query, &service.config.limits))?;
+    // Some clients send an empty name for none.
+    request.operation_name.take_if(|name| name.is_empty());
     let is_chosen = |name: Option<&async_graphql::Name>| {
         request.operation_name.is_none() || name.map(|name| name.as_str()) == request.operation_name.as_deref()
     };
@@ -135,8 +137,12 @@ pub fn prepare(call: &mut Arc<Call>, request: &mut Request) -> Result<OperationT
 
 async fn execute(call: &Arc<Call>, request: Request) -> Answer {
     let _stop = StopOnDrop(call.clone());
-    let answer = tokio::time::timeout(call.service.config.limits.time, call.service.schema.execute(request)).await;
-    with_codes(answer.unwrap_or_else(|_| {
+    // With no time left it must not start, or a write would be made and reported as timed out.
+    let answer = match call.time_left() {
+        Duration::ZERO => None,
+        left => tokio::time::timeout(left, call.service.schema.execute(request)).await.ok(),
+    };
+    with_codes(answer.unwrap_or_else(|| {
         Answer::from_errors(vec![ServerError {
             locations: Vec::new(),
             ..call.timed_out().into_server_error(Default::default())

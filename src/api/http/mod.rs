@@ -6,6 +6,7 @@ mod caller;
 mod connection;
 mod front;
 mod graphql;
+mod gzip;
 mod openlineage;
 mod pages;
 mod problem;

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flate2::read::GzDecoder;
 
-use super::caller::header_text;
+use super::gzip::accepts_gzip;
 use super::problem::Problem;
 
 // `FILES`, gzipped and by path; and `WHY_MISSING`, for when there are none.
@@ -71,13 +71,6 @@ fn file(path: &str, policy: &'static str, caching: &'static str, request: &Heade
     let mut plain = Vec::new();
     GzDecoder::new(*gzipped).read_to_end(&mut plain).ok()?;
     Some((headers, plain).into_response())
-}
-
-fn accepts_gzip(request: &HeaderMap) -> bool {
-    header_text(request, header::ACCEPT_ENCODING).unwrap_or_default().split(',').any(|choice| {
-        let (coding, weight) = choice.split_once(';').unwrap_or((choice, ""));
-        coding.trim().eq_ignore_ascii_case("gzip") && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
-    })
 }
 
 fn media_type(path: &str) -> &'static str {

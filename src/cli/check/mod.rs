@@ -44,7 +44,7 @@ pub struct Check {
     #[arg(long)]
     prune: bool,
     /// The most rows of each section
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, value_name = "N", default_value_t = 100)]
     limit: u16,
 }
 
@@ -119,7 +119,7 @@ impl Check {
 }
 
 fn is_dbt_build(path: &Path) -> bool {
-    let is_manifest = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".json"));
+    let is_manifest = [".json", ".json.gz"].iter().any(|end| path.to_string_lossy().ends_with(end));
     is_manifest || ["manifest.json", "manifest.json.gz", "dbt_project.yml"].iter().any(|name| path.join(name).exists())
 }
 
@@ -127,6 +127,7 @@ fn is_dbt_build(path: &Path) -> bool {
 /// the longest ending of the path that is a task's name; for a new file, its path as it was given.
 fn task_name(client: &Client, namespace: &str, input: &Input) -> anyhow::Result<String> {
     let Some(path) = input.path() else { return Ok(input.name.clone()) };
+    let path = &if path.extension().is_some_and(|end| end == "gz") { path.with_extension("") } else { path.to_owned() };
     let parts = |path: &Path| -> Vec<String> {
         let parts = path.components().filter(|part| matches!(part, Component::Normal(_)));
         parts.map(|part| part.as_os_str().to_string_lossy().into()).collect()

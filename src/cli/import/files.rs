@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
 use walkdir::WalkDir;
 
-use crate::ingest::{decode_text, detect_encoding};
+use crate::model::{decode_text, detect_encoding};
 
 pub struct Input {
     /// Its path from the folder imported, with forward slashes.

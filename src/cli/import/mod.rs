@@ -82,7 +82,7 @@ pub struct Settings {
     #[arg(long)]
     pub prune: bool,
     /// How to read a date such as 01/02/2025
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, value_name = "ORDER")]
     pub dates: Option<DateOrder>,
     #[command(flatten)]
     pub login: service::Login,

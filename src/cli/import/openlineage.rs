@@ -7,8 +7,8 @@ use serde::de::IgnoredAny;
 use super::tally::Tally;
 use super::{Input, PIECE_BYTES};
 use crate::cli::client::{Client, items, text};
-use crate::ingest::decode_text;
 use crate::ingest::secrets::masked;
+use crate::model::decode_text;
 
 pub fn load(client: &Client, inputs: &[Input]) -> anyhow::Result<Tally> {
     let mut piece = Piece { client, tally: Tally::new("event", inputs), events: String::new(), places: Vec::new() };

@@ -130,7 +130,7 @@ impl<'a> Sender<'a> {
         } else if prune {
             let kept = std::mem::take(&mut self.tasks).into_iter().map(|(namespace, name)| TaskRef { namespace, name });
             let kept: Vec<_> = kept.collect();
-            let reply = self.call(&json!({ "origin": self.origin, "pruneTo": kept, "pruneAsOf": self.as_of }))?;
+            let reply = self.call(&json!({ "origin": self.origin, "pruneTo": kept, "pruneAt": self.as_of }))?;
             items(&reply["userErrors"]).for_each(|error| tally.skip("--prune", text(&error["message"])));
         }
         Ok(())

@@ -11,10 +11,11 @@ use super::service::{Service, status_of};
 use super::tally::Tally;
 use super::{Input, Settings, sender};
 use crate::cli::client::{Client, items};
+use crate::ingest::archive;
 use crate::ingest::import::Translation;
 use crate::ingest::superset::rest::Replies;
 use crate::ingest::superset::{Assumed, Objects};
-use crate::ingest::{archive, decode_text};
+use crate::model::decode_text;
 
 /// The most that Superset gives by default.
 const PAGE_SIZE: usize = 100;

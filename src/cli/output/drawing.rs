@@ -17,10 +17,16 @@ pub struct Drawing {
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Node {
     pub name: String,
-    /// An asset's kind, or a column's type.
-    pub kind: String,
+    /// An asset's.
+    pub kind: Option<String>,
+    /// A column's.
+    pub data_type: Option<String>,
+    /// Shown in brackets after the name.
+    #[serde(skip)]
+    pub remark: Option<String>,
     pub title: Option<String>,
     pub depth: u64,
 }
@@ -47,9 +53,8 @@ pub struct Edge {
 impl Node {
     fn label(&self) -> String {
         let title = self.title.as_ref().map(|title| format!(" “{title}”")).unwrap_or_default();
-        let kind =
-            if self.kind.is_empty() || self.kind == "table" { String::new() } else { format!(" [{}]", self.kind) };
-        plain(&format!("{}{title}{kind}", self.name))
+        let remark = self.remark.as_ref().map(|remark| format!(" [{remark}]")).unwrap_or_default();
+        plain(&format!("{}{title}{remark}", self.name))
     }
 }
 

@@ -1,6 +1,4 @@
-//! Rows as aligned text, JSON, CSV or Markdown.
-
-use serde_json::{Map, Value};
+//! Rows as aligned text, CSV or Markdown.
 
 use super::{Format, plain, print_json};
 use crate::cli::{Status, print};
@@ -27,15 +25,15 @@ impl Table {
         std::iter::once(&self.header).chain(&self.rows)
     }
 
+    /// As JSON, the objects that the rows were made from, which keep their numbers, lists and nulls.
+    pub fn print_or_json(&self, format: Format, objects: &impl serde::Serialize) -> anyhow::Result<Status> {
+        if format == Format::Json { print_json(objects) } else { self.print(format) }
+    }
+
+    /// For a command that has dealt with JSON.
     pub fn print(&self, format: Format) -> anyhow::Result<Status> {
         format.require(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])?;
         match format {
-            Format::Json => {
-                let object = |row: &Vec<String>| {
-                    self.header.iter().cloned().zip(row.iter().cloned().map(Value::String)).collect::<Map<_, _>>()
-                };
-                print_json(&self.rows.iter().map(object).collect::<Vec<_>>())
-            }
             Format::Csv => print(&self.lines().map(csv_line).collect::<String>()),
             Format::Markdown => print(&self.markdown()),
             _ if self.rows.is_empty() => Ok(Status::Done),

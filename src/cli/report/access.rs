@@ -24,7 +24,7 @@ const COLUMNS: &str = "query($name: String!, $after: String) {
       pageInfo { hasNextPage endCursor }
       nodes {
         name fullName
-        access { groups restrictions { classification { class standing author reason origin { asset { name } column { fullName } } } } }
+        access { groups restrictions { classification { class standing author reason source { asset { name } column { fullName } } } } }
       }
     }
   }
@@ -51,7 +51,7 @@ impl Access {
         assets.dedup();
         match &self.grants {
             Some(catalog) => print(&self.script(client, catalog, &assets)?),
-            None => table(client, &assets)?.print(format),
+            None => print_restricted(client, &assets, format),
         }
     }
 
@@ -79,22 +79,22 @@ fn columns(client: &Client, asset: &Value) -> anyhow::Result<Vec<Value>> {
     client.all(COLUMNS, json!({ "name": asset["name"] }), "/asset/columns", "nodes")
 }
 
-fn table(client: &Client, assets: &[&Value]) -> anyhow::Result<Table> {
-    let (mut table, mut is_empty) = (Table::new(&["column", "may select", "why not others"]), true);
+fn print_restricted(client: &Client, assets: &[&Value], format: Format) -> anyhow::Result<Status> {
+    let (mut table, mut restricted) = (Table::new(&["column", "groups", "restrictions"]), Vec::new());
     for asset in assets {
-        for column in columns(client, asset)?.iter().filter(|column| !column["access"]["groups"].is_null()) {
-            let groups: Vec<_> = items(&column["access"]["groups"]).map(text).collect();
-            let classes = items(&column["access"]["restrictions"]).map(|it| &it["classification"]);
-            let reasons: Vec<_> = classes.map(|it| format!("{} ({})", text(&it["class"]), why(it))).collect();
-            let groups = if groups.is_empty() { "no one group".into() } else { groups.join(", ") };
-            table.push(vec![text(&column["fullName"]).into(), groups, reasons.join("; ")]);
-            is_empty = false;
-        }
+        restricted.extend(columns(client, asset)?.into_iter().filter(|column| !column["access"]["groups"].is_null()));
     }
-    if is_empty {
+    for column in &restricted {
+        let groups: Vec<_> = items(&column["access"]["groups"]).map(text).collect();
+        let classes = items(&column["access"]["restrictions"]).map(|it| &it["classification"]);
+        let reasons: Vec<_> = classes.map(|it| format!("{} ({})", text(&it["class"]), why(it))).collect();
+        let groups = if groups.is_empty() { "no one group".into() } else { groups.join(", ") };
+        table.push(vec![text(&column["fullName"]).into(), groups, reasons.join("; ")]);
+    }
+    if restricted.is_empty() {
         tell("note", "no column is restricted; a [[class]] with `groups` restricts those that have it");
     }
-    Ok(table)
+    table.print_or_json(format, &restricted)
 }
 
 /// Revoking on the table also revokes on its columns, so the script can be run again after any change.

@@ -22,7 +22,7 @@ pub struct Audit {
     #[arg(long, value_name = "MOMENT", value_parser = crate::cli::moment)]
     as_of: Option<String>,
     /// The most runs to list for each task
-    #[arg(long, default_value_t = 10)]
+    #[arg(long, value_name = "N", default_value_t = 10)]
     runs: u16,
 }
 
@@ -35,9 +35,10 @@ impl Audit {
         }
         let mut document = Document::new(format);
         document.heading(1, &format!("Audit of {}", text(&audit["column"]["fullName"])));
+        let moment = text(&audit["asOf"]);
         document.line(&format!(
-            "As of {}. Owners: {}.",
-            text(&audit["asOf"]),
+            "As of {}{moment}. Owners: {}.",
+            if moment.parse::<u64>().is_ok() { "revision " } else { "" },
             joined(&audit["column"]["asset"]["owners"])
         ));
         add_derivation(&mut document, &audit);
@@ -81,7 +82,7 @@ impl Audit {
             "namespace name owners versions(first: 100) {{ nodes {{ number at author code }} }} runs(first: {runs}) {{ totalCount nodes {{ runId state startedAt endedAt rowsWritten }} }}"
         );
         Ok(json!({
-            "asOf": if moment.parse::<u64>().is_ok() { format!("revision {moment}") } else { moment },
+            "asOf": moment,
             "edges": all(&lineage, "columnEdges", edge)?,
             "sources": all(&lineage, "columns", &format!("fullName dataType {CLASSES} {OF_ASSET}"))?,
             "gaps": all(&lineage, "gaps", "code message line task { name }")?,

@@ -10,7 +10,7 @@ use crate::cli::output::{Format, Table, tell, words};
 const CLASSIFICATIONS: &str = "query($class: String, $pattern: String, $asOf: Moment, $after: String) {
   classifications(class: $class, pattern: $pattern, overrides: true, first: 1000, after: $after, asOf: $asOf) {
     pageInfo { hasNextPage endCursor }
-    nodes { class standing author reason ...place origin { ...place } }
+    nodes { class standing author reason ...place source { ...place } }
   }
 }
 fragment place on Classification { asset { name } column { fullName } }";
@@ -41,7 +41,7 @@ impl Classified {
         } else if found.is_empty() {
             tell("note", "nothing is classified; use `lineage classify`, or name a tag in a [[class]]");
         }
-        table.print(format)
+        table.print_or_json(format, &found)
     }
 }
 
@@ -51,11 +51,11 @@ pub fn place(found: &Value) -> &str {
 }
 
 pub fn why(found: &Value) -> String {
-    match (text(&found["standing"]), &found["origin"]) {
+    match (text(&found["standing"]), &found["source"]) {
         ("SET" | "OVERRIDDEN", _) => format!("{}: {}", text(&found["author"]), text(&found["reason"])),
         ("TAGGED", _) => "its tag".into(),
         (_, Value::Null) => "from something hidden".into(),
-        ("UNCERTAIN", origin) => format!("from {}, across a hop without column lineage", place(origin)),
-        (_, origin) => format!("from {}", place(origin)),
+        ("UNCERTAIN", source) => format!("from {}, across a hop without column lineage", place(source)),
+        (_, source) => format!("from {}", place(source)),
     }
 }

@@ -27,12 +27,12 @@ impl Coverage {
         if gaps.is_empty() {
             tell("note", "the chain has no known break");
         }
-        let mut table = Table::new(&["gap", "where", "what", "to mend it"]);
+        let mut table = Table::new(&["kind", "name", "message", "fix"]);
         for gap in &gaps {
             let task = || format!("{}/{}", text(&gap["task"]["namespace"]), text(&gap["task"]["name"]));
             let place = gap["asset"]["name"].as_str().map_or_else(task, String::from);
             table.push(vec![words(&gap["kind"]), place, text(&gap["message"]).into(), text(&gap["fix"]).into()]);
         }
-        table.print(format)
+        table.print_or_json(format, &gaps)
     }
 }

@@ -17,7 +17,7 @@ const UNCHECKED: &str = "query($filter: AssetFilter, $first: Int!) {
 pub fn run(scope: &Scope, client: &Client, format: Format) -> anyhow::Result<Status> {
     let list =
         client.call(UNCHECKED, json!({ "filter": scope.filter(), "first": scope.limit }))?["uncheckedAssets"].take();
-    let mut table = Table::new(&["unchecked", "owners", "core_reports", "titles"]);
+    let mut table = Table::new(&["asset", "owners", "core_reports", "titles"]);
     for node in items(&list["nodes"]) {
         let more = (node["reports"]["pageInfo"]["hasNextPage"] == true).then_some("…");
         let titles: Vec<_> =
@@ -25,7 +25,7 @@ pub fn run(scope: &Scope, client: &Client, format: Format) -> anyhow::Result<Sta
         let (name, owners) = (text(&node["asset"]["name"]).into(), joined(&node["asset"]["owners"]));
         table.push(vec![name, owners, node["reportCount"].to_string(), titles.join(", ")]);
     }
-    table.print(format)?;
+    table.print_or_json(format, &list["nodes"])?;
     scope.tell_total(&list, "no unchecked asset feeds a dashboard, chart, API or model of tier CORE");
     Ok(Status::Done)
 }

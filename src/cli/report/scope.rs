@@ -14,7 +14,7 @@ pub struct Scope {
     #[arg(long)]
     owner: Option<String>,
     /// The most rows to show
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, value_name = "N", default_value_t = 100)]
     pub limit: u16,
 }
 

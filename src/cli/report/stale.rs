@@ -29,7 +29,7 @@ pub fn run(scope: &Scope, client: &Client, format: Format) -> anyhow::Result<Sta
             cause["summary"].as_str().unwrap_or("hidden from you").into(),
         ]);
     }
-    table.print(format)?;
+    table.print_or_json(format, &unhealthy["nodes"])?;
     scope.tell_total(&unhealthy, "nothing has failed or is stale");
     Ok(Status::Done)
 }

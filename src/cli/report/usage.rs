@@ -57,7 +57,7 @@ impl Usage {
                 readers,
             ]);
         }
-        table.print(format)?;
+        table.print_or_json(format, &list["nodes"])?;
         self.scope.tell_total(&list, "nothing was read");
         Ok(Status::Done)
     }
@@ -69,7 +69,7 @@ impl Usage {
             let owners = joined(&node.get("asset").unwrap_or(node)["owners"]);
             table.push(vec![text(&node["name"]).into(), owners, to_the_second(&node["usage"]["lastReadAt"])]);
         }
-        table.print(format)?;
+        table.print_or_json(format, &list["nodes"])?;
         self.scope.tell_total(&list, "nothing is known to be unused");
         Ok(Status::Done)
     }

@@ -15,7 +15,7 @@ const VIOLATIONS: &str = "query($after: String) {
 
 pub fn run(client: &Client, format: Format) -> anyhow::Result<Status> {
     let found = client.all(VIOLATIONS, json!({}), "/violations", "nodes")?;
-    table(found.iter()).print(format)?;
+    table(found.iter()).print_or_json(format, &found)?;
     if found.is_empty() {
         tell("note", "no [[forbid]] rule is violated");
         return Ok(Status::Done);

@@ -13,8 +13,8 @@ use rustc_hash::FxHashSet;
 
 use self::artifacts::Node;
 pub use self::artifacts::{Artifact, Catalog, Manifest, RunResults};
+use super::defaults::dialect_defaults;
 use super::import::{Flow, Member, Sql, Task, Time, Translation};
-use super::sql::dialect_defaults;
 use crate::model::{AssetName, Dialect, TaskKind, counted, into_set, quoted};
 
 #[derive(Default)]

@@ -66,6 +66,6 @@ impl<'a> Project<'a> {
         let column = Some(test.column_name.trim_matches(['"', '`']).to_owned()).filter(|column| !column.is_empty());
         let check = Check { name: test.name.clone(), column, passed, at: self.ended_at(result) };
         let name = self.asset_name(tested)?.ok()?;
-        Some(Asset { checks: Some(vec![check]), declared: Some(false), at: self.at, ..Asset::named(name) })
+        Some(Asset { quality_checks: Some(vec![check]), declared: Some(false), at: self.at, ..Asset::named(name) })
     }
 }

@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Ran;
 use super::shape::Shape;
 use crate::ingest::datasets;
+use crate::ingest::defaults::dialect_defaults;
 use crate::ingest::import::{self, Asset, Entry, Member, Run, Sql, Task, Time, Usage};
-use crate::ingest::sql::dialect_defaults;
 use crate::model::{AssetName, Dialect, Naming, Reads, RunState, Sym, Timestamp, fold};
 use crate::sql::Relation;
 

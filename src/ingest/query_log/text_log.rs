@@ -5,7 +5,7 @@ use std::iter::Peekable;
 
 use super::layouts::{Reading, Records, logged_sql};
 use super::{Logged, Record};
-use crate::ingest::decode_text;
+use crate::model::decode_text;
 use crate::model::{Dialect, Sym};
 
 const LABELS: [&str; 9] = ["LOG", "ERROR", "FATAL", "STATEMENT", "DETAIL", "HINT", "CONTEXT", "WARNING", "NOTICE"];

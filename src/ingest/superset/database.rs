@@ -4,9 +4,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::Assumed;
+use crate::ingest::defaults::dialect_defaults;
 use crate::ingest::has_two_levels;
 use crate::ingest::json::text;
-use crate::ingest::sql::dialect_defaults;
 use crate::model::{AssetName, Dialect, normal_namespace};
 
 /// A server, and a database on it by its catalog and, in a system that has none, its schema.

@@ -13,7 +13,7 @@ fn play(server: &Server, steps: &str) {
             server.import(json!({ "assets": [{ "name": asset, "at": at, "columnsComplete": more.0 == "columns", more.0: more.1 }] }));
         };
         match what.split_once('=') {
-            Some(("check", result)) => describe(("checks", json!([{ "name": "fresh", "passed": result == "pass" }]))),
+            Some(("check", result)) => describe(("qualityChecks", json!([{ "name": "fresh", "passed": result == "pass" }]))),
             Some(("columns", names)) => describe(("columns", names.split(',').map(|name| json!({ "name": name })).collect())),
             Some((_, code)) => _ = server.import(json!({ "tasks": [{ "namespace": "jobs", "name": name, "at": at, "code": code, "flows": [{ "inputs": [], "output": asset }] }] })),
             None => {
@@ -83,7 +83,7 @@ fn trouble_makes_all_downstream_stale_until_it_is_rebuilt_from_good_data() {
         play(&reversed, &steps.split(' ').rev().collect::<Vec<_>>().join(" "));
         assert_eq!(healths(&reversed), wanted, "reversed: {steps}");
 
-        // An asset with much upstream is worked out another way, if it is the first that a request asks about.
+        // An asset with much upstream is worked out another way.
         let (names, sources) = (server.assets(), (0..1_100).map(|n| format!("far.s.t{n}")).collect::<Vec<_>>());
         server.import(json!({ "tasks": [{ "name": "wide", "flows": [{ "inputs": sources, "output": names[0] }] }] }));
         let each: Vec<_> = names.iter().flat_map(|name| texts(&server.asset(name, "health"), "health")).collect();

@@ -49,7 +49,7 @@ fn describe(node: usize, rng: &mut Rng, hours: i64) -> Value {
             "name": own, "at": at, "owners": [own], "domain": own, "tier": rng.choice(["CORE", "STANDARD"]),
             "kind": rng.choice(["TABLE", "TABLE", "CHART", "DASHBOARD"]), "columnsComplete": true,
             "columns": [{ "name": "c" }, { "name": "secret", "dataType": format!("type{hours}") }],
-            "checks": if rng.bool() { json!([]) } else { json!([{ "name": format!("{column} is set"), "column": column, "passed": rng.u8(..4) > 0 }]) },
+            "qualityChecks": if rng.bool() { json!([]) } else { json!([{ "name": format!("{column} is set"), "column": column, "passed": rng.u8(..4) > 0 }]) },
         }],
         "tasks": [{
             "name": task["name"], "at": at, "owners": [format!("runs {own}")], "code": format!("code {hours}"), "parent": { "name": format!("flow of {own}") },

@@ -93,7 +93,7 @@ fn a_diff_is_net_and_its_pages_end_at_one_moment() {
     link(&server, "x>y");
     let second =
         server.query_with(document, json!({ "from": from, "after": first["pageInfo"]["endCursor"] }))["diff"].take();
-    assert_eq!(texts(&first, "nodes.summary"), ["db.s.a was updated: description second added"]);
+    assert_eq!(texts(&first, "nodes.summary"), ["db.s.a was updated: description added"]);
     assert_eq!(second["nodes"], json!([{ "summary": "db.s.b now feeds db.s.a", "reason": "a loop" }]));
     assert_eq!((&second["totalCount"], &second["pageInfo"]["hasNextPage"]), (&json!(2), &json!(false)));
 }
@@ -139,6 +139,33 @@ fn old_runs_are_trimmed_and_lineage_stays() {
     };
     eventually(|| (runs() == ["load/120", "load/96"]).then_some(()));
     assert_eq!(server.edges(), ["db.s.a > db.s.b"]);
+}
+
+#[test]
+fn code_stays_for_as_long_as_a_task_or_its_history_names_it() {
+    let mut server = Server::start();
+    (0..120).for_each(|n| _ = server.import(json!({ "tasks": [{ "name": "t", "code": format!("edition {n}") }] })));
+    let texts_at = |server: &Server, moment: &str| {
+        let task = format!(r#"task(namespace: "default", name: "t", asOf: {moment})"#);
+        let found = server.query(&format!("{{ {task} {{ versions(first: 200) {{ nodes {{ code }} }} }} }}"));
+        pluck(&found, "task.versions.nodes.code").iter().filter(|code| code.is_string()).count()
+    };
+    let stored = |server: &Server| {
+        let (file, mut entries) = (server.folder.path().join("b.gz"), Vec::new());
+        std::fs::remove_file(&file).ok();
+        server.folder.run(&["backup", "b.gz"]).ok();
+        let backup = std::fs::read(file).unwrap();
+        std::io::copy(&mut flate2::read::GzDecoder::new(&backup["lineage-backup 1\n".len()..]), &mut entries).unwrap();
+        String::from_utf8_lossy(&entries).matches("edition ").count()
+    };
+    server.restart();
+    assert_eq!(stored(&server), 120);
+    assert_eq!(texts_at(&server, "50"), 50);
+
+    server.folder.write("lineage.toml", "[keep]\nhistory = \"1s\"");
+    server.restart();
+    eventually(|| (stored(&server) == 100).then_some(()));
+    assert_eq!(texts_at(&server, &server.revision()), 100);
 }
 
 #[test]

@@ -26,6 +26,15 @@ fn core_and_heavily_used_assets_come_first_with_their_owners() {
 }
 
 #[test]
+fn a_star_that_is_not_expanded_may_pass_any_column_on() {
+    let server = Server::start();
+    server.import(json!({ "assets": [{ "name": "db.s.a", "columns": [{ "name": "x" }, { "name": "y" }] }] }));
+    server.define("star", "create table s.b as select x as z, * from s.a");
+    let found = server.asset("db.s.a", r#"column(name: "y") { impact { assets { nodes { name } } } }"#);
+    assert_eq!(texts(&found, "column.impact.assets.nodes.name"), ["db.s.b"]);
+}
+
+#[test]
 fn a_column_affects_who_filters_on_it_and_all_beyond_a_gap() {
     let server = Server::start();
     server.define("source", "create table s.a (x int, y int)");

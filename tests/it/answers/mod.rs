@@ -6,6 +6,8 @@ mod history;
 mod impact;
 mod usage;
 
+use serde_json::Value;
+
 use crate::support::*;
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
@@ -50,6 +52,31 @@ fn the_manuals_examples_run_on_the_demo() {
             }
         }
         documents.iter().for_each(|document| _ = demo.query(document));
+    }
+}
+
+#[test]
+fn json_keeps_numbers_lists_and_the_apis_names() {
+    let demo = Server::demo();
+    let (number, list): (fn(&Value) -> bool, fn(&Value) -> bool) = (Value::is_number, Value::is_array);
+    let member = |value: &Value| value.as_str().is_some_and(|text| text == text.to_uppercase());
+    for (command, pointer, fits) in [
+        ("report popular", "/0/usage/reads", number),
+        ("report unused", "/0/owners", list),
+        ("report stale", "/0/health", member),
+        ("report quality", "/0/reportCount", number),
+        ("report coverage", "/0/kind", member),
+        ("report classified", "/0/standing", member),
+        ("report violations", "/0/classes", list),
+        ("report access", "/0/access/groups", list),
+        ("search daily_revenue", "/0/kind", member),
+        ("upstream warehouse.mart.daily_revenue", "/assets/0/kind", member),
+        ("upstream warehouse.mart.daily_revenue.revenue", "/columns/0/kind", Value::is_null),
+        ("classify shop.public.orders.id pii --reason agreed", "/revision", Value::is_string),
+    ] {
+        let output = demo.folder.run(&command.split(' ').chain(["--format", "json"]).collect::<Vec<_>>());
+        let printed: Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+        assert!(printed.pointer(pointer).is_some_and(fits), "{command}: {printed}");
     }
 }
 

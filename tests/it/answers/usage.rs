@@ -40,7 +40,7 @@ fn unchecked_assets_are_ordered_by_the_core_reports_that_they_feed() {
     let server = Server::start();
     link(&server, "wide>checked checked>one checked>two narrow>two aside>minor");
     let report = |name: &str, tier: &str| json!({ "name": format!("db.s.{name}"), "kind": "DASHBOARD", "tier": tier });
-    let checked = json!({ "name": "db.s.checked", "checks": [{ "name": "unique", "passed": true }] });
+    let checked = json!({ "name": "db.s.checked", "qualityChecks": [{ "name": "unique", "passed": true }] });
     server.import(
         json!({ "assets": [report("one", "CORE"), report("two", "CORE"), report("minor", "STANDARD"), checked] }),
     );

@@ -37,7 +37,7 @@ fn a_change_to_hidden_columns_leaves_the_last_visible_one_in_place() {
 fn a_check_of_a_hidden_column_does_not_count_as_one() {
     let server = Server::configured(GRANT);
     server.import(json!({ "assets": [
-        { "name": "db.s.staff", "checks": [{ "name": "is set", "column": "pay", "passed": true }] },
+        { "name": "db.s.staff", "qualityChecks": [{ "name": "is set", "column": "pay", "passed": true }] },
         { "name": "db.s.report", "kind": "DASHBOARD", "tier": "CORE" },
     ] }));
     server.link(&[("db.s.staff", "db.s.report")]);
@@ -58,12 +58,12 @@ fn a_class_is_traced_to_a_visible_origin_even_if_a_hidden_one_is_nearer() {
         server.write(&format!(r#"classificationSet(column: "db.{table}.x", class: "pii", reason: "r")"#));
     }
     let why =
-        r#"column(name: "x") { classifications { origin { asset { name } } why { columnEdges { throughHidden } } } }"#;
+        r#"column(name: "x") { classifications { source { asset { name } } why { columnEdges { throughHidden } } } }"#;
     let traced = |client: &Client| client.asset("db.s.b", why)["column"]["classifications"][0].take();
-    assert_eq!(traced(&server)["origin"]["asset"]["name"], "db.secret.near");
+    assert_eq!(traced(&server)["source"]["asset"]["name"], "db.secret.near");
     assert_eq!(
         traced(&server.member_of(&["analysts"])),
-        json!({ "origin": { "asset": { "name": "db.s.a" } }, "why": { "columnEdges": [{ "throughHidden": true }] } })
+        json!({ "source": { "asset": { "name": "db.s.a" } }, "why": { "columnEdges": [{ "throughHidden": true }] } })
     );
 }
 

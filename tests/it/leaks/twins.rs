@@ -125,7 +125,7 @@ impl Builder {
             "tier": if number + 1 == ASSETS || self.open.bool() { "CORE" } else { "STANDARD" },
             "owners": [format!("team{}", self.open.u8(..3))], "domain": format!("domain{}", self.open.u8(..2)),
             "columns": columns, "columnsComplete": true,
-            "checks": if number > 0 && self.open.u8(..4) == 0 { json!([check]) } else { json!([]) },
+            "qualityChecks": if number > 0 && self.open.u8(..4) == 0 { json!([check]) } else { json!([]) },
         }] }));
     }
 

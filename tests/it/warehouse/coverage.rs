@@ -23,3 +23,11 @@ fn each_break_is_listed_until_it_is_mended_and_only_to_those_who_may_see_it() {
     assert_eq!(report.lines().count(), 2, "{report}");
     assert_contains(&report, "sql not understood,default/clean,");
 }
+
+#[test]
+fn a_count_of_rows_is_no_gap() {
+    let server = Server::start();
+    server.import(json!({ "assets": [{ "name": "db.s.a", "tags": ["source"], "columnsComplete": true, "columns": [{ "name": "x" }] }] }));
+    server.define("count", "create table s.b as select count(*) as n from s.a");
+    assert_eq!(gaps(&server), [""; 0]);
+}

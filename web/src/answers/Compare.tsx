@@ -30,7 +30,7 @@ const BranchFields = graphql(
         transform
         expression
         shared
-        since {
+        taskVersion {
           at
           author
         }
@@ -130,7 +130,7 @@ function Branch({ branch: { column, steps, upstream } }: { branch: ResultOf<type
       <Unknowns gaps={upstream.gaps} />
       {steps.length === 0 && <p className="muted">It does nothing that the other does not.</p>}
       <ol className="rows">
-        {steps.map(({ asset, column, transform, expression, sources, task, since, shared }, index) => (
+        {steps.map(({ asset, column, transform, expression, sources, task, taskVersion, shared }, index) => (
           <li key={index}>
             <div className="line">
               <RefLink to={column ?? asset} place peek />
@@ -143,10 +143,10 @@ function Branch({ branch: { column, steps, upstream } }: { branch: ResultOf<type
             {task && !shared && (
               <p className="line muted indented">
                 <RefLink to={task} peek />
-                {since && (
+                {taskVersion && (
                   <span className="end">
-                    {since.author && `${since.author} · `}
-                    <Time at={since.at} />
+                    {taskVersion.author && `${since.author} · `}
+                    <Time at={taskVersion.at} />
                   </span>
                 )}
               </p>

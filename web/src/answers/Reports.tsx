@@ -112,7 +112,7 @@ const AllClassified = graphql(
           column {
             ...ColumnRef
           }
-          origin {
+          source {
             asset {
               ...AssetRef
             }
@@ -131,7 +131,7 @@ const CLASSIFIED_FIELDS: Field<ResultOf<typeof AllClassified>["list"]["nodes"][n
   refField("Column or asset", ({ column, asset }) => column ?? asset, true),
   { title: "Class", text: (row) => row.class, show: (row) => <span className="chip class">{row.class}</span> },
   { title: "How", text: ({ standing }) => STANDINGS[standing] },
-  refField("From", ({ origin }) => origin && (origin.column ?? origin.asset), true),
+  refField("From", ({ source }) => source && (source.column ?? source.asset), true),
 ];
 
 function Classified(): ReactNode {

@@ -70,8 +70,8 @@ export function drawAssets(centre: Centre, route: Followed | null, open?: string
       { hidden: ", through hidden assets", assumed: ", assumed", manual: ", added by hand", plain: "" }[stroke];
     return [{ ...wire, stroke, description, dim: route !== null, panel: join("edge", from.name, to.name) }];
   });
-  for (const { asset, readers } of centre.allColumns ? [] : members) {
-    for (const reader of readers.map(cardOf)) {
+  for (const { asset, readingTasks } of centre.allColumns ? [] : members) {
+    for (const reader of readingTasks.map(cardOf)) {
       cards.set(reader.id, reader);
       wires.push(plainWire(cardOf(asset), reader));
     }

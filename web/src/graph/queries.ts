@@ -41,7 +41,7 @@ export const Around = graphql(
               more
               hidden
             }
-            readers {
+            readingTasks {
               ...TaskRef
             }
             asset {

@@ -18,7 +18,7 @@ export const ClassFields = graphql(
       standing
       author
       reason
-      origin {
+      source {
         author
         reason
         asset {
@@ -96,19 +96,19 @@ export function Classes({ of, classes, writable }: Props): ReactNode {
 }
 
 function Why({ of }: { of: Classification }): ReactNode {
-  const { origin, why, standing } = of;
-  const { author, reason } = origin ?? of;
+  const { source, why, standing } = of;
+  const { author, reason } = source ?? of;
   return (
     <>
       <p>
         <span className={standing === "OVERRIDDEN" ? "chip" : "chip class"}>{of.class}</span> {STANDINGS[standing]}
       </p>
-      {origin && (
+      {source && (
         <p className="line">
-          From <RefLink to={origin.column ?? origin.asset} peek place />
+          From <RefLink to={source.column ?? source.asset} peek place />
         </p>
       )}
-      {!origin && (standing === "INHERITED" || standing === "UNCERTAIN") && (
+      {!source && (standing === "INHERITED" || standing === "UNCERTAIN") && (
         <p className="muted">From somewhere that you may not see.</p>
       )}
       {reason && (
