@@ -110,8 +110,9 @@ def measure(server: Server, size: int) -> None:
     for title, tasks, state, health in [
         ("20 failed", map(name, failed), "FAILED", "STALE"),
         ("those mended, and the rest not yet rebuilt", map(name, failed), "SUCCEEDED", "STALE"),
-        ("all rebuilt", map(name, range(1, size)), "SUCCEEDED", "UNKNOWN"),
         ("20 failed again, and the last task too", [*map(name, failed), last], "FAILED", "FAILED"),
+        ("the first task failed too, which nearly all rest on", [name(1)], "FAILED", "FAILED"),
+        ("all rebuilt after that", [*map(name, range(1, size)), last], "SUCCEEDED", "OK"),
     ]:
         run = {"runId": title, "state": state, "at": datetime.now(UTC).isoformat()}
         runs = [{"task": {"name": task}, **run} for task in tasks]
@@ -136,16 +137,20 @@ def measure_writes(server: Server, size: int) -> None:
             f'mutation {{ taskUpsert(input: {{ name: "new{number}", flows: [{flow}] }}) {{ revision }} }}'
         )
 
-    server.await_rest()
+    def median_write(first: int) -> float:
+        # The store takes a large commit in only when the next one comes.
+        write(first)
+        server.await_rest()
+        return statistics.median(map(write, range(first + 1, first + 500)))
+
     print("a write that touches no class")
-    print(f"  {'with no class set':32} {statistics.median(map(write, range(200))):8.2f} ms")
+    print(f"  {'with no class set':32} {median_write(0):8.2f} ms")
     server.ask(
         f'mutation {{ classificationSet(column: "{name(size // 1000)}", class: "pii", reason: "a") {{ revision }} }}'
     )
     reached = server.ask(f'{{ asset(name: "{name(size // 1000)}") {{ impact {{ assets {{ totalCount }} }} }} }}')
-    server.await_rest()
     with_class = f"with a class on {reached['asset']['impact']['assets']['totalCount']} assets"
-    print(f"  {with_class:32} {statistics.median(map(write, range(200, 400))):8.2f} ms")
+    print(f"  {with_class:32} {median_write(500):8.2f} ms")
 
 
 def main() -> None:

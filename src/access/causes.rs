@@ -29,19 +29,21 @@ impl Seen<AssetId> {
     ) -> Result<Vec<Seen<Reason>>, ReadError> {
         let (view, graph) = (&self.view, self.graph());
         let window = Window { since: since.unwrap_or(view.now().minus(RECENT)), now: view.now() };
-        let upstream = graph.reach(&[self.item], Direction::Upstream, interrupt)?.in_id_order();
+        let upstream = graph.reach(&[self.item], Direction::Upstream, interrupt)?;
         let (mut causes, mut any_mended) = (Vec::new(), false);
-        for &asset in &upstream {
+        for (_, asset) in upstream.nodes() {
             let pulse = graph.pulse(asset);
             causes_at(graph, asset, &pulse, window, &mut causes);
             any_mended |= pulse.recovered_at.known().is_some();
         }
         if any_mended {
-            view.conditions(interrupt)?.settle_all(graph, &upstream, interrupt, |asset, condition| {
-                if condition.awaits_rebuild {
+            let mut conditions = view.conditions(interrupt)?;
+            for (turn, (_, asset)) in upstream.nodes().enumerate() {
+                interrupt.check_at(turn)?;
+                if conditions.may_be_seeded(asset) && conditions.value(graph, asset, interrupt)?.awaits_rebuild {
                     causes.push(Cause::new(CauseKind::NotRebuilt, asset, graph.pulse(asset).written_at));
                 }
-            })?;
+            }
         }
         let gate = Gate::new(view);
         causes.retain(|cause| gate.shows(cause.asset));

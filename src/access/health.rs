@@ -6,10 +6,10 @@ use parking_lot::MutexGuard;
 use super::listing::Listing;
 use super::terrain::{AssetTerrain, Gate};
 use super::{AssetFilter, Page, Paging, ReadError, Seen, View};
-use crate::analysis::health::{Conditions, Health, may_spread_trouble};
+use crate::analysis::health::{Conditions, Health, troubled};
 use crate::analysis::impact::precedence;
 use crate::graph::{Interrupt, walk};
-use crate::model::{AssetId, DenseId, Direction};
+use crate::model::{AssetId, Direction};
 
 /// The visible assets upstream of one, counted.
 #[derive(Default)]
@@ -52,8 +52,7 @@ impl View {
         self.page(("unhealthy", (only, filter)), paging, |view| {
             let (graph, gate, interrupt) = (view.graph(), Gate::new(view), paging.interrupt);
             interrupt.check_size(graph.asset_count())?;
-            let all = (0..graph.asset_count()).map(AssetId::from_index);
-            let sources = all.filter(|id| may_spread_trouble(&graph.pulse(*id), view.now()) && graph.exists(*id));
+            let sources = troubled(graph, view.now()).filter(|id| graph.exists(*id));
             let terrain = AssetTerrain::new(view, Direction::Downstream, None);
             let suspects = walk(&terrain, &sources.collect::<Vec<_>>(), interrupt, |_| true)?;
             let (mut conditions, mut ranked) = (view.conditions(interrupt)?, Vec::new());

@@ -9,7 +9,7 @@ use super::listing::{Key, Listing, Owner};
 use super::terrain::Gate;
 use super::{Keyed, LineageFilter, Page, Paging, ReadError, Route, Seen, View};
 use crate::analysis::impact::{Part, Spot, Spread, precedence};
-use crate::graph::{Graph, Interrupt, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
+use crate::graph::{Graph, Interrupt, OwnersKey, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
 use crate::model::{
     AssetId, AssetKind, ColumnId, DenseId, Direction, Field, Finding, Flow, Sym, TaskId, alphabetical, fold,
 };
@@ -59,6 +59,8 @@ struct Reach {
     walk: Walk<Spot>,
     /// Each asset but the start's, with its rank: its precedence in the high half, and its depth in the low.
     assets: Vec<(u64, AssetId)>,
+    /// For each list of owners, the first of its assets.
+    teams: FxHashMap<OwnersKey, (u64, AssetId)>,
     /// The walk's levels in order, for finding the way back.
     sorted_levels: OnceLock<Vec<Vec<Spot>>>,
 }
@@ -113,8 +115,13 @@ impl Seen<Impact> {
         let mut met = FxHashSet::from_iter([start.asset(graph)]);
         let assets = walk.nodes().skip(1).map(|(depth, spot)| (depth, spot.part(graph).asset(graph)));
         let assets = assets.filter(|(_, asset)| matches!(start, Part::Asset(_)) || met.insert(*asset));
-        let assets = assets.map(|(depth, asset)| (rank(graph, asset, depth), asset)).collect();
-        Ok(self.item.reach.get_or_init(|| Reach { walk, assets, sorted_levels: OnceLock::new() }))
+        let mut teams = FxHashMap::default();
+        let assets = assets.map(|(depth, asset)| (rank(graph, asset, depth), asset)).inspect(|ranked| {
+            let first = teams.entry(graph.standing(ranked.1).owners).or_insert(*ranked);
+            *first = (*first).min(*ranked);
+        });
+        let assets = assets.collect();
+        Ok(self.item.reach.get_or_init(|| Reach { walk, assets, teams, sorted_levels: OnceLock::new() }))
     }
 
     pub fn reaches_hidden(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
@@ -197,13 +204,8 @@ impl Seen<Impact> {
 
     /// Of the affected assets, those of the most important first; then of the tasks.
     pub fn owners(&self, interrupt: &Interrupt) -> Result<Vec<Sym>, ReadError> {
-        let (graph, assets) = (self.graph(), &self.reach(interrupt)?.assets);
+        let (graph, Reach { assets, teams, .. }) = (self.graph(), self.reach(interrupt)?);
         interrupt.check_size(assets.len())?;
-        let mut teams = FxHashMap::default();
-        for ranked in assets {
-            let best = teams.entry(graph.standing(ranked.1).owners).or_insert(*ranked);
-            *best = (*best).min(*ranked);
-        }
         let is_news = |task| {
             let owners = graph.task_owners(task);
             owners != Default::default() && !teams.contains_key(&owners)

@@ -142,6 +142,10 @@ impl Rule for Upstream {
     fn circulates(value: u64) -> u64 {
         value
     }
+
+    fn seeds(&self, _: &Graph) -> Vec<AssetId> {
+        self.0.keys().copied().collect()
+    }
 }
 
 /// Likeliest first: faults and the changes that led to them, each above its effects, and then the other changes.

@@ -3,7 +3,7 @@
 
 use super::fold::{Fold, Rule};
 use crate::graph::{Graph, Pulse, Records};
-use crate::model::{AssetId, Failure, Timestamp};
+use crate::model::{AssetId, DenseId, Failure, Timestamp};
 
 /// Worst last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,9 +36,12 @@ pub fn standing_failure(graph: &Graph, asset: AssetId, pulse: &Pulse) -> Option<
     graph.producers(asset).binary_search(&failure.task).is_ok().then_some(failure)
 }
 
-/// Whether trouble starts at this asset, or once did. Only these and what lies downstream of them can be unwell.
-pub fn may_spread_trouble(pulse: &Pulse, now: Timestamp) -> bool {
-    pulse.run_failed || pulse.check_failed || pulse.is_late(now) || pulse.recovered_at.known().is_some()
+/// Where trouble starts, or once did. Only these and what lies downstream of them can be unwell.
+pub fn troubled(graph: &Graph, now: Timestamp) -> impl Iterator<Item = AssetId> {
+    (0..graph.asset_count()).map(AssetId::from_index).filter(move |asset| {
+        let pulse = graph.pulse(*asset);
+        pulse.run_failed || pulse.check_failed || pulse.is_late(now) || pulse.recovered_at.known().is_some()
+    })
 }
 
 /// The conditions of one graph's assets at one time, each worked out once.
@@ -78,8 +81,21 @@ impl Rule for Staleness {
         Condition { good_since: rebuilt_at.max(pulse.recovered_at), ..Condition::of(health) }
     }
 
-    /// Members of a cycle would wait for each other's rebuilds for ever, so only present trouble goes round.
+    /// Members of a cycle would wait for each other's rebuilds for ever, so only present health goes round.
     fn circulates(value: Condition) -> Condition {
-        if value.health >= Health::Stale { Condition::of(Health::Stale) } else { Condition::default() }
+        Condition::of(value.health.min(Health::Stale))
+    }
+
+    fn seeds(&self, graph: &Graph) -> Vec<AssetId> {
+        troubled(graph, self.now).collect()
+    }
+
+    /// A view is known to be well if one of its inputs is.
+    fn needs_every_input(&self, graph: &Graph, asset: AssetId) -> bool {
+        graph.pulse(asset).passes_through
+    }
+
+    fn is_decisive(inputs: Condition) -> bool {
+        inputs.health >= Health::Stale
     }
 }

@@ -30,7 +30,7 @@ pub use self::edges::EdgeFlow;
 pub use self::load::both;
 pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
-pub use self::signals::Pulse;
+pub use self::signals::{OwnersKey, Pulse};
 pub use self::walk::{Interrupt, Interrupted, Sight, Terrain, Walk, bridged_neighbors, walk};
 use crate::model::{
     Asset, AssetId, AssetName, Bucket, Column, ColumnId, DenseId, Direction, Holder, Naming, Sym, Task, TaskId,

@@ -77,11 +77,23 @@ impl Term {
             && strsim::osa_distance(word, &self.text) <= self.typos
         {
             60
+        } else if self.starts_nearly(word) {
+            50
         } else if self.text.len() >= 3 && !is_number(word) && word.contains(&self.text) {
             40
         } else {
             0
         }
+    }
+
+    /// Whether it is the start of the word with one error, as when someone is still typing.
+    fn starts_nearly(&self, word: &str) -> bool {
+        let length = self.text.len();
+        let mut starts = (length - 1..=length + 1).filter_map(|end| word.get(..end));
+        self.typos > 0
+            && length >= 6
+            && word.chars().next() == self.text.chars().next()
+            && starts.any(|start| strsim::osa_distance(start, &self.text) <= 1)
     }
 }
 

@@ -220,16 +220,6 @@ impl<Node: Copy> Walk<Node> {
     pub fn nodes(&self) -> impl Iterator<Item = (usize, Node)> {
         self.levels.iter().enumerate().flat_map(|(depth, level)| level.iter().map(move |node| (depth, *node)))
     }
-
-    pub fn in_id_order(&self) -> Vec<Node>
-    where
-        Node: Ord,
-    {
-        let mut nodes = self.levels.concat();
-        // Wide levels are in order already, and this sort merges them.
-        nodes.sort();
-        nodes
-    }
 }
 
 /// Walks from `starts` for as long as `go_on` accepts the levels so far.

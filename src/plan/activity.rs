@@ -26,6 +26,7 @@ impl Draft<'_> {
                 }
                 continue;
             }
+            self.note_existence(output, at);
             let rows = run.rows_written.iter().find(|(asset, ..)| self.surviving(*asset) == output);
             let write = Write::new(at, rows.map(|(.., rows)| *rows));
             let writes = self.asset(output).writes.with(write, earlier_end);

@@ -6,19 +6,24 @@ use std::collections::BTreeMap;
 use super::draft::Draft;
 use crate::graph::{Graph, Records};
 use crate::model::{
-    AssetId, AssetName, CatalogSetting, Diagnostic, Holder, Parts, Refusal, RefusalCode, Reported, Server, Sym, fold,
-    holds_placeholder, quoted, same_without_case,
+    AssetId, AssetName, CatalogSetting, Diagnostic, Holder, Parts, Refusal, RefusalCode, Reported, Server, Sym,
+    Timestamp, fold, holds_placeholder, quoted, same_without_case,
 };
 
 impl Draft<'_> {
+    /// It was there at this time, unless it has been deleted since.
+    pub(super) fn note_existence(&mut self, id: AssetId, at: Timestamp) {
+        let asset = self.asset(id);
+        if at > asset.rare().deleted_at && asset.created_at.known().is_none_or(|created| at < created) {
+            self.asset_mut(id).created_at = at;
+        }
+    }
+
     /// The asset's record, which is made if need be. None for a name that is no asset.
     pub fn resolve(&mut self, reported: &Reported) -> Result<Option<AssetId>, Refusal> {
         let Some((name, contested)) = self.place_name(reported)? else { return Ok(None) };
         let id = self.find_asset(&name).unwrap_or_else(|| self.new_asset(name));
-        let (at, asset) = (self.at, self.asset(id));
-        if at > asset.rare().deleted_at && asset.created_at.known().is_none_or(|created| at < created) {
-            self.asset_mut(id).created_at = at;
-        }
+        self.note_existence(id, self.at);
         if let Some(diagnostic) = contested {
             if !self.asset(id).rare().diagnostics.contains(&diagnostic) {
                 self.asset_mut(id).rare_mut().diagnostics = vec![diagnostic.clone()];

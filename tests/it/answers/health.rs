@@ -41,6 +41,12 @@ fn the_past_still_shows_a_failure_that_has_been_mended() {
     }
 }
 
+/// With so much upstream, answers look only at what trouble has reached.
+fn widen(server: &Server, asset: &str) {
+    let sources: Vec<_> = (0..1_100).map(|n| format!("far.s.t{n}")).collect();
+    server.import(json!({ "tasks": [{ "name": "wide", "flows": [{ "inputs": sources, "output": asset }] }] }));
+}
+
 fn healths(server: &Server) -> String {
     texts(&server.query("{ assets { nodes { health } } }"), "assets.nodes.health").join(" ")
 }
@@ -83,9 +89,8 @@ fn trouble_makes_all_downstream_stale_until_it_is_rebuilt_from_good_data() {
         play(&reversed, &steps.split(' ').rev().collect::<Vec<_>>().join(" "));
         assert_eq!(healths(&reversed), wanted, "reversed: {steps}");
 
-        // An asset with much upstream is worked out another way.
-        let (names, sources) = (server.assets(), (0..1_100).map(|n| format!("far.s.t{n}")).collect::<Vec<_>>());
-        server.import(json!({ "tasks": [{ "name": "wide", "flows": [{ "inputs": sources, "output": names[0] }] }] }));
+        let names = server.assets();
+        widen(&server, &names[0]);
         let each: Vec<_> = names.iter().flat_map(|name| texts(&server.asset(name, "health"), "health")).collect();
         assert_eq!(each.join(" "), wanted, "with much upstream: {steps}");
     }
@@ -107,17 +112,28 @@ fn a_first_cause_ranks_above_its_effects() {
         let server = Server::start();
         link(&server, "a>b b>c");
         play(&server, steps);
-        let found = server.asset("db.s.c", "rootCauses { kind isEffect asset { object } }");
         let cause = |cause: &serde_json::Value| {
             let mark = if cause["isEffect"] == true { "*" } else { "" };
             format!("{} {}{mark}", texts(cause, "kind")[0], texts(cause, "asset.object")[0])
         };
-        assert_eq!(
-            pluck(&found, "rootCauses").into_iter().map(cause).collect::<Vec<_>>().join(", "),
-            wanted,
-            "{steps}"
-        );
+        let causes = || {
+            let found = server.asset("db.s.c", "rootCauses { kind isEffect asset { object } }");
+            pluck(&found, "rootCauses").into_iter().map(cause).collect::<Vec<_>>().join(", ")
+        };
+        assert_eq!(causes(), wanted, "{steps}");
+        widen(&server, "db.s.a");
+        assert_eq!(causes(), wanted, "with much upstream: {steps}");
     }
+}
+
+#[test]
+fn an_asset_is_no_younger_than_a_run_that_wrote_it() {
+    let server = Server::start();
+    server.import(json!({ "tasks": [{ "name": "load", "flows": [{ "inputs": [], "output": "db.s.a" }] }] }));
+    server
+        .import(json!({ "runs": [{ "task": { "name": "load" }, "runId": "1", "state": "SUCCEEDED", "at": ago(5) }] }));
+    let times = server.asset("db.s.a", "createdAt dataChangedAt");
+    assert_eq!(texts(&times, "createdAt"), texts(&times, "dataChangedAt"));
 }
 
 #[test]

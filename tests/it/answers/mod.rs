@@ -58,7 +58,7 @@ fn the_manuals_examples_run_on_the_demo() {
 #[test]
 fn json_keeps_numbers_lists_and_the_apis_names() {
     let demo = Server::demo();
-    let (number, list): (fn(&Value) -> bool, fn(&Value) -> bool) = (Value::is_number, Value::is_array);
+    let (number, list) = (Value::is_number as fn(&Value) -> bool, Value::is_array);
     let member = |value: &Value| value.as_str().is_some_and(|text| text == text.to_uppercase());
     for (command, pointer, fits) in [
         ("report popular", "/0/usage/reads", number),

@@ -8,7 +8,7 @@ import { graphql, useData } from "../api/client";
 import { AssetRef, ColumnRef, Gap, TaskRef } from "../api/fragments";
 import { Section, Time, useTitle } from "../ui/bits";
 import { Finder } from "../ui/Finder";
-import { words } from "../ui/kinds";
+import { titleOf, transformInWords } from "../ui/kinds";
 import { RefLink } from "../ui/links";
 import { Empty, Loaded, Unknowns } from "../ui/states";
 
@@ -16,7 +16,7 @@ const BranchFields = graphql(
   `
     fragment BranchFields on Branch {
       column {
-        fullName
+        ...ColumnRef
       }
       upstream {
         gaps(first: 20) {
@@ -31,6 +31,7 @@ const BranchFields = graphql(
         expression
         shared
         taskVersion {
+          number
           at
           author
         }
@@ -126,7 +127,7 @@ export default function Compare(): ReactNode {
 
 function Branch({ branch: { column, steps, upstream } }: { branch: ResultOf<typeof BranchFields> }): ReactNode {
   return (
-    <Section title={`To ${column.fullName}`}>
+    <Section title={`To ${titleOf(column.asset)}.${column.name}`}>
       <Unknowns gaps={upstream.gaps} />
       {steps.length === 0 && <p className="muted">It does nothing that the other does not.</p>}
       <ol className="rows">
@@ -135,7 +136,7 @@ function Branch({ branch: { column, steps, upstream } }: { branch: ResultOf<type
             <div className="line">
               <RefLink to={column ?? asset} place peek />
               <span className={`chip end ${shared ? "" : "changed"}`}>
-                {sources.length === 0 ? "Source" : words(transform)}
+                {sources.length === 0 ? "Source" : transformInWords(transform)}
                 {shared && ", in both"}
               </span>
             </div>
@@ -145,7 +146,7 @@ function Branch({ branch: { column, steps, upstream } }: { branch: ResultOf<type
                 <RefLink to={task} peek />
                 {taskVersion && (
                   <span className="end">
-                    {taskVersion.author && `${since.author} · `}
+                    version {taskVersion.number} · {taskVersion.author && `${taskVersion.author} · `}
                     <Time at={taskVersion.at} />
                   </span>
                 )}

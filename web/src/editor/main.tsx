@@ -10,7 +10,8 @@ import { createRoot } from "react-dom/client";
 
 import { authorization, ENDPOINT, SOCKET, startSession } from "../api/session";
 
-const WELCOME = `# You are signed in as in the explorer. Ctrl-Space completes, and Ctrl-Enter runs.
+const WELCOME = `# You are signed in as in the explorer.
+# Ctrl-Space completes, and Ctrl-Enter runs.
 query Search {
   search(text: "orders", first: 5) {
     nodes {

@@ -63,7 +63,9 @@ function Board({ drawing, scene, name, tools, error, notes }: Props): ReactNode 
     if (placed && area.current) await exportPicture(placed, area.current, name, format);
   });
   useOpeningView(placed);
-  useKeptInSight(placed?.layout.boxes.get(chosen ?? ""));
+  const described =
+    chosen ?? placed?.drawing.cards.find(({ rows }) => panel && rows.some(({ click }) => click.panel === panel))?.id;
+  useKeptInSight(placed?.layout.boxes.get(described ?? ""));
 
   const show = (card: Card | undefined) => {
     setFound(card?.id);

@@ -5,7 +5,7 @@ import type { ReactNode } from "react";
 
 import { graphql } from "../api/client";
 import { ColumnRef } from "../api/fragments";
-import { words } from "./kinds";
+import { transformInWords, words } from "./kinds";
 import { RefLink } from "./links";
 
 export const Step = graphql(
@@ -29,7 +29,7 @@ export type Step = ResultOf<typeof Step>;
 
 function how({ kind, transform, throughHidden }: Step): string {
   if (throughHidden) return "Hidden steps";
-  return transform === "IDENTITY" ? "Copy" : words(transform === "UNKNOWN" ? kind : transform);
+  return transform === "UNKNOWN" ? words(kind) : transformInWords(transform);
 }
 
 export function Steps({ steps, show }: { steps: Step[]; show: "from" | "to" | "both" }): ReactNode {

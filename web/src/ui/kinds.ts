@@ -105,3 +105,5 @@ export function words(constant: string): string {
 export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
+
+export const transformInWords = (transform: string): string => (transform === "IDENTITY" ? "Copy" : words(transform));
