@@ -2,7 +2,8 @@
 
     python3 benches/soak.py --minutes 30 [--binary target/release/lineage]
 
-The set of names is fixed, so the graph does not grow: what memory gains once the caches are full is a leak.
+The set of names is fixed and retention is short, so neither the graph nor the store grows: what memory gains once
+the caches are full is a leak.
 """
 
 import argparse
@@ -198,13 +199,16 @@ def soak(load: Load, pid: int, minutes: float, rate: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--rate", type=float, default=40, help="requests a second")
+    parser.add_argument("--rate", type=float, default=160, help="requests a second")
+    parser.add_argument("--keep", default="4m", help="how long history and runs are kept")
     parser.add_argument("--tables", type=int, default=2_000)
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "target/release/lineage")
     options = parser.parse_args()
     binary = options.binary.resolve()
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "lineage.toml").write_text(GRANTS)
+        Path(folder, "lineage.toml").write_text(
+            f'{GRANTS}[keep]\nhistory = "{options.keep}"\nruns = "{options.keep}"\n'
+        )
         tokens = [
             subprocess.check_output([binary, "token", *who], cwd=folder, text=True).strip()
             for who in (["--admin"], ["--group", "analysts"])

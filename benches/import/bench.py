@@ -20,9 +20,7 @@ COLUMNS = [f"c{number}" for number in range(12)]
 SOURCES = 50
 
 
-def measure(
-    binary: str, folder: Path, *arguments: str
-) -> tuple[float, float, float, dict[str, Any]]:
+def measure(binary: str, folder: Path, *arguments: str) -> tuple[float, float, float, dict[str, Any]]:
     """Seconds on the clock, CPU seconds, peak megabytes and the account. The command hosts the server too."""
     command = [
         binary,
@@ -82,9 +80,7 @@ def write_project(folder: Path, models: int) -> list[str]:
             "project_name": "bench",
             "adapter_type": "snowflake",
         }
-        (folder / f"{kind}.json").write_text(
-            json.dumps({"metadata": metadata, **content})
-        )
+        (folder / f"{kind}.json").write_text(json.dumps({"metadata": metadata, **content}))
 
     sources, nodes = {unique_id: node(unique_id) for unique_id in ids}, {}
     for number in range(models):
@@ -96,14 +92,9 @@ def write_project(folder: Path, models: int) -> list[str]:
             "depends_on": {"nodes": parents},
         }
         ids.append(unique_id)
-    columns = {
-        name: {"name": name, "type": "NUMBER", "index": index}
-        for index, name in enumerate(COLUMNS)
-    }
+    columns = {name: {"name": name, "type": "NUMBER", "index": index} for index, name in enumerate(COLUMNS)}
     artifact("manifest", nodes=nodes, sources=sources)
-    artifact(
-        "catalog", sources={unique_id: {"columns": columns} for unique_id in sources}
-    )
+    artifact("catalog", sources={unique_id: {"columns": columns} for unique_id in sources})
     return [model["compiled_code"] for model in nodes.values()]
 
 
@@ -116,15 +107,9 @@ def sqlglot_seconds(queries: list[str]) -> float:
     started = time.process_time()
     for sql in queries:
         tree = sqlglot.parse_one(sql, dialect="snowflake")
-        tables = {
-            table.name: dict.fromkeys(COLUMNS, "int")
-            for table in tree.find_all(sqlglot.exp.Table)
-            if table.db
-        }
+        tables = {table.name: dict.fromkeys(COLUMNS, "int") for table in tree.find_all(sqlglot.exp.Table) if table.db}
         schema = {"wh": {"mart": tables}}
-        traced = tracing.lineage(
-            None, tree, schema, dialect="snowflake", trim_selects=False, copy=False
-        )
+        traced = tracing.lineage(None, tree, schema, dialect="snowflake", trim_selects=False, copy=False)
         assert len(traced) == len(COLUMNS)
     return time.process_time() - started
 
@@ -152,9 +137,7 @@ def write_log(path: Path, statements: int) -> None:
                 sql = f"insert into t{table + 500} (c0, c1) {sql}"
             at = start + timedelta(days=30 * number / statements)
             user = f"user{(table + choose.randrange(4)) % 40}"
-            rows.writerow(
-                [number, sql, "WH", "MART", number // 20, user, at.isoformat()]
-            )
+            rows.writerow([number, sql, "WH", "MART", number // 20, user, at.isoformat()])
 
 
 def main() -> None:
@@ -173,26 +156,17 @@ def main() -> None:
         if options.models:
             queries = write_project(folder, options.models)
             clock, cpu, peak, account = measure(options.binary, folder, "dbt", scratch)
-            assert (
-                account["added"]["edges"] == 2 * options.models
-                and not account["warnings"]
-            ), account
+            assert account["added"]["edges"] == 2 * options.models and not account["warnings"], account
             sample = queries[: options.sample]
             theirs = sqlglot_seconds(sample) * len(queries) / len(sample)
-            print(
-                f"dbt, {options.models} models: {clock:.1f} s, {cpu:.1f} s CPU, {peak:.0f} MB"
-            )
+            print(f"dbt, {options.models} models: {clock:.1f} s, {cpu:.1f} s CPU, {peak:.0f} MB")
             print(
                 f"sqlglot, from {len(sample)} of them: {theirs:.1f} s CPU, {theirs / cpu:.1f} times as much",
                 flush=True,
             )
-        for statements in (
-            [options.statements // 4, options.statements] if options.statements else []
-        ):
+        for statements in [options.statements // 4, options.statements] if options.statements else []:
             write_log(folder / "log.csv", statements)
-            clock, cpu, peak, account = measure(
-                options.binary, folder, "query-log", str(folder / "log.csv")
-            )
+            clock, cpu, peak, account = measure(options.binary, folder, "query-log", str(folder / "log.csv"))
             assert account["loaded"] == statements, account
             print(
                 f"log, {statements} statements: {clock:.1f} s, {cpu:.1f} s CPU, {peak:.0f} MB",

@@ -65,9 +65,19 @@ impl Side {
     }
 
     /// Walks again if the root's tasks read other assets. No change says so where another task gives the same edge.
-    pub fn follow_inputs(&mut self, view: &View, interrupt: &Interrupt) -> Result<(), ReadError> {
+    /// `has_read` says whether the reader is past a revision.
+    pub fn follow_inputs(
+        &mut self,
+        view: &View,
+        has_read: impl Fn(u64) -> bool,
+        interrupt: &Interrupt,
+    ) -> Result<(), ReadError> {
         if view.revision() > self.walked_at && self.root.inputs(view)[..] != self.inputs[..] {
+            let still_owed = (!has_read(self.walked_at)).then(|| self.before.clone());
             self.walk_again(view, true, interrupt)?;
+            if let Some(earlier) = still_owed {
+                Arc::make_mut(&mut self.before).extend(earlier.iter());
+            }
         }
         Ok(())
     }

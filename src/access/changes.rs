@@ -130,7 +130,7 @@ impl ChangeReader {
         let (mut found, mut turn) = (Vec::new(), 0);
         for side in &mut self.sides {
             side.follow_grants(view, interrupt)?;
-            side.follow_inputs(view, interrupt)?;
+            side.follow_inputs(view, |revision| self.position.is_past(revision), interrupt)?;
         }
         while !self.position.is_past(last) {
             self.position = view.still_kept(self.position)?;

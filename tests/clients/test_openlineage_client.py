@@ -68,7 +68,8 @@ class Client(unittest.TestCase):
         self.assertEqual([asset["name"] for asset in assets], ["shop.raw.orders", "kafka.broker.orders"])
         sources = json.loads(self.lineage("upstream", "shop.mart.revenue.total", "--format", "json"))["columns"]
         self.assertEqual([column["name"] for column in sources], ["shop.raw.orders.amount"])
-        self.assertEqual(json.loads(self.lineage("search", "shop.raw.orders", "--format", "json"))[0]["about"], "Orders")
+        found = json.loads(self.lineage("search", "shop.raw.orders", "--format", "json"))
+        self.assertEqual(found[0]["description"], "Orders")
 
     def test_a_wrong_token_or_a_missing_grant_raises(self):
         event = RunEvent(eventType=RunState.START, eventTime=now(), run=Run(str(uuid.uuid4())), job=Job("jobs", "j"))

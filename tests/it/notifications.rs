@@ -159,6 +159,23 @@ fn a_backlog_of_several_rounds_arrives_whole() {
 }
 
 #[test]
+fn a_failure_is_still_told_after_the_owners_task_has_moved_on() {
+    let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
+    let read = |input: &str| {
+        server.import(json!({ "tasks": [{ "name": "mine", "owners": ["me"], "flows": [{ "inputs": [input] }] }] }))
+    };
+    server.import(json!({ "tasks": [{ "name": "load", "flows": [{ "inputs": [], "output": "db.s.a" }] }] }));
+    read("db.s.a");
+    add(&server, &receiver, json!({ "filter": { "upstreamOfOwner": "me", "kinds": ["RUN_FAILED"] } }));
+    fail(&server, "load", "1");
+    for input in ["db.s.b", "db.s.c"] {
+        let _unanswered = receiver.hold();
+        read(input);
+    }
+    assert_eq!(receiver.take().summary(), "task load failed");
+}
+
+#[test]
 fn the_receivers_answer_decides_what_happens_next() {
     let (server, receiver, elsewhere) = (Server::configured(CONFIG), Receiver::start(), Receiver::start());
     add(&server, &receiver, json!({}));
