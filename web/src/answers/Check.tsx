@@ -105,6 +105,12 @@ const EFFECTS: Field<Checked["effects"]["nodes"][number]>[] = [
   { title: "After", text: ({ after }) => after.join(", "), tight: "wrap" },
 ];
 
+const NAMING = [
+  { name: "catalog", label: "Default catalog", size: 14 },
+  { name: "schema", label: "Default schema", size: 14 },
+  { name: "output", label: "The table that a SELECT fills", size: 28 },
+] as const;
+
 /** Proxies refuse an address much longer than this. */
 const LONGEST_ADDRESS = 6000;
 
@@ -157,30 +163,16 @@ export default function Check(): ReactNode {
               </option>
             ))}
           </select>
-          <input
-            key={`catalog ${asked.catalog}`}
-            name="catalog"
-            defaultValue={asked.catalog}
-            aria-label="Default catalog"
-            placeholder="Default catalog"
-            size={14}
-          />
-          <input
-            key={`schema ${asked.schema}`}
-            name="schema"
-            defaultValue={asked.schema}
-            aria-label="Default schema"
-            placeholder="Default schema"
-            size={14}
-          />
-          <input
-            key={`output ${asked.output}`}
-            name="output"
-            defaultValue={asked.output}
-            aria-label="The table that a SELECT fills"
-            placeholder="The table that a SELECT fills"
-            size={28}
-          />
+          {NAMING.map(({ name, label, size }) => (
+            <input
+              key={`${name} ${asked[name]}`}
+              name={name}
+              defaultValue={asked[name]}
+              aria-label={label}
+              placeholder={label}
+              size={size}
+            />
+          ))}
           <span className="muted end">Nothing is run or saved.</span>
         </div>
       </form>
