@@ -167,11 +167,12 @@ impl Seen<Impact> {
         gate.shows_task(task) && gate.flows_of(task).any(reads)
     }
 
-    /// Each task that `is_wanted` and reads something affected, at the depth of the nearest.
-    fn readers(
+    /// The tasks that read something affected, each at the depth of the nearest. Of those with one `key` only the
+    /// first is given, and of those without, none.
+    fn readers<K: Hash + Eq>(
         &self,
         interrupt: &Interrupt,
-        is_wanted: impl Fn(TaskId) -> bool,
+        key: impl Fn(TaskId) -> Option<K>,
     ) -> Result<Vec<(usize, TaskId)>, ReadError> {
         let (graph, gate) = (self.graph(), Gate::new(&self.view));
         let (mut readers, mut found) = (Vec::new(), FxHashSet::default());
@@ -179,9 +180,9 @@ impl Seen<Impact> {
             let part = spot.part(graph);
             let consumers = graph.consumers(part.asset(graph));
             interrupt.check_at(turn).and(interrupt.check_size(consumers.len()))?;
-            for task in consumers.iter().copied().filter(|task| is_wanted(*task)) {
-                if !found.contains(&task) && self.is_read_by(&gate, task, part) {
-                    found.insert(task);
+            for (task, key) in consumers.iter().filter_map(|task| Some((*task, key(*task)?))) {
+                if !found.contains(&key) && self.is_read_by(&gate, task, part) {
+                    found.insert(key);
                     readers.push((depth + 1, task));
                 }
             }
@@ -193,7 +194,7 @@ impl Seen<Impact> {
     pub fn tasks(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
         self.page(("impacted tasks", ()), paging, |impact| {
             let gate = Gate::new(&impact.view);
-            let ranked = impact.readers(paging.interrupt, |_| true)?.into_iter().map(|(depth, task)| {
+            let ranked = impact.readers(paging.interrupt, Some)?.into_iter().map(|(depth, task)| {
                 let outputs = gate.flows_of(task).filter_map(|flow| flow.output);
                 let best = outputs.map(|output| rank(impact.graph(), output, depth)).min();
                 (best.unwrap_or(u64::from(u16::MAX) << 32 | depth as u64), task)
@@ -214,8 +215,8 @@ impl Seen<Impact> {
         let every_task = (0..graph.task_count()).map(TaskId::from_index);
         let judged: Option<Vec<_>> = (assets.len() * 8 > graph.task_count()).then(|| every_task.map(is_news).collect());
         let is_news = |task: TaskId| judged.as_ref().map_or_else(|| is_news(task), |judged| judged[task.index()]);
-        let of_tasks =
-            self.readers(interrupt, is_news)?.into_iter().map(|(_, task)| (u64::MAX, &graph.task(task).facts));
+        let team = |task| is_news(task).then(|| graph.task_owners(task));
+        let of_tasks = self.readers(interrupt, team)?.into_iter().map(|(_, task)| (u64::MAX, &graph.task(task).facts));
         let all = teams.values().map(|(rank, asset)| (*rank, &graph.asset(*asset).facts)).chain(of_tasks);
         let mut owners: Vec<_> = all
             .flat_map(|(rank, facts)| facts.list(Field::Owners).into_iter().map(move |owner| (rank, owner)))

@@ -37,15 +37,15 @@ enum Slot<Value> {
     Done(Value),
 }
 
-const PAGE: usize = 64;
 /// Visiting one asset in so many costs about as much as finding all that the seeds reach.
 const SURVEY_AFTER: usize = 32;
 
 /// Holds for one graph only.
 pub struct Fold<R: Rule> {
     rule: R,
-    pages: FxHashMap<u32, Box<[Slot<R::Value>; PAGE]>>,
-    visits: usize,
+    /// The slots until the survey, and by id from then on.
+    few: FxHashMap<AssetId, Slot<R::Value>>,
+    slots: Vec<Slot<R::Value>>,
     /// By id, whether a seed reaches the asset. Known once the work has turned out long.
     seeded: Option<Vec<bool>>,
 }
@@ -62,7 +62,7 @@ struct Visit<'a, Value> {
 
 impl<R: Rule> Fold<R> {
     pub fn new(rule: R) -> Self {
-        Self { rule, pages: FxHashMap::default(), visits: 0, seeded: None }
+        Self { rule, few: FxHashMap::default(), slots: Vec::new(), seeded: None }
     }
 
     /// False only if no seed reaches it.
@@ -72,28 +72,51 @@ impl<R: Rule> Fold<R> {
     }
 
     fn survey_if_due(&mut self, graph: &Graph, interrupt: &Interrupt) -> Result<(), Interrupted> {
-        self.visits += 1;
-        if self.seeded.is_none() && self.visits >= (graph.asset_count() / SURVEY_AFTER).max(1_024) {
+        if self.seeded.is_none() && self.few.len() >= (graph.asset_count() / SURVEY_AFTER).max(1_024) {
             interrupt.check()?;
             let mut seeded = vec![false; graph.asset_count()];
             let reached = graph.reach(&self.rule.seeds(graph), Direction::Downstream, interrupt)?;
             reached.nodes().for_each(|(_, asset)| seeded[asset.index()] = true);
-            self.seeded = Some(seeded);
+            (self.seeded, self.slots) = (Some(seeded), vec![Slot::New; graph.asset_count()]);
+            self.few.drain().for_each(|(asset, slot)| self.slots[asset.index()] = slot);
+            self.sweep(graph, interrupt)?;
+        }
+        Ok(())
+    }
+
+    /// Settles the seeded assets whose inputs are settled by their turn. Inputs are mostly older than their readers,
+    /// so that is most of them, and reading memory front to back is many times quicker than the search.
+    fn sweep(&mut self, graph: &Graph, interrupt: &Interrupt) -> Result<(), Interrupted> {
+        for asset in (0..graph.asset_count()).map(AssetId::from_index) {
+            interrupt.check_at(asset.index())?;
+            if !self.may_be_seeded(asset) || !matches!(self.slots[asset.index()], Slot::New) {
+                continue;
+            }
+            let needs_every_input = self.rule.needs_every_input(graph, asset);
+            let (mut inputs, mut is_ready) = (R::Value::default(), true);
+            for input in graph.next_assets(asset, Direction::Upstream) {
+                match self.slots[input.index()] {
+                    Slot::Done(value) => inputs = R::join(inputs, value),
+                    _ => is_ready &= !needs_every_input && !self.may_be_seeded(*input),
+                }
+            }
+            if is_ready {
+                self.slots[asset.index()] = Slot::Done(self.rule.apply(graph, asset, inputs));
+            }
         }
         Ok(())
     }
 
     #[inline]
     fn slot(&mut self, asset: AssetId) -> &mut Slot<R::Value> {
-        let page = self.pages.entry(asset.0 / PAGE as u32).or_insert_with(|| Box::new([Slot::New; PAGE]));
-        &mut page[asset.index() % PAGE]
+        self.slots.get_mut(asset.index()).unwrap_or_else(|| self.few.entry(asset).or_insert(Slot::New))
     }
 
     pub fn value(&mut self, graph: &Graph, asset: AssetId, interrupt: &Interrupt) -> Result<R::Value, Interrupted> {
+        self.survey_if_due(graph, interrupt)?;
         if let Slot::Done(value) = *self.slot(asset) {
             return Ok(value);
         }
-        self.survey_if_due(graph, interrupt)?;
         let mut open = Vec::new();
         let value = self.descend(graph, asset, &mut open, interrupt);
         open.into_iter().for_each(|unfinished| *self.slot(unfinished) = Slot::New);
@@ -120,8 +143,8 @@ impl<R: Rule> Fold<R> {
                     Slot::New => {
                         turn += 1;
                         interrupt.check_at(turn)?;
-                        self.survey_if_due(graph, interrupt)?;
                         suspended.push(std::mem::replace(&mut visit, self.enter(graph, *input, open)));
+                        self.survey_if_due(graph, interrupt)?;
                     }
                 }
                 continue;

@@ -71,6 +71,8 @@ impl Rule for Staleness {
         let (needed, is_written) = (inputs.good_since, pulse.written_at.known().is_some());
         let rebuilt_at = if pulse.passes_through || !is_written || needed <= pulse.writes_complete_since {
             needed
+        } else if pulse.written_before < needed && needed <= pulse.written_at {
+            pulse.written_at
         } else if let Some(rebuilt_at) = graph.asset(asset).writes.first_from(needed) {
             rebuilt_at
         } else {

@@ -68,6 +68,8 @@ impl Default for Standing {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pulse {
     pub written_at: Timestamp,
+    /// The write before that; or `written_at` itself, if that write is not among those kept.
+    pub written_before: Timestamp,
     pub writes_complete_since: Timestamp,
     pub due_at: Timestamp,
     /// The write that ended its last failure or wait.
@@ -96,6 +98,10 @@ impl Pulse {
         let mended_at = failed_at.max(rare.check_failed_at).known().and_then(|at| writes.first_from(at.next()));
         Self {
             written_at: asset.data_changed_at,
+            written_before: match writes.first_from(asset.data_changed_at) {
+                Some(at) if at == asset.data_changed_at => writes.last_before(at).unwrap_or_default(),
+                _ => asset.data_changed_at,
+            },
             writes_complete_since: writes.complete_since(),
             due_at: writes.rhythm().map_or(Timestamp::NEVER, |rhythm| rhythm.due_at),
             recovered_at: mended_at.max(writes.last_overdue()).unwrap_or_default(),

@@ -97,6 +97,23 @@ fn trouble_makes_all_downstream_stale_until_it_is_rebuilt_from_good_data() {
 }
 
 #[test]
+fn health_is_the_same_whether_it_is_searched_for_or_swept() {
+    let (server, mut rng) = (Server::start(), fastrand::Rng::with_seed(1));
+    for part in 0..20 {
+        let mut table = || format!("p{part}t{}", rng.u8(..6));
+        let edges: Vec<_> = (0..7).map(|_| format!("{}>{}", table(), table())).collect();
+        link(&server, &edges.join(" "));
+        let step = |hours| format!("{}:{}@{hours}", table(), if hours % 11 == 0 { "fail" } else { "ok" });
+        play(&server, &(1..14).map(step).collect::<Vec<_>>().join(" "));
+    }
+    let all = || texts(&server.query("{ assets(first: 200) { nodes { health } } }"), "assets.nodes.health");
+    let searched = all();
+    assert!(["OK", "STALE", "FAILED"].iter().all(|health| searched.iter().any(|found| found == health)));
+    widen(&server, "db.a.first");
+    assert_eq!(all()[1..=searched.len()], searched);
+}
+
+#[test]
 fn a_first_cause_ranks_above_its_effects() {
     for (steps, wanted) in [
         ("a:ok@9 b:ok@8 c:ok@7", ""),
