@@ -190,6 +190,26 @@ impl Seen<Impact> {
         Ok(readers)
     }
 
+    /// The same for the wide impact of a whole asset, where it is quicker to go through every task in order.
+    fn readers_among_all(
+        &self,
+        interrupt: &Interrupt,
+        team: impl Fn(TaskId) -> Option<OwnersKey>,
+    ) -> Result<Vec<TaskId>, ReadError> {
+        let (graph, gate) = (self.graph(), Gate::new(&self.view));
+        let (mut reached, mut found) = (vec![false; graph.asset_count()], FxHashMap::default());
+        self.reach(interrupt)?.walk.nodes().for_each(|(_, spot)| reached[spot.index()] = true);
+        for task in (0..graph.task_count()).map(TaskId::from_index) {
+            interrupt.check_at(task.index())?;
+            let Some(team) = team(task).filter(|team| !found.contains_key(team)) else { continue };
+            let mut inputs = graph.task(task).flows.iter().flat_map(|flow| &flow.inputs).map(|input| input.asset);
+            if inputs.any(|input| reached[input.index()] && self.is_read_by(&gate, task, Part::Asset(input))) {
+                found.insert(team, task);
+            }
+        }
+        Ok(found.into_values().collect())
+    }
+
     /// By the most important of their outputs, then nearest.
     pub fn tasks(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
         self.page(("impacted tasks", ()), paging, |impact| {
@@ -207,16 +227,13 @@ impl Seen<Impact> {
     pub fn owners(&self, interrupt: &Interrupt) -> Result<Vec<Sym>, ReadError> {
         let (graph, Reach { assets, teams, .. }) = (self.graph(), self.reach(interrupt)?);
         interrupt.check_size(assets.len())?;
-        let is_news = |task| {
-            let owners = graph.task_owners(task);
-            owners != Default::default() && !teams.contains_key(&owners)
+        let team =
+            |task| Some(graph.task_owners(task)).filter(|key| *key != Default::default() && !teams.contains_key(key));
+        let readers = match self.item.start {
+            Part::Asset(_) if assets.len() * 8 > graph.task_count() => self.readers_among_all(interrupt, team)?,
+            _ => self.readers(interrupt, team)?.into_iter().map(|(_, task)| task).collect(),
         };
-        // For a wide impact it is quicker to judge every task in order than each reader where it lies.
-        let every_task = (0..graph.task_count()).map(TaskId::from_index);
-        let judged: Option<Vec<_>> = (assets.len() * 8 > graph.task_count()).then(|| every_task.map(is_news).collect());
-        let is_news = |task: TaskId| judged.as_ref().map_or_else(|| is_news(task), |judged| judged[task.index()]);
-        let team = |task| is_news(task).then(|| graph.task_owners(task));
-        let of_tasks = self.readers(interrupt, team)?.into_iter().map(|(_, task)| (u64::MAX, &graph.task(task).facts));
+        let of_tasks = readers.into_iter().map(|task| (u64::MAX, &graph.task(task).facts));
         let all = teams.values().map(|(rank, asset)| (*rank, &graph.asset(*asset).facts)).chain(of_tasks);
         let mut owners: Vec<_> = all
             .flat_map(|(rank, facts)| facts.list(Field::Owners).into_iter().map(move |owner| (rank, owner)))

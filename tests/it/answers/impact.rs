@@ -23,6 +23,13 @@ fn core_and_heavily_used_assets_come_first_with_their_owners() {
     assert_eq!(texts(&found, "impact.assets.edges.depth"), ["3", "2", "2", "1", "1"]);
     assert_eq!(texts(&found, "impact.owners"), ["zoe", "abe", "ops"]);
     assert_eq!(found["impact"]["tasks"]["totalCount"], 6);
+
+    // Among many other tasks, the owners are found another way.
+    let other = |n| json!({ "name": format!("other{n}"), "owners": ["others"], "flows": [{ "inputs": ["db.s.far"] }] });
+    for count in [1, 100] {
+        server.import(json!({ "tasks": (0..count).map(other).collect::<Vec<_>>() }));
+        assert_eq!(texts(&server.asset("db.s.a", "impact { owners }"), "impact.owners"), ["zoe", "abe", "ops"]);
+    }
 }
 
 #[test]
