@@ -123,5 +123,5 @@ test("find why two columns differ", async ({ page, demo }) => {
   await page.goto(demo.link("?page=compare&a=warehouse.mart.daily_revenue.revenue"));
   await page.getByLabel("Find the second column").fill("product_sales revenue");
   await page.getByRole("option", { name: /^revenue warehouse.mart.product_sales/ }).click();
-  await expect(page.getByRole("region", { name: "To warehouse.mart.daily_revenue.revenue" })).toContainText("refunded");
+  await expect(page.getByRole("region", { name: "To daily_revenue.revenue" })).toContainText("refunded");
 });
