@@ -52,7 +52,8 @@ fn in_login(address: &str, is_web: bool) -> Option<Range<usize>> {
 }
 
 fn names_secret(parameter: &str) -> bool {
-    matches!(&*parameter.to_ascii_lowercase(), "key" | "sig") || crate::model::names_secret(parameter, false)
+    let name = parameter.to_ascii_lowercase().replace(['_', '-'], "");
+    matches!(&*name, "key" | "sig") || crate::model::names_secret(&name, false)
 }
 
 fn is_port(text: &str) -> bool {

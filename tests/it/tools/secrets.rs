@@ -64,6 +64,7 @@ fn only_the_secret_part_of_a_url_is_masked() {
     let cases = [
         ("postgres://etl:p@ss@db1:5432/shop", "postgres://etl:***@db1:5432/shop"),
         ("postgres://etl:a/b?c=d@db1/shop?sslmode=require", "postgres://etl:***@db1/shop?sslmode=require"),
+        ("https://bi/x?pass_word=a&_sig=b&id=3", "https://bi/x?pass_word=***&_sig=***&id=3"),
         ("https://t0ken@git/x", "https://***@git/x"),
         ("wasbs://box@store/x?sv=1&sig=a%2F&se=2", "wasbs://box@store/x?sv=1&sig=***&se=2"),
         ("jdbc:sqlserver://db1;user=a;Password=b;x=1", "jdbc:sqlserver://db1;user=a;Password=***;x=1"),
