@@ -7,10 +7,9 @@ use anyhow::{Context, anyhow, bail};
 use serde::{Deserialize, Deserializer};
 
 use crate::access::{AuthSettings, Grant};
-use crate::model::decode_text;
 use crate::model::{
-    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, into_set, normal_namespace,
-    parse_duration, redact,
+    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, decode_text, into_set,
+    normal_namespace, parse_duration, redact,
 };
 use crate::notify::WebhookSettings;
 use crate::plan::Rules;

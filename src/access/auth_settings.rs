@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use serde::{Deserialize, Deserializer};
 
-use crate::model::Timestamp;
-use crate::model::decode_text;
+use crate::model::{Timestamp, decode_text};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -19,19 +19,21 @@ impl Difference {
     }
 
     fn of_field(what: String, field: Field, before: &Value, after: &Value) -> Self {
-        let words = match (field, before.shown(), after.shown()) {
+        let plain = Self::new(what, before.shown(), after.shown());
+        let what = &plain.what;
+        let words = match (field, &plain.before, &plain.after) {
             (Field::Certified, ..) if *after == Value::Flag(true) => Some(format!("now {what}")),
             (Field::Certified, ..) if *before == Value::Flag(true) => Some(format!("no longer {what}")),
             (Field::Certified, ..) => Some(format!("not {what}")),
             (Field::Description, Some(_), Some(_)) => Some(format!("{what} changed")),
             (Field::Description, Some(_), None) => Some(format!("{what} removed")),
-            (_, None, Some(after)) if field != Field::Description && is_short(&after) => {
+            (_, None, Some(after)) if field != Field::Description && is_short(after) => {
                 Some(format!("{what} set to {after}"))
             }
             (_, None, Some(_)) => Some(format!("{what} added")),
             _ => None,
         };
-        Self { words, ..Self::new(what, before.shown(), after.shown()) }
+        Self { words, ..plain }
     }
 
     fn came_or_went(what: &str, value: String, added: bool) -> Self {

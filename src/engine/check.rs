@@ -10,8 +10,7 @@ use super::Engine;
 use super::analyser::{Analyser, analyse_report, records};
 use super::refresh::upstream_first;
 use crate::access::{Archive, Check, KnownColumns, ReadError, Rights, View};
-use crate::analysis::check::{Made, Reading};
-use crate::analysis::check::{Scripts, Side, Trial, Users, judge};
+use crate::analysis::check::{Made, Reading, Scripts, Side, Trial, Users, judge};
 use crate::graph::{Delta, Graph, Interrupt, Records};
 use crate::model::{
     Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Origin, Refusal, RefusalCode, Report, Script,

@@ -10,7 +10,7 @@ use super::codec::{self, Meta, Space};
 use crate::access::Horizon;
 use crate::config::Keep;
 use crate::graph::Graph;
-use crate::model::{CodeKey, Revision, Run, RunKey, Task, TaskId, Timestamp};
+use crate::model::{CodeKey, Revision, Run, RunKey, Task, TaskId, Timestamp, into_set};
 use crate::store::{Batch, Store, StoreError};
 
 /// Trimming commits so many removals at a time, so that it never holds the writer up for long.
@@ -120,7 +120,7 @@ fn trim_code(store: &dyn Store, graph: &Graph) -> Result<(), StoreError> {
         return Ok(());
     }
     spare_past(store, 0, &mut unused)?;
-    for task in BTreeSet::from_iter(unused.iter().map(|(task, _)| *task)) {
+    for task in into_set(unused.iter().map(|(task, _)| *task)) {
         for (script, _) in codec::runs_of(store, task)?.iter().filter_map(|run| run.script.as_ref()) {
             unused.remove(&(task, script.code));
         }
@@ -129,8 +129,10 @@ fn trim_code(store: &dyn Store, graph: &Graph) -> Result<(), StoreError> {
         // Looked at again while nobody can write, since a task may have gone back to earlier code.
         let (turn, mut unused) = (store.begin()?, Texts::from_iter(some.iter().copied()));
         spare_past(store, graph.revision + 1, &mut unused)?;
-        for task in BTreeSet::from_iter(some.iter().map(|(task, _)| *task)) {
-            let record = store.get(&codec::task_key(task))?.as_deref().map(codec::decode_task).transpose()?;
+        let tasks = into_set(some.iter().map(|(task, _)| *task));
+        let keys: Vec<_> = tasks.iter().copied().map(codec::task_key).collect();
+        for (task, record) in tasks.into_iter().zip(store.get_many(&keys)?) {
+            let record = record.as_deref().map(codec::decode_task).transpose()?;
             record.iter().flat_map(Task::texts).for_each(|code| _ = unused.remove(&(task, code)));
         }
         turn.commit(unused.into_iter().map(|(task, code)| (codec::code_key(task, code), None)).collect())?;

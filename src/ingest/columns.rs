@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::defaults::Defaults;
-use super::defaults::dialect_defaults;
+use super::defaults::{Defaults, dialect_defaults};
 use super::import::{Asset, Column, Member, Translation};
 use super::tabular::{Header, Row};
 use crate::model::{AssetKind, AssetName, Dialect, Naming, fold, quoted, same_without_case};

@@ -5,8 +5,7 @@ use std::iter::Peekable;
 
 use super::layouts::{Reading, Records, logged_sql};
 use super::{Logged, Record};
-use crate::model::decode_text;
-use crate::model::{Dialect, Sym};
+use crate::model::{Dialect, Sym, decode_text};
 
 const LABELS: [&str; 9] = ["LOG", "ERROR", "FATAL", "STATEMENT", "DETAIL", "HINT", "CONTEXT", "WARNING", "NOTICE"];
 
