@@ -1,4 +1,4 @@
-//! Builds the explorer and lists its files for `src/api/http/pages.rs` to embed. The API never depends on that:
+//! Builds the explorer and lists its files for `src/server/host.rs` to embed. The API never depends on that:
 //! when the explorer cannot be built, the list is empty and the pages give the reason.
 
 use std::path::{Path, PathBuf};
@@ -18,8 +18,8 @@ fn main() -> io::Result<()> {
         Ok(bundle) => (entries(&bundle, "")?, String::new()),
         Err(why) => (String::new(), why),
     };
-    let code = format!("const FILES: &[(&str, &[u8])] = &[{files}];\nconst WHY_MISSING: &str = {missing:?};\n");
-    fs::write(out.join("pages.rs"), code)
+    let code = format!("WebBundle {{ files: &[{files}], why_missing: {missing:?} }}\n");
+    fs::write(out.join("web_bundle.rs"), code)
 }
 
 /// The folder that holds the bundle, or why there is none.

@@ -1,6 +1,11 @@
+//! Lineage, a data-lineage graph server. `docs/internals/architecture.md` is the map of the code.
+
+mod cli;
+mod server;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    lineage_graph::run()
+    cli::run()
 }

@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
+use lineage_api::auth::issue_token;
+use lineage_core::store::StoreError;
+use lineage_model::{Actor, is_loopback_url, quoted, without_secrets};
 use serde_json::{Value, json};
 use ureq::http::{Response, StatusCode};
 
 use super::Options;
-use super::host::{Host, listen};
-use crate::access::{Authenticator, issue_token};
-use crate::model::{Actor, is_loopback_url, quoted, without_secrets};
-use crate::store::{Access, StoreError};
+use crate::server::Host;
 
 /// How long to wait for another command to let go of the data folder, or for a busy server.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -66,7 +66,7 @@ impl Client {
             let url = if url.contains("://") { url.clone() } else { format!("http://{url}") };
             let needs_secret =
                 options.token.is_none() && folder.server_url().as_deref() != Some(url.trim_end_matches('/'));
-            if needs_secret && let Ok(Some(key)) = options.shared_key() {
+            if needs_secret && let Ok(Some(key)) = options.locations().shared_key() {
                 return Ok(Self::new(&url, Credentials::Key(key), None));
             }
             // A token for this folder is not handed to a server elsewhere.
@@ -86,15 +86,8 @@ impl Client {
                 }
                 _ => {}
             }
-            let config = options.read_config()?;
-            match options.open_store(Access::Shared) {
-                Ok(store) => {
-                    // The folder's own key is all that a command needs, unless it brings a token.
-                    let auth = if options.token.is_some() { config.auth.clone() } else { Default::default() };
-                    let authenticator = Authenticator::new(&folder.signing_keys()?, &auth)?;
-                    let host = Host::start(listen("127.0.0.1:0", &config.limits)?, store, config, Some(authenticator))?;
-                    return Ok(Self::new(&host.url.clone(), credentials(true)?, Some(host)));
-                }
+            match Host::for_command(&options.locations(), options.token.is_some()) {
+                Ok(host) => return Ok(Self::new(&host.url.clone(), credentials(true)?, Some(host))),
                 Err(error)
                     if matches!(error.downcast_ref(), Some(StoreError::InUse(_))) && started.elapsed() < PATIENCE =>
                 {
@@ -200,7 +193,7 @@ impl Client {
 }
 
 pub fn check_errors(reply: &Value) -> anyhow::Result<()> {
-    match crate::model::into_set(items(&reply["errors"]).map(|error| text(&error["message"]))).as_slice() {
+    match lineage_model::into_set(items(&reply["errors"]).map(|error| text(&error["message"]))).as_slice() {
         [] => Ok(()),
         messages => bail!("{}", messages.join("; ")),
     }

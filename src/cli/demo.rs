@@ -1,13 +1,13 @@
 //! The built-in example: a small online shop, loaded through the same importers and API as anyone's data.
 
 use anyhow::{Context, ensure};
+use lineage_model::{Actor, Dialect, Timestamp};
 use serde_json::{Value, json};
 
 use super::client::{Client, items};
 use super::import::{Importer, Input, Settings};
 use super::sql::SqlOptions;
-use crate::config::Config;
-use crate::model::{Actor, Dialect, Timestamp};
+use crate::server::Config;
 
 macro_rules! fixture {
     ($path:expr) => {

@@ -1,13 +1,13 @@
 //! `lineage diff`
 
 use clap::Args;
+use lineage_model::counted;
 use serde_json::json;
 
 use super::change_filter::ChangeFilter;
 use super::client::{Client, Needs, text};
 use super::output::{Table, tell, to_the_second, words};
 use super::{Options, Status};
-use crate::model::counted;
 
 const DIFF: &str = "query($from: Moment!, $to: Moment, $filter: ChangeFilter, $after: String) {
   diff(from: $from, to: $to, filter: $filter, first: 10000, after: $after) {

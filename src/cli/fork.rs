@@ -1,12 +1,12 @@
 //! `lineage fork`
 
 use clap::Args;
+use lineage_model::into_set;
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, items, text};
 use super::output::{Format, Table, located, markdown_text, plain, print_json, tell, words};
 use super::{Options, Status, print};
-use crate::model::into_set;
 
 const FORK: &str = "query($left: String!, $right: String!, $asOf: Moment) {
   fork(left: $left, right: $right, asOf: $asOf) { reachesHidden points { fullName } left { ...branch } right { ...branch } }

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use lineage_model::{AssetName, Direction, FullName, counted};
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, items, joined, text};
 use super::output::{Document, Drawing, Format, Table, print_json, tell, titled, words};
 use super::walk::{edge, node, tell_unknowns};
 use super::{Options, Status};
-use crate::model::{AssetName, Direction, FullName, counted};
 
 const IMPACT: &str = "impact {
   affected(first: $first) {

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use clap::Subcommand;
+use lineage_model::counted;
 use ureq::http::StatusCode;
 
 use super::client::Client;
 use super::output::tell;
 use super::{Options, Status};
-use crate::model::counted;
 
 /// How long a running server has to notice the change.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -17,8 +17,10 @@ pub enum LogFormat {
 }
 
 pub fn start(format: LogFormat) -> anyhow::Result<()> {
-    let mut filter =
-        EnvFilter::try_from_env("LINEAGE_LOG").unwrap_or_else(|_| EnvFilter::new("warn,lineage_graph=info"));
+    // The package's name stands for all of its crates, whose names start with `lineage`.
+    let wanted = std::env::var("LINEAGE_LOG").ok().map(|wanted| wanted.replace("lineage_graph", "lineage"));
+    let wanted = wanted.and_then(|wanted| EnvFilter::try_new(wanted).ok());
+    let mut filter = wanted.unwrap_or_else(|| EnvFilter::new("warn,lineage=info"));
     for library in KEPT_QUIET {
         filter = filter.add_directive(format!("{library}=warn").parse()?);
     }

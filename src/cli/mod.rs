@@ -9,7 +9,6 @@ mod client;
 mod demo;
 mod diff;
 mod fork;
-mod host;
 mod impact;
 mod import;
 mod key;
@@ -17,11 +16,9 @@ mod logging;
 mod output;
 mod overview;
 mod query;
-mod reload;
 mod report;
 mod search;
 mod serve;
-mod signals;
 mod sql;
 mod token;
 mod upkeep;
@@ -33,15 +30,15 @@ mod why;
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::str::FromStr;
 
 use anyhow::Context;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use lineage_model::Direction;
 
 use self::output::Format;
-use crate::config::Config;
-use crate::folder::DataFolder;
-use crate::model::Direction;
-use crate::store::{Access, Postgres, Upkeep};
+use crate::server::{DataFolder, Locations};
 
 const EXIT_STATUS: &str =
     "Exit status: 0 done or safe; 1 a finding; 2 could not do it; 3 done in part, or check cannot tell.";
@@ -197,7 +194,7 @@ impl Command {
             Self::Backup { file } => upkeep::back_up(options, &file),
             Self::Restore { file } => upkeep::restore(options, &file),
             Self::Compact => upkeep::compact(options),
-            Self::Schema => print(&crate::api::sdl()),
+            Self::Schema => print(&lineage_api::sdl()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "lineage", &mut script);
@@ -212,31 +209,8 @@ impl Options {
         DataFolder::new(&self.data)
     }
 
-    /// To share a database is to share its signing key too, unless the configuration names a secret.
-    fn open_store(&self, access: Access) -> anyhow::Result<Box<dyn Upkeep>> {
-        let store: Box<dyn Upkeep> = match &self.store {
-            Some(url) => Box::new(Postgres::open(url, access).context("cannot open the store of --store")?),
-            None => Box::new(self.folder().open_store()?),
-        };
-        if access == Access::Shared {
-            let borrows = self.store.is_some() && self.shared_key()?.is_none();
-            self.folder().borrow_key(borrows.then(|| crate::engine::signing_key(&*store)).transpose()?)?;
-        }
-        Ok(store)
-    }
-
-    fn read_config(&self) -> anyhow::Result<Config> {
-        let path = self.config_path();
-        if self.config.is_some() || path.exists() { Config::read(path) } else { Ok(Config::default()) }
-    }
-
-    fn config_path(&self) -> &Path {
-        self.config.as_deref().unwrap_or(Path::new("lineage.toml"))
-    }
-
-    /// What signs for every server that shares the configuration's secret, if it names one.
-    fn shared_key(&self) -> anyhow::Result<Option<Vec<u8>>> {
-        Ok(self.read_config()?.auth.secrets()?.first().map(|secret| crate::access::own_key_of(secret)))
+    fn locations(&self) -> Locations {
+        Locations { folder: self.folder(), store_url: self.store.clone(), config: self.config.clone() }
     }
 }
 
@@ -262,12 +236,12 @@ fn read_text(path: Option<&Path>) -> anyhow::Result<String> {
         Some(path) => bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,
         None => _ = std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?,
     }
-    Ok(crate::model::decode_text(&bytes).into_owned())
+    Ok(lineage_model::decode_text(&bytes).into_owned())
 }
 
 /// Reads a time, or a length of time such as `30d` that reaches back from now.
 fn time_or_ago(text: &str) -> Result<String, String> {
-    use crate::model::{Timestamp, parse_duration};
+    use lineage_model::{Timestamp, parse_duration};
     let time = parse_duration(text).map(|ago| Timestamp::now().minus(ago)).or_else(|_| Timestamp::parse(text));
     time.map(|time| time.to_string()).map_err(|why| format!("{why}, nor a length of time such as 30d"))
 }
@@ -276,4 +250,12 @@ fn time_or_ago(text: &str) -> Result<String, String> {
 fn moment(text: &str) -> Result<String, String> {
     let revision = text.parse::<u64>().map(|revision| revision.to_string());
     revision.or_else(|_| time_or_ago(text)).map_err(|why| format!("{why}, nor a revision such as 42"))
+}
+
+/// Reads an enum by its names, for those of crates that do not know clap.
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
 }

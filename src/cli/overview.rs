@@ -1,12 +1,12 @@
 //! `lineage overview`
 
 use clap::{Args, ValueEnum};
+use lineage_model::{Direction, counted, in_words};
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, text};
 use super::output::{Drawing, Edge, Format, Node, Table, print_json, words};
 use super::{Options, Status};
-use crate::model::{Direction, counted, in_words};
 
 const GROUPS: (&str, &str) = ("groups", "key name kind assetCount health { ok failed stale unknown }");
 const EDGES: (&str, &str) = ("groupEdges", "from { key name kind } to { key name kind } edgeCount throughHidden");

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
+use lineage_model::{Dependence, Dialect, Direction, Sym, in_words, into_set};
+use lineage_sql::{self as sql, Analysis, Flow, Relation, Source};
 use serde_json::json;
 
 use super::output::{Drawing, Edge, Format, Node, plain, print_json, tell};
 use super::{Options, Status, print, read_text};
-use crate::model::{Dependence, Dialect, Direction, Sym, in_words, into_set};
-use crate::sql::{self, Analysis, Flow, Relation, Source};
 
 #[derive(Args)]
 pub struct Sql {
@@ -124,7 +124,7 @@ fn batch(file: Option<&Path>) -> anyhow::Result<Status> {
     let (mut input, mut output, mut line) =
         (BufReader::new(super::import::decoded(input)?), BufWriter::new(std::io::stdout().lock()), Vec::new());
     while input.read_until(b'\n', &mut line)? > 0 {
-        let case = crate::model::decode_text(&line);
+        let case = lineage_model::decode_text(&line);
         if !case.trim().is_empty() {
             writeln!(output, "{}", sql::batch::answer(&case))?;
         }

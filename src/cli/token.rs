@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use clap::Args;
+use lineage_api::auth::{issue_token, token_id};
+use lineage_core::store::Access;
+use lineage_model::{Actor, Sym, parse_duration};
 
 use super::output::tell;
 use super::{Options, Status, print, read_text};
-use crate::access::{issue_token, token_id};
-use crate::model::{Actor, Sym, parse_duration};
-use crate::store::Access;
 
 #[derive(Args)]
 pub struct Token {
@@ -41,13 +41,13 @@ impl Token {
             groups: self.groups.iter().map(|group| Sym::new(group)).collect(),
             admin: self.admin,
         };
-        let shared_key = options.shared_key().unwrap_or_else(|error| {
+        let shared_key = options.locations().shared_key().unwrap_or_else(|error| {
             tell("warning", &format!("the token works only with the data folder's own key: {error:#}"));
             None
         });
         if shared_key.is_none() && options.store.is_some() {
             // That brings its key into the data folder.
-            options.open_store(Access::Shared)?;
+            options.locations().open_store(Access::Shared)?;
         }
         let key = shared_key.map_or_else(|| options.folder().signing_key(), Ok)?;
         print(&format!("{}\n", issue_token(&key, &actor, self.ttl)?))

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use indicatif::HumanBytes;
+use lineage_core::engine::backup::{self, Backup};
+use lineage_core::store::{Access, StoreError, Upkeep};
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, check_errors};
 use super::output::{Format, print_json};
 use super::{Options, Status, print};
-use crate::engine::backup::{self, Backup};
-use crate::store::{Access, StoreError, Upkeep};
 
 const FORMATS: [Format; 2] = [Format::Table, Format::Json];
 
@@ -66,7 +66,7 @@ fn open_alone(options: &Options) -> anyhow::Result<Box<dyn Upkeep>> {
     if options.url.is_some() {
         bail!("this works on a store, not through a server: give --data or --store in place of --url");
     }
-    options.open_store(Access::Alone).map_err(|error| match error.downcast_ref() {
+    options.locations().open_store(Access::Alone).map_err(|error| match error.downcast_ref() {
         Some(StoreError::InUse(_)) => error.context("stop its servers first"),
         _ => error,
     })

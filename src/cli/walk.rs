@@ -1,12 +1,12 @@
 //! `lineage upstream`, `downstream` and `path`
 
 use clap::Args;
+use lineage_model::{Direction, FullName, counted};
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, items, text};
 use super::output::{Drawing, Edge, Format, Node, print_json, tell, words};
 use super::{Options, Status};
-use crate::model::{Direction, FullName, counted};
 
 const PAGE_INFO: &str = "pageInfo { hasNextPage endCursor }";
 
@@ -64,7 +64,7 @@ pub(super) fn edge(value: &Value) -> Edge {
     Edge {
         from: text(&value["from"]["name"]).into(),
         to: text(&value["to"]["name"]).into(),
-        tasks: crate::model::into_set(tasks.map(String::from)),
+        tasks: lineage_model::into_set(tasks.map(String::from)),
         kind: value["kind"].as_str().map(String::from),
         transform: value["transform"].as_str().map(String::from),
         expression: value["expression"].as_str().map(String::from),
@@ -93,7 +93,7 @@ impl Walk {
     pub fn run(self, options: &Options, direction: Direction) -> anyhow::Result<Status> {
         let client = Client::connect(options, Needs::Data)?;
         let (level, start) = Level::find(&client, &self.name, self.as_of.as_deref())?;
-        let way = crate::model::in_words(direction);
+        let way = lineage_model::in_words(direction);
         let indirect = if self.indirect && level.root == COLUMNS.root { ", indirect: true" } else { "" };
         let document = |variables: &str, selection: &str| {
             format!(

@@ -2,12 +2,12 @@
 
 use anyhow::ensure;
 use clap::Args;
+use lineage_model::{FullName, counted};
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, items, joined, text};
 use super::output::{Document, Format, Table, print_json, route, to_the_second, words};
 use super::{Options, Status};
-use crate::model::{FullName, counted};
 
 const WHY: &str = "query($name: String!, $since: DateTime, $first: Int!, $asOf: Moment) {
   asset(name: $name, asOf: $asOf) {

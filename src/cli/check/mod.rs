@@ -7,6 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, bail};
 use clap::Args;
 use indicatif::ProgressBar;
+use lineage_connectors::import::{Item, Member, Sql, Task, Translation, graph_import};
+use lineage_model::{into_set, quoted};
 use serde_json::{Value, json};
 
 use super::client::{Client, Needs, text};
@@ -14,8 +16,6 @@ use super::import::{Importer, Input, dbt, find};
 use super::output::{Format, print_json, tell};
 use super::sql::SqlOptions;
 use super::{Options, Status, print};
-use crate::ingest::import::{Item, Member, Sql, Task, Translation, graph_import};
-use crate::model::{into_set, quoted};
 
 const CHECK: &str = "query($input: GraphImportInput!, $first: Int!) {
   check(input: $input) {

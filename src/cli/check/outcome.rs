@@ -1,12 +1,12 @@
 //! A check's result for people: as text, or as Markdown for a pull request.
 
+use lineage_model::{counted, into_set};
 use serde_json::Value;
 
 use crate::cli::client::{items, joined, text};
 use crate::cli::output::{Table, titled, words};
 use crate::cli::report::classified::place;
 use crate::cli::report::violations;
-use crate::model::{counted, into_set};
 
 pub fn written(found: &Value, markdown: bool) -> String {
     let (title, heading) = if markdown { ("## Lineage check: ", "### ") } else { ("", "") };

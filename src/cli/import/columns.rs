@@ -1,14 +1,14 @@
 //! Exports of `information_schema.columns`, and live databases.
 
 use anyhow::Context;
+use lineage_connectors::columns::{Tables, is_header};
+use lineage_connectors::import::Translation;
+use lineage_connectors::tabular::Table;
 
 use super::sender::Sender;
 use super::tally::Tally;
 use super::{Input, Settings, postgres, sender};
 use crate::cli::client::Client;
-use crate::ingest::columns::{Tables, is_header};
-use crate::ingest::import::Translation;
-use crate::ingest::tabular::Table;
 
 pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
     let mut translation = Translation::new(format!("columns:{}", settings.scope));

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use indicatif::ProgressBar;
+use lineage_connectors::dbt::{self, Artifact, Artifacts};
+use lineage_connectors::import::Translation;
 use serde::de::DeserializeOwned;
 
 use super::tally::Tally;
 use super::{Input, Settings, files, sender};
 use crate::cli::client::Client;
 use crate::cli::sql::SqlOptions;
-use crate::ingest::dbt::{self, Artifact, Artifacts};
-use crate::ingest::import::Translation;
 
 pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
     let mut tally = Tally::new("node", &[]);

@@ -9,9 +9,8 @@ use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
+use lineage_model::{decode_text, detect_encoding};
 use walkdir::WalkDir;
-
-use crate::model::{decode_text, detect_encoding};
 
 pub struct Input {
     /// Its path from the folder imported, with forward slashes.

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, bail};
+use lineage_connectors::import::Translation;
+use lineage_connectors::mlflow::Registry;
 use serde_json::Value;
 
 use super::service::{Service, status_of};
 use super::tally::Tally;
 use super::{Input, Settings, sender};
 use crate::cli::client::Client;
-use crate::ingest::import::Translation;
-use crate::ingest::mlflow::Registry;
 
 const API: &str = "/api/2.0/mlflow";
 /// Within what both searches allow, on Databricks too.

@@ -20,15 +20,15 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
+use lineage_connectors::tabular::DateOrder;
+use lineage_model::defaults::Defaults;
 
 pub use self::files::{Input, decoded, find};
 use self::tally::Tally;
 use super::client::{Client, Needs};
 use super::output::tell;
 use super::sql::SqlOptions;
-use super::{Options, Status};
-use crate::ingest::defaults::Defaults;
-use crate::ingest::tabular::DateOrder;
+use super::{Options, Status, one_of};
 
 /// A piece is sent once it has this many bytes: well under the limit on a body, and quick to acknowledge.
 const PIECE_BYTES: usize = 1 << 20;
@@ -82,7 +82,7 @@ pub struct Settings {
     #[arg(long)]
     pub prune: bool,
     /// How to read a date such as 01/02/2025
-    #[arg(long, value_enum, value_name = "ORDER")]
+    #[arg(long, value_name = "ORDER", value_parser = one_of::<DateOrder>())]
     pub dates: Option<DateOrder>,
     #[command(flatten)]
     pub login: service::Login,

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
+use lineage_connectors::import::{Member, Sql, Task, Translation};
+use lineage_connectors::notebook::Notebook;
+use lineage_model::{TaskKind, quoted};
+
 use super::tally::Tally;
 use super::{Input, Settings, sender};
 use crate::cli::client::Client;
 use crate::cli::sql::SqlOptions;
-use crate::ingest::import::{Member, Sql, Task, Translation};
-use crate::ingest::notebook::Notebook;
-use crate::model::{TaskKind, quoted};
 
 pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
     let mut tally = Tally::new("notebook", inputs);

@@ -2,13 +2,13 @@
 
 use std::io::{self, BufRead};
 
+use lineage_connectors::secrets::masked;
+use lineage_model::decode_text;
 use serde::de::IgnoredAny;
 
 use super::tally::Tally;
 use super::{Input, PIECE_BYTES};
 use crate::cli::client::{Client, items, text};
-use crate::ingest::secrets::masked;
-use crate::model::decode_text;
 
 pub fn load(client: &Client, inputs: &[Input]) -> anyhow::Result<Tally> {
     let mut piece = Piece { client, tally: Tally::new("event", inputs), events: String::new(), places: Vec::new() };

@@ -1,10 +1,11 @@
 //! Query logs, streamed: only a window of statements and the counts of reads are ever in memory.
 
+use lineage_connectors::query_log::{Account, Log, Reading, open};
+
 use super::sender::Sender;
 use super::tally::Tally;
 use super::{Input, Settings};
 use crate::cli::client::Client;
-use crate::ingest::query_log::{Account, Log, Reading, open};
 
 impl Account for Tally {
     fn lost(&mut self, place: String, why: &str) {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::bail;
+use lineage_connectors::import::{Asset, Entry, Item, TaskRef, Time, Translation, graph_import};
+use lineage_connectors::secrets::masked;
+use lineage_model::AssetName;
 use serde_json::{Value, json};
 
 use super::PIECE_BYTES;
 use super::tally::Tally;
 use crate::cli::client::{Client, items, text};
-use crate::ingest::import::{Asset, Entry, Item, TaskRef, Time, Translation, graph_import};
-use crate::ingest::secrets::masked;
-use crate::model::AssetName;
 
 const IMPORT: &str = "mutation($input: GraphImportInput!) {
   graphImport(input: $input) {

@@ -6,10 +6,9 @@ use anyhow::{Context, anyhow, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use clap::Args;
+use lineage_model::{is_loopback_url, quoted};
 use serde_json::Value;
 use ureq::http::{Response, StatusCode};
-
-use crate::model::{is_loopback_url, quoted};
 
 /// As MLflow's own client has them. Superset answers 429 when its rate limit is met.
 const TIMEOUT: Duration = Duration::from_secs(120);

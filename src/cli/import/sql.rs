@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::bail;
+use lineage_connectors::import::{Entry, Member, Sql, Task};
+use lineage_sql::NOT_UNDERSTOOD;
 
 use super::sender::Sender;
 use super::tally::Tally;
 use super::{Input, Settings};
 use crate::cli::client::Client;
 use crate::cli::sql::is_unreadable;
-use crate::ingest::import::{Entry, Member, Sql, Task};
-use crate::sql::NOT_UNDERSTOOD;
 
 /// A longer script is cut between statements into several tasks, so that each fits in a request.
 const LONGEST_SCRIPT: usize = 12 << 20;

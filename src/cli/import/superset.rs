@@ -4,6 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, Read};
 
 use anyhow::Context;
+use lineage_connectors::archive;
+use lineage_connectors::import::Translation;
+use lineage_connectors::superset::rest::Replies;
+use lineage_connectors::superset::{Assumed, Objects};
+use lineage_model::decode_text;
 use serde_json::{Value, json};
 
 use super::sender::Sender;
@@ -11,11 +16,6 @@ use super::service::{Service, status_of};
 use super::tally::Tally;
 use super::{Input, Settings, sender};
 use crate::cli::client::{Client, items};
-use crate::ingest::archive;
-use crate::ingest::import::Translation;
-use crate::ingest::superset::rest::Replies;
-use crate::ingest::superset::{Assumed, Objects};
-use crate::model::decode_text;
 
 /// The most that Superset gives by default.
 const PAGE_SIZE: usize = 100;

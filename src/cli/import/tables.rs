@@ -1,12 +1,13 @@
 //! The importers whose files are tables of edges: `csv` and `unity-catalog`.
 
+use lineage_connectors::import::Translation;
+use lineage_connectors::spreadsheet::{self, Spreadsheet};
+use lineage_connectors::tabular::{Header, Row, Table, Unreadable};
+use lineage_connectors::unity_catalog::{self, Lineage, Used};
+
 use super::tally::Tally;
 use super::{Input, Settings, sender};
 use crate::cli::client::Client;
-use crate::ingest::import::Translation;
-use crate::ingest::spreadsheet::{self, Spreadsheet};
-use crate::ingest::tabular::{Header, Row, Table, Unreadable};
-use crate::ingest::unity_catalog::{self, Lineage, Used};
 
 pub fn load_spreadsheets(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
     let (mut tally, mut sheet) = (Tally::new("row", inputs), Spreadsheet::new(settings.defaults()));

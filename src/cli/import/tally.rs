@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
+use lineage_connectors::secrets::masked;
+use lineage_model::{Added, counted};
+use lineage_sql::NOT_UNDERSTOOD;
 use serde_json::{Value, json};
 
 use super::Input;
 use crate::cli::client::items;
 use crate::cli::output::{Format, located, plain, print_json, tell};
 use crate::cli::{Status, print};
-use crate::ingest::secrets::masked;
-use crate::model::{Added, counted};
-use crate::sql::NOT_UNDERSTOOD;
 
 /// More than this many messages of one kind only bury the first.
 const MOST_SHOWN: usize = 50;

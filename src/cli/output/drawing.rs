@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
+use lineage_model::Direction;
 use serde::Serialize;
 
 use super::{Format, Table, plain, print_json};
 use crate::cli::{Status, print};
-use crate::model::Direction;
 
 #[derive(Serialize)]
 pub struct Drawing {

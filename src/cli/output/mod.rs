@@ -8,6 +8,7 @@ use std::io::Write;
 
 use anyhow::bail;
 use clap::ValueEnum;
+use lineage_model::in_words;
 use serde_json::Value;
 
 pub use self::document::{Document, route, to_the_second};
@@ -15,7 +16,6 @@ pub use self::drawing::{Drawing, Edge, Node};
 pub use self::table::{Table, csv_line, markdown_text};
 use super::client::text;
 use super::{Status, print};
-use crate::model::in_words;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {

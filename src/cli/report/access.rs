@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use anyhow::{anyhow, bail};
 use clap::Args;
+use lineage_model::{AssetName, into_set, quoted, same_without_case};
 use serde_json::{Value, json};
 
 use super::classified::why;
 use crate::cli::client::{Client, items, text};
 use crate::cli::output::{Format, Table, tell};
 use crate::cli::{Status, print};
-use crate::model::{AssetName, into_set, quoted, same_without_case};
 
 const CLASSIFIED: &str = "query($pattern: String, $after: String) {
   classifications(pattern: $pattern, overrides: true, first: 5000, after: $after) {

@@ -1,13 +1,13 @@
 //! `lineage report popular` and `unused`
 
 use clap::Args;
+use lineage_model::{Timestamp, duration_in_words};
 use serde_json::{Value, json};
 
 use super::scope::Scope;
 use crate::cli::Status;
 use crate::cli::client::{Client, items, joined, text};
 use crate::cli::output::{Format, Table, tell, to_the_second};
-use crate::model::{Timestamp, duration_in_words};
 
 #[derive(Args)]
 pub struct Usage {

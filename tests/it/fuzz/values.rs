@@ -77,7 +77,7 @@ fn a_pattern_matches_what_a_regular_expression_does() {
             ask(&server, document, &pattern).map(|data| texts(&data, "assets.nodes.name").into_iter().collect());
         let (is_short, body) =
             (pattern.split('.').count() < 3, pattern.to_lowercase().replace('.', r"\.").replace('*', "[^.]*"));
-        let rule = regex_lite::Regex::new(&format!("^{body}{}$", if is_short { ".*" } else { "" })).unwrap();
+        let rule = regex::Regex::new(&format!("^{body}{}$", if is_short { ".*" } else { "" })).unwrap();
         let expected: std::collections::BTreeSet<_> =
             names.iter().filter(|name| rule.is_match(name)).cloned().collect();
         matching += usize::from(!expected.is_empty());
@@ -189,7 +189,7 @@ fn a_time_is_refused_or_is_printed_as_one_that_means_the_same() {
 #[test]
 fn a_length_of_time_is_refused_or_is_as_long_as_it_says() {
     let (folder, mut rng) = (Folder::new(), Rng::with_seed(7));
-    let rule = regex_lite::Regex::new(r"^ *\+?([0-9]+) *(ms|s|m|h|d|w) *$").unwrap();
+    let rule = regex::Regex::new(r"^ *\+?([0-9]+) *(ms|s|m|h|d|w) *$").unwrap();
     let units = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000), ("w", 604_800_000)];
     for _ in 0..cases() / 3 {
         let text = mutant(rng.choice(["30d", "1500ms", "4294967295w"]).unwrap(), "0 1 9 - + . m s h é", &mut rng);

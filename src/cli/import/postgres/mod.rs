@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use lineage_connectors::import::{Asset, Column, Member, Sql, Task, Translation};
+use lineage_model::{AssetKind, AssetName, Dialect};
 use tokio_postgres::config::Host;
 use tokio_postgres::{Config, Row};
-
-use crate::ingest::import::{Asset, Column, Member, Sql, Task, Translation};
-use crate::model::{AssetKind, AssetName, Dialect};
 
 /// One statement, so one snapshot. Partitions are their parent's, and an extension's tables are not the user's.
 const RELATIONS: &str = "
@@ -33,7 +32,7 @@ pub struct Database {
 }
 
 pub fn read(url: &str) -> anyhow::Result<Database> {
-    let (config, tls) = crate::postgres_url::configure(url)?;
+    let (config, tls) = lineage_net::postgres::configure(url)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let rows = runtime.block_on(async {
         let ask = async {

@@ -1,0 +1,103 @@
+//! `[auth]` in the configuration: whose tokens are accepted, and which of them no longer.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use lineage_model::{Timestamp, decode_text};
+use serde::{Deserialize, Deserializer};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AuthSettings {
+    /// The environment variable that holds a shared HS256 secret.
+    pub secret_env: Option<String>,
+    /// Variables whose secrets sign nothing, but are accepted.
+    pub other_secret_envs: Vec<String>,
+    /// The same secrets one a line, the signing one first. Unlike the environment, a file can change.
+    pub secret_file: Option<PathBuf>,
+    pub jwks_url: Option<String>,
+    pub jwks_file: Option<PathBuf>,
+    pub issuer: Option<String>,
+    pub audience: Option<String>,
+    /// A dotted path reaches into objects. `groups` if left out.
+    pub groups_claim: Option<String>,
+    #[serde(rename = "revoke")]
+    revocations: Vec<Revocation>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Revocation {
+    /// One token's id.
+    id: Option<String>,
+    subject: Option<String>,
+    /// Spares the subject's tokens that were issued from then on.
+    #[serde(deserialize_with = "time")]
+    before: Option<Timestamp>,
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    Timestamp::parse(&text).map(Some).map_err(serde::de::Error::custom)
+}
+
+impl AuthSettings {
+    pub fn check(&self) -> anyhow::Result<()> {
+        if self.jwks_url.is_some() && self.jwks_file.is_some() {
+            bail!("[auth] takes `jwks_url` or `jwks_file`, not both");
+        }
+        if (self.jwks_url.is_some() || self.jwks_file.is_some()) && (self.issuer.is_none() || self.audience.is_none()) {
+            bail!(
+                "[auth] needs `issuer` and `audience` with a key set, or tokens meant for any other service would be accepted"
+            );
+        }
+        if self.secret_env.is_some() && self.secret_file.is_some() {
+            bail!("[auth] takes `secret_env` or `secret_file`, not both");
+        }
+        if self.secret_env.is_none() && !self.other_secret_envs.is_empty() {
+            bail!("[auth] takes `other_secret_envs` only beside `secret_env`");
+        }
+        for (number, revocation) in (1..).zip(&self.revocations) {
+            match revocation {
+                Revocation { id: Some(id), subject: None, before: None } if id.starts_with("eyJ") => {
+                    bail!("[[auth.revoke]] number {number} holds a token; `lineage token --id-of -` gives its id")
+                }
+                Revocation { id: Some(_), subject: None, before: None }
+                | Revocation { id: None, subject: Some(_), .. } => {}
+                _ => bail!("[[auth.revoke]] number {number} needs either `id`, or `subject` and perhaps `before`"),
+            }
+        }
+        Ok(())
+    }
+
+    /// The shared secrets as they are now, the signing one first.
+    pub fn secrets(&self) -> anyhow::Result<Vec<Vec<u8>>> {
+        if let Some(path) = &self.secret_file {
+            let bytes = std::fs::read(path).with_context(|| format!("cannot read the secrets {}", path.display()))?;
+            let secrets = one_a_line(&decode_text(&bytes));
+            if secrets.is_empty() {
+                bail!("{} holds no secret", path.display());
+            }
+            return Ok(secrets);
+        }
+        let read = |name: &String| {
+            let secret = std::env::var(name).ok().filter(|secret| !secret.is_empty()).map(String::into_bytes);
+            secret.with_context(|| format!("[auth] names the environment variable {name}, which is not set"))
+        };
+        self.secret_env.iter().chain(&self.other_secret_envs).map(read).collect()
+    }
+
+    /// A token that does not say when it was issued counts as old.
+    pub(super) fn revokes(&self, id: &str, subject: &str, issued_at: Timestamp) -> bool {
+        self.revocations.iter().any(|revoked| {
+            revoked.id.as_deref() == Some(id)
+                || (revoked.subject.as_deref() == Some(subject) && revoked.before.is_none_or(|time| issued_at < time))
+        })
+    }
+}
+
+/// The keys or secrets in a file.
+pub fn one_a_line(text: &str) -> Vec<Vec<u8>> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect()
+}

@@ -1,0 +1,317 @@
+//! The feed of changes, by the page and as a subscription.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use async_graphql::{Context, Object, Result, SimpleObject, Subscription};
+use futures_util::{Stream, stream};
+use lineage_core::metrics::{Counted, METRICS};
+use lineage_core::policy::Rights;
+use lineage_core::read;
+use lineage_core::read::{ChangeAt, ChangeReader, DiffPage, Position, Seen, View};
+
+use super::assets::Asset;
+use super::connections::{PageInfo, ReachedAssetConnection};
+use super::enums::ChangeKind;
+use super::inputs::ChangeFilter;
+use super::scalars::{DateTime, int};
+use super::tasks::Task;
+use crate::call::{Call, page, read};
+
+objects! {
+    Change(ChangeAt);
+}
+
+#[derive(Default)]
+pub struct LatestQuery;
+
+#[Object]
+impl LatestQuery {
+    /// The last few changes of the feed, newest first.
+    async fn latest_changes(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<ChangeFilter>,
+        #[graphql(default = 20)] first: i32,
+    ) -> Result<Vec<Change>> {
+        let call = Call::of(ctx);
+        let (filter, first) = (filter.unwrap_or_default().parse()?, call.page_size(first)?);
+        let changes =
+            read(ctx, &call.view, move |view, interrupt| view.latest_changes(&filter, first, interrupt)).await?;
+        call.spend(ctx, changes.len())?;
+        Ok(changes.into_iter().map(Change).collect())
+    }
+}
+
+/// One value that a change replaced.
+#[derive(SimpleObject)]
+struct Difference {
+    /// Such as `description`, `column` or `type of amount`.
+    what: String,
+    /// Null if there was none.
+    before: Option<String>,
+    /// Null if there is none now.
+    after: Option<String>,
+}
+
+/// One entry of the feed. Its names are as they were then; its objects are today's, and null once gone.
+#[Object]
+impl Change {
+    /// Pass it as `after` to go on from here, with nothing lost or repeated.
+    async fn cursor(&self) -> String {
+        self.0.cursor()
+    }
+
+    /// The write that it is part of.
+    async fn revision(&self) -> String {
+        self.0.revision().to_string()
+    }
+
+    /// When the server learned of it.
+    async fn at(&self) -> DateTime {
+        DateTime(self.0.at())
+    }
+
+    /// The subject of the token that sent it.
+    async fn actor(&self) -> &str {
+        self.0.actor()
+    }
+
+    /// The reason that a person gave. Null for what was reported.
+    async fn reason(&self) -> Option<&str> {
+        self.0.reason()
+    }
+
+    /// What happened.
+    async fn kind(&self) -> ChangeKind {
+        self.0.kind().into()
+    }
+
+    /// One line for people.
+    async fn summary(&self) -> String {
+        self.0.summary()
+    }
+
+    /// Each value before and after. Empty where the kind says it all.
+    async fn differences(&self, ctx: &Context<'_>) -> Result<Vec<Difference>> {
+        let differences = self.0.differences();
+        Call::of(ctx).spend(ctx, differences.len())?;
+        Ok(differences
+            .into_iter()
+            .map(|read::Difference { what, before, after, .. }| Difference { what, before, after })
+            .collect())
+    }
+
+    /// The asset that it is about; for an edge, its target. Null for a change to a task.
+    async fn asset(&self) -> Option<Asset> {
+        self.0.asset().map(Asset)
+    }
+
+    /// The asset's name then.
+    async fn asset_name(&self) -> Option<&str> {
+        self.0.asset_name().map(|name| name.as_str())
+    }
+
+    /// For an edge, its source.
+    async fn from(&self) -> Option<Asset> {
+        self.0.from().map(Asset)
+    }
+
+    /// The source's name then.
+    #[graphql(name = "fromName")]
+    async fn source_name(&self) -> Option<&str> {
+        self.0.source_name().map(|name| name.as_str())
+    }
+
+    /// The task that it is about; for an edge, the one that made or ended it.
+    async fn task(&self) -> Option<Task> {
+        self.0.task().map(Task)
+    }
+
+    /// The task's name, without its namespace.
+    async fn task_name(&self) -> Option<&str> {
+        self.0.task_name().map(|task| task.name.as_str())
+    }
+
+    /// Its asset, or what its task writes, at depth 0; then all that is downstream today, nearest first.
+    async fn affected_assets(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Only the assets of this owner.")] owner: Option<String>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<ReachedAssetConnection> {
+        page(ctx, &self.0, (first, after), move |change, paging| change.affected_assets(owner.as_deref(), paging)).await
+    }
+
+    /// Who should hear of it: the owners of its task, of the affected assets, and of the tasks that read those.
+    async fn affected_owners(&self, ctx: &Context<'_>) -> Result<Vec<String>> {
+        let owners = read(ctx, &self.0, |change, interrupt| change.affected_owners(interrupt)).await?;
+        Call::of(ctx).spend(ctx, owners.len())?;
+        Ok(owners.iter().map(ToString::to_string).collect())
+    }
+}
+
+/// One item of a page.
+#[derive(SimpleObject)]
+struct ChangeItem {
+    /// Pass it as `after` to go on from here.
+    cursor: String,
+    /// The item itself.
+    node: Change,
+}
+
+enum Total {
+    Known(usize),
+    /// Counted only if it is asked for.
+    OfFeed(View, ChangeReader),
+}
+
+impl From<DiffPage> for ChangeConnection {
+    fn from(DiffPage { changes, total, has_previous, has_next }: DiffPage) -> Self {
+        Self { total: Total::Known(total), changes, has_next, has_previous }
+    }
+}
+
+pub struct ChangeConnection {
+    total: Total,
+    changes: Vec<Seen<ChangeAt>>,
+    has_next: bool,
+    has_previous: bool,
+}
+
+impl ChangeConnection {
+    pub async fn read(
+        ctx: &Context<'_>,
+        filter: read::ChangeFilter,
+        first: i32,
+        after: Option<String>,
+    ) -> Result<Self> {
+        let call = Call::of(ctx);
+        let first = call.page_size(first)?;
+        let page = read(ctx, &call.view, move |view, interrupt| {
+            let position = after.as_deref().map_or(Ok(Position::START), |after| view.position_after(after))?;
+            let mut reader = view.change_reader(filter.clone(), position, interrupt)?;
+            let mut changes = reader.read(view, first + 1, interrupt)?;
+            let has_next = changes.drain(first.min(changes.len())..).count() > 0;
+            Ok(Self {
+                total: Total::OfFeed(view.clone(), reader),
+                changes,
+                has_next,
+                has_previous: position > Position::START,
+            })
+        })
+        .await?;
+        call.spend(ctx, page.changes.len())?;
+        Ok(page)
+    }
+}
+
+/// One page of the feed.
+#[Object]
+impl ChangeConnection {
+    /// How many changes pass the filter. For `changes` this reads the whole feed, so leave it out when paging.
+    async fn total_count(&self, ctx: &Context<'_>) -> Result<i32> {
+        let (view, reader) = match &self.total {
+            Total::Known(total) => return Ok(int(*total)),
+            Total::OfFeed(view, reader) => (view, reader.clone()),
+        };
+        read(ctx, view, move |view, interrupt| reader.count(view, interrupt)).await.map(int)
+    }
+
+    /// The page's items.
+    async fn nodes(&self) -> Vec<Change> {
+        self.changes.iter().cloned().map(Change).collect()
+    }
+
+    /// The page's items, each with its cursor.
+    async fn edges(&self) -> Vec<ChangeItem> {
+        self.changes.iter().map(|change| ChangeItem { cursor: change.cursor(), node: change.clone().into() }).collect()
+    }
+
+    /// Where the page lies in the feed.
+    async fn page_info(&self) -> PageInfo {
+        PageInfo {
+            has_next_page: self.has_next,
+            has_previous_page: self.has_previous,
+            start_cursor: self.changes.first().map(Seen::cursor),
+            end_cursor: self.changes.last().map(Seen::cursor),
+        }
+    }
+}
+
+pub struct Subscription;
+
+/// Over WebSocket or server-sent events. A subscription ends when its token expires.
+#[Subscription]
+impl Subscription {
+    /// From now, or from just after a cursor.
+    async fn lineage_changed(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<ChangeFilter>,
+        #[graphql(desc = "A change's cursor, or a revision.")] after: Option<String>,
+    ) -> Result<impl Stream<Item = Result<Change>> + use<>> {
+        let (call, filter) = (Call::of(ctx).clone(), filter.unwrap_or_default().parse()?);
+        let after = call.last_event.lock().clone().or(after);
+        // On a socket that was opened earlier, the cursor may be from a server that is ahead.
+        call.service.engine.catch_up().await;
+        let (view, now) = (call.service.engine.view(&call.rights), Position::after_revision(call.revision()));
+        let reader = read(ctx, &view, move |view, interrupt| {
+            let position = after.as_deref().map_or(Ok(now), |after| view.position_after(after))?;
+            view.change_reader(filter.clone(), position, interrupt)
+        })
+        .await?;
+        let (rights, _counted) = (call.rights.clone(), Counted::among(&METRICS.subscriptions));
+        let follower = Follower { call, rights, reader, ready: VecDeque::new(), _counted };
+        Ok(stream::unfold(Some(follower), |follower| async {
+            let mut follower = follower?;
+            let change = follower.next().await;
+            let go_on = change.is_ok().then_some(follower);
+            Some((change, go_on))
+        }))
+    }
+}
+
+/// Pulls from the feed at its client's pace, so a slow client holds nothing but its place.
+struct Follower {
+    call: Arc<Call>,
+    rights: Arc<Rights>,
+    reader: ChangeReader,
+    ready: VecDeque<Seen<ChangeAt>>,
+    _counted: Counted,
+}
+
+impl Follower {
+    const AT_A_TIME: usize = 256;
+
+    async fn next(&mut self) -> Result<Change> {
+        loop {
+            self.follow_grants();
+            if let Some(change) = self.ready.pop_front() {
+                self.call.renew();
+                *self.call.last_event.lock() = Some(change.cursor());
+                return Ok(Change(change));
+            }
+            self.call.service.engine.await_news(&mut self.reader).await;
+            self.follow_grants();
+            self.call.renew();
+            let (view, reader) = (self.call.service.engine.view(&self.rights), self.reader.clone());
+            let read = self.call.work(move |interrupt| {
+                let mut reader = reader.clone();
+                Ok((reader.read(&view, Self::AT_A_TIME, interrupt)?.into(), reader))
+            });
+            (self.ready, self.reader) = read.await?;
+        }
+    }
+
+    /// What was read with earlier grants, and not yet sent, is read again.
+    fn follow_grants(&mut self) {
+        let grants = self.call.service.engine.grants();
+        if grants.have_overtaken(&self.rights) {
+            self.rights = grants.rights(self.rights.actor.clone());
+            self.reader.position = self.ready.front().map_or(self.reader.position, Seen::position);
+            self.ready.clear();
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What a change would break.
+
+use async_graphql::{Context, Enum, Object, Result};
+use lineage_core::analysis::check;
+use lineage_core::read;
+use lineage_model::{Origin, RefusalCode, Report, check_part};
+
+use super::assets::{Asset, Column};
+use super::connections::{BreakConnection, CheckEffectConnection, DiagnosticConnection, ViolationConnection};
+use super::inputs::GraphImportInput;
+use super::reports::{At, Invalid};
+use super::scalars::int;
+use super::tasks::Task;
+use crate::call::{Call, bad_input, error, page, read};
+
+objects! {
+    Break(read::Break);
+    CheckEffect(read::Effect);
+}
+
+/// Whether a change may be merged. It is worked out on the whole graph, hidden parts too.
+#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(remote = "check::Verdict")]
+enum Verdict {
+    /// Nothing breaks, and there is no gap.
+    Safe,
+    /// Something breaks, or classes newly meet that must not.
+    Breaking,
+    /// No break was found, but there is a gap, or classes may newly meet.
+    Unknown,
+}
+
+/// How something breaks.
+#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(remote = "check::BreakKind")]
+enum BreakKind {
+    /// It uses a table that is dropped, renamed or no longer made.
+    MissingTable,
+    /// It uses a column that is dropped or renamed, or that never existed.
+    MissingColumn,
+    /// It uses a column whose type changes, other than by widening.
+    Retyped,
+    /// One of its names would fit a new column too, or instead.
+    Ambiguous,
+    /// It matches columns by position, and their order or number shifts.
+    Position,
+    /// Its result would have two columns of one name.
+    DuplicateColumn,
+    /// It is built from something that breaks.
+    Downstream,
+}
+
+/// What differs after a change.
+#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(remote = "check::EffectKind")]
+enum CheckEffectKind {
+    /// The graph does not have the asset yet.
+    AssetAdded,
+    /// The asset is dropped, or no longer made.
+    AssetRemoved,
+    /// A column goes. A rename is one removed and one added.
+    ColumnRemoved,
+    /// A column comes.
+    ColumnAdded,
+    /// `before` and `after` are types.
+    ColumnRetyped,
+    /// `before` and `after` are the columns that stay, in order.
+    ColumnsReordered,
+    /// A column is computed differently. `before` and `after` are expressions, or the columns copied.
+    Logic,
+    /// Filters, joins or grouping differ. `before` and `after` are expressions, or columns.
+    Rows,
+    /// `before` and `after` are classes.
+    Classes,
+    /// `before` and `after` are the groups that may select it; `*` is everyone.
+    Access,
+}
+
+pub struct Check(read::Check);
+
+/// What `check` found that a change would do. Tests of data are `QualityCheck`s.
+#[Object]
+impl Check {
+    /// Never SAFE across a gap.
+    async fn verdict(&self) -> Verdict {
+        self.0.verdict.into()
+    }
+
+    /// What the change breaks itself, then all that is built from that.
+    async fn breaks(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<BreakConnection> {
+        page(ctx, &self.0, (first, after), read::Check::breaks).await
+    }
+
+    /// What it does to columns, logic, classes and access, by kind.
+    async fn effects(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<CheckEffectConnection> {
+        page(ctx, &self.0, (first, after), read::Check::effects).await
+    }
+
+    /// Forbidden mixes of classes that are not there today.
+    async fn violations(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<ViolationConnection> {
+        page(ctx, &self.0, (first, after), read::Check::violations).await
+    }
+
+    /// Some reasons for the verdict are hidden from the viewer.
+    async fn reaches_hidden(&self) -> bool {
+        self.0.reaches_hidden
+    }
+
+    /// What could not be checked.
+    async fn gaps(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<DiagnosticConnection> {
+        page(ctx, &self.0, (first, after), read::Check::gaps).await
+    }
+}
+
+/// Something that would fail, or silently get other data.
+#[Object]
+impl Break {
+    /// How it breaks.
+    async fn kind(&self) -> BreakKind {
+        self.0.get().kind.into()
+    }
+
+    /// The reason, for people.
+    async fn summary(&self) -> &str {
+        &self.0.get().summary
+    }
+
+    /// The task that breaks. Null downstream of a break, and for an edge added by hand.
+    async fn task(&self) -> Option<Task> {
+        self.0.get().task.clone().map(Task)
+    }
+
+    /// In the task's SQL. Null if it is not known, or the viewer may not read the code.
+    async fn line(&self) -> Option<i32> {
+        self.0.get().line.map(int)
+    }
+
+    /// What could no longer be built as it is. Null for a task that only reads.
+    async fn asset(&self) -> Option<Asset> {
+        self.0.get().asset.clone().map(Asset)
+    }
+
+    /// The asset that changes, or the input that breaks. Null if it is not one asset, or is hidden.
+    async fn cause(&self) -> Option<Asset> {
+        self.0.get().cause.clone().map(Asset)
+    }
+
+    /// The column that changes. Null if it is not one column, or is hidden.
+    async fn column(&self) -> Option<Column> {
+        self.0.get().column.clone().map(Column)
+    }
+}
+
+/// One difference that a change makes.
+#[Object]
+impl CheckEffect {
+    /// What differs.
+    async fn kind(&self) -> CheckEffectKind {
+        self.0.get().kind.into()
+    }
+
+    /// As it is today; if it is new, as it would be.
+    async fn asset(&self) -> Asset {
+        self.0.get().asset.clone().into()
+    }
+
+    /// Null for the asset as a whole.
+    async fn column(&self) -> Option<Column> {
+        self.0.get().column.clone().map(Column)
+    }
+
+    /// Today's value; `kind` says of what.
+    async fn before(&self) -> &[String] {
+        &self.0.get().before
+    }
+
+    /// The value after the change.
+    async fn after(&self) -> &[String] {
+        &self.0.get().after
+    }
+}
+
+#[derive(Default)]
+pub struct CheckQuery;
+
+#[Object]
+impl CheckQuery {
+    /// What this import would break. Writes nothing, and needs only the right to read what it names.
+    async fn check(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<Check> {
+        let call = Call::of(ctx);
+        let (origin, actor) = (Origin::new(&input.origin), call.rights.actor.clone());
+        let steps = check_part(&origin.0).at("origin").and_then(|()| input.into_steps(&actor)).at("input");
+        let steps = steps.map_err(|Invalid { message, field }| bad_input(format!("{}: {message}", field.join("."))))?;
+        let report = Report { origin, actor, steps: steps.into_iter().map(|(step, _)| step).collect() };
+        let engine = call.service.engine.clone();
+        let refusal = match read(ctx, &call.rights, move |rights, stop| engine.check(rights, &report, stop)).await? {
+            Ok(check) => return Ok(Check(check)),
+            Err(refusal) => refusal,
+        };
+        let code = if refusal.code == RefusalCode::Invalid { "BAD_USER_INPUT" } else { refusal.code.as_str() };
+        let message = match refusal.missing {
+            Some(name) => {
+                read(ctx, &call.view, move |view, stop| view.with_suggestions(&refusal.message, &name, stop)).await?
+            }
+            None => refusal.message,
+        };
+        Err(error(code, message))
+    }
+}

@@ -1,0 +1,357 @@
+//! What clients send: filters, and the inputs of mutations.
+
+use async_graphql::{InputObject, MaybeUndefined, Result};
+use lineage_core::read;
+use lineage_model::{AssetName, Pattern};
+
+use super::enums::{AssetKind, ChangeKind, Dependence, Dialect, RunState, TaskKind, Tier, Transform, all_into};
+use super::scalars::{DateTime, Json};
+use crate::call::bad_input;
+
+fn parsed<T>(text: Option<String>, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+    text.map(|text| parse(&text).map_err(bad_input)).transpose()
+}
+
+/// `kinds`, `tags` and `text` narrow what is listed; the others narrow which edges are walked.
+#[derive(InputObject)]
+pub struct LineageFilter {
+    /// Assets of any of these kinds.
+    kinds: Option<Vec<AssetKind>>,
+    /// Assets with any of these tags.
+    tags: Option<Vec<String>>,
+    /// Assets that match, typing errors forgiven.
+    text: Option<String>,
+    /// Edges from any of these origins. `dbt` stands for every `dbt:<project>`.
+    origins: Option<Vec<String>>,
+    /// Edges last seen at or after this event time.
+    seen_after: Option<DateTime>,
+    /// Edges first seen at or before this event time.
+    seen_before: Option<DateTime>,
+}
+
+impl From<LineageFilter> for read::LineageFilter {
+    fn from(LineageFilter { kinds, tags, text, origins, seen_after, seen_before }: LineageFilter) -> Self {
+        Self {
+            assets: read::AssetFilter { kinds: all_into(kinds), tags, ..Default::default() },
+            text,
+            edges: read::EdgeFilter {
+                origins,
+                seen_after: seen_after.map(|time| time.0),
+                seen_before: seen_before.map(|time| time.0),
+            },
+        }
+    }
+}
+
+/// An asset must pass every part that is given.
+#[derive(Default, InputObject)]
+pub struct AssetFilter {
+    /// Such as `shop.mart.*`: `*` matches within a part, and a final `*` matches the rest.
+    pattern: Option<String>,
+    /// Any of these kinds.
+    kinds: Option<Vec<AssetKind>>,
+    /// Any of these tags.
+    tags: Option<Vec<String>>,
+    /// One of its owners.
+    owner: Option<String>,
+    /// Its domain.
+    domain: Option<String>,
+    /// Its workspace.
+    workspace: Option<String>,
+    /// Its tier.
+    tier: Option<Tier>,
+}
+
+impl AssetFilter {
+    pub fn parse(self) -> Result<read::AssetFilter> {
+        let Self { pattern, kinds, tags, owner, domain, workspace, tier } = self;
+        Ok(read::AssetFilter {
+            pattern: parsed(pattern, Pattern::parse)?,
+            kinds: all_into(kinds),
+            tags,
+            owner,
+            domain,
+            workspace,
+            tier: tier.map(Into::into),
+        })
+    }
+}
+
+/// A change must pass every part that is given. A change to a task is about the assets that the task touches.
+#[derive(Default, InputObject)]
+pub struct ChangeFilter {
+    /// Any of these kinds.
+    pub kinds: Option<Vec<ChangeKind>>,
+    /// About an asset that matches, such as `shop.mart.*`.
+    pub pattern: Option<String>,
+    /// About this asset, or anything upstream of it.
+    pub upstream_of: Option<String>,
+    /// About this asset, or anything downstream of it.
+    pub downstream_of: Option<String>,
+    /// About an asset or a task that has this owner.
+    pub owner: Option<String>,
+    /// About an asset or a task that has this owner, or anything upstream of one.
+    pub upstream_of_owner: Option<String>,
+}
+
+impl ChangeFilter {
+    pub fn parse(self) -> Result<read::ChangeFilter> {
+        Ok(read::ChangeFilter {
+            kinds: all_into(self.kinds),
+            pattern: parsed(self.pattern, Pattern::parse)?,
+            upstream_of: parsed(self.upstream_of, AssetName::parse)?,
+            downstream_of: parsed(self.downstream_of, AssetName::parse)?,
+            owner: self.owner,
+            upstream_of_owner: self.upstream_of_owner,
+            derivation: None,
+        })
+    }
+}
+
+/// Many things at once. They are applied in the order of these fields.
+#[derive(InputObject)]
+pub struct GraphImportInput {
+    /// Who says so. One origin never erases another's word, so keep versions, paths and users out of it.
+    #[graphql(default = "api")]
+    pub origin: String,
+    /// Assets to declare or describe.
+    pub assets: Option<Vec<AssetInput>>,
+    /// Tasks to define.
+    pub tasks: Option<Vec<TaskInput>>,
+    /// Model versions to register.
+    pub model_versions: Option<Vec<ModelVersionInput>>,
+    /// Runs to report.
+    pub runs: Option<Vec<RunInput>>,
+    /// Reads to record.
+    pub usage: Option<Vec<UsageInput>>,
+    /// All of this origin's tasks: its others are deleted. Send it with the last piece of an import.
+    pub prune_to: Option<Vec<TaskRef>>,
+    /// When `pruneTo` was true. A task that the origin defined later is spared.
+    pub prune_at: Option<DateTime>,
+}
+
+/// A field that is left out stays as it is. Null or an empty list takes this origin's value back.
+#[derive(InputObject)]
+pub struct AssetInput {
+    /// catalog.schema.object
+    pub name: String,
+    /// The server that holds it, such as postgres://db1:5432. Two servers' catalogs of one name are kept apart.
+    pub server: Option<String>,
+    /// What people call it.
+    pub title: MaybeUndefined<String>,
+    /// What it is.
+    pub kind: MaybeUndefined<AssetKind>,
+    /// The system that holds it.
+    pub platform: MaybeUndefined<String>,
+    /// The workspace it belongs to.
+    pub workspace: MaybeUndefined<String>,
+    /// The part of the business it belongs to.
+    pub domain: MaybeUndefined<String>,
+    /// What it is for.
+    pub description: MaybeUndefined<String>,
+    /// Replaces this origin's owners.
+    pub owners: MaybeUndefined<Vec<String>>,
+    /// Replaces this origin's tags.
+    pub tags: MaybeUndefined<Vec<String>>,
+    /// How much the business depends on it.
+    pub tier: MaybeUndefined<Tier>,
+    /// Whether someone vouches for it.
+    pub certified: MaybeUndefined<bool>,
+    /// Where it is stored. A login in a URL is left out.
+    pub location: MaybeUndefined<String>,
+    /// Its page in its own tool.
+    pub url: MaybeUndefined<String>,
+    /// Anything else.
+    pub properties: MaybeUndefined<Json>,
+    /// Other names for it. An asset that already bears one is merged with it.
+    pub aliases: Option<Vec<String>>,
+    /// Its columns, or some of them.
+    pub columns: Option<Vec<ColumnInput>>,
+    /// These are all its columns, in order. Otherwise they are added or updated.
+    #[graphql(default = false)]
+    pub columns_complete: bool,
+    /// Results of quality checks. The newest of each name and column is kept.
+    pub quality_checks: Option<Vec<QualityCheckInput>>,
+    /// It stays in the graph without any edge. If false, these details only count while something else names it.
+    #[graphql(default = true)]
+    pub declared: bool,
+    /// It was dropped at that time. A later write revives it.
+    #[graphql(default = false)]
+    pub dropped: bool,
+    /// When this became true. Now, if left out.
+    pub at: Option<DateTime>,
+}
+
+/// A field that is left out stays as it is.
+#[derive(InputObject)]
+pub struct ColumnInput {
+    /// Its name within its asset.
+    pub name: String,
+    /// As its platform spells it.
+    pub data_type: Option<String>,
+    /// What it holds.
+    pub description: MaybeUndefined<String>,
+    /// Replaces this origin's tags.
+    pub tags: MaybeUndefined<Vec<String>>,
+}
+
+/// One version of a model. Registering it never changes another.
+#[derive(InputObject)]
+pub struct ModelVersionInput {
+    /// catalog.schema.object
+    pub model: String,
+    /// Usually a number.
+    pub version: String,
+    /// What is particular about this version.
+    pub description: MaybeUndefined<String>,
+    /// Assets.
+    pub trained_on: Option<Vec<String>>,
+    /// Columns, by full name.
+    pub features: Option<Vec<String>>,
+    /// The task that trained it.
+    pub task: Option<TaskRef>,
+    /// Aliases, such as champion, to point at this version and away from any other.
+    pub aliases: Option<Vec<String>>,
+    /// All of this origin's aliases of the model, on any version. Those that it listed before and not now are removed. Send it with the model's last version.
+    pub model_aliases: Option<Vec<String>>,
+}
+
+/// Names a task.
+#[derive(InputObject)]
+pub struct TaskRef {
+    /// The scheduler, project or import that it belongs to.
+    #[graphql(default = "default")]
+    pub namespace: String,
+    /// Unique within its namespace.
+    pub name: String,
+}
+
+/// Give sql and it is analysed, or state the flows. Either replaces this origin's flows for the task; with neither they stay.
+/// Given both, they add up, except that stated column edges stand for their output.
+#[derive(InputObject)]
+pub struct TaskInput {
+    /// The scheduler, project or import that it belongs to.
+    #[graphql(default = "default")]
+    pub namespace: String,
+    /// Unique within its namespace.
+    pub name: String,
+    /// What it is.
+    pub kind: MaybeUndefined<TaskKind>,
+    /// What it is for.
+    pub description: MaybeUndefined<String>,
+    /// Who made it.
+    pub creator: MaybeUndefined<String>,
+    /// Replaces this origin's owners.
+    pub owners: MaybeUndefined<Vec<String>>,
+    /// Replaces this origin's tags.
+    pub tags: MaybeUndefined<Vec<String>>,
+    /// Its page in its own tool.
+    pub url: MaybeUndefined<String>,
+    /// Its workflow, which is created if need be.
+    pub parent: MaybeUndefined<TaskRef>,
+    /// When this definition took effect. Now, if left out.
+    pub at: Option<DateTime>,
+    /// Code to keep but not to analyse. With sql, that is the code.
+    pub code: Option<String>,
+    /// Who wrote this version of the code. The sender, if left out.
+    pub author: Option<String>,
+    /// SQL to keep and to analyse.
+    pub sql: Option<SqlInput>,
+    /// What it reads and writes.
+    pub flows: Option<Vec<FlowInput>>,
+}
+
+/// A script. It is analysed again whenever the columns that it depends on change.
+#[derive(InputObject)]
+pub struct SqlInput {
+    /// One statement or many.
+    pub text: String,
+    /// How to read it.
+    #[graphql(default_with = "Dialect::Generic")]
+    pub dialect: Dialect,
+    /// For names that have no catalog.
+    pub catalog: Option<String>,
+    /// For names that have no schema.
+    pub schema: Option<String>,
+    /// The asset that a plain SELECT fills.
+    pub output: Option<String>,
+}
+
+/// These inputs make this output.
+#[derive(InputObject)]
+pub struct FlowInput {
+    /// Assets, by name.
+    pub inputs: Vec<String>,
+    /// Left out for a task that only reads.
+    pub output: Option<String>,
+    /// An asset that is named only here is an input too.
+    pub column_edges: Option<Vec<ColumnEdgeInput>>,
+}
+
+/// One column's part in a flow.
+#[derive(InputObject)]
+pub struct ColumnEdgeInput {
+    /// A column's full name.
+    pub from: String,
+    /// A column of the flow's output, or `*` for a filter or a join key that affects every row.
+    pub to: String,
+    /// How the one depends on the other.
+    #[graphql(default_with = "Dependence::Direct")]
+    pub kind: Dependence,
+    /// UNKNOWN if left out.
+    pub transform: Option<Transform>,
+    /// How the value is computed.
+    pub expression: Option<String>,
+}
+
+/// One event of a run. Events of one run add up, in any order.
+#[derive(InputObject)]
+pub struct RunInput {
+    /// What ran. It is created if need be.
+    pub task: TaskRef,
+    /// Unique within the task.
+    pub run_id: String,
+    /// Where the run stood at that time.
+    pub state: RunState,
+    /// Now, if left out.
+    pub at: Option<DateTime>,
+    /// What went wrong.
+    pub error: Option<String>,
+}
+
+/// One result of a quality check.
+#[derive(InputObject)]
+pub struct QualityCheckInput {
+    /// Unique within its asset and column.
+    pub name: String,
+    /// The column that it checks, if it checks one.
+    pub column: Option<String>,
+    /// Whether the data passed.
+    pub passed: bool,
+    /// When it ran. The asset's `at`, if left out.
+    pub at: Option<DateTime>,
+}
+
+/// One user's reads of one asset. They make no edge and no change, and sending them again counts nothing twice.
+#[derive(InputObject)]
+pub struct UsageInput {
+    /// catalog.schema.object
+    pub asset: String,
+    /// Left out if not known.
+    pub user: Option<String>,
+    /// Spans that lie apart add up. Where they overlap, the greater count stands.
+    pub reads: Vec<ReadsInput>,
+}
+
+/// The reads within one span of time, ideally a day.
+#[derive(InputObject)]
+pub struct ReadsInput {
+    /// The column read, or `*` for all. Left out for the reads of the asset as a whole.
+    pub column: Option<String>,
+    /// How many.
+    pub count: u32,
+    /// The first of them. Left out for a counter that has run since nobody knows when.
+    pub first_at: Option<DateTime>,
+    /// The last of them. Now, if left out.
+    pub last_at: Option<DateTime>,
+}

@@ -1,0 +1,80 @@
+//! The GraphQL types. Their doc comments are the descriptions in `schema.graphql`.
+//!
+//! Each object wraps a handle that a `View` made, so a resolver can reach only what its viewer may see.
+
+/// Declares the GraphQL objects that wrap handles.
+macro_rules! objects {
+    ($($name:ident($item:ty);)*) => {$(
+        pub struct $name(pub lineage_core::read::Seen<$item>);
+
+        impl From<lineage_core::read::Seen<$item>> for $name {
+            fn from(seen: lineage_core::read::Seen<$item>) -> Self {
+                Self(seen)
+            }
+        }
+    )*};
+}
+
+mod assets;
+mod audit;
+mod changes;
+mod check;
+mod classes;
+mod connections;
+mod coverage;
+mod enums;
+mod fork;
+mod health;
+mod impact;
+mod inputs;
+mod lineage;
+mod mutation;
+mod neighborhood;
+mod overview;
+mod payloads;
+mod query;
+mod reports;
+mod scalars;
+mod tasks;
+mod usage;
+mod webhooks;
+
+use async_graphql::{MergedObject, SDLExportOptions};
+
+use self::changes::Subscription;
+
+/// Every field of one request reads the same snapshot, and shows only what the viewer may see.
+#[derive(Default, MergedObject)]
+pub struct Query(
+    query::CoreQuery,
+    changes::LatestQuery,
+    classes::ClassQuery,
+    coverage::CoverageQuery,
+    check::CheckQuery,
+    fork::ForkQuery,
+    health::HealthQuery,
+    overview::OverviewQuery,
+    usage::UsageQuery,
+    webhooks::WebhookQuery,
+);
+
+/// Each applies whole or not at all. When it is answered it is on disk, and the next read sees it.
+#[derive(Default, MergedObject)]
+pub struct Mutation(mutation::CoreMutation, classes::ClassMutation, webhooks::WebhookMutation);
+
+pub type Schema = async_graphql::Schema<Query, Mutation, Subscription>;
+
+pub fn schema(depth: usize) -> Schema {
+    Schema::build(Query::default(), Mutation::default(), Subscription).limit_recursive_depth(depth).finish()
+}
+
+/// The text of `schema.graphql`.
+pub fn sdl() -> String {
+    schema(1)
+        .sdl_with_options(SDLExportOptions::new().prefer_single_line_descriptions().use_space_ident().indent_width(2))
+}
+
+/// The members of `ChangeKind`.
+pub fn change_kinds() -> Vec<&'static str> {
+    <enums::ChangeKind as async_graphql::resolver_utils::EnumType>::items().iter().map(|item| item.name).collect()
+}

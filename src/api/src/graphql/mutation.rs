@@ -1,0 +1,137 @@
+//! Every write. Each applies whole or not at all, and is on disk when it is answered.
+
+use async_graphql::{Context, Object, Result};
+use lineage_model::{AssetName, FullName, Origin, Step, Sym, TaskName, check_part, redact};
+
+use super::inputs::{AssetInput, GraphImportInput, ModelVersionInput, RunInput, TaskInput};
+use super::payloads::{AssetPayload, TaskPayload, WritePayload, write, write_steps};
+use super::reports::{At, Invalid, model_name};
+use crate::call::Call;
+
+#[derive(Default)]
+pub struct CoreMutation;
+
+async fn by_hand(ctx: &Context<'_>, step: impl FnOnce() -> Result<Step, Invalid>) -> Result<WritePayload> {
+    write_steps(ctx, Origin::MANUAL, None, step().map(|step| vec![step])).await
+}
+
+pub fn stated_reason(reason: &str) -> Result<Sym, Invalid> {
+    Some(reason.trim())
+        .filter(|reason| !reason.is_empty())
+        .map(|reason| Sym::new(&redact(reason)))
+        .ok_or_else(|| "a reason is needed".to_owned())
+        .at("reason")
+}
+
+fn edge_step(from: &str, to: &str, added: bool, reason: &str) -> Result<Step, Invalid> {
+    Ok(Step::EditEdge {
+        from: FullName::parse(from).at("from")?,
+        to: FullName::parse(to).at("to")?,
+        added,
+        reason: stated_reason(reason)?,
+    })
+}
+
+#[Object]
+impl CoreMutation {
+    /// Many at once, applied whole or not at all: what importers and catalog integrations call.
+    async fn graph_import(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<WritePayload> {
+        let origin = input.origin.clone();
+        let mut steps =
+            check_part(&origin).at("origin").and_then(|()| input.into_steps(&Call::of(ctx).rights.actor)).at("input");
+        steps.iter_mut().flatten().for_each(|(_, field)| field.insert(0, "input".into()));
+        write(ctx, &origin, steps).await
+    }
+
+    /// A person's word on an asset, which outlives and outranks every import's. Fields left out stay as they are.
+    async fn asset_upsert(&self, ctx: &Context<'_>, input: AssetInput) -> Result<AssetPayload> {
+        let name = AssetName::parse(&input.name).ok();
+        Ok(write_steps(ctx, Origin::MANUAL, Some("input"), input.into_step().map(|step| vec![step]).at("input"))
+            .await?
+            .with_asset(name))
+    }
+
+    /// Moves the asset, with its id, edges and details, to another name. The old name stays as an alias.
+    async fn asset_rename(&self, ctx: &Context<'_>, name: String, to: String) -> Result<AssetPayload> {
+        let step =
+            || Ok(Step::RenameAsset { name: AssetName::parse(&name).at("name")?, to: AssetName::parse(&to).at("to")? });
+        Ok(by_hand(ctx, step).await?.with_asset(AssetName::parse(&to).ok()))
+    }
+
+    /// Gives the asset another name. An asset that already bears it is merged in, which cannot be undone.
+    async fn asset_alias_add(&self, ctx: &Context<'_>, name: String, alias: String) -> Result<AssetPayload> {
+        let step = || {
+            Ok(Step::AddAlias {
+                name: AssetName::parse(&name).at("name")?,
+                alias: AssetName::parse(&alias).at("alias")?,
+            })
+        };
+        Ok(by_hand(ctx, step).await?.with_asset(AssetName::parse(&name).ok()))
+    }
+
+    /// Frees an alias for another asset. What was reported under it stays where it is.
+    async fn asset_alias_remove(&self, ctx: &Context<'_>, name: String, alias: String) -> Result<AssetPayload> {
+        let step = || {
+            Ok(Step::RemoveAlias {
+                name: AssetName::parse(&name).at("name")?,
+                alias: AssetName::parse(&alias).at("alias")?,
+            })
+        };
+        Ok(by_hand(ctx, step).await?.with_asset(AssetName::parse(&name).ok()))
+    }
+
+    /// Removes the asset with its edges and details. A newer report brings it back; an older one does not.
+    async fn asset_delete(&self, ctx: &Context<'_>, name: String) -> Result<WritePayload> {
+        by_hand(ctx, || Ok(Step::DeleteAsset(AssetName::parse(&name).at("name")?))).await
+    }
+
+    /// Adds a version of a model, with what it learned from.
+    async fn model_version_register(&self, ctx: &Context<'_>, input: ModelVersionInput) -> Result<AssetPayload> {
+        let name = input.name().ok();
+        Ok(write_steps(ctx, Origin::API, Some("input"), input.into_steps().at("input")).await?.with_asset(name))
+    }
+
+    /// Points an alias such as champion at one version, and away from any other.
+    async fn model_alias_set(
+        &self,
+        ctx: &Context<'_>,
+        model: String,
+        alias: String,
+        version: String,
+    ) -> Result<WritePayload> {
+        let version = model_name(&model).at("model").and_then(|model| model.with_version(Some(&version)).at("version"));
+        by_hand(ctx, || Ok(Step::SetModelAlias { version: version?, alias: Sym::new(&alias) })).await
+    }
+
+    /// Defines a task, under the origin `api`.
+    async fn task_upsert(&self, ctx: &Context<'_>, input: TaskInput) -> Result<TaskPayload> {
+        let name = TaskName::new(&input.namespace, &input.name).ok();
+        let steps = input.into_step(&Call::of(ctx).rights.actor).map(|step| vec![step]).at("input");
+        Ok(write_steps(ctx, Origin::API, Some("input"), steps).await?.with_task(name))
+    }
+
+    /// Ends the flows of the task and its children. An asset that loses its last edge goes too, unless it was declared or described.
+    async fn task_delete(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = "default")] namespace: String,
+        name: String,
+    ) -> Result<WritePayload> {
+        by_hand(ctx, || Ok(Step::DeleteTask(TaskName::new(&namespace, &name).at("name")?))).await
+    }
+
+    /// Reports a run without changing its task's flows.
+    async fn run_report(&self, ctx: &Context<'_>, input: RunInput) -> Result<WritePayload> {
+        write_steps(ctx, Origin::API, Some("input"), input.into_step().map(|step| vec![step]).at("input")).await
+    }
+
+    /// Adds an edge by hand, between two assets or two columns that exist.
+    async fn edge_add(&self, ctx: &Context<'_>, from: String, to: String, reason: String) -> Result<WritePayload> {
+        by_hand(ctx, || edge_step(&from, &to, true, &reason)).await
+    }
+
+    /// Takes back an edge added by hand, and suppresses a reported one until edgeAdd restores it.
+    async fn edge_remove(&self, ctx: &Context<'_>, from: String, to: String, reason: String) -> Result<WritePayload> {
+        by_hand(ctx, || edge_step(&from, &to, false, &reason)).await
+    }
+}

@@ -1,0 +1,240 @@
+//! Where every read starts.
+
+use async_graphql::{Context, ID, Interface, Object, Result, SimpleObject};
+use lineage_core::graph::{Hit, Interrupt};
+use lineage_core::read;
+use lineage_core::read::{ReadError, Route, Seen, View};
+use lineage_model::{AssetName, FullName, Sym, TaskName, quoted};
+
+use super::assets::{Asset, Catalog, Column, Model};
+use super::changes::ChangeConnection;
+use super::connections::{AssetConnection, DiagnosticConnection, NodeConnection, TaskConnection};
+use super::enums::{TaskKind, all_into};
+use super::inputs::{AssetFilter, ChangeFilter};
+use super::lineage::Path;
+use super::scalars::Moment;
+use super::tasks::{Run, Task};
+use crate::call::{Call, bad_input, page, read};
+
+/// Anything that has an id.
+#[derive(Interface)]
+#[graphql(field(
+    name = "id",
+    ty = "ID",
+    desc = "Opaque. `node` finds the object by it. An object read with asOf has an id of its own."
+))]
+pub enum Node {
+    Asset(Asset),
+    Column(Column),
+    Model(Model),
+    Task(Task),
+    Run(Run),
+}
+
+impl From<read::Object> for Node {
+    fn from(object: read::Object) -> Self {
+        match object {
+            read::Object::Asset(asset) => Self::Asset(asset.into()),
+            read::Object::Column(column) => Self::Column(column.into()),
+            read::Object::Model(model) => Self::Model(model.into()),
+            read::Object::Task(task) => Self::Task(task.into()),
+            read::Object::Run(run) => Self::Run(run.into()),
+        }
+    }
+}
+
+impl From<Seen<Hit>> for Node {
+    fn from(hit: Seen<Hit>) -> Self {
+        hit.open().into()
+    }
+}
+
+/// Who is asking.
+#[derive(SimpleObject)]
+struct Viewer {
+    /// Their token's subject.
+    subject: String,
+    /// Their token's groups.
+    groups: Vec<String>,
+    /// They may read and write everything.
+    admin: bool,
+}
+
+fn view<'a>(ctx: &Context<'a>) -> &'a View {
+    &Call::of(ctx).view
+}
+
+/// The request's view, or the same viewer's at an earlier moment.
+pub async fn view_at(ctx: &Context<'_>, moment: Option<Moment>) -> Result<View> {
+    let Some(Moment(moment)) = moment else { return Ok(view(ctx).clone()) };
+    read(ctx, view(ctx), move |view, interrupt| view.as_of(moment, interrupt)).await
+}
+
+#[derive(Default)]
+pub struct CoreQuery;
+
+#[Object]
+impl CoreQuery {
+    /// By id. Null when there is none that the viewer may see.
+    async fn node(&self, ctx: &Context<'_>, id: ID) -> Result<Option<Node>> {
+        Ok(read(ctx, view(ctx), move |view, interrupt| view.object(&id, interrupt)).await?.map(Node::from))
+    }
+
+    /// By name or alias. Null when there is none that the viewer may see. All below it is read as of the same moment.
+    async fn asset(&self, ctx: &Context<'_>, name: String, as_of: Option<Moment>) -> Result<Option<Asset>> {
+        Ok(view_at(ctx, as_of).await?.asset(&AssetName::parse(&name).map_err(bad_input)?).map(Asset))
+    }
+
+    /// By its full name, catalog.schema.object.column. Null when there is none that the viewer may see.
+    async fn column(&self, ctx: &Context<'_>, name: String, as_of: Option<Moment>) -> Result<Option<Column>> {
+        match FullName::parse(&name).map_err(bad_input)? {
+            FullName { column: None, .. } => {
+                Err(bad_input(format!("{} names an asset; a column is catalog.schema.object.column", quoted(&name))))
+            }
+            name => Ok(view_at(ctx, as_of).await?.column(&name).map(Column)),
+        }
+    }
+
+    /// By its name without a version. Null when it has no version that the viewer may see.
+    async fn model(&self, ctx: &Context<'_>, name: String, as_of: Option<Moment>) -> Result<Option<Model>> {
+        Ok(view_at(ctx, as_of).await?.model(&AssetName::parse(&name).map_err(bad_input)?).map(Model))
+    }
+
+    /// By namespace and name. Null when there is none that the viewer may see.
+    async fn task(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = "default")] namespace: String,
+        name: String,
+        as_of: Option<Moment>,
+    ) -> Result<Option<Task>> {
+        Ok(view_at(ctx, as_of).await?.task(&TaskName::new(&namespace, &name).map_err(bad_input)?).map(Task))
+    }
+
+    /// Every visible asset, by name.
+    async fn assets(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<AssetFilter>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+        as_of: Option<Moment>,
+    ) -> Result<AssetConnection> {
+        let filter = filter.unwrap_or_default().parse()?;
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| view.assets(&filter, paging)).await
+    }
+
+    /// Every visible task: the best match first; without text, by name.
+    async fn tasks(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Only those that match, typing errors forgiven.")] text: Option<String>,
+        kinds: Option<Vec<TaskKind>>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+        as_of: Option<Moment>,
+    ) -> Result<TaskConnection> {
+        let kinds = all_into(kinds);
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| {
+            view.tasks(text.as_deref(), kinds.as_deref(), paging)
+        })
+        .await
+    }
+
+    /// Every catalog that holds a visible asset, by name.
+    async fn catalogs(&self, ctx: &Context<'_>, as_of: Option<Moment>) -> Result<Vec<Catalog>> {
+        let catalogs = read(ctx, &view_at(ctx, as_of).await?, View::catalogs).await?;
+        Call::of(ctx).spend(ctx, catalogs.len())?;
+        Ok(catalogs.into_iter().map(Catalog::from).collect())
+    }
+
+    /// Assets, columns and tasks. Forgives typing errors. Ranked by match, use, tier and certification.
+    async fn search(
+        &self,
+        ctx: &Context<'_>,
+        text: String,
+        #[graphql(default = 20)] first: i32,
+        after: Option<String>,
+    ) -> Result<NodeConnection> {
+        page(ctx, view(ctx), (first, after), move |view, paging| view.search(&text, paging)).await
+    }
+
+    /// Up to three names of assets or columns that are close to one that was not found.
+    async fn suggestions(&self, ctx: &Context<'_>, name: String) -> Result<Vec<String>> {
+        read(ctx, view(ctx), move |view, interrupt| view.suggestions(&name, interrupt)).await
+    }
+
+    /// A shortest route between two assets or two columns, along the flow of data. Null when there is none, or the viewer may not see an end.
+    async fn path(&self, ctx: &Context<'_>, from: String, to: String, as_of: Option<Moment>) -> Result<Option<Path>> {
+        let (from, to) = (FullName::parse(&from).map_err(bad_input)?, FullName::parse(&to).map_err(bad_input)?);
+        if from.column.is_some() != to.column.is_some() {
+            return Err(bad_input("a path joins two assets or two columns, not one of each"));
+        }
+        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, interrupt| route(view, &from, &to, interrupt))
+            .await?
+            .map(Path))
+    }
+
+    /// The feed of changes, oldest first.
+    async fn changes(
+        &self,
+        ctx: &Context<'_>,
+        filter: Option<ChangeFilter>,
+        #[graphql(default = 100)] first: i32,
+        #[graphql(desc = "A change's cursor, or a revision.")] after: Option<String>,
+    ) -> Result<ChangeConnection> {
+        ChangeConnection::read(ctx, filter.unwrap_or_default().parse()?, first, after).await
+    }
+
+    /// The net changes between two moments. Each has the time and the actor of the last write that had a part in it.
+    async fn diff(
+        &self,
+        ctx: &Context<'_>,
+        from: Moment,
+        #[graphql(desc = "Now, if left out.")] to: Option<Moment>,
+        filter: Option<ChangeFilter>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<ChangeConnection> {
+        let diff = read::Diff { from: from.0, to: to.map(|to| to.0), filter: filter.unwrap_or_default().parse()? };
+        let first = Call::of(ctx).page_size(first)?;
+        let page =
+            read(ctx, view(ctx), move |view, interrupt| view.diff(&diff, first, after.as_deref(), interrupt)).await?;
+        Call::of(ctx).spend(ctx, page.changes.len())?;
+        Ok(page.into())
+    }
+
+    /// What stands unresolved in the graph: SQL that was not understood, and contested catalogs.
+    async fn diagnostics(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+        as_of: Option<Moment>,
+    ) -> Result<DiagnosticConnection> {
+        page(ctx, &view_at(ctx, as_of).await?, (first, after), View::diagnostics).await
+    }
+
+    /// Who is asking.
+    async fn viewer(&self, ctx: &Context<'_>) -> Viewer {
+        let rights = &Call::of(ctx).rights;
+        Viewer {
+            subject: rights.actor.subject.to_string(),
+            groups: rights.actor.groups.iter().map(Sym::to_string).collect(),
+            admin: rights.is_admin(),
+        }
+    }
+
+    /// The revision that this request reads. Pass it as `after` to follow the changes since.
+    async fn revision(&self, ctx: &Context<'_>) -> String {
+        view(ctx).revision().to_string()
+    }
+}
+
+fn route(view: &View, from: &FullName, to: &FullName, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
+    match (view.column(from).zip(view.column(to)), view.asset(&from.asset).zip(view.asset(&to.asset))) {
+        (Some((from, to)), _) => from.route_to(&to, interrupt),
+        (_, Some((source, target))) if from.column.is_none() => source.route_to(&target, interrupt),
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,238 @@
+//! Limits on a GraphQL document, checked before the library sees it: its own come too late to stop a stack
+//! overflow in its parser, or fragments that double at each step.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use async_graphql::parser::types::{
+    BaseType, ExecutableDocument, Selection, SelectionSet, TypeSystemDefinition, VariableDefinition,
+};
+use async_graphql::{Name, Pos, Positioned, ServerError};
+use parking_lot::RwLock;
+
+use super::call::error;
+use crate::Limits;
+
+/// Clients send the same few documents again and again, and parsing is most of a small request's work.
+#[derive(Default)]
+pub struct Documents(RwLock<HashMap<String, ExecutableDocument>>);
+
+impl Documents {
+    const MOST: usize = 256;
+    const LONGEST: usize = 8 << 10;
+
+    pub fn parse(&self, text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
+        if let Some(known) = self.0.read().get(text) {
+            return Ok(known.clone());
+        }
+        let document = parse(text, limits)?;
+        if text.len() <= Self::LONGEST {
+            let mut known = self.0.write();
+            if known.len() >= Self::MOST {
+                known.clear();
+            }
+            known.insert(text.to_owned(), document.clone());
+        }
+        Ok(document)
+    }
+}
+
+fn refuse(message: String, at: Pos) -> ServerError {
+    error("LIMIT_EXCEEDED", message).into_server_error(at)
+}
+
+fn too_deep(limits: &Limits, at: Pos) -> ServerError {
+    refuse(format!("the document nests deeper than {} levels", limits.document_depth), at)
+}
+
+fn parse(text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
+    if text.trim().is_empty() {
+        let message = "the request holds no document; send one as `query`, such as `{ revision }`";
+        return Err(error("GRAPHQL_PARSE_FAILED", message).into_server_error(Pos { line: 1, column: 1 }));
+    }
+    if text.len() > limits.document_bytes {
+        let message = format!(
+            "the document has {} bytes, but the limit is {}; pass large inputs as variables",
+            text.len(),
+            limits.document_bytes
+        );
+        return Err(refuse(message, Pos { line: 1, column: 1 }));
+    }
+    if let Some(offset) = deeper_than(text.as_bytes(), limits.document_depth) {
+        let before = &text[..offset];
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        return Err(too_deep(limits, Pos { line: before.matches('\n').count() + 1, column }));
+    }
+    let document = async_graphql::parser::parse_query(text).map_err(|failure| ServerError {
+        locations: failure.positions().collect(),
+        ..error("GRAPHQL_PARSE_FAILED", failure.to_string()).into_server_error(Pos::default())
+    })?;
+    let mut expansion = Expansion { document: &document, limits, fragments: HashMap::new() };
+    // Validation also expands the fragments that no operation uses.
+    for (name, fragment) in &document.fragments {
+        expansion.fragment(name, fragment.pos, 0)?;
+    }
+    let mut fields = 0;
+    for (_, operation) in document.operations.iter() {
+        fields += expansion.measure(&operation.node.selection_set.node, 1)?.fields;
+        expansion.check_fields(fields, operation.pos)?;
+    }
+    document.operations.iter().flat_map(|(_, it)| &it.node.variable_definitions).try_for_each(check_type)?;
+    Ok(document)
+}
+
+/// The library panics on a default for a list of a type that it does not know.
+fn check_type(variable: &Positioned<VariableDefinition>) -> Result<(), ServerError> {
+    static KNOWN: LazyLock<HashSet<Name>> = LazyLock::new(|| {
+        let schema = async_graphql::parser::parse_schema(super::sdl()).into_iter();
+        let declared = schema.flat_map(|schema| schema.definitions).filter_map(|definition| match definition {
+            TypeSystemDefinition::Type(declared) => Some(declared.node.name.node),
+            _ => None,
+        });
+        declared.chain(["Boolean", "Float", "ID", "Int", "String"].map(Name::new)).collect()
+    });
+    let (mut base, mut needs_check) = (&variable.node.var_type.node.base, false);
+    while let BaseType::List(item) = base {
+        (base, needs_check) = (&item.base, variable.node.default_value.is_some());
+    }
+    match base {
+        BaseType::Named(name) if needs_check && !KNOWN.contains(name) => {
+            Err(error("GRAPHQL_VALIDATION_FAILED", format!("Unknown type \"{name}\"")).into_server_error(variable.pos))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Where brackets first nest too deep, leaving out strings and comments.
+fn deeper_than(text: &[u8], most: usize) -> Option<usize> {
+    let (mut at, mut depth) = (0, 0usize);
+    let skip = |from: usize, end: &[u8], escape: &[u8]| {
+        let mut at = from;
+        while at < text.len() && !text[at..].starts_with(end) {
+            at += if text[at..].starts_with(escape) { escape.len().max(2) } else { 1 };
+        }
+        // The parser would take an unclosed block string for shorter ones, so it hides nothing.
+        (at < text.len()).then_some(at + end.len())
+    };
+    while let Some(byte) = text.get(at) {
+        at = match byte {
+            b'#' => text[at..].iter().position(|byte| matches!(byte, b'\n' | b'\r')).map_or(text.len(), |end| at + end),
+            b'"' if text[at..].starts_with(b"\"\"\"") => match skip(at + 3, b"\"\"\"", b"\\\"\"\"") {
+                Some(end) => end,
+                None => {
+                    return (text[at..].iter().filter(|byte| b"{[(".contains(byte)).count() + depth > most)
+                        .then_some(at);
+                }
+            },
+            b'"' => skip(at + 1, b"\"", b"\\")?,
+            b'{' | b'[' | b'(' if depth == most => return Some(at),
+            _ => {
+                depth = (depth + usize::from(b"{[(".contains(byte))).saturating_sub(usize::from(b"}])".contains(byte)));
+                at + 1
+            }
+        };
+    }
+    None
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    fields: usize,
+    depth: usize,
+    /// Roughly how many values it would give, were it a part of introspection.
+    values: usize,
+    /// The same, of the parts of it that are.
+    introspected: usize,
+}
+
+/// Introspection's lists are not paged, and the library resolves them without counting. The usual query for the whole
+/// schema comes to a fifth of this.
+const MOST_INTROSPECTED: usize = 5_000_000;
+
+impl Size {
+    fn under_field(self, name: &str) -> Self {
+        let items = match name {
+            "types" => 256,
+            "fields" => 16,
+            "args" | "directives" | "enumValues" | "inputFields" | "interfaces" | "possibleTypes" => 4,
+            _ => 1,
+        };
+        let values = self.values.saturating_mul(items).saturating_add(1);
+        let introspected = if matches!(name, "__schema" | "__type") { values } else { self.introspected };
+        Self { fields: self.fields + 1, values, introspected, ..self }
+    }
+}
+
+/// Measures what a document would expand to, visiting each fragment once.
+struct Expansion<'a> {
+    document: &'a ExecutableDocument,
+    limits: &'a Limits,
+    /// None while a fragment is being measured.
+    fragments: HashMap<&'a Name, Option<Size>>,
+}
+
+impl<'a> Expansion<'a> {
+    fn check_fields(&self, fields: usize, at: Pos) -> Result<(), ServerError> {
+        if fields > self.limits.document_fields {
+            return Err(refuse(
+                format!(
+                    "the document has more than {} fields once its fragments are expanded",
+                    self.limits.document_fields
+                ),
+                at,
+            ));
+        }
+        Ok(())
+    }
+
+    fn fragment(&mut self, name: &'a Name, at: Pos, level: usize) -> Result<Size, ServerError> {
+        match (self.fragments.get(name), self.document.fragments.get(name)) {
+            (Some(Some(size)), _) => Ok(*size),
+            (Some(None), _) => {
+                Err(error("GRAPHQL_VALIDATION_FAILED", format!("the fragment `{name}` contains itself"))
+                    .into_server_error(at))
+            }
+            // Validation will say that it is unknown.
+            (None, None) => Ok(Size { fields: 1, ..Size::default() }),
+            (None, Some(fragment)) => {
+                self.fragments.insert(name, None);
+                let size = self.measure(&fragment.node.selection_set.node, level + 1)?;
+                self.fragments.insert(name, Some(size));
+                Ok(size)
+            }
+        }
+    }
+
+    fn measure(&mut self, selections: &'a SelectionSet, level: usize) -> Result<Size, ServerError> {
+        let mut total = Size::default();
+        for selection in &selections.items {
+            if level > self.limits.document_depth {
+                return Err(too_deep(self.limits, selection.pos));
+            }
+            let inner = match &selection.node {
+                Selection::Field(field) => {
+                    self.measure(&field.node.selection_set.node, level + 1)?.under_field(&field.node.name.node)
+                }
+                Selection::InlineFragment(inline) => self.measure(&inline.node.selection_set.node, level + 1)?,
+                Selection::FragmentSpread(spread) => {
+                    self.fragment(&spread.node.fragment_name.node, spread.pos, level)?
+                }
+            };
+            total = Size {
+                fields: total.fields + inner.fields,
+                depth: total.depth.max(inner.depth + 1),
+                values: total.values.saturating_add(inner.values),
+                introspected: total.introspected.saturating_add(inner.introspected),
+            };
+            if total.introspected > MOST_INTROSPECTED {
+                let message = "the introspection would be too large; ask for each type's fields once".into();
+                return Err(refuse(message, selection.pos));
+            }
+            self.check_fields(total.fields, selection.pos)?;
+            if level + inner.depth > self.limits.document_depth {
+                return Err(too_deep(self.limits, selection.pos));
+            }
+        }
+        Ok(total)
+    }
+}

@@ -1,0 +1,105 @@
+//! Who sends a request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use lineage_core::policy::Rights;
+use lineage_model::{Actor, is_loopback_host};
+
+use super::REVISION;
+use super::problem::Problem;
+use super::visit::Visitor;
+use crate::Service;
+
+/// How long a request waits for the revision that it asks for.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Caller {
+    pub rights: Arc<Rights>,
+    /// None with `--no-auth`.
+    token: Option<Arc<str>>,
+}
+
+impl Caller {
+    /// From the value of an `Authorization` header.
+    pub async fn authenticate(service: &Service, authorization: Option<&str>) -> Result<Self, Problem> {
+        let Some(authenticator) = &service.authenticator else {
+            return Ok(Self { rights: service.engine.rights(Actor::administrator()), token: None });
+        };
+        let missing = || {
+            Problem::unauthenticated("send a token as `Authorization: Bearer TOKEN`; `lineage token --admin` makes one")
+        };
+        let authorization = authorization.ok_or_else(missing)?.trim();
+        let token = match authorization.split_once(' ') {
+            Some((scheme, token)) => {
+                scheme.eq_ignore_ascii_case("bearer").then_some(token.trim()).ok_or_else(missing)?
+            }
+            None => authorization,
+        };
+        let session = authenticator.verify(token).await.map_err(|denied| Problem::unauthenticated(denied.0))?;
+        Ok(Self { rights: service.engine.rights(session.actor), token: Some(token.into()) })
+    }
+
+    /// Resolves, with the reason, once the token is no longer accepted.
+    pub async fn denial(&self, service: &Service) -> String {
+        match service.authenticator.as_ref().zip(self.token.as_deref()) {
+            Some((authenticator, token)) => authenticator.denial(token).await.0,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+pub fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+impl FromRequestParts<Arc<Service>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+        let caller = Self::authenticate(service, header_text(&parts.headers, header::AUTHORIZATION)).await?;
+        if let Some(Visitor(subject)) = parts.extensions.get() {
+            subject.get_or_init(|| caller.rights.actor.subject.clone());
+        }
+        service.engine.catch_up().await;
+        if let Some(wanted) = header_text(&parts.headers, REVISION) {
+            let wanted: u64 = wanted
+                .trim()
+                .parse()
+                .map_err(|_| Problem::bad_request("the Lineage-Revision header does not hold a revision"))?;
+            let mut published = service.engine.published();
+            if tokio::time::timeout(CATCH_UP, published.wait_for(|revision| *revision >= wanted)).await.is_err() {
+                let message =
+                    format!("revision {wanted} was asked for, but this server is at {}", service.engine.revision());
+                return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "REVISION_NOT_REACHED", message));
+            }
+        }
+        Ok(caller)
+    }
+}
+
+/// Without tokens, any web page could use its visitor's browser to reach the server, or rebind its own name to it.
+pub fn check_site(service: &Service, headers: &HeaderMap) -> Result<(), Problem> {
+    if service.authenticator.is_some() {
+        return Ok(());
+    }
+    let is_loopback = |authority: &str| authority.parse::<Authority>().is_ok_and(|it| is_loopback_host(it.host()));
+    let host = header_text(headers, header::HOST).unwrap_or_default();
+    let is_allowed = |origin: &str| {
+        origin.strip_prefix("http://") == Some(host)
+            || service.settings.cors_origins.iter().any(|listed| listed.trim_end_matches('/') == origin)
+    };
+    let refuse = |why| Err(Problem::new(StatusCode::FORBIDDEN, "FORBIDDEN", format!("with --no-auth, {why}")));
+    if !is_loopback(host) {
+        refuse("the Host header must name this machine's loopback address")
+    } else if !header_text(headers, header::ORIGIN).is_none_or(is_allowed) {
+        refuse("only the server's own pages, and the origins in `cors_origins`, may call it")
+    } else {
+        Ok(())
+    }
+}

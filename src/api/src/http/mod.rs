@@ -1,0 +1,103 @@
+//! The routes. Every one that reads or writes lineage takes a `Caller`, which only a valid token gives.
+
+mod backup;
+mod body;
+mod caller;
+mod connection;
+mod front;
+mod graphql;
+mod gzip;
+mod openlineage;
+mod pages;
+mod problem;
+mod rehearsal;
+mod socket;
+mod status;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::http::{HeaderName, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use tower_http::cors::{AllowOrigin, CorsLayer};
+
+pub use self::front::Front;
+use self::problem::Problem;
+pub use self::rehearsal::Rehearsals;
+pub use self::status::LOADING;
+use self::visit::{REQUEST_ID, around};
+use super::Service;
+
+const REVISION: HeaderName = HeaderName::from_static("lineage-revision");
+
+fn router(service: Arc<Service>) -> Router {
+    let router = Router::new()
+        .route("/graphql", get(graphql::get).post(graphql::post))
+        .route("/api/v1/lineage", post(openlineage::one))
+        .route("/api/v1/lineage/batch", post(openlineage::batch))
+        .route("/", get(pages::explorer))
+        .route("/graphiql", get(pages::graphiql))
+        .route("/assets/{name}", get(pages::asset))
+        .route("/rehearsals", post(rehearsal::begin))
+        .route("/rehearsals/{number}/graphql", post(rehearsal::graphql))
+        .route("/rehearsals/{number}/api/v1/lineage/batch", post(rehearsal::batch))
+        .route("/rehearsals/{number}/end", post(rehearsal::end))
+        .route("/backup", get(backup::download).post(backup::download))
+        .route("/healthz", get(status::health))
+        .route("/readyz", get(status::readiness))
+        .route("/metrics", get(status::metrics))
+        .fallback(not_found)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn_with_state(Some(service.clone()), around));
+    let origins = &service.settings.cors_origins;
+    if origins.is_empty() { router } else { router.layer(cors(origins)) }.with_state(service)
+}
+
+fn while_loading() -> Router {
+    Router::new()
+        .route("/healthz", get(status::health))
+        .route("/readyz", get(async || status::not_ready(LOADING)))
+        .route("/metrics", get(async || status::metrics_so_far()))
+        .fallback(async || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", LOADING))
+        .layer(middleware::from_fn_with_state(None, around))
+}
+
+fn cors(origins: &[String]) -> CorsLayer {
+    let listed = origins.iter().filter_map(|origin| origin.trim_end_matches('/').parse().ok());
+    CorsLayer::new()
+        .allow_origin(if origins.iter().any(|origin| origin == "*") {
+            AllowOrigin::any()
+        } else {
+            AllowOrigin::list(listed)
+        })
+        .allow_methods([Method::GET, Method::POST])
+        .allow_headers(tower_http::cors::AllowHeaders::mirror_request())
+        .expose_headers([REVISION, REQUEST_ID, header::RETRY_AFTER])
+}
+
+async fn not_found(uri: Uri) -> Problem {
+    let hint = if uri.path().ends_with("/api/v1/lineage") {
+        "OpenLineage's Python client adds api/v1/lineage to its `url`, so give it the server's address alone"
+    } else {
+        "GraphQL is at /graphql, and OpenLineage events go to /api/v1/lineage"
+    };
+    Problem::new(
+        StatusCode::NOT_FOUND,
+        "NOT_FOUND",
+        format!("there is nothing at {}; {hint}", lineage_model::quoted(uri.path())),
+    )
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Problem {
+    let (path, usual) = (lineage_model::quoted(uri.path()), if method == Method::POST { "GET" } else { "POST" });
+    let hint = if matches!(method, Method::GET | Method::POST) { format!("; use {usual}") } else { String::new() };
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "BAD_REQUEST", format!("{path} does not take {method}{hint}"))
+}
+
+fn with_revision(revision: u64, response: impl IntoResponse) -> Response {
+    let mut response = response.into_response();
+    response.headers_mut().insert(REVISION, revision.into());
+    response
+}

@@ -1,0 +1,193 @@
+//! Query logs: writes give lineage, reads give usage, and failed statements give neither.
+//!
+//! `layouts` and `text_log` turn a file into [`Logged`] statements. Each is reduced to its `shape`, which is analysed
+//! once however often it runs. Exports come in any order, so statements wait in a window of bounded size, and are
+//! then replayed session by session (`sessions`) into the `ledger`. No literal is kept beyond the row that held it.
+
+mod layouts;
+mod ledger;
+mod sessions;
+mod shape;
+mod text_log;
+
+use std::rc::Rc;
+
+use lineage_model::{Dialect, Sym, Timestamp};
+use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use self::layouts::{Reading, open};
+use self::ledger::Ledger;
+use self::shape::{Shape, Shapes};
+use super::import::Entry;
+
+/// A window is replayed once it has this many statements, or its shapes this many bytes.
+const WINDOW_STATEMENTS: usize = 1 << 20;
+const WINDOW_BYTES: usize = 96 << 20;
+/// A session that ran one of this many last statements may go on, so it waits for the next window.
+const RECENT: usize = 2_000;
+
+/// Takes the records that give nothing.
+pub trait Account {
+    fn lost(&mut self, place: String, why: &str);
+    fn passed_over(&mut self, place: &dyn Fn() -> String, why: &str);
+}
+
+/// One statement, or several that were sent as one.
+pub struct Logged {
+    pub sql: String,
+    pub dialect: Dialect,
+    /// Tells a row that two exports both hold.
+    pub id: Option<String>,
+    pub session: Option<String>,
+    pub user: Option<Sym>,
+    pub catalog: Option<Sym>,
+    pub schema: Option<Sym>,
+    /// None for a counter, whose statements have no order.
+    pub at: Option<Timestamp>,
+    pub calls: u32,
+    /// It tells that this statement, if it was the session's last, has failed.
+    pub is_error: bool,
+}
+
+pub enum Record {
+    Statement(Logged),
+    PassedOver(&'static str),
+    Lost(String),
+}
+
+/// A statement while it waits in the window.
+#[derive(Clone)]
+struct Ran {
+    /// None for an error.
+    shape: Option<Rc<Shape>>,
+    session: u64,
+    at: Timestamp,
+    file: u16,
+    line: u32,
+    /// Its place among the statements that were sent as one.
+    part: u16,
+    calls: u32,
+    /// Of all that was sent, literals included.
+    text_hash: u32,
+    user: Option<Sym>,
+    catalog: Option<Sym>,
+    schema: Option<Sym>,
+    /// The dbt node that it ran for.
+    node: Option<Sym>,
+}
+
+pub struct Log {
+    shapes: Shapes,
+    window: Vec<Ran>,
+    ids: FxHashSet<u64>,
+    ledger: Ledger,
+}
+
+impl Log {
+    /// `project` is the dbt project of the nodes that statements name; without it, each node's package.
+    pub fn new(origin: &str, project: Option<&str>) -> Self {
+        Self {
+            shapes: Shapes::default(),
+            window: Vec::new(),
+            ids: FxHashSet::default(),
+            ledger: Ledger::new(origin, project),
+        }
+    }
+
+    pub fn begin_file(&mut self, name: String) {
+        self.ledger.files.push(name);
+    }
+
+    pub fn add(&mut self, line: u64, record: Record, account: &mut dyn Account) {
+        let (file, line) =
+            (u16::try_from(self.ledger.files.len() - 1).unwrap_or(u16::MAX), line.try_into().unwrap_or(u32::MAX));
+        let place = || self.ledger.place(file, line);
+        let logged = match record {
+            Record::Statement(logged) => logged,
+            Record::PassedOver(why) => return account.passed_over(&place, why),
+            Record::Lost(why) => return account.lost(place(), &why),
+        };
+        if logged.id.as_ref().is_some_and(|id| !self.ids.insert(xxh3_64(id.as_bytes()))) {
+            return account.passed_over(&place, "the statement is listed twice");
+        }
+        let shapes = if logged.is_error {
+            vec![None]
+        } else {
+            self.shapes.of(&logged.sql, logged.dialect).into_iter().map(Some).collect()
+        };
+        if shapes.is_empty() {
+            return account.passed_over(&place, sessions::MOVES_NO_DATA);
+        }
+        let node = dbt_node(&logged.sql);
+        // Where there are no sessions, a dbt node's statements belong together, or else a user's.
+        let session = logged.session.as_deref().or(node.as_deref()).or(logged.user.as_deref()).unwrap_or_default();
+        let ran = Ran {
+            shape: None,
+            session: xxh3_64(session.as_bytes()),
+            at: logged.at.unwrap_or(Timestamp::NEVER),
+            text_hash: xxh3_64(logged.sql.trim().as_bytes()) as u32,
+            part: 0,
+            calls: logged.calls,
+            user: logged.user,
+            catalog: logged.catalog,
+            schema: logged.schema,
+            file,
+            line,
+            node,
+        };
+        let parts = shapes.into_iter().enumerate();
+        self.window.extend(parts.map(|(part, shape)| Ran {
+            shape,
+            part: part.try_into().unwrap_or(u16::MAX),
+            ..ran.clone()
+        }));
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.window.len() + RECENT >= WINDOW_STATEMENTS || self.shapes.bytes() > WINDOW_BYTES
+    }
+
+    /// Replays the window but for the sessions that may go on, and gives the tasks found.
+    pub fn replay(&mut self, account: &mut dyn Account) -> impl Iterator<Item = Entry> + use<> {
+        let open: FxHashSet<_> = self.window.iter().rev().take(RECENT).map(|ran| ran.session).collect();
+        let mut room = self.window.len() / 8;
+        self.replay_unless(account, |session| {
+            let waits = open.contains(&session[0].session) && session.len() <= room;
+            room -= if waits { session.len() } else { 0 };
+            waits
+        });
+        self.ledger.take_writes()
+    }
+
+    /// The rest of the tasks, then all usage.
+    pub fn finish(mut self, account: &mut dyn Account) -> (impl Iterator<Item = Entry> + use<>, Vec<String>) {
+        self.replay_unless(account, |_| false);
+        let warnings = self.ledger.warnings();
+        (self.ledger.take_writes().chain(self.ledger.into_usage()), warnings)
+    }
+
+    fn replay_unless(&mut self, account: &mut dyn Account, mut waits: impl FnMut(&[Ran]) -> bool) {
+        let mut window = std::mem::take(&mut self.window);
+        // A counter's statements have no order, so there those that make a table go first.
+        let is_late = |ran: &Ran| {
+            ran.at == Timestamp::NEVER && ran.shape.as_ref().is_some_and(|shape| shape.session.makes.is_empty())
+        };
+        window.sort_unstable_by_key(|ran| (ran.session, ran.at, is_late(ran), ran.file, ran.line, ran.part));
+        for session in window.chunk_by_mut(|a, b| a.session == b.session) {
+            if waits(session) {
+                self.window.extend_from_slice(session);
+            } else {
+                sessions::Replay { shapes: &mut self.shapes, ledger: &mut self.ledger, account }.run(session);
+            }
+        }
+        (self.shapes, self.ids) = Default::default();
+    }
+}
+
+/// dbt puts a comment such as `{"app": "dbt", "node_id": "model.shop.orders"}` before or after each statement.
+fn dbt_node(sql: &str) -> Option<Sym> {
+    let comment = &sql[sql.find("/* {\"")?..];
+    let comment: serde_json::Value = serde_json::from_str(&comment[2..comment.find("*/")?]).ok()?;
+    comment["node_id"].as_str().filter(|id| comment["app"] == "dbt" && id.split('.').count() >= 3).map(Sym::new)
+}

@@ -1,0 +1,104 @@
+//! Whether an asset's data can be trusted. A failed, late or quality-failing asset makes everything downstream
+//! stale, until that is rebuilt from good data.
+
+use lineage_model::{AssetId, DenseId, Failure, Timestamp};
+
+use super::fold::{Fold, Rule};
+use crate::graph::{Graph, Pulse, Records};
+
+/// Worst last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Health {
+    #[default]
+    Unknown,
+    Ok,
+    Stale,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Condition {
+    pub health: Health,
+    /// All is well upstream again, but it still holds what it was given before.
+    pub awaits_rebuild: bool,
+    /// What was built from it before this time was built from bad data.
+    good_since: Timestamp,
+}
+
+impl Condition {
+    fn of(health: Health) -> Self {
+        Self { health, ..Self::default() }
+    }
+}
+
+/// The failed run that the asset still waits to be mended from. It stops counting when its task no longer writes it.
+pub fn standing_failure(graph: &Graph, asset: AssetId, pulse: &Pulse) -> Option<Failure> {
+    let failure = pulse.run_failed.then(|| graph.asset(asset).rare().failure)??;
+    graph.producers(asset).binary_search(&failure.task).is_ok().then_some(failure)
+}
+
+/// Where trouble starts, or once did. Only these and what lies downstream of them can be unwell.
+pub fn troubled(graph: &Graph, now: Timestamp) -> impl Iterator<Item = AssetId> {
+    (0..graph.asset_count()).map(AssetId::from_index).filter(move |asset| {
+        let pulse = graph.pulse(*asset);
+        pulse.run_failed || pulse.check_failed || pulse.is_late(now) || pulse.recovered_at.known().is_some()
+    })
+}
+
+/// The conditions of one graph's assets at one time, each worked out once.
+pub type Conditions = Fold<Staleness>;
+
+pub struct Staleness {
+    pub now: Timestamp,
+}
+
+impl Rule for Staleness {
+    type Value = Condition;
+
+    #[inline]
+    fn join(a: Condition, b: Condition) -> Condition {
+        Condition { health: a.health.max(b.health), awaits_rebuild: false, good_since: a.good_since.max(b.good_since) }
+    }
+
+    #[inline]
+    fn apply(&self, graph: &Graph, asset: AssetId, inputs: Condition) -> Condition {
+        let pulse = graph.pulse(asset);
+        if pulse.check_failed || standing_failure(graph, asset, &pulse).is_some() {
+            return Condition::of(Health::Failed);
+        }
+        if inputs.health >= Health::Stale || pulse.is_late(self.now) {
+            return Condition::of(Health::Stale);
+        }
+        let (needed, is_written) = (inputs.good_since, pulse.written_at.known().is_some());
+        let rebuilt_at = if pulse.passes_through || !is_written || needed <= pulse.writes_complete_since {
+            needed
+        } else if pulse.written_before < needed && needed <= pulse.written_at {
+            pulse.written_at
+        } else if let Some(rebuilt_at) = graph.asset(asset).writes.first_from(needed) {
+            rebuilt_at
+        } else {
+            return Condition { awaits_rebuild: true, ..Condition::of(Health::Stale) };
+        };
+        let is_known = is_written || pulse.checked || (pulse.passes_through && inputs.health == Health::Ok);
+        let health = if is_known { Health::Ok } else { Health::Unknown };
+        Condition { good_since: rebuilt_at.max(pulse.recovered_at), ..Condition::of(health) }
+    }
+
+    /// Members of a cycle would wait for each other's rebuilds for ever, so only present health goes round.
+    fn circulates(value: Condition) -> Condition {
+        Condition::of(value.health.min(Health::Stale))
+    }
+
+    fn seeds(&self, graph: &Graph) -> Vec<AssetId> {
+        troubled(graph, self.now).collect()
+    }
+
+    /// A view is known to be well if one of its inputs is.
+    fn needs_every_input(&self, graph: &Graph, asset: AssetId) -> bool {
+        graph.pulse(asset).passes_through
+    }
+
+    fn is_decisive(inputs: Condition) -> bool {
+        inputs.health >= Health::Stale
+    }
+}

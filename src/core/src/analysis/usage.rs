@@ -1,0 +1,78 @@
+//! What is in use: whatever was read, and all that it is made from. What no log covers is taken to be in use, since a
+//! false "unused" gets a table dropped.
+
+use lineage_model::{AssetId, ColumnId, DenseId, EVERY_COLUMN, Timestamp, fold};
+use rustc_hash::FxHashSet;
+
+use super::impact::{Part, Spot, Spread, is_product};
+use crate::graph::{Graph, Interrupt, Interrupted, Records, walk};
+
+/// Which parts of one graph are in use.
+pub struct InUse(Vec<bool>);
+
+impl InUse {
+    pub fn assets(graph: &Graph, since: Timestamp, interrupt: &Interrupt) -> Result<Self, Interrupted> {
+        let seeds = used_directly(graph, since, interrupt)?.into_iter().map(|(asset, _)| Part::Asset(asset));
+        Self::upstream_of(graph, &Spread::upstream(graph, false), seeds, interrupt)
+    }
+
+    pub fn columns(graph: &Graph, since: Timestamp, interrupt: &Interrupt) -> Result<Self, Interrupted> {
+        let (mut seeds, used) = (Vec::new(), Self::assets(graph, since, interrupt)?);
+        for (turn, (asset, is_logged)) in used_directly(graph, since, interrupt)?.into_iter().enumerate() {
+            interrupt.check_at(turn)?;
+            seeds.extend(columns_read(graph, asset, is_logged, since).into_iter().map(Part::Column));
+        }
+        for (turn, asset) in graph.existing_assets().filter(|asset| used.has(graph, Part::Asset(*asset))).enumerate() {
+            interrupt.check_at(turn)?;
+            // Even a count of its rows depends on the columns that pick them.
+            let pickers = graph.flows_into(asset).flat_map(|(_, flow)| flow.links()).filter(|link| link.to.is_none());
+            seeds.extend(pickers.map(|link| Part::Column(link.from)).chain([Part::Asset(asset)]));
+        }
+        Self::upstream_of(graph, &Spread::upstream(graph, true), seeds, interrupt)
+    }
+
+    fn upstream_of(
+        graph: &Graph,
+        spread: &Spread<'_>,
+        seeds: impl IntoIterator<Item = Part>,
+        interrupt: &Interrupt,
+    ) -> Result<Self, Interrupted> {
+        let seeds: Vec<_> = seeds.into_iter().map(|part| Spot::of(part, graph)).collect();
+        let mut used = vec![false; crate::graph::Terrain::size(spread)];
+        walk(spread, &seeds, interrupt, |_| true)?.nodes().for_each(|(_, spot)| used[spot.index()] = true);
+        Ok(Self(used))
+    }
+
+    pub fn has(&self, graph: &Graph, part: Part) -> bool {
+        self.0[Spot::of(part, graph).index()]
+    }
+}
+
+/// The assets that are read or may be, each with whether a log tells of all its readers.
+fn used_directly(graph: &Graph, since: Timestamp, interrupt: &Interrupt) -> Result<Vec<(AssetId, bool)>, Interrupted> {
+    interrupt.check_size(graph.asset_count())?;
+    // A log of a catalog's queries says nothing of who looks at its dashboards, or calls its models.
+    let log_of =
+        |asset| (fold(&graph.schema_key(graph.schema_of(asset)).catalog), is_product(graph.standing(asset).kind));
+    let read_lately = |asset: &AssetId| graph.standing(*asset).popularity > 0 && was_read(graph, *asset, None, since);
+    let logs: FxHashSet<_> = graph.existing_assets().filter(read_lately).map(log_of).collect();
+    let end_flows = graph.task_records().flat_map(|(_, task)| &task.flows).filter(|flow| flow.output.is_none());
+    let read_by_tasks: FxHashSet<_> = end_flows.flat_map(|flow| flow.assets()).collect();
+    interrupt.check_size(graph.asset_count())?;
+    let judged =
+        graph.existing_assets().map(|asset| (asset, logs.contains(&log_of(asset)) && !read_by_tasks.contains(&asset)));
+    Ok(judged.filter(|(asset, is_logged)| !is_logged || read_lately(asset)).collect())
+}
+
+fn was_read(graph: &Graph, asset: AssetId, column: Option<&str>, since: Timestamp) -> bool {
+    let usage = graph.asset(asset).rare().usage.as_ref();
+    usage.is_some_and(|usage| usage.spans(column).any(|(_, reads)| reads.last >= since))
+}
+
+/// All of them, unless the log names some.
+fn columns_read(graph: &Graph, asset: AssetId, is_logged: bool, since: Timestamp) -> Vec<ColumnId> {
+    let all = || graph.asset(asset).columns.present();
+    let is_named = |name: &str| is_logged && was_read(graph, asset, Some(&fold(name)), since);
+    let named: Vec<_> = all().filter(|column| is_named(&column.name)).map(|column| column.id).collect();
+    if named.is_empty() || is_named(EVERY_COLUMN) { all().map(|column| column.id).collect() } else { named }
+}

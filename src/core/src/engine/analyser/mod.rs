@@ -1,0 +1,122 @@
+//! Analysing SQL against the columns that the graph knows, and that its submitter may read.
+
+mod datasets;
+mod names;
+mod read;
+
+use std::sync::Arc;
+
+use lineage_model::{
+    AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, ListStamp, Report, Script, Step, Sym, TaskId,
+    TaskReport, Timestamp, fingerprint, fold,
+};
+use lineage_sql as sql;
+use rustc_hash::FxHashMap;
+
+use self::datasets::Datasets;
+use self::names::Names;
+use crate::graph::{Graph, Records};
+use crate::policy::Rights;
+use crate::read::{KnownColumns, View};
+
+fn unanalysed<'a>(view: &View, task: &'a TaskReport) -> Option<(&'a str, &'a Script)> {
+    let script = task.lineage.as_ref().filter(|lineage| lineage.analysis.is_none())?.script.as_ref()?;
+    // A run mostly repeats the last one's SQL, and takes its analysis over. If not, the engine finds it out of date.
+    (!(script.explains_only && view.has_seen_code(&task.name, script.code))).then_some((task.code.as_ref()?, script))
+}
+
+pub fn awaits_analysis(view: &View, report: &Report) -> bool {
+    report.steps.iter().any(|step| matches!(step, Step::Task(task) if unanalysed(view, task).is_some()))
+}
+
+/// Analyses each task's SQL, knowing the columns that the steps before it give.
+pub fn analyse_report(view: &View, report: &mut Report) {
+    let (mut analyser, now) = (Analyser::new(view.clone()), Timestamp::now());
+    let mut aliases = FxHashMap::default();
+    for step in &mut report.steps {
+        match step {
+            Step::Asset(asset) => {
+                analyser.learn(asset, ListStamp { at: asset.at.unwrap_or(now), stated: true, source: 0 });
+                aliases.insert(asset.name.clone(), asset.aliases.clone());
+            }
+            Step::Task(task) => {
+                let (Some((code, script)), Some(lineage)) = (unanalysed(view, task), &task.lineage) else { continue };
+                let datasets = script.explains_only.then(|| Datasets::of(lineage, &aliases));
+                let analysis = analyser.analyse(code, script, task.at.unwrap_or(now), datasets.as_ref());
+                if let Some(lineage) = &mut task.lineage {
+                    lineage.analysis = Some(analysis);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Analyses scripts one after another, against the columns that one viewer may read.
+pub struct Analyser {
+    view: View,
+    /// What earlier scripts and steps will have changed, by lower-case name.
+    learned: FxHashMap<String, KnownColumns>,
+}
+
+impl Analyser {
+    pub fn new(view: View) -> Self {
+        Self { view, learned: FxHashMap::default() }
+    }
+
+    pub fn rights(&self) -> &Arc<Rights> {
+        self.view.rights()
+    }
+
+    fn known(&self, table: &AssetName) -> KnownColumns {
+        self.learned.get(&*fold(table.as_str())).cloned().unwrap_or_else(|| self.view.known_columns(table))
+    }
+
+    fn learn(&mut self, asset: &AssetReport, stamp: ListStamp) {
+        let table = &asset.name.name;
+        if asset.columns_complete
+            && self.known(table).stamp.is_none_or(|known| (stamp.at, stamp.stated) >= (known.at, known.stated))
+        {
+            let names: Vec<_> = asset.columns.iter().map(|column| column.name.clone()).collect();
+            let known = KnownColumns {
+                fingerprint: fingerprint(names.iter().map(Sym::as_str)),
+                names: Some(names),
+                stamp: Some(stamp),
+            };
+            self.learned.insert(fold(table.as_str()).into_owned(), known);
+        }
+    }
+
+    /// The step that gives a claim of the graph a fresh analysis. `code` is the text of its `script`.
+    pub fn analyse_again(&mut self, graph: &Graph, task: TaskId, claim: &Claim, script: &Script, code: &str) -> Step {
+        let (all, outputs) = (records(graph, &claim.shape.datasets()), records(graph, &claim.shape.writes));
+        let datasets = script.explains_only.then(|| Datasets::of_records(&all, &outputs));
+        let analysis = Box::new(self.analyse(code, script, claim.at, datasets.as_ref()));
+        Step::Reanalysis { task, shape: claim.shape.clone(), analysis }
+    }
+
+    fn analyse(&mut self, code: &str, script: &Script, at: Timestamp, datasets: Option<&Datasets>) -> AnalysisReport {
+        let mut names = Names::new(self, script, datasets);
+        let analysis = sql::analyze(code, options(script), &mut names);
+        let mut report = names.translate(&analysis);
+        if let Some(datasets) = datasets {
+            report.tables.extend(
+                datasets.all.iter().map(|(dataset, _)| (dataset.clone(), Some(self.known(&dataset.name).fingerprint))),
+            );
+            if !datasets.needs_sql {
+                (report.pairings, report.gaps) = (Vec::new(), Vec::new());
+            }
+        }
+        report.effects.iter().for_each(|effect| self.learn(effect, ListStamp { at, stated: false, source: 0 }));
+        report
+    }
+}
+
+fn options(script: &Script) -> sql::Options<'_> {
+    sql::Options { dialect: script.dialect, catalog: script.catalog.as_deref(), schema: script.schema.as_deref() }
+}
+
+/// The assets that these are today.
+pub fn records<'a>(graph: &'a Graph, ids: &[AssetId]) -> Vec<&'a Asset> {
+    ids.iter().map(|id| graph.asset(graph.surviving(*id))).collect()
+}

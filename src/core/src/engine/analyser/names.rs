@@ -1,0 +1,199 @@
+//! Completing the names in one script, and translating its analysis into a report.
+
+use lineage_model::defaults::dialect_defaults;
+use lineage_model::{
+    AnalysisReport, AssetName, AssetReport, ColumnReport, Diagnostic, Dialect, Field, Lifecycle, LinkReport,
+    PairingReport, Reported, Script, Sym, Value, datasets, holds_placeholder, into_set, quoted,
+};
+use lineage_sql::{self as sql, Effect, Flow, Relation, STAR};
+use rustc_hash::FxHashMap;
+
+use super::Analyser;
+use super::datasets::Datasets;
+
+/// One script's relations as the graph names them.
+pub struct Names<'a> {
+    analyser: &'a Analyser,
+    script: &'a Script,
+    datasets: Option<&'a Datasets>,
+    /// None for a relation that has no valid name.
+    pub tables: FxHashMap<Relation, Option<Table>>,
+    pub gaps: Vec<Diagnostic>,
+}
+
+pub struct Table {
+    pub name: Reported,
+    /// False for a table that an event's SQL names and the event does not.
+    pub counts: bool,
+    pub fingerprint: Option<u64>,
+}
+
+impl sql::Schemas for Names<'_> {
+    fn columns(&mut self, relation: &Relation) -> Option<Vec<Sym>> {
+        let name = self.name(relation)?;
+        let known = self.analyser.known(&name.name);
+        self.tables.get_mut(relation)?.as_mut()?.fingerprint = Some(known.fingerprint);
+        known.names
+    }
+}
+
+impl<'a> Names<'a> {
+    pub fn new(analyser: &'a Analyser, script: &'a Script, datasets: Option<&'a Datasets>) -> Self {
+        Self { analyser, script, datasets, tables: FxHashMap::default(), gaps: Vec::new() }
+    }
+
+    pub fn name(&mut self, relation: &Relation) -> Option<Reported> {
+        if !self.tables.contains_key(relation) {
+            let found = self.datasets.and_then(|datasets| datasets.find(relation)).cloned();
+            let counts = found.is_some() || self.datasets.is_none();
+            let table = found.or_else(|| self.complete(relation)).map(|name| Table { name, counts, fingerprint: None });
+            self.tables.insert(relation.clone(), table);
+        }
+        self.tables[relation].as_ref().filter(|table| table.counts).map(|table| table.name.clone())
+    }
+
+    fn complete(&mut self, relation: &Relation) -> Option<Reported> {
+        let (name, is_guess) = match relation {
+            Relation::Location(location) => (datasets::location(location), false),
+            Relation::Table { catalog, schema, name } => {
+                let (usual_catalog, usual_schema) = dialect_defaults(self.script.dialect);
+                let of_event =
+                    self.datasets.and_then(|datasets| datasets.all.first()).map(|(dataset, _)| dataset.name.parts());
+                let catalog = catalog
+                    .as_deref()
+                    .or(self.script.catalog.as_deref())
+                    .or(of_event.as_ref().map(|parts| &*parts.catalog))
+                    .or(usual_catalog);
+                let schema = schema.as_deref().or(self.script.schema.as_deref()).or(usual_schema);
+                let name = AssetName::new(catalog.unwrap_or("default"), schema.unwrap_or("default"), name);
+                (name.map(Reported::from), catalog.is_none() || schema.is_none())
+            }
+        };
+        let mut gap =
+            |code, message: String| self.gaps.extend(self.datasets.is_none().then(|| Diagnostic::new(code, message)));
+        match name {
+            Err(why) => gap("INVALID_NAME", format!("a table is left out, because {why}")),
+            Ok(name) if holds_placeholder(name.name.as_str()) => {
+                gap(
+                    "PLACEHOLDER",
+                    format!(
+                        "{} still holds a placeholder, so it is left out; give its value with --var",
+                        quoted(name.name.as_str())
+                    ),
+                );
+            }
+            Ok(name) => {
+                if is_guess {
+                    gap("DEFAULT_NAME", "a table's catalog or schema is not known, so it is named `default`; give them with --catalog and --schema".into());
+                }
+                return Some(name);
+            }
+        }
+        None
+    }
+
+    pub fn translate(mut self, analysis: &sql::Analysis) -> AnalysisReport {
+        let mut report = AnalysisReport { opaque: !analysis.is_whole(), ..AnalysisReport::default() };
+        let filled = match self.datasets.map(|datasets| datasets.outputs.as_slice()) {
+            Some([only]) => Some(only.clone()).filter(|_| analysis.flows.iter().all(|flow| flow.output.is_none())),
+            Some(_) => None,
+            None => self.script.output.clone().map(Reported::from),
+        };
+        let last_query = analysis.flows.iter().rposition(|flow| flow.output.is_none());
+        for (place, flow) in analysis.flows.iter().enumerate() {
+            let output = match &flow.output {
+                Some(relation) => self.name(relation),
+                None => filled.clone().filter(|_| Some(place) == last_query),
+            };
+            let pairing = self.pairing(flow, output.clone());
+            match (self.datasets, &flow.output, output) {
+                (Some(datasets), _, Some(output))
+                    if datasets.outputs.contains(&output) && !pairing.inputs.is_empty() =>
+                {
+                    report.pairings.push(pairing)
+                }
+                (Some(_), ..) => {}
+                (None, None, Some(output)) => {
+                    let columns = flow.columns.iter().map(|column| (column.name.clone(), None)).collect::<Vec<_>>();
+                    report.effects.push(defined(
+                        output,
+                        Some(&columns).filter(|_| columns.iter().all(|(name, _)| **name != *STAR)),
+                    ));
+                    report.pairings.push(pairing);
+                }
+                // With its output left out, the statement still reads its inputs.
+                (None, ..) => report.pairings.push(pairing),
+            }
+        }
+        for effect in &analysis.effects {
+            let effect = self.effect(effect);
+            report.effects.extend(effect.filter(|_| self.datasets.is_none()));
+        }
+        analysis.uses.iter().for_each(|used| _ = self.name(&used.table));
+        report.tables = into_set(self.tables.into_values().flatten().map(|table| (table.name, table.fingerprint)));
+        report.gaps = into_set(analysis.diagnostics.iter().cloned().chain(self.gaps));
+        report
+    }
+
+    fn pairing(&mut self, flow: &Flow, output: Option<Reported>) -> PairingReport {
+        let mut pairing = PairingReport::new(output, self.datasets.is_none());
+        let mut places = FxHashMap::default();
+        for relation in &flow.inputs {
+            if let Some(input) = self.name(relation) {
+                places.insert(relation, pairing.inputs.len());
+                pairing.inputs.push(input);
+            }
+        }
+        let of_columns = flow
+            .columns
+            .iter()
+            .flat_map(|column| column.sources.iter().map(move |source| (Some(&column.name), source)));
+        for (to, source) in of_columns.chain(flow.rows.iter().map(|source| (None, source))) {
+            if let Some(&input) = places.get(&source.table)
+                && *source.column != *STAR
+                && to.is_none_or(|to| **to != *STAR)
+            {
+                let (kind, transform, expression) = (source.kind, source.transform, source.expression.clone());
+                pairing.links.push(LinkReport {
+                    input,
+                    from: source.column.clone(),
+                    to: to.cloned(),
+                    kind,
+                    transform,
+                    expression,
+                });
+            }
+        }
+        pairing
+    }
+
+    fn effect(&mut self, effect: &Effect) -> Option<AssetReport> {
+        Some(match effect {
+            Effect::Dropped(table) => {
+                AssetReport { lifecycle: Some(Lifecycle::Dropped), ..AssetReport::new(self.name(table)?, None) }
+            }
+            Effect::Defined { table, kind, columns, declared } => {
+                let mut report = AssetReport { declared: *declared, ..defined(self.name(table)?, columns.as_ref()) };
+                report.facts.extend(kind.map(|kind| (Field::Kind, Value::AssetKind(kind))));
+                let platform =
+                    Some(self.script.dialect).filter(|dialect| *dialect != Dialect::Generic && kind.is_some());
+                report.facts.extend(platform.map(|dialect| (Field::Platform, Value::text(dialect.name()))));
+                report
+            }
+        })
+    }
+}
+
+fn defined(table: Reported, columns: Option<&Vec<(Sym, Option<Sym>)>>) -> AssetReport {
+    let column = |(name, data_type): &(Sym, Option<Sym>)| ColumnReport {
+        name: name.clone(),
+        data_type: data_type.clone(),
+        facts: Vec::new(),
+    };
+    AssetReport {
+        columns: columns.into_iter().flatten().map(column).collect(),
+        columns_complete: columns.is_some(),
+        lifecycle: Some(Lifecycle::Created),
+        ..AssetReport::new(table, None)
+    }
+}

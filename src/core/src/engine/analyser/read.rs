@@ -1,0 +1,89 @@
+//! Reading a script for a check.
+
+use lineage_model::{Asset, AssetName, Dependence, Dialect, Script, fold, into_set};
+use lineage_sql::{self as sql, Effect, Relation, STAR};
+
+use super::{Analyser, Datasets, Names};
+use crate::analysis::check::{Made, Output, Reading};
+use crate::read::KnownColumns;
+
+impl Analyser {
+    /// Has later scripts see a table as it was at another moment.
+    pub fn assume(&mut self, table: &AssetName, columns: KnownColumns) {
+        self.learned.insert(fold(table.as_str()).into_owned(), columns);
+    }
+
+    /// `datasets` are those that the script's claim names outright.
+    pub fn read(&self, code: &str, script: &Script, datasets: &[&Asset]) -> Reading {
+        let datasets = script.explains_only.then(|| Datasets::of_records(datasets, &[]));
+        let mut names = Names::new(self, script, datasets.as_ref());
+        let analysis = sql::analyze(code, super::options(script), &mut names);
+        let asked: Vec<_> =
+            names.tables.values().flatten().filter(|it| it.counts && it.fingerprint.is_some()).collect();
+        let mut reading = Reading {
+            needs: asked.iter().map(|table| table.name.name.clone()).collect(),
+            reads_unlisted: asked.iter().any(|table| self.known(&table.name.name).names.is_none()),
+            may_insert_fewer: matches!(script.dialect, Dialect::Postgres | Dialect::Redshift),
+            ..Reading::default()
+        };
+        let mut name = |relation: &Relation| names.name(relation).map(|reported| reported.name);
+        reading.note_effects(&analysis, &mut name);
+        reading.note_results(&analysis, script.output.as_ref(), &mut name);
+        reading.named =
+            analysis.uses.iter().filter_map(|it| Some((name(&it.table)?, it.column.clone(), it.line))).collect();
+        reading.positional = analysis.order_uses.iter().filter_map(|it| Some((name(&it.table)?, it.line))).collect();
+
+        let Reading { needs, named, positional, made, .. } = &mut reading;
+        let is_others = |table: &AssetName| !made.iter().any(|own| own.table == *table);
+        named.retain(|(table, ..)| is_others(table));
+        positional.retain(|(table, _)| is_others(table));
+        *needs = into_set(needs.iter().filter(|table| is_others(table)).cloned());
+        reading.diagnostics = into_set(analysis.diagnostics.into_iter().chain(names.gaps));
+        reading
+    }
+}
+
+impl Reading {
+    /// `filled` is the asset that the last plain query fills.
+    fn note_results(
+        &mut self,
+        analysis: &sql::Analysis,
+        filled: Option<&AssetName>,
+        name: &mut impl FnMut(&Relation) -> Option<AssetName>,
+    ) {
+        let last_query = analysis.flows.iter().rposition(|flow| flow.output.is_none());
+        for (place, flow) in analysis.flows.iter().enumerate() {
+            let filled = filled.filter(|_| Some(place) == last_query);
+            if let Some(table) = filled {
+                let columns: Vec<_> = flow.columns.iter().map(|column| column.name.clone()).collect();
+                let columns = Some(columns).filter(|columns| columns.iter().all(|column| **column != *STAR));
+                self.made.push(Made { table: table.clone(), columns, from_query: true });
+            }
+            self.needs.extend(flow.inputs.iter().chain(&flow.output).filter_map(&mut *name));
+            let table = flow.output.as_ref().and_then(&mut *name).or(filled.cloned());
+            let columns = flow.columns.iter().map(|column| {
+                let direct = column.sources.iter().filter(|source| source.kind == Dependence::Direct);
+                (column.name.clone(), direct.filter_map(|it| Some((name(&it.table)?, it.column.clone()))).collect())
+            });
+            self.results.push(Output { table, columns: columns.collect() });
+        }
+    }
+
+    fn note_effects(&mut self, analysis: &sql::Analysis, name: &mut impl FnMut(&Relation) -> Option<AssetName>) {
+        // The new name of a renamed table has no kind either, but its columns were never asked for.
+        let asked = self.needs.clone();
+        for effect in &analysis.effects {
+            match effect {
+                Effect::Dropped(table) => self.dropped.extend(name(table)),
+                Effect::Defined { table, kind: None, .. } if name(table).is_some_and(|it| asked.contains(&it)) => {
+                    self.altered.extend(name(table));
+                }
+                Effect::Defined { table, columns, declared, .. } => {
+                    let columns =
+                        columns.as_ref().map(|columns| columns.iter().map(|(name, _)| name.clone()).collect());
+                    self.made.extend(name(table).map(|table| Made { table, columns, from_query: !declared }));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! The one writer, the published snapshot and the feed of changes.
+//!
+//! A write is stored, then published, then acknowledged: once it is acknowledged it is on disk, and the next read
+//! sees it. Readers never wait for the writer.
+
+mod analyser;
+mod archive;
+pub mod backup;
+mod check;
+mod header;
+mod history;
+mod load;
+mod news;
+mod refresh;
+mod rehearsal;
+mod replica;
+mod retention;
+mod settings;
+mod webhooks;
+mod writer;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use lineage_model::{Actor, Added, Finding, Refusal, Report, TaskId};
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
+
+use self::archive::StoreArchive;
+pub use self::header::signing_key;
+use self::load::Loaded;
+use self::replica::Replica;
+pub use self::settings::{EngineSettings, Retention};
+use self::writer::{Job, Order, Writer};
+use crate::graph::Graph;
+use crate::metrics::{Counted, METRICS};
+use crate::policy::{Grant, Grants, Rights};
+use crate::read::{ChangeReader, IdCipher, Sources, Topics, View};
+use crate::store::{Store, StoreError};
+
+/// What the writer and everyone else share.
+struct Shared {
+    graph: ArcSwap<Graph>,
+    archive: Arc<StoreArchive>,
+    sources: Arc<Sources>,
+    topics: Topics,
+    published: watch::Sender<u64>,
+    /// Tasks whose SQL must be analysed again.
+    stale: Mutex<BTreeSet<TaskId>>,
+    /// Why writes are refused until a restart.
+    failure: Mutex<Option<String>>,
+    orders: SyncSender<Order>,
+    replica: Replica,
+    /// Changes when a webhook is edited, here or elsewhere, and when this server gains or loses the lead.
+    webhook_duty: watch::Sender<()>,
+}
+
+impl Shared {
+    fn failure(&self) -> Option<String> {
+        self.failure.lock().clone().or_else(|| self.replica.outage())
+    }
+}
+
+pub struct Engine {
+    shared: Arc<Shared>,
+    grants: Grants,
+    settings: EngineSettings,
+    writer: Mutex<Option<JoinHandle<()>>>,
+    refreshing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Debug)]
+pub struct Written {
+    pub revision: u64,
+    pub findings: Vec<Finding>,
+    pub added: Added,
+}
+
+pub type Outcome = Result<Written, Refusal>;
+
+/// Why reports were not even planned. Sending them again is harmless.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unavailable {
+    #[error("too many requests are waiting; try again shortly")]
+    Busy,
+    #[error("the server is stopping")]
+    Stopping,
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Engine {
+    pub fn open(store: Arc<dyn Store>, settings: EngineSettings) -> Result<Arc<Self>, StoreError> {
+        let loaded = load::load(&*store, &settings)?;
+        Self::start(store, settings, loaded)
+    }
+
+    fn start(store: Arc<dyn Store>, settings: EngineSettings, loaded: Loaded) -> Result<Arc<Self>, StoreError> {
+        let Loaded { graph, id_secret, clock, version } = loaded;
+        let (orders, queue) = sync_channel(settings.queue);
+        let archive = Arc::new(StoreArchive::new(store, graph.revision)?);
+        let shared = Arc::new(Shared {
+            sources: Arc::new(Sources::new(archive.clone(), IdCipher::new(id_secret))),
+            topics: Topics::new(graph.revision),
+            archive,
+            published: watch::Sender::new(graph.revision),
+            stale: Mutex::new(refresh::stale_among(&graph, graph.task_records().map(|(id, _)| id)).collect()),
+            failure: Mutex::default(),
+            graph: ArcSwap::from_pointee(graph),
+            orders,
+            replica: Replica::new(version),
+            webhook_duty: watch::Sender::new(()),
+        });
+        replica::follow(&shared)?;
+        let writer = Writer::new(shared.clone(), settings.rules.clone(), clock);
+        let writer = std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&queue))?;
+        Ok(Arc::new(Self {
+            shared,
+            grants: Grants::new(settings.grants.clone(), settings.naming.clone()),
+            settings,
+            writer: Mutex::new(Some(writer)),
+            refreshing: tokio::sync::Mutex::default(),
+        }))
+    }
+
+    pub fn rights(&self, actor: Actor) -> Arc<Rights> {
+        self.grants.rights(actor)
+    }
+
+    pub fn grants(&self) -> &Grants {
+        &self.grants
+    }
+
+    /// Every subscriber looks again, since what concerns it may have changed.
+    pub fn replace_grants(&self, grants: Vec<Grant>) {
+        self.grants.replace(grants);
+        self.shared.topics.wake_all();
+    }
+
+    pub fn record_counts(&self) -> [(&'static str, usize); 3] {
+        let graph = self.shared.graph.load();
+        [("asset", graph.asset_count()), ("column", graph.column_count()), ("task", graph.task_count())]
+    }
+
+    /// The newest snapshot, as these rights may see it.
+    pub fn view(&self, rights: &Arc<Rights>) -> View {
+        View::new(self.shared.graph.load_full(), rights.clone(), self.shared.sources.clone())
+    }
+
+    /// Holds the newest published revision.
+    pub fn published(&self) -> watch::Receiver<u64> {
+        self.shared.published.subscribe()
+    }
+
+    /// Waits until the reader may have something to read, and moves it past what cannot concern it.
+    pub async fn await_news(&self, reader: &mut ChangeReader) {
+        reader.await_news(&self.shared.topics).await;
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.shared.graph.load().revision
+    }
+
+    /// Why writes are refused, if they are.
+    pub fn failure(&self) -> Option<String> {
+        self.shared.failure()
+    }
+
+    /// Applies each report whole or not at all, in order. Returns once they are on disk, and the SQL that they
+    /// made out of date has been analysed again.
+    pub async fn write(
+        self: &Arc<Self>,
+        rights: &Arc<Rights>,
+        mut reports: Vec<Report>,
+    ) -> Result<Vec<Outcome>, Unavailable> {
+        let view = self.view(rights);
+        if reports.iter().any(|report| analyser::awaits_analysis(&view, report)) {
+            let analyse = move || {
+                reports.iter_mut().for_each(|report| analyser::analyse_report(&view, report));
+                reports
+            };
+            reports =
+                tokio::task::spawn_blocking(analyse).await.map_err(|error| Unavailable::Failed(error.to_string()))?;
+        } else {
+            drop(view);
+        }
+        let (mut outcomes, left_stale) =
+            self.submit(reports.into_iter().map(|report| (report, rights.clone())).collect()).await?;
+        if left_stale {
+            let engine = self.clone();
+            // A task of its own, so that it goes on if the client leaves.
+            let revision = tokio::spawn(async move { engine.refresh().await }).await.unwrap_or_default();
+            for written in outcomes.iter_mut().flatten() {
+                written.revision = written.revision.max(revision);
+                refresh::drop_mended_gaps(&self.shared.graph.load(), &mut written.findings);
+            }
+        }
+        Ok(outcomes)
+    }
+
+    pub async fn write_one(self: &Arc<Self>, rights: &Arc<Rights>, report: Report) -> Result<Outcome, Unavailable> {
+        self.write(rights, vec![report]).await?.pop().ok_or(Unavailable::Stopping)
+    }
+
+    async fn submit(&self, reports: Vec<(Report, Arc<Rights>)>) -> Result<(Vec<Outcome>, bool), Unavailable> {
+        let _waiting = Counted::among(&METRICS.writes_waiting);
+        let (reply, replied) = oneshot::channel();
+        self.shared.orders.try_send(Order::Write(Job { reports, reply })).map_err(|error| match error {
+            TrySendError::Full(_) => Unavailable::Busy,
+            TrySendError::Disconnected(_) => Unavailable::Stopping,
+        })?;
+        replied.await.map_err(|_| Unavailable::Stopping)?
+    }
+
+    /// Background work, for as long as the future is polled.
+    pub async fn maintain(self: Arc<Self>) {
+        loop {
+            self.refresh().await;
+            let shared = self.shared.clone();
+            let tidy = move || {
+                shared.sources.tidy();
+                shared.topics.tidy();
+                shared.sources.search.catch_up(&shared.graph.load_full());
+            };
+            tokio::task::spawn_blocking(tidy).await.ok();
+            tokio::time::sleep(Duration::from_secs(10)).await;
+        }
+    }
+
+    /// Finishes the writes that are waiting, and takes no more.
+    pub fn close(&self) {
+        if let Some(writer) = self.writer.lock().take() {
+            self.shared.orders.send(Order::Stop).ok();
+            writer.join().ok();
+        }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

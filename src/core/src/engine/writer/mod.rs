@@ -1,0 +1,266 @@
+//! The thread that plans every report, and commits all that are waiting as one group.
+
+mod catch_up;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use lineage_model::{Added, AssetId, Report, Revision, RunKey, Step, TaskId, Timestamp};
+use rustc_hash::FxHashSet;
+use tokio::sync::oneshot;
+
+use super::{Outcome, Shared, Unavailable, Written, refresh};
+use crate::graph::{Delta, Graph, Records};
+use crate::plan::{self, Authority, Commit, Rules, Runs};
+use crate::policy::Rights;
+use crate::store::format::{self, Meta, Space};
+use crate::store::{Batch, StoreError, Turn};
+
+/// A group takes no more jobs once planning it has taken this long, so that its first job is not kept waiting.
+const LONGEST_GROUP: Duration = Duration::from_millis(50);
+/// Waiting jobs are taken until they have this many steps, and the store is asked for all their runs at once.
+const STEPS_PER_WAVE: usize = 256;
+
+/// The outcomes, and whether they left any SQL out of date.
+type Reply = Result<(Vec<Outcome>, bool), Unavailable>;
+
+pub(super) struct Job {
+    pub reports: Vec<(Report, Arc<Rights>)>,
+    pub reply: oneshot::Sender<Reply>,
+}
+
+impl Job {
+    fn steps(&self) -> usize {
+        self.reports.iter().map(|(report, _)| report.steps.len()).sum::<usize>().max(1)
+    }
+}
+
+pub(super) enum Order {
+    Write(Job),
+    CatchUp,
+    /// Once the jobs before it are done.
+    Stop,
+}
+
+/// What has been applied to the writer's graph, but is not yet on disk.
+#[derive(Default)]
+struct Group {
+    assets: BTreeSet<AssetId>,
+    tasks: BTreeSet<TaskId>,
+    runs: FxHashSet<(TaskId, RunKey)>,
+    /// Those as they are now, and the stored runs that the group's reports name.
+    known_runs: Runs,
+    batch: Batch,
+    revisions: Vec<Arc<Revision>>,
+    stale: Vec<TaskId>,
+}
+
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    rules: Rules,
+    /// The published graph with the group applied.
+    graph: Graph,
+    group: Group,
+    clock: Timestamp,
+    stopping: bool,
+}
+
+impl Writer {
+    pub fn new(shared: Arc<Shared>, rules: Rules, clock: Timestamp) -> Self {
+        let graph = Graph::clone(&shared.graph.load());
+        Self { shared, rules, graph, group: Group::default(), clock, stopping: false }
+    }
+
+    pub fn run(mut self, queue: &Receiver<Order>) {
+        while !self.stopping {
+            match queue.recv() {
+                Ok(Order::Write(job)) => self.write_group(job, queue),
+                Ok(Order::CatchUp) => {
+                    self.shared.replica.woke();
+                    self.guarded(Self::catch_up).ok();
+                }
+                Ok(Order::Stop) | Err(_) => break,
+            }
+        }
+    }
+
+    /// The job, and those that are waiting behind it.
+    fn write_group(&mut self, first: Job, queue: &Receiver<Order>) {
+        let (store, mut jobs) = (self.shared.archive.store.clone(), vec![first]);
+        let done = self.guarded(|writer| {
+            let turn = store.begin()?;
+            if turn.version() != writer.shared.replica.version() {
+                writer.catch_up()?;
+            }
+            let (started, mut replies) = (Instant::now(), Vec::new());
+            writer.take_wave(queue, &mut jobs, 0);
+            while replies.len() < jobs.len() {
+                let wave = &jobs[replies.len()..];
+                writer.recall_runs(wave)?;
+                replies.extend(wave.iter().map(|job| writer.apply_all(job)));
+                if started.elapsed() < LONGEST_GROUP {
+                    writer.take_wave(queue, &mut jobs, replies.len());
+                }
+            }
+            writer.commit(turn).map(|()| replies)
+        });
+        match done {
+            Ok(replies) => jobs.into_iter().zip(replies).for_each(|(job, reply)| _ = job.reply.send(Ok(reply))),
+            Err(why) => jobs.into_iter().for_each(|job| _ = job.reply.send(Err(Unavailable::Failed(why.clone())))),
+        }
+    }
+
+    /// Adds waiting jobs to those from `first` on.
+    fn take_wave(&mut self, queue: &Receiver<Order>, jobs: &mut Vec<Job>, first: usize) {
+        let mut steps: usize = jobs[first..].iter().map(Job::steps).sum();
+        while steps < STEPS_PER_WAVE
+            && let Some(job) = self.next_job(queue)
+        {
+            steps += job.steps();
+            jobs.push(job);
+        }
+    }
+
+    fn next_job(&mut self, queue: &Receiver<Order>) -> Option<Job> {
+        loop {
+            match queue.try_recv().ok()? {
+                Order::Write(job) => return Some(job),
+                // Nobody else can commit during this turn.
+                Order::CatchUp => self.shared.replica.woke(),
+                Order::Stop => self.stopping = true,
+            }
+        }
+    }
+
+    /// On any failure the whole group is forgotten.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, StoreError>) -> Result<T, String> {
+        self.shared.failure().map_or(Ok(()), Err)?;
+        let why = match catch_unwind(AssertUnwindSafe(|| work(self))) {
+            Ok(Ok(done)) => return Ok(done),
+            // If the commit went through after all, catching up finds it.
+            Ok(Err(error @ StoreError::Unavailable(_))) => error.to_string(),
+            Ok(Err(error)) => {
+                let why = format!("{error}; writes are refused until the server is restarted");
+                *self.shared.failure.lock() = Some(why.clone());
+                why
+            }
+            Err(_) => "the write met an internal error, and nothing of it was stored".to_owned(),
+        };
+        tracing::error!("{why}");
+        (self.graph, self.group) = (Graph::clone(&self.shared.graph.load()), Group::default());
+        Err(why)
+    }
+
+    /// A task that the graph does not know yet has no stored runs.
+    fn recall_runs(&mut self, jobs: &[Job]) -> Result<(), StoreError> {
+        let reports = jobs.iter().flat_map(|job| &job.reports);
+        let named = reports.flat_map(|(report, _)| plan::runs_named(&self.graph, report));
+        let unknown: Vec<_> = named.filter(|key| !self.group.known_runs.contains_key(key)).collect();
+        self.group.known_runs.extend(self.shared.archive.stored_runs(&unknown)?);
+        Ok(())
+    }
+
+    fn apply_all(&mut self, job: &Job) -> (Vec<Outcome>, bool) {
+        let stale_before = self.group.stale.len();
+        let outcomes = job.reports.iter().map(|(report, rights)| self.apply(report, rights)).collect();
+        (outcomes, self.group.stale.len() > stale_before)
+    }
+
+    fn apply(&mut self, report: &Report, rights: &Rights) -> Outcome {
+        // Of two reports without a time of their own, the later must win.
+        self.clock = Timestamp::now().max(self.clock.next());
+        let runs = &self.group.known_runs;
+        let context =
+            plan::Context { graph: &self.graph, rules: &self.rules, authority: rights, runs, now: self.clock };
+        plan::plan(&context, report).map(|mut commit| {
+            let (findings, revisions_before) = (std::mem::take(&mut commit.findings), self.group.revisions.len());
+            if !commit.is_empty() {
+                self.add(report, commit);
+            }
+            let changes = self.group.revisions.get(revisions_before).map_or(&[][..], |revision| &revision.changes);
+            let added = Added::among(changes, |id| rights.may_read(self.graph.asset(id)));
+            Written { revision: self.graph.revision, findings, added }
+        })
+    }
+
+    fn add(&mut self, report: &Report, Commit { delta, runs, code, .. }: Commit) {
+        let number = self.graph.revision + 1;
+        let affected = self.affected_tasks(number, &delta);
+        self.graph.revision = number;
+        let applied = self.graph.apply(&delta);
+
+        let group = &mut self.group;
+        group.stale.extend(refresh::stale_among(&self.graph, affected));
+        group.assets.extend(delta.assets.iter().map(|(id, _)| *id));
+        group.tasks.extend(delta.tasks.iter().map(|(id, _)| *id));
+        group.runs.extend(runs.keys());
+        group.known_runs.extend(runs);
+        let mut put = |key, value| group.batch.push((key, Some(value)));
+        delta
+            .holders
+            .iter()
+            .for_each(|(catalog, holder)| put(Space::Holder.key(&[catalog.as_bytes()]), format::encode(holder)));
+        code.into_iter().for_each(|(task, key, text)| put(format::code_key(task, key), text.as_bytes().to_vec()));
+        if let Some(undo) = applied.undo {
+            put(Space::Undo.numbered(number), format::encode_undo(undo));
+            let reason = report.steps.iter().find_map(Step::reason).cloned();
+            let revision = Revision {
+                number,
+                at: self.clock,
+                actor: report.actor.subject.clone(),
+                reason,
+                changes: applied.changes,
+            };
+            put(Space::Revision.numbered(number), format::encode(&revision));
+            group.revisions.push(Arc::new(revision));
+        }
+    }
+
+    /// The tasks whose SQL the delta may put out of date. Also tells the search index what is renamed.
+    fn affected_tasks(&self, revision: u64, delta: &Delta) -> Vec<TaskId> {
+        let mut tasks: Vec<_> = delta.tasks.iter().map(|(id, _)| *id).collect();
+        for (id, after) in &delta.assets {
+            let (Some(before), Some(after)) = (self.graph.try_asset(*id), after) else { continue };
+            self.shared.sources.search.note(revision, *id, before, after);
+            if before.columns.fingerprint() != after.columns.fingerprint() {
+                tasks.extend(self.graph.producers(*id).iter().chain(self.graph.consumers(*id)));
+            }
+        }
+        tasks
+    }
+
+    fn commit(&mut self, turn: Box<dyn Turn + '_>) -> Result<(), StoreError> {
+        let Group { assets, tasks, runs, known_runs, mut batch, revisions, stale } = std::mem::take(&mut self.group);
+        if self.graph.revision == self.shared.graph.load().revision {
+            return Ok(());
+        }
+        let mut put = |key, value| batch.push((key, Some(value)));
+        assets.into_iter().for_each(|id| put(format::asset_key(id), format::encode(self.graph.asset(id))));
+        tasks.iter().for_each(|&id| put(format::task_key(id), format::encode_task(self.graph.task(id))));
+        runs.into_iter().for_each(|key| put(format::run_key(key.0, key.1), format::encode(&known_runs[&key])));
+        batch.extend([Meta::Revision.entry(&self.graph.revision), Meta::Clock.entry(&self.clock)]);
+        let version = turn.version() + 1;
+        turn.commit(batch)?;
+        self.publish(&revisions, tasks.into_iter(), stale);
+        self.shared.replica.reached(version);
+        Ok(())
+    }
+
+    /// `tasks` are those whose records were replaced.
+    fn publish(
+        &self,
+        revisions: &[Arc<Revision>],
+        tasks: impl Iterator<Item = TaskId>,
+        stale: impl IntoIterator<Item = TaskId>,
+    ) {
+        self.shared.archive.remember(revisions);
+        let before = self.shared.graph.swap(Arc::new(self.graph.clone()));
+        self.shared.stale.lock().extend(stale);
+        let is_rewired = |id: &TaskId| before.try_task(*id).is_some_and(|old| !old.same_lineage(self.graph.task(*id)));
+        self.shared.topics.announce(&self.graph, revisions, tasks.filter(is_rewired));
+        self.shared.published.send_replace(self.graph.revision);
+    }
+}

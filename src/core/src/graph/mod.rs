@@ -1,0 +1,251 @@
+//! The snapshot: every record, and the indexes that follow from them.
+//!
+//! A `Graph` is cheap to clone, and a clone never changes. Indexes are a function of the records alone, so applying
+//! deltas one by one and loading the final records give the same graph. Nothing here does I/O or knows of permissions.
+
+mod adjacency;
+mod apply;
+mod chunked;
+mod classes;
+mod describe;
+mod edges;
+mod hops;
+mod load;
+mod schemas;
+mod search;
+mod signals;
+mod walk;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lineage_model::{
+    Asset, AssetId, AssetName, Bucket, Column, ColumnId, DenseId, Direction, Holder, Naming, Sym, Task, TaskId,
+    TaskName, fold, same_without_case,
+};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use self::adjacency::{Adjacency, Edges};
+pub use self::apply::Delta;
+use self::chunked::Table;
+pub use self::classes::{Offer, Place};
+pub use self::describe::schema_edits;
+pub use self::edges::EdgeFlow;
+pub use self::load::both;
+pub use self::schemas::SchemaKey;
+pub use self::search::{Hit, Query, SearchIndex};
+pub use self::signals::{OwnersKey, Pulse};
+pub use self::walk::{Interrupt, Interrupted, Sight, Terrain, Walk, bridged_neighbors, walk};
+
+/// Where a column lives. Walks read this without touching the asset's record.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ColumnPlace {
+    pub asset: u32,
+    pub slot: u16,
+    pub present: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Graph {
+    pub revision: u64,
+    naming: Arc<Naming>,
+    naming_epoch: u64,
+    assets: Table<Option<Arc<Asset>>, 16>,
+    tasks: Table<Option<Arc<Task>>, 16>,
+    holders: Arc<BTreeMap<Sym, Holder>>,
+
+    columns: Table<ColumnPlace, 512>,
+    schemas: schemas::Schemas,
+    signals: signals::Signals,
+    asset_names: Adjacency<Bucket, AssetId>,
+    task_names: Adjacency<Bucket, TaskId>,
+    producers: Adjacency<AssetId, TaskId>,
+    consumers: Adjacency<AssetId, TaskId>,
+    children: Adjacency<TaskId, TaskId>,
+    asset_edges: Edges<AssetId, AssetId>,
+    direct_edges: Edges<ColumnId, ColumnId>,
+    indirect_edges: Edges<ColumnId, ColumnId>,
+    /// From a column to each asset whose rows it affects.
+    row_edges: Edges<ColumnId, AssetId>,
+    classes: classes::Classes,
+}
+
+/// Reading records by id: a graph, or a graph with a report half applied.
+pub trait Records {
+    /// Panics for an id that was never handed out.
+    fn asset(&self, id: AssetId) -> &Asset;
+    /// Panics for an id that was never handed out.
+    fn task(&self, id: TaskId) -> &Task;
+    /// The column's asset and its slot there.
+    fn place(&self, id: ColumnId) -> (AssetId, usize);
+
+    fn column(&self, id: ColumnId) -> &Column {
+        let (asset, slot) = self.place(id);
+        &self.asset(asset).columns.slots[slot]
+    }
+
+    /// The asset that this one is today, after any merges.
+    fn surviving(&self, mut id: AssetId) -> AssetId {
+        while let Some(into) = self.asset(id).merged_into() {
+            id = into;
+        }
+        id
+    }
+
+    fn surviving_column(&self, mut id: ColumnId) -> ColumnId {
+        loop {
+            let (asset, slot) = self.place(id);
+            match &self.asset(asset).rare().merged {
+                Some(merged) => id = merged.columns[slot],
+                None => return id,
+            }
+        }
+    }
+}
+
+impl Records for Graph {
+    fn asset(&self, id: AssetId) -> &Asset {
+        self.try_asset(id).expect("records refer only to assets that have a record")
+    }
+
+    fn task(&self, id: TaskId) -> &Task {
+        self.try_task(id).expect("records refer only to tasks that have a record")
+    }
+
+    fn place(&self, id: ColumnId) -> (AssetId, usize) {
+        let place = self.column_place(id);
+        (AssetId(place.asset), usize::from(place.slot))
+    }
+}
+
+const BUCKETS: u64 = 1 << 20;
+
+/// All spellings of a name, and all versions of a model, share a bucket.
+pub fn asset_bucket(name: &AssetName) -> Bucket {
+    Bucket((xxh3_64(fold(name.without_version()).as_bytes()) % BUCKETS) as u32)
+}
+
+fn task_bucket(name: &TaskName) -> Bucket {
+    Bucket((xxh3_64_with_seed(name.name.as_bytes(), xxh3_64(name.namespace.as_bytes())) % BUCKETS) as u32)
+}
+
+impl Graph {
+    pub fn naming(&self) -> &Naming {
+        &self.naming
+    }
+
+    /// Rises whenever a known asset's names or workspace change, which is all that grants look at.
+    pub fn naming_epoch(&self) -> u64 {
+        self.naming_epoch
+    }
+
+    pub fn try_asset(&self, id: AssetId) -> Option<&Arc<Asset>> {
+        self.assets.get(id.index())?.as_ref()
+    }
+
+    pub fn try_task(&self, id: TaskId) -> Option<&Arc<Task>> {
+        self.tasks.get(id.index())?.as_ref()
+    }
+
+    #[inline]
+    pub fn column_place(&self, id: ColumnId) -> ColumnPlace {
+        self.columns.get(id.index()).copied().unwrap_or_default()
+    }
+
+    /// How many asset ids were handed out.
+    pub fn asset_count(&self) -> usize {
+        self.assets.len()
+    }
+
+    pub fn column_count(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn task_count(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Whether the asset is in the graph: it has a flow or an edge, or it was declared.
+    pub fn exists(&self, id: AssetId) -> bool {
+        let is_linked = || {
+            !(self.producers(id).is_empty()
+                && self.consumers(id).is_empty()
+                && self.next_assets(id, Direction::Upstream).is_empty()
+                && self.next_assets(id, Direction::Downstream).is_empty())
+        };
+        self.try_asset(id).is_some_and(|asset| asset.merged_into().is_none() && (asset.stands_alone() || is_linked()))
+    }
+
+    pub fn existing_assets(&self) -> impl Iterator<Item = AssetId> {
+        (0..self.asset_count()).map(AssetId::from_index).filter(|id| self.exists(*id))
+    }
+
+    /// Every task record, those of deleted tasks too.
+    pub fn task_records(&self) -> impl Iterator<Item = (TaskId, &Arc<Task>)> {
+        (0..self.task_count()).map(TaskId::from_index).filter_map(|id| Some((id, self.try_task(id)?)))
+    }
+
+    /// The records that may bear this name, or be versions of this model.
+    pub fn namesakes(&self, name: &AssetName) -> &[AssetId] {
+        self.asset_names.get(asset_bucket(name))
+    }
+
+    /// The record with this name or alias, whether or not the asset exists.
+    pub fn find_asset(&self, name: &AssetName) -> Option<AssetId> {
+        let name = self.naming.normal(name);
+        find_named(self, &self.naming, self.namesakes(&name).iter().copied(), &name)
+    }
+
+    /// The records of a model's versions, oldest first.
+    pub fn versions(&self, model: &AssetName) -> impl Iterator<Item = AssetId> {
+        self.namesakes(model).iter().copied().filter(move |id| is_version_of(self.asset(*id), model))
+    }
+
+    pub fn find_task(&self, name: &TaskName) -> Option<TaskId> {
+        self.task_names.get(task_bucket(name)).iter().copied().find(|id| self.task(*id).name == *name)
+    }
+
+    pub fn holder(&self, catalog: &Sym) -> Option<&Holder> {
+        self.holders.get(catalog)
+    }
+
+    pub fn producers(&self, asset: AssetId) -> &[TaskId] {
+        self.producers.get(asset)
+    }
+
+    pub fn consumers(&self, asset: AssetId) -> &[TaskId] {
+        self.consumers.get(asset)
+    }
+
+    /// Those of deleted tasks too.
+    pub fn children(&self, task: TaskId) -> &[TaskId] {
+        self.children.get(task)
+    }
+
+    #[inline]
+    pub fn next_assets(&self, asset: AssetId, direction: Direction) -> &[AssetId] {
+        self.asset_edges.next(asset, direction)
+    }
+}
+
+pub fn is_version_of(asset: &Asset, model: &AssetName) -> bool {
+    asset.name.has_version() && same_without_case(asset.name.without_version(), model.without_version())
+}
+
+/// The candidate that bears `name`; failing that, for `model@alias`, the version that the alias points at.
+pub fn find_named(
+    records: &impl Records,
+    naming: &Naming,
+    mut candidates: impl Iterator<Item = AssetId> + Clone,
+    name: &AssetName,
+) -> Option<AssetId> {
+    let live = |id: &AssetId| Some(records.asset(*id)).filter(|asset| asset.merged_into().is_none());
+    let by_name =
+        candidates.clone().find(|id| live(id).is_some_and(|asset| asset.names().any(|own| naming.same(own, name))));
+    if !name.has_version() || by_name.is_some_and(|id| records.asset(id).stands_alone()) {
+        return by_name;
+    }
+    let alias = name.parts().version?;
+    let bears_alias = |asset: &Asset| asset.rare().model_aliases.iter().any(|(own, _)| same_without_case(own, &alias));
+    candidates.find(|id| live(id).is_some_and(|asset| is_version_of(asset, name) && bears_alias(asset))).or(by_name)
+}

@@ -1,0 +1,191 @@
+//! The little of each record that answers read for every asset they pass, packed so that a long walk need not touch
+//! the records themselves.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use lineage_model::{Asset, AssetId, AssetKind, DenseId, Facts, Field, Reads, Task, TaskId, Tier, Timestamp};
+use rustc_hash::FxBuildHasher;
+
+use super::chunked::Table;
+use super::{Graph, Records};
+
+/// How much an asset matters, and to whom.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standing {
+    pub owners: OwnersKey,
+    pub kind: AssetKind,
+    pub tier: Tier,
+    pub certified: bool,
+    /// How many binary digits its count of reads has.
+    pub popularity: u8,
+}
+
+/// Equal for equal lists of owners.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct OwnersKey(u64);
+
+impl OwnersKey {
+    fn of(facts: &Facts) -> Self {
+        let owners = facts.list(Field::Owners);
+        if owners.is_empty() { Self::default() } else { Self(FxBuildHasher.hash_one(owners)) }
+    }
+}
+
+impl Standing {
+    fn of(asset: &Asset) -> Self {
+        let spans = asset.rare().usage.iter().flat_map(|usage| usage.spans(None));
+        let reads = Reads::sum(spans.map(|(_, reads)| reads)).count;
+        Self {
+            owners: OwnersKey::of(&asset.facts),
+            kind: asset.kind(),
+            tier: asset.tier(),
+            certified: asset.certified(),
+            popularity: (u64::BITS - reads.leading_zeros()) as u8,
+        }
+    }
+
+    /// Quicker than working out both.
+    fn is_same(a: &Asset, b: &Asset) -> bool {
+        let usage = |asset: &Asset| asset.rare().usage.as_ref().map(Arc::as_ptr);
+        a.facts == b.facts && a.name == b.name && usage(a) == usage(b)
+    }
+}
+
+impl Default for Standing {
+    fn default() -> Self {
+        Self {
+            owners: OwnersKey::default(),
+            kind: AssetKind::Table,
+            tier: Tier::Standard,
+            certified: false,
+            popularity: 0,
+        }
+    }
+}
+
+/// How an asset has been doing. `NEVER` stands for none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Pulse {
+    pub written_at: Timestamp,
+    /// The write before that; or `written_at` itself, if that write is not among those kept.
+    pub written_before: Timestamp,
+    pub writes_complete_since: Timestamp,
+    pub due_at: Timestamp,
+    /// The write that ended its last failure or wait.
+    pub recovered_at: Timestamp,
+    /// When its columns last changed, or it was dropped.
+    pub reshaped_at: Timestamp,
+    /// When the code of a task that writes it last changed.
+    pub recoded_at: Timestamp,
+    /// No write has followed its last failed run.
+    pub run_failed: bool,
+    pub checked: bool,
+    pub check_failed: bool,
+    pub unusual_volume: bool,
+    /// It holds no copy of its inputs that a rebuild would renew.
+    pub passes_through: bool,
+}
+
+impl Pulse {
+    fn of(asset: &Asset, recoded_at: Timestamp) -> Self {
+        use AssetKind::{Api, Chart, Dashboard, Metric, ModelVersion, View};
+        if let Some(dropped_at) = asset.dropped_at() {
+            return Self { reshaped_at: dropped_at, recoded_at, ..Self::default() };
+        }
+        let (rare, writes) = (asset.rare(), &asset.writes);
+        let failed_at = rare.failure.map_or(Timestamp::NEVER, |failure| failure.at);
+        let mended_at = failed_at.max(rare.check_failed_at).known().and_then(|at| writes.first_from(at.next()));
+        Self {
+            written_at: asset.data_changed_at,
+            written_before: match writes.first_from(asset.data_changed_at) {
+                Some(at) if at == asset.data_changed_at => writes.last_before(at).unwrap_or_default(),
+                _ => asset.data_changed_at,
+            },
+            writes_complete_since: writes.complete_since(),
+            due_at: writes.rhythm().map_or(Timestamp::NEVER, |rhythm| rhythm.due_at),
+            recovered_at: mended_at.max(writes.last_overdue()).unwrap_or_default(),
+            reshaped_at: rare.reshapings.last().map_or(Timestamp::NEVER, |reshaping| reshaping.at),
+            recoded_at,
+            run_failed: failed_at > asset.data_changed_at,
+            checked: !rare.checks.is_empty(),
+            check_failed: rare.checks.iter().any(|check| !check.passed),
+            unusual_volume: writes.unusual_volume().is_some(),
+            passes_through: matches!(asset.kind(), View | Chart | Dashboard | Api | Metric | ModelVersion),
+        }
+    }
+
+    pub fn is_late(&self, now: Timestamp) -> bool {
+        self.due_at.known().is_some_and(|due_at| due_at < now)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Signals {
+    standings: Table<Standing, 256>,
+    pulses: Table<Pulse, 64>,
+    task_owners: Table<OwnersKey, 512>,
+}
+
+/// Leaves chunks shared, and unwritten ones without memory, where nothing changes.
+fn update<T: Copy + Default + PartialEq, const N: usize>(table: &mut Table<T, N>, id: impl DenseId, value: T) {
+    if read(table, id) != value {
+        table.set(id.index(), value);
+    }
+}
+
+#[inline]
+fn read<T: Copy + Default, const N: usize>(table: &Table<T, N>, id: impl DenseId) -> T {
+    table.get(id.index()).copied().unwrap_or_default()
+}
+
+impl Graph {
+    #[inline]
+    pub fn standing(&self, asset: AssetId) -> Standing {
+        read(&self.signals.standings, asset)
+    }
+
+    #[inline]
+    pub fn pulse(&self, asset: AssetId) -> Pulse {
+        read(&self.signals.pulses, asset)
+    }
+
+    #[inline]
+    pub fn task_owners(&self, task: TaskId) -> OwnersKey {
+        read(&self.signals.task_owners, task)
+    }
+
+    pub(super) fn signal_asset(&mut self, id: AssetId, before: Option<&Asset>, after: Option<&Asset>) {
+        if !before.zip(after).is_some_and(|(before, after)| Standing::is_same(before, after)) {
+            update(&mut self.signals.standings, id, after.map(Standing::of).unwrap_or_default());
+        }
+        let pulse = after.map(|asset| Pulse::of(asset, self.pulse(id).recoded_at));
+        update(&mut self.signals.pulses, id, pulse.unwrap_or_default());
+    }
+
+    /// For a task that is in place, with its outputs indexed.
+    pub(super) fn signal_task(&mut self, id: TaskId, before: Option<&Task>, after: Option<&Task>) {
+        if before.map(|task| &task.facts) != after.map(|task| &task.facts) {
+            update(&mut self.signals.task_owners, id, after.map(|task| OwnersKey::of(&task.facts)).unwrap_or_default());
+        }
+        let recoded = |task: Option<&Task>| task.and_then(|task| Some((task.recoded_at()?, task.outputs())));
+        let (before, after) = (recoded(before), recoded(after));
+        if before == after {
+            return;
+        }
+        for (at, output) in before.iter().flat_map(|(at, outputs)| outputs.iter().map(move |output| (*at, *output))) {
+            if self.pulse(output).recoded_at == at {
+                let others = self.producers(output).iter().filter_map(|task| self.task(*task).recoded_at());
+                self.set_recoded(output, others.max().unwrap_or_default());
+            }
+        }
+        for (at, output) in after.iter().flat_map(|(at, outputs)| outputs.iter().map(move |output| (*at, *output))) {
+            self.set_recoded(output, self.pulse(output).recoded_at.max(at));
+        }
+    }
+
+    fn set_recoded(&mut self, asset: AssetId, recoded_at: Timestamp) {
+        let pulse = Pulse { recoded_at, ..self.pulse(asset) };
+        update(&mut self.signals.pulses, asset, pulse);
+    }
+}

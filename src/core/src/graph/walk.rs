@@ -1,0 +1,275 @@
+//! Breadth-first walks that step over some nodes without counting them. Their cost follows the answer.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use lineage_model::{AssetId, DenseId, Direction};
+use rustc_hash::FxHashSet;
+
+use super::Graph;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    Visible,
+    /// Walked through, but neither listed nor counted as a hop.
+    Hidden,
+    /// Not walked at all.
+    Absent,
+}
+
+/// What a walk runs on.
+pub trait Terrain {
+    type Node: DenseId;
+
+    /// One more than the highest id.
+    fn size(&self) -> usize;
+    fn sight(&self, node: Self::Node) -> Sight;
+    fn next(&self, node: Self::Node, visit: impl FnMut(Self::Node));
+}
+
+/// A graph's assets, with none hidden.
+struct Everything<'a>(&'a Graph, Direction);
+
+impl Terrain for Everything<'_> {
+    type Node = AssetId;
+
+    fn size(&self) -> usize {
+        self.0.asset_count()
+    }
+
+    fn sight(&self, _: AssetId) -> Sight {
+        Sight::Visible
+    }
+
+    fn next(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
+        self.0.next_assets(asset, self.1).iter().copied().for_each(visit);
+    }
+}
+
+impl Graph {
+    /// These and all that lies on one side of them, hidden or not.
+    pub fn reach(
+        &self,
+        starts: &[AssetId],
+        side: Direction,
+        interrupt: &Interrupt,
+    ) -> Result<Walk<AssetId>, Interrupted> {
+        walk(&Everything(self, side), starts, interrupt, |_| true)
+    }
+}
+
+/// Stops long work once its time is up or its client has gone.
+#[derive(Debug, Default)]
+pub struct Interrupt {
+    deadline: Option<Instant>,
+    raised: AtomicBool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interrupted;
+
+impl Interrupt {
+    pub fn at(deadline: Instant) -> Self {
+        Self { deadline: Some(deadline), raised: AtomicBool::new(false) }
+    }
+
+    /// Lets only short work through: that which never needs to check.
+    pub const fn at_once() -> Self {
+        Self { deadline: None, raised: AtomicBool::new(true) }
+    }
+
+    pub fn raise(&self) {
+        self.raised.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<(), Interrupted> {
+        let stop =
+            self.raised.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+        if stop { Err(Interrupted) } else { Ok(()) }
+    }
+
+    /// Checks before work on many items.
+    pub fn check_size(&self, items: usize) -> Result<(), Interrupted> {
+        if items >= 1024 { self.check() } else { Ok(()) }
+    }
+
+    /// Checks on every 1,024th turn of a loop, since reading the clock costs more than a step.
+    #[inline]
+    pub fn check_at(&self, turn: usize) -> Result<(), Interrupted> {
+        if turn % 1024 == 1023 { self.check() } else { Ok(()) }
+    }
+}
+
+/// A walk that has met one node in so many works on bits: one a node then takes less room than a set.
+const DENSE: usize = 256;
+
+enum Visited {
+    Few(FxHashSet<u32>),
+    Many(Vec<u64>),
+}
+
+impl Visited {
+    fn bits(&mut self, size: usize) -> &mut [u64] {
+        if let Self::Few(ids) = self {
+            let mut words = vec![0; size.div_ceil(64)];
+            ids.iter().for_each(|id| words[*id as usize / 64] |= 1 << (id % 64));
+            *self = Self::Many(words);
+        }
+        match self {
+            Self::Many(words) => words,
+            Self::Few(_) => unreachable!("it was replaced just now"),
+        }
+    }
+
+    /// True the first time.
+    #[inline]
+    fn insert(&mut self, index: usize, size: usize) -> bool {
+        match self {
+            Self::Few(ids) if ids.len() * DENSE < size => ids.insert(index as u32),
+            _ => {
+                let (word, bit) = (&mut self.bits(size)[index / 64], 1 << (index % 64));
+                std::mem::replace(word, *word | bit) & bit == 0
+            }
+        }
+    }
+}
+
+struct Walker<'a, T: Terrain> {
+    terrain: &'a T,
+    interrupt: &'a Interrupt,
+    visited: Visited,
+    turn: usize,
+    /// What has been found, and not yet gone on from.
+    visible: Vec<T::Node>,
+    hidden: Vec<T::Node>,
+}
+
+impl<T: Terrain> Walker<'_, T> {
+    #[inline]
+    fn meet(&mut self, node: T::Node) {
+        match self.terrain.sight(node) {
+            Sight::Visible => self.visible.push(node),
+            Sight::Hidden => self.hidden.push(node),
+            Sight::Absent => {}
+        }
+    }
+
+    /// Meets the new nodes one step from these.
+    fn step(&mut self, nodes: &[T::Node]) -> Result<(), Interrupted> {
+        let (terrain, size) = (self.terrain, self.terrain.size());
+        if nodes.len() * DENSE >= size && nodes.len() >= 64 {
+            return self.sweep(nodes);
+        }
+        for node in nodes {
+            self.turn += 1;
+            self.interrupt.check_at(self.turn)?;
+            terrain.next(*node, |next| {
+                if self.visited.insert(next.index(), size) {
+                    self.meet(next);
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// The same for many. It marks first and looks afterwards, which takes no branch an edge, and finds nodes in
+    /// the order of their ids, so that the next step reads memory front to back.
+    fn sweep(&mut self, nodes: &[T::Node]) -> Result<(), Interrupted> {
+        let size = self.terrain.size();
+        let mut marked = vec![0u64; size.div_ceil(64)];
+        for node in nodes {
+            self.turn += 1;
+            self.interrupt.check_at(self.turn)?;
+            self.terrain.next(*node, |next| marked[next.index() / 64] |= 1 << (next.index() % 64));
+        }
+        for (marked, visited) in marked.iter_mut().zip(self.visited.bits(size)) {
+            (*marked, *visited) = (*marked & !*visited, *marked | *visited);
+        }
+        for (word, mut new) in marked.into_iter().enumerate() {
+            while new != 0 {
+                self.meet(T::Node::from_index(word * 64 + new.trailing_zeros() as usize));
+                new &= new - 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether any visible node lies beyond these. It stops at the first.
+    fn probe(&mut self, nodes: &[T::Node]) -> Result<bool, Interrupted> {
+        let mut nodes = nodes.iter().copied();
+        while self.visible.is_empty()
+            && let Some(node) = nodes.next().or_else(|| self.hidden.pop())
+        {
+            self.step(&[node])?;
+        }
+        Ok(!self.visible.is_empty())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Walk<Node> {
+    /// The visible nodes at each depth, in no order. The first level is the start.
+    pub levels: Vec<Vec<Node>>,
+    /// There are visible nodes beyond the last level.
+    pub truncated: bool,
+    pub reaches_hidden: bool,
+}
+
+impl<Node: Copy> Walk<Node> {
+    /// Every node with its depth, the start too.
+    pub fn nodes(&self) -> impl Iterator<Item = (usize, Node)> {
+        self.levels.iter().enumerate().flat_map(|(depth, level)| level.iter().map(move |node| (depth, *node)))
+    }
+}
+
+/// Walks from `starts` for as long as `go_on` accepts the levels so far.
+pub fn walk<T: Terrain>(
+    terrain: &T,
+    starts: &[T::Node],
+    interrupt: &Interrupt,
+    mut go_on: impl FnMut(&[Vec<T::Node>]) -> bool,
+) -> Result<Walk<T::Node>, Interrupted> {
+    let mut visited = Visited::Few(FxHashSet::default());
+    let starts = starts.iter().copied().filter(|start| visited.insert(start.index(), terrain.size())).collect();
+    let mut walk = Walk { levels: vec![starts], truncated: false, reaches_hidden: false };
+    let mut walker = Walker { terrain, interrupt, visited, turn: 0, visible: Vec::new(), hidden: Vec::new() };
+    loop {
+        let last = &walk.levels[walk.levels.len() - 1];
+        if !go_on(&walk.levels) {
+            walk.truncated = walker.probe(last)?;
+            return Ok(walk);
+        }
+        walker.step(last)?;
+        while !walker.hidden.is_empty() {
+            walk.reaches_hidden = true;
+            let hidden = std::mem::take(&mut walker.hidden);
+            walker.step(&hidden)?;
+        }
+        if walker.visible.is_empty() {
+            return Ok(walk);
+        }
+        walk.levels.push(std::mem::take(&mut walker.visible));
+    }
+}
+
+/// The visible nodes one visible hop away, sorted, each with whether only a hidden stretch leads there.
+pub fn bridged_neighbors<T: Terrain>(
+    terrain: &T,
+    node: T::Node,
+    interrupt: &Interrupt,
+) -> Result<Vec<(T::Node, bool)>, Interrupted> {
+    let mut found = Vec::new();
+    let mut seen_hidden = FxHashSet::default();
+    let mut pending = vec![(node, false)];
+    while let Some((current, through_hidden)) = pending.pop() {
+        interrupt.check_at(seen_hidden.len())?;
+        terrain.next(current, |next| match terrain.sight(next) {
+            Sight::Visible => found.push((next, through_hidden)),
+            Sight::Hidden if seen_hidden.insert(next) => pending.push((next, true)),
+            _ => {}
+        });
+    }
+    found.sort_unstable();
+    found.dedup_by_key(|(next, _)| *next);
+    Ok(found)
+}

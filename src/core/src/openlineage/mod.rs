@@ -1,0 +1,126 @@
+//! OpenLineage's run, job and dataset events, told apart by their shape.
+
+mod dataset;
+mod event;
+mod job;
+mod pairing;
+
+use lineage_model::{
+    Actor, Lifecycle, LineageReport, Origin, Report, RunEvent, RunState, Step, TaskName, TaskReport, Timestamp,
+    abridged, check_part, quoted, redact,
+};
+
+use self::dataset::{Names, Role};
+use self::event::{Event, is};
+
+/// The error names the cause and the place.
+pub fn translate(json: &str, actor: &Actor) -> Result<Report, String> {
+    let event: Event<'_> = serde_json::from_str(json).map_err(|error| {
+        // Keeping track of the path is slow, so it is done only once something is wrong.
+        match serde_path_to_error::deserialize::<_, Event<'_>>(&mut serde_json::Deserializer::from_str(json)) {
+            Err(located) if located.path().iter().next().is_some() => abridged(&located.to_string()),
+            _ => abridged(&error.to_string()),
+        }
+    })?;
+    let at = Timestamp::parse(&event.event_time).map_err(|why| format!("eventTime: {why}"))?;
+    let mut translation = Translation {
+        at,
+        names: Names::default(),
+        steps: Vec::new(),
+        lineage: LineageReport::default(),
+        rows: Vec::new(),
+    };
+    match (&event.job, &event.dataset) {
+        (Some(job), _) => translation.job_event(&event, job, actor)?,
+        (None, Some(dataset)) if event.run.is_none() => {
+            translation.dataset_event(dataset).map_err(|why| format!("dataset: {why}"))?
+        }
+        (None, _) if event.run.is_some() => return Err("an event with a `run` needs a `job`".into()),
+        (None, _) => return Err("an event needs a `job` or a `dataset`".into()),
+    }
+    Ok(Report { origin: Origin::new(Origin::OPENLINEAGE), actor: actor.clone(), steps: translation.steps })
+}
+
+struct Translation<'a> {
+    at: Timestamp,
+    names: Names<'a>,
+    steps: Vec<Step>,
+    lineage: LineageReport,
+    rows: Vec<(lineage_model::Reported, u64)>,
+}
+
+impl<'a> Translation<'a> {
+    fn job_event(&mut self, event: &'a Event<'a>, job: &'a event::Job<'a>, actor: &Actor) -> Result<(), String> {
+        // dbt's events describe tables that do not exist, so their word alone keeps none in the graph.
+        let from_dbt = job.facets.job_type.as_ref().is_some_and(|job_type| is(&job_type.integration, "dbt"));
+        for (role, datasets, member) in
+            [(Role::Input, &event.inputs, "inputs"), (Role::Output, &event.outputs, "outputs")]
+        {
+            for (place, dataset) in datasets.iter().enumerate() {
+                self.add_dataset(dataset, role, !from_dbt).map_err(|why| format!("{member}[{place}]: {why}"))?;
+            }
+        }
+        let entries = job.facets.lineage.iter().filter(|lineage| !lineage.deleted).flat_map(|lineage| &lineage.entries);
+        for (place, entry) in entries.enumerate() {
+            self.add_entry(entry).map_err(|why| format!("job.facets.lineage.entries[{place}]: {why}"))?;
+        }
+
+        let mut task = job::task_report(event, job, self.at)?;
+        let mut lineage = std::mem::take(&mut self.lineage);
+        lineage.script = job::script(event, job, &mut task, actor);
+        if let Some(run) = &event.run {
+            check_part(&run.run_id).map_err(|why| format!("run.runId: {why}"))?;
+            let pattern = job.facets.job_type.as_ref().and_then(|job_type| job_type.emission_pattern.as_ref());
+            task.run = Some(RunEvent {
+                id: (*run.run_id).into(),
+                state: state(event.event_type.as_deref())?,
+                error: run
+                    .facets
+                    .error_message
+                    .as_ref()
+                    .and_then(|error| error.message.as_deref())
+                    .map(|message| redact(message).as_ref().into()),
+                stands_alone: pattern.is_some_and(|pattern| is(&pattern.event_content_mode, "COMPLETE_SNAPSHOT")),
+                rows_written: std::mem::take(&mut self.rows),
+            });
+        }
+        // An empty list never erases: a job event that names no dataset only describes its job.
+        let names_datasets = !(lineage.reads.is_empty() && lineage.writes.is_empty() && lineage.pairings.is_empty());
+        task.lineage = (task.run.is_some() || names_datasets).then_some(lineage);
+        self.steps.extend(job::grandparent(event, &task));
+        self.steps.push(Step::Task(Box::new(task)));
+        Ok(())
+    }
+
+    /// Its lineage facets and renames are flows without a task, seen once at the event's time.
+    fn dataset_event(&mut self, dataset: &'a event::Dataset<'a>) -> Result<(), String> {
+        let (name, lifecycle) = self.add_dataset(dataset, Role::Subject, true)?;
+        if !self.lineage.pairings.is_empty() && lifecycle != Some(Lifecycle::Dropped) {
+            let mut task = TaskReport::new(TaskName::anonymous(&name), Some(self.at));
+            task.run = Some(RunEvent {
+                id: self.at.to_string().into(),
+                state: Some(RunState::Succeeded),
+                ..RunEvent::default()
+            });
+            task.lineage = Some(std::mem::take(&mut self.lineage));
+            self.steps.push(Step::Task(Box::new(task)));
+        }
+        Ok(())
+    }
+}
+
+fn state(event_type: Option<&str>) -> Result<Option<RunState>, String> {
+    Ok(Some(match event_type.map(str::to_ascii_uppercase).as_deref() {
+        None | Some("START" | "RUNNING") => RunState::Running,
+        Some("COMPLETE") => RunState::Succeeded,
+        Some("FAIL") => RunState::Failed,
+        Some("ABORT") => RunState::Aborted,
+        Some("OTHER") => return Ok(None),
+        Some(other) => {
+            return Err(format!(
+                "eventType: {} is none of START, RUNNING, COMPLETE, FAIL, ABORT and OTHER",
+                quoted(other)
+            ));
+        }
+    }))
+}

@@ -1,0 +1,205 @@
+//! Complete lists, partial lists and mentions of columns.
+
+use lineage_model::{
+    AssetId, AssetReport, ColumnId, Columns, Diagnostic, Field, Found, ListStamp, MOST_COLUMNS, Refusal, RefusalCode,
+    Sym, Timestamp, Value, check_part, find_column, fingerprint, fold, quoted,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::draft::Draft;
+use crate::graph::Records;
+
+/// Up to this many columns are searched one by one.
+const NARROW: usize = 48;
+
+/// How far naming a column vouches for it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mention {
+    /// A producer states that it exists.
+    Stated,
+    /// SQL writes it, which adds it where a known list lacks it.
+    Written,
+    /// SQL reads it, or a reporter who may not write its asset names it.
+    Read,
+}
+
+impl Draft<'_> {
+    fn match_column(&mut self, asset: AssetId, name: &str, free: impl Fn(usize) -> bool) -> Found<usize> {
+        if self.asset(asset).columns.slots.len() > NARROW && !self.wide_columns.contains_key(&asset) {
+            let mut index = FxHashMap::<_, Vec<_>>::default();
+            for (slot, column) in self.asset(asset).columns.slots.iter().enumerate() {
+                index.entry(fold(&column.name).into_owned()).or_default().push(slot);
+            }
+            self.wide_columns.insert(asset, index);
+        }
+        let slots = &self.asset(asset).columns.slots;
+        let named = |slot: usize| free(slot).then(|| (slot, slots[slot].name.as_str()));
+        match self.wide_columns.get(&asset) {
+            Some(index) => find_column(index.get(&*fold(name)).into_iter().flatten().copied().filter_map(named), name),
+            None => find_column((0..slots.len()).filter_map(named), name),
+        }
+    }
+
+    fn add_slot(&mut self, asset: AssetId, name: &Sym) -> Result<usize, Refusal> {
+        check_part(name).map_err(|why| RefusalCode::Invalid.because(format!("a column's name is not valid: {why}")))?;
+        // Columns that are gone keep their slots, so there is room for more slots than columns.
+        if self.asset(asset).columns.slots.len() >= usize::from(u16::MAX) {
+            return Err(too_many_columns());
+        }
+        let slot = self.new_column(asset, name);
+        if let Some(index) = self.wide_columns.get_mut(&asset) {
+            index.entry(fold(name).into_owned()).or_default().push(slot);
+        }
+        Ok(slot)
+    }
+
+    pub fn check_width(&self, asset: AssetId) -> Result<(), Refusal> {
+        let columns = &self.asset(asset).columns;
+        if columns.slots.len() > MOST_COLUMNS && columns.present().count() > MOST_COLUMNS {
+            return Err(too_many_columns());
+        }
+        Ok(())
+    }
+
+    /// A slot for each name. Two names that differ only in case are two columns.
+    pub fn slots_for<'n>(
+        &mut self,
+        asset: AssetId,
+        names: impl Iterator<Item = &'n Sym> + Clone,
+    ) -> Result<Vec<usize>, Refusal> {
+        let mut exact = FxHashMap::default();
+        for name in names.clone() {
+            if let Found::One(slot) = self.match_column(asset, name, |_| true)
+                && self.asset(asset).columns.slots[slot].name == *name
+            {
+                exact.insert(name, slot);
+            }
+        }
+        let mut taken: FxHashSet<usize> = exact.values().copied().collect();
+        let mut slots = Vec::new();
+        for name in names {
+            let slot = match exact.get(name) {
+                Some(slot) => *slot,
+                None => match self.match_column(asset, name, |slot| !taken.contains(&slot)) {
+                    Found::One(slot) => slot,
+                    _ => self.add_slot(asset, name)?,
+                },
+            };
+            exact.insert(name, slot);
+            taken.insert(slot);
+            slots.push(slot);
+        }
+        Ok(slots)
+    }
+
+    /// `source` is set for a list worked out from SQL, and stands for its task.
+    pub fn list_columns(&mut self, id: AssetId, report: &AssetReport, source: Option<u64>) -> Result<(), Refusal> {
+        if report.columns.len() > MOST_COLUMNS {
+            return Err(too_many_columns());
+        }
+        let (at, origin) = (self.at, self.origin);
+        let asset = self.asset(id);
+        let reported: Vec<_> =
+            report.columns.iter().filter(|column| self.authority.may_read_column(asset, &column.name)).collect();
+        let slots = self.slots_for(id, reported.iter().map(|column| &column.name))?;
+        // A reporter neither drops nor untags the columns that are hidden from them.
+        let asset = self.asset(id);
+        let hidden: Vec<_> =
+            asset.columns.slots.iter().map(|column| !self.authority.may_read_column(asset, &column.name)).collect();
+
+        let columns = &mut self.asset_mut(id).columns;
+        if report.columns_complete {
+            let content = || fingerprint(reported.iter().map(|column| column.name.as_str()));
+            let stamp = ListStamp { at, stated: source.is_none(), source: source.unwrap_or_else(content) };
+            if columns.list.is_none_or(|list| stamp >= list) {
+                columns.list = Some(stamp);
+                columns.slots.iter_mut().zip(&hidden).for_each(|(column, hidden)| column.listed &= *hidden);
+                for (position, (slot, reported)) in slots.iter().zip(&reported).enumerate().rev() {
+                    let column = &mut columns.slots[*slot];
+                    (column.listed, column.position) = (true, position as u16);
+                    column.name = reported.name.clone();
+                }
+            }
+        } else {
+            add_partial_list(columns, &slots, at);
+        }
+        for (slot, reported) in slots.iter().zip(&reported) {
+            let column = &mut columns.slots[*slot];
+            reported.data_type.iter().for_each(|data_type| column.set_type((origin.rank(), at).into(), data_type));
+            for (field, value) in &reported.facts {
+                column.facts.get_or_insert_default().set(origin, *field, at, value);
+            }
+        }
+        if report.column_tags_complete {
+            for (column, _) in columns.slots.iter_mut().zip(hidden).filter(|(_, hidden)| !hidden) {
+                // A value set at the same instant stands.
+                column.facts.get_or_insert_default().set(origin, Field::Tags, at, &Value::Withdrawn);
+            }
+        }
+        self.check_width(id)
+    }
+
+    /// None where the name could be either of two columns.
+    pub fn mention_column(&mut self, id: AssetId, name: &Sym, mention: Mention) -> Result<Option<ColumnId>, Refusal> {
+        let slot = match self.match_column(id, name, |_| true) {
+            Found::One(slot) => slot,
+            Found::Nothing => self.add_slot(id, name)?,
+            Found::Several => {
+                let message = format!("{} could be any of several columns that differ only in case", quoted(name));
+                self.note(Some(id), None, Diagnostic::new("AMBIGUOUS_COLUMN", message));
+                return Ok(None);
+            }
+        };
+        let (at, asset) = (self.at, self.asset(id));
+        let column = &asset.columns.slots[slot];
+        let column_id = column.id;
+        let adds = mention == Mention::Stated
+            || (mention == Mention::Written && asset.columns.list.is_some() && !column.listed);
+        if at <= asset.rare().deleted_at {
+            return Ok(Some(column_id));
+        }
+        if adds && column.added_at < at {
+            add_column(&mut self.asset_mut(id).columns, slot, at);
+        } else if !adds && !column.mentioned {
+            // What SQL writes is shown in the order written; what it only reads, after that by name.
+            let column = &mut self.asset_mut(id).columns.slots[slot];
+            column.mentioned = true;
+            if !column.listed && column.added_at == Timestamp::NEVER {
+                column.position = if mention == Mention::Written { slot as u16 } else { u16::MAX };
+            }
+        }
+        Ok(Some(column_id))
+    }
+}
+
+fn add_column(columns: &mut Columns, slot: usize, at: Timestamp) {
+    let column = &mut columns.slots[slot];
+    if !column.listed && column.added_at == Timestamp::NEVER {
+        column.position = slot as u16;
+    }
+    column.added_at.raise(at);
+}
+
+/// Adds the columns. A list that names all that were added before also gives their order.
+fn add_partial_list(columns: &mut Columns, slots: &[usize], at: Timestamp) {
+    let was_added = |slot: &usize| columns.slots[*slot].added_at != Timestamp::NEVER;
+    let names_all =
+        slots.iter().filter(|slot| was_added(slot)).count() >= (0..columns.slots.len()).filter(was_added).count();
+    let first_free =
+        columns.slots.iter().filter(|column| column.added_at != Timestamp::NEVER).map(|column| column.position).max();
+    let mut next = first_free.map_or(0, |last| last.saturating_add(1));
+    for (position, slot) in slots.iter().enumerate() {
+        let column = &mut columns.slots[*slot];
+        if !column.listed && names_all {
+            column.position = position as u16;
+        } else if !column.listed && column.added_at == Timestamp::NEVER {
+            column.position = next;
+            next = next.saturating_add(1);
+        }
+        column.added_at.raise(at);
+    }
+}
+
+fn too_many_columns() -> Refusal {
+    RefusalCode::LimitExceeded.because(format!("an asset can have at most {MOST_COLUMNS} columns"))
+}

@@ -1,0 +1,118 @@
+//! What a report does to the graph: `(snapshot, report, now) → Commit`.
+//!
+//! Planning is pure. Every rule merges by event time, so that any order of the same reports gives the same graph.
+//! `docs/model.md` states the rules for users.
+
+mod activity;
+mod assets;
+mod classes;
+mod code;
+mod columns;
+mod draft;
+mod edits;
+mod flows;
+mod merge;
+mod names;
+mod runs;
+mod shapes;
+mod tasks;
+mod times;
+mod usage;
+
+use std::time::Duration;
+
+use arcstr::ArcStr;
+use lineage_model::{Asset, CodeKey, Finding, Refusal, Report, Run, RunKey, Step, TaskId, Timestamp};
+use rustc_hash::FxHashMap;
+
+use self::draft::Draft;
+pub use self::names::catalog_on;
+pub use self::shapes::needs_analysis;
+pub use self::times::MOST_AHEAD;
+use crate::graph::{Delta, Graph};
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// Task namespaces whose runs add up.
+    pub accumulate: Vec<String>,
+    /// How long a task must go on succeeding without a flow before that flow ends.
+    pub keep_flows: Duration,
+}
+
+/// What the reporter may do. Asked while planning, so that it judges the very records that are written.
+pub trait Authority {
+    fn may_read(&self, asset: &Asset) -> bool;
+    fn may_read_column(&self, asset: &Asset, column: &str) -> bool;
+    /// Whether any column of the asset, present or future, is hidden.
+    fn hides_columns_of(&self, asset: &Asset) -> bool;
+    fn may_write(&self, asset: &Asset) -> bool;
+    fn may_report(&self, task_namespace: &str) -> bool;
+    /// Whether they may select the data of a class that admits these groups. None admits everyone.
+    fn may_select(&self, groups: Option<&[String]>) -> bool;
+}
+
+pub type Runs = FxHashMap<(TaskId, RunKey), Run>;
+
+pub struct Context<'a> {
+    pub graph: &'a Graph,
+    pub rules: &'a Rules,
+    pub authority: &'a dyn Authority,
+    /// At least the stored runs among `runs_named`.
+    pub runs: &'a Runs,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub struct Commit {
+    pub delta: Delta,
+    pub runs: Runs,
+    pub code: Vec<(TaskId, CodeKey, ArcStr)>,
+    pub findings: Vec<Finding>,
+}
+
+impl Commit {
+    /// The report was a repeat.
+    pub fn is_empty(&self) -> bool {
+        self.delta.is_empty() && self.runs.is_empty() && self.code.is_empty()
+    }
+}
+
+/// The runs of known tasks that the report adds to.
+pub fn runs_named<'a>(graph: &'a Graph, report: &'a Report) -> impl Iterator<Item = (TaskId, RunKey)> + 'a {
+    report.steps.iter().filter_map(|step| match step {
+        Step::Task(task) => {
+            Some((task.run.as_ref()?, graph.find_task(&task.name)?)).map(|(run, id)| (id, RunKey::of(&run.id)))
+        }
+        _ => None,
+    })
+}
+
+pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
+    let mut draft = Draft::new(context, report);
+    for (place, step) in report.steps.iter().enumerate() {
+        let at_step = |refusal| Refusal { step: Some(place), ..refusal };
+        draft.admit_times(step).map_err(at_step)?;
+        let done = match step {
+            Step::Asset(asset) => draft.describe_asset(asset, None),
+            Step::Task(task) => draft.report_task(task),
+            Step::Usage(usage) => draft.record_usage(usage),
+            Step::RenameAsset { name, to } => draft.rename_asset(name, to),
+            Step::AddAlias { name, alias } => draft.add_alias(name, alias),
+            Step::RemoveAlias { name, alias } => draft.remove_alias(name, alias),
+            Step::DeleteAsset(name) => draft.delete_asset(name),
+            Step::SetModelAlias { version, alias } => draft.set_model_alias(version, alias),
+            Step::ListModelAliases { version, aliases } => draft.list_model_aliases(version, aliases),
+            Step::ImplyParent { task, parent, at } => {
+                draft.imply_parent(task, parent, *at);
+                Ok(())
+            }
+            Step::DeleteTask(name) => draft.delete_task(name),
+            Step::Prune { keep, as_of } => draft.prune(keep, *as_of),
+            Step::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),
+            Step::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
+            Step::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),
+        };
+        done.map_err(at_step)?;
+    }
+    Ok(draft.finish())
+}

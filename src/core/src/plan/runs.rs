@@ -1,0 +1,132 @@
+//! Folding an event into its run, and the run into its task.
+
+use std::sync::Arc;
+
+use lineage_model::{
+    AssetId, Claim, ColumnLineage, Pairing, Refusal, Run, RunEvent, RunKey, RunState, RunStatus, Shape, TaskId,
+    Timestamp, into_set,
+};
+
+use super::draft::Draft;
+use super::shapes::check_assumed_edges;
+use crate::graph::Records;
+
+/// Runs of one shape say the same, so a task that fails all night need not keep them all. It keeps a few, because a
+/// later event can still change the shape of any.
+const RUNS_OF_ONE_SHAPE: usize = 4;
+
+impl Draft<'_> {
+    pub fn record_run(&mut self, task: TaskId, event: &RunEvent, mut reported: Shape) -> Result<(), Refusal> {
+        let key = (task, RunKey::of(&event.id));
+        let known = self.runs.remove(&key).or_else(|| self.context.runs.get(&key).cloned());
+        let mut run = known.unwrap_or_else(|| Run { id: event.id.clone(), ..Run::default() });
+        let analysis = reported.analysis.take();
+        let earlier_end = run.end.map(|(at, _)| at);
+        fold_event(&mut run, event, reported, self.at);
+        for (name, rows) in &event.rows_written {
+            let Some(asset) = self.resolve(name)? else { continue };
+            run.rows_written.push((asset, self.at, *rows));
+            run.rows_written.sort_unstable_by_key(|(asset, at, rows)| (*asset, std::cmp::Reverse((*at, *rows))));
+            run.rows_written.dedup_by_key(|(asset, ..)| *asset);
+        }
+
+        if run.at > self.task(task).deleted_at {
+            let mut shape = run.shape();
+            check_assumed_edges(&shape)?;
+            let names_datasets = !(shape.reads.is_empty() && shape.writes.is_empty());
+            self.note_end(task, &run, &shape, earlier_end);
+            // An analysis of this event's SQL is of no use if a later event gave other SQL.
+            shape.analysis = analysis.filter(|_| run.script.as_ref().is_some_and(|(_, at)| *at == self.at));
+            self.claim_run(task, &run, names_datasets.then_some(shape));
+        }
+        self.runs.insert(key, run);
+        Ok(())
+    }
+
+    fn claim_run(&mut self, task: TaskId, run: &Run, shape: Option<Shape>) {
+        let (origin, mark) = (self.origin, run.mark());
+        let task = self.task_mut(task);
+        let status = task.runs.get_or_insert(Box::new(RunStatus { latest: mark, finished: None }));
+        status.latest = if status.latest.key == mark.key { mark } else { status.latest.max(mark) };
+        if run.end.is_some() {
+            status.finished = status.finished.filter(|finished| finished.key != mark.key).max(Some(mark));
+        }
+
+        let is_twin = |claim: &Claim, shape: &Shape| {
+            claim.origin == *origin && claim.run.is_some() && claim.shape.same_report(shape)
+        };
+        let shape = shape.map(|shape| match task.claims.iter().find(|claim| is_twin(claim, &shape)) {
+            Some(twin) if shape.analysis.is_none() || *twin.shape == shape => twin.shape.clone(),
+            _ => Arc::new(shape),
+        });
+        task.claims.retain(|claim| claim.run != Some(mark.key));
+        let Some(shape) = shape else { return };
+        let claim = Claim {
+            origin: origin.clone(),
+            at: run.at,
+            run: Some(mark.key),
+            succeeded: run.ever_succeeded,
+            shape: shape.clone(),
+        };
+        task.claims.push(claim);
+        let twins = task
+            .claims
+            .iter()
+            .enumerate()
+            .filter(|(_, claim)| claim.succeeded == run.ever_succeeded && is_twin(claim, &shape));
+        if twins.clone().count() > RUNS_OF_ONE_SHAPE
+            && let Some((oldest, _)) = twins.min_by_key(|(_, claim)| (claim.at, claim.run))
+        {
+            task.claims.remove(oldest);
+        }
+    }
+}
+
+fn fold_event(run: &mut Run, event: &RunEvent, shape: Shape, at: Timestamp) {
+    run.at.raise(at);
+    match event.state {
+        Some(RunState::Running) => run.started_at.lower(at),
+        Some(end) => run.end = run.end.max(Some((at, end))),
+        None => {}
+    }
+    run.ever_succeeded |= event.state == Some(RunState::Succeeded);
+    run.error = run.error.take().max(event.error.clone().map(|error| (at, error)));
+    if event.stands_alone {
+        run.restated_at.raise(at);
+    }
+    add_datasets(&mut run.reads, shape.reads.iter().copied(), at);
+    add_datasets(
+        &mut run.writes,
+        shape.writes.iter().copied().chain(shape.pairings.iter().filter_map(|pairing| pairing.output)),
+        at,
+    );
+    for pairing in shape.pairings {
+        // A facet replaces the earlier one on the same output. Two from the same instant add up.
+        match run.pairings.binary_search_by_key(&pairing.output, |(known, _)| known.output) {
+            Ok(place) if run.pairings[place].1 > at => {}
+            Ok(place) if run.pairings[place].1 == at => run.pairings[place].0 = unite(&run.pairings[place].0, &pairing),
+            Ok(place) => run.pairings[place] = (pairing, at),
+            Err(place) => run.pairings.insert(place, (pairing, at)),
+        }
+    }
+    if let Some(script) = shape.script
+        && run.script.as_ref().is_none_or(|(known, known_at)| (at, script.code) > (*known_at, known.code))
+    {
+        run.script = Some((*script, at));
+    }
+}
+
+fn add_datasets(known: &mut Vec<(AssetId, Timestamp)>, datasets: impl Iterator<Item = AssetId>, at: Timestamp) {
+    known.extend(datasets.map(|id| (id, at)));
+    known.sort_unstable_by_key(|(id, at)| (*id, std::cmp::Reverse(*at)));
+    known.dedup_by_key(|(id, _)| *id);
+}
+
+fn unite(a: &Pairing, b: &Pairing) -> Pairing {
+    Pairing {
+        output: a.output,
+        inputs: into_set(a.inputs.iter().chain(&b.inputs).copied()).into(),
+        exact: a.exact || b.exact,
+        columns: ColumnLineage::pack(a.columns.iter().chain(&b.columns).flat_map(|columns| columns.links())),
+    }
+}

@@ -1,0 +1,160 @@
+//! From the lineage that a report states in names to a shape in ids.
+
+use std::sync::Arc;
+
+use lineage_model::{
+    Analysis, AnalysisReport, AssetId, Claim, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Refusal,
+    RefusalCode, Reported, Shape, TaskId, into_set,
+};
+
+use super::columns::Mention;
+use super::draft::Draft;
+use super::flows::is_deleted;
+use crate::graph::Records;
+
+/// Whether the claim's SQL has not been analysed against the columns and datasets known now.
+pub fn needs_analysis(records: &impl Records, claim: &Claim) -> bool {
+    let shape = &claim.shape;
+    let Some(script) = &shape.script else { return false };
+    let is_stated = |output: &AssetId| shape.pairings.iter().any(|pairing| pairing.output == Some(*output));
+    if script.explains_only && (shape.reads.is_empty() || shape.writes.iter().all(is_stated)) {
+        return false;
+    }
+    let Some(analysis) = &shape.analysis else { return true };
+    let is_depended_on =
+        |id: &AssetId| analysis.depends.iter().any(|(known, _)| records.surviving(*known) == records.surviving(*id));
+    // A table that was deleted since is cut from the claim's flows, whatever becomes of its name.
+    let has_changed = |(id, then): &(AssetId, u64)| {
+        !is_deleted(*id, claim.at, records) && records.asset(records.surviving(*id)).columns.fingerprint() != *then
+    };
+    analysis.depends.iter().any(has_changed) || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
+}
+
+/// The most edges that one claim may leave to be assumed. They grow with the square of its size.
+const MOST_ASSUMED: usize = 250_000;
+
+pub(super) fn check_assumed_edges(shape: &Shape) -> Result<(), Refusal> {
+    if shape.reads.len().saturating_mul(shape.writes.len() + shape.pairings.len()) <= MOST_ASSUMED {
+        return Ok(());
+    }
+    let paired_outputs = into_set(shape.pairings.iter().filter_map(|pairing| pairing.output));
+    let paired_inputs = into_set(shape.pairings.iter().flat_map(|pairing| pairing.inputs.iter().copied()));
+    let unpaired =
+        |ids: &[AssetId], paired: &[AssetId]| ids.iter().filter(|id| paired.binary_search(id).is_err()).count();
+    // As `flows::pair` has it: all inputs feed the unpaired outputs, or else the unpaired inputs feed any.
+    let (inputs, outputs) = match unpaired(&shape.writes, &paired_outputs) {
+        0 => (unpaired(&shape.reads, &paired_inputs), shape.pairings.iter().filter(|pairing| !pairing.exact).count()),
+        outputs => (shape.reads.len(), outputs),
+    };
+    if inputs.saturating_mul(outputs) <= MOST_ASSUMED || inputs.min(outputs) == 1 {
+        return Ok(());
+    }
+    Err(RefusalCode::LimitExceeded.because(format!(
+        "nothing pairs {inputs} inputs with {outputs} outputs, and at most {MOST_ASSUMED} edges are assumed; say which \
+         feed which in a `lineage` facet, or report them as several jobs"
+    )))
+}
+
+impl Draft<'_> {
+    pub fn resolve_shape(&mut self, task: TaskId, lineage: &LineageReport) -> Result<Shape, Refusal> {
+        let writes = lineage
+            .writes
+            .iter()
+            .filter_map(|name| self.resolve_output(name).transpose())
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(Shape {
+            reads: into_set(self.resolve_all(&lineage.reads)?).into(),
+            writes: into_set(writes).into(),
+            pairings: self.resolve_pairings(&lineage.pairings, false)?,
+            script: lineage.script.clone().map(Box::new),
+            analysis: lineage.analysis.as_ref().map(|analysis| self.resolve_analysis(task, analysis)).transpose()?,
+        })
+    }
+
+    fn resolve_output(&mut self, name: &Reported) -> Result<Option<AssetId>, Refusal> {
+        let Some(id) = self.resolve(name)? else { return Ok(None) };
+        self.require_write(self.asset(id), &name.name)?;
+        if self.asset(id).written_at < self.at {
+            self.asset_mut(id).written_at = self.at;
+        }
+        Ok(Some(id))
+    }
+
+    fn resolve_pairings(&mut self, reports: &[PairingReport], from_sql: bool) -> Result<Box<[Pairing]>, Refusal> {
+        let mut pairings = Vec::new();
+        for report in reports {
+            let output = report.output.as_ref().map(|name| self.resolve_output(name)).transpose()?;
+            // An output that is left out takes its flow with it.
+            if output != Some(None) {
+                pairings.push(self.resolve_pairing(report, output.flatten(), from_sql)?);
+            }
+        }
+        pairings.sort_by_key(|pairing| pairing.output);
+        Ok(pairings.into())
+    }
+
+    fn resolve_pairing(
+        &mut self,
+        report: &PairingReport,
+        output: Option<AssetId>,
+        from_sql: bool,
+    ) -> Result<Pairing, Refusal> {
+        let mut inputs = Vec::with_capacity(report.inputs.len());
+        for name in &report.inputs {
+            let vouches = |draft: &Self, id| !from_sql && draft.authority.may_write(draft.asset(id));
+            inputs.push(
+                self.resolve(name)?.map(|id| (id, if vouches(self, id) { Mention::Stated } else { Mention::Read })),
+            );
+        }
+        let mut links = Vec::with_capacity(report.links.len());
+        for link in &report.links {
+            let (Some((input, mention)), Some(output)) = (inputs[link.input], output) else { continue };
+            let written = if from_sql { Mention::Written } else { Mention::Stated };
+            let to = link.to.as_ref().map(|to| self.mention_column(output, to, written)).transpose()?;
+            if let Some(from) = self.mention_column(input, &link.from, mention)?
+                && to != Some(None)
+            {
+                links.push(Link {
+                    from,
+                    to: to.flatten(),
+                    kind: link.kind,
+                    transform: link.transform,
+                    expression: link.expression.as_ref(),
+                });
+            }
+        }
+        let inputs = into_set(inputs.into_iter().flatten().map(|(id, _)| id));
+        inputs.iter().chain(&output).try_for_each(|id| self.check_width(*id))?;
+        Ok(Pairing { output, inputs: inputs.into(), exact: report.exact, columns: ColumnLineage::pack(links) })
+    }
+
+    fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, Refusal> {
+        // Of two lists from one import, the later file's wins.
+        let source = u64::from(task.0);
+        report.effects.iter().try_for_each(|effect| self.describe_asset(effect, Some(source)))?;
+        let mut depends = Vec::new();
+        for (name, fingerprint) in &report.tables {
+            depends.extend(self.resolve(name)?.zip(*fingerprint));
+        }
+        report.gaps.iter().for_each(|gap| self.note(None, Some(task), gap.clone()));
+        let pairings = self.resolve_pairings(&report.pairings, true)?;
+        Ok(Box::new(Analysis { depends: into_set(depends).into(), pairings, gaps: report.gaps.as_slice().into() }))
+    }
+
+    /// Does nothing where the claim was replaced while its SQL was being analysed.
+    pub fn replace_analysis(&mut self, task: TaskId, shape: &Shape, report: &AnalysisReport) -> Result<(), Refusal> {
+        let origin = self.origin;
+        let is_meant = |claim: &Claim| claim.origin == *origin && claim.shape.same_report(shape);
+        let Some(at) = self.task(task).claims.iter().filter(|claim| is_meant(claim)).map(|claim| claim.at).max() else {
+            return Ok(());
+        };
+        self.at = at;
+        let analysed = Arc::new(Shape { analysis: Some(self.resolve_analysis(task, report)?), ..shape.clone() });
+        self.task_mut(task)
+            .claims
+            .iter_mut()
+            .filter(|claim| is_meant(claim))
+            .for_each(|claim| claim.shape = analysed.clone());
+        Ok(())
+    }
+}

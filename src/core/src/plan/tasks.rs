@@ -1,0 +1,244 @@
+//! Reporting, deleting and pruning tasks.
+
+use std::sync::Arc;
+
+use lineage_model::{
+    Claim, Diagnostic, Field, Flow, Pairing, Rank, Refusal, RefusalCode, Shape, TaskId, TaskKind, TaskName, TaskReport,
+    Timestamp, Value, quoted,
+};
+use rustc_hash::FxHashSet;
+
+use super::draft::Draft;
+use super::shapes::check_assumed_edges;
+use crate::graph::Records;
+
+/// The time of a fact that is only implied, so that any stated one replaces it.
+const IMPLIED: Timestamp = Timestamp::NEVER.next();
+
+impl Draft<'_> {
+    fn require_report(&self, name: &TaskName) -> Result<(), Refusal> {
+        if name.is_anonymous() || self.authority.may_report(&name.namespace) {
+            return Ok(());
+        }
+        let (who, namespace) = (quoted(&self.actor.subject), quoted(&name.namespace));
+        Err(RefusalCode::Forbidden.because(format!("{who} has no grant to report tasks in the namespace {namespace}")))
+    }
+
+    /// Ending a flow changes its output, so it takes the right to write that.
+    fn require_write_on_outputs(&self, id: TaskId, ends: impl Fn(&Flow) -> bool) -> Result<(), Refusal> {
+        let flows = self.task(id).flows.iter().filter(|flow| ends(flow));
+        if flows.filter_map(|flow| flow.output).all(|output| self.authority.may_write(self.asset(output))) {
+            return Ok(());
+        }
+        Err(RefusalCode::Forbidden
+            .because(format!("{} has no grant to write all that this task writes", quoted(&self.actor.subject))))
+    }
+
+    /// An output of the reporter's own would show them a task that its other outputs hide.
+    fn require_sight(&self, id: TaskId, shape: &Shape) -> Result<(), Refusal> {
+        let writes = !shape.writes.is_empty() || shape.all_pairings().any(|pairing| pairing.output.is_some());
+        let mut outputs = self.task(id).flows.iter().filter_map(|flow| flow.output).peekable();
+        if !writes || outputs.peek().is_none() || outputs.any(|output| self.authority.may_read(self.asset(output))) {
+            return Ok(());
+        }
+        let (who, task) = (quoted(&self.actor.subject), quoted(&self.task(id).name.name));
+        Err(RefusalCode::Forbidden
+            .because(format!("{who} has no grant to read what the task {task} writes, and so may not add to it")))
+    }
+
+    pub fn report_task(&mut self, report: &TaskReport) -> Result<(), Refusal> {
+        self.require_report(&report.name)?;
+        self.at = report.at.unwrap_or(self.context.now);
+        let id = self.find_or_add_task(&report.name);
+        if report.at.is_none() {
+            let task = self.task(id);
+            // A definition must also follow its origin's last one. A run keeps the time at which it was reported.
+            let own =
+                task.claims.iter().filter(|it| it.origin == *self.origin && it.run.is_none() && report.run.is_none());
+            self.overtake(own.map(|claim| claim.at).fold(task.deleted_at, Ord::max));
+        }
+        self.apply_task(id, report)
+    }
+
+    fn apply_task(&mut self, id: TaskId, report: &TaskReport) -> Result<(), Refusal> {
+        let (at, origin) = (self.at, self.origin);
+        let parent = report.parent.as_ref().filter(|parent| **parent != report.name);
+        let parent = parent.and_then(|parent| self.mention_parent(parent));
+        let deleted_with_parent = parent.map_or(Timestamp::NEVER, |parent| self.task(parent).deleted_at);
+        if at <= deleted_with_parent {
+            self.end_task(id, deleted_with_parent);
+        }
+        let task = self.task_mut(id);
+        let is_current = at > task.deleted_at;
+        if is_current {
+            task.seen_at.raise(at);
+            task.created_at.lower(at);
+            report.facts.iter().for_each(|(field, value)| task.facts.set(origin, *field, at, value));
+            report
+                .implied_kind
+                .iter()
+                .for_each(|kind| task.facts.set(origin, Field::Kind, IMPLIED.next(), &Value::TaskKind(*kind)));
+            parent.into_iter().for_each(|parent| task.facts.set(origin, Field::Parent, at, &Value::Task(parent)));
+        }
+
+        let shape = report.lineage.as_ref().map(|lineage| self.resolve_shape(id, lineage)).transpose()?;
+        if let Some(shape) = &shape {
+            self.require_sight(id, shape)?;
+            let paired = shape.all_pairings().flat_map(|pairing| pairing.inputs.iter().chain(&pairing.output));
+            let deletions = paired.map(|asset| self.asset(*asset).rare().deleted_at);
+            if report.at.is_none() && self.overtake(deletions.max().unwrap_or_default()) {
+                return self.apply_task(id, report);
+            }
+        }
+        if let Some(code) = report.code.as_ref().filter(|_| is_current) {
+            self.record_code(id, code, report, shape.as_ref())?;
+        }
+        match (&report.run, shape) {
+            (Some(event), shape) => return self.record_run(id, event, shape.unwrap_or_default()),
+            (None, Some(shape)) if report.lineage.as_ref().is_some_and(|lineage| lineage.keeps_others) => {
+                self.require_write_on_outputs(id, |flow| self.displaces(flow))?;
+                self.extend_definition(id, shape);
+            }
+            (None, Some(shape)) => {
+                self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
+                check_assumed_edges(&shape)?;
+                self.define(id, shape);
+            }
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    /// A definition from dbt ends the flows that were observed.
+    fn displaces(&self, flow: &Flow) -> bool {
+        self.origin.is_dbt() && flow.origin.rank() == Rank::Observation
+    }
+
+    /// A parent may be reported later or never, so a child's word is enough for it to exist. Whoever sees a child sees
+    /// its parent, so giving it one takes the grant on its namespace.
+    fn mention_parent(&mut self, name: &TaskName) -> Option<TaskId> {
+        if let Err(refusal) = self.require_report(name) {
+            let message = format!("the parent {} was skipped, because {}", quoted(&name.name), refusal.message);
+            self.note(None, None, Diagnostic::new("PARENT_SKIPPED", message));
+            return None;
+        }
+        let (id, at, origin) = (self.find_or_add_task(name), self.at, self.origin);
+        let known = self.task(id);
+        if at > known.deleted_at && at > known.seen_at {
+            let parent = self.task_mut(id);
+            parent.seen_at = at;
+            parent.created_at.lower(at);
+            parent.facts.set(origin, Field::Kind, IMPLIED, &Value::TaskKind(TaskKind::Workflow));
+        }
+        Some(id)
+    }
+
+    pub fn imply_parent(&mut self, task: &TaskName, parent: &TaskName, at: Option<Timestamp>) {
+        self.at = at.unwrap_or(self.context.now);
+        if self.authority.may_report(&task.namespace)
+            && let Some(parent) = self.mention_parent(parent)
+        {
+            let (id, origin) = (self.find_or_add_task(task), self.origin);
+            if self.task(id).parent().is_none() {
+                self.task_mut(id).facts.set(origin, Field::Parent, IMPLIED, &Value::Task(parent));
+            }
+        }
+    }
+
+    fn extend_definition(&mut self, id: TaskId, added: Shape) {
+        let task = self.task(id);
+        let known = task
+            .claims
+            .iter()
+            .find(|claim| claim.run.is_none() && claim.origin == *self.origin && claim.at > task.deleted_at);
+        let (mut shape, known_at) = known.map(|claim| (Shape::clone(&claim.shape), claim.at)).unwrap_or_default();
+        let is_kept = |pairing: &Pairing| {
+            let is_deleted = pairing.output.is_some_and(|output| known_at <= self.asset(output).rare().deleted_at);
+            !is_deleted && added.pairings.iter().all(|new| new.output != pairing.output)
+        };
+        let mut pairings: Vec<_> = shape.pairings.into_iter().filter(is_kept).collect();
+        pairings.extend(added.pairings);
+        pairings.sort_by_key(|pairing| pairing.output);
+        shape.pairings = pairings.into();
+        self.at.raise(known_at);
+        self.define(id, shape);
+    }
+
+    fn define(&mut self, id: TaskId, shape: Shape) {
+        let (at, origin) = (self.at, self.origin);
+        let claims = &mut self.task_mut(id).claims;
+        let new = |shape| Claim { origin: origin.clone(), at, run: None, succeeded: true, shape: Arc::new(shape) };
+        match claims.iter_mut().find(|claim| claim.run.is_none() && claim.origin == *origin) {
+            Some(known) if known.at > at => {}
+            Some(known) if *known.shape == shape => known.at = at,
+            Some(known) => *known = new(shape),
+            None => claims.push(new(shape)),
+        }
+    }
+
+    pub fn delete_task(&mut self, name: &TaskName) -> Result<(), Refusal> {
+        self.require_report(name)?;
+        let found = self.find_task(name).filter(|id| self.task(*id).exists());
+        let root = found.ok_or_else(|| Refusal { missing: None, ..Refusal::not_found("task", name) })?;
+        let mut family = vec![root];
+        let mut seen = FxHashSet::from_iter([root]);
+        let mut next = 0;
+        while let Some(id) = family.get(next) {
+            family.extend(
+                self.base.children(*id).iter().filter(|child| self.task(**child).exists() && seen.insert(**child)),
+            );
+            next += 1;
+        }
+        // Whatever is shown can be deleted, even if a producer's clock runs ahead of ours.
+        let at = family.iter().map(|id| self.task(*id).seen_at).fold(self.context.now, Ord::max);
+        for id in family {
+            if !self.authority.may_report(&self.task(id).name.namespace) {
+                return Err(RefusalCode::Forbidden
+                    .because(format!("{} has no grant to delete all its children", quoted(&self.actor.subject))));
+            }
+            self.require_write_on_outputs(id, |_| true)?;
+            self.end_task(id, at);
+        }
+        Ok(())
+    }
+
+    /// Forgets all that was said of the task up to `at`. Its claims go when it is settled.
+    fn end_task(&mut self, id: TaskId, at: Timestamp) {
+        let task = self.task_mut(id);
+        task.deleted_at.raise(at);
+        if !task.exists() {
+            // Its parent stays, as one more way to tell who may learn of the deletion.
+            task.facts.forget_all_but(Field::Parent);
+            (task.versions, task.runs, task.created_at) = (Box::default(), None, Timestamp::NEVER);
+        }
+    }
+
+    pub fn prune(&mut self, keep: &[TaskName], as_of: Option<Timestamp>) -> Result<(), Refusal> {
+        let (origin, base) = (self.origin, self.base);
+        let keep: FxHashSet<_> = keep.iter().collect();
+        let is_unwanted = |id: TaskId| {
+            let task = base.task(id);
+            let is_ours = task.claims.iter().any(|claim| claim.origin == *origin) || task.facts.has_origin(origin);
+            let mut definitions = task.claims.iter().filter(|claim| claim.origin == *origin && claim.run.is_none());
+            let is_newer = definitions.any(|claim| as_of.is_some_and(|as_of| claim.at > as_of));
+            task.exists() && is_ours && !is_newer && !keep.contains(&task.name)
+        };
+        for (id, task) in base.task_records().filter(|(id, _)| is_unwanted(*id)) {
+            if !self.authority.may_report(&task.name.namespace) {
+                return Err(RefusalCode::Forbidden.because(format!(
+                    "{} has no grant to delete all of this origin's tasks",
+                    quoted(&self.actor.subject)
+                )));
+            }
+            self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
+            self.at = self.context.now.max(task.seen_at);
+            let has_children = base.children(id).iter().any(|child| base.task(*child).exists() && !is_unwanted(*child));
+            if has_children || task.counted_claims().any(|claim| claim.origin != *origin) {
+                self.define(id, Shape::default());
+            } else {
+                self.end_task(id, self.at);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! Grants, and the rights that they add up to for one viewer. Nothing is allowed without one, and `deny` wins.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use lineage_model::{Actor, Asset, Field, Naming, Pattern, glob};
+use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Deserializer};
+
+use crate::graph::SchemaKey;
+use crate::plan::Authority;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grant {
+    /// `*` is everyone with a valid token.
+    pub groups: Vec<String>,
+    pub subjects: Vec<String>,
+    read: Vec<Selector>,
+    deny: Vec<Selector>,
+    write: Vec<Selector>,
+    code: bool,
+    tasks: Vec<String>,
+    admin: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+enum Selector {
+    Names(Pattern),
+    Workspace(String),
+}
+
+impl<'de> Deserialize<'de> for Selector {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        match text.strip_prefix("workspace:") {
+            Some(workspace) => Ok(Self::Workspace(workspace.to_owned())),
+            None => Pattern::parse(&text).map(Self::Names).map_err(serde::de::Error::custom),
+        }
+    }
+}
+
+/// How much of a group of assets something takes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Cover {
+    Nothing,
+    Part,
+    All,
+}
+
+impl Selector {
+    fn names_columns(&self) -> bool {
+        matches!(self, Self::Names(pattern) if pattern.names_columns())
+    }
+
+    fn matches_column(&self, column: &str) -> bool {
+        !matches!(self, Self::Names(pattern) if !pattern.matches_column(column))
+    }
+
+    /// By its present name.
+    fn allows(&self, asset: &Asset, naming: &Naming) -> bool {
+        match self {
+            Self::Names(pattern) => naming.matches(pattern, &asset.name.parts()),
+            Self::Workspace(wanted) => asset.facts.text(Field::Workspace).is_some_and(|own| glob(wanted, own, false)),
+        }
+    }
+
+    /// By any of its names, in any case.
+    fn denies(&self, asset: &Asset, naming: &Naming) -> bool {
+        match self {
+            Self::Names(pattern) => asset.names().any(|name| pattern.matches_asset(&name.parts(), false)),
+            Self::Workspace(_) => self.allows(asset, naming),
+        }
+    }
+
+    fn cover(&self, key: &SchemaKey, with_case: bool) -> Cover {
+        match self {
+            Self::Names(pattern) if !pattern.matches_schema(&key.catalog, &key.schema, with_case) => Cover::Nothing,
+            Self::Names(pattern) if !pattern.takes_whole_schemas() => Cover::Part,
+            Self::Workspace(wanted) if !key.workspace.as_ref().is_some_and(|own| glob(wanted, own, false)) => {
+                Cover::Nothing
+            }
+            _ => Cover::All,
+        }
+    }
+}
+
+pub struct Grants {
+    grants: ArcSwap<Vec<Grant>>,
+    naming: Arc<Naming>,
+}
+
+impl Grants {
+    pub fn new(grants: Vec<Grant>, naming: Arc<Naming>) -> Self {
+        Self { grants: ArcSwap::from_pointee(grants), naming }
+    }
+
+    pub fn replace(&self, grants: Vec<Grant>) {
+        if **self.grants.load() != grants {
+            self.grants.store(Arc::new(grants));
+        }
+    }
+
+    pub fn copy_from(&self, other: &Self) {
+        self.grants.store(other.grants.load_full());
+    }
+
+    /// Whether the grants have been replaced since these rights were worked out.
+    pub fn have_overtaken(&self, rights: &Rights) -> bool {
+        !Arc::ptr_eq(&self.grants.load(), &rights.granted_by)
+    }
+
+    pub fn rights(&self, actor: Actor) -> Arc<Rights> {
+        let applies = |grant: &&Grant| {
+            grant.subjects.iter().any(|subject| *subject == *actor.subject)
+                || grant.groups.iter().any(|group| group == "*" || actor.groups.iter().any(|own| **own == **group))
+        };
+        let granted_by = self.grants.load_full();
+        let grants: Vec<_> = granted_by.iter().filter(applies).collect();
+        let all = |selectors: fn(&Grant) -> &Vec<Selector>| {
+            grants.iter().flat_map(|grant| selectors(grant)).cloned().collect::<Vec<_>>()
+        };
+        let write = all(|grant| &grant.write);
+        let reading = Reading {
+            admin: actor.admin || grants.iter().any(|grant| grant.admin),
+            read: [all(|grant| &grant.read), write.clone()].concat(),
+            deny: all(|grant| &grant.deny),
+            code: grants.iter().any(|grant| grant.code),
+            tasks: grants.iter().flat_map(|grant| &grant.tasks).cloned().collect(),
+        };
+        Arc::new(Rights { actor, reading, write, naming: self.naming.clone(), granted_by })
+    }
+}
+
+/// All that decides what a viewer sees.
+#[derive(Hash)]
+struct Reading {
+    admin: bool,
+    read: Vec<Selector>,
+    deny: Vec<Selector>,
+    code: bool,
+    tasks: Vec<String>,
+}
+
+pub struct Rights {
+    pub actor: Actor,
+    reading: Reading,
+    write: Vec<Selector>,
+    naming: Arc<Naming>,
+    granted_by: Arc<Vec<Grant>>,
+}
+
+impl Rights {
+    pub fn is_admin(&self) -> bool {
+        self.reading.admin
+    }
+
+    pub(super) fn reads_code(&self) -> bool {
+        self.reading.admin || self.reading.code
+    }
+
+    pub(super) fn reads_everything(&self) -> bool {
+        let is_everything =
+            |selector: &Selector| matches!(selector, Selector::Names(pattern) if pattern.matches_everything());
+        self.reading.admin || (self.reading.deny.is_empty() && self.reading.read.iter().any(is_everything))
+    }
+
+    /// Equal for viewers who see the same.
+    pub(super) fn fingerprint(&self) -> u64 {
+        FxBuildHasher.hash_one(&self.reading)
+    }
+
+    /// `All` means every asset of the group with every column.
+    pub(super) fn cover(&self, key: &SchemaKey) -> Cover {
+        if self.reading.admin {
+            return Cover::All;
+        }
+        if key.aliased {
+            return Cover::Part;
+        }
+        let widest =
+            |selectors: &[Selector], with_case| selectors.iter().map(|selector| selector.cover(key, with_case)).max();
+        let read = widest(&self.reading.read, self.naming.keeps_case(&key.catalog)).unwrap_or(Cover::Nothing);
+        match widest(&self.reading.deny, false) {
+            Some(Cover::All) => Cover::Nothing,
+            Some(Cover::Part) => read.min(Cover::Part),
+            _ => read,
+        }
+    }
+
+    fn is_denied(&self, asset: &Asset) -> bool {
+        self.reading.deny.iter().any(|selector| !selector.names_columns() && selector.denies(asset, &self.naming))
+    }
+}
+
+impl Authority for Rights {
+    fn may_read(&self, asset: &Asset) -> bool {
+        self.reading.admin
+            || (self.reading.read.iter().any(|selector| selector.allows(asset, &self.naming)) && !self.is_denied(asset))
+    }
+
+    fn may_read_column(&self, asset: &Asset, column: &str) -> bool {
+        let Reading { admin, read, deny, .. } = &self.reading;
+        *admin
+            || (read.iter().any(|selector| selector.matches_column(column) && selector.allows(asset, &self.naming))
+                && !deny.iter().any(|selector| selector.matches_column(column) && selector.denies(asset, &self.naming)))
+    }
+
+    fn hides_columns_of(&self, asset: &Asset) -> bool {
+        let Reading { admin, read, deny, .. } = &self.reading;
+        !admin
+            && (deny.iter().any(|selector| selector.denies(asset, &self.naming))
+                || !read.iter().any(|selector| !selector.names_columns() && selector.allows(asset, &self.naming)))
+    }
+
+    fn may_write(&self, asset: &Asset) -> bool {
+        let allows = |selector: &Selector| !selector.names_columns() && selector.allows(asset, &self.naming);
+        self.reading.admin || (self.write.iter().any(allows) && !self.is_denied(asset))
+    }
+
+    fn may_report(&self, task_namespace: &str) -> bool {
+        self.reading.admin || self.reading.tasks.iter().any(|pattern| glob(pattern, task_namespace, true))
+    }
+
+    fn may_select(&self, groups: Option<&[String]>) -> bool {
+        let is_member = |group: &String| self.actor.groups.iter().any(|own| **own == **group);
+        self.reading.admin || groups.is_none_or(|groups| groups.iter().any(is_member))
+    }
+}

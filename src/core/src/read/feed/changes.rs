@@ -1,0 +1,367 @@
+//! The feed of changes as a viewer sees it. Each change is judged when it is read, by today's grants and names.
+
+use std::sync::Arc;
+
+use lineage_model::{
+    AssetId, AssetName, Change, ChangeKind, Direction, Edit, Field, Flow, Pattern, Refusal, Revision, TaskId,
+    Timestamp, quoted,
+};
+
+use super::Derivation;
+use super::diff::DiffPlace;
+use super::scope::Side;
+use super::topics::topics_of_filter;
+use crate::graph::{Interrupt, Records};
+use crate::read::view::{Gate, ReadError, Seen, View};
+
+/// Just before one change of one revision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    revision: u64,
+    change: u32,
+}
+
+impl Position {
+    pub const START: Self = Self { revision: 1, change: 0 };
+
+    pub fn after_revision(revision: u64) -> Self {
+        Self { revision: revision.saturating_add(1), change: 0 }
+    }
+
+    pub fn is_past(self, revision: u64) -> bool {
+        self.revision > revision
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ChangeFilter {
+    pub kinds: Option<Vec<ChangeKind>>,
+    pub pattern: Option<Pattern>,
+    pub upstream_of: Option<AssetName>,
+    pub downstream_of: Option<AssetName>,
+    pub owner: Option<String>,
+    pub upstream_of_owner: Option<String>,
+    pub derivation: Option<Arc<Derivation>>,
+}
+
+#[derive(Clone)]
+pub struct ChangeAt {
+    revision: Arc<Revision>,
+    place: usize,
+    in_diff: Option<DiffPlace>,
+}
+
+impl ChangeAt {
+    /// A net change, as the only one of its revision.
+    pub(in crate::read) fn in_diff(revision: Arc<Revision>, place: DiffPlace) -> Self {
+        Self { revision, place: 0, in_diff: Some(place) }
+    }
+}
+
+/// Reads the feed from a position on, through a filter.
+#[derive(Clone)]
+pub struct ChangeReader {
+    filter: Arc<ChangeFilter>,
+    sides: Vec<Side>,
+    pub position: Position,
+}
+
+impl View {
+    /// Fails if changes after the position have been trimmed. The start of the feed is the oldest change that is kept.
+    fn still_kept(&self, position: Position) -> Result<Position, ReadError> {
+        let horizon = self.sources().archive.horizon();
+        if position != Position::START && position < (Position { revision: horizon.revision, change: horizon.changes })
+        {
+            return Err(ReadError::before_horizon("the cursor", horizon));
+        }
+        Ok(position.max(Position::after_revision(horizon.revision)))
+    }
+
+    /// Reads a change's cursor, or a revision as a write returned it.
+    pub fn position_after(&self, cursor: &str) -> Result<Position, ReadError> {
+        let read = || match cursor.split_once('-') {
+            None => {
+                Some(Position::after_revision(cursor.parse().ok().filter(|revision| *revision <= self.revision())?))
+            }
+            Some((revision, sealed)) => {
+                let revision = revision.parse().ok()?;
+                Some(Position { revision, change: self.sources().ids.open(revision, sealed)?.checked_add(1)? })
+            }
+        };
+        read().ok_or_else(|| {
+            ReadError::BadCursor(format!(
+                "{} is neither a change's cursor nor a revision of this store",
+                quoted(cursor)
+            ))
+        })
+    }
+
+    pub fn change_reader(
+        &self,
+        filter: ChangeFilter,
+        position: Position,
+        interrupt: &Interrupt,
+    ) -> Result<ChangeReader, ReadError> {
+        let mut sides = Vec::new();
+        for (name, direction) in
+            [(&filter.upstream_of, Direction::Upstream), (&filter.downstream_of, Direction::Downstream)]
+        {
+            let Some(name) = name else { continue };
+            let Some(asset) = self.asset(name) else {
+                return Err(ReadError::NotFound(self.with_suggestions(
+                    &Refusal::not_found("asset", name).message,
+                    name.as_str(),
+                    interrupt,
+                )?));
+            };
+            sides.push(Side::of_asset(self, asset.item, direction, interrupt)?);
+        }
+        if let Some(owner) = &filter.upstream_of_owner {
+            sides.push(Side::upstream_of_owner(self, owner, interrupt)?);
+        }
+        Ok(ChangeReader { filter: Arc::new(filter), sides, position: self.still_kept(position)? })
+    }
+}
+
+impl ChangeReader {
+    /// Up to `most` changes, oldest first. Fewer means that the reader has caught up with the view.
+    pub fn read(&mut self, view: &View, most: usize, interrupt: &Interrupt) -> Result<Vec<Seen<ChangeAt>>, ReadError> {
+        let (archive, gate, last) = (&view.sources().archive, Gate::new(view), view.revision());
+        let (mut found, mut turn) = (Vec::new(), 0);
+        for side in &mut self.sides {
+            side.follow_grants(view, interrupt)?;
+            side.follow_inputs(view, |revision| self.position.is_past(revision), interrupt)?;
+        }
+        while !self.position.is_past(last) {
+            self.position = view.still_kept(self.position)?;
+            let revisions = match archive.recent_revisions(self.position.revision, last) {
+                Some(revisions) => revisions,
+                None => interrupt
+                    .check()
+                    .map_err(ReadError::from)
+                    .and_then(|()| archive.revisions(self.position.revision, last))?,
+            };
+            // Trimming may have overtaken the read.
+            view.still_kept(self.position)?;
+            if revisions.is_empty() {
+                self.position = Position::after_revision(last);
+            }
+            for revision in revisions {
+                for side in &mut self.sides {
+                    side.follow(view, &revision, interrupt)?;
+                }
+                let first = if revision.number == self.position.revision { self.position.change as usize } else { 0 };
+                for (place, change) in revision.changes.iter().enumerate().skip(first) {
+                    if found.len() == most {
+                        self.position = Position { revision: revision.number, change: place as u32 };
+                        return Ok(found);
+                    }
+                    turn += 1;
+                    interrupt.check_at(turn)?;
+                    if self.admits(&gate, revision.number, change) {
+                        found.push(view.seen(ChangeAt { revision: revision.clone(), place, in_diff: None }));
+                    }
+                }
+                self.position = Position::after_revision(revision.number);
+            }
+        }
+        Ok(found)
+    }
+
+    pub async fn await_news(&mut self, index: &super::Topics) {
+        // Each side must hear of all that moves it, whatever else the filter asks.
+        let of_sides: Vec<_> = self.sides.iter().flat_map(Side::topics).collect();
+        let topics = if of_sides.is_empty() { topics_of_filter(&self.filter) } else { of_sides };
+        let revision = index.next_revision(topics, self.position.revision).await;
+        self.position = self.position.max(Position { revision, change: 0 });
+    }
+
+    /// How many changes of the whole feed pass the filter.
+    pub fn count(&self, view: &View, interrupt: &Interrupt) -> Result<usize, ReadError> {
+        let (mut reader, mut count) = (Self { position: Position::START, ..self.clone() }, 0);
+        while !reader.position.is_past(view.revision()) {
+            interrupt.check_size(count)?;
+            count += reader.read(view, 1_000, interrupt)?.len();
+        }
+        Ok(count)
+    }
+
+    pub(in crate::read) fn admits(&self, gate: &Gate<'_>, revision: u64, change: &Change) -> bool {
+        self.passes(gate, revision, change) && gate.shows_change(change)
+    }
+
+    fn passes(&self, gate: &Gate<'_>, revision: u64, change: &Change) -> bool {
+        let (graph, filter) = (gate.view.graph(), &self.filter);
+        if filter.kinds.as_ref().is_some_and(|kinds| !kinds.contains(&change.kind)) {
+            return false;
+        }
+        // A change to a task is about what it writes; looking downstream, also about what it reads.
+        let is_about = |with_sources: bool, wanted: &dyn Fn(AssetId) -> bool| {
+            let wanted = |asset: AssetId| wanted(graph.surviving(asset)) && gate.shows(asset);
+            match (change.asset, change.task) {
+                (None, Some(task)) => {
+                    let of_flow = |flow: &Flow| {
+                        if with_sources { flow.assets().any(wanted) } else { flow.output.is_some_and(wanted) }
+                    };
+                    gate.flows_of(task).any(of_flow) || graph.task(task).last_assets.iter().copied().any(wanted)
+                }
+                (asset, _) => asset.into_iter().chain(change.from.filter(|_| with_sources)).any(wanted),
+            }
+        };
+        let matches = |pattern| {
+            is_about(true, &|id| graph.asset(id).names().any(|name| graph.naming().matches(pattern, &name.parts())))
+        };
+        let is_owned = |owner: &String| {
+            let owns_task = |task| change.asset.is_none() && graph.task(task).facts.lists(Field::Owners, owner);
+            is_about(true, &|id| graph.asset(id).facts.lists(Field::Owners, owner))
+                || change.task.is_some_and(owns_task)
+        };
+        let is_on = |side: &Side| {
+            let holds = |id| side.holds(id, revision);
+            match (side.direction, change.from) {
+                (Direction::Downstream, Some(from)) => holds(graph.surviving(from)),
+                (direction, _) => is_about(direction == Direction::Downstream, &holds) || side.has_task_of(change),
+            }
+        };
+        filter.pattern.as_ref().is_none_or(matches)
+            && filter.owner.as_ref().is_none_or(is_owned)
+            && filter.derivation.as_ref().is_none_or(|derivation| derivation.is_touched_by(gate.view, revision, change))
+            && self.sides.iter().all(is_on)
+    }
+}
+
+impl Gate<'_> {
+    pub(in crate::read) fn shows_change(&self, change: &Change) -> bool {
+        let shows_subject = match (change.asset, change.task) {
+            (None, Some(task)) => self.may_know_task(task),
+            (asset, _) => asset.into_iter().chain(change.from).all(|asset| self.shows(asset)),
+        };
+        shows_subject
+            && (change.edits.is_empty() || change.edits.iter().any(|edit| self.view.shows_edit(change.asset, edit)))
+    }
+}
+
+impl View {
+    pub(in crate::read) fn shows_edit(&self, asset: Option<AssetId>, edit: &Edit) -> bool {
+        let sees = |column: &_| self.may_read_column(*column);
+        match edit {
+            Edit::Field { column, .. } | Edit::Class { column, .. } => column.iter().all(sees),
+            Edit::Column { column, .. } => sees(column),
+            Edit::ColumnType { column, before, after } => {
+                sees(column) && self.type_text(*column, before) != self.type_text(*column, after)
+            }
+            Edit::Input { asset, .. } => self.may_read(*asset),
+            Edit::ColumnEdge { from, to, .. } => sees(from) && to.iter().all(sees),
+            Edit::ColumnOrder { before, after } => {
+                !before.iter().filter(|id| sees(id)).eq(after.iter().filter(|id| sees(id)))
+            }
+            Edit::Check { name, column } => {
+                asset.is_none_or(|asset| self.may_read_check(asset, name, column.as_deref()))
+            }
+            Edit::Name { .. }
+            | Edit::Alias { .. }
+            | Edit::Dropped(_)
+            | Edit::CodeVersion { .. }
+            | Edit::ModelAlias { .. } => true,
+        }
+    }
+
+    /// Checks are often named after their columns.
+    pub(in crate::read) fn may_read_check(&self, asset: AssetId, name: &str, column: Option<&str>) -> bool {
+        use crate::plan::Authority;
+        let (rights, asset) = (self.rights(), self.judged(asset));
+        let mut hidden = asset.columns.slots.iter().filter(|column| !rights.may_read_column(asset, &column.name));
+        !rights.hides_columns_of(asset)
+            || (column.is_none_or(|column| rights.may_read_column(asset, column))
+                && !hidden.any(|column| lineage_model::fold(name).contains(&*lineage_model::fold(&column.name))))
+    }
+}
+
+impl Seen<ChangeAt> {
+    pub(in crate::read) fn change(&self) -> &Change {
+        &self.item.revision.changes[self.item.place]
+    }
+
+    /// The edits that the viewer may see.
+    pub(in crate::read) fn edits(&self) -> impl Iterator<Item = &Edit> {
+        self.change().edits.iter().filter(|edit| self.view.shows_edit(self.change().asset, edit))
+    }
+
+    /// Just before it in the feed.
+    pub fn position(&self) -> Position {
+        Position { revision: self.revision(), change: self.item.place as u32 }
+    }
+
+    pub fn cursor(&self) -> String {
+        let in_feed =
+            || format!("{}-{}", self.revision(), self.view.sources().ids.seal(self.revision(), self.item.place as u32));
+        self.item.in_diff.map_or_else(in_feed, |place| place.cursor(&self.view))
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.item.revision.number
+    }
+
+    pub fn at(&self) -> Timestamp {
+        self.item.revision.at
+    }
+
+    pub fn actor(&self) -> &str {
+        &self.item.revision.actor
+    }
+
+    /// Only for the change that the person made. What followed from it may be seen by others.
+    pub fn reason(&self) -> Option<&str> {
+        let is_by_hand = |edit: &Edit| match edit {
+            Edit::Class { before, after, .. } => before.iter().chain(after).any(|standing| standing.is_by_hand()),
+            _ => false,
+        };
+        let reason = self.item.revision.reason.as_deref();
+        reason.filter(|reason| self.is_visible_edge_edit(reason) || self.edits().any(is_by_hand))
+    }
+
+    /// An edge between two assets also comes and goes with one between their hidden columns, whose reason is hidden.
+    fn is_visible_edge_edit(&self, reason: &str) -> bool {
+        let (view, change) = (&self.view, self.change());
+        let Some((from, to)) = change.from.zip(change.asset) else { return false };
+        let is_visible = |(from, to)| view.may_read_column(from) && view.may_read_column(to);
+        let mut standing = view.judged(to).rare().edits.iter().filter(|edit| edit.columns.is_none_or(is_visible));
+        !(change.edits.is_empty() && (view.may_hide_columns(from) || view.may_hide_columns(to)))
+            || standing.any(|edit| *edit.reason == *reason)
+    }
+
+    pub fn kind(&self) -> ChangeKind {
+        self.change().kind
+    }
+
+    pub fn asset(&self) -> Option<Seen<AssetId>> {
+        self.view.asset_by_id(self.change().asset?)
+    }
+
+    pub fn from(&self) -> Option<Seen<AssetId>> {
+        self.view.asset_by_id(self.change().from?)
+    }
+
+    pub fn task(&self) -> Option<Seen<TaskId>> {
+        self.view.task_by_id(self.change().task?)
+    }
+
+    pub(in crate::read) fn name_then(&self, asset: AssetId) -> &AssetName {
+        self.view.today().asset(asset).name_at(self.revision())
+    }
+
+    pub fn asset_name(&self) -> Option<&AssetName> {
+        Some(self.name_then(self.change().asset?))
+    }
+
+    pub fn source_name(&self) -> Option<&AssetName> {
+        Some(self.name_then(self.change().from?))
+    }
+
+    pub fn task_name(&self) -> Option<&lineage_model::TaskName> {
+        self.change()
+            .task
+            .filter(|task| Gate::new(&self.view).may_know_task(*task))
+            .map(|task| &self.graph().task(task).name)
+    }
+}

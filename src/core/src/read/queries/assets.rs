@@ -1,0 +1,243 @@
+//! Assets, models and catalogs as a viewer sees them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lineage_model::{
+    Asset, AssetId, AssetKind, AssetName, Facts, Field, Pattern, Reported, Sym, Tier, Timestamp, alphabetical, fold,
+    same_without_case,
+};
+
+use crate::graph::{Graph, Interrupt, Records};
+use crate::read::view::{Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View};
+
+impl Keyed for AssetId {
+    fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
+        Key::of([graph.asset(*self).name.as_str()])
+    }
+}
+
+impl Owner for AssetId {
+    fn in_earlier(&self, graph: &Graph) -> Option<Self> {
+        graph.exists(*self).then_some(*self)
+    }
+}
+
+impl Seen<AssetId> {
+    pub(in crate::read) fn record(&self) -> &Asset {
+        self.graph().asset(self.item)
+    }
+
+    pub fn id(&self) -> String {
+        self.view.dated(self.key())
+    }
+
+    pub fn key(&self) -> String {
+        self.view.sources().ids.id("asset", self.item.0)
+    }
+
+    pub fn name(&self) -> &AssetName {
+        &self.record().name
+    }
+
+    pub fn aliases(&self) -> &[AssetName] {
+        &self.record().rare().aliases
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.record().facts
+    }
+
+    pub fn title(&self) -> String {
+        self.record().title()
+    }
+
+    pub fn kind(&self) -> AssetKind {
+        self.record().kind()
+    }
+
+    pub fn tier(&self) -> Tier {
+        self.record().tier()
+    }
+
+    pub fn certified(&self) -> bool {
+        self.record().certified()
+    }
+
+    pub fn writable(&self) -> bool {
+        crate::plan::Authority::may_write(&**self.view.rights(), self.view.judged(self.item))
+    }
+
+    pub fn created_at(&self) -> Timestamp {
+        self.record().created_at
+    }
+
+    pub fn schema_changed_at(&self) -> Option<Timestamp> {
+        if !self.view.may_hide_columns(self.item) {
+            return self.record().schema_changed_at.known();
+        }
+        let reshaped_at = self.view.last_reshaping(self.item).map(|reshaping| reshaping.at);
+        reshaped_at.or_else(|| (!self.visible_columns().is_empty()).then(|| self.created_at()))
+    }
+
+    pub fn data_changed_at(&self) -> Option<Timestamp> {
+        match (self.record().data_changed_at, self.view.activity_ends()) {
+            (at, Some(end)) if at > end => self.record().writes.last_before(end.next()),
+            (at, _) => at.known(),
+        }
+    }
+
+    pub fn dropped_at(&self) -> Option<Timestamp> {
+        self.record().dropped_at()
+    }
+
+    /// The model's aliases that point at this version.
+    pub fn model_aliases(&self) -> impl Iterator<Item = &Sym> {
+        self.record().rare().model_aliases.iter().map(|(alias, _)| alias)
+    }
+
+    pub fn model(&self) -> Option<Seen<Model>> {
+        self.name().has_version().then(|| self.view.model(self.name()))?
+    }
+}
+
+/// The versions that share a name.
+#[derive(Clone, Hash)]
+pub struct Model {
+    name: AssetName,
+    /// Its oldest version, from which it takes its id.
+    first: AssetId,
+}
+
+impl Owner for Model {
+    fn in_earlier(&self, graph: &Graph) -> Option<Self> {
+        graph.try_asset(self.first).map(|_| self.clone())
+    }
+}
+
+impl Seen<Model> {
+    pub fn id(&self) -> String {
+        self.view.dated(self.view.sources().ids.id("model", self.item.first.0))
+    }
+
+    pub fn name(&self) -> &AssetName {
+        &self.item.name
+    }
+
+    /// Highest number first, then the others by name.
+    pub fn versions(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
+        self.page(("versions", ()), paging, |model| {
+            let rank = |version: &Seen<AssetId>| version.name().parts().version?.parse::<u64>().ok();
+            let versions = model.view.versions_of(model.name());
+            Ok(Listing::ranked(versions.map(|version| (u64::MAX - rank(&version).unwrap_or(0), version.item))))
+        })
+    }
+
+    /// By number or alias.
+    pub fn version(&self, version: &str) -> Option<Seen<AssetId>> {
+        self.view.asset(&self.name().with_version(Some(version)).ok()?)
+    }
+}
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct AssetFilter {
+    pub pattern: Option<Pattern>,
+    pub kinds: Option<Vec<AssetKind>>,
+    /// Any of them.
+    pub tags: Option<Vec<String>>,
+    pub owner: Option<String>,
+    pub domain: Option<String>,
+    pub workspace: Option<String>,
+    pub tier: Option<Tier>,
+}
+
+impl AssetFilter {
+    pub(in crate::read) fn passes(&self, graph: &Graph, id: AssetId) -> bool {
+        let asset = || graph.asset(id);
+        let is = |field, wanted: &String| asset().facts.text(field).is_some_and(|own| same_without_case(own, wanted));
+        self.pattern.as_ref().is_none_or(|pattern| graph.naming().matches(pattern, &asset().name.parts()))
+            && self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&asset().kind()))
+            && self.tags.as_ref().is_none_or(|tags| tags.iter().any(|tag| asset().facts.lists(Field::Tags, tag)))
+            && self.owner.as_ref().is_none_or(|owner| asset().facts.lists(Field::Owners, owner))
+            && self.domain.as_ref().is_none_or(|domain| is(Field::Domain, domain))
+            && self.workspace.as_ref().is_none_or(|workspace| is(Field::Workspace, workspace))
+            && self.tier.is_none_or(|tier| asset().tier() == tier)
+    }
+}
+
+pub struct CatalogSummary {
+    pub name: String,
+    pub platform: Option<Sym>,
+    pub schemas: Vec<String>,
+    pub asset_count: usize,
+}
+
+impl View {
+    /// By name or alias.
+    pub fn asset(&self, name: &AssetName) -> Option<Seen<AssetId>> {
+        self.asset_by_id(self.graph().find_asset(name)?)
+    }
+
+    /// Only for a name that the viewer has just written: it shows whether another server holds the catalog.
+    pub fn catalog_of_written(&self, reported: &Reported) -> Option<String> {
+        Some(crate::plan::catalog_on(self.graph(), reported.server.as_ref()?, &reported.name))
+    }
+
+    fn versions_of(&self, model: &AssetName) -> impl Iterator<Item = Seen<AssetId>> {
+        self.graph().versions(model).filter_map(|id| self.asset_by_id(id))
+    }
+
+    pub fn model(&self, name: &AssetName) -> Option<Seen<Model>> {
+        let name = self.versions_of(name).next()?.name().with_version(None).ok()?;
+        let first = self.graph().versions(&name).next()?;
+        Some(self.seen(Model { name, first }))
+    }
+
+    /// Every visible asset, in no order.
+    pub(in crate::read) fn all_assets(&self, interrupt: &Interrupt) -> Result<Vec<AssetId>, ReadError> {
+        interrupt.check_size(self.graph().asset_count())?;
+        let gate = Gate::new(self);
+        Ok(self.graph().existing_assets().filter(|id| gate.shows(*id)).collect())
+    }
+
+    /// By name.
+    pub fn assets(&self, filter: &AssetFilter, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
+        self.page(("assets", filter), paging, |view| {
+            Ok(Listing::by_key(
+                view.all_assets(paging.interrupt)?.into_iter().filter(|id| filter.passes(view.graph(), *id)),
+            ))
+        })
+    }
+
+    pub fn catalogs(&self, interrupt: &Interrupt) -> Result<Vec<CatalogSummary>, ReadError> {
+        let graph = self.graph();
+        let mut groups = BTreeMap::<_, (usize, BTreeMap<&Sym, usize>)>::new();
+        for id in self.all_assets(interrupt)? {
+            let (count, platforms) = groups.entry(graph.schema_of(id)).or_default();
+            *count += 1;
+            graph
+                .asset(id)
+                .facts
+                .text(Field::Platform)
+                .into_iter()
+                .for_each(|platform| *platforms.entry(platform).or_default() += 1);
+        }
+        let mut catalogs = BTreeMap::<_, (BTreeSet<&Sym>, BTreeSet<&Sym>, usize, BTreeMap<&Sym, usize>)>::new();
+        for (schema, (count, platforms)) in groups {
+            let key = graph.schema_key(schema);
+            let (spellings, schemas, total, all_platforms) = catalogs.entry(fold(&key.catalog)).or_default();
+            spellings.insert(&key.catalog);
+            schemas.insert(&key.schema);
+            *total += count;
+            platforms.into_iter().for_each(|(platform, count)| *all_platforms.entry(platform).or_default() += count);
+        }
+        let summaries = catalogs.into_values().map(|(spellings, schemas, asset_count, platforms)| {
+            let name = spellings.last().map(|name| name.to_string()).unwrap_or_default();
+            let mut schemas: Vec<_> = schemas.into_iter().rev().map(Sym::to_string).collect();
+            schemas.sort_by(|a, b| alphabetical(&fold(a), &fold(b)));
+            schemas.dedup_by(|a, b| !graph.naming().keeps_case(&name) && same_without_case(a, b));
+            let platform = platforms.into_iter().max_by_key(|(_, count)| *count).map(|(platform, _)| platform.clone());
+            CatalogSummary { name, platform, schemas, asset_count }
+        });
+        Ok(summaries.collect())
+    }
+}

@@ -1,0 +1,334 @@
+//! What a change to an asset or a column affects, as a viewer sees it.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+use lineage_model::{
+    AssetId, AssetKind, ColumnId, DenseId, Direction, Field, Finding, Flow, Sym, TaskId, alphabetical, fold,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{LineageFilter, Route};
+use crate::analysis::impact::{Part, Spot, Spread, precedence};
+use crate::graph::{Graph, Interrupt, OwnersKey, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
+use crate::read::view::{Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View};
+
+struct ImpactTerrain<'a> {
+    gate: Gate<'a>,
+    graph: &'a Graph,
+    spread: Spread<'a>,
+}
+
+impl<'a> ImpactTerrain<'a> {
+    fn new(view: &'a View, start: Part, direction: Direction) -> Self {
+        Self { gate: Gate::new(view), graph: view.graph(), spread: Spread::new(view.graph(), start, direction) }
+    }
+}
+
+impl Terrain for ImpactTerrain<'_> {
+    type Node = Spot;
+
+    fn size(&self) -> usize {
+        self.spread.size()
+    }
+
+    #[inline]
+    fn sight(&self, spot: Spot) -> Sight {
+        match spot.part(self.graph) {
+            Part::Asset(asset) if self.gate.shows(asset) => Sight::Visible,
+            Part::Asset(_) => Sight::Hidden,
+            Part::Column(column) => self.gate.column_sight(column),
+        }
+    }
+
+    #[inline]
+    fn next(&self, spot: Spot, visit: impl FnMut(Spot)) {
+        self.spread.next(spot, visit);
+    }
+}
+
+/// Worked out when first needed, and once for all the fields that ask about it.
+#[derive(Clone)]
+pub struct Impact {
+    start: Part,
+    reach: Arc<OnceLock<Reach>>,
+}
+
+struct Reach {
+    walk: Walk<Spot>,
+    /// Each asset but the start's, with its rank: its precedence in the high half, and its depth in the low.
+    assets: Vec<(u64, AssetId)>,
+    /// For each list of owners, the first of its assets.
+    teams: FxHashMap<OwnersKey, (u64, AssetId)>,
+    /// The walk's levels in order, for finding the way back.
+    sorted_levels: OnceLock<Vec<Vec<Spot>>>,
+}
+
+impl Reach {
+    fn depth_of(&self, spot: Spot) -> Option<usize> {
+        self.sorted_levels().iter().position(|level| level.binary_search(&spot).is_ok())
+    }
+
+    fn sorted_levels(&self) -> &[Vec<Spot>] {
+        self.sorted_levels.get_or_init(|| self.walk.levels.iter().cloned().map(lineage_model::into_set).collect())
+    }
+}
+
+impl Hash for Impact {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.start.hash(state);
+    }
+}
+
+impl Owner for Impact {
+    fn in_earlier(&self, graph: &Graph) -> Option<Self> {
+        let was_there = match self.start {
+            Part::Asset(asset) => graph.exists(asset),
+            Part::Column(column) => graph.column_place(column).present,
+        };
+        was_there.then(|| Self { start: self.start, reach: Arc::default() })
+    }
+}
+
+impl Seen<AssetId> {
+    pub fn impact(&self) -> Seen<Impact> {
+        self.view.seen(Impact { start: Part::Asset(self.item), reach: Arc::default() })
+    }
+}
+
+impl Seen<ColumnId> {
+    pub fn impact(&self) -> Seen<Impact> {
+        self.view.seen(Impact { start: Part::Column(self.item), reach: Arc::default() })
+    }
+}
+
+impl Seen<Impact> {
+    fn reach(&self, interrupt: &Interrupt) -> Result<&Reach, ReadError> {
+        if let Some(reach) = self.item.reach.get() {
+            return Ok(reach);
+        }
+        let (graph, start) = (self.graph(), self.item.start);
+        let terrain = ImpactTerrain::new(&self.view, start, Direction::Downstream);
+        let walk = walk(&terrain, &[Spot::of(start, graph)], interrupt, |_| true)?;
+        // Only a walk over columns meets an asset twice.
+        let mut met = FxHashSet::from_iter([start.asset(graph)]);
+        let assets = walk.nodes().skip(1).map(|(depth, spot)| (depth, spot.part(graph).asset(graph)));
+        let assets = assets.filter(|(_, asset)| matches!(start, Part::Asset(_)) || met.insert(*asset));
+        let mut teams = FxHashMap::default();
+        let assets = assets.map(|(depth, asset)| (rank(graph, asset, depth), asset)).inspect(|ranked| {
+            let first = teams.entry(graph.standing(ranked.1).owners).or_insert(*ranked);
+            *first = (*first).min(*ranked);
+        });
+        let assets = assets.collect();
+        Ok(self.item.reach.get_or_init(|| Reach { walk, assets, teams, sorted_levels: OnceLock::new() }))
+    }
+
+    pub fn reaches_hidden(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
+        Ok(self.reach(interrupt)?.walk.reaches_hidden)
+    }
+
+    /// Most important first, then nearest. The low half of each rank is the depth.
+    pub fn assets(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
+        self.page(("impacted assets", ()), paging, |impact| {
+            let assets = &impact.reach(paging.interrupt)?.assets;
+            paging.interrupt.check_size(assets.len())?;
+            Ok(Listing::ranked(assets.iter().copied()))
+        })
+    }
+
+    /// The same, each with how it is reached.
+    pub fn affected(&self, kinds: Option<&[AssetKind]>, paging: Paging<'_>) -> Result<Page<Affected>, ReadError> {
+        self.page(("affected", kinds), paging, |impact| {
+            let assets = &impact.reach(paging.interrupt)?.assets;
+            paging.interrupt.check_size(assets.len())?;
+            let is_wanted = |asset| kinds.is_none_or(|kinds| kinds.contains(&impact.graph().standing(asset).kind));
+            let affected = |&(rank, asset): &(u64, AssetId)| {
+                is_wanted(asset).then(|| (rank, Affected { asset, depth: rank as u32, impact: impact.item.clone() }))
+            };
+            Ok(Listing::ranked(assets.iter().filter_map(affected)))
+        })
+    }
+
+    /// Whether the task reads the part. One that says nothing of an asset's columns may read any.
+    fn is_read_by(&self, gate: &Gate<'_>, task: TaskId, part: Part) -> bool {
+        let (graph, asset) = (self.graph(), part.asset(self.graph()));
+        let reads = |flow: &Flow| {
+            let mut columns =
+                flow.links().map(|link| link.from).filter(|from| graph.place(*from).0 == asset).peekable();
+            let is_edge = |to| graph.next_assets(to, Direction::Upstream).binary_search(&asset).is_ok();
+            flow.input(asset).is_some()
+                && flow.output.is_none_or(is_edge)
+                && match part {
+                    Part::Asset(_) => true,
+                    Part::Column(column) => columns.peek().is_none() || columns.any(|from| from == column),
+                }
+        };
+        gate.shows_task(task) && gate.flows_of(task).any(reads)
+    }
+
+    /// The tasks that read something affected, each at the depth of the nearest. Of those with one `key` only the
+    /// first is given, and of those without, none.
+    fn readers<K: Hash + Eq>(
+        &self,
+        interrupt: &Interrupt,
+        key: impl Fn(TaskId) -> Option<K>,
+    ) -> Result<Vec<(usize, TaskId)>, ReadError> {
+        let (graph, gate) = (self.graph(), Gate::new(&self.view));
+        let (mut readers, mut found) = (Vec::new(), FxHashSet::default());
+        for (turn, (depth, spot)) in self.reach(interrupt)?.walk.nodes().enumerate() {
+            let part = spot.part(graph);
+            let consumers = graph.consumers(part.asset(graph));
+            interrupt.check_at(turn).and(interrupt.check_size(consumers.len()))?;
+            for (task, key) in consumers.iter().filter_map(|task| Some((*task, key(*task)?))) {
+                if !found.contains(&key) && self.is_read_by(&gate, task, part) {
+                    found.insert(key);
+                    readers.push((depth + 1, task));
+                }
+            }
+        }
+        Ok(readers)
+    }
+
+    /// The same for the wide impact of a whole asset, where it is quicker to go through every task in order.
+    fn readers_among_all(
+        &self,
+        interrupt: &Interrupt,
+        team: impl Fn(TaskId) -> Option<OwnersKey>,
+    ) -> Result<Vec<TaskId>, ReadError> {
+        let (graph, gate) = (self.graph(), Gate::new(&self.view));
+        let (mut reached, mut found) = (vec![false; graph.asset_count()], FxHashMap::default());
+        self.reach(interrupt)?.walk.nodes().for_each(|(_, spot)| reached[spot.index()] = true);
+        for task in (0..graph.task_count()).map(TaskId::from_index) {
+            interrupt.check_at(task.index())?;
+            let Some(team) = team(task).filter(|team| !found.contains_key(team)) else { continue };
+            let mut inputs = graph.task(task).flows.iter().flat_map(|flow| &flow.inputs).map(|input| input.asset);
+            if inputs.any(|input| reached[input.index()] && self.is_read_by(&gate, task, Part::Asset(input))) {
+                found.insert(team, task);
+            }
+        }
+        Ok(found.into_values().collect())
+    }
+
+    /// By the most important of their outputs, then nearest.
+    pub fn tasks(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
+        self.page(("impacted tasks", ()), paging, |impact| {
+            let gate = Gate::new(&impact.view);
+            let ranked = impact.readers(paging.interrupt, Some)?.into_iter().map(|(depth, task)| {
+                let outputs = gate.flows_of(task).filter_map(|flow| flow.output);
+                let best = outputs.map(|output| rank(impact.graph(), output, depth)).min();
+                (best.unwrap_or(u64::from(u16::MAX) << 32 | depth as u64), task)
+            });
+            Ok(Listing::ranked(ranked))
+        })
+    }
+
+    /// Of the affected assets, those of the most important first; then of the tasks.
+    pub fn owners(&self, interrupt: &Interrupt) -> Result<Vec<Sym>, ReadError> {
+        let (graph, Reach { assets, teams, .. }) = (self.graph(), self.reach(interrupt)?);
+        interrupt.check_size(assets.len())?;
+        let team =
+            |task| Some(graph.task_owners(task)).filter(|key| *key != Default::default() && !teams.contains_key(key));
+        let readers = match self.item.start {
+            Part::Asset(_) if assets.len() * 8 > graph.task_count() => self.readers_among_all(interrupt, team)?,
+            _ => self.readers(interrupt, team)?.into_iter().map(|(_, task)| task).collect(),
+        };
+        let of_tasks = readers.into_iter().map(|task| (u64::MAX, &graph.task(task).facts));
+        let all = teams.values().map(|(rank, asset)| (*rank, &graph.asset(*asset).facts)).chain(of_tasks);
+        let mut owners: Vec<_> = all
+            .flat_map(|(rank, facts)| facts.list(Field::Owners).into_iter().map(move |owner| (rank, owner)))
+            .collect();
+        owners.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alphabetical(&a.1, &b.1)));
+        let mut told = FxHashSet::default();
+        Ok(owners.into_iter().map(|(_, owner)| owner).filter(|owner| told.insert(fold(owner).into_owned())).collect())
+    }
+
+    pub fn gaps(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {
+        match self.item.start {
+            Part::Asset(asset) => {
+                self.view.seen(asset).lineage(Direction::Downstream, None, LineageFilter::default()).gaps(paging)
+            }
+            Part::Column(column) => self.view.seen(column).lineage(Direction::Downstream, None, true).gaps(paging),
+        }
+    }
+}
+
+#[inline]
+fn rank(graph: &Graph, asset: AssetId, depth: usize) -> u64 {
+    u64::from(precedence(graph, asset)) << 32 | depth as u64
+}
+
+/// One asset that a change reaches.
+#[derive(Clone)]
+pub struct Affected {
+    asset: AssetId,
+    depth: u32,
+    impact: Impact,
+}
+
+impl Keyed for Affected {
+    fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
+        self.asset.key(graph)
+    }
+}
+
+impl Seen<Affected> {
+    pub fn asset(&self) -> Seen<AssetId> {
+        self.view.seen(self.item.asset)
+    }
+
+    pub fn depth(&self) -> u32 {
+        self.item.depth
+    }
+
+    /// Its reached columns in their order, then itself if it is reached as a whole; each with its depth.
+    fn reached(&self, reach: &Reach, interrupt: &Interrupt) -> Result<Vec<(usize, Part)>, ReadError> {
+        interrupt.check_size(if reach.sorted_levels.get().is_none() { reach.assets.len() } else { 0 })?;
+        let asset = self.asset();
+        let columns = matches!(self.item.impact.start, Part::Column(_)).then(|| asset.visible_columns());
+        let parts =
+            columns.into_iter().flatten().map(|column| Part::Column(column.id)).chain([Part::Asset(asset.item)]);
+        Ok(parts.filter_map(|part| Some((reach.depth_of(Spot::of(part, self.graph()))?, part))).collect())
+    }
+
+    /// Empty where it is affected only as a whole.
+    pub fn columns(&self, interrupt: &Interrupt) -> Result<Vec<Seen<ColumnId>>, ReadError> {
+        let impact = self.view.seen(self.item.impact.clone());
+        let column = |(_, part)| if let Part::Column(column) = part { Some(self.view.seen(column)) } else { None };
+        Ok(self.reached(impact.reach(interrupt)?, interrupt)?.into_iter().filter_map(column).collect())
+    }
+
+    /// A shortest route from the start. Of several, the one whose names come first.
+    pub fn route(&self, interrupt: &Interrupt) -> Result<Route, ReadError> {
+        let (view, graph, impact) = (&self.view, self.graph(), self.view.seen(self.item.impact.clone()));
+        let reach = impact.reach(interrupt)?;
+        let back = ImpactTerrain::new(view, impact.item.start, Direction::Upstream);
+        let mut route = Route { assets: Vec::new(), columns: Vec::new() };
+        let Some((depth, mut to)) = self.reached(reach, interrupt)?.into_iter().min_by_key(|(depth, _)| *depth) else {
+            return Ok(route);
+        };
+        for level in reach.sorted_levels()[..depth].iter().rev() {
+            let sources = bridged_neighbors(&back, Spot::of(to, graph), interrupt)?;
+            let closer = sources.iter().filter(|(spot, _)| level.binary_search(spot).is_ok());
+            let Some(from) = closer.map(|(spot, _)| spot.part(graph)).min_by(|a, b| key(a, graph).cmp(&key(b, graph)))
+            else {
+                break;
+            };
+            route.assets.push(view.asset_edge(from.asset(graph), to.asset(graph)));
+            if let (Part::Column(from), Part::Column(to)) = (from, to) {
+                let edges = view.column_edges_at(to, Direction::Upstream, true, interrupt)?;
+                route.columns.extend(edges.into_iter().find(|edge| edge.from == from).map(|edge| view.seen(edge)));
+            }
+            to = from;
+        }
+        route.assets.reverse();
+        route.columns.reverse();
+        Ok(route)
+    }
+}
+
+fn key<'a>(part: &'a Part, graph: &'a Graph) -> Key<'a> {
+    match part {
+        Part::Asset(asset) => asset.key(graph),
+        Part::Column(column) => column.key(graph),
+    }
+}

@@ -1,0 +1,308 @@
+//! Walks and routes as a viewer sees them: hidden stretches are bridged, and only visible hops count.
+
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+use lineage_model::{AssetId, ColumnId, Dependence, Direction, TaskId};
+use rustc_hash::FxHashSet;
+
+use super::{AssetEdge, AssetFilter, ColumnEdge};
+use crate::graph::{EdgeFlow, Graph, Interrupt, Query, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
+use crate::read::view::{
+    AssetTerrain, ColumnTerrain, EdgeFilter, Gate, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View, oriented,
+};
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct LineageFilter {
+    /// With `text`, narrows what is listed.
+    pub assets: AssetFilter,
+    pub text: Option<String>,
+    pub edges: EdgeFilter,
+}
+
+/// A walk that is made when first needed, and once for all the fields that ask about it.
+#[derive(Clone)]
+pub struct Plan<Node, Options> {
+    pub(in crate::read) start: Node,
+    pub(in crate::read) direction: Direction,
+    depth: Option<usize>,
+    options: Options,
+    made: Arc<OnceLock<Walk<Node>>>,
+}
+
+pub type AssetWalk = Plan<AssetId, Arc<LineageFilter>>;
+/// Its option is whether indirect edges are followed.
+pub type ColumnWalk = Plan<ColumnId, bool>;
+
+impl<Node: Hash, Options: Hash> Hash for Plan<Node, Options> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.start, self.direction, self.depth, &self.options).hash(state);
+    }
+}
+
+impl Owner for AssetWalk {
+    fn in_earlier(&self, graph: &Graph) -> Option<Self> {
+        graph.exists(self.start).then(|| Self { made: Arc::default(), ..self.clone() })
+    }
+}
+
+impl Owner for ColumnWalk {
+    fn in_earlier(&self, graph: &Graph) -> Option<Self> {
+        graph.column_place(self.start).present.then(|| Self { made: Arc::default(), ..self.clone() })
+    }
+}
+
+impl<Node: Copy, Options> Plan<Node, Options> {
+    fn make(&self, terrain: &impl Terrain<Node = Node>, interrupt: &Interrupt) -> Result<&Walk<Node>, ReadError> {
+        if let Some(made) = self.made.get() {
+            return Ok(made);
+        }
+        let made =
+            walk(terrain, &[self.start], interrupt, |levels| self.depth.is_none_or(|depth| levels.len() <= depth))?;
+        Ok(self.made.get_or_init(|| made))
+    }
+
+    /// The nodes whose edges were followed, each with the depth that those edges lead to.
+    pub(in crate::read) fn expanded<'a>(
+        &self,
+        walk: &'a Walk<Node>,
+    ) -> impl Iterator<Item = (u64, Node)> + use<'a, Node, Options> {
+        let limit = self.depth.unwrap_or(usize::MAX);
+        walk.nodes().take_while(move |(depth, _)| *depth < limit).map(|(depth, node)| (depth as u64 + 1, node))
+    }
+}
+
+impl Seen<AssetId> {
+    pub fn lineage(&self, direction: Direction, depth: Option<usize>, filter: LineageFilter) -> Seen<AssetWalk> {
+        self.view.seen(Plan { start: self.item, direction, depth, options: Arc::new(filter), made: Arc::default() })
+    }
+}
+
+impl Seen<AssetWalk> {
+    fn terrain(&self) -> AssetTerrain<'_> {
+        AssetTerrain::new(&self.view, self.item.direction, Some(&self.item.options.edges))
+    }
+
+    pub(in crate::read) fn walk(&self, interrupt: &Interrupt) -> Result<&Walk<AssetId>, ReadError> {
+        self.item.make(&self.terrain(), interrupt)
+    }
+
+    pub fn truncated(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
+        Ok(self.walk(interrupt)?.truncated)
+    }
+
+    pub fn reaches_hidden(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
+        Ok(self.walk(interrupt)?.reaches_hidden)
+    }
+
+    /// Nearest first, then by name.
+    pub fn assets(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
+        self.page(("reached assets", ()), paging, |lineage| {
+            let (graph, filter) = (lineage.graph(), &lineage.item.options);
+            let query = filter.text.as_deref().map(Query::new);
+            let narrows = query.is_some() || filter.assets.kinds.is_some() || filter.assets.tags.is_some();
+            let is_listed = |id: &AssetId| {
+                filter.assets.passes(graph, *id)
+                    && query.as_ref().is_none_or(|query| query.score_asset(graph.asset(*id)).is_some())
+            };
+            let mut levels = Vec::new();
+            for (depth, level) in (0..).zip(&lineage.walk(paging.interrupt)?.levels).skip(1) {
+                paging.interrupt.check_size(if narrows { level.len() } else { 0 })?;
+                levels.push((
+                    depth,
+                    if narrows { level.iter().copied().filter(is_listed).collect() } else { level.clone() },
+                ));
+            }
+            Ok(Listing::from_levels(levels))
+        })
+    }
+
+    /// Every edge that was followed, with the depth that it leads to.
+    pub(in crate::read) fn all_edges(&self, interrupt: &Interrupt) -> Result<Vec<(u64, AssetEdge)>, ReadError> {
+        let (terrain, mut edges) = (self.terrain(), Vec::new());
+        for (turn, (depth, node)) in self.item.expanded(self.walk(interrupt)?).enumerate() {
+            interrupt.check_at(turn)?;
+            edges.extend(bridged_neighbors(&terrain, node, interrupt)?.into_iter().map(|(next, through_hidden)| {
+                let (from, to) = oriented(self.item.direction, node, next);
+                (depth, AssetEdge { from, to, through_hidden })
+            }));
+        }
+        Ok(edges)
+    }
+
+    pub fn edges(&self, paging: Paging<'_>) -> Result<Page<AssetEdge>, ReadError> {
+        self.page(("asset edges", ()), paging, |lineage| Ok(Listing::ranked(lineage.all_edges(paging.interrupt)?)))
+    }
+
+    /// The tasks on the edges, and those at their ends: who loads a source, or who only reads the last asset.
+    pub(in crate::read) fn all_tasks(&self, interrupt: &Interrupt) -> Result<Vec<(u64, TaskId)>, ReadError> {
+        let (graph, gate, filter) = (self.graph(), Gate::new(&self.view), &self.item.options.edges);
+        let (mut tasks, mut seen) = (Vec::new(), FxHashSet::default());
+        for (turn, (depth, asset)) in self.item.expanded(self.walk(interrupt)?).enumerate() {
+            let upstream = self.item.direction == Direction::Upstream;
+            let candidates = if upstream { graph.producers(asset) } else { graph.consumers(asset) };
+            interrupt.check_at(turn).and(interrupt.check_size(candidates.len()))?;
+            let is_walked = |task: TaskId| {
+                gate.flows_of(task).any(|flow| {
+                    let is_edge = |to| graph.next_assets(to, Direction::Upstream).binary_search(&asset).is_ok();
+                    let touches = if upstream {
+                        flow.output == Some(asset)
+                    } else {
+                        flow.input(asset).is_some() && flow.output.is_none_or(is_edge)
+                    };
+                    touches && filter.passes(EdgeFlow::Reported { task, flow, link: None })
+                })
+            };
+            let found = candidates
+                .iter()
+                .copied()
+                .filter(|task| is_walked(*task) && gate.shows_task(*task) && seen.insert(*task));
+            tasks.extend(found.map(|task| (depth, task)));
+        }
+        Ok(tasks)
+    }
+
+    pub fn tasks(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
+        self.page(("reached tasks", ()), paging, |lineage| Ok(Listing::ranked(lineage.all_tasks(paging.interrupt)?)))
+    }
+}
+
+impl Seen<ColumnId> {
+    pub fn lineage(&self, direction: Direction, depth: Option<usize>, indirect: bool) -> Seen<ColumnWalk> {
+        self.view.seen(Plan { start: self.item, direction, depth, options: indirect, made: Arc::default() })
+    }
+}
+
+impl Seen<ColumnWalk> {
+    pub(in crate::read) fn walk(&self, interrupt: &Interrupt) -> Result<&Walk<ColumnId>, ReadError> {
+        self.item.make(&ColumnTerrain::new(&self.view, self.item.direction, self.item.options), interrupt)
+    }
+
+    pub fn truncated(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
+        Ok(self.walk(interrupt)?.truncated)
+    }
+
+    pub fn reaches_hidden(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
+        Ok(self.walk(interrupt)?.reaches_hidden)
+    }
+
+    pub fn columns(&self, paging: Paging<'_>) -> Result<Page<ColumnId>, ReadError> {
+        self.page(("reached columns", ()), paging, |lineage| {
+            Ok(Listing::from_levels((0..).zip(lineage.walk(paging.interrupt)?.levels.iter().cloned()).skip(1)))
+        })
+    }
+
+    pub fn edges(&self, paging: Paging<'_>) -> Result<Page<ColumnEdge>, ReadError> {
+        self.page(("column edges", ()), paging, |lineage| {
+            let (direction, indirect, mut edges) = (lineage.item.direction, lineage.item.options, Vec::new());
+            for (turn, (depth, column)) in lineage.item.expanded(lineage.walk(paging.interrupt)?).enumerate() {
+                paging.interrupt.check_at(turn)?;
+                edges.extend(
+                    lineage
+                        .view
+                        .column_edges_at(column, direction, indirect, paging.interrupt)?
+                        .into_iter()
+                        .map(|edge| (depth, edge)),
+                );
+            }
+            Ok(Listing::ranked(edges))
+        })
+    }
+}
+
+/// A shortest way from one asset or column to another, source first.
+#[derive(Clone)]
+pub struct Route {
+    pub assets: Vec<Seen<AssetEdge>>,
+    /// Empty for a route between assets.
+    pub columns: Vec<Seen<ColumnEdge>>,
+}
+
+impl View {
+    /// The visible edges one hop from a column. A hidden stretch is direct only if all of it is.
+    pub(in crate::read) fn column_edges_at(
+        &self,
+        column: ColumnId,
+        direction: Direction,
+        indirect: bool,
+        interrupt: &Interrupt,
+    ) -> Result<Vec<ColumnEdge>, ReadError> {
+        let gate = Gate::new(self);
+        let (mut edges, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending = vec![(column, Dependence::Direct, false)];
+        while let Some((current, so_far, through_hidden)) = pending.pop() {
+            interrupt.check_at(seen.len())?;
+            self.graph().next_columns(current, direction, indirect, |step| {
+                let (kind, (from, to)) = (step.kind.max(so_far), oriented(direction, column, step.column));
+                match gate.column_sight(step.column) {
+                    Sight::Visible => edges.push(ColumnEdge { from, to, kind, through_hidden }),
+                    Sight::Hidden if seen.insert((step.column, kind)) => pending.push((step.column, kind, true)),
+                    _ => {}
+                }
+            });
+        }
+        edges.sort_unstable();
+        edges.dedup_by_key(|edge| (edge.from, edge.to, edge.kind));
+        Ok(edges)
+    }
+
+    /// The nodes of a shortest route. Of several, the one whose names come first.
+    fn shortest<T: Terrain<Node: Keyed>>(
+        &self,
+        terrain: impl Fn(Direction) -> T,
+        from: T::Node,
+        to: T::Node,
+        interrupt: &Interrupt,
+    ) -> Result<Option<Vec<T::Node>>, ReadError> {
+        // What lies upstream of one node is usually far less than what lies downstream of another.
+        let has_start = |levels: &[Vec<T::Node>]| levels.last().is_some_and(|level| level.contains(&from));
+        let mut levels = walk(&terrain(Direction::Upstream), &[to], interrupt, |levels| !has_start(levels))?.levels;
+        if !has_start(&levels) {
+            return Ok(None);
+        }
+        let (forward, mut nodes) = (terrain(Direction::Downstream), vec![from]);
+        for level in levels.iter_mut().rev().skip(1) {
+            level.sort_unstable();
+            let next = bridged_neighbors(&forward, nodes[nodes.len() - 1], interrupt)?;
+            let closer = next.iter().map(|(next, _)| next).filter(|next| level.binary_search(next).is_ok());
+            nodes.extend(closer.min_by_key(|next| next.key(self.graph())));
+        }
+        Ok(Some(nodes))
+    }
+
+    pub(in crate::read) fn asset_edge(&self, from: AssetId, to: AssetId) -> Seen<AssetEdge> {
+        let through_hidden = self.graph().next_assets(to, Direction::Upstream).binary_search(&from).is_err();
+        self.seen(AssetEdge { from, to, through_hidden })
+    }
+}
+
+impl Seen<AssetId> {
+    pub fn route_to(&self, to: &Self, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
+        let view = &self.view;
+        let nodes =
+            view.shortest(|direction| AssetTerrain::new(view, direction, None), self.item, to.item, interrupt)?;
+        Ok(nodes.map(|nodes| Route {
+            assets: nodes.windows(2).map(|hop| view.asset_edge(hop[0], hop[1])).collect(),
+            columns: Vec::new(),
+        }))
+    }
+}
+
+impl Seen<ColumnId> {
+    /// Over direct edges if it can be, else over indirect ones too.
+    pub fn route_to(&self, to: &Self, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
+        let view = &self.view;
+        for indirect in [false, true] {
+            let terrain = |direction| ColumnTerrain::new(view, direction, indirect);
+            let Some(nodes) = view.shortest(terrain, self.item, to.item, interrupt)? else { continue };
+            let mut route = Route { assets: Vec::new(), columns: Vec::new() };
+            for hop in nodes.windows(2) {
+                let edges = view.column_edges_at(hop[1], Direction::Upstream, indirect, interrupt)?;
+                route.columns.extend(edges.into_iter().find(|edge| edge.from == hop[0]).map(|edge| view.seen(edge)));
+                route.assets.push(view.asset_edge(view.graph().place(hop[0]).0, view.graph().place(hop[1]).0));
+            }
+            return Ok(Some(route));
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,154 @@
+//! Finding things by id and by search, and suggesting names, as a viewer may.
+
+use lineage_model::{Asset, AssetId, ColumnId, Direction, FullName, RunKey, TaskId, Tier, fold, split_parts};
+
+use super::{Model, TaskRun};
+use crate::graph::{Graph, Hit, Interrupt, Query, Records, Sight};
+use crate::read::view::{Gate, Key, Keyed, Listing, Page, Paging, ReadError, Seen, View};
+
+/// Anything that has an id.
+pub enum Object {
+    Asset(Seen<AssetId>),
+    Column(Seen<ColumnId>),
+    Task(Seen<TaskId>),
+    Model(Seen<Model>),
+    Run(Seen<TaskRun>),
+}
+
+impl Keyed for Hit {
+    fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
+        let ([first, second, ..], kind) = match self {
+            Self::Asset(id) => (id.key(graph).0, ""),
+            Self::Task(id) => (id.key(graph).0, "t"),
+            Self::Column(id) => (id.key(graph).0, "c"),
+        };
+        Key::of([first, second, kind])
+    }
+}
+
+impl Seen<Hit> {
+    pub fn open(&self) -> Object {
+        match self.item {
+            Hit::Asset(id) => Object::Asset(self.view.seen(id)),
+            Hit::Task(id) => Object::Task(self.view.seen(id)),
+            Hit::Column(id) => Object::Column(self.view.seen(id)),
+        }
+    }
+}
+
+/// From 0 to 60, by tier and certification.
+pub(in crate::read) fn importance(asset: &Asset) -> u32 {
+    let tier = match asset.tier() {
+        Tier::Core => 40,
+        Tier::Standard => 15,
+        Tier::Edge => 0,
+    };
+    tier + 20 * u32::from(asset.certified())
+}
+
+impl View {
+    pub fn object(&self, id: &str, interrupt: &Interrupt) -> Result<Option<Object>, ReadError> {
+        match id.split_once('@').map(|(key, revision)| (key, revision.parse())) {
+            None => self.object_by_key(id, interrupt),
+            Some((key, Ok(revision))) if revision <= self.revision() => {
+                self.as_of(crate::read::view::Moment::Revision(revision), interrupt)?.object_by_key(key, interrupt)
+            }
+            Some(_) => Ok(None),
+        }
+    }
+
+    fn object_by_key(&self, key: &str, interrupt: &Interrupt) -> Result<Option<Object>, ReadError> {
+        let mut parts = key.splitn(3, '_');
+        let (kind, sealed, run) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default(), parts.next());
+        let Some(number) = self.sources().ids.number(kind, sealed) else { return Ok(None) };
+        Ok(match (kind, run.map(|run| u64::from_str_radix(run, 16))) {
+            ("asset", None) => self.asset_by_id(AssetId(number)).map(Object::Asset),
+            ("column", None) => self.column_by_id(ColumnId(number)).map(Object::Column),
+            ("task", None) => self.task_by_id(TaskId(number)).map(Object::Task),
+            ("model", None) => {
+                self.graph().try_asset(AssetId(number)).and_then(|first| self.model(&first.name)).map(Object::Model)
+            }
+            ("run", Some(Ok(run))) => match self.task_by_id(TaskId(number)) {
+                Some(task) => task.run(RunKey(run), interrupt)?.map(Object::Run),
+                None => None,
+            },
+            _ => None,
+        })
+    }
+
+    /// The visible matches, each with a score that grows with match, use, tier and certification.
+    fn hits(&self, text: &str, interrupt: &Interrupt) -> Result<Vec<(Hit, u32)>, ReadError> {
+        const MOST_USES: usize = 10;
+        let (graph, gate, index) = (self.graph(), Gate::new(self), &self.sources().search);
+        interrupt.check()?;
+        index.catch_up(self.today());
+        let mut hits = index.search(graph, &Query::new(text), interrupt)?;
+        hits.retain_mut(|(hit, score)| match *hit {
+            Hit::Asset(id) => {
+                let uses = graph
+                    .next_assets(id, Direction::Downstream)
+                    .iter()
+                    .filter(|next| gate.shows(**next))
+                    .take(MOST_USES);
+                *score += 100 + importance(graph.asset(id)) + 2 * uses.count() as u32;
+                gate.shows(id)
+            }
+            Hit::Task(id) => gate.shows_task(id),
+            Hit::Column(id) => {
+                *score += 10;
+                gate.column_sight(id) == Sight::Visible && graph.exists(graph.place(id).0)
+            }
+        });
+        Ok(hits)
+    }
+
+    pub fn search(&self, text: &str, paging: Paging<'_>) -> Result<Page<Hit>, ReadError> {
+        self.page(("search", text), paging, |view| {
+            Ok(Listing::ranked(
+                view.hits(text, paging.interrupt)?.into_iter().map(|(hit, score)| (u64::from(u32::MAX - score), hit)),
+            ))
+        })
+    }
+
+    /// Up to three visible names that are close to one that was not found.
+    pub fn suggestions(&self, name: &str, interrupt: &Interrupt) -> Result<Vec<String>, ReadError> {
+        let full = FullName::parse(name).ok();
+        let column = full.as_ref().and_then(|full| full.column.as_deref());
+        let names: Vec<String> = match full.as_ref().and_then(|full| self.asset(&full.asset)) {
+            Some(asset) => asset.visible_columns().iter().map(|column| asset.name().column(&column.name)).collect(),
+            None => {
+                let last_part = || split_parts(name).ok().and_then(|parts| Some(parts.last()?.to_string()));
+                let object = full.as_ref().map(|full| full.asset.parts().object.into_owned()).or_else(last_part);
+                let assets =
+                    self.hits(&object.unwrap_or_default(), interrupt)?.into_iter().filter_map(|(hit, _)| match hit {
+                        Hit::Asset(id) => Some(self.seen(id)),
+                        _ => None,
+                    });
+                assets
+                    .map(|asset| {
+                        column
+                            .and_then(|column| asset.column(column))
+                            .map_or_else(|| asset.name().to_string(), |column| column.full_name())
+                    })
+                    .collect()
+            }
+        };
+        let wanted = fold(&name[..name.floor_char_boundary(300)]);
+        let mut near: Vec<_> =
+            names.into_iter().map(|name| (strsim::osa_distance(&fold(&name), &wanted), name)).collect();
+        near.sort_unstable();
+        let limit = near.first().map_or(0, |(nearest, _)| nearest + 3);
+        Ok(near.into_iter().take_while(|(distance, _)| *distance <= limit).take(3).map(|(_, name)| name).collect())
+    }
+
+    /// `there is no asset …; did you mean …?`
+    pub fn with_suggestions(&self, message: &str, name: &str, interrupt: &Interrupt) -> Result<String, ReadError> {
+        Ok(match self.suggestions(name, interrupt)?.as_slice() {
+            [] => message.to_owned(),
+            near => format!(
+                "{message}; did you mean {}?",
+                near.iter().map(|name| lineage_model::quoted(name)).collect::<Vec<_>>().join(" or ")
+            ),
+        })
+    }
+}

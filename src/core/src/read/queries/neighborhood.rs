@@ -1,0 +1,178 @@
+//! A part of the graph that is small enough to draw, with a count of what each of its assets leaves out.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use lineage_model::{AssetId, AssetName, Direction, TaskId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::AssetEdge;
+use super::lookup::importance;
+use crate::graph::{Interrupt, Records, Sight, Terrain, bridged_neighbors};
+use crate::read::view::{AssetTerrain, EdgeFilter, ReadError, Seen, View};
+
+const MOST_ASSETS: usize = 1_000;
+const MOST_READERS: usize = 3;
+
+/// How far a neighbourhood reaches.
+pub struct Reach {
+    pub depth: usize,
+    /// How many neighbours the centre shows on each side. The others show half as many.
+    pub width: usize,
+    /// Each of these assets shows so many more of its neighbours on that side.
+    pub expand: Vec<(AssetName, Direction, usize)>,
+    pub include: Vec<AssetName>,
+    pub edges: EdgeFilter,
+}
+
+pub struct Neighborhood {
+    pub members: Vec<Member>,
+    pub edges: Vec<Seen<AssetEdge>>,
+    pub truncated: bool,
+}
+
+pub struct Member {
+    pub asset: Seen<AssetId>,
+    pub upstream: Beyond,
+    pub downstream: Beyond,
+    /// Tasks that read it and write nothing, which no edge would show.
+    pub readers: Vec<Seen<TaskId>>,
+}
+
+/// What is left out on one side of an asset.
+pub struct Beyond {
+    pub more: usize,
+    pub hidden: bool,
+}
+
+impl Seen<AssetId> {
+    pub fn neighborhood(&self, reach: &Reach, interrupt: &Interrupt) -> Result<Neighborhood, ReadError> {
+        // The work adds up over many small steps, none of which would check.
+        interrupt.check()?;
+        let mut survey = Survey::new(&self.view, &reach.edges, interrupt);
+        survey.show(self.item);
+        for direction in [Direction::Upstream, Direction::Downstream] {
+            survey.spread(self.item, direction, reach)?;
+        }
+        for asset in reach.include.iter().filter_map(|name| self.view.asset(name)) {
+            survey.show(asset.item);
+        }
+        for (name, direction, count) in &reach.expand {
+            let Some(asset) = self.view.asset(name).filter(|asset| survey.shown.contains(&asset.item)) else {
+                continue;
+            };
+            let shown = survey.shown.clone();
+            for next in survey.most_relevant(asset.item, *direction, *count, &shown)? {
+                survey.show(next);
+            }
+        }
+        survey.finish()
+    }
+}
+
+struct Survey<'a> {
+    view: &'a View,
+    filter: &'a EdgeFilter,
+    interrupt: &'a Interrupt,
+    order: Vec<AssetId>,
+    shown: FxHashSet<AssetId>,
+    truncated: bool,
+    /// A hub's neighbours are listed once.
+    neighbors: FxHashMap<(AssetId, Direction), Vec<(AssetId, bool)>>,
+}
+
+impl<'a> Survey<'a> {
+    fn new(view: &'a View, filter: &'a EdgeFilter, interrupt: &'a Interrupt) -> Self {
+        let (order, shown, neighbors) = Default::default();
+        Self { view, filter, interrupt, order, shown, truncated: false, neighbors }
+    }
+
+    fn terrain(&self, direction: Direction) -> AssetTerrain<'a> {
+        AssetTerrain::new(self.view, direction, Some(self.filter))
+    }
+
+    /// Whether there was room for it.
+    fn show(&mut self, asset: AssetId) -> bool {
+        if self.order.len() < MOST_ASSETS && self.shown.insert(asset) {
+            self.order.push(asset);
+        }
+        let is_shown = self.shown.contains(&asset);
+        self.truncated |= !is_shown;
+        is_shown
+    }
+
+    fn neighbors(&mut self, asset: AssetId, direction: Direction) -> Result<Vec<(AssetId, bool)>, ReadError> {
+        self.interrupt.check()?;
+        if let Some(known) = self.neighbors.get(&(asset, direction)) {
+            return Ok(known.clone());
+        }
+        let found = bridged_neighbors(&self.terrain(direction), asset, self.interrupt)?;
+        self.neighbors.insert((asset, direction), found.clone());
+        Ok(found)
+    }
+
+    /// By importance, then by name.
+    fn most_relevant(
+        &mut self,
+        asset: AssetId,
+        direction: Direction,
+        count: usize,
+        except: &FxHashSet<AssetId>,
+    ) -> Result<Vec<AssetId>, ReadError> {
+        let graph = self.view.graph();
+        let rank = |id| (Reverse(importance(graph.asset(id))), graph.asset(id).name.as_str(), id);
+        let neighbors = self.neighbors(asset, direction)?.into_iter().map(|(id, _)| id);
+        let mut ranked: Vec<_> = neighbors.filter(|id| !except.contains(id)).map(rank).collect();
+        if count < ranked.len() {
+            ranked.select_nth_unstable(count);
+            ranked.truncate(count);
+        }
+        ranked.sort_unstable();
+        Ok(ranked.into_iter().map(|(.., id)| id).collect())
+    }
+
+    fn spread(&mut self, centre: AssetId, direction: Direction, reach: &Reach) -> Result<(), ReadError> {
+        let mut reached = FxHashSet::from_iter([centre]);
+        let mut pending = VecDeque::from([(centre, 0)]);
+        while let Some((asset, depth)) = pending.pop_front().filter(|(_, depth)| *depth < reach.depth) {
+            let width = if depth == 0 { reach.width } else { reach.width.div_ceil(2) };
+            for next in self.most_relevant(asset, direction, width, &reached)? {
+                if self.show(next) && reached.insert(next) {
+                    pending.push_back((next, depth + 1));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn beyond(&mut self, asset: AssetId, direction: Direction) -> Result<Beyond, ReadError> {
+        let more = self.neighbors(asset, direction)?.iter().filter(|(id, _)| !self.shown.contains(id)).count();
+        let (terrain, mut hidden) = (self.terrain(direction), false);
+        terrain.next(asset, |next| hidden |= matches!(terrain.sight(next), Sight::Hidden));
+        Ok(Beyond { more, hidden })
+    }
+
+    fn readers(&self, asset: AssetId) -> Vec<Seen<TaskId>> {
+        let gate = self.terrain(Direction::Downstream).gate;
+        let only_reads = |task: &TaskId| gate.flows_of(*task).all(|flow| flow.output.is_none());
+        let mut readers: Vec<_> = gate.consumers(asset).filter(only_reads).collect();
+        readers.sort_unstable_by_key(|task| &self.view.graph().task(*task).name);
+        readers.into_iter().take(MOST_READERS).map(|task| self.view.seen(task)).collect()
+    }
+
+    fn finish(mut self) -> Result<Neighborhood, ReadError> {
+        let (mut members, mut edges) = (Vec::new(), Vec::new());
+        for to in std::mem::take(&mut self.order) {
+            let sources = self.neighbors(to, Direction::Upstream)?.into_iter();
+            let drawn = sources.filter(|(from, _)| self.shown.contains(from));
+            edges.extend(drawn.map(|(from, through_hidden)| self.view.seen(AssetEdge { from, to, through_hidden })));
+            members.push(Member {
+                asset: self.view.seen(to),
+                upstream: self.beyond(to, Direction::Upstream)?,
+                downstream: self.beyond(to, Direction::Downstream)?,
+                readers: self.readers(to),
+            });
+        }
+        Ok(Neighborhood { members, edges, truncated: self.truncated })
+    }
+}

@@ -1,0 +1,279 @@
+//! The graph rolled up into groups, as a viewer sees it. Hidden assets are in no group and no count.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+use lineage_model::{AssetId, AssetKind, Direction, Field, TaskId, TaskKind, fold, into_set, quote_part};
+use rustc_hash::FxHashMap;
+
+use super::AssetFilter;
+use super::health::HealthCounts;
+use crate::analysis::impact::precedence;
+use crate::graph::{Graph, Interrupt, Records, bridged_neighbors};
+use crate::read::view::{AssetTerrain, Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Grouping {
+    Workflow,
+    Dashboard,
+    Domain,
+    Schema,
+    Catalog,
+}
+
+/// What gathers a group. Names are in lower case where their case does not count.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Head {
+    Workflow(TaskId),
+    Dashboard(AssetId),
+    Named(Grouping, String),
+}
+
+struct Members {
+    head: Head,
+    name: String,
+    /// Unique in an overview, and the same at any moment.
+    key: String,
+    assets: Vec<AssetId>,
+}
+
+#[derive(Clone)]
+pub struct Group(Arc<Members>);
+
+#[derive(Clone)]
+pub struct GroupEdge {
+    from: Group,
+    to: Group,
+    count: usize,
+    through_hidden: bool,
+}
+
+/// Made when first needed, and once for all the fields that ask about it.
+#[derive(Clone)]
+pub struct Overview {
+    by: Grouping,
+    filter: Arc<AssetFilter>,
+    groups: Arc<OnceLock<Vec<Group>>>,
+}
+
+impl Hash for Overview {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.by, &self.filter).hash(state);
+    }
+}
+
+impl Owner for Overview {
+    fn in_earlier(&self, _: &Graph) -> Option<Self> {
+        Some(Self { groups: Arc::default(), ..self.clone() })
+    }
+}
+
+impl Hash for Group {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.0.key, &self.0.assets).hash(state);
+    }
+}
+
+impl Owner for Group {
+    fn in_earlier(&self, _: &Graph) -> Option<Self> {
+        None
+    }
+}
+
+impl Keyed for Group {
+    fn key<'a>(&'a self, _: &'a Graph) -> Key<'a> {
+        Key::of([&self.0.name, &self.0.key])
+    }
+}
+
+impl Keyed for GroupEdge {
+    fn key<'a>(&'a self, _: &'a Graph) -> Key<'a> {
+        Key::of([&self.from.0.name, &self.to.0.name, &self.from.0.key, &self.to.0.key])
+    }
+}
+
+impl View {
+    pub fn overview(&self, by: Grouping, filter: AssetFilter) -> Seen<Overview> {
+        self.seen(Overview { by, filter: Arc::new(filter), groups: Arc::default() })
+    }
+
+    /// The groups that an asset is in, each with its name. One that has no group of the kind goes by its schema.
+    fn heads(&self, gate: &Gate<'_>, asset: AssetId, by: Grouping) -> Vec<(Head, String)> {
+        let graph = self.graph();
+        let is_dashboard = |id: &AssetId| graph.standing(*id).kind == AssetKind::Dashboard && gate.shows(*id);
+        let dashboard = |id: AssetId| (Head::Dashboard(id), graph.asset(id).title());
+        let heads: Vec<_> = match by {
+            Grouping::Workflow => into_set(gate.producers(asset).filter_map(|task| workflow_of(gate, task)))
+                .into_iter()
+                .map(|task| (Head::Workflow(task), graph.task(task).name.name.to_string()))
+                .collect(),
+            Grouping::Dashboard if is_dashboard(&asset) => vec![dashboard(asset)],
+            Grouping::Dashboard if graph.standing(asset).kind == AssetKind::Chart => graph
+                .next_assets(asset, Direction::Downstream)
+                .iter()
+                .copied()
+                .filter(is_dashboard)
+                .map(dashboard)
+                .collect(),
+            Grouping::Domain => {
+                let domain = graph.asset(asset).facts.text(Field::Domain);
+                domain.map(|domain| (Head::Named(by, fold(domain).into()), domain.to_string())).into_iter().collect()
+            }
+            _ => Vec::new(),
+        };
+        if !heads.is_empty() {
+            return heads;
+        }
+        let place = graph.schema_key(graph.schema_of(asset));
+        let (by, name) = match by {
+            Grouping::Catalog => (by, quote_part(&place.catalog)),
+            _ => (Grouping::Schema, format!("{}.{}", quote_part(&place.catalog), quote_part(&place.schema))),
+        };
+        let spelling = if graph.naming().keeps_case(&place.catalog) { name.clone() } else { fold(&name).into() };
+        vec![(Head::Named(by, spelling), name)]
+    }
+
+    fn key_of(&self, head: &Head) -> String {
+        match head {
+            Head::Workflow(task) => self.seen(*task).key(),
+            Head::Dashboard(asset) => self.seen(*asset).key(),
+            Head::Named(by, name) => format!("{}:{name}", lineage_model::in_words(by)),
+        }
+    }
+}
+
+/// The outermost visible task above this one; or itself, if it is a workflow that has none.
+fn workflow_of(gate: &Gate<'_>, task: TaskId) -> Option<TaskId> {
+    let (graph, mut chain) = (gate.view.graph(), vec![task]);
+    while let Some(parent) = graph.task(chain[chain.len() - 1]).parent()
+        && !chain.contains(&parent)
+        && gate.shows_task(parent)
+    {
+        chain.push(parent);
+    }
+    chain.last().copied().filter(|top| *top != task || graph.task(task).kind() == TaskKind::Workflow)
+}
+
+impl Seen<Overview> {
+    fn all_groups(&self, interrupt: &Interrupt) -> Result<&[Group], ReadError> {
+        if let Some(groups) = self.item.groups.get() {
+            return Ok(groups);
+        }
+        let (view, gate) = (&self.view, Gate::new(&self.view));
+        let mut groups = FxHashMap::<Head, (String, Vec<AssetId>)>::default();
+        let assets = view.all_assets(interrupt)?.into_iter().filter(|id| self.item.filter.passes(self.graph(), *id));
+        for (turn, asset) in assets.enumerate() {
+            interrupt.check_at(turn)?;
+            for (head, name) in view.heads(&gate, asset, self.item.by) {
+                groups.entry(head).or_insert((name, Vec::new())).1.push(asset);
+            }
+        }
+        let group = |(head, (name, assets))| Group(Arc::new(Members { key: view.key_of(&head), head, name, assets }));
+        Ok(self.item.groups.get_or_init(|| groups.into_iter().map(group).collect()))
+    }
+
+    /// The largest first.
+    pub fn groups(&self, paging: Paging<'_>) -> Result<Page<Group>, ReadError> {
+        self.page(("groups", ()), paging, |overview| {
+            let groups = overview.all_groups(paging.interrupt)?.iter();
+            Ok(Listing::ranked(groups.map(|group| (u64::MAX - group.0.assets.len() as u64, group.clone()))))
+        })
+    }
+
+    /// The busiest first. An edge whose two ends share a group lies within it.
+    pub fn group_edges(&self, paging: Paging<'_>) -> Result<Page<GroupEdge>, ReadError> {
+        self.page(("group edges", ()), paging, |overview| {
+            let (groups, interrupt) = (overview.all_groups(paging.interrupt)?, paging.interrupt);
+            interrupt.check_size(overview.graph().asset_count())?;
+            let mut places = vec![Vec::new(); overview.graph().asset_count()];
+            for (place, group) in groups.iter().enumerate() {
+                group.0.assets.iter().for_each(|asset| places[asset.0 as usize].push(place));
+            }
+            let terrain = AssetTerrain::new(&overview.view, Direction::Upstream, None);
+            let mut edges = BTreeMap::<(usize, usize), (usize, bool)>::new();
+            for (asset, targets) in (0..).zip(&places).filter(|(_, targets)| !targets.is_empty()) {
+                interrupt.check_at(asset as usize)?;
+                for (input, through_hidden) in bridged_neighbors(&terrain, AssetId(asset), interrupt)? {
+                    let sources = &places[input.0 as usize];
+                    let apart = sources.iter().filter(|_| !sources.iter().any(|source| targets.contains(source)));
+                    for pair in apart.flat_map(|from| targets.iter().map(move |to| (*from, *to))) {
+                        let edge = edges.entry(pair).or_insert((0, true));
+                        *edge = (edge.0 + 1, edge.1 && through_hidden);
+                    }
+                }
+            }
+            Ok(Listing::ranked(edges.into_iter().map(|((from, to), (count, through_hidden))| {
+                (
+                    u64::MAX - count as u64,
+                    GroupEdge { from: groups[from].clone(), to: groups[to].clone(), count, through_hidden },
+                )
+            })))
+        })
+    }
+}
+
+impl Seen<Group> {
+    pub fn key(&self) -> &str {
+        &self.item.0.key
+    }
+
+    pub fn name(&self) -> &str {
+        &self.item.0.name
+    }
+
+    pub fn kind(&self) -> Grouping {
+        match self.item.0.head {
+            Head::Workflow(_) => Grouping::Workflow,
+            Head::Dashboard(_) => Grouping::Dashboard,
+            Head::Named(by, _) => by,
+        }
+    }
+
+    pub fn workflow(&self) -> Option<Seen<TaskId>> {
+        if let Head::Workflow(task) = self.item.0.head { Some(self.view.seen(task)) } else { None }
+    }
+
+    pub fn dashboard(&self) -> Option<Seen<AssetId>> {
+        if let Head::Dashboard(asset) = self.item.0.head { Some(self.view.seen(asset)) } else { None }
+    }
+
+    pub fn asset_count(&self) -> usize {
+        self.item.0.assets.len()
+    }
+
+    /// Most important first.
+    pub fn members(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
+        self.page(("members", ()), paging, |group| {
+            paging.interrupt.check_size(group.asset_count())?;
+            Ok(Listing::ranked(group.item.0.assets.iter().map(|id| (precedence(group.graph(), *id).into(), *id))))
+        })
+    }
+
+    pub fn healths(&self, interrupt: &Interrupt) -> Result<HealthCounts, ReadError> {
+        interrupt.check_size(self.asset_count())?;
+        let (mut counts, mut conditions) = (HealthCounts::default(), self.view.conditions(interrupt)?);
+        for asset in &self.item.0.assets {
+            counts.add(conditions.value(self.graph(), *asset, interrupt)?.health);
+        }
+        Ok(counts)
+    }
+}
+
+impl Seen<GroupEdge> {
+    pub fn from(&self) -> Seen<Group> {
+        self.view.seen(self.item.from.clone())
+    }
+
+    pub fn to(&self) -> Seen<Group> {
+        self.view.seen(self.item.to.clone())
+    }
+
+    pub fn count(&self) -> usize {
+        self.item.count
+    }
+
+    pub fn through_hidden(&self) -> bool {
+        self.item.through_hidden
+    }
+}

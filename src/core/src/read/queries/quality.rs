@@ -1,0 +1,85 @@
+//! Quality checks, and the assets that most need one, as a viewer sees them.
+
+use lineage_model::{AssetId, AssetKind, Direction, QualityCheck, Tier};
+use rustc_hash::FxHashMap;
+
+use super::AssetFilter;
+use crate::analysis::impact::is_product;
+use crate::graph::{Graph, walk};
+use crate::read::view::{AssetTerrain, Key, Keyed, Listing, Page, Paging, ReadError, Seen, View};
+
+/// An asset without checks, and how many visible core reports it feeds.
+#[derive(Clone)]
+pub struct Unchecked {
+    asset: AssetId,
+    reports: usize,
+}
+
+impl Keyed for Unchecked {
+    fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
+        self.asset.key(graph)
+    }
+}
+
+fn is_core_report(graph: &Graph, asset: AssetId) -> bool {
+    let standing = graph.standing(asset);
+    standing.tier == Tier::Core && is_product(standing.kind)
+}
+
+/// Whether it has rows of its own that a check could test, and no check that the viewer may see.
+fn lacks_checks(view: &View, asset: AssetId) -> bool {
+    let graph = view.graph();
+    (!graph.pulse(asset).passes_through || graph.standing(asset).kind == AssetKind::View)
+        && view.seen(asset).quality_checks().next().is_none()
+}
+
+impl View {
+    /// Those that feed the most core reports first.
+    pub fn unchecked_assets(&self, filter: &AssetFilter, paging: Paging<'_>) -> Result<Page<Unchecked>, ReadError> {
+        self.page(("unchecked assets", filter), paging, |view| {
+            let (graph, terrain) = (view.graph(), AssetTerrain::new(view, Direction::Upstream, None));
+            let (mut fed, mut steps) = (FxHashMap::<_, usize>::default(), 0);
+            for report in view.all_assets(paging.interrupt)?.into_iter().filter(|id| is_core_report(graph, *id)) {
+                paging.interrupt.check_size(steps)?;
+                for (_, asset) in walk(&terrain, &[report], paging.interrupt, |_| true)?.nodes().skip(1) {
+                    steps += 1;
+                    *fed.entry(asset).or_default() += 1;
+                }
+            }
+            let unchecked =
+                fed.into_iter().filter(|(asset, _)| lacks_checks(view, *asset) && filter.passes(graph, *asset));
+            Ok(Listing::ranked(
+                unchecked.map(|(asset, reports)| (u64::MAX - reports as u64, Unchecked { asset, reports })),
+            ))
+        })
+    }
+}
+
+impl Seen<Unchecked> {
+    pub fn asset(&self) -> Seen<AssetId> {
+        self.view.seen(self.item.asset)
+    }
+
+    pub fn report_count(&self) -> usize {
+        self.item.reports
+    }
+
+    /// By name.
+    pub fn core_reports(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
+        self.asset().page(("core reports", ()), paging, |asset| {
+            let terrain = AssetTerrain::new(&asset.view, Direction::Downstream, None);
+            let downstream = walk(&terrain, &[asset.item], paging.interrupt, |_| true)?;
+            Ok(Listing::by_key(
+                downstream.nodes().skip(1).map(|(_, id)| id).filter(|id| is_core_report(asset.graph(), *id)),
+            ))
+        })
+    }
+}
+
+impl Seen<AssetId> {
+    /// The newest result of each, by name.
+    pub fn quality_checks(&self) -> impl Iterator<Item = &QualityCheck> {
+        let checks = self.record().rare().checks.iter();
+        checks.filter(|check| self.view.may_read_check(self.item, &check.name, check.column.as_deref()))
+    }
+}

@@ -1,0 +1,44 @@
+//! The reads that query logs tell of, as a viewer sees them.
+
+use std::collections::BTreeMap;
+
+use lineage_model::{Asset, AssetId, ColumnId, EVERY_COLUMN, Reads, Sym, Timestamp, fold};
+
+use crate::graph::Records;
+use crate::read::view::{Seen, View};
+
+/// The reads of one asset or column.
+#[derive(Clone, Debug, Default)]
+pub struct Readers {
+    pub total: Reads,
+    /// The busiest first. None stands for reads whose user is not known.
+    pub by_user: Vec<(Option<Sym>, Reads)>,
+}
+
+/// A span counts whole if it ends from `since` to the view's moment. For an asset a span is usually one day.
+fn readers(view: &View, asset: &Asset, columns: &[Option<&str>], since: Timestamp) -> Readers {
+    let counts = |reads: &Reads| reads.last >= since && view.activity_ends().is_none_or(|end| reads.last <= end);
+    let (mut total, mut by_user) = (Reads::default(), BTreeMap::<_, Reads>::new());
+    let spans = asset.rare().usage.iter().flat_map(|usage| columns.iter().flat_map(|column| usage.spans(*column)));
+    for (user, reads) in spans.filter(|(_, reads)| counts(reads)) {
+        total.add(reads);
+        by_user.entry(user.cloned()).or_default().add(reads);
+    }
+    let mut by_user: Vec<_> = by_user.into_iter().collect();
+    by_user.sort_by_key(|(_, reads)| std::cmp::Reverse(reads.count));
+    Readers { total, by_user }
+}
+
+impl Seen<AssetId> {
+    pub fn readers(&self, since: Timestamp) -> Readers {
+        readers(&self.view, self.record(), &[None], since)
+    }
+}
+
+impl Seen<ColumnId> {
+    /// Those who name it, and those who select `*`.
+    pub fn readers(&self, since: Timestamp) -> Readers {
+        let asset = self.graph().asset(self.graph().place(self.item).0);
+        readers(&self.view, asset, &[Some(&fold(self.name())), Some(EVERY_COLUMN)], since)
+    }
+}

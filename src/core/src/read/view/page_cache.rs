@@ -1,0 +1,111 @@
+//! The few snapshots and long lists that are kept for clients who are paging through them.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::graph::Graph;
+
+const KEPT_FOR: Duration = Duration::from_secs(600);
+const MOST_SNAPSHOTS: usize = 16;
+/// Each holds all that has changed since, which may be much.
+const MOST_PAST_SNAPSHOTS: usize = 4;
+const MOST_LISTS: usize = 32;
+const MOST_ITEMS: usize = 8_000_000;
+/// A shorter list is quicker to make again than to keep.
+const SHORTEST_LIST: usize = 1_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::read) struct ListKey {
+    pub revision: u64,
+    pub visibility: u64,
+    pub list: u64,
+}
+
+struct Kept<K, V> {
+    key: K,
+    value: V,
+    size: usize,
+    used_at: Instant,
+    /// Most first pages are never followed by a second, and must not push out the lists that are.
+    resumed: bool,
+}
+
+struct Shelf<K, V>(Mutex<Vec<Kept<K, V>>>);
+
+impl<K, V> Default for Shelf<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: PartialEq, V: Clone> Shelf<K, V> {
+    fn get(&self, key: K) -> Option<V> {
+        let mut shelf = self.0.lock();
+        let kept = shelf.iter_mut().find(|kept| kept.key == key)?;
+        (kept.used_at, kept.resumed) = (Instant::now(), true);
+        Some(kept.value.clone())
+    }
+
+    fn put(&self, key: K, value: &V, size: usize, most: usize) {
+        // Freed after the lock is released, since that can take a while.
+        let mut dropped = Vec::new();
+        let mut shelf = self.0.lock();
+        if shelf.iter().any(|kept| kept.key == key) {
+            return;
+        }
+        while !shelf.is_empty()
+            && (shelf.len() >= most || shelf.iter().map(|kept| kept.size).sum::<usize>() + size > MOST_ITEMS)
+        {
+            let spare_resumed = shelf.iter().filter(|kept| kept.resumed).count() <= most / 2;
+            let victim =
+                (0..shelf.len()).min_by_key(|place| (spare_resumed && shelf[*place].resumed, shelf[*place].used_at));
+            dropped.extend(victim.map(|place| shelf.swap_remove(place)));
+        }
+        shelf.push(Kept { key, value: value.clone(), size, used_at: Instant::now(), resumed: false });
+    }
+
+    fn expire(&self) {
+        let _dropped: Vec<_> = self.0.lock().extract_if(.., |kept| kept.used_at.elapsed() > KEPT_FOR).collect();
+    }
+}
+
+#[derive(Default)]
+pub(in crate::read) struct Pages {
+    snapshots: Shelf<u64, Arc<Graph>>,
+    past: Shelf<u64, Arc<Graph>>,
+    lists: Shelf<ListKey, Arc<dyn Any + Send + Sync>>,
+}
+
+impl Pages {
+    pub fn snapshot(&self, revision: u64) -> Option<Arc<Graph>> {
+        self.snapshots.get(revision)
+    }
+
+    pub fn past(&self, revision: u64) -> Option<Arc<Graph>> {
+        self.past.get(revision)
+    }
+
+    pub fn keep_past(&self, graph: &Arc<Graph>) {
+        self.past.put(graph.revision, graph, 0, MOST_PAST_SNAPSHOTS);
+    }
+
+    pub fn list<L: Any + Send + Sync>(&self, key: ListKey) -> Option<Arc<L>> {
+        self.lists.get(key)?.downcast().ok()
+    }
+
+    pub fn keep(&self, graph: &Arc<Graph>, key: ListKey, len: usize, list: Arc<dyn Any + Send + Sync>) {
+        self.snapshots.put(graph.revision, graph, 0, MOST_SNAPSHOTS);
+        if len >= SHORTEST_LIST {
+            self.lists.put(key, &list, len, MOST_LISTS);
+        }
+    }
+
+    pub fn expire(&self) {
+        self.snapshots.expire();
+        self.past.expire();
+        self.lists.expire();
+    }
+}

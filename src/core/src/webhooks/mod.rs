@@ -1,0 +1,118 @@
+//! Webhooks: the feed of changes, posted to other systems.
+//!
+//! Each webhook has one courier, on the server that leads, which sends one message at a time and stores its cursor only after the receiver has
+//! taken the message: so delivery is in order and at least once. A courier reads through the `View` of the webhook's
+//! viewer, and never holds the writer up. Secrets, and the URL beyond its host, are never shown again or logged.
+
+mod address;
+mod courier;
+mod message;
+mod post;
+mod secret;
+mod webhook;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lineage_model::duration::seconds;
+use serde::Deserialize;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use self::address::AddressRule;
+use self::courier::Courier;
+use self::post::Poster;
+pub use self::webhook::{Filter, Rejection, Shape, Webhook, WebhookEdit};
+use crate::engine::Engine;
+use crate::store::StoreError;
+
+/// `[webhooks]` in the configuration.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WebhookSettings {
+    /// The private addresses and networks that webhooks may reach.
+    allow_private: AddressRule,
+    #[serde(deserialize_with = "seconds")]
+    timeout: Duration,
+    /// The wait after a failure. It doubles with each further one, up to `longest_retry`.
+    #[serde(deserialize_with = "seconds")]
+    first_retry: Duration,
+    #[serde(deserialize_with = "seconds")]
+    longest_retry: Duration,
+}
+
+impl Default for WebhookSettings {
+    fn default() -> Self {
+        Self {
+            allow_private: AddressRule::default(),
+            timeout: Duration::from_secs(15),
+            first_retry: Duration::from_secs(5),
+            longest_retry: Duration::from_secs(3_600),
+        }
+    }
+}
+
+/// All the webhooks. They live in the store, which other servers may share, so its methods wait for that.
+pub struct Webhooks {
+    engine: Arc<Engine>,
+    settings: WebhookSettings,
+    poster: Poster,
+}
+
+impl Webhooks {
+    pub fn new(engine: Arc<Engine>, settings: WebhookSettings) -> Arc<Self> {
+        Arc::new(Self { poster: Poster::new(&settings), engine, settings })
+    }
+
+    pub fn settings(&self) -> &WebhookSettings {
+        &self.settings
+    }
+
+    /// By name.
+    pub fn list(&self) -> Result<Vec<Webhook>, StoreError> {
+        self.engine.stored_webhooks()
+    }
+
+    /// Returns the webhook, and its secret if one was made just now.
+    pub fn upsert(&self, edit: WebhookEdit) -> Result<(Webhook, Option<String>), Rejection> {
+        let (name, mut new_secret) = (edit.name.clone(), None);
+        let stored = self.engine.edit_webhook(&name, |before| {
+            let webhook;
+            (webhook, new_secret) = edit.apply(before, &self.engine, &self.settings.allow_private)?;
+            Ok::<_, Rejection>(Some(webhook))
+        })?;
+        Ok((stored.ok_or_else(|| Rejection::unknown(&name))?, new_secret))
+    }
+
+    pub fn delete(&self, name: &str) -> Result<(), Rejection> {
+        let remove = |before: Option<Webhook>| before.map(|_| None).ok_or_else(|| Rejection::unknown(name));
+        self.engine.edit_webhook(name, remove).map(drop)
+    }
+
+    /// Gives every webhook a courier while this server leads, for as long as the future is polled.
+    pub async fn deliver(self: Arc<Self>) {
+        const RETRY: Duration = Duration::from_secs(1);
+        let (mut duty, mut couriers) = (self.engine.webhook_duty(), JoinSet::new());
+        let mut served = HashMap::new();
+        loop {
+            self.engine.lead().await;
+            let webhooks = self.clone();
+            let Ok(Ok(stored)) = spawn_blocking(move || webhooks.list()).await else {
+                tokio::time::sleep(RETRY).await;
+                continue;
+            };
+            for webhook in stored {
+                served
+                    .entry(webhook.name)
+                    .or_insert_with_key(|name| couriers.spawn(Courier::run(self.clone(), name.clone())).id());
+            }
+            tokio::select! {
+                _ = duty.changed() => {}
+                Some(ended) = couriers.join_next_with_id() => {
+                    let ended = ended.map_or_else(|panic| panic.id(), |(id, ())| id);
+                    served.retain(|_, id| *id != ended);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Names, ids, assets, tasks, flows, reports and changes: plain data that every other crate shares.
+//!
+//! The records (`Asset`, `Task`, `Run`, `Holder`, `Revision`) are also what the store keeps, field by field in
+//! order. Changing one is a change of the stored format; see `docs/storage.md`.
+
+mod activity;
+mod asset;
+mod change;
+mod class;
+mod column;
+pub mod datasets;
+pub mod defaults;
+mod diagnostic;
+pub mod duration;
+mod encoding;
+mod facts;
+mod flow;
+mod ids;
+mod kinds;
+mod name;
+mod naming;
+mod pattern;
+mod report;
+mod run;
+mod secrets;
+mod task;
+mod text;
+mod time;
+mod usage;
+
+pub use activity::*;
+pub use asset::*;
+pub use change::*;
+pub use class::*;
+pub use column::*;
+pub use diagnostic::*;
+pub use encoding::*;
+pub use facts::*;
+pub use flow::*;
+pub use ids::*;
+pub use kinds::*;
+pub use name::*;
+pub use naming::*;
+pub use pattern::*;
+pub use report::*;
+pub use run::*;
+pub use secrets::*;
+pub use task::*;
+pub use text::*;
+pub use time::*;
+pub use usage::*;

@@ -1,0 +1,3 @@
+//! Outgoing connections, shared by the store, the connectors and the command line.
+
+pub mod postgres;

@@ -1,0 +1,107 @@
+//! `lineage.toml`. Nothing in it is required, and an unknown key is an error that names its line.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail};
+use lineage_api::Limits;
+use lineage_api::auth::AuthSettings;
+use lineage_core::engine::{EngineSettings, Retention};
+use lineage_core::plan::Rules;
+use lineage_core::policy::Grant;
+use lineage_core::webhooks::WebhookSettings;
+use lineage_model::{
+    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, decode_text, into_set,
+    normal_namespace, redact,
+};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub ignore: Vec<Pattern>,
+    pub accumulate: Vec<String>,
+    /// The origins whose pages may call the API from a browser.
+    pub cors_origins: Vec<String>,
+    pub auth: AuthSettings,
+    #[serde(rename = "grant")]
+    pub grants: Vec<Grant>,
+    #[serde(rename = "catalog")]
+    pub catalogs: Vec<CatalogSetting>,
+    #[serde(rename = "rename")]
+    pub renames: Vec<Rename>,
+    #[serde(rename = "class")]
+    pub classes: Vec<ClassSetting>,
+    #[serde(rename = "forbid")]
+    pub forbids: Vec<Forbid>,
+    pub keep: Retention,
+    pub limits: Limits,
+    pub webhooks: WebhookSettings,
+    /// As it was written, to tell what has changed.
+    #[serde(skip)]
+    written: toml::Table,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read the configuration {}", path.display()))?;
+        Self::of_file(path, &bytes)
+    }
+
+    pub fn of_file(path: &Path, bytes: &[u8]) -> anyhow::Result<Self> {
+        let mut config =
+            Self::parse(&decode_text(bytes)).with_context(|| format!("{} is not valid", path.display()))?;
+        for file in config.auth.jwks_file.iter_mut().chain(&mut config.auth.secret_file) {
+            *file = path.parent().unwrap_or(Path::new("")).join(&*file);
+        }
+        Ok(config)
+    }
+
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        // The error quotes its line.
+        let explain = |error: toml::de::Error| anyhow!("{}", redact(&error.to_string()));
+        let mut config =
+            Self { written: toml::from_str(text).map_err(explain)?, ..toml::from_str(text).map_err(explain)? };
+        for catalog in &mut config.catalogs {
+            check_part(&catalog.name).map_err(|why| anyhow!("the name of a [[catalog]] is not valid: {why}"))?;
+            catalog.namespaces.iter_mut().for_each(|namespace| *namespace = normal_namespace(namespace));
+        }
+        if let Some(place) = config.grants.iter().position(|grant| grant.groups.is_empty() && grant.subjects.is_empty())
+        {
+            bail!("[[grant]] number {} is for nobody: give it `groups` or `subjects`", place + 1);
+        }
+        config.policy().check().map_err(anyhow::Error::msg)?;
+        config.auth.check()?;
+        if config.limits.idle.is_zero() || config.limits.connections == 0 {
+            bail!("[limits] `idle` and `connections` must be more than zero");
+        }
+        Ok(config)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty()
+    }
+
+    /// The settings that differ from a running server's, and that it cannot take up.
+    pub fn needs_restart_for(&self, running: &Self) -> Vec<String> {
+        let differs = |key: &&String| self.written.get(*key) != running.written.get(*key);
+        let changed = self.written.keys().chain(running.written.keys()).filter(differs);
+        into_set(changed.filter(|key| !["auth", "grant"].contains(&key.as_str())).cloned())
+    }
+
+    pub fn engine_settings(&self) -> EngineSettings {
+        let naming =
+            Naming { ignore: self.ignore.clone(), renames: self.renames.clone(), catalogs: self.catalogs.clone() };
+        EngineSettings {
+            naming: Arc::new(naming),
+            policy: Arc::new(self.policy()),
+            rules: Rules { accumulate: self.accumulate.clone(), keep_flows: self.keep.flows },
+            grants: self.grants.clone(),
+            queue: self.limits.queue,
+        }
+    }
+
+    fn policy(&self) -> Policy {
+        Policy { classes: self.classes.clone(), forbids: self.forbids.clone() }
+    }
+}

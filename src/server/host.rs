@@ -1,0 +1,100 @@
+//! An engine behind a port: for `serve`, and for a command that opens the data folder itself.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use lineage_api::auth::{AuthSettings, Authenticator};
+use lineage_api::{ApiSettings, Front, Limits, Service, WebBundle};
+use lineage_core::engine::Engine;
+use lineage_core::store::{Access, Store};
+use lineage_core::webhooks::Webhooks;
+use tokio::runtime::Runtime;
+
+use super::{Config, Locations};
+
+/// How long requests under way have to finish, once the server is told to stop.
+const DRAIN_TIME: Duration = Duration::from_secs(20);
+/// Resolving a GraphQL document as deep as the limit allows needs more than the usual 2 MiB.
+const STACK_BYTES: usize = 16 << 20;
+
+const WEB: WebBundle = include!(concat!(env!("OUT_DIR"), "/web_bundle.rs"));
+
+/// A port that answers probes while the graph loads.
+pub struct Listener {
+    pub address: SocketAddr,
+    pub runtime: Runtime,
+    front: Arc<Front>,
+}
+
+pub fn listen(address: &str, limits: &Limits) -> anyhow::Result<Listener> {
+    let listener = std::net::TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let (address, front) = (listener.local_addr()?, runtime.block_on(async { Front::open(listener, limits) })?);
+    Ok(Listener { address, runtime, front })
+}
+
+/// Dropping it lets requests and writes finish, then stops.
+pub struct Host {
+    pub url: String,
+    pub engine: Arc<Engine>,
+    pub webhooks: Arc<Webhooks>,
+    pub service: Arc<Service>,
+    running: Option<(Runtime, Arc<Front>)>,
+}
+
+impl Host {
+    pub fn start(
+        Listener { address, runtime, front }: Listener,
+        store: Box<dyn Store>,
+        config: Config,
+        authenticator: Option<Authenticator>,
+    ) -> anyhow::Result<Self> {
+        let engine = Engine::open(store.into(), config.engine_settings())?;
+        // A crash may have come between a write and the analysis that it called for.
+        runtime.block_on(engine.refresh());
+        let webhooks = Webhooks::new(engine.clone(), config.webhooks.clone());
+        let settings = ApiSettings { limits: config.limits, cors_origins: config.cors_origins, web: WEB };
+        let service = Service::new(engine.clone(), webhooks.clone(), settings, authenticator);
+        front.serve(service.clone());
+        Ok(Self { url: url_of(address), engine, webhooks, service, running: Some((runtime, front)) })
+    }
+
+    /// On a free loopback port, for one command. The folder's own key is all that it needs, unless it brings a token.
+    pub fn for_command(locations: &Locations, brings_token: bool) -> anyhow::Result<Self> {
+        let config = locations.read_config()?;
+        let store = locations.open_store(Access::Shared)?;
+        let auth = if brings_token { config.auth.clone() } else { AuthSettings::default() };
+        let authenticator = Authenticator::new(&locations.folder.signing_keys()?, &auth)?;
+        Self::start(listen("127.0.0.1:0", &config.limits)?, store, config, Some(authenticator))
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.running.as_ref().expect("it runs until it is dropped").0
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let Some((runtime, front)) = self.running.take() else { return };
+        runtime.block_on(async {
+            let drained = async { tokio::join!(self.service.stop(), front.close()) };
+            if tokio::time::timeout(DRAIN_TIME, drained).await.is_err() {
+                tracing::warn!("some requests had not finished after {DRAIN_TIME:?}");
+            }
+        });
+        self.engine.close();
+        runtime.shutdown_background();
+    }
+}
+
+/// A server that listens everywhere is reached on loopback.
+fn url_of(mut address: SocketAddr) -> String {
+    match address.ip() {
+        ip if !ip.is_unspecified() => {}
+        std::net::IpAddr::V4(_) => address.set_ip(std::net::Ipv4Addr::LOCALHOST.into()),
+        std::net::IpAddr::V6(_) => address.set_ip(std::net::Ipv6Addr::LOCALHOST.into()),
+    }
+    format!("http://{address}")
+}

@@ -1,0 +1,137 @@
+//! Assembles a server: the configuration, the store, the engine, the API and the background work.
+//!
+//! Only this module sees the whole `Config`; each component is given its own settings. It prints nothing, and knows
+//! nothing of flags.
+
+mod config;
+mod folder;
+mod host;
+mod reload;
+mod signals;
+mod store;
+
+use std::fs::File;
+use std::time::Duration;
+
+use anyhow::bail;
+use lineage_api::Phase;
+use lineage_api::auth::Authenticator;
+use lineage_core::engine::Retention;
+use lineage_core::store::{Access, Store};
+use tempfile::TempDir;
+
+pub use self::config::Config;
+pub use self::folder::DataFolder;
+pub use self::host::Host;
+use self::host::listen;
+use self::reload::Reloader;
+use self::signals::{StopSignals, hangups};
+pub use self::store::Locations;
+
+pub struct ServerOptions {
+    pub locations: Locations,
+    pub listen: String,
+    /// Everyone is the administrator.
+    pub no_auth: bool,
+    /// Keeps the graph in a temporary folder, which goes with the server.
+    pub temporary_store: bool,
+    /// In place of the configuration file.
+    pub built_in_config: Option<Config>,
+}
+
+/// It answers requests from `start` on, and says that it is ready from `announce` on.
+pub struct Server {
+    /// Dropped first, so that the store is closed before its folder goes.
+    host: Host,
+    folder: DataFolder,
+    signing_key: Vec<u8>,
+    is_first_start: bool,
+    retention: Retention,
+    stop_signals: StopSignals,
+    announcement: Option<File>,
+    _temporary: Option<TempDir>,
+}
+
+impl Server {
+    pub fn start(options: ServerOptions) -> anyhow::Result<Self> {
+        let locations = &options.locations;
+        let config_path = options.built_in_config.is_none().then(|| locations.config_path().to_owned());
+        let config = options.built_in_config.map_or_else(|| locations.read_config(), Ok)?;
+        let listener = listen(&options.listen, &config.limits)?;
+        let hangups = listener.runtime.block_on(async { hangups() })?;
+        if options.no_auth && !listener.address.ip().is_loopback() {
+            bail!("--no-auth works on loopback only, and {} is not on it", options.listen);
+        }
+        tracing::info!(address = %listener.address, "starting");
+
+        let folder = locations.folder.clone();
+        let had_store = folder.has_store();
+        let temporary = options.temporary_store.then(tempfile::tempdir).transpose()?;
+        let store: Box<dyn Store> = match &temporary {
+            Some(temporary) => Box::new(DataFolder::new(temporary.path()).open_store()?),
+            None => locations.open_store(Access::Shared)?,
+        };
+        let mut keys = folder.signing_keys()?;
+        let authenticator = (!options.no_auth).then(|| Authenticator::new(&keys, &config.auth)).transpose()?;
+        let is_shared = locations.store_url.is_some();
+        // A token must work on whichever replica it reaches.
+        let shared_key = if is_shared { locations.shared_key()? } else { None };
+
+        let retention = config.keep.clone();
+        let host = Host::start(listener, store, config.clone(), authenticator.clone())?;
+        let stop_signals = host.runtime().block_on(async { StopSignals::listen() })?;
+        let engine = host.engine.clone();
+        Reloader { path: config_path, folder: folder.clone(), started_with: config, engine, authenticator }
+            .start(hangups)?;
+        Ok(Self {
+            signing_key: shared_key.unwrap_or_else(|| keys.swap_remove(0)),
+            is_first_start: if is_shared { host.engine.revision() == 0 } else { !had_store },
+            host,
+            folder,
+            retention,
+            stop_signals,
+            announcement: None,
+            _temporary: temporary,
+        })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.host.url
+    }
+
+    pub fn signing_key(&self) -> &[u8] {
+        &self.signing_key
+    }
+
+    pub fn is_first_start(&self) -> bool {
+        self.is_first_start
+    }
+
+    /// Lets commands find it, and `/readyz` say yes.
+    pub fn announce(&mut self) -> anyhow::Result<()> {
+        // A demo beside a real server leaves the folder's commands to that one.
+        if self.folder.server_url().is_none() {
+            self.announcement = Some(self.folder.announce(self.url())?);
+        }
+        self.host.service.set_phase(Phase::Serving);
+        tracing::info!(url = self.url(), revision = self.host.engine.revision(), "listening");
+        Ok(())
+    }
+
+    /// Does the background work until a signal comes, serves for `stop_delay` more, and stops.
+    pub fn run(mut self, stop_delay: Duration) {
+        let host = &self.host;
+        host.runtime().spawn(host.engine.clone().maintain());
+        host.runtime().spawn(host.webhooks.clone().deliver());
+        host.runtime().spawn(host.engine.clone().retain(self.retention.clone()));
+        host.runtime().block_on(async {
+            self.stop_signals.next().await;
+            host.service.set_phase(Phase::Stopping);
+            // A second signal cuts the delay short.
+            tokio::time::timeout(stop_delay, self.stop_signals.next()).await.ok();
+        });
+        tracing::info!("stopping once the requests under way have finished");
+        drop(self);
+        tracing::info!("stopped");
+    }
+}

@@ -1,0 +1,261 @@
+//! How each dialect is spelled: the one table of differences that the front stage reads.
+
+use lineage_model::Dialect;
+use sqlparser::dialect::{self as grammars, Dialect as Grammar};
+
+use crate::front::Lenient;
+
+/// The program that usually runs a dialect's scripts, and has commands of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Client {
+    /// `\copy`, `\set`; any dialect may have these.
+    Psql,
+    /// `.import`, `.mode`
+    Dot,
+    /// `!set`
+    Bang,
+    /// `:setvar`
+    Sqlcmd,
+    /// `REM`, `PROMPT`, `@script`, `/`
+    SqlPlus,
+    /// `source file`
+    Mysql,
+}
+
+/// How the procedural language is laid out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Procedural {
+    /// `DECLARE a int; b int; BEGIN … END`
+    Sections,
+    /// `BEGIN DECLARE a int; DECLARE b int; … END`
+    Statements,
+    /// T-SQL: no semicolons needed, no THEN, and a routine runs to the end of its batch.
+    Batches,
+}
+
+pub struct Syntax {
+    /// Tried first; the others are tried when it refuses a statement.
+    pub grammar: &'static (dyn Grammar + Sync),
+    pub client: Client,
+    pub procedural: Procedural,
+    /// `"text"` is a string, not a name.
+    pub double_quoted_strings: bool,
+    /// `'it\'s'`
+    pub backslash_escapes: bool,
+    /// `'''text'''`
+    pub triple_quotes: bool,
+    /// `$$text$$`
+    pub dollar_quotes: bool,
+    /// `[my name]`
+    pub bracketed_names: bool,
+    /// `[my name]`, unless it looks like an array or an index.
+    pub may_bracket_names: bool,
+    /// `t@link` is one name.
+    pub database_links: bool,
+    /// `my-project.sales.events_*`, and dots inside backticks.
+    pub path_names: bool,
+    /// `#t` is a name.
+    pub hash_names: bool,
+    /// What starts a comment to the end of the line, beside `--`.
+    pub line_comments: &'static [&'static str],
+    pub nested_comments: bool,
+    /// `@stage/path`, and `$1` for a column of its files.
+    pub stages: bool,
+    /// `SELECT total: a + b`
+    pub prefix_aliases: bool,
+    /// `FROM STREAM t` reads t.
+    pub streams: bool,
+    /// DECLARE outside a routine opens a block even before a cursor.
+    pub no_session_cursors: bool,
+    /// `$name` is filled in before the script runs.
+    pub dollar_placeholders: bool,
+    /// So is `&name`.
+    pub ampersand_placeholders: bool,
+    /// `payload :field` reads a field.
+    pub colon_paths: bool,
+    /// `x -> 'a'` is a lambda, not a JSON path.
+    pub only_lambda_arrows: bool,
+    /// Outside a routine, `SELECT … INTO t` makes a table.
+    pub select_into_table: bool,
+    /// `ALTER TABLE a.t RENAME TO u` gives `a.u`.
+    pub rename_keeps_schema: bool,
+}
+
+const STANDARD: Syntax = Syntax {
+    grammar: &Lenient,
+    client: Client::Psql,
+    procedural: Procedural::Statements,
+    double_quoted_strings: false,
+    backslash_escapes: false,
+    triple_quotes: false,
+    dollar_quotes: true,
+    bracketed_names: false,
+    may_bracket_names: false,
+    database_links: false,
+    path_names: false,
+    hash_names: false,
+    line_comments: &[],
+    nested_comments: false,
+    stages: false,
+    prefix_aliases: false,
+    streams: false,
+    no_session_cursors: false,
+    dollar_placeholders: false,
+    ampersand_placeholders: false,
+    colon_paths: false,
+    only_lambda_arrows: false,
+    select_into_table: false,
+    rename_keeps_schema: false,
+};
+
+const GENERIC: Syntax = Syntax {
+    hash_names: true,
+    may_bracket_names: true,
+    path_names: true,
+    dollar_placeholders: true,
+    colon_paths: true,
+    select_into_table: true,
+    ..STANDARD
+};
+
+const POSTGRES: Syntax = Syntax {
+    grammar: &grammars::PostgreSqlDialect {},
+    procedural: Procedural::Sections,
+    nested_comments: true,
+    select_into_table: true,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
+
+const REDSHIFT: Syntax = Syntax {
+    grammar: &grammars::RedshiftSqlDialect {},
+    backslash_escapes: true,
+    hash_names: true,
+    nested_comments: false,
+    ..POSTGRES
+};
+
+const MYSQL: Syntax = Syntax {
+    grammar: &grammars::MySqlDialect {},
+    client: Client::Mysql,
+    double_quoted_strings: true,
+    backslash_escapes: true,
+    dollar_quotes: false,
+    line_comments: &["#"],
+    ..STANDARD
+};
+
+const SQLITE: Syntax = Syntax {
+    grammar: &grammars::SQLiteDialect {},
+    client: Client::Dot,
+    bracketed_names: true,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
+
+const DUCKDB: Syntax = Syntax {
+    grammar: &grammars::DuckDbDialect,
+    prefix_aliases: true,
+    client: Client::Dot,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
+
+const SNOWFLAKE: Syntax = Syntax {
+    grammar: &grammars::SnowflakeDialect,
+    client: Client::Bang,
+    procedural: Procedural::Sections,
+    backslash_escapes: true,
+    line_comments: &["//"],
+    stages: true,
+    no_session_cursors: true,
+    ampersand_placeholders: true,
+    colon_paths: true,
+    only_lambda_arrows: true,
+    ..STANDARD
+};
+
+const BIGQUERY: Syntax = Syntax {
+    grammar: &grammars::BigQueryDialect,
+    double_quoted_strings: true,
+    backslash_escapes: true,
+    triple_quotes: true,
+    dollar_quotes: false,
+    path_names: true,
+    line_comments: &["#"],
+    rename_keeps_schema: true,
+    ..STANDARD
+};
+
+const HIVE: Syntax = Syntax {
+    client: Client::Bang,
+    double_quoted_strings: true,
+    backslash_escapes: true,
+    dollar_placeholders: true,
+    only_lambda_arrows: true,
+    ..STANDARD
+};
+
+const SPARK: Syntax = Syntax { grammar: &grammars::SparkSqlDialect, colon_paths: true, streams: true, ..HIVE };
+
+const DATABRICKS: Syntax = Syntax { grammar: &grammars::DatabricksDialect, ..SPARK };
+
+const TRINO: Syntax = Syntax { only_lambda_arrows: true, ..STANDARD };
+
+const MSSQL: Syntax = Syntax {
+    grammar: &grammars::MsSqlDialect {},
+    client: Client::Sqlcmd,
+    procedural: Procedural::Batches,
+    dollar_quotes: false,
+    bracketed_names: true,
+    hash_names: true,
+    nested_comments: true,
+    select_into_table: true,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
+
+const ORACLE: Syntax = Syntax {
+    grammar: &grammars::OracleDialect,
+    client: Client::SqlPlus,
+    database_links: true,
+    procedural: Procedural::Sections,
+    dollar_quotes: false,
+    ampersand_placeholders: true,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
+
+const CLICKHOUSE: Syntax = Syntax {
+    grammar: &grammars::ClickHouseDialect {},
+    backslash_escapes: true,
+    line_comments: &["#", "//"],
+    only_lambda_arrows: true,
+    ..STANDARD
+};
+
+impl Syntax {
+    pub fn of(dialect: Dialect) -> &'static Self {
+        match dialect {
+            Dialect::Generic => &GENERIC,
+            Dialect::Postgres => &POSTGRES,
+            Dialect::Mysql => &MYSQL,
+            Dialect::Sqlite => &SQLITE,
+            Dialect::Duckdb => &DUCKDB,
+            Dialect::Snowflake => &SNOWFLAKE,
+            Dialect::Bigquery => &BIGQUERY,
+            Dialect::Redshift => &REDSHIFT,
+            Dialect::Databricks => &DATABRICKS,
+            Dialect::Spark => &SPARK,
+            Dialect::Hive => &HIVE,
+            Dialect::Trino => &TRINO,
+            Dialect::Mssql => &MSSQL,
+            Dialect::Oracle => &ORACLE,
+            Dialect::Clickhouse => &CLICKHOUSE,
+        }
+    }
+
+    pub fn has_batches(&self) -> bool {
+        self.procedural == Procedural::Batches
+    }
+}

@@ -1,0 +1,63 @@
+//! SQL text and known columns in, lineage and diagnostics out.
+//!
+//! Nothing here does I/O or knows of the graph. Bad input gives a partial result with diagnostics, never a panic,
+//! and what cannot be resolved is a diagnostic, never a guess.
+//!
+//! `front` cuts the text into statements, `resolve` traces each one's values to table columns, and `script` keeps
+//! the tables between statements and joins their writes into flows. `dialect` holds every dialect's differences.
+
+mod analysis;
+pub mod batch;
+mod dialect;
+mod front;
+mod resolve;
+mod script;
+#[cfg(test)]
+mod tests;
+
+use lineage_model::{Dialect, Sym};
+
+pub use self::analysis::*;
+pub use self::front::{SessionEffects, Wording, session_effects, without_secrets, wordings};
+use self::script::{LooseEnds, Script};
+
+/// Rises with every change that can alter an analysis. Stored SQL is then analysed again.
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options<'a> {
+    pub dialect: Dialect,
+    /// Completes names that have no catalog, until a `USE` says otherwise.
+    pub catalog: Option<&'a str>,
+    pub schema: Option<&'a str>,
+}
+
+/// What is known of tables before the script runs.
+pub trait Schemas {
+    /// All its columns in order, or None if no complete list is known.
+    fn columns(&mut self, table: &Relation) -> Option<Vec<Sym>>;
+}
+
+/// Knows nothing of any table.
+pub struct NoSchemas;
+
+impl Schemas for NoSchemas {
+    fn columns(&mut self, _: &Relation) -> Option<Vec<Sym>> {
+        None
+    }
+}
+
+pub fn analyze(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) -> Analysis {
+    run(sql, options, schemas, LooseEnds::Hidden)
+}
+
+/// As `analyze`, for showing one script: a temporary table that it only fills, or only reads, appears as a table.
+pub fn analyze_alone(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) -> Analysis {
+    run(sql, options, schemas, LooseEnds::Shown)
+}
+
+fn run(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas, loose_ends: LooseEnds) -> Analysis {
+    let mut script = Script::new(options, schemas);
+    front::read(sql, options.dialect, &mut |unit| script.run(&unit));
+    script.finish(loose_ends)
+}

@@ -1,0 +1,353 @@
+//! UPDATE, DELETE and MERGE, and the rows that a change returns.
+
+use std::rc::Rc;
+
+use lineage_model::Transform;
+use sqlparser::ast::{
+    Assignment, AssignmentTarget, Delete, Expr, FromTable, Ident, Merge, MergeAction, MergeClause, MergeClauseKind,
+    MergeInsertKind, MergeUpdateKind, ObjectName, OutputClause, SelectItem, TableFactor, TableWithJoins, Update,
+    UpdateTableFromKind, Values,
+};
+
+use super::call::{arguments, expression};
+use super::join::side_by_side;
+use super::scope::{Binding, Lookup, Scope};
+use super::select::{into_table, own_name};
+use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
+use crate::script::TableId;
+
+/// A table that a statement changes, with the columns that it sets.
+#[derive(Clone)]
+pub struct Target {
+    pub table: TableId,
+    pub binding: Binding,
+    pub fields: Vec<Field>,
+}
+
+impl Target {
+    pub fn new(table: TableId, binding: Binding) -> Self {
+        Self { table, binding, fields: Vec::new() }
+    }
+}
+
+impl<'a> Tracer<'a, '_, '_> {
+    pub(super) fn update(&mut self, update: &'a Update) -> Option<Rc<Shape>> {
+        let first_row = self.rows.len();
+        self.within(Scope::default(), |this| {
+            let from = match &update.from {
+                Some(UpdateTableFromKind::BeforeSet(from) | UpdateTableFromKind::AfterSet(from)) => &from[..],
+                None => &[],
+            };
+            let candidates = this.changed_tables(&update.table, from);
+            let mut targets = this.targets(first_row, candidates);
+            this.assign(&update.assignments, &mut targets);
+            this.narrow(update.selection.as_ref(), update.order_by.iter().map(|key| &key.expr));
+            if targets.iter().any(|target| !target.fields.is_empty()) {
+                targets.retain(|target| !target.fields.is_empty());
+            } else {
+                targets.truncate(1);
+            }
+            this.apply(first_row, &targets, update.returning.as_deref(), update.output.as_ref())
+        })
+    }
+
+    pub(super) fn delete(&mut self, delete: &'a Delete) -> Option<Rc<Shape>> {
+        let first_row = self.rows.len();
+        self.within(Scope::default(), |this| {
+            let (FromTable::WithFromKeyword(from) | FromTable::WithoutKeyword(from)) = &delete.from;
+            let using = delete.using.as_deref().unwrap_or_default();
+            let mut candidates = Vec::new();
+            match &from[..] {
+                [only] if delete.tables.is_empty() => {
+                    candidates.extend(this.changed_tables(only, using).into_iter().take(1))
+                }
+                _ if delete.tables.is_empty() => {
+                    using.iter().for_each(|tables| this.joined(tables));
+                    candidates
+                        .extend(from.iter().filter_map(|it| plain_name(&it.relation)).map(|it| this.deleted_from(it)));
+                }
+                _ => {
+                    from.iter().chain(using).for_each(|tables| this.joined(tables));
+                    candidates.extend(delete.tables.iter().map(|name| this.deleted_from(name)));
+                }
+            }
+            let targets = this.targets(first_row, candidates);
+            this.narrow(delete.selection.as_ref(), delete.order_by.iter().map(|key| &key.expr));
+            this.apply(first_row, &targets, delete.returning.as_deref(), delete.output.as_ref())
+        })
+    }
+
+    fn deleted_from(&mut self, name: &ObjectName) -> Binding {
+        let name = parts(name);
+        self.binding(&name).cloned().unwrap_or_else(|| {
+            let binding = self.named_table(&name);
+            self.scope().bind(binding.clone());
+            binding
+        })
+    }
+
+    /// Brings all tables into scope, and gives those that may be changed. In `UPDATE o SET … FROM orders o`, the
+    /// first name is no table of its own.
+    fn changed_tables(&mut self, first: &'a TableWithJoins, from: &'a [TableWithJoins]) -> Vec<Binding> {
+        let name = plain_name(&first.relation).filter(|_| first.joins.is_empty()).map(parts);
+        if let Some(name) = name.filter(|name| from.iter().any(|tables| self.repeats(tables, name))) {
+            from.iter().for_each(|tables| self.joined(tables));
+            return self.binding(&name).cloned().into_iter().collect();
+        }
+        self.changed_factor(&first.relation);
+        first.joins.iter().for_each(|join| self.join(0, join));
+        let changed = self.scope().bindings.clone();
+        from.iter().for_each(|tables| self.joined(tables));
+        changed
+    }
+
+    /// In most dialects a CTE does not hide the table that is changed.
+    fn changed_factor(&mut self, factor: &'a TableFactor) {
+        if self.meaning.changes_ctes || !matches!(factor, TableFactor::Table { .. }) {
+            return self.factor(factor);
+        }
+        let ctes = std::mem::take(&mut self.ctes);
+        self.factor(factor);
+        self.ctes = ctes;
+    }
+
+    fn repeats(&self, tables: &TableWithJoins, target: &[&Ident]) -> bool {
+        let same = |a: &Ident, b: &Ident| Key::of(&a.value) == Key::of(&b.value);
+        let is_alias = |alias: &Ident| matches!(target, [only] if same(only, alias));
+        std::iter::once(&tables.relation).chain(tables.joins.iter().map(|join| &join.relation)).any(|factor| {
+            match factor {
+                TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. }
+                    if is_alias(&alias.name) =>
+                {
+                    true
+                }
+                TableFactor::Table { name, alias, args: None, .. }
+                    if alias.is_none() || self.meaning.from_repeats_target =>
+                {
+                    let name = parts(name);
+                    (name.len() == target.len() || self.meaning.from_repeats_target)
+                        && name.iter().rev().zip(target.iter().rev()).all(|(a, b)| same(a, b))
+                }
+                TableFactor::NestedJoin { table_with_joins, .. } => self.repeats(table_with_joins, target),
+                _ => false,
+            }
+        })
+    }
+
+    fn first_table_since(&mut self, first_row: usize) -> Option<TableId> {
+        let mut read = Vec::new();
+        self.values.edges(&self.rows[first_row..], self.written, &mut read);
+        read.first().copied()
+    }
+
+    fn targets(&mut self, first_row: usize, candidates: Vec<Binding>) -> Vec<Target> {
+        let mut targets = Vec::new();
+        for binding in candidates {
+            // A change to a CTE or a subquery goes to the table that its columns are copies of.
+            let through = || binding.shape.fields().iter().find_map(|field| self.values.column_of(field.value));
+            let table = binding.table.or_else(|| through().map(|column| self.tables.table_of(column)));
+            if let Some(table) = table.or_else(|| self.first_table_since(first_row)) {
+                targets.push(Target::new(table, binding));
+            }
+        }
+        if targets.is_empty() {
+            self.not_understood("the table that this statement changes is not known");
+            self.write_since(first_row, None, &[]);
+        }
+        targets
+    }
+
+    fn narrow(&mut self, filter: Option<&'a Expr>, order: impl Iterator<Item = &'a Expr>) {
+        filter.into_iter().for_each(|filter| self.condition(filter, Transform::Filter));
+        order.for_each(|key| self.key(key, Transform::Sort));
+    }
+
+    fn apply(
+        &mut self,
+        first_row: usize,
+        targets: &[Target],
+        returning: Option<&'a [SelectItem]>,
+        output: Option<&'a OutputClause>,
+    ) -> Option<Rc<Shape>> {
+        let returned = targets.first().and_then(|target| self.returning(first_row, target, returning, output));
+        for target in targets {
+            self.write_since(first_row, Some(target.table), &target.fields);
+            // Its own rows make it no input of itself; only its columns do.
+            if let Some(write) = self.traced.writes.last_mut() {
+                write.inputs.retain(|input| *input != target.table);
+            }
+            self.read.retain(|table| *table != target.table);
+        }
+        returned
+    }
+
+    pub(super) fn assign(&mut self, assignments: &'a [Assignment], targets: &mut [Target]) {
+        for assignment in assignments {
+            let (names, values): (&[ObjectName], Vec<Value>) = match (&assignment.target, &assignment.value) {
+                (AssignmentTarget::ColumnName(name), value) => (std::slice::from_ref(name), vec![self.labelled(value)]),
+                (AssignmentTarget::Tuple(names), Expr::Tuple(items)) => {
+                    (names, items.iter().map(|it| self.labelled(it)).collect())
+                }
+                (AssignmentTarget::Tuple(names), value) => {
+                    let row = self.expr(value);
+                    let given =
+                        self.values.record_of(row).unwrap_or_else(|| Rc::new(Shape::from_iter([Field::new("", row)])));
+                    let filled = self.renamed(&given, names.iter().filter_map(last_part));
+                    (names, filled.fields().iter().map(|field| field.value).collect())
+                }
+            };
+            for (name, value) in names.iter().zip(values) {
+                self.set(&parts(name), value, targets);
+            }
+        }
+    }
+
+    fn set(&mut self, path: &[&Ident], value: Value, targets: &mut [Target]) {
+        let owner = (1..path.len()).rev().find_map(|length| {
+            let named = self.binding(&path[..length])?;
+            let is_it =
+                |target: &Target| target.binding.key == named.key && Rc::ptr_eq(&target.binding.shape, &named.shape);
+            Some((targets.iter().position(is_it).unwrap_or(0), length))
+        });
+        let Some(column) = path.get(owner.map_or(0, |(_, length)| length)) else { return };
+        if column.quote_style.is_none() && column.value.starts_with('@') {
+            return;
+        }
+        let at = owner.map(|(at, _)| at).or_else(|| self.owner_of(column, targets));
+        let Some(target) = at.and_then(|at| targets.get_mut(at)) else { return };
+        let field = match target.binding.table {
+            Some(table) => self.target_column(table, column, value),
+            None => {
+                let copied = self.column_of(&target.binding, &[column]);
+                let Some(copied) = self.values.column_of(copied) else { return };
+                target.table = self.tables.table_of(copied);
+                Field::named(self.tables.name_of(copied).clone(), value)
+            }
+        };
+        target.fields.push(field);
+    }
+
+    /// Which of the joined tables of a MySQL UPDATE a bare column belongs to.
+    fn owner_of(&mut self, column: &Ident, targets: &[Target]) -> Option<usize> {
+        if targets.len() == 1 {
+            return Some(0);
+        }
+        let shapes: Vec<Rc<Shape>> = targets.iter().map(|target| target.binding.shape.clone()).collect();
+        match self.look_in(&shapes, column) {
+            lookup @ (Lookup::Ambiguous | Lookup::Unknown) => {
+                self.accept(lookup, column);
+                None
+            }
+            lookup => shapes.chunks(1).position(|shape| self.look_in(shape, column) == lookup),
+        }
+    }
+
+    pub(super) fn merge(&mut self, merge: &'a Merge) -> Option<Rc<Shape>> {
+        let first_row = self.rows.len();
+        self.within(Scope::default(), |this| {
+            this.changed_factor(&merge.table);
+            let candidates = this.scope().bindings.clone();
+            let target_parts = this.scope().parts.len();
+            this.factor(&merge.source);
+            let mut targets = this.targets(first_row, candidates);
+            this.condition(&merge.on, Transform::Join);
+            let both = this.scope().parts.clone();
+            let (own, source) = both.split_at(target_parts.min(both.len()));
+            for clause in merge.clauses.iter().filter(|_| !both.is_empty()) {
+                // Without a match there is only one side's row for a bare name to be in.
+                this.scope().parts = match clause.clause_kind {
+                    MergeClauseKind::Matched => both.clone(),
+                    MergeClauseKind::NotMatched | MergeClauseKind::NotMatchedByTarget => source.to_vec(),
+                    MergeClauseKind::NotMatchedBySource => own.to_vec(),
+                };
+                this.merge_clause(clause, source, &mut targets);
+            }
+            this.scope().parts = both.clone();
+            this.apply(first_row, &targets, None, merge.output.as_ref())
+        })
+    }
+
+    fn merge_clause(&mut self, clause: &'a MergeClause, source: &[Rc<Shape>], targets: &mut [Target]) {
+        let Some(table) = targets.first().map(|target| target.table) else { return };
+        let mut conditions = vec![&clause.predicate];
+        let row = match &clause.action {
+            MergeAction::Update(update) => {
+                conditions.extend([&update.update_predicate, &update.delete_predicate]);
+                match &update.kind {
+                    MergeUpdateKind::Set(assignments) => {
+                        self.assign(assignments, targets);
+                        Shape::default()
+                    }
+                    MergeUpdateKind::Wildcard => self.by_name(table, &side_by_side(source)),
+                }
+            }
+            MergeAction::Insert(insert) => {
+                conditions.push(&insert.insert_predicate);
+                let names: Vec<&Ident> = insert.columns.iter().filter_map(last_part).collect();
+                let given = match &insert.kind {
+                    MergeInsertKind::Values(values) => Rc::new(self.merge_values(values)),
+                    MergeInsertKind::Row | MergeInsertKind::Wildcard => side_by_side(source),
+                };
+                match insert.kind {
+                    MergeInsertKind::Wildcard => self.by_name(table, &given),
+                    _ if names.is_empty() => self.in_order(table, &given, false),
+                    _ => self.by_list(table, &names, &given),
+                }
+            }
+            MergeAction::Delete { .. } | MergeAction::DoNothing { .. } => Shape::default(),
+        };
+        targets[0].fields.extend(row.fields().iter().cloned());
+        conditions.into_iter().flatten().for_each(|condition| self.condition(condition, Transform::Filter));
+    }
+
+    /// The values of a MERGE's INSERT, with the names that they would have in a select list.
+    fn merge_values(&mut self, values: &'a Values) -> Shape {
+        let mut row = Shape::default();
+        for expr in values.rows.iter().take(1).flat_map(|row| &row.content) {
+            let name = own_name(expr).map_or_else(|| format!("_col{}", row.fields().len()), str::to_owned);
+            row.push(Field::new(&name, self.labelled(expr)));
+        }
+        row
+    }
+
+    /// The rows of RETURNING or OUTPUT, which are the target's own. `OUTPUT … INTO` writes them instead.
+    pub(super) fn returning(
+        &mut self,
+        first_row: usize,
+        target: &Target,
+        returning: Option<&'a [SelectItem]>,
+        output: Option<&'a OutputClause>,
+    ) -> Option<Rc<Shape>> {
+        let (items, into) = match output {
+            Some(OutputClause::Output { select_items, into_table, .. }) => (&select_items[..], into_table.as_ref()),
+            Some(OutputClause::Returning { select_items, .. }) => (&select_items[..], None),
+            None => (returning?, None),
+        };
+        for name in ["inserted", "deleted", "old", "new"] {
+            self.scope().bindings.push(Binding { key: Some(Key::of(name)), aliased: false, ..target.binding.clone() });
+        }
+        self.select_list(items);
+        let shape = Rc::new(std::mem::take(&mut self.scope().output));
+        let Some(into) = into else { return Some(shape) };
+        let (name, listed): (Vec<&Ident>, Vec<&Ident>) = match &into.targets[..] {
+            [Expr::Function(call)] => {
+                let listed = arguments(call).iter().filter_map(expression);
+                (
+                    parts(&call.name),
+                    listed.filter_map(|it| if let Expr::Identifier(name) = it { Some(name) } else { None }).collect(),
+                )
+            }
+            _ => (into_table(into)?.iter().collect(), Vec::new()),
+        };
+        let table = self.tables.find(&name);
+        let row =
+            if listed.is_empty() { self.in_order(table, &shape, false) } else { self.by_list(table, &listed, &shape) };
+        self.write_since(first_row, Some(table), row.fields());
+        None
+    }
+}
+
+/// The name of a table that has no alias.
+fn plain_name(factor: &TableFactor) -> Option<&ObjectName> {
+    if let TableFactor::Table { name, alias: None, args: None, .. } = factor { Some(name) } else { None }
+}

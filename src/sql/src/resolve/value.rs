@@ -1,0 +1,266 @@
+//! The values of one statement, as a graph whose leaves are table columns.
+//!
+//! A value points to what it is made from and copies nothing, so a CTE costs the same however often it is read.
+//! Only the values that a statement writes are followed down to their leaves.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use lineage_model::{Sym, Transform};
+use recursive::recursive;
+use rustc_hash::FxHashMap;
+use sqlparser::ast::Expr;
+
+use super::{Field, Key, Shape};
+use crate::front::Written;
+use crate::script::{ColumnId, Edge, TableId, Tables, compose, is_direct, settle};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    /// Made from no column.
+    Constant,
+    Column(ColumnId),
+    /// The rows of a table, whatever its columns.
+    Rows(TableId),
+    Node(usize),
+}
+
+pub type Input = (Value, Transform);
+
+#[derive(Clone)]
+pub enum Form {
+    /// Any part of it may come from any input: `a || b`.
+    Computed,
+    /// It has the fields of its direct inputs: `coalesce(a, b)`, `array_agg(a)`, a column of a UNION.
+    Carried,
+    /// A struct or a row, with known fields.
+    Record(Rc<Shape>),
+}
+
+struct Node<'a> {
+    form: Form,
+    inputs: Range<usize>,
+    expression: Option<&'a Expr>,
+    text: Option<Sym>,
+    /// The walk that last came here, and a bit for each transform that it came with.
+    seen: (u32, u16),
+    named: bool,
+}
+
+#[derive(Default)]
+pub struct Values<'a> {
+    nodes: Vec<Node<'a>>,
+    inputs: Vec<Input>,
+    members: FxHashMap<(usize, Key), Value>,
+    /// The edges of earlier outputs, where they are few: a chain of aliases is walked once, and not once a link.
+    remembered: FxHashMap<usize, Vec<Edge>>,
+    walk: u32,
+    pending: Vec<(Value, Transform, Option<usize>)>,
+}
+
+impl<'a> Values<'a> {
+    /// Past this many, a field counts as its whole struct. Fields of fields can double with each CTE.
+    const MOST_MEMBERS: usize = 500_000;
+    const MOST_REMEMBERED_EDGES: usize = 8;
+
+    pub fn node(&mut self, form: Form, inputs: impl IntoIterator<Item = Input>) -> Value {
+        let inputs = self.store(inputs);
+        match (&form, &self.inputs[inputs.clone()]) {
+            (Form::Computed | Form::Carried, []) => Value::Constant,
+            (Form::Carried, [(only, Transform::Identity)]) => *only,
+            _ => self.add(form, inputs, None),
+        }
+    }
+
+    pub fn computed(&mut self, from: Value) -> Value {
+        self.node(Form::Computed, [(from, Transform::Transformation)])
+    }
+
+    pub fn either(&mut self, values: impl IntoIterator<Item = Value>) -> Value {
+        self.node(Form::Carried, values.into_iter().map(|value| (value, Transform::Identity)))
+    }
+
+    pub fn record(&mut self, shape: Rc<Shape>) -> Value {
+        let inputs = self.store(shape.fields().iter().map(|field| (field.value, Transform::Transformation)));
+        self.add(Form::Record(shape), inputs, None)
+    }
+
+    /// The same value, whose edges will show this expression.
+    pub fn labelled(&mut self, value: Value, expression: &'a Expr) -> Value {
+        if value == Value::Constant {
+            return value;
+        }
+        let inputs = self.store([(value, Transform::Identity)]);
+        self.add(Form::Carried, inputs, Some(expression))
+    }
+
+    /// A value that `redirect` can later point elsewhere, even at something made from it.
+    pub fn forward(&mut self, value: Value) -> Value {
+        let inputs = self.store([(value, Transform::Identity)]);
+        self.add(Form::Carried, inputs, None)
+    }
+
+    pub fn redirect(&mut self, forward: Value, to: Value) {
+        if let Value::Node(node) = forward {
+            self.nodes[node].inputs = self.store([(to, Transform::Identity)]);
+        }
+    }
+
+    fn store(&mut self, inputs: impl IntoIterator<Item = Input>) -> Range<usize> {
+        let start = self.inputs.len();
+        self.inputs.extend(inputs.into_iter().filter(|(value, _)| *value != Value::Constant));
+        start..self.inputs.len()
+    }
+
+    fn add(&mut self, form: Form, inputs: Range<usize>, expression: Option<&'a Expr>) -> Value {
+        self.nodes.push(Node { form, inputs, expression, text: None, seen: (0, 0), named: false });
+        Value::Node(self.nodes.len() - 1)
+    }
+
+    /// A field of a struct, or a column of a `*`.
+    #[recursive]
+    pub fn member(&mut self, of: Value, name: &str, tables: &mut Tables<'_>) -> Value {
+        let node = match of {
+            Value::Column(column) => return Value::Column(tables.member(column, name)),
+            Value::Node(node) if self.members.len() < Self::MOST_MEMBERS => node,
+            _ => return of,
+        };
+        let key = Key::of(name);
+        match self.nodes[node].form.clone() {
+            Form::Computed => of,
+            Form::Record(shape) => match shape.find(key, name) {
+                Some(field) => field.value,
+                None => {
+                    let mut stars = shape.stars().filter(|star| star.may_hold(key));
+                    match (stars.next(), stars.next()) {
+                        (Some(only), None) => self.member(only.value, name, tables),
+                        _ => Value::Constant,
+                    }
+                }
+            },
+            Form::Carried => self.members.get(&(node, key)).copied().unwrap_or_else(|| {
+                // It is remembered before it is filled, because a recursive CTE leads back here.
+                let (new, member) = (self.nodes.len(), self.add(Form::Carried, 0..0, self.nodes[node].expression));
+                self.members.insert((node, key), member);
+                let mut inputs = self.inputs[self.nodes[node].inputs.clone()].to_vec();
+                for (value, _) in inputs.iter_mut().filter(|(_, transform)| is_direct(*transform)) {
+                    *value = self.member(*value, name, tables);
+                }
+                self.nodes[new].inputs = self.store(inputs);
+                member
+            }),
+        }
+    }
+
+    /// The column or record that gives a value its fields.
+    fn origin(&self, mut value: Value) -> Value {
+        // Each step goes to an older node, so that a recursive CTE cannot loop.
+        while let Value::Node(at) = value
+            && let Node { form: Form::Carried, inputs, .. } = &self.nodes[at]
+            && let Some((first, _)) = self.inputs[inputs.clone()].iter().find(|input| is_direct(input.1))
+            && !matches!(first, Value::Node(next) if *next >= at)
+        {
+            value = *first;
+        }
+        value
+    }
+
+    /// The fields of a struct or row, if they are known.
+    pub fn record_of(&self, value: Value) -> Option<Rc<Shape>> {
+        match self.origin(value) {
+            Value::Node(node) if let Form::Record(shape) = &self.nodes[node].form => Some(shape.clone()),
+            _ => None,
+        }
+    }
+
+    /// The column that a value is a copy of.
+    pub fn column_of(&self, value: Value) -> Option<ColumnId> {
+        if let Value::Column(column) = self.origin(value) { Some(column) } else { None }
+    }
+
+    /// What `value.*` stands for.
+    pub fn spread(&mut self, value: Value, tables: &mut Tables<'_>) -> Shape {
+        let Some(record) = self.record_of(value) else { return Shape::from_iter([Field::star(value)]) };
+        let fields = record.fields().iter().map(|field| match field.is_star() {
+            true => field.clone(),
+            false => field.with_value(self.member(value, &field.name, tables)),
+        });
+        let mut shape: Shape = fields.collect();
+        shape.follow_order_of(&record);
+        shape
+    }
+
+    /// Whether the script has shown elsewhere that this `*` holds the name.
+    pub fn is_seen_in(&self, star: Value, key: Key, tables: &Tables<'_>) -> bool {
+        matches!(self.origin(star), Value::Column(column) if tables.has_member(column, key))
+    }
+
+    /// Notes that the columns of which this is a plain copy are named on this line.
+    #[recursive]
+    pub fn mark_named(&mut self, value: Value, line: u32, tables: &mut Tables<'_>) {
+        match value {
+            Value::Column(column) => tables.mark_named(column, line),
+            Value::Node(node) if !std::mem::replace(&mut self.nodes[node].named, true) => {
+                for at in self.nodes[node].inputs.clone() {
+                    if let (input, Transform::Identity) = self.inputs[at] {
+                        self.mark_named(input, line, tables);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The columns that these values come from. The tables whose rows they depend on are added to `read`.
+    pub fn edges(&mut self, from: &[Input], written: &Written<'_>, read: &mut Vec<TableId>) -> Vec<Edge> {
+        self.walk += 1;
+        let (mut edges, read_before) = (Vec::new(), read.len());
+        self.pending.extend(from.iter().rev().map(|(value, transform)| (*value, *transform, None)));
+        while let Some((value, transform, label)) = self.pending.pop() {
+            match value {
+                Value::Constant => {}
+                Value::Rows(table) => read.push(table),
+                Value::Column(column) => {
+                    let expression = label.and_then(|node| self.text(node, written));
+                    edges.push(Edge { column, transform, expression });
+                }
+                Value::Node(at) if self.remembered.contains_key(&at) => {
+                    let outer = label.and_then(|node| self.text(node, written));
+                    edges.extend(self.remembered[&at].iter().map(|inner| inner.behind(transform, &outer)));
+                }
+                Value::Node(at) => {
+                    let node = &mut self.nodes[at];
+                    let seen = if node.seen.0 == self.walk { node.seen.1 } else { 0 };
+                    node.seen = (self.walk, seen | 1 << transform as u16);
+                    if node.seen.1 != seen {
+                        let label = label.or(node.expression.map(|_| at));
+                        let inputs = self.inputs[node.inputs.clone()].iter().rev();
+                        self.pending.extend(inputs.map(|(input, inner)| (*input, compose(transform, *inner), label)));
+                    }
+                }
+            }
+        }
+        settle(&mut edges);
+        if let [(Value::Node(node), Transform::Identity)] = from
+            && edges.len() <= Self::MOST_REMEMBERED_EDGES
+            && read.len() == read_before
+        {
+            self.remembered.insert(*node, edges.clone());
+        }
+        edges
+    }
+
+    fn text(&mut self, node: usize, written: &Written<'_>) -> Option<Sym> {
+        let node = &mut self.nodes[node];
+        let expression = node.expression?;
+        Some(node.text.get_or_insert_with(|| shortened(&written.expression(expression), 4_000)).clone())
+    }
+}
+
+/// Each edge holds its expression, so one of 10,000 terms would otherwise be shown 10,000 times in full.
+pub fn shortened(text: &str, most_bytes: usize) -> Sym {
+    match text.len() <= most_bytes {
+        true => Sym::new(text),
+        false => Sym::new(&format!("{}…", &text[..text.floor_char_boundary(most_bytes)])),
+    }
+}

@@ -1,0 +1,71 @@
+//! What a script leaves behind and relies on, apart from its flows.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{TableId, Tables};
+use crate::resolve::Key;
+use crate::{ColumnUse, Effect, OrderUse, Relation};
+
+/// Whether the table, or another of its name, is there when the script ends.
+pub fn lasts(tables: &Tables<'_>, id: TableId) -> bool {
+    !tables.table(id).temporary && !tables.table(tables.successor(id)).dropped
+}
+
+/// Whether anything but this script knows the table.
+pub fn is_public(tables: &Tables<'_>, id: TableId) -> bool {
+    let table = tables.table(id);
+    !table.temporary && (!table.made || lasts(tables, id))
+}
+
+pub fn effects(tables: &Tables<'_>) -> Vec<Effect> {
+    let lasting = || tables.ids().filter(|id| !tables.table(*id).temporary);
+    // `DROP TABLE IF EXISTS t` before making t does not say that t was there, but reading it does.
+    let was_read = |id: &TableId| !tables.table(*id).made && tables.known_shape(*id).is_some();
+    let existed: FxHashSet<Key> = lasting().filter(was_read).map(|id| tables.table(id).key).collect();
+    let effect = |id| {
+        let table = tables.table(id);
+        if table.dropped {
+            return (!table.made || existed.contains(&table.key)).then(|| Effect::Dropped(table.relation.clone()));
+        }
+        let fields = tables.known_shape(id).filter(|shape| shape.is_complete()).map(|shape| shape.fields().iter());
+        (table.made || table.altered).then(|| Effect::Defined {
+            table: table.relation.clone(),
+            kind: table.kind,
+            columns: fields
+                .map(|fields| fields.map(|it| (it.name.clone(), table.types.get(&it.key).cloned())).collect()),
+            declared: table.declared || !table.made,
+        })
+    };
+    lasting().filter(|id| tables.successor(*id) == *id).filter_map(effect).collect()
+}
+
+fn is_public_table(tables: &Tables<'_>, id: TableId) -> bool {
+    is_public(tables, id) && matches!(tables.table(id).relation, Relation::Table { .. })
+}
+
+pub fn uses(tables: &Tables<'_>) -> Vec<ColumnUse> {
+    let mut uses: Vec<ColumnUse> = Vec::new();
+    let mut seen: FxHashMap<(Key, Key), usize> = FxHashMap::default();
+    for (id, column) in tables.columns() {
+        let Some(line) = column.named.filter(|_| is_public_table(tables, column.table) && !tables.is_star(id)) else {
+            continue;
+        };
+        let table = tables.table(column.table);
+        let at = *seen.entry((table.key, Key::of(&column.name))).or_insert(uses.len());
+        match uses.get_mut(at) {
+            Some(earlier) => earlier.line = earlier.line.min(line),
+            None => uses.push(ColumnUse { table: table.relation.clone(), column: column.name.clone(), line }),
+        }
+    }
+    uses
+}
+
+pub fn order_uses(tables: &Tables<'_>) -> Vec<OrderUse> {
+    let mut seen = FxHashSet::default();
+    let used = tables.ids().filter(|id| is_public_table(tables, *id)).map(|id| tables.table(id));
+    used.filter_map(|table| {
+        let line = table.order_used.filter(|_| seen.insert(table.key))?;
+        Some(OrderUse { table: table.relation.clone(), line })
+    })
+    .collect()
+}
