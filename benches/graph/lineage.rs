@@ -108,7 +108,8 @@ impl Lineage {
     /// the same records.
     pub fn restart_and_scan(&mut self) -> Result<(Samples, Samples)> {
         let count = |server: &Self| server.connect()?.query("{ revision assets(first: 0) { totalCount } }", json!({}));
-        let (before, copy) = (count(self)?, tempfile::tempdir()?);
+        let before = count(self)?;
+        let copy = tempfile::tempdir()?;
         self.kill();
         let store = self.folder.path().join("lineage-data/store/.");
         ensure!(Command::new("cp").arg("-a").args([&store, copy.path()]).status()?.success(), "it was not copied");
@@ -147,10 +148,12 @@ fn import(warehouse: &Warehouse, assets: std::ops::Range<u32>) -> String {
                 .column_sources(asset, place)
                 .map(move |source| format!(r#"{{"from":"{}.{column}","to":"{column}"}}"#, Warehouse::name(source)))
         });
-        let (output, edges) = (Warehouse::name(asset), edges.collect::<Vec<_>>().join(","));
+        let output = Warehouse::name(asset);
+        let edges = edges.collect::<Vec<_>>().join(",");
         format!(r#"{{"name":"build_{asset}","flows":[{{"inputs":[],"output":"{output}","columnEdges":[{edges}]}}]}}"#)
     });
-    let (declared, tasks) = (declared.collect::<Vec<_>>().join(","), tasks.collect::<Vec<_>>().join(","));
+    let declared = declared.collect::<Vec<_>>().join(",");
+    let tasks = tasks.collect::<Vec<_>>().join(",");
     let document = "mutation($input: GraphImportInput!) { graphImport(input: $input) { userErrors { message } } }";
     format!(r#"{{"query":"{document}","variables":{{"input":{{"assets":[{declared}],"tasks":[{tasks}]}}}}}}"#)
 }
@@ -178,7 +181,8 @@ impl Http {
         let request =
             format!("POST {path} HTTP/1.1\r\n{}{header}content-length: {}\r\n\r\n{body}", self.headers, body.len());
         self.stream.get_mut().write_all(request.as_bytes())?;
-        let (mut line, mut length) = (String::new(), 0);
+        let mut line = String::new();
+        let mut length = 0;
         self.stream.read_line(&mut line)?;
         ensure!(line.starts_with("HTTP/1.1 20"), "{path} answered {line}");
         while line != "\r\n" {

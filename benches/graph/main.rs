@@ -64,7 +64,8 @@ fn main() -> anyhow::Result<()> {
         let postgres = scope.spawn(|| step("loading PostgreSQL", || postgres::loaded(&warehouse)));
         (step("loading Lineage", || Lineage::loaded(&warehouse, None)), measure::joined(postgres))
     });
-    let (mut lineage, postgres) = (lineage?, postgres?);
+    let mut lineage = lineage?;
+    let postgres = postgres?;
     let mut results = Results::default();
     results.size("resident memory once loaded", lineage.memory()?);
     results.size("the data folder once loaded", lineage.disk()?);

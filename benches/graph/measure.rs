@@ -51,7 +51,8 @@ pub fn under_load<Client: FnMut() -> Result<()> + Send, T>(
     meanwhile: impl FnOnce() -> Result<T>,
 ) -> Result<(T, f64)> {
     let clients = (0..connections as u64).map(connect).collect::<Result<Vec<_>>>()?;
-    let (start, stop) = (&Barrier::new(connections + 1), &AtomicBool::new(false));
+    let start = &Barrier::new(connections + 1);
+    let stop = &AtomicBool::new(false);
     std::thread::scope(|scope| {
         let run = |mut client: Client| {
             scope.spawn(move || {
@@ -62,7 +63,8 @@ pub fn under_load<Client: FnMut() -> Result<()> + Send, T>(
         };
         let threads: Vec<_> = clients.into_iter().map(run).collect();
         start.wait();
-        let (started, result) = (Instant::now(), meanwhile());
+        let started = Instant::now();
+        let result = meanwhile();
         stop.store(true, Ordering::Relaxed);
         let requests = threads.into_iter().map(joined).sum::<Result<u32>>()?;
         Ok((result?, f64::from(requests) / started.elapsed().as_secs_f64()))

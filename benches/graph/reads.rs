@@ -37,7 +37,8 @@ pub fn small_read<'a>(
     warehouse: &'a Warehouse,
     seed: u64,
 ) -> Result<impl FnMut() -> Result<()> + Send + use<'a>> {
-    let (mut http, mut rng) = (lineage.connect()?, Rng::with_seed(seed));
+    let mut http = lineage.connect()?;
+    let mut rng = Rng::with_seed(seed);
     Ok(move || http.ask(THREE_HOPS, json!({ "name": Warehouse::name(warehouse.ordinary(&mut rng)) })).map(drop))
 }
 
@@ -51,8 +52,10 @@ impl Bench<'_> {
     }
 
     fn whole_graph(&self, results: &mut Results) -> Result<()> {
-        let (mut http, mut peer, warehouse, repeats) =
-            (self.lineage.connect()?, self.postgres.connect()?, self.warehouse, self.options.repeats);
+        let mut http = self.lineage.connect()?;
+        let mut peer = self.postgres.connect()?;
+        let warehouse = self.warehouse;
+        let repeats = self.options.repeats;
         let root = Warehouse::name(Warehouse::ROOT);
         let cases = [
             (
@@ -100,7 +103,8 @@ impl Bench<'_> {
             union select e.target, r.depth + (not e.hidden)::int, e.hidden from reached r join edges e on e.source = r.id where r.depth < 3)
             select name from assets where id = any (array(select id from reached where not hidden except select id from start))";
         let peer = |seed| {
-            let (mut peer, mut rng) = (self.postgres.connect()?, Rng::with_seed(seed));
+            let mut peer = self.postgres.connect()?;
+            let mut rng = Rng::with_seed(seed);
             peer.batch_execute(
                 "set plan_cache_mode = force_generic_plan; set enable_hashjoin = off; set enable_mergejoin = off",
             )?;
@@ -110,13 +114,15 @@ impl Bench<'_> {
                 anyhow::Ok((peer.query(&statement, &[&name])?, name))
             })
         };
-        let (mut http, mut ask_peer) = (self.lineage.connect()?, peer(0)?);
+        let mut http = self.lineage.connect()?;
+        let mut ask_peer = peer(0)?;
         for _ in 0..200 {
             let (rows, name) = ask_peer()?;
             let ours: BTreeSet<_> = names(http.ask(THREE_HOPS, json!({ "name": name }))?).collect();
             ensure!(ours == rows.iter().map(|row| row.get(0)).collect(), "three hops from {name} differ");
         }
-        let (repeats, period) = (self.options.repeats, self.options.period());
+        let repeats = self.options.repeats;
+        let period = self.options.period();
         let ours = rate(repeats, period, |seed| small_read(self.lineage, self.warehouse, seed))?;
         let theirs = rate(repeats, period, |seed| peer(seed).map(|mut ask| move || ask().map(drop)))?;
         results.beside_postgres("three hops with names, 16 connections", &ours, &theirs, 2.0);
@@ -125,9 +131,11 @@ impl Bench<'_> {
 
     fn paging(&self, results: &mut Results) -> Result<()> {
         const PAGE: &str = "query($name: String!, $after: String) { asset(name: $name) { downstream { assets(first: 10000, after: $after) { pageInfo { hasNextPage endCursor } nodes { name } } } } }";
-        let (mut http, mut peer) = (self.lineage.connect()?, self.postgres.connect()?);
+        let mut http = self.lineage.connect()?;
+        let mut peer = self.postgres.connect()?;
         let ours = |http: &mut Http| -> Result<Vec<String>> {
-            let (mut all, mut after) = (Vec::new(), Value::Null);
+            let mut all = Vec::new();
+            let mut after = Value::Null;
             loop {
                 let reply = http.ask(PAGE, json!({ "name": Warehouse::name(Warehouse::ROOT), "after": after }))?;
                 all.extend(names(reply).map(String::from));
@@ -145,7 +153,8 @@ impl Bench<'_> {
         // It walks once, and pages through a cursor.
         let mut theirs = || -> Result<Vec<String>> {
             let mut transaction = peer.transaction()?;
-            let (portal, mut all) = (transaction.bind(&statement, &[&0i32])?, Vec::new());
+            let portal = transaction.bind(&statement, &[&0i32])?;
+            let mut all = Vec::new();
             loop {
                 let rows = transaction.query_portal(&portal, 10_000)?;
                 all.extend(rows.iter().map(|row| row.get::<_, String>(0)));
@@ -170,7 +179,9 @@ impl Bench<'_> {
         const QUERY: &str = "with recursive reached (id, hidden) as (select target, hidden from edges where source = $1
             union select e.target, e.hidden from reached r join edges e on e.source = r.id where r.hidden)
             select a.name, (select count(*) from reached where not hidden) from reached r join assets a using (id) where not r.hidden order by a.name limit 100";
-        let (mut http, mut peer, hub) = (self.lineage.connect()?, self.postgres.connect()?, self.warehouse.hub);
+        let mut http = self.lineage.connect()?;
+        let mut peer = self.postgres.connect()?;
+        let hub = self.warehouse.hub;
         let statement = peer.prepare(QUERY)?;
         choose_plan(&mut peer, &statement, hub as i32)?;
         let mut ours = || {
@@ -192,7 +203,9 @@ impl Bench<'_> {
     }
 
     fn search(&self, results: &mut Results) -> Result<()> {
-        let (mut http, mut peer, mut rng) = (self.lineage.connect()?, self.postgres.connect()?, Rng::with_seed(2));
+        let mut http = self.lineage.connect()?;
+        let mut peer = self.postgres.connect()?;
+        let mut rng = Rng::with_seed(2);
         let statement = peer.prepare(
             "select name from assets where $1 <% name and not hidden order by word_similarity($1, name) desc limit 20",
         )?;

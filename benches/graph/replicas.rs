@@ -13,8 +13,10 @@ use crate::warehouse::Warehouse;
 use crate::writes::{SINGLES, rerun, sender, until_heard};
 
 pub fn measure(options: &Options, results: &mut Results) -> Result<()> {
-    let (warehouse, database) = (Warehouse::new((options.assets / 10).max(1_000)), Cluster::start(&[])?);
-    let (url, label) = (database.url(), |work: &str| format!("replicas, {} assets: {work}", warehouse.len()));
+    let warehouse = Warehouse::new((options.assets / 10).max(1_000));
+    let database = Cluster::start(&[])?;
+    let url = database.url();
+    let label = |work: &str| format!("replicas, {} assets: {work}", warehouse.len());
     let first = Lineage::loaded(&warehouse, Some(&url))?;
     let size = database.connect()?.query_one("select pg_total_relation_size('lineage_records')", &[])?;
     results.size(&label("the database once loaded"), size.get::<_, i64>(0) as f64);

@@ -51,7 +51,8 @@ impl Results {
     pub fn beside_postgres(&mut self, work: &str, ours: &Samples, theirs: &Samples, target: f64) {
         let lead = speed_up(ours, theirs);
         self.leads.push((work.to_owned(), lead));
-        let (other, ratio) = (format!("PostgreSQL: {}", show(theirs)), format!("{lead:.2}× its speed"));
+        let other = format!("PostgreSQL: {}", show(theirs));
+        let ratio = format!("{lead:.2}× its speed");
         self.add([work, &show(ours), &other, &ratio, &format!("at least {target}×")], lead >= target);
     }
 
@@ -89,9 +90,12 @@ impl Results {
         );
         write!(svg, r#"<rect width="880" height="{height}" fill="white"/><text x="16" y="24" font-weight="bold">Speed as a multiple of PostgreSQL's (logarithmic)</text>"#).ok();
         for (row, (work, lead)) in self.leads.iter().enumerate() {
-            let (y, end, colour) =
-                (42 + 26 * row, EQUAL + 130.0 * lead.log10(), if *lead >= 1.0 { "#2563a8" } else { "#c2571a" });
-            let (left, width, baseline) = (end.min(EQUAL), (end - EQUAL).abs(), y + 14);
+            let y = 42 + 26 * row;
+            let end = EQUAL + 130.0 * lead.log10();
+            let colour = if *lead >= 1.0 { "#2563a8" } else { "#c2571a" };
+            let left = end.min(EQUAL);
+            let width = (end - EQUAL).abs();
+            let baseline = y + 14;
             write!(svg, "\n<text x=\"16\" y=\"{baseline}\">{work}</text><rect x=\"{left:.0}\" y=\"{y}\" width=\"{width:.0}\" height=\"18\" fill=\"{colour}\"/>").ok();
             write!(svg, r#"<text x="{:.0}" y="{baseline}">{lead:.1}×</text>"#, end.max(EQUAL) + 6.0).ok();
         }

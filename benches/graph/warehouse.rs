@@ -41,7 +41,8 @@ impl Warehouse {
     pub const ROOT: u32 = 0;
 
     pub fn new(assets: usize) -> Self {
-        let (mut rng, width) = (Rng::with_seed(1), assets / LAYERS);
+        let mut rng = Rng::with_seed(1);
+        let width = assets / LAYERS;
         let hubs: Vec<_> = (width..).filter(|asset| !Self::is_hidden(*asset as u32)).take(3).collect();
         let mut parents: Vec<Vec<u32>> = vec![Vec::new(); assets];
         for (asset, parents) in parents.iter_mut().enumerate().skip(width) {
@@ -60,10 +61,15 @@ impl Warehouse {
         rng.shuffle(&mut children);
         for (hub, share) in hubs.iter().zip([0.056, 0.02, 0.01]) {
             adopt(*hub, 0, Self::ROOT as usize);
-            children.drain(..(assets as f64 * share) as usize).for_each(|child| adopt(child, 0, *hub));
+            for child in children.drain(..(assets as f64 * share) as usize) {
+                adopt(child, 0, *hub);
+            }
         }
-        let (cycle, first) = (CYCLE.min(width), 13 * width);
-        (0..cycle).for_each(|step| adopt(first + (step + 1) % cycle, 2, first + step));
+        let cycle = CYCLE.min(width);
+        let first = 13 * width;
+        for step in (0..cycle) {
+            adopt(first + (step + 1) % cycle, 2, first + step);
+        }
         Self { parents, hub: hubs[0] as u32 }
     }
 
@@ -77,8 +83,8 @@ impl Warehouse {
     }
 
     pub fn name(asset: u32) -> String {
-        let (schema, mixed) =
-            (if Self::is_hidden(asset) { "private" } else { "area" }, asset.wrapping_mul(2_654_435_761) as usize);
+        let schema = if Self::is_hidden(asset) { "private" } else { "area" };
+        let mixed = asset.wrapping_mul(2_654_435_761) as usize;
         format!("wh.{schema}_{}.{}_{}_{asset}", asset % 200, SUBJECTS[(mixed >> 12) % 16], ASPECTS[(mixed >> 20) % 16])
     }
 
@@ -114,10 +120,11 @@ impl Warehouse {
     }
 
     pub fn describe(&self) -> String {
-        let (edges, children) = (self.edges().count(), self.edges().filter(|(from, _)| *from == self.hub).count());
+        let edges = self.edges().count();
+        let children = self.edges().filter(|(from, _)| *from == self.hub).count();
         let column_edges = (0..COLUMNS.len()).map(|column| self.edges_of_column(column).count()).sum::<usize>();
-        let (assets, downstream) =
-            (self.len() as usize, Csr::new(self.len(), self.edges()).downstream(Self::ROOT).len());
+        let assets = self.len() as usize;
+        let downstream = Csr::new(self.len(), self.edges()).downstream(Self::ROOT).len();
         let columns = assets * COLUMNS.len();
         format!(
             "{assets} assets, {edges} edges, {columns} columns, {column_edges} column edges; a hub of {children}; {downstream} visible assets downstream of the root."
@@ -142,11 +149,13 @@ impl Csr {
     pub fn downstream(&self, root: u32) -> Vec<u32> {
         let mut visited = vec![0u64; self.starts.len().div_ceil(64)];
         visited[root as usize / 64] |= 1 << (root % 64);
-        let (mut queue, mut next) = (vec![root], 0);
+        let mut queue = vec![root];
+        let mut next = 0;
         while let Some(&node) = queue.get(next) {
             next += 1;
             for &target in &self.targets[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize] {
-                let (word, bit) = (&mut visited[target as usize / 64], 1 << (target % 64));
+                let word = &mut visited[target as usize / 64];
+                let bit = 1 << (target % 64);
                 if *word & bit == 0 {
                     *word |= bit;
                     queue.push(target);

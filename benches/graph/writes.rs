@@ -37,7 +37,8 @@ fn event(warehouse: &Warehouse, job: u64, run: u64) -> String {
         r#""schema":{{"fields":[{schema}]}},"columnLineage":{{"fields":{{{}}}}}"#,
         fields.collect::<Vec<_>>().join(",")
     );
-    let (time, output) = (chrono::Utc::now().to_rfc3339(), dataset(&format!("wh.live.copy_{job}")));
+    let time = chrono::Utc::now().to_rfc3339();
+    let output = dataset(&format!("wh.live.copy_{job}"));
     format!(
         r#"{{"eventType":"COMPLETE","eventTime":"{time}","producer":"https://example.com/bench","run":{{"runId":"00000000-0000-4000-8000-{run:012}"}},"job":{{"namespace":"live","name":"copy_{job}"}},"inputs":[{{{}}},{{{}}}],"outputs":[{{{output},"facets":{{{facets}}}}}]}}"#,
         inputs[0], inputs[1]
@@ -85,9 +86,12 @@ fn send_reruns(lineage: &Lineage, warehouse: &Warehouse, count: u64) -> Result<(
 /// The times until a write to one server is acknowledged, and until a subscriber of the other has it.
 pub fn until_heard(writer: &Lineage, reader: &Lineage, warehouse: &Warehouse) -> Result<(Samples, Samples)> {
     let mut events = reader.connect()?.subscribe("kinds: [ASSET_CREATED]")?.lines();
-    let (mut http, mut writes, mut arrivals) = (writer.connect()?, Vec::new(), Vec::new());
+    let mut http = writer.connect()?;
+    let mut writes = Vec::new();
+    let mut arrivals = Vec::new();
     for _ in 0..SINGLES {
-        let (event, started) = (new_job(warehouse), Instant::now());
+        let event = new_job(warehouse);
+        let started = Instant::now();
         http.post(ROUTE, &event)?;
         writes.push(started.elapsed().as_secs_f64());
         ensure!(events.any(|line| line.is_ok_and(|line| line.contains("wh.live.copy_"))), "the subscription ended");
@@ -98,7 +102,8 @@ pub fn until_heard(writer: &Lineage, reader: &Lineage, warehouse: &Warehouse) ->
 
 impl Bench<'_> {
     pub fn writes(&self, results: &mut Results) -> Result<()> {
-        let (repeats, period) = (self.options.repeats, self.options.period());
+        let repeats = self.options.repeats;
+        let period = self.options.period();
         send_reruns(self.lineage, self.warehouse, JOBS)?;
         let columns = self.lineage.connect()?.query(
             r#"{ column(name: "wh.live.copy_7.amount") { upstream(depth: 1) { columns { totalCount } } } }"#,
@@ -141,7 +146,8 @@ impl Bench<'_> {
 
         // One wants everything and never reads. Each other wants one table that is soon to be made, or all that
         // lies upstream of one that is there.
-        let (count, next) = (1_000.min(self.warehouse.len() as u64 / 10), RUNS.load(Ordering::Relaxed));
+        let count = 1_000.min(self.warehouse.len() as u64 / 10);
+        let next = RUNS.load(Ordering::Relaxed);
         let filter = |n| match n {
             0 => String::new(),
             _ if n % 2 == 0 => format!("upstreamOf: \"wh.live.copy_{n}\""),

@@ -28,7 +28,8 @@ pub struct ChangeFilter {
 
 /// `run-failed` as the API spells it.
 fn kind(text: &str) -> Result<String, String> {
-    let (wanted, kinds) = (text.to_uppercase().replace('-', "_"), lineage_api::change_kinds());
+    let wanted = text.to_uppercase().replace('-', "_");
+    let kinds = lineage_api::change_kinds();
     match kinds.contains(&wanted.as_str()) {
         true => Ok(wanted),
         false => Err(format!("choose from {}", kinds.join(", ").to_lowercase().replace('_', "-"))),

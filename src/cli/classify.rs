@@ -4,7 +4,7 @@ use anyhow::bail;
 use clap::Args;
 use serde_json::json;
 
-use super::client::{Client, Needs, items, text};
+use super::client::{Capability, Client, items, text};
 use super::output::{Format, print_json, tell};
 use super::{Options, Status};
 
@@ -38,7 +38,7 @@ impl Classify {
             }}"
         );
         let variables = json!({ "name": self.name, "class": self.class, "reason": self.reason });
-        let done = Client::connect(options, Needs::Data)?.call(&document, variables)?["done"].take();
+        let done = Client::connect(options, Capability::Data)?.call(&document, variables)?["done"].take();
         if let Some(error) = items(&done["userErrors"]).next() {
             bail!("{}", text(&error["message"]));
         }

@@ -13,11 +13,11 @@ use super::Options;
 use crate::server::Host;
 
 /// How long to wait for another command to let go of the data folder, or for a busy server.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What a command may do when no server runs.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Needs {
+pub enum Capability {
     /// It only reads, so a missing data folder is a mistake.
     Data,
     /// It may write, so a missing data folder is made.
@@ -55,7 +55,7 @@ impl Client {
         Self::new(url, Credentials::Key(key), None)
     }
 
-    pub fn connect(options: &Options, needs: Needs) -> anyhow::Result<Self> {
+    pub fn connect(options: &Options, needs: Capability) -> anyhow::Result<Self> {
         let folder = options.folder();
         let credentials = |may_sign: bool| match &options.token {
             Some(token) => anyhow::Ok(Credentials::Token(token.trim().to_owned())),
@@ -72,16 +72,17 @@ impl Client {
             // A token for this folder is not handed to a server elsewhere.
             return Ok(Self::new(&url, credentials(folder.has_key() && is_loopback_url(&url))?, None));
         }
-        let (started, path) = (Instant::now(), folder.path().display());
+        let started = Instant::now();
+        let path = folder.path().display();
         loop {
             if let Some(url) = folder.server_url() {
                 return Ok(Self::new(&url, credentials(true)?, None));
             }
             match needs {
-                Needs::Server if options.store.is_none() => {
+                Capability::Server if options.store.is_none() => {
                     bail!("no server holds {path}; start one with `lineage serve`, or name one with --url")
                 }
-                Needs::Data if options.store.is_none() && !folder.has_store() => {
+                Capability::Data if options.store.is_none() && !folder.has_store() => {
                     bail!("there is no data in {path}; load some with `lineage import`, or give --data or --url")
                 }
                 _ => {}
@@ -89,7 +90,7 @@ impl Client {
             match Host::for_command(&options.locations(), options.token.is_some()) {
                 Ok(host) => return Ok(Self::new(&host.url.clone(), credentials(true)?, Some(host))),
                 Err(error)
-                    if matches!(error.downcast_ref(), Some(StoreError::InUse(_))) && started.elapsed() < PATIENCE =>
+                    if matches!(error.downcast_ref(), Some(StoreError::InUse(_))) && started.elapsed() < TIMEOUT =>
                 {
                     std::thread::sleep(Duration::from_millis(100));
                 }
@@ -99,7 +100,7 @@ impl Client {
     }
 
     /// Does the work on a private copy of the server's graph, which is then thrown away.
-    pub fn rehearse<T>(mut self, work: impl FnOnce(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    pub fn start_dry_run<T>(mut self, work: impl FnOnce(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let begun = self.post("/rehearsals", "{}")?;
         let path = begun["path"].as_str().filter(|path| path.starts_with("/rehearsals/"));
         self.url += path.context("this server cannot rehearse a write")?;
@@ -129,7 +130,7 @@ impl Client {
             let response = request
                 .send(body)
                 .with_context(|| format!("cannot reach the server at {}", without_secrets(&self.url)))?;
-            if response.status() != StatusCode::SERVICE_UNAVAILABLE || started.elapsed() > PATIENCE {
+            if response.status() != StatusCode::SERVICE_UNAVAILABLE || started.elapsed() > TIMEOUT {
                 return Ok(response);
             }
             std::thread::sleep(Duration::from_secs(1));

@@ -38,8 +38,8 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     let read = |json: &str| serde_json::from_str(json).map(|value| shifted(value, shift / 60_000_000 * 60_000_000));
     let import = |importer: Importer, inputs: Vec<Input>, dialect, scope: &str| {
         let sql = SqlOptions { dialect, catalog: Some(scope.into()), ..SqlOptions::default() };
-        let tally = importer.load(client, &inputs, &Settings { sql, scope: scope.into(), ..Settings::default() })?;
-        ensure!(tally.is_whole(), "the demo did not load whole");
+        let summary = importer.load(client, &inputs, &Settings { sql, scope: scope.into(), ..Settings::default() })?;
+        ensure!(summary.is_whole(), "the demo did not load whole");
         Ok(())
     };
 
@@ -56,12 +56,12 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     import(Importer::Sql, warehouse, Some(Dialect::Snowflake), "warehouse")?;
 
     let written = client.call(fixture!("catalog.graphql"), json!({ "catalog": read(fixture!("catalog.json"))? }))?;
-    let mut refusals = written
+    let mut errors = written
         .as_object()
         .context("the demo's catalog was not written")?
         .values()
         .flat_map(|payload| items(&payload["userErrors"]));
-    refusals.next().map_or(Ok(()), |refusal| Err(anyhow::anyhow!("the demo did not load whole: {refusal}")))
+    errors.next().map_or(Ok(()), |error| Err(anyhow::anyhow!("the demo did not load whole: {error}")))
 }
 
 fn shifted(value: Value, micros: i64) -> Value {

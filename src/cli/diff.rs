@@ -5,7 +5,7 @@ use lineage_model::counted;
 use serde_json::json;
 
 use super::change_filter::ChangeFilter;
-use super::client::{Client, Needs, text};
+use super::client::{Capability, Client, text};
 use super::output::{Table, tell, to_the_second, words};
 use super::{Options, Status};
 
@@ -30,13 +30,14 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let filter = self.filter.to_input();
         let changes =
             client.all(DIFF, json!({ "from": self.from, "to": self.to, "filter": filter }), "/diff", "nodes")?;
         let mut table = Table::new(&["at", "actor", "kind", "summary"]);
         for change in &changes {
-            let (actor, summary) = (text(&change["actor"]).into(), text(&change["summary"]).into());
+            let actor = text(&change["actor"]).into();
+            let summary = text(&change["summary"]).into();
             table.push(vec![to_the_second(&change["at"]), actor, words(&change["kind"]), summary]);
         }
         table.print_or_json(options.format, &changes)?;

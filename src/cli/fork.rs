@@ -4,7 +4,7 @@ use clap::Args;
 use lineage_model::into_set;
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, items, text};
+use super::client::{Capability, Client, items, text};
 use super::output::{Format, Table, located, markdown_text, plain, print_json, tell, words};
 use super::{Options, Status, print};
 
@@ -38,7 +38,7 @@ pub struct Fork {
 
 impl Fork {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let fork =
             client.call(FORK, json!({ "left": self.left, "right": self.right, "asOf": self.as_of }))?["fork"].take();
         let branches = [&fork["left"], &fork["right"]];
@@ -49,7 +49,9 @@ impl Fork {
             format => rows(branches).print(format),
         }?;
         let gaps = branches.iter().flat_map(|branch| items(&branch["upstream"]["gaps"]["nodes"]));
-        into_set(gaps.map(located)).iter().for_each(|gap| tell("warning", gap));
+        for gap in into_set(gaps.map(located)).iter() {
+            tell("warning", gap);
+        }
         if fork["reachesHidden"] == true {
             tell("note", "part of their lineage is hidden from you");
         }
@@ -70,7 +72,8 @@ fn headline(fork: &Value) -> String {
 
 /// `revenue = sum(amount)` or `filter: status <> 'refunded'`
 fn action(step: &Value) -> String {
-    let (sources, transform) = (names(&step["sources"], "name"), words(&step["transform"]));
+    let sources = names(&step["sources"], "name");
+    let transform = words(&step["transform"]);
     match (step["column"]["name"].as_str(), step["expression"].as_str()) {
         (Some(column), Some(expression)) => format!("{column} = {expression}"),
         (Some(column), None) if sources.is_empty() => format!("{column} starts here"),
@@ -82,7 +85,8 @@ fn action(step: &Value) -> String {
 
 /// `orders.sql v2, by ana, 2025-03-01`
 fn history(step: &Value) -> String {
-    let (task, since) = (text(&step["task"]["name"]), &step["taskVersion"]);
+    let task = text(&step["task"]["name"]);
+    let since = &step["taskVersion"];
     let Some(number) = since["number"].as_u64() else { return task.into() };
     let author = since["author"].as_str().map(|author| format!(", by {author}")).unwrap_or_default();
     format!("{task} v{number}{author}, {}", text(&since["at"]).get(..10).unwrap_or_default())
@@ -108,7 +112,8 @@ fn rows(branches: [&Value; 2]) -> Table {
 /// Each asset with its steps. Those that the other branch lacks are marked.
 fn lines(branch: &Value) -> Vec<String> {
     let name = text(&branch["column"]["fullName"]);
-    let (mut lines, steps) = (wrapped("", name), items(&branch["steps"]).collect::<Vec<_>>());
+    let mut lines = wrapped("", name);
+    let steps = items(&branch["steps"]).collect::<Vec<_>>();
     lines.push("─".repeat(WIDTH));
     for in_asset in steps.chunk_by(|a, b| a["asset"] == b["asset"]) {
         lines.extend(wrapped("", text(&in_asset[0]["asset"]["name"])));

@@ -5,7 +5,7 @@ use clap::Args;
 use lineage_model::{AssetName, Direction, FullName, counted};
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, items, joined, text};
+use super::client::{Capability, Client, items, joined, text};
 use super::output::{Document, Drawing, Format, Table, print_json, tell, titled, words};
 use super::walk::{edge, node, tell_unknowns};
 use super::{Options, Status};
@@ -54,7 +54,7 @@ pub struct Impact {
 
 impl Impact {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let name = FullName::parse(&self.name).map_err(|_| client.not_found("asset or column", &self.name))?;
         let (root, naming) = if name.column.is_some() { ("column", "name: fullName") } else { ("asset", "name") };
         let document = format!(
@@ -119,14 +119,16 @@ fn assets(impact: &Value, format: Format) -> Table {
 }
 
 fn report(start: &Value, format: Format) -> Document {
-    let (impact, mut document) = (&start["impact"], Document::new(format));
-    let (asset_count, task_count) =
-        (counted(total(&impact["affected"]), "asset"), counted(total(&impact["tasks"]), "task"));
+    let impact = &start["impact"];
+    let mut document = Document::new(format);
+    let asset_count = counted(total(&impact["affected"]), "asset");
+    let task_count = counted(total(&impact["tasks"]), "task");
     document.line(&format!("A change to {} affects {asset_count} and {task_count}.", text(&start["name"])));
     document.table(&assets(impact, format));
     let mut tasks = Table::new(&["task", "namespace", "kind", "owners"]);
     for task in items(&impact["tasks"]["nodes"]) {
-        let (name, namespace) = (text(&task["name"]).into(), text(&task["namespace"]).into());
+        let name = text(&task["name"]).into();
+        let namespace = text(&task["namespace"]).into();
         tasks.push(vec![name, namespace, words(&task["kind"]), joined(&task["owners"])]);
     }
     document.table(&tasks);
@@ -148,7 +150,9 @@ fn add_comparison(document: &mut Document, comparison: &Value) {
         ("feature removed", "removedFeatures"),
         ("feature changed", "changedFeatures"),
     ] {
-        items(&comparison[list]).for_each(|item| differences.push(vec![difference.into(), text(&item["name"]).into()]));
+        for item in items(&comparison[list]) {
+            differences.push(vec![difference.into(), text(&item["name"]).into()]);
+        }
     }
     let verdict = if differences.is_empty() { "has the same training data and features." } else { "differs:" };
     document.line(&format!("{} {verdict}", text(&comparison["to"]["name"])));

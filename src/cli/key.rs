@@ -12,7 +12,7 @@ use super::output::tell;
 use super::{Options, Status};
 
 /// How long a running server has to notice the change.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Subcommand)]
 pub enum Key {
@@ -34,11 +34,12 @@ impl Key {
         // It ends only once a running server has followed, so that the next line of a script can rely on it.
         let await_server = |key: &Vec<u8>, is_accepted: bool| {
             let Some(url) = folder.server_url() else { return Ok(()) };
-            let (client, started) = (Client::signed(&url, key.clone()), Instant::now());
+            let client = Client::signed(&url, key.clone());
+            let started = Instant::now();
             while (client.send("/graphql", "[]", "application/json")?.status() != StatusCode::UNAUTHORIZED)
                 != is_accepted
             {
-                if started.elapsed() > PATIENCE {
+                if started.elapsed() > TIMEOUT {
                     bail!("the keys are changed, but the server at {url} does not show it; see its log");
                 }
                 std::thread::sleep(Duration::from_millis(100));

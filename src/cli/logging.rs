@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use tracing_subscriber::EnvFilter;
 
 /// Their detailed logs would hold what they carry: tokens, the URLs of webhooks, stored records.
-const KEPT_QUIET: [&str; 7] =
+const SILENCED_TARGETS: [&str; 7] =
     ["ureq", "ureq_proto", "rustls", "tungstenite", "tokio_tungstenite", "tokio_postgres", "sled"];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -21,7 +21,7 @@ pub fn start(format: LogFormat) -> anyhow::Result<()> {
     let wanted = std::env::var("LINEAGE_LOG").ok().map(|wanted| wanted.replace("lineage_graph", "lineage"));
     let wanted = wanted.and_then(|wanted| EnvFilter::try_new(wanted).ok());
     let mut filter = wanted.unwrap_or_else(|| EnvFilter::new("warn,lineage=info"));
-    for library in KEPT_QUIET {
+    for library in SILENCED_TARGETS {
         filter = filter.add_directive(format!("{library}=warn").parse()?);
     }
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);

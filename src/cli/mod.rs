@@ -13,6 +13,7 @@ mod impact;
 mod import;
 mod key;
 mod logging;
+mod maintenance;
 mod output;
 mod overview;
 mod query;
@@ -21,7 +22,6 @@ mod search;
 mod serve;
 mod sql;
 mod token;
-mod upkeep;
 mod walk;
 mod watch;
 mod webhook;
@@ -191,9 +191,9 @@ impl Command {
             Self::Watch(watch) => watch.run(options),
             Self::Webhook(webhook) => webhook.run(options),
             Self::Query(query) => query.run(options),
-            Self::Backup { file } => upkeep::back_up(options, &file),
-            Self::Restore { file } => upkeep::restore(options, &file),
-            Self::Compact => upkeep::compact(options),
+            Self::Backup { file } => maintenance::back_up(options, &file),
+            Self::Restore { file } => maintenance::restore(options, &file),
+            Self::Compact => maintenance::compact(options),
             Self::Schema => print(&lineage_api::sdl()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

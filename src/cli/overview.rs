@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use lineage_model::{Direction, counted, in_words};
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, text};
+use super::client::{Capability, Client, text};
 use super::output::{Drawing, Edge, Format, Node, Table, print_json, words};
 use super::{Options, Status};
 
@@ -35,7 +35,7 @@ pub struct Overview {
 
 impl Overview {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let variables = json!({ "by": in_words(self.by).to_uppercase(), "filter": { "pattern": self.pattern }, "asOf": self.as_of });
         let all = |(list, fields): (&str, &str)| {
             let document = format!(
@@ -43,7 +43,8 @@ impl Overview {
             );
             client.all(&document, variables.clone(), "/overview/list", "nodes")
         };
-        let (groups, edges) = (all(GROUPS)?, all(EDGES)?);
+        let groups = all(GROUPS)?;
+        let edges = all(EDGES)?;
         match options.format {
             Format::Json => print_json(&json!({ "groups": groups, "edges": edges })),
             Format::Mermaid | Format::Dot => drawing(&groups, &edges).print(options.format, Direction::Downstream),
@@ -76,7 +77,9 @@ fn table(groups: &[Value], edges: &[Value]) -> Table {
 fn drawing(groups: &[Value], edges: &[Value]) -> Drawing {
     // A drawing tells nodes apart by name, and two workflows or dashboards may share one.
     let mut uses = std::collections::HashMap::<_, usize>::new();
-    groups.iter().for_each(|group| *uses.entry(text(&group["name"])).or_default() += 1);
+    for group in groups.iter() {
+        *uses.entry(text(&group["name"])).or_default() += 1;
+    }
     let name = |group: &Value| match text(&group["name"]) {
         name if uses.get(name) == Some(&1) => name.to_owned(),
         name => format!("{name} ({})", text(&group["key"])),

@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, check_errors, items, text};
+use super::client::{Capability, Client, check_errors, items, text};
 use super::output::{print_json, tell};
 use super::{Options, Status, read_text};
 
@@ -27,12 +27,12 @@ impl Query {
         let variables = self.variables.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>).transpose();
         let variables = variables.context("--variables is not a JSON object")?.unwrap_or_default();
         let request = json!({ "query": read_text(self.file.as_deref())?, "variables": variables, "operationName": self.operation });
-        let client = Client::connect(options, Needs::Folder)?;
+        let client = Client::connect(options, Capability::Folder)?;
         let reply = client.read_json(client.send("/graphql", &request.to_string(), "application/json")?)?;
         print_json(&reply)?;
 
         let fields: Vec<&Value> = reply["data"].as_object().into_iter().flat_map(|data| data.values()).collect();
-        let refusals: Vec<_> = fields
+        let errors: Vec<_> = fields
             .iter()
             .flat_map(|payload| items(&payload["userErrors"]))
             .map(|error| text(&error["message"]))
@@ -40,7 +40,7 @@ impl Query {
         let failure = check_errors(&reply)
             .err()
             .map(|error| error.to_string())
-            .or_else(|| (!refusals.is_empty()).then(|| refusals.join("; ")));
+            .or_else(|| (!errors.is_empty()).then(|| errors.join("; ")));
         match failure {
             None => Ok(Status::Done),
             Some(failure)

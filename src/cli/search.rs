@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, items, text};
+use super::client::{Capability, Client, items, text};
 use super::output::{Table, tell, words};
 use super::{Options, Status};
 
@@ -31,10 +31,12 @@ pub struct Search {
 
 impl Search {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let found = client.call(SEARCH, json!({ "text": self.text.join(" "), "first": self.limit }))?["search"].take();
         let mut table = Table::new(&["name", "kind", "about"]);
-        items(&found["nodes"]).for_each(|node| table.push(row(node)));
+        for node in items(&found["nodes"]) {
+            table.push(row(node));
+        }
         table.print_or_json(options.format, &found["nodes"])?;
         match found["totalCount"].as_u64().unwrap_or_default() {
             0 => tell("note", "nothing matches"),

@@ -53,7 +53,8 @@ impl SqlOptions {
 
     /// The script with each placeholder that has a value replaced by it.
     pub fn fill_in(&self, script: &str) -> String {
-        let (mut filled, mut rest) = (String::with_capacity(script.len()), script);
+        let mut filled = String::with_capacity(script.len());
+        let mut rest = script;
         while let Some(start) = rest.find(['$', '{']).filter(|_| !self.variables.is_empty()) {
             let (before, from_here) = rest.split_at(start);
             let value = [("${", "}"), ("{{", "}}")].into_iter().find_map(|(open, close)| {
@@ -121,8 +122,9 @@ fn batch(file: Option<&Path>) -> anyhow::Result<Status> {
         Some(file) => Box::new(std::fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
         None => Box::new(std::io::stdin()),
     };
-    let (mut input, mut output, mut line) =
-        (BufReader::new(super::import::decoded(input)?), BufWriter::new(std::io::stdout().lock()), Vec::new());
+    let mut input = BufReader::new(super::import::decoded(input)?);
+    let mut output = BufWriter::new(std::io::stdout().lock());
+    let mut line = Vec::new();
     while input.read_until(b'\n', &mut line)? > 0 {
         let case = lineage_model::decode_text(&line);
         if !case.trim().is_empty() {
@@ -190,8 +192,9 @@ fn constant(member: impl std::fmt::Debug) -> String {
 fn as_json(analysis: &Analysis) -> serde_json::Value {
     let sources = |sources: &[Source]| -> Vec<_> {
         let one = |source: &Source| {
-            let (table, kind, transform) =
-                (name(Some(&source.table)), constant(source.kind), constant(source.transform));
+            let table = name(Some(&source.table));
+            let kind = constant(source.kind);
+            let transform = constant(source.transform);
             json!({ "table": table, "column": source.column, "kind": kind, "transform": transform, "expression": source.expression })
         };
         sources.iter().map(one).collect()

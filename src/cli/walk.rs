@@ -4,7 +4,7 @@ use clap::Args;
 use lineage_model::{Direction, FullName, counted};
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, items, text};
+use super::client::{Capability, Client, items, text};
 use super::output::{Drawing, Edge, Format, Node, print_json, tell, words};
 use super::{Options, Status};
 
@@ -91,7 +91,7 @@ pub struct Walk {
 
 impl Walk {
     pub fn run(self, options: &Options, direction: Direction) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let (level, start) = Level::find(&client, &self.name, self.as_of.as_deref())?;
         let way = lineage_model::in_words(direction);
         let indirect = if self.indirect && level.root == COLUMNS.root { ", indirect: true" } else { "" };
@@ -119,7 +119,9 @@ impl Walk {
 
         if options.format == Format::Json {
             let Drawing { nodes, edges } = &drawing;
-            let (truncated, hidden, gaps) = (&rest["truncated"], &rest["reachesHidden"], &rest["gaps"]["nodes"]);
+            let truncated = &rest["truncated"];
+            let hidden = &rest["reachesHidden"];
+            let gaps = &rest["gaps"]["nodes"];
             return print_json(&json!({
                 "start": nodes[0].name, "direction": way, level.reached: nodes[1..], "edges": edges,
                 "truncated": truncated, "reachesHidden": hidden, "gaps": gaps,
@@ -134,17 +136,19 @@ impl Walk {
 
 /// Says what an answer does not know, from its `truncated`, `reachesHidden` and `gaps`.
 pub(super) fn tell_unknowns(answer: &Value) {
-    const MOST_GAPS: usize = 10;
+    const MAX_GAPS: usize = 10;
     if answer["truncated"] == true {
         tell("note", "there is more beyond this depth");
     }
     if answer["reachesHidden"] == true {
         tell("note", "it also reaches what you may not see");
     }
-    items(&answer["gaps"]["nodes"]).take(MOST_GAPS).for_each(|gap| tell("gap", &super::output::located(gap)));
+    for gap in items(&answer["gaps"]["nodes"]).take(MAX_GAPS) {
+        tell("gap", &super::output::located(gap));
+    }
     if let Some(more) = answer["gaps"]["totalCount"]
         .as_u64()
-        .and_then(|total| total.checked_sub(MOST_GAPS as u64))
+        .and_then(|total| total.checked_sub(MAX_GAPS as u64))
         .filter(|more| *more > 0)
     {
         tell("gap", &format!("and {more} more"));
@@ -164,10 +168,12 @@ pub struct Route {
 
 impl Route {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let (level, start) = Level::find(&client, &self.from, self.as_of.as_deref())?;
         Level::find(&client, &self.to, self.as_of.as_deref())?;
-        let (edges, edge_fields, node_fields) = (level.edges, level.edge_fields, level.node_fields);
+        let edges = level.edges;
+        let edge_fields = level.edge_fields;
+        let node_fields = level.node_fields;
         let document = format!(
             "query($from: String!, $to: String!, $asOf: Moment) {{ path(from: $from, to: $to, asOf: $asOf) {{ hops: {edges} {{ {edge_fields} end: to {{ {node_fields} }} }} }} }}"
         );

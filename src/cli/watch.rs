@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::change_filter::ChangeFilter;
-use super::client::{Client, Needs, check_errors, items, text};
+use super::client::{Capability, Client, check_errors, items, text};
 use super::output::{Format, csv_line, plain, tell};
 use super::{Options, Status, print_while_read};
 
@@ -21,7 +21,7 @@ const CHANGES: &str = "subscription($after: String, $filter: ChangeFilter, $owne
 const CSV_HEADER: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "asset", "from", "task"];
 const CSV_FIELDS: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "assetName", "fromName", "taskName"];
 /// How long a server may be away before the command gives up.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Watch {
@@ -35,12 +35,13 @@ pub struct Watch {
 impl Watch {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         options.format.require(&[Format::Table, Format::Json, Format::Csv])?;
-        let mut client = Client::connect(options, Needs::Server)?;
+        let mut client = Client::connect(options, Capability::Server)?;
         let mut after = match self.after {
             Some(after) => after,
             None => text(&client.call("{ revision }", json!({}))?["revision"]).to_owned(),
         };
-        let (filter, owner) = (self.filter.to_input(), self.filter.upstream_of_owner);
+        let filter = self.filter.to_input();
+        let owner = self.filter.upstream_of_owner;
         if options.format == Format::Csv {
             print_while_read(&csv_line(CSV_HEADER))?;
         }
@@ -58,12 +59,12 @@ impl Watch {
                     check_errors(&client.read_json(response)?)?;
                     bail!("the server refused the subscription");
                 }
-                Err(error) if lost_at.is_none_or(|lost_at| lost_at.elapsed() > PATIENCE) => return Err(error),
+                Err(error) if lost_at.is_none_or(|lost_at| lost_at.elapsed() > TIMEOUT) => return Err(error),
                 Err(_) => {}
             }
             std::thread::sleep(Duration::from_millis(500));
             // A restarted server may listen elsewhere.
-            client = Client::connect(options, Needs::Server).unwrap_or(client);
+            client = Client::connect(options, Capability::Server).unwrap_or(client);
         }
     }
 }

@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::change_filter::ChangeFilter;
-use super::client::{Client, Needs, items, text};
+use super::client::{Capability, Client, items, text};
 use super::output::{Format, Table, tell, words};
 use super::{Options, Status, print, read_text};
 
@@ -75,7 +75,8 @@ pub struct Set {
 
 impl Webhook {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, if matches!(self, Self::Set(_)) { Needs::Folder } else { Needs::Data })?;
+        let client =
+            Client::connect(options, if matches!(self, Self::Set(_)) { Capability::Folder } else { Capability::Data })?;
         let (document, variables) = match self {
             Self::List => return list(&client, options.format),
             Self::Set(set) => (UPSERT, json!({ "input": set.into_input()? })),
@@ -84,8 +85,8 @@ impl Webhook {
             Self::Delete { name } => (DELETE, json!({ "name": name })),
         };
         let done = client.call(document, variables)?["done"].take();
-        if let Some(refusal) = items(&done["userErrors"]).next() {
-            bail!("{}", text(&refusal["message"]));
+        if let Some(error) = items(&done["userErrors"]).next() {
+            bail!("{}", text(&error["message"]));
         }
         let Some(secret) = done["secret"].as_str() else { return Ok(Status::Done) };
         tell("note", "this secret signs the messages, and is not shown again");
@@ -121,7 +122,8 @@ fn list(client: &Client, format: Format) -> anyhow::Result<Status> {
             (false, failures) => format!("failing ({failures})"),
         };
         let error = field("lastErrorAt").get(..19).map(|at| format!("{at}Z {}", field("lastError")));
-        let (shape, delivered) = (words(&webhook["shape"]), webhook["delivered"].to_string());
+        let shape = words(&webhook["shape"]);
+        let delivered = webhook["delivered"].to_string();
         table.push(vec![
             field("name"),
             field("destination"),

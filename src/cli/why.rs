@@ -5,7 +5,7 @@ use clap::Args;
 use lineage_model::{FullName, counted};
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, items, joined, text};
+use super::client::{Capability, Client, items, joined, text};
 use super::output::{Document, Format, Table, print_json, route, to_the_second, words};
 use super::{Options, Status};
 
@@ -41,7 +41,7 @@ pub struct Why {
 impl Why {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         options.format.require(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])?;
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let name = FullName::parse(&self.name).map_err(|_| client.not_found("asset", &self.name))?.asset;
         let variables = json!({ "name": name.as_str(), "since": self.since, "first": self.limit, "asOf": self.as_of });
         let asset = client.call(WHY, variables)?["asset"].take();
@@ -64,7 +64,8 @@ fn causes(asset: &Value) -> Table {
 }
 
 fn report(asset: &Value, format: Format) -> Document {
-    let (mut document, trust) = (Document::new(format), &asset["upstreamTrust"]);
+    let mut document = Document::new(format);
+    let trust = &asset["upstreamTrust"];
     let state = match text(&asset["health"]) {
         "OK" => "is healthy",
         "FAILED" => "has failed",
@@ -91,7 +92,8 @@ fn report(asset: &Value, format: Format) -> Document {
             "Nothing has failed or changed lately."
         });
     }
-    let (count, health) = (trust["assetCount"].as_u64().unwrap_or_default() as usize, &trust["health"]);
+    let count = trust["assetCount"].as_u64().unwrap_or_default() as usize;
+    let health = &trust["health"];
     if count > 0 {
         document.line(&format!(
             "Upstream: {}, {} certified; {} ok, {} failed, {} stale, {} unknown{}.",

@@ -64,7 +64,9 @@ impl Config {
             Self { written: toml::from_str(text).map_err(explain)?, ..toml::from_str(text).map_err(explain)? };
         for catalog in &mut config.catalogs {
             check_part(&catalog.name).map_err(|why| anyhow!("the name of a [[catalog]] is not valid: {why}"))?;
-            catalog.namespaces.iter_mut().for_each(|namespace| *namespace = normal_namespace(namespace));
+            for namespace in catalog.namespaces.iter_mut() {
+                *namespace = normal_namespace(namespace);
+            }
         }
         if let Some(place) = config.grants.iter().position(|grant| grant.groups.is_empty() && grant.subjects.is_empty())
         {

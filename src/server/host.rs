@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use lineage_api::auth::{AuthSettings, Authenticator};
-use lineage_api::{ApiSettings, Front, Limits, Service, WebBundle};
+use lineage_api::{ApiSettings, HttpServer, Limits, Service, WebBundle};
 use lineage_core::engine::Engine;
 use lineage_core::store::{Access, Store};
 use lineage_core::webhooks::Webhooks;
@@ -25,14 +25,15 @@ const WEB: WebBundle = include!(concat!(env!("OUT_DIR"), "/web_bundle.rs"));
 pub struct Listener {
     pub address: SocketAddr,
     pub runtime: Runtime,
-    front: Arc<Front>,
+    http: Arc<HttpServer>,
 }
 
 pub fn listen(address: &str, limits: &Limits) -> anyhow::Result<Listener> {
     let listener = std::net::TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
-    let (address, front) = (listener.local_addr()?, runtime.block_on(async { Front::open(listener, limits) })?);
-    Ok(Listener { address, runtime, front })
+    let address = listener.local_addr()?;
+    let http = runtime.block_on(async { HttpServer::open(listener, limits) })?;
+    Ok(Listener { address, runtime, http })
 }
 
 /// Dropping it lets requests and writes finish, then stops.
@@ -41,12 +42,12 @@ pub struct Host {
     pub engine: Arc<Engine>,
     pub webhooks: Arc<Webhooks>,
     pub service: Arc<Service>,
-    running: Option<(Runtime, Arc<Front>)>,
+    running: Option<(Runtime, Arc<HttpServer>)>,
 }
 
 impl Host {
     pub fn start(
-        Listener { address, runtime, front }: Listener,
+        Listener { address, runtime, http }: Listener,
         store: Box<dyn Store>,
         config: Config,
         authenticator: Option<Authenticator>,
@@ -57,8 +58,8 @@ impl Host {
         let webhooks = Webhooks::new(engine.clone(), config.webhooks.clone());
         let settings = ApiSettings { limits: config.limits, cors_origins: config.cors_origins, web: WEB };
         let service = Service::new(engine.clone(), webhooks.clone(), settings, authenticator);
-        front.serve(service.clone());
-        Ok(Self { url: url_of(address), engine, webhooks, service, running: Some((runtime, front)) })
+        http.serve(service.clone());
+        Ok(Self { url: url_of(address), engine, webhooks, service, running: Some((runtime, http)) })
     }
 
     /// On a free loopback port, for one command. The folder's own key is all that it needs, unless it brings a token.
@@ -77,9 +78,9 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        let Some((runtime, front)) = self.running.take() else { return };
+        let Some((runtime, http)) = self.running.take() else { return };
         runtime.block_on(async {
-            let drained = async { tokio::join!(self.service.stop(), front.close()) };
+            let drained = async { tokio::join!(self.service.stop(), http.close()) };
             if tokio::time::timeout(DRAIN_TIME, drained).await.is_err() {
                 tracing::warn!("some requests had not finished after {DRAIN_TIME:?}");
             }

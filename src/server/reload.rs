@@ -14,7 +14,7 @@ use lineage_core::metrics::METRICS;
 
 use super::{Config, DataFolder};
 
-const LOOK_EVERY: Duration = Duration::from_millis(400);
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
 pub struct Reloader {
     /// None for a configuration that is built in.
@@ -39,9 +39,10 @@ impl Reloader {
         let mut in_force = self.started_with.clone();
         let mut secret_file = in_force.auth.secret_file.clone();
         // The first look always reloads, since the files may have changed while the graph loaded.
-        let (mut loaded, mut is_first) = (last_seen.clone(), true);
+        let mut loaded = last_seen.clone();
+        let mut is_first = true;
         loop {
-            let is_asked = match asked.recv_timeout(LOOK_EVERY) {
+            let is_asked = match asked.recv_timeout(POLL_INTERVAL) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 answer => answer.is_ok(),
             };

@@ -9,14 +9,14 @@ pub struct StopSignals(#[cfg(unix)] [Signal; 2]);
 #[cfg(unix)]
 impl StopSignals {
     pub fn listen() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::cancellation())?]))
     }
 
     pub async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
+        let [terminate, cancellation] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = cancellation.recv() => {}
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use lineage_api::auth::own_key_of;
 use lineage_core::engine::signing_key;
-use lineage_core::store::{Access, Postgres, Upkeep};
+use lineage_core::store::{Access, Maintenance, Postgres};
 
 use super::{Config, DataFolder};
 
@@ -20,8 +20,8 @@ pub struct Locations {
 
 impl Locations {
     /// To share a database is to share its signing key too, unless the configuration names a secret.
-    pub fn open_store(&self, access: Access) -> anyhow::Result<Box<dyn Upkeep>> {
-        let store: Box<dyn Upkeep> = match &self.store_url {
+    pub fn open_store(&self, access: Access) -> anyhow::Result<Box<dyn Maintenance>> {
+        let store: Box<dyn Maintenance> = match &self.store_url {
             Some(url) => Box::new(Postgres::open(url, access).context("cannot open the store of --store")?),
             None => Box::new(self.folder.open_store()?),
         };

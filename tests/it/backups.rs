@@ -32,7 +32,8 @@ fn with_history() -> Server {
 
 #[test]
 fn a_restored_store_has_the_same_ids_and_history() {
-    let (server, past) = (with_history(), r#"{ asset(name: "d.w2.t0", asOf: 5) { id name } }"#);
+    let server = with_history();
+    let past = r#"{ asset(name: "d.w2.t0", asOf: 5) { id name } }"#;
     let copy = restored(Folder::new(), &backup_of(&server));
     assert_eq!(portrait(&copy), portrait(&server));
     assert_eq!(copy.query(past), server.query(past));
@@ -43,7 +44,8 @@ fn a_restored_store_has_the_same_ids_and_history() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_backup_moves_a_graph_to_postgres_and_back() {
-    let (server, cluster) = (with_history(), Cluster::start(&[]).unwrap());
+    let server = with_history();
+    let cluster = Cluster::start(&[]).unwrap();
     let shared = restored(Folder::on(&cluster.url()), &backup_of(&server));
     assert_eq!(portrait(&shared), portrait(&server));
     assert_eq!(portrait(&restored(Folder::embedded(), &backup_of(&shared))), portrait(&server));
@@ -52,7 +54,8 @@ fn a_backup_moves_a_graph_to_postgres_and_back() {
 
 #[test]
 fn a_backup_made_during_writes_holds_each_whole() {
-    let (server, is_done) = (Server::start(), AtomicBool::new(false));
+    let server = Server::start();
+    let is_done = AtomicBool::new(false);
     assert!((0..30).all(|number| numbered_write(&server, number)));
     let client = Client::clone(&server);
     let backup = std::thread::scope(|scope| {
@@ -68,7 +71,8 @@ fn a_backup_made_during_writes_holds_each_whole() {
 #[test]
 fn only_an_administrator_gets_one_and_only_an_unused_store_takes_one() {
     let mut server = with_history();
-    let (backup, before) = (backup_of(&server), portrait(&server));
+    let backup = backup_of(&server);
+    let before = portrait(&server);
     let token = server.member_of(&["analysts"]).token.unwrap();
     assert_contains(&server.folder.run(&["backup", "other", "--token", &token]).stderr, "only an administrator");
     assert!(!server.folder.path().join("other").exists());
@@ -88,7 +92,9 @@ fn only_an_administrator_gets_one_and_only_an_unused_store_takes_one() {
 
 #[test]
 fn a_damaged_backup_is_refused_and_leaves_the_store_empty() {
-    let (server, folder, mut rng) = (with_history(), Folder::new(), Rng::with_seed(4));
+    let server = with_history();
+    let folder = Folder::new();
+    let mut rng = Rng::with_seed(4);
     let backup = backup_of(&server);
     let sealed = |content: &[u8]| [content, digest(&SHA256, content).as_ref()].concat();
     let of_entries = |entries: &[u8]| {
@@ -105,7 +111,8 @@ fn a_damaged_backup_is_refused_and_leaves_the_store_empty() {
         (of_entries(b"\xff\xff\xff\xfeshort"), "entries cannot be read"),
     ];
     for _ in 0..8 {
-        let (mut flipped, place) = (backup.clone(), rng.usize(20..backup.len() - 40));
+        let mut flipped = backup.clone();
+        let place = rng.usize(20..backup.len() - 40);
         flipped[place] ^= 1 << rng.u32(..8);
         cases.push((backup[..place].to_vec(), "its checksum is wrong"));
         // With a checksum that fits, as from a faulty tool.
@@ -125,7 +132,8 @@ fn a_damaged_backup_is_refused_and_leaves_the_store_empty() {
 #[test]
 fn the_store_and_the_backup_of_format_1_open_whole() {
     let read = |name: &str| std::fs::read(repository("fixtures/released/format-1").join(name)).unwrap();
-    let (document, answer) = (String::from_utf8(read("query.graphql")).unwrap(), read("answer.json"));
+    let document = String::from_utf8(read("query.graphql")).unwrap();
+    let answer = read("answer.json");
     let unpacked = Folder::embedded();
     zip::ZipArchive::new(std::io::Cursor::new(read("data-folder.zip"))).unwrap().extract(unpacked.path()).unwrap();
     let from_backup = Folder::new();

@@ -61,7 +61,8 @@ const CASES: &[Case] = &[
 
 #[test]
 fn judges_each_kind_of_change_and_writes_nothing() {
-    let (server, mut wrong) = (Server::start(), Vec::new());
+    let server = Server::start();
+    let mut wrong = Vec::new();
     for (number, (sql, change, expected)) in CASES.iter().enumerate() {
         let catalog = format!("c{number}");
         server.import(files(&catalog, "DUCKDB", &[("ddl", TABLES), ("v", sql)]));
@@ -163,7 +164,8 @@ fn a_fork_names_the_version_that_brought_each_step_in() {
 #[test]
 #[ignore = "needs LINEAGE_SAMPLES"]
 fn the_warehouses_email_reaches_both_charts_and_dropping_it_breaks_the_dashboard() {
-    let (server, warehouse) = (Server::start(), samples("captured/warehouse"));
+    let server = Server::start();
+    let warehouse = samples("captured/warehouse");
     let path = |name: &str| warehouse.join(name).display().to_string();
     let run = |arguments: &[&str]| server.folder.run(arguments);
     run(&["import", "dbt", &path("dbt")]).ok();
@@ -200,7 +202,8 @@ fn a_file_is_checked_as_the_task_that_it_was_imported_as() {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         std::io::Write::write_all(&mut encoder, text.as_bytes()).and_then(|()| encoder.finish()).unwrap()
     };
-    let (folder, table) = (Folder::new(), "CREATE TABLE d.s.t (a int);");
+    let folder = Folder::new();
+    let table = "CREATE TABLE d.s.t (a int);";
     folder.write("sql/a.sql.gz", gzip(&format!("{table} CREATE VIEW d.s.v AS SELECT a FROM d.s.t")));
     folder.write("sql/raw.json_events.sql", "CREATE VIEW d.s.w AS SELECT a FROM d.s.v");
     folder.run(&["import", "sql", "sql"]).ok();

@@ -86,7 +86,8 @@ fn taking_a_class_off_needs_the_right_to_select_it_and_is_logged() {
         "t",
         "CREATE TABLE a (x text); CREATE TABLE b AS SELECT md5(x) AS y FROM a; CREATE TABLE c AS SELECT y FROM b",
     );
-    let (staff, privacy) = (server.member_of(&["staff"]), server.member_of(&["privacy"]));
+    let staff = server.member_of(&["staff"]);
+    let privacy = server.member_of(&["privacy"]);
     staff.write(&mark("Set", "db.public.a.x", "pii"));
     for (mutation, code) in [
         (mark("Override", "db.public.b.y", "pii"), "FORBIDDEN"),
@@ -148,8 +149,11 @@ struct World {
 
 impl World {
     fn step(&mut self, server: &Server, random: &mut fastrand::Rng) {
-        let (from, to) = (random.choice(TABLES).unwrap(), random.choice(TABLES).unwrap());
-        let (task, action, count) = (random.usize(..8), random.usize(..10), random.usize(..4));
+        let from = random.choice(TABLES).unwrap();
+        let to = random.choice(TABLES).unwrap();
+        let task = random.usize(..8);
+        let action = random.usize(..10);
+        let count = random.usize(..4);
         let mut column = |table: &str| format!("{table}.{}", random.choice(COLUMNS).unwrap());
         let place = if count == 0 { from.to_owned() } else { column(from) };
         if action < 6 {
@@ -217,8 +221,10 @@ fragment branch on Branch { steps { asset { name } column { fullName } sources {
 #[test]
 fn classes_kept_up_step_by_step_equal_those_computed_afresh_and_name_nothing_hidden() {
     for seed in 0..3 {
-        let (mut server, mut world) = (Server::configured(CONFIG), World::default());
-        let (staff, random) = (server.member_of(&["staff"]), &mut fastrand::Rng::with_seed(seed));
+        let mut server = Server::configured(CONFIG);
+        let mut world = World::default();
+        let staff = server.member_of(&["staff"]);
+        let random = &mut fastrand::Rng::with_seed(seed);
         let columns = COLUMNS.map(|name| json!({ "name": name }));
         let assets =
             TABLES.map(|table| json!({ "name": format!("db.{table}"), "columns": columns, "columnsComplete": true }));

@@ -56,13 +56,15 @@ fn imports_and_walks_without_a_server() {
 #[test]
 fn importing_again_is_harmless_and_prune_removes_what_is_gone() {
     let server = Server::start_in(project(), &[]);
-    let (folder, prune) = (&server.folder, [&IMPORT[..], &["--prune"]].concat());
+    let folder = &server.folder;
+    let prune = [&IMPORT[..], &["--prune"]].concat();
     folder.run(&IMPORT).ok();
     folder
         .write("other.sql", "insert into shop.other.t select id from shop.raw.orders")
         .run(&["import", "sql", "other.sql", "--scope", "other"])
         .ok();
-    let (before, edges) = (server.revision(), server.edges());
+    let before = server.revision();
+    let edges = server.edges();
     folder.run(&prune).ok();
     assert_eq!(server.changes_after(&before), [""; 0]);
 
@@ -111,9 +113,11 @@ fn a_bad_line_is_named_and_costs_no_other() {
     );
     let import = folder.run(&["import", "openlineage", "events.jsonl"]);
     assert_eq!(import.status, 3);
-    ["events.jsonl:2: this is not JSON", "events.jsonl:3: eventTime", "events.jsonl:4: this is not JSON"]
-        .iter()
-        .for_each(|place| assert_contains(&import.stderr, place));
+    for place in
+        ["events.jsonl:2: this is not JSON", "events.jsonl:3: eventTime", "events.jsonl:4: this is not JSON"].iter()
+    {
+        assert_contains(&import.stderr, place);
+    }
     assert_eq!(
         texts(&folder.run(&["downstream", "db.s.a", "--format", "json"]).json(), "assets.name"),
         ["db.s.x", "db.s.y"]

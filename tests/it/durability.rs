@@ -23,7 +23,8 @@ fn write_until(
     acknowledged: &Mutex<BTreeSet<usize>>,
     end: impl FnOnce(&mut Server),
 ) {
-    let (client, before) = (Client::clone(server), acknowledged.lock().unwrap().len());
+    let client = Client::clone(server);
+    let before = acknowledged.lock().unwrap().len();
     std::thread::scope(|scope| {
         for sender in 0..4 {
             let client = &client;
@@ -45,7 +46,8 @@ fn write_until(
 
 #[test]
 fn after_kill_9_every_acknowledged_write_is_there_and_none_in_part() {
-    let (mut server, acknowledged) = (Server::start(), Mutex::default());
+    let mut server = Server::start();
+    let acknowledged = Mutex::default();
     for round in 0..rounds(4) {
         write_until(&mut server, round, &acknowledged, Server::kill);
         // Every other time it is killed again at once, while the store takes in what the last kill left.
@@ -56,7 +58,8 @@ fn after_kill_9_every_acknowledged_write_is_there_and_none_in_part() {
 
 #[test]
 fn sigterm_answers_every_write_that_it_stores_and_closes_sockets() {
-    let (mut server, acknowledged) = (Server::start(), Mutex::default());
+    let mut server = Server::start();
+    let acknowledged = Mutex::default();
     let mut socket = Socket::signed_in(&server, PROTOCOLS[0], false);
     write_until(&mut server, 0, &acknowledged, |server| server.signal_to_stop());
     assert_eq!((server.wait(), socket.read()), (Some(0), Err(1001)));
@@ -108,9 +111,11 @@ fn killed_store() -> (Server, BTreeSet<usize>) {
 
 #[test]
 fn a_damaged_store_opens_whole_or_is_refused_untouched() {
-    let ((original, written), mut refusals) = (killed_store(), 0);
+    let (original, written) = killed_store();
+    let mut refusals = 0;
     for round in 0..rounds(12) {
-        let (folder, mut rng) = (original.folder.copy(), Rng::with_seed(round as u64));
+        let folder = original.folder.copy();
+        let mut rng = Rng::with_seed(round as u64);
         let name = ["db", "journal.0", "db", "blobs", "conf", "journal.version"][round % 6];
         let is_meant = |path: &Path| path.iter().any(|part| part == name);
         let found: Vec<_> = files(folder.path()).into_iter().filter(|(path, _)| is_meant(path)).collect();
@@ -118,13 +123,18 @@ fn a_damaged_store_opens_whole_or_is_refused_untouched() {
         let place = rng.usize(..=bytes.iter().rposition(|byte| *byte != 0).unwrap());
         match rng.u32(..4) {
             0 => bytes.truncate(place),
-            1 => bytes.iter_mut().skip(place).take(4_096).for_each(|byte| *byte = 0),
+            1 => {
+                for byte in bytes.iter_mut().skip(place).take(4_096) {
+                    *byte = 0;
+                }
+            }
             2 => bytes[place] ^= 1 << rng.u32(..8),
             _ => bytes.clear(),
         }
         std::fs::write(&path, bytes).unwrap();
 
-        let (before, mut serve) = (files(folder.path()), lineage(folder.path()));
+        let before = files(folder.path());
+        let mut serve = lineage(folder.path());
         serve.args(["serve", "--listen", "127.0.0.1:0", "--no-auth"]).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = serve.spawn().unwrap();
         let greeting = BufReader::new(child.stdout.take().unwrap()).lines().next().map(Result::unwrap);
@@ -153,7 +163,8 @@ fn compaction_survives_being_killed() {
     let (mut server, written) = killed_store();
     let started = std::time::Instant::now();
     server.folder.copy().run(&["compact"]).ok();
-    let (takes, mut rng) = (started.elapsed(), Rng::with_seed(3));
+    let takes = started.elapsed();
+    let mut rng = Rng::with_seed(3);
     for round in 0..rounds(4) {
         let mut compacting = lineage(server.folder.path()).arg("compact").stdout(Stdio::null()).spawn().unwrap();
         std::thread::sleep(takes.mul_f64(rng.f64()));
@@ -182,7 +193,8 @@ fn a_folder_in_use_or_of_a_newer_format_is_refused_untouched() {
 
     server.kill();
     server.folder.write("lineage-data/format", "999\n");
-    let (before, refusal) = (files(server.folder.path()), serve(&server));
+    let before = files(server.folder.path());
+    let refusal = serve(&server);
     assert_eq!(refusal.status, 2);
     assert_contains(&refusal.stderr, "format version 999");
     assert!(files(server.folder.path()) == before);

@@ -170,7 +170,8 @@ fn a_time_a_little_ahead_is_taken_with_a_warning_and_one_far_ahead_is_refused() 
             codes
         );
     }
-    let (before, reply) = (server.revision(), server.post("/api/v1/lineage", &dated(25, "c")));
+    let before = server.revision();
+    let reply = server.post("/api/v1/lineage", &dated(25, "c"));
     assert_eq!(reply.status, 422);
     assert_contains(&reply.text, "more than a day ahead of the server's");
     let at = ahead(25);

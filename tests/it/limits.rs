@@ -11,7 +11,7 @@ pub struct Capped(Server);
 
 impl Capped {
     /// The kernel counts the address space that the allocator reserves, so what was really used is checked too.
-    const MOST_RESIDENT_KIB: usize = 500_000;
+    const MAX_RESIDENT_KIB: usize = 500_000;
 
     pub fn start(config: &str) -> Self {
         let folder = Folder::new();
@@ -34,7 +34,7 @@ impl Drop for Capped {
             self.with_token(self.token.as_deref()).revision();
             let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
             let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap();
-            assert!(peak.parse::<usize>().unwrap() < Self::MOST_RESIDENT_KIB, "it took {peak} KiB");
+            assert!(peak.parse::<usize>().unwrap() < Self::MAX_RESIDENT_KIB, "it took {peak} KiB");
             assert!(!self.log().contains("panicked"), "{}", self.log());
         }
     }
@@ -107,14 +107,14 @@ fn a_document_is_taken_up_to_each_limit_and_refused_past_it() {
 
 #[test]
 fn a_body_is_taken_up_to_32_mib_and_refused_past_it() {
-    const MOST: usize = 32 << 20;
+    const MAX_BYTES: usize = 32 << 20;
     let server = Capped::start("");
     let gzip = |bytes: &[u8]| {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
     };
     let mut body = br#"{"query": "{ revision }"}"#.to_vec();
-    body.resize(MOST, b' ');
+    body.resize(MAX_BYTES, b' ');
     assert_eq!(server.request("/graphql", &[], Some(&body)).status, 200);
     body.push(b' ');
     assert_eq!(server.request("/graphql", &[], Some(&body)).status, 413);

@@ -17,7 +17,8 @@ fn json_lines(log: &str) -> Vec<Value> {
 #[test]
 fn it_is_alive_but_not_ready_while_it_loads() {
     let folder = Folder::new();
-    let (key, log) = (folder.path().join("lineage-data/signing.key"), folder.path().join("log"));
+    let key = folder.path().join("lineage-data/signing.key");
+    let log = folder.path().join("log");
     std::fs::create_dir(folder.path().join("lineage-data")).unwrap();
     // Loading waits at this pipe for as long as the test likes.
     assert!(Command::new("mkfifo").arg(&key).status().unwrap().success());
@@ -72,8 +73,8 @@ fn it_is_not_ready_once_its_store_has_failed() {
 
 #[test]
 fn metrics_count_what_happens_and_name_nothing() {
-    let (server, receiver) =
-        (Server::configured("[webhooks]\nallow_private = [\"127.0.0.1\"]\nfirst_retry = \"10ms\""), Receiver::start());
+    let server = Server::configured("[webhooks]\nallow_private = [\"127.0.0.1\"]\nfirst_retry = \"10ms\"");
+    let receiver = Receiver::start();
     let input = json!({ "name": "private", "url": receiver.url(), "viewer": { "subject": "private", "admin": true } });
     server.query_with(
         "mutation($input: WebhookInput!) { webhookUpsert(input: $input) { secret } }",
@@ -107,7 +108,9 @@ fn metrics_count_what_happens_and_name_nothing() {
     ];
     let metric = |series: &str| anyone.metric(&format!("lineage_{series}"));
     eventually(|| (metric(r#"webhooks{state="failing"}"#) == Some(0.0)).then_some(()));
-    expected.into_iter().for_each(|(series, value)| assert_eq!(metric(series), Some(value), "{series}"));
+    for (series, value) in expected {
+        assert_eq!(metric(series), Some(value), "{series}");
+    }
     assert!(anyone.metric("process_resident_memory_bytes") > Some(1e6));
     assert!(!anyone.request("/metrics", &[], None).text.contains("private"));
     drop(socket);
@@ -129,7 +132,9 @@ fn a_json_log_names_each_request_by_the_id_that_its_reply_has() {
         json!(found.iter().map(|line| ["path", "status", "subject"].map(|key| &line[key])).collect::<Vec<_>>())
     };
     assert_eq!(logged("proxy-1"), json!([["/graphql", 200, "admin"]]));
-    made.iter().for_each(|id| assert_eq!(logged(id), json!([["/nothing", 404, null]])));
+    for id in made.iter() {
+        assert_eq!(logged(id), json!([["/nothing", 404, null]]));
+    }
 
     let failure = Folder::new().write("lineage.toml", "nonsense").run(&["serve", "--log-format", "json"]);
     assert_eq!((failure.status, &json_lines(&failure.stderr)[0]["level"]), (2, &json!("ERROR")));
@@ -139,7 +144,8 @@ fn a_json_log_names_each_request_by_the_id_that_its_reply_has() {
 fn a_refusal_carries_the_revision_only_for_a_valid_token() {
     let server = Server::configured("[limits]\nbody_bytes = 2000");
     server.link(&[("d.s.a", "d.s.b")]);
-    let (event, large) = (plain_event("COMPLETE", "j/1", 1, &["a"], &["b"]), json!("x".repeat(2_000)));
+    let event = plain_event("COMPLETE", "j/1", 1, &["a"], &["b"]);
+    let large = json!("x".repeat(2_000));
     let cases = [
         (Client::clone(&server), &json!({}), 422, Some("1")),
         (Client::clone(&server), &large, 413, Some("1")),

@@ -83,9 +83,9 @@ fn columns_match_exactly_or_else_uniquely() {
 fn two_servers_are_never_merged_silently() {
     let report = |config: &str, datasets: &[(&str, &str)]| {
         let server = Server::configured(config);
-        datasets
-            .iter()
-            .for_each(|(host, name)| assert_eq!(declare(&server, &format!("postgres://{host}"), name).status, 201));
+        for (host, name) in datasets.iter() {
+            assert_eq!(declare(&server, &format!("postgres://{host}"), name).status, 201);
+        }
         (server.assets(), texts(&server.query("{ diagnostics { nodes { message } } }"), "diagnostics.nodes.message"))
     };
     let both = [("db1:5432", "shop.s.t"), ("db2:5432", "shop.s.t"), ("db2:5432", "other.s.t")];

@@ -66,7 +66,8 @@ fn company() -> Server {
 #[test]
 fn an_owner_hears_of_what_is_upstream_and_nothing_else() {
     let server = company();
-    let (analyst, before) = (server.member_of(&["analysts"]), server.revision());
+    let analyst = server.member_of(&["analysts"]);
+    let before = server.revision();
     for task in ["db.s.raw to db.s.a", "db.s.b to db.s.c", "db.s.x to db.s.y", "export"] {
         fail(&server, task, "1");
     }
@@ -85,7 +86,8 @@ fn an_owner_hears_of_what_is_upstream_and_nothing_else() {
     ] {
         assert_eq!(texts(&heard(client, owner), "changes.nodes.taskName"), tasks, "{owner}");
     }
-    let (all, some) = (heard(&server, "finance"), heard(&analyst, "finance"));
+    let all = heard(&server, "finance");
+    let some = heard(&analyst, "finance");
     assert_eq!(texts(&all, "changes.nodes.affectedOwners"), ["finance", "sales", "secret-team"]);
     assert_eq!(texts(&some, "changes.nodes.affectedOwners"), ["finance", "sales"]);
     assert_eq!(texts(&some, "changes.nodes.affectedAssets.nodes.name"), ["db.s.a", "db.s.b", "db.s.c"]);
@@ -94,7 +96,8 @@ fn an_owner_hears_of_what_is_upstream_and_nothing_else() {
 
 #[test]
 fn the_filter_follows_new_owners_and_new_edges() {
-    let (server, receiver) = (company(), Receiver::start());
+    let server = company();
+    let receiver = Receiver::start();
     add(&server, &receiver, json!({ "filter": { "upstreamOfOwner": "ops", "kinds": ["RUN_FAILED"] } }));
     fail(&server, "db.s.x to db.s.y", "1");
     state_once(&server, |state| state["cursor"] == server.revision());
@@ -113,7 +116,8 @@ fn the_filter_follows_new_owners_and_new_edges() {
 
 #[test]
 fn a_webhook_sends_only_what_its_viewer_may_see() {
-    let (server, receiver) = (company(), Receiver::start());
+    let server = company();
+    let receiver = Receiver::start();
     server.import(json!({ "assets": [{ "name": "db.s.a", "columns": [{ "name": "salary" }, { "name": "id" }] }] }));
     add(&server, &receiver, json!({ "after": "0", "viewer": { "subject": "hook", "groups": ["analysts"] } }));
     let seen = server.member_of(&["analysts"]).changes_after("0");
@@ -129,7 +133,8 @@ fn a_webhook_sends_only_what_its_viewer_may_see() {
 
 #[test]
 fn delivery_is_in_order_and_at_least_once_through_failures_and_a_crash() {
-    let (mut server, receiver) = (Server::configured(CONFIG), Receiver::start());
+    let mut server = Server::configured(CONFIG);
+    let receiver = Receiver::start();
     let secret = add(&server, &receiver, json!({}));
     declare(&server, &["t1", "t2", "t3"]);
     assert_eq!(receiver.take().summary(), "db.s.t1 was added");
@@ -139,7 +144,8 @@ fn delivery_is_in_order_and_at_least_once_through_failures_and_a_crash() {
     assert_eq!(state_once(&server, |_| true)["failures"], 2);
     server.restart();
 
-    let (second, third) = (receiver.take(), receiver.take());
+    let second = receiver.take();
+    let third = receiver.take();
     assert_eq!([second.summary(), third.summary()], ["db.s.t2 was added", "db.s.t3 was added"]);
     let ids = [&refused, &in_flight, &second, &third].map(|delivery| &delivery.headers["webhook-id"]);
     assert!(ids[0] == ids[1] && ids[1] == ids[2] && ids[2] != ids[3], "{ids:?}");
@@ -149,7 +155,8 @@ fn delivery_is_in_order_and_at_least_once_through_failures_and_a_crash() {
 
 #[test]
 fn a_backlog_of_several_rounds_arrives_whole() {
-    let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
+    let server = Server::configured(CONFIG);
+    let receiver = Receiver::start();
     add(&server, &receiver, json!({ "paused": true }));
     let names: Vec<_> = (0..150).map(|number| format!("t{number}")).collect();
     declare(&server, &names.iter().map(String::as_str).collect::<Vec<_>>());
@@ -160,7 +167,8 @@ fn a_backlog_of_several_rounds_arrives_whole() {
 
 #[test]
 fn a_failure_is_still_told_after_the_owners_task_has_moved_on() {
-    let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
+    let server = Server::configured(CONFIG);
+    let receiver = Receiver::start();
     let read = |input: &str| {
         server.import(json!({ "tasks": [{ "name": "mine", "owners": ["me"], "flows": [{ "inputs": [input] }] }] }))
     };
@@ -177,7 +185,9 @@ fn a_failure_is_still_told_after_the_owners_task_has_moved_on() {
 
 #[test]
 fn the_receivers_answer_decides_what_happens_next() {
-    let (server, receiver, elsewhere) = (Server::configured(CONFIG), Receiver::start(), Receiver::start());
+    let server = Server::configured(CONFIG);
+    let receiver = Receiver::start();
+    let elsewhere = Receiver::start();
     add(&server, &receiver, json!({}));
     declare(&server, &["t"]);
     let wait = |state: &Value| {
@@ -208,7 +218,8 @@ fn the_receivers_answer_decides_what_happens_next() {
 
 #[test]
 fn private_addresses_are_refused_however_they_are_written() {
-    let (server, receiver) = (Server::start(), Receiver::start());
+    let server = Server::start();
+    let receiver = Receiver::start();
     let url = |host: &str| format!("http://{host}:{}/", receiver.port());
     for host in ["127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "[::1]", "[::ffff:127.0.0.1]"] {
         let payload = upsert(&server, json!({ "name": "hook", "url": url(host), "viewer": { "subject": "s" } }));
@@ -223,7 +234,8 @@ fn private_addresses_are_refused_however_they_are_written() {
 
 #[test]
 fn secrets_are_shown_once_and_rotate_without_a_gap() {
-    let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
+    let server = Server::configured(CONFIG);
+    let receiver = Receiver::start();
     let old = add(&server, &receiver, json!({}));
     let unrelated = add(&server, &receiver, json!({ "name": "other", "paused": true }));
     assert_eq!(upsert(&server, json!({ "name": "hook", "shape": "JSON" }))["secret"], Value::Null);
@@ -239,7 +251,8 @@ fn secrets_are_shown_once_and_rotate_without_a_gap() {
 
 #[test]
 fn bad_input_names_its_field_and_only_administrators_get_that_far() {
-    let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
+    let server = Server::configured(CONFIG);
+    let receiver = Receiver::start();
     declare(&server, &["hidden"]);
     let good = json!({ "name": "hook", "url": receiver.url(), "viewer": { "subject": "s", "groups": ["analysts"] } });
     for (field, value, message) in [
@@ -269,7 +282,8 @@ fn bad_input_names_its_field_and_only_administrators_get_that_far() {
 
 #[test]
 fn users_text_stays_text_in_slack() {
-    let (server, receiver) = (Server::configured(CONFIG), Receiver::start());
+    let server = Server::configured(CONFIG);
+    let receiver = Receiver::start();
     declare(&server, &["t"]);
     add(&server, &receiver, json!({ "shape": "SLACK" }));
     let long: Vec<_> = (0..30).map(|number| format!("z{number}{}", "&".repeat(400))).collect();
@@ -292,7 +306,8 @@ fn users_text_stays_text_in_slack() {
 fn the_manuals_example_works_on_the_demo() {
     let page = std::fs::read_to_string(repository("docs/notifications.md")).unwrap();
     let block = |language: &str| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
-    let (folder, receiver) = (Folder::embedded(), Receiver::start());
+    let folder = Folder::embedded();
+    let receiver = Receiver::start();
     folder.write("hooks.toml", block("toml"));
     let demo = Server::start_in(folder, &["--demo", "--config", "hooks.toml"]);
     assert_contains(&demo.query(block("graphql")).to_string(), "superset.dashboard.revenue");

@@ -87,7 +87,8 @@ fn a_body_is_limited_before_and_after_decompression() {
     let server = Server::start();
     let padded =
         |bytes: usize| (plain_event("START", "j/1", 1, &["a"], &[]).to_string() + &" ".repeat(bytes)).into_bytes();
-    let (under, over) = (padded((32 << 20) - 1_000), padded(32 << 20));
+    let under = padded((32 << 20) - 1_000);
+    let over = padded(32 << 20);
     assert_eq!(server.request(ROUTE, &[], Some(&over)).status, 413);
     assert_eq!(server.request("/graphql", &[], Some(&over)).status, 413);
     assert_eq!(

@@ -83,7 +83,8 @@ fn selection(schema: &Value, type_name: &str, depth: usize) -> String {
         let inner = std::iter::successors(Some(&field["type"]), |wrapper| Some(&wrapper["ofType"]))
             .find(|inner| !inner["name"].is_null())
             .unwrap();
-        let (name, is_leaf) = (&texts(field, "name")[0], inner["kind"] == "SCALAR" || inner["kind"] == "ENUM");
+        let name = &texts(field, "name")[0];
+        let is_leaf = inner["kind"] == "SCALAR" || inner["kind"] == "ENUM";
         let wanted = is_leaf || (depth > 0 && name != "edges") || name == "nodes";
         wanted.then(|| {
             format!(
@@ -119,7 +120,8 @@ fn no_field_count_or_error_shows_a_trace() {
             .into(),
     );
     for document in &documents {
-        let (everything, restricted) = (server.query(document).to_string(), analyst.query(document).to_string());
+        let everything = server.query(document).to_string();
+        let restricted = analyst.query(document).to_string();
         assert!(everything.contains("secret"), "the administrator sees nothing secret in {document:.200}");
         let trace =
             restricted.find("secret").map(|at| &restricted[at.saturating_sub(200)..(at + 100).min(restricted.len())]);
@@ -173,7 +175,8 @@ fn code_needs_its_own_grant_and_all_that_it_names() {
         let task = client.query(&format!("{{ task(name: {task:?}) {{ code lastRun {{ error }} }} }}"))["task"].take();
         (task["code"].is_string(), task["lastRun"]["error"].is_string())
     };
-    let (analyst, reader) = (server.member_of(&["analysts"]), server.member_of(&["readers"]));
+    let analyst = server.member_of(&["analysts"]);
+    let reader = server.member_of(&["readers"]);
     assert_eq!(
         ["make c", "make b", "make costs"].map(|task| readable(&analyst, task)),
         [(true, true), (false, false), (false, false)]

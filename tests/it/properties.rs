@@ -29,8 +29,10 @@ impl Reports {
     }
 
     fn dataset(&mut self, is_output: bool) -> Value {
-        let (number, column) = (self.0.usize(..6), self.pick("c", 4));
-        let (name, source) = (format!("t{number}"), format!("{}.{}", self.pick("t", 6), self.pick("c", 4)));
+        let number = self.0.usize(..6);
+        let column = self.pick("c", 4);
+        let name = format!("t{number}");
+        let source = format!("{}.{}", self.pick("t", 6), self.pick("c", 4));
         let path = json!({ "namespace": "s3://lake", "name": name });
         match self.0.usize(..10) {
             0 => path,
@@ -59,7 +61,8 @@ impl Reports {
 
     /// No two definitions share a time, since then the later arrival wins.
     fn report(&mut self, at: i64) -> Report {
-        let (name, other) = (self.pick("db.s.t", 6), self.pick("db.s.t", 6));
+        let name = self.pick("db.s.t", 6);
+        let other = self.pick("db.s.t", 6);
         let origin = self.pick("tool:", 2);
         match self.0.usize(..10) {
             0 => {
@@ -74,7 +77,8 @@ impl Reports {
                 )
             }
             2 => {
-                let (view, sql) = (format!("db.views.v{at}"), format!("select * from {other}"));
+                let view = format!("db.views.v{at}");
+                let sql = format!("select * from {other}");
                 Report::Import(
                     json!({ "tasks": [{ "name": view, "at": hour(at), "sql": { "text": sql, "output": view } }] }),
                 )
@@ -82,8 +86,8 @@ impl Reports {
             3 => Report::Event(dataset_event(at, self.dataset(true))),
             _ => {
                 let kind = self.0.choice(["START", "RUNNING", "COMPLETE", "COMPLETE", "FAIL", "OTHER"]).unwrap();
-                let (run, at) =
-                    (format!("{}/{}", self.pick("j", 3), self.0.usize(..4)), self.0.i64(..40).rem_euclid(40) * 40);
+                let run = format!("{}/{}", self.pick("j", 3), self.0.usize(..4));
+                let at = self.0.i64(..40).rem_euclid(40) * 40;
                 Report::Event(event(
                     kind,
                     &run,
@@ -130,10 +134,9 @@ fn everything(server: &Server, more: &str) -> Value {
 fn assert_same(a: &Value, b: &Value, seed: u64) {
     for list in ["assets.nodes", "tasks.nodes"] {
         assert_eq!(texts(a, &format!("{list}.name")), texts(b, &format!("{list}.name")), "seed {seed}");
-        pluck(a, list)
-            .iter()
-            .zip(pluck(b, list))
-            .for_each(|(a, b)| assert_eq!(a.to_string(), b.to_string(), "seed {seed}"));
+        for (a, b) in pluck(a, list).iter().zip(pluck(b, list)) {
+            assert_eq!(a.to_string(), b.to_string(), "seed {seed}");
+        }
     }
 }
 
@@ -142,7 +145,8 @@ fn any_order_of_the_same_reports_gives_the_same_graph() {
     for seed in seeds() {
         let reports = Reports::all(seed);
         let config = if seed % 4 == 3 { "accumulate = [\"jobs\"]" } else { "" };
-        let (in_order, shuffled) = (Server::configured(config), Server::configured(config));
+        let in_order = Server::configured(config);
+        let shuffled = Server::configured(config);
         send(&in_order, &reports);
         let mut repeated: Vec<_> = reports.iter().chain(reports.iter().step_by(3)).collect();
         Rng::with_seed(seed).shuffle(&mut repeated);
@@ -155,7 +159,8 @@ fn any_order_of_the_same_reports_gives_the_same_graph() {
 #[test]
 fn the_graph_after_a_restart_is_the_graph_before() {
     for seed in seeds() {
-        let (mut server, reports) = (Server::start(), Reports::all(seed));
+        let mut server = Server::start();
+        let reports = Reports::all(seed);
         let mut rng = Rng::with_seed(seed);
         for half in reports.chunks(20) {
             send(&server, half);
@@ -205,7 +210,9 @@ fn lineage_state(server: &Server, arguments: &str) -> Value {
 #[test]
 fn as_of_any_revision_equals_the_graph_as_it_was() {
     for seed in seeds() {
-        let (mut server, mut rng, mut states) = (Server::start(), Rng::with_seed(seed), Vec::new());
+        let mut server = Server::start();
+        let mut rng = Rng::with_seed(seed);
+        let mut states = Vec::new();
         for report in &Reports::all(seed) {
             send(&server, [report]);
             let mut name = || format!("\"db.s.t{}\"", rng.usize(..6));
@@ -225,7 +232,8 @@ fn as_of_any_revision_equals_the_graph_as_it_was() {
             assert_same(&lineage_state(&server, &format!("asOf: {revision:?}")), state, seed);
         }
         for _ in 0..5 {
-            let (from, to) = (&states[rng.usize(..20)], &states[rng.usize(20..40)]);
+            let from = &states[rng.usize(..20)];
+            let to = &states[rng.usize(20..40)];
             let diff = format!(
                 "{{ diff(from: {}, to: {}, filter: {{ kinds: [ASSET_CREATED] }}) {{ totalCount }} }}",
                 from.0, to.0
@@ -243,13 +251,15 @@ fn reference(
     hidden: &dyn Fn(usize) -> bool,
     start: usize,
 ) -> (BTreeMap<usize, usize>, BTreeSet<(usize, usize)>) {
-    let (mut bridged, mut pending) = (edges.clone(), Vec::from_iter(edges.clone()));
+    let mut bridged = edges.clone();
+    let mut pending = Vec::from_iter(edges.clone());
     while let Some((a, b)) = pending.pop() {
         let onward = edges.range((b, 0)..(b + 1, 0)).filter(|_| hidden(b) && !hidden(a));
         pending.extend(onward.map(|(_, c)| (a, *c)).filter(|edge| bridged.insert(*edge)));
     }
     bridged.retain(|(a, b)| !hidden(*a) && !hidden(*b));
-    let (mut depths, mut queue) = (BTreeMap::from([(start, 0)]), VecDeque::from([start]));
+    let mut depths = BTreeMap::from([(start, 0)]);
+    let mut queue = VecDeque::from([start]);
     while let Some(node) = queue.pop_front() {
         for &(_, next) in bridged.iter().filter(|(from, _)| *from == node) {
             if !depths.contains_key(&next) {
@@ -277,8 +287,10 @@ fn walks_equal_a_naive_reference_on_graphs_with_cycles_and_hidden_parts() {
             "tasks": [{ "name": format!("g{seed}"), "flows": edges.iter().map(flow).collect::<Vec<_>>() }],
         }));
         for round in 0..if seed == 0 { 4 } else { 16 } {
-            let (start, limit, upstream, is_restricted) =
-                (rng.usize(..size / 3) * 3, rng.usize(0..7) + size / 100, rng.bool(), round % 2 == 0);
+            let start = rng.usize(..size / 3) * 3;
+            let limit = rng.usize(0..7) + size / 100;
+            let upstream = rng.bool();
+            let is_restricted = round % 2 == 0;
             let turned = |(a, b): (usize, usize)| if upstream { (b, a) } else { (a, b) };
             let (depths, bridged) =
                 reference(&edges.iter().copied().map(turned).collect(), &|node| is_restricted && node % 3 == 2, start);

@@ -170,7 +170,8 @@ fn paging_during_writes_neither_skips_nor_repeats() {
         server.query_with(document, json!({ "after": after }))["asset"]["downstream"]["assets"].take()
     };
     define(&server, "even", &mut (0..3_000).step_by(2));
-    let (mut seen, mut after) = (Vec::new(), Value::Null);
+    let mut seen = Vec::new();
+    let mut after = Value::Null;
     let second = page(&server, &after)["pageInfo"]["endCursor"].take();
     for round in 0.. {
         let page = page(&server, &after);
@@ -229,7 +230,9 @@ fn search_forgives_typing_errors_and_ranks() {
         ("invoice", &["load_invoices"]),
         ("?!", &[]),
     ];
-    cases.iter().for_each(|(text, expected)| assert_eq!(search(text), *expected, "{text}"));
+    for (text, expected) in cases.iter() {
+        assert_eq!(search(text), *expected, "{text}");
+    }
     server.write(r#"assetUpsert(input: { name: "bi.chart.7f3a", title: "Monthly margin" })"#);
     assert_eq!((search("margin"), search("revenue")), (vec!["bi.chart.7f3a".into()], vec![]));
     let catalogs = server.query("{ catalogs { name schemas assetCount } }");
@@ -252,7 +255,8 @@ fn only_a_large_answer_is_gzipped_and_only_for_a_client_that_takes_it() {
     server.import(json!({ "assets": (0..500).map(|n| json!({ "name": format!("d.s.t{n}") })).collect::<Vec<_>>() }));
     let page = |first: usize| format!("{{ assets(first: {first}) {{ nodes {{ name }} }} }}");
     let is_gzipped = |first: usize, accepted: &str| {
-        let (body, token) = (json!({ "query": page(first) }).to_string(), server.token.as_ref().unwrap());
+        let body = json!({ "query": page(first) }).to_string();
+        let token = server.token.as_ref().unwrap();
         let head = format!("authorization: Bearer {token}\r\naccept-encoding: {accepted}\r\nconnection: close");
         let mut stream = std::net::TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
         write!(stream, "POST /graphql HTTP/1.1\r\n{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();

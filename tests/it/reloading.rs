@@ -36,8 +36,8 @@ fn with_shared_secret(config: &str, secret: &str, arguments: &[&str]) -> String 
 fn new_grants_apply_to_open_sockets_and_subscriptions() {
     let server = Server::configured(&granting("d.old.*"));
     let member = server.member_of(&["team"]);
-    let (mut socket, mut events) =
-        (Socket::signed_in(&member, PROTOCOLS[0], false), server_sent(&member, FOLLOW, Some("0")));
+    let mut socket = Socket::signed_in(&member, PROTOCOLS[0], false);
+    let mut events = server_sent(&member, FOLLOW, Some("0"));
     socket.start("1", &FOLLOW.replace("Changed", "Changed(after: \"0\")"));
     let mut expect = |name: &str| {
         assert_eq!([asset_name(&socket.next_payload()), asset_name(&events.next().unwrap().1)], [name, name]);
@@ -87,8 +87,9 @@ fn a_filter_forgets_what_lies_upstream_of_an_asset_that_is_now_hidden() {
 }
 
 #[test]
-fn new_grants_apply_to_kept_pages_rehearsals_and_webhooks() {
-    let (server, receiver) = (Server::configured(&granting("d.*")), Receiver::start());
+fn new_grants_apply_to_cached_pages_dry_runs_and_webhooks() {
+    let server = Server::configured(&granting("d.*"));
+    let receiver = Receiver::start();
     let member = server.member_of(&["team"]);
     let input = json!({ "name": "hook", "url": receiver.url(), "viewer": { "subject": "hook", "groups": ["team"] } });
     server.query_with(
@@ -100,14 +101,14 @@ fn new_grants_apply_to_kept_pages_rehearsals_and_webhooks() {
     let page = "query($after: String) { assets(first: 2, after: $after) { totalCount nodes { name } pageInfo { endCursor } } }";
     let first = member.query_with(page, json!({}))["assets"].take();
     assert_eq!(first["totalCount"], 1_201);
-    let rehearsal = texts(&member.post("/rehearsals", &json!({})).json(), "path").remove(0);
+    let dry_run = texts(&member.post("/rehearsals", &json!({})).json(), "path").remove(0);
     let under_way = receiver.hold();
 
     server.reconfigure(&granting("d.stays.*"));
     let second = member.query_with(page, json!({ "after": first["pageInfo"]["endCursor"] }))["assets"].take();
     assert_eq!((&second["totalCount"], texts(&second, "nodes.name")), (&json!(1), vec!["d.stays.t".into()]));
-    let rehearsed = member.post(&format!("{rehearsal}/graphql"), &json!({ "query": "{ assets { totalCount } }" }));
-    assert_eq!(rehearsed.json()["data"]["assets"]["totalCount"], 1);
+    let in_dry_run = member.post(&format!("{dry_run}/graphql"), &json!({ "query": "{ assets { totalCount } }" }));
+    assert_eq!(in_dry_run.json()["data"]["assets"]["totalCount"], 1);
     under_way.accept();
     assert_contains(&receiver.take().summary(), "d.stays.t");
 }
@@ -137,7 +138,8 @@ fn a_config_maps_swap_and_sighup_both_reload() {
 fn a_bad_file_changes_nothing_and_other_settings_ask_for_a_restart() {
     let server = Server::configured(&granting("d.one.*"));
     declare(&server, ["d.one.t", "d.two.t"]);
-    let (member, wider) = (server.member_of(&["team"]), granting("d.*"));
+    let member = server.member_of(&["team"]);
+    let wider = granting("d.*");
     let cases = [
         ("raed = []", "line 6"),
         ("[auth]\nsecret_env = \"NOT_SET_ANYWHERE\"", "NOT_SET_ANYWHERE, which is not set"),
@@ -167,7 +169,8 @@ fn rotating_the_folders_key_keeps_ids_and_cursors_and_retiring_ends_tokens() {
     let server = Server::start();
     declare(&server, ["d.s.a", "d.s.b"]);
     let document = "{ assets { edges { cursor node { id } } } changes { nodes { cursor } } }";
-    let (before, mut events) = (server.query(document), server_sent(&server, FOLLOW, None));
+    let before = server.query(document);
+    let mut events = server_sent(&server, FOLLOW, None);
     server.folder.run(&["key", "rotate"]).ok();
     let fresh = server.with_token(Some(server.folder.run(&["token", "--admin"]).ok().trim()));
     assert_eq!([fresh.query(document), server.query(document)], [before.clone(), before.clone()]);
@@ -195,18 +198,22 @@ fn tokens_are_revoked_by_id_and_by_subject_and_their_subscriptions_end() {
     let by_id = [own("etl"), issued(json!({ "jti": "issuers-id" })), issued(json!({ "groups": ["without an id"] }))];
     let by_subject =
         [own("left"), issued(json!({ "sub": "robbed", "iat": 1_000 })), issued(json!({ "sub": "robbed" }))];
-    let (revoked, spared) = ([by_id.clone(), by_subject].concat(), [own("etl"), own("robbed"), issued(json!({}))]);
+    let revoked = [by_id.clone(), by_subject].concat();
+    let spared = [own("etl"), own("robbed"), issued(json!({}))];
     assert_eq!(id(&by_id[1]), "issuers-id\n");
     revoked.iter().chain(&spared).for_each(|token| _ = sign_in(&server, token).unwrap());
     let open = |token: &String| Socket::signed_in(&server.with_token(Some(token)), PROTOCOLS[0], false);
-    let (mut ending, mut staying) = (open(&revoked[0]), open(&spared[0]));
+    let mut ending = open(&revoked[0]);
+    let mut staying = open(&spared[0]);
     let mut events = server_sent(&server.with_token(Some(&revoked[3])), FOLLOW, None);
 
     let ids = by_id.map(|token| format!("[[auth.revoke]]\nid = {:?}\n", id(&token).trim())).concat();
     let subjects =
         "[[auth.revoke]]\nsubject = \"left\"\n[[auth.revoke]]\nsubject = \"robbed\"\nbefore = 2020-01-01T00:00:00Z";
     server.reconfigure(&format!("{SHARED}{ids}{subjects}"));
-    revoked.iter().for_each(|token| assert_contains(&sign_in(&server, token).unwrap_err(), "revoked"));
+    for token in revoked.iter() {
+        assert_contains(&sign_in(&server, token).unwrap_err(), "revoked");
+    }
     spared.iter().for_each(|token| _ = sign_in(&server, token).unwrap());
     assert_eq!(ending.read(), Err(4403));
     assert_eq!(texts(&events.next().unwrap().1, "errors.message"), ["the token has been revoked"]);

@@ -65,7 +65,9 @@ fn postgres_and_its_servers_crash_under_load_and_nothing_is_lost_or_repeated() {
     let mut servers = replicas::<3>(&cluster, "");
     let clients = RwLock::new(servers.each_ref().map(|server| Client::clone(server)));
     let client = |turn: usize| clients.read().unwrap()[turn % 3].clone();
-    let (next, acknowledged, is_done) = (AtomicUsize::new(0), Mutex::new(BTreeSet::new()), AtomicBool::new(false));
+    let next = AtomicUsize::new(0);
+    let acknowledged = Mutex::new(BTreeSet::new());
+    let is_done = AtomicBool::new(false);
     let write = || {
         while !is_done.load(Ordering::Relaxed) {
             let number = next.fetch_add(1, Ordering::Relaxed);
@@ -83,7 +85,9 @@ fn postgres_and_its_servers_crash_under_load_and_nothing_is_lost_or_repeated() {
     let follow = |turn: usize, most: usize| {
         let last = heard.lock().unwrap().last().cloned().unwrap_or("0".into());
         let events = try_server_sent(&client(turn), CHANGES, Some(&last)).into_iter().flatten();
-        events.take_while(|(cursor, _)| !cursor.is_empty()).take(most).for_each(|it| heard.lock().unwrap().push(it.0));
+        for it in events.take_while(|(cursor, _)| !cursor.is_empty()).take(most) {
+            heard.lock().unwrap().push(it.0);
+        }
     };
 
     std::thread::scope(|scope| {
@@ -108,7 +112,9 @@ fn postgres_and_its_servers_crash_under_load_and_nothing_is_lost_or_repeated() {
             await_writes();
         }));
         is_done.store(true, Ordering::Relaxed);
-        writers.into_iter().for_each(|writer| writer.join().unwrap());
+        for writer in writers {
+            writer.join().unwrap();
+        }
         // The follower may be waiting for more.
         while !follower.is_finished() {
             numbered_write(&client(0), next.fetch_add(1, Ordering::Relaxed));
@@ -129,7 +135,8 @@ fn postgres_and_its_servers_crash_under_load_and_nothing_is_lost_or_repeated() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn postgres_lets_one_server_at_a_time_deliver_a_webhook() {
-    let (cluster, receiver) = (Cluster::start(&[]).unwrap(), Receiver::start());
+    let cluster = Cluster::start(&[]).unwrap();
+    let receiver = Receiver::start();
     let mut servers = Vec::from(replicas::<3>(&cluster, "[webhooks]\nallow_private = ['127.0.0.1']"));
     let input = format!(r#"name: "hook", url: {:?}, viewer: {{ subject: "hook", admin: true }}"#, receiver.url());
     servers[1].query(&format!("mutation {{ webhookUpsert(input: {{ {input} }}) {{ secret }} }}"));
@@ -138,7 +145,9 @@ fn postgres_lets_one_server_at_a_time_deliver_a_webhook() {
         for (name, server) in names.iter().zip(servers.iter().cycle()) {
             server.write(&format!("assetUpsert(input: {{ name: {name:?} }})"));
         }
-        names.iter().for_each(|name| assert_contains(&receiver.take().summary(), name));
+        for name in names.iter() {
+            assert_contains(&receiver.take().summary(), name);
+        }
         let count = || servers[0].query("{ webhooks { delivered } }")["webhooks"][0]["delivered"].take();
         eventually(|| (count() == delivered).then_some(()));
         assert!(receiver.is_quiet());
@@ -152,7 +161,8 @@ fn postgres_lets_one_server_at_a_time_deliver_a_webhook() {
 #[ignore = "needs PostgreSQL"]
 fn postgres_that_is_newer_or_has_lost_commits_is_refused() {
     let cluster = Cluster::start(&[]).unwrap();
-    let ([server], mut database) = (replicas(&cluster, ""), cluster.connect().unwrap());
+    let [server] = replicas(&cluster, "");
+    let mut database = cluster.connect().unwrap();
     assert!(numbered_write(&server, 0));
     database.batch_execute("UPDATE lineage_head SET version = version - 1").unwrap();
     assert_contains(&await_readiness(&server, 503), "has lost commits");

@@ -66,7 +66,8 @@ fn runs_decide_flows() {
         ),
         ("a table can feed itself", &[("COMPLETE", "j/1", 1, &["a", "x"], &["x"])], &["a > x", "x > x"]),
     ];
-    let (forwards, backwards) = (Server::start(), Server::start());
+    let forwards = Server::start();
+    let backwards = Server::start();
     for (number, (case, events, expected)) in cases.iter().enumerate() {
         let own =
             |text: String| text.replace("db.s.", &format!("db.s{number}.")).replace("\"j\"", &format!("\"j{number}\""));
@@ -74,8 +75,12 @@ fn runs_decide_flows() {
             .iter()
             .map(|(kind, run, at, inputs, outputs)| own(plain_event(kind, run, *at, inputs, outputs).to_string()));
         let events: Vec<Value> = events.map(|event| event.parse().unwrap()).collect();
-        events.iter().for_each(|event| forwards.emit(event));
-        events.iter().rev().for_each(|event| backwards.emit(event));
+        for event in events.iter() {
+            forwards.emit(event);
+        }
+        for event in events.iter().rev() {
+            backwards.emit(event);
+        }
         for server in [&forwards, &backwards] {
             let found: Vec<_> =
                 server.edges().into_iter().filter(|edge| edge.starts_with(&format!("db.s{number}."))).collect();
@@ -86,7 +91,8 @@ fn runs_decide_flows() {
 
 #[test]
 fn runs_add_up_where_configured_and_each_keeps_its_own_datasets() {
-    let (latest, adding) = (Server::start(), Server::configured(r#"accumulate = ["jobs"]"#));
+    let latest = Server::start();
+    let adding = Server::configured(r#"accumulate = ["jobs"]"#);
     for server in [&latest, &adding] {
         server.emit(&plain_event("COMPLETE", "j/1", 1, &["a"], &["x"]));
         server.emit(&plain_event("COMPLETE", "j/2", 2, &["b"], &["x"]));

@@ -105,7 +105,9 @@ fn every_set_loads_and_gives_its_graph() {
             "query($a: String!, $b: String!) { path(from: $a, to: $b) { __typename } }",
             json!({ "a": first, "b": last }),
         );
-        let (assets, edges, column_edges) = (server.assets(), server.edges(), server.column_edges());
+        let assets = server.assets();
+        let edges = server.edges();
+        let column_edges = server.column_edges();
         let found = (
             assets.len(),
             edges.len(),

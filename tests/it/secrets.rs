@@ -46,7 +46,8 @@ fn assert_no_secret(place: &str, text: &str) {
 }
 
 fn events(number: usize, address: &str) -> Vec<Value> {
-    let (said, run) = (format!("cannot reach {address} (timed out)"), format!("job{number}/1"));
+    let said = format!("cannot reach {address} (timed out)");
+    let run = format!("job{number}/1");
     let source = json!({ "namespace": address, "name": "shop.raw.orders" });
     let transformations = json!([{ "type": "DIRECT", "description": format!("fetch('{address}')") }]);
     let field =
@@ -82,7 +83,8 @@ fn events(number: usize, address: &str) -> Vec<Value> {
 }
 
 fn import(number: usize, address: &str) -> Value {
-    let (name, said) = (format!("api.s.t{number}"), format!("see {address} too"));
+    let name = format!("api.s.t{number}");
+    let said = format!("see {address} too");
     let properties = json!({ "jdbc": [{ "url": address, "password": "hush" }] });
     json!({
         "assets": [{ "name": name, "server": address, "location": address, "url": address, "description": said, "properties": properties }],
@@ -104,8 +106,8 @@ fn addresses_lose_their_secrets_wherever_they_stand() {
             [201, 201, 422, 422, 422],
             "{replies:?}"
         );
-        let (batch, imported) =
-            (server.post("/api/v1/lineage/batch", &json!(events)), server.import(import(number, address)));
+        let batch = server.post("/api/v1/lineage/batch", &json!(events));
+        let imported = server.import(import(number, address));
         assert_no_secret("a reply", &format!("{replies:?} {batch:?} {imported}"));
     }
     assert_no_secret("a reply", &server.request("/postgres://etl:hush@db1?password=hush", &[], None).text);
@@ -114,7 +116,8 @@ fn addresses_lose_their_secrets_wherever_they_stand() {
            tasks(first: 500) { nodes { namespace name url code runs { nodes { error } } } }
            changes(first: 5000) { nodes { summary differences { before after } } } }",
     );
-    let (errors, stored) = (texts(&everything, "tasks.nodes.runs.nodes.error").join("\n"), stored(&server));
+    let errors = texts(&everything, "tasks.nodes.runs.nodes.error").join("\n");
+    let stored = stored(&server);
     for (_, kept) in ADDRESSES {
         assert_eq!(errors.lines().filter(|error| error.contains(kept)).count(), 2, "{kept} in {errors}");
         assert!(stored.contains(kept), "the search of the store would find nothing");

@@ -44,7 +44,8 @@ fn trickle(stream: &TcpStream) -> String {
 #[test]
 fn a_client_that_is_silent_or_sends_slowly_is_let_go() {
     let server = Capped::start("[limits]\nidle = \"1s\"\ntime = \"1s\"");
-    let (silent, kept_alive) = (connect(&server, ""), connect(&server, "GET /healthz HTTP/1.1\r\nhost: test\r\n\r\n"));
+    let silent = connect(&server, "");
+    let kept_alive = connect(&server, "GET /healthz HTTP/1.1\r\nhost: test\r\n\r\n");
     assert_eq!(trickle(&connect(&server, "GET /healthz HTTP/1.1\r\nslow: ")), "");
     assert_contains(&trickle(&connect(&server, &head(&server, 10_000))), "408 Request Timeout");
     assert_contains(&trickle(&connect(&server, &head(&server, 10_000).replace("graphql", "rehearsals"))), "408");

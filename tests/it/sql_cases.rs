@@ -58,7 +58,8 @@ impl Case {
 
     fn complaints(&self, result: &Value) -> Vec<String> {
         let mut complaints = Vec::new();
-        let (error, wanted) = (result["error"].as_str(), self.expected.get("error").and_then(Facts::first));
+        let error = result["error"].as_str();
+        let wanted = self.expected.get("error").and_then(Facts::first);
         if error.is_some() != wanted.is_some() || error.zip(wanted).is_some_and(|(error, part)| !error.contains(part)) {
             complaints.push(format!("error: expected {wanted:?}, found {error:?}"));
         }
@@ -141,7 +142,9 @@ fn read_cases(file: &Path) -> Vec<Case> {
 
 pub fn batch(lines: impl IntoIterator<Item = String>) -> Vec<Value> {
     let mut input = tempfile::tempfile().unwrap();
-    lines.into_iter().for_each(|line| writeln!(input, "{line}").unwrap());
+    for line in lines {
+        writeln!(input, "{line}").unwrap();
+    }
     input.rewind().unwrap();
     let output = Command::new(env!("CARGO_BIN_EXE_lineage")).args(["sql", "--batch"]).stdin(input).output().unwrap();
     assert!(output.status.code().is_some(), "it crashed: {}", String::from_utf8_lossy(&output.stderr));

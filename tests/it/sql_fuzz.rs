@@ -68,7 +68,9 @@ fn answers(cases: &[Value]) -> Vec<Value> {
 #[test]
 fn no_mutant_stops_the_analyser() {
     let count = env::var("LINEAGE_FUZZ_CASES").map_or(1000, |count| count.parse().unwrap());
-    let (seeds, mut rng, dialects) = (seeds(), Rng::with_seed(1), DIALECTS.split(' ').collect::<Vec<_>>());
+    let seeds = seeds();
+    let mut rng = Rng::with_seed(1);
+    let dialects = DIALECTS.split(' ').collect::<Vec<_>>();
     let case = |id| json!({"id": format!("{id}"), "dialect": rng.choice(&dialects), "sql": mutant(&seeds, &mut rng)});
     let answers = answers(&(0..count).map(case).collect::<Vec<_>>());
     let understood = answers.iter().filter(|answer| answer.get("error").is_none()).count();

@@ -41,7 +41,8 @@ fn dbt_models_give_the_columns_of_their_catalogs() {
     let mut compared = 0;
     for project in fs::read_dir(samples("public/dbt")).unwrap().map(|entry| entry.unwrap().path()) {
         let Some(catalog) = read(&project.join("catalog.json")) else { continue };
-        let (manifest, schemas) = (read(&project.join("manifest.json")).unwrap(), schemas(&catalog));
+        let manifest = read(&project.join("manifest.json")).unwrap();
+        let schemas = schemas(&catalog);
         let models = entries(&manifest["nodes"]).filter(|(_, node)| node["resource_type"] == "model");
         let cases = models.filter_map(|(id, node)| {
             let sql = node["compiled_code"].as_str().or(node["compiled_sql"].as_str())?;

@@ -20,7 +20,8 @@ fn both_protocols_deliver_and_resume_across_a_restart() {
         let mut socket = Socket::signed_in(&server, protocol, in_header);
         socket.start("1", &subscription("after: \"0\""));
         server.link(&[("d.s.a", "d.s.b")]);
-        let (first, second) = (socket.next_payload(), socket.next_payload());
+        let first = socket.next_payload();
+        let second = socket.next_payload();
         server.restart();
         server.link(&[("d.s.b", "d.s.c")]);
 

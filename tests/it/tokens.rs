@@ -13,7 +13,9 @@ use crate::support::*;
 
 pub fn claims(changes: Value) -> Value {
     let mut claims = json!({ "sub": "someone", "iss": "https://issuer.example", "aud": "lineage", "exp": jsonwebtoken::get_current_timestamp() + 600 });
-    changes.as_object().unwrap().iter().for_each(|(name, value)| claims[name] = value.clone());
+    for (name, value) in changes.as_object().unwrap().iter() {
+        claims[name] = value.clone();
+    }
     claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     claims
 }
@@ -36,7 +38,8 @@ pub fn sign_in(server: &Server, token: &str) -> Result<Value, String> {
 
 #[test]
 fn with_no_configuration_nothing_is_open() {
-    let (server, other) = (Server::start(), Server::start());
+    let server = Server::start();
+    let other = Server::start();
     server.link(&[("d.s.a", "d.s.b")]);
     for token in [None, Some("nonsense"), other.token.as_deref()] {
         for route in ["/graphql", "/api/v1/lineage", "/api/v1/lineage/batch"] {
@@ -95,7 +98,9 @@ fn a_shared_secret_checks_algorithm_expiry_issuer_and_audience() {
         (with_secret(Algorithm::HS384, SECRET, &claims(json!({}))), "HS384 are not accepted"),
         (unsigned, "not a signed JWT"),
     ];
-    cases.iter().for_each(|(token, why)| assert_contains(&sign_in(&server, token).unwrap_err(), why));
+    for (token, why) in cases.iter() {
+        assert_contains(&sign_in(&server, token).unwrap_err(), why);
+    }
     assert_eq!(server.query("{ viewer { admin } }")["viewer"]["admin"], true, "the folder's own key still works");
 }
 
@@ -117,7 +122,8 @@ fn issuer_key(id: &str) -> IssuerKey {
 /// Serves whatever the result holds at the time.
 fn issuer(keys: Value) -> (String, Arc<Mutex<Value>>) {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, keys) = (format!("http://{}/keys", listener.local_addr().unwrap()), Arc::new(Mutex::new(keys)));
+    let url = format!("http://{}/keys", listener.local_addr().unwrap());
+    let keys = Arc::new(Mutex::new(keys));
     let served = keys.clone();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -131,7 +137,9 @@ fn issuer(keys: Value) -> (String, Arc<Mutex<Value>>) {
 
 #[test]
 fn an_issuers_keys_can_rotate() {
-    let (old, new, forged) = (issuer_key("old"), issuer_key("new"), issuer_key("new"));
+    let old = issuer_key("old");
+    let new = issuer_key("new");
+    let forged = issuer_key("new");
     let (url, served) = issuer(json!([{ "kty": "unheard of" }, old.public]));
     for source in [format!("jwks_url = {url:?}"), "jwks_file = \"keys.json\"".into()] {
         let folder = Folder::new();

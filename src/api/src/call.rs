@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use async_graphql::{Context, Error, ErrorExtensions, Result, SelectionField};
 use lineage_core::engine::Unavailable;
-use lineage_core::graph::Interrupt;
-use lineage_core::policy::Rights;
+use lineage_core::graph::Cancellation;
+use lineage_core::policy::Permissions;
 use lineage_core::read::{Page, Paging, ReadError, View};
 use parking_lot::Mutex;
 
@@ -23,7 +23,7 @@ pub fn bad_input(message: impl Into<String>) -> Error {
 
 pub struct Call {
     pub service: Arc<Service>,
-    pub rights: Arc<Rights>,
+    pub permissions: Arc<Permissions>,
     /// The one snapshot that the whole operation reads. A subscription's is empty: each change brings its own.
     pub view: View,
     /// Where a subscription goes on from, when a browser reconnects by itself.
@@ -34,9 +34,9 @@ pub struct Call {
     deadline: Instant,
     /// Spent so far.
     objects: AtomicUsize,
-    interrupt: Mutex<Arc<Interrupt>>,
+    cancellation: Mutex<Arc<Cancellation>>,
     /// An operation does its long work one piece at a time, so that it cannot fill the line by itself.
-    turn: tokio::sync::Mutex<()>,
+    iteration: tokio::sync::Mutex<()>,
     /// When it last let other requests have its thread.
     gave_way_at: Mutex<Instant>,
 }
@@ -46,33 +46,33 @@ pub struct StopOnDrop(pub Arc<Call>);
 
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
-        self.0.interrupt.lock().raise();
+        self.0.cancellation.lock().raise();
     }
 }
 
 impl Call {
-    pub fn new(service: &Arc<Service>, rights: &Arc<Rights>) -> Arc<Self> {
-        Self::within(service, rights, Instant::now() + service.settings.limits.time, 0)
+    pub fn new(service: &Arc<Service>, permissions: &Arc<Permissions>) -> Arc<Self> {
+        Self::within(service, permissions, Instant::now() + service.settings.limits.time, 0)
     }
 
     /// The next operation of a batch. It has what is left of the request's time and objects.
     pub fn next(&self) -> Arc<Self> {
-        Self::within(&self.service, &self.rights, self.deadline, self.objects.load(Ordering::Relaxed))
+        Self::within(&self.service, &self.permissions, self.deadline, self.objects.load(Ordering::Relaxed))
     }
 
-    fn within(service: &Arc<Service>, rights: &Arc<Rights>, deadline: Instant, objects: usize) -> Arc<Self> {
-        let view = service.engine.view(rights);
+    fn within(service: &Arc<Service>, permissions: &Arc<Permissions>, deadline: Instant, objects: usize) -> Arc<Self> {
+        let view = service.engine.view(permissions);
         Arc::new(Self {
             service: service.clone(),
-            rights: rights.clone(),
+            permissions: permissions.clone(),
             revision: AtomicU64::new(view.revision()),
             view,
             last_event: Mutex::default(),
             overloaded: AtomicBool::new(false),
             deadline,
             objects: AtomicUsize::new(objects),
-            interrupt: Mutex::new(Arc::new(Interrupt::at(deadline))),
-            turn: tokio::sync::Mutex::default(),
+            cancellation: Mutex::new(Arc::new(Cancellation::at(deadline))),
+            iteration: tokio::sync::Mutex::default(),
             gave_way_at: Mutex::new(Instant::now()),
         })
     }
@@ -91,7 +91,7 @@ impl Call {
     /// Each event of a subscription has a request's time and objects to itself.
     pub fn renew(&self) {
         self.objects.store(0, Ordering::Relaxed);
-        *self.interrupt.lock() = Arc::new(Interrupt::at(Instant::now() + self.service.settings.limits.time));
+        *self.cancellation.lock() = Arc::new(Cancellation::at(Instant::now() + self.service.settings.limits.time));
     }
 
     pub fn time_left(&self) -> Duration {
@@ -121,7 +121,7 @@ impl Call {
 
     fn explain(&self, failure: ReadError) -> Error {
         let code = match &failure {
-            ReadError::Interrupted => return self.timed_out(),
+            ReadError::Cancelled => return self.timed_out(),
             ReadError::BadCursor(_) => "BAD_CURSOR",
             ReadError::NotFound(_) => "NOT_FOUND",
             ReadError::Invalid(_) => "BAD_USER_INPUT",
@@ -137,10 +137,10 @@ impl Call {
         let is_due = || self.gave_way_at.lock().elapsed() > SLICE;
         if is_due() {
             // The other fields queue up here, or they would go on while this one yields.
-            let _turn = self.turn.lock().await;
+            let _transaction = self.iteration.lock().await;
             if is_due() {
                 tokio::task::yield_now().await;
-                self.interrupt.lock().check().map_err(|_| self.timed_out())?;
+                self.cancellation.lock().check().map_err(|_| self.timed_out())?;
                 *self.gave_way_at.lock() = Instant::now();
             }
         }
@@ -150,17 +150,17 @@ impl Call {
     /// Does short work on the spot. Work that turns out long, or needs the disk, starts again off the async threads.
     pub async fn work<T: Send + 'static>(
         &self,
-        work: impl Fn(&Interrupt) -> Result<T, ReadError> + Send + 'static,
+        work: impl Fn(&Cancellation) -> Result<T, ReadError> + Send + 'static,
     ) -> Result<T> {
-        static ONLY_SHORT: Interrupt = Interrupt::at_once();
+        static ONLY_SHORT: Cancellation = Cancellation::at_once();
         self.give_way().await?;
         // Many short pieces never yield to a timer, so each looks at the clock itself.
-        self.interrupt.lock().check().map_err(|_| self.timed_out())?;
+        self.cancellation.lock().check().map_err(|_| self.timed_out())?;
         match work(&ONLY_SHORT) {
-            Err(ReadError::Interrupted) => {}
+            Err(ReadError::Cancelled) => {}
             done => return done.map_err(|failure| self.explain(failure)),
         }
-        let _turn = self.turn.lock().await;
+        let _transaction = self.iteration.lock().await;
         // The piece before may have done the long part of this one too.
         if let Ok(done) = work(&ONLY_SHORT) {
             return Ok(done);
@@ -168,9 +168,9 @@ impl Call {
         let place = self.service.waiting.try_acquire().map_err(|_| self.unavailable(&Unavailable::Busy))?;
         let worker = self.service.workers.clone().acquire_owned().await;
         drop(place);
-        let interrupt = self.interrupt.lock().clone();
+        let cancellation = self.cancellation.lock().clone();
         let done = tokio::task::spawn_blocking(move || {
-            (interrupt.check().map_err(ReadError::from).and_then(|()| work(&interrupt)), worker).0
+            (cancellation.check().map_err(ReadError::from).and_then(|()| work(&cancellation)), worker).0
         })
         .await;
         done.map_err(|_| error("INTERNAL", "the request met an internal error"))?
@@ -192,18 +192,18 @@ impl Call {
     /// Counts `items` of the list that is being resolved against the request's limit, each with all that is asked of it.
     pub fn spend(&self, ctx: &Context<'_>, items: usize) -> Result<()> {
         /// So many plain fields cost as much as one more object.
-        const FIELDS_AN_OBJECT: usize = 32;
+        const FIELDS_PER_OBJECT: usize = 32;
         fn weight(field: SelectionField<'_>) -> usize {
             // A list beneath this one counts its own items when it is resolved.
             let inner = field.selection_set().filter(|inner| !matches!(inner.name(), "nodes" | "edges" | "pageInfo"));
             inner
                 .map(weight)
                 .reduce(|a, b| a + b)
-                .map_or(1, |inner| inner + if field.name() == "node" { 0 } else { FIELDS_AN_OBJECT })
+                .map_or(1, |inner| inner + if field.name() == "node" { 0 } else { FIELDS_PER_OBJECT })
         }
         let each = || {
             ctx.field().selection_set().filter(|field| field.name() != "pageInfo").map(weight).sum::<usize>()
-                / FIELDS_AN_OBJECT
+                / FIELDS_PER_OBJECT
         };
         // A page may be only counted. Any other list gives its items, however little is asked of them.
         let is_page = || ctx.field().selection_set().any(|field| matches!(field.name(), "totalCount" | "pageInfo"));
@@ -223,10 +223,10 @@ impl Call {
 pub async fn read<O: Clone + Send + 'static, T: Send + 'static>(
     ctx: &Context<'_>,
     owner: &O,
-    read: impl Fn(&O, &Interrupt) -> Result<T, ReadError> + Send + 'static,
+    read: impl Fn(&O, &Cancellation) -> Result<T, ReadError> + Send + 'static,
 ) -> Result<T> {
     let owner = owner.clone();
-    Call::of(ctx).work(move |interrupt| read(&owner, interrupt)).await
+    Call::of(ctx).work(move |cancellation| read(&owner, cancellation)).await
 }
 
 /// One page of a list of `owner`'s, as a connection.
@@ -239,9 +239,10 @@ pub async fn page<O: Clone + Send + 'static, T: Send + 'static, Connection: From
     let call = Call::of(ctx);
     let first = call.page_size(first)?;
     call.spend(ctx, 0)?;
-    let page =
-        read(ctx, owner, move |owner, interrupt| list(owner, Paging { first, after: after.as_deref(), interrupt }))
-            .await?;
+    let page = read(ctx, owner, move |owner, cancellation| {
+        list(owner, Paging { first, after: after.as_deref(), cancellation })
+    })
+    .await?;
     call.spend(ctx, page.items.len())?;
     Ok(page.into())
 }

@@ -18,17 +18,17 @@ use crate::Limits;
 pub struct Documents(RwLock<HashMap<String, ExecutableDocument>>);
 
 impl Documents {
-    const MOST: usize = 256;
-    const LONGEST: usize = 8 << 10;
+    const CAPACITY: usize = 256;
+    const MAX_LENGTH: usize = 8 << 10;
 
     pub fn parse(&self, text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
         if let Some(known) = self.0.read().get(text) {
             return Ok(known.clone());
         }
         let document = parse(text, limits)?;
-        if text.len() <= Self::LONGEST {
+        if text.len() <= Self::MAX_LENGTH {
             let mut known = self.0.write();
-            if known.len() >= Self::MOST {
+            if known.len() >= Self::CAPACITY {
                 known.clear();
             }
             known.insert(text.to_owned(), document.clone());
@@ -91,7 +91,8 @@ fn check_type(variable: &Positioned<VariableDefinition>) -> Result<(), ServerErr
         });
         declared.chain(["Boolean", "Float", "ID", "Int", "String"].map(Name::new)).collect()
     });
-    let (mut base, mut needs_check) = (&variable.node.var_type.node.base, false);
+    let mut base = &variable.node.var_type.node.base;
+    let mut needs_check = false;
     while let BaseType::List(item) = base {
         (base, needs_check) = (&item.base, variable.node.default_value.is_some());
     }
@@ -105,7 +106,8 @@ fn check_type(variable: &Positioned<VariableDefinition>) -> Result<(), ServerErr
 
 /// Where brackets first nest too deep, leaving out strings and comments.
 fn deeper_than(text: &[u8], most: usize) -> Option<usize> {
-    let (mut at, mut depth) = (0, 0usize);
+    let mut at = 0;
+    let mut depth = 0usize;
     let skip = |from: usize, end: &[u8], escape: &[u8]| {
         let mut at = from;
         while at < text.len() && !text[at..].starts_with(end) {
@@ -147,7 +149,7 @@ struct Size {
 
 /// Introspection's lists are not paged, and the library resolves them without counting. The usual query for the whole
 /// schema comes to a fifth of this.
-const MOST_INTROSPECTED: usize = 5_000_000;
+const MAX_INTROSPECTED: usize = 5_000_000;
 
 impl Size {
     fn under_field(self, name: &str) -> Self {
@@ -224,7 +226,7 @@ impl<'a> Expansion<'a> {
                 values: total.values.saturating_add(inner.values),
                 introspected: total.introspected.saturating_add(inner.introspected),
             };
-            if total.introspected > MOST_INTROSPECTED {
+            if total.introspected > MAX_INTROSPECTED {
                 let message = "the introspection would be too large; ask for each type's fields once".into();
                 return Err(refuse(message, selection.pos));
             }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 pub use self::graphql::{change_kinds, sdl};
-pub use self::http::Front;
+pub use self::http::HttpServer;
 pub use self::settings::{ApiSettings, Limits, WebBundle};
 use crate::auth::Authenticator;
 
@@ -44,7 +44,7 @@ pub struct Service {
     phase: Mutex<Phase>,
     /// Set once subscriptions must end.
     stopping: watch::Sender<bool>,
-    rehearsals: http::Rehearsals,
+    dry_runs: http::DryRuns,
 }
 
 impl Service {
@@ -65,7 +65,7 @@ impl Service {
             )),
             phase: Mutex::new(Phase::Starting),
             stopping: watch::Sender::new(false),
-            rehearsals: http::Rehearsals::default(),
+            dry_runs: http::DryRuns::default(),
             engine,
             webhooks,
             settings,

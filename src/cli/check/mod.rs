@@ -11,7 +11,7 @@ use lineage_connectors::import::{Item, Member, Sql, Task, Translation, graph_imp
 use lineage_model::{into_set, quoted};
 use serde_json::{Value, json};
 
-use super::client::{Client, Needs, text};
+use super::client::{Capability, Client, text};
 use super::import::{Importer, Input, dbt, find};
 use super::output::{Format, print_json, tell};
 use super::sql::SqlOptions;
@@ -51,7 +51,7 @@ pub struct Check {
 impl Check {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         options.format.require(&[Format::Table, Format::Markdown, Format::Json, Format::Csv])?;
-        let client = Client::connect(options, Needs::Data)?;
+        let client = Client::connect(options, Capability::Data)?;
         let is_dbt = self.paths.iter().any(|path| is_dbt_build(path));
         let translation = if is_dbt { self.dbt_build()? } else { self.scripts(&client)? };
         let input = input(&translation, self.prune || is_dbt)?;
@@ -78,7 +78,9 @@ impl Check {
         if let Some((place, why)) = translation.skipped.first() {
             bail!("{place}: {why}");
         }
-        translation.warnings.iter().for_each(|warning| tell("warning", warning));
+        for warning in translation.warnings.iter() {
+            tell("warning", warning);
+        }
         // A model's columns follow from its new SQL. catalog.json may be older than that.
         let models = into_set(translation.entries.iter().filter_map(|entry| match &entry.item {
             Item::Task(task) => task.sql.as_ref()?.output.clone(),
@@ -97,7 +99,8 @@ impl Check {
 
     fn scripts(&self, client: &Client) -> anyhow::Result<Translation> {
         let origin = format!("sql:{}", self.scope);
-        let (mut translation, mut names) = (Translation::new(origin.clone()), std::collections::HashMap::new());
+        let mut translation = Translation::new(origin.clone());
+        let mut names = std::collections::HashMap::new();
         for input in find(&self.paths, Importer::Sql.extensions())? {
             let script =
                 input.read_text(&ProgressBar::hidden()).with_context(|| format!("cannot read {}", input.shown()))?;
@@ -110,7 +113,8 @@ impl Check {
                 bail!("{other} and {} would both be the task {}", input.shown(), quoted(&name));
             }
             let SqlOptions { catalog, schema, .. } = self.sql.clone();
-            let (text, dialect) = (self.sql.fill_in(&script), Some(Member(self.sql.dialect())));
+            let text = self.sql.fill_in(&script);
+            let dialect = Some(Member(self.sql.dialect()));
             let sql = Sql { text, dialect, catalog, schema, ..Sql::default() };
             translation.add(input.shown(), 1, Task { sql: Some(sql), ..Task::named(&origin, name) });
         }

@@ -68,7 +68,9 @@ pub fn breaks(found: &Value) -> Table {
 
 fn gaps(found: &Value) -> Table {
     let mut table = Table::new(&["task", "gap"]);
-    items(&found["gaps"]["nodes"]).for_each(|it| table.push(vec![task_and_line(it), text(&it["message"]).into()]));
+    for it in items(&found["gaps"]["nodes"]) {
+        table.push(vec![task_and_line(it), text(&it["message"]).into()]);
+    }
     table
 }
 

@@ -9,25 +9,25 @@ use lineage_connectors::dbt::{self, Artifact, Artifacts};
 use lineage_connectors::import::Translation;
 use serde::de::DeserializeOwned;
 
-use super::tally::Tally;
-use super::{Input, Settings, files, sender};
+use super::summary::ImportSummary;
+use super::{Input, Settings, files, sink};
 use crate::cli::client::Client;
 use crate::cli::sql::SqlOptions;
 
-pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
-    let mut tally = Tally::new("node", &[]);
+pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<ImportSummary> {
+    let mut summary = ImportSummary::new("node", &[]);
     let projects = projects(inputs);
     for project in &projects {
         match translate(project, &settings.sql) {
             Ok(translation) => {
                 let prune = settings.prune && (projects.len() == 1 || !translation.entries.is_empty());
-                sender::send(client, translation, prune, &mut tally)?;
+                sink::send(client, translation, prune, &mut summary)?;
             }
             Err(why) if projects.len() == 1 => return Err(why),
-            Err(why) => tally.skip("a project", why),
+            Err(why) => summary.skip("a project", why),
         }
     }
-    Ok(tally)
+    Ok(summary)
 }
 
 /// The files of each folder that holds a manifest. With only one such folder, all files belong together.
@@ -39,7 +39,9 @@ pub fn projects(inputs: &[Input]) -> Vec<Vec<&Input>> {
         return vec![wanted];
     }
     let mut folders = BTreeMap::<_, Vec<_>>::new();
-    wanted.into_iter().for_each(|input| folders.entry(input.path().and_then(Path::parent)).or_default().push(input));
+    for input in wanted {
+        folders.entry(input.path().and_then(Path::parent)).or_default().push(input);
+    }
     folders.into_values().collect()
 }
 
@@ -53,23 +55,25 @@ pub fn translate(inputs: &[&Input], options: &SqlOptions) -> anyhow::Result<Tran
         _ => Vec::new(),
     };
     let beside = files::find(&beside, &[])?;
-    let (mut artifacts, mut seen, mut faults) = (Artifacts::default(), Vec::new(), Vec::new());
+    let mut artifacts = Artifacts::default();
+    let mut seen = Vec::new();
+    let mut errors = Vec::new();
     for input in inputs.iter().copied().chain(&beside) {
         match read(input, &mut artifacts) {
             Ok(kind) if seen.contains(&kind) => {
                 bail!("{} is a second artifact of its kind; import one project at a time", input.shown())
             }
             Ok(kind) => seen.push(kind),
-            Err(why) => faults.push((input.shown(), why)),
+            Err(why) => errors.push((input.shown(), why)),
         }
     }
-    match faults.first() {
+    match errors.first() {
         _ if seen.contains(&Artifact::Manifest) => {}
         Some((file, why)) => bail!("{file}: {why}"),
         None => bail!("there is no manifest.json; `dbt compile` writes one to the project's `target` folder"),
     }
     let mut translation = dbt::translate(&artifacts, options.dialect, options.catalog.as_deref());
-    translation.skipped.append(&mut faults);
+    translation.skipped.append(&mut errors);
     Ok(translation)
 }
 

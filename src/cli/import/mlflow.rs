@@ -8,37 +8,38 @@ use lineage_connectors::mlflow::Registry;
 use serde_json::Value;
 
 use super::service::{Service, status_of};
-use super::tally::Tally;
-use super::{Input, Settings, sender};
+use super::summary::ImportSummary;
+use super::{Input, Settings, sink};
 use crate::cli::client::Client;
 
 const API: &str = "/api/2.0/mlflow";
 /// Within what both searches allow, on Databricks too.
 const PAGE_SIZE: &str = "200";
 
-pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
-    let (mut tally, mut registry) = (Tally::new("model version", inputs), Registry::default());
+pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<ImportSummary> {
+    let mut summary = ImportSummary::new("model version", inputs);
+    let mut registry = Registry::default();
     let mut translation = Translation::new(format!("mlflow:{}", settings.scope));
     let is_complete = match inputs {
         [input] if let Some(url) = input.url() => {
             let mut service = Service::new(url, &settings.login, "MLFLOW_TRACKING")?;
             service.use_basic_authentication();
-            read_server(&service, &mut registry, &mut tally)?;
+            read_server(&service, &mut registry, &mut summary)?;
             registry.url = Some(service.url);
             true
         }
         _ if inputs.iter().any(|input| input.url().is_some()) => bail!("give one URL, or files and no URL"),
-        _ => read_saved(inputs, &mut registry, &mut tally),
+        _ => read_saved(inputs, &mut registry, &mut summary),
     };
     if settings.prune && !is_complete {
-        tally.warn("nothing was pruned, because the saved replies hold an error or lack a run".into());
+        summary.warn("nothing was pruned, because the saved replies hold an error or lack a run".into());
     }
     registry.translate(settings.defaults(), &mut translation);
-    sender::send(client, translation, settings.prune && is_complete, &mut tally)?;
-    Ok(tally)
+    sink::send(client, translation, settings.prune && is_complete, &mut summary)?;
+    Ok(summary)
 }
 
-fn read_server(service: &Service, registry: &mut Registry, tally: &mut Tally) -> anyhow::Result<()> {
+fn read_server(service: &Service, registry: &mut Registry, summary: &mut ImportSummary) -> anyhow::Result<()> {
     search(service, "registered-models", registry)?;
     search(service, "model-versions", registry)?;
     let mut fetch = |registry: &mut Registry, what: String, path: &str, query: &[(&str, &str)]| {
@@ -46,7 +47,7 @@ fn read_server(service: &Service, registry: &mut Registry, tally: &mut Tally) ->
             Ok(reply) => registry.add(&reply),
             // Runs are deleted while their versions live on.
             Err(error) if status_of(&error) == Some(404) => {}
-            Err(error) if status_of(&error).is_some() => tally.skip(&what, error),
+            Err(error) if status_of(&error).is_some() => summary.skip(&what, error),
             Err(error) => return Err(error),
         }
         Ok(())
@@ -61,7 +62,8 @@ fn read_server(service: &Service, registry: &mut Registry, tally: &mut Tally) ->
 }
 
 fn search(service: &Service, what: &str, registry: &mut Registry) -> anyhow::Result<()> {
-    let (path, mut seen) = (format!("{API}/{what}/search"), HashSet::new());
+    let path = format!("{API}/{what}/search");
+    let mut seen = HashSet::new();
     let mut reply = service.get(&path, &[("max_results", PAGE_SIZE)])?;
     loop {
         registry.add(&reply);
@@ -78,11 +80,13 @@ fn next_page(reply: &Value) -> Option<&str> {
 }
 
 /// True if nothing suggests that the server holds more.
-fn read_saved(inputs: &[Input], registry: &mut Registry, tally: &mut Tally) -> bool {
-    let (mut has_error, mut has_last_page) = (false, BTreeMap::new());
+fn read_saved(inputs: &[Input], registry: &mut Registry, summary: &mut ImportSummary) -> bool {
+    let mut has_error = false;
+    let mut has_last_page = BTreeMap::new();
     for input in inputs {
-        let read = || serde_json::from_str::<Value>(&input.read_text(&tally.progress)?).context("it is not whole JSON");
-        let Ok(reply) = read().map_err(|error| tally.skip(&input.shown(), format!("{error:#}"))) else { continue };
+        let read =
+            || serde_json::from_str::<Value>(&input.read_text(&summary.progress)?).context("it is not whole JSON");
+        let Ok(reply) = read().map_err(|error| summary.skip(&input.shown(), format!("{error:#}"))) else { continue };
         has_error |= reply.get("error_code").is_some();
         for list in ["registered_models", "model_versions"].into_iter().filter(|list| reply.get(list).is_some()) {
             *has_last_page.entry(list).or_default() |= next_page(&reply).is_none();
@@ -90,7 +94,7 @@ fn read_saved(inputs: &[Input], registry: &mut Registry, tally: &mut Tally) -> b
         registry.add(&reply);
     }
     for (list, _) in has_last_page.into_iter().filter(|(_, has_last): &(_, bool)| !has_last) {
-        tally.skip(list, "the last page is not among the saved replies");
+        summary.skip(list, "the last page is not among the saved replies");
     }
     !has_error && registry.wanted_runs().is_empty()
 }

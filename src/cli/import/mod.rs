@@ -9,12 +9,12 @@ mod notebook;
 mod openlineage;
 mod postgres;
 mod query_log;
-mod sender;
 mod service;
+mod sink;
 mod sql;
+mod summary;
 mod superset;
 mod tables;
-mod tally;
 
 use std::path::PathBuf;
 
@@ -24,14 +24,14 @@ use lineage_connectors::tabular::DateOrder;
 use lineage_model::defaults::Defaults;
 
 pub use self::files::{Input, decoded, find};
-use self::tally::Tally;
-use super::client::{Client, Needs};
+use self::summary::ImportSummary;
+use super::client::{Capability, Client};
 use super::output::tell;
 use super::sql::SqlOptions;
 use super::{Options, Status, one_of};
 
 /// A piece is sent once it has this many bytes: well under the limit on a body, and quick to acknowledge.
-const PIECE_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Importer {
@@ -104,7 +104,7 @@ impl Import {
         }
         let inputs = files::find(&self.paths, self.importer.extensions());
         let loaded = inputs.and_then(|inputs| self.load(options, &inputs));
-        let status = loaded.and_then(|tally| tally.finish(options.format, self.dry_run));
+        let status = loaded.and_then(|summary| summary.finish(options.format, self.dry_run));
         // Only as SQL does a file of another kind load in part.
         let is_doubtful = status.is_err() || (self.importer == Importer::Sql && matches!(status, Ok(Status::InPart)));
         match (is_doubtful.then(|| self.suggestion()).flatten(), status) {
@@ -116,17 +116,18 @@ impl Import {
         }
     }
 
-    fn load(&self, options: &Options, inputs: &[Input]) -> anyhow::Result<Tally> {
+    fn load(&self, options: &Options, inputs: &[Input]) -> anyhow::Result<ImportSummary> {
         let load = |client: &Client| self.importer.load(client, inputs, &self.settings);
         if !self.dry_run {
-            return load(&Client::connect(options, Needs::Folder)?);
+            return load(&Client::connect(options, Capability::Folder)?);
         }
         // A dry run does not even make the data folder.
-        let (scratch, mut options) = (tempfile::tempdir()?, options.clone());
+        let scratch = tempfile::tempdir()?;
+        let mut options = options.clone();
         if options.url.is_none() && options.folder().server_url().is_none() && !options.folder().has_store() {
             options.data = scratch.path().into();
         }
-        Client::connect(&options, Needs::Folder)?.rehearse(load)
+        Client::connect(&options, Capability::Folder)?.start_dry_run(load)
     }
 
     /// Names the right format, if no file looks like the one that was asked for and some file looks like another.
@@ -162,7 +163,7 @@ impl Importer {
         }
     }
 
-    pub fn load(self, client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
+    pub fn load(self, client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<ImportSummary> {
         match self {
             Self::Openlineage => openlineage::load(client, inputs),
             Self::Dbt => dbt::load(client, inputs, settings),

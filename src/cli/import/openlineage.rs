@@ -6,53 +6,54 @@ use lineage_connectors::secrets::masked;
 use lineage_model::decode_text;
 use serde::de::IgnoredAny;
 
-use super::tally::Tally;
-use super::{Input, PIECE_BYTES};
+use super::summary::ImportSummary;
+use super::{BATCH_BYTES, Input};
 use crate::cli::client::{Client, items, text};
 
-pub fn load(client: &Client, inputs: &[Input]) -> anyhow::Result<Tally> {
-    let mut piece = Piece { client, tally: Tally::new("event", inputs), events: String::new(), places: Vec::new() };
+pub fn load(client: &Client, inputs: &[Input]) -> anyhow::Result<ImportSummary> {
+    let mut batch =
+        Batch { client, summary: ImportSummary::new("event", inputs), events: String::new(), places: Vec::new() };
     for input in inputs {
         let file = input.shown();
-        let mut events = match input.open(&piece.tally.progress) {
+        let mut events = match input.open(&batch.summary.progress) {
             Ok(reader) => Events { reader, line: 1, next_line: Vec::new(), at: 0 },
             Err(error) => {
-                piece.tally.skip(&file, error);
+                batch.summary.skip(&file, error);
                 continue;
             }
         };
         loop {
             match events.next() {
-                Ok(Some((line, event))) => piece.add(format!("{file}:{line}"), &decode_text(&event))?,
+                Ok(Some((line, event))) => batch.add(format!("{file}:{line}"), &decode_text(&event))?,
                 Ok(None) => break,
                 Err(error) => {
-                    break piece
-                        .tally
+                    break batch
+                        .summary
                         .skip(&format!("{file}:{}", events.line), format!("the rest cannot be read: {error}"));
                 }
             }
         }
     }
-    piece.send()?;
-    Ok(piece.tally)
+    batch.send()?;
+    Ok(batch.summary)
 }
 
-struct Piece<'a> {
+struct Batch<'a> {
     client: &'a Client,
-    tally: Tally,
+    summary: ImportSummary,
     /// Separated by commas.
     events: String,
     places: Vec<String>,
 }
 
-impl Piece<'_> {
+impl Batch<'_> {
     fn add(&mut self, place: String, event: &str) -> anyhow::Result<()> {
         // One event that is not JSON would spoil its whole piece.
         if let Err(error) = serde_json::from_str::<IgnoredAny>(event) {
-            self.tally.skip(&place, format!("this is not JSON: {error} of the event"));
+            self.summary.skip(&place, format!("this is not JSON: {error} of the event"));
             return Ok(());
         }
-        if self.events.len() + event.len() > PIECE_BYTES {
+        if self.events.len() + event.len() > BATCH_BYTES {
             self.send()?;
         }
         self.events.extend([if self.places.is_empty() { "" } else { "," }, event]);
@@ -61,20 +62,21 @@ impl Piece<'_> {
     }
 
     fn send(&mut self) -> anyhow::Result<()> {
-        let (events, places) = (std::mem::take(&mut self.events), std::mem::take(&mut self.places));
+        let events = std::mem::take(&mut self.events);
+        let places = std::mem::take(&mut self.places);
         if places.is_empty() {
             return Ok(());
         }
         let reply = self
             .client
             .post("/api/v1/lineage/batch", &format!("[{}]", masked(&events)))
-            .map_err(|error| self.tally.interrupted(error))?;
+            .map_err(|error| self.summary.cancelled(error))?;
         for failure in items(&reply["failed_events"]) {
             let place = failure["index"].as_u64().and_then(|index| places.get(index as usize));
-            self.tally.skip(place.map_or("", String::as_str), text(&failure["reason"]));
+            self.summary.skip(place.map_or("", String::as_str), text(&failure["reason"]));
         }
-        self.tally.note(&reply);
-        self.tally.loaded(places.len() - items(&reply["failed_events"]).count());
+        self.summary.note(&reply);
+        self.summary.loaded(places.len() - items(&reply["failed_events"]).count());
         Ok(())
     }
 }
@@ -111,8 +113,11 @@ impl<R: BufRead> Events<R> {
         while let Some(byte) = self.peek()?.filter(|byte| byte.is_ascii_whitespace() || b"[],\x1a\x1e".contains(byte)) {
             self.advance(byte);
         }
-        let (line, mut event) = (self.line, Vec::new());
-        let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
+        let line = self.line;
+        let mut event = Vec::new();
+        let mut depth = 0usize;
+        let mut in_string = false;
+        let mut escaped = false;
         let mut is_one_line = true;
         while let Some(byte) = self.peek()? {
             self.advance(byte);

@@ -2,12 +2,12 @@
 
 use lineage_connectors::query_log::{Account, Log, Reading, open};
 
-use super::sender::Sender;
-use super::tally::Tally;
+use super::sink::Sink;
+use super::summary::ImportSummary;
 use super::{Input, Settings};
 use crate::cli::client::Client;
 
-impl Account for Tally {
+impl Account for ImportSummary {
     fn lost(&mut self, place: String, why: &str) {
         self.skip(&place, why);
     }
@@ -17,31 +17,34 @@ impl Account for Tally {
     }
 }
 
-pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
+pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<ImportSummary> {
     let origin = format!("query-log:{}", settings.scope);
-    let (mut tally, mut log) = (Tally::new("statement", inputs), Log::new(&origin, settings.dbt_project.as_deref()));
+    let mut summary = ImportSummary::new("statement", inputs);
+    let mut log = Log::new(&origin, settings.dbt_project.as_deref());
     let reading = Reading { dialect: settings.sql.dialect, defaults: settings.defaults(), dates: settings.dates };
-    let mut sender = Sender::new(client, origin);
+    let mut sink = Sink::new(client, origin);
     for input in inputs {
-        let reader = input.open(&tally.progress).map_err(Into::into);
+        let reader = input.open(&summary.progress).map_err(Into::into);
         let records = match reader.and_then(|reader| open(reader, reading)) {
             Ok(records) => records,
             Err(why) => {
-                tally.skip(&input.shown(), why);
+                summary.skip(&input.shown(), why);
                 continue;
             }
         };
         log.begin_file(input.shown());
         for (line, record) in records {
-            log.add(line, record, &mut tally);
+            log.add(line, record, &mut summary);
             if log.is_full() {
-                log.replay(&mut tally).try_for_each(|entry| sender.add(entry, &mut tally))?;
+                log.replay(&mut summary).try_for_each(|entry| sink.add(entry, &mut summary))?;
             }
         }
     }
-    let (mut entries, warnings) = log.finish(&mut tally);
-    warnings.into_iter().for_each(|warning| tally.warn(warning));
-    entries.try_for_each(|entry| sender.add(entry, &mut tally))?;
-    sender.finish(settings.prune, &mut tally)?;
-    Ok(tally)
+    let (mut entries, warnings) = log.finish(&mut summary);
+    for warning in warnings {
+        summary.warn(warning);
+    }
+    entries.try_for_each(|entry| sink.add(entry, &mut summary))?;
+    sink.finish(settings.prune, &mut summary)?;
+    Ok(summary)
 }

@@ -14,9 +14,9 @@ use ureq::http::{Response, StatusCode};
 const TIMEOUT: Duration = Duration::from_secs(120);
 const TRANSIENT: [u16; 6] = [408, 429, 500, 502, 503, 504];
 const RETRIES: u32 = 5;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-const LARGEST_REPLY: u64 = 256 << 20;
+const INITIAL_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_WAIT: Duration = Duration::from_secs(120);
+const MAX_REPLY_BYTES: u64 = 256 << 20;
 
 #[derive(Args, Clone, Default)]
 pub struct Login {
@@ -110,25 +110,26 @@ impl Service {
         path: &str,
         send: impl Fn(&str) -> Result<Response<ureq::Body>, ureq::Error>,
     ) -> anyhow::Result<Value> {
-        let (url, mut attempt) = (format!("{}{path}", self.url), 0);
+        let url = format!("{}{path}", self.url);
+        let mut attempt = 0;
         loop {
             let reply = send(&url).and_then(|response| {
                 let (head, mut body) = response.into_parts();
-                Ok(Response::from_parts(head, body.with_config().limit(LARGEST_REPLY).read_to_vec()?))
+                Ok(Response::from_parts(head, body.with_config().limit(MAX_REPLY_BYTES).read_to_vec()?))
             });
             let asked_for = match &reply {
                 Ok(reply) if TRANSIENT.contains(&reply.status().as_u16()) && attempt < RETRIES => retry_after(reply),
                 Err(error) if is_transient(error) && attempt < RETRIES => None,
                 _ => return self.read(&url, &reply.with_context(|| format!("cannot reach {url}"))?),
             };
-            std::thread::sleep(asked_for.unwrap_or(FIRST_WAIT * (1 << attempt)).min(LONGEST_WAIT));
+            std::thread::sleep(asked_for.unwrap_or(INITIAL_BACKOFF * (1 << attempt)).min(MAX_WAIT));
             attempt += 1;
         }
     }
 
     fn read(&self, url: &str, reply: &Response<Vec<u8>>) -> anyhow::Result<Value> {
-        let (status, body) =
-            (reply.status(), serde_json::from_slice::<Value>(reply.body()).ok().filter(Value::is_object));
+        let status = reply.status();
+        let body = serde_json::from_slice::<Value>(reply.body()).ok().filter(Value::is_object);
         if status.is_success() {
             return body.ok_or_else(|| anyhow!("{url} did not answer with a JSON object; is this the right address?"));
         }

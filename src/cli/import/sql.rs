@@ -6,16 +6,16 @@ use anyhow::bail;
 use lineage_connectors::import::{Entry, Member, Sql, Task};
 use lineage_sql::NOT_UNDERSTOOD;
 
-use super::sender::Sender;
-use super::tally::Tally;
+use super::sink::Sink;
+use super::summary::ImportSummary;
 use super::{Input, Settings};
 use crate::cli::client::Client;
 use crate::cli::sql::is_unreadable;
 
 /// A longer script is cut between statements into several tasks, so that each fits in a request.
-const LONGEST_SCRIPT: usize = 12 << 20;
+const MAX_SCRIPT_LENGTH: usize = 12 << 20;
 
-pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
+pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<ImportSummary> {
     let mut names = HashMap::new();
     if let Some((first, second)) = inputs.iter().find_map(|input| Some((names.insert(&input.name, input)?, input))) {
         bail!(
@@ -26,44 +26,46 @@ pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::R
         );
     }
     let origin = format!("sql:{}", settings.scope);
-    let (mut tally, mut sender) = (Tally::new("file", inputs), Sender::new(client, origin.clone()));
+    let mut summary = ImportSummary::new("file", inputs);
+    let mut sink = Sink::new(client, origin.clone());
     for input in inputs {
-        let Some(script) = read(input, settings, &mut tally) else { continue };
+        let Some(script) = read(input, settings, &mut summary) else { continue };
         // An export that failed leaves an empty file, which must not erase what its task had.
         if script.trim().is_empty() {
-            tally.warn(format!("{} is empty, so its task is left as it was", input.shown()));
-            tally.pass_over(|| input.shown(), "the file is empty");
-            sender.spare(&Task::named(&origin, &input.name).reference());
+            summary.warn(format!("{} is empty, so its task is left as it was", input.shown()));
+            summary.pass_over(|| input.shown(), "the file is empty");
+            sink.spare(&Task::named(&origin, &input.name).reference());
             continue;
         }
         for (part, text) in parts(&script).enumerate() {
             let name = if part == 0 { input.name.clone() } else { format!("{}#{}", input.name, part + 1) };
-            let (dialect, catalog, schema) =
-                (Some(Member(settings.sql.dialect())), settings.sql.catalog.clone(), settings.sql.schema.clone());
+            let dialect = Some(Member(settings.sql.dialect()));
+            let catalog = settings.sql.catalog.clone();
+            let schema = settings.sql.schema.clone();
             let task = Task {
                 sql: Some(Sql { text: text.into(), dialect, catalog, schema, ..Sql::default() }),
                 ..Task::named(&origin, &name)
             };
-            sender.add(Entry { place: name, item: task.into(), records: usize::from(part == 0) }, &mut tally)?;
+            sink.add(Entry { place: name, item: task.into(), records: usize::from(part == 0) }, &mut summary)?;
         }
     }
-    sender.finish(settings.prune, &mut tally)?;
-    Ok(tally)
+    sink.finish(settings.prune, &mut summary)?;
+    Ok(summary)
 }
 
 /// None for a file in which nothing is understood: sending it would only erase what its task had before.
-fn read(input: &Input, settings: &Settings, tally: &mut Tally) -> Option<String> {
-    let script = input.read_text(&tally.progress).map_err(|error| tally.skip(&input.shown(), error)).ok()?;
+fn read(input: &Input, settings: &Settings, summary: &mut ImportSummary) -> Option<String> {
+    let script = input.read_text(&summary.progress).map_err(|error| summary.skip(&input.shown(), error)).ok()?;
     let script = settings.sql.fill_in(&script);
     let analysis = settings.sql.analyze(&script);
-    let Some(fault) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) else {
+    let Some(error) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) else {
         return Some(script);
     };
     if is_unreadable(&analysis) {
-        tally.skip(&format!("{}:{}", input.shown(), fault.line.unwrap_or(1)), &fault.message);
+        summary.skip(&format!("{}:{}", input.shown(), error.line.unwrap_or(1)), &error.message);
         return None;
     }
-    tally.note_partial();
+    summary.note_partial();
     Some(script)
 }
 
@@ -72,8 +74,9 @@ fn parts(script: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(script);
     std::iter::from_fn(move || {
         let script = rest.take()?;
-        let (mut at, mut cut) = (0, None);
-        while script.len() > LONGEST_SCRIPT && at < script.len() && (at < LONGEST_SCRIPT || cut.is_none()) {
+        let mut at = 0;
+        let mut cut = None;
+        while script.len() > MAX_SCRIPT_LENGTH && at < script.len() && (at < MAX_SCRIPT_LENGTH || cut.is_none()) {
             let ahead = &script.as_bytes()[at..];
             let quote = [("'", "'"), ("\"", "\""), ("$$", "$$"), ("--", "\n"), ("/*", "*/")]
                 .into_iter()

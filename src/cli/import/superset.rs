@@ -11,54 +11,57 @@ use lineage_connectors::superset::{Assumed, Objects};
 use lineage_model::decode_text;
 use serde_json::{Value, json};
 
-use super::sender::Sender;
 use super::service::{Service, status_of};
-use super::tally::Tally;
-use super::{Input, Settings, sender};
+use super::sink::Sink;
+use super::summary::ImportSummary;
+use super::{Input, Settings, sink};
 use crate::cli::client::{Client, items};
 
 /// The most that Superset gives by default.
 const PAGE_SIZE: usize = 100;
 
-pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<Tally> {
-    let mut tally = Tally::new("object", inputs);
+pub fn load(client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<ImportSummary> {
+    let mut summary = ImportSummary::new("object", inputs);
     let mut translation = Translation::new(format!("superset:{}", settings.scope));
     let fill_in = |sql: &str| settings.sql.fill_in(sql);
     let assumed = Assumed { dialect: settings.sql.dialect, names: settings.defaults(), fill_in: &fill_in };
-    let (mut exported, mut live, mut prune) = (Objects::default(), Vec::new(), settings.prune);
+    let mut exported = Objects::default();
+    let mut live = Vec::new();
+    let mut prune = settings.prune;
     for input in inputs {
         if let Some(url) = input.url() {
             let mut api = Api::sign_in(Service::new(url, &settings.login, "SUPERSET")?)?;
             let replies = api.read(&mut translation)?;
             // That is also what an account gets that may not see them.
             if prune && (replies.dashboards.is_empty() || replies.charts.is_empty()) {
-                tally.warn("nothing was pruned, because Superset listed no dashboard or no chart".into());
+                summary.warn("nothing was pruned, because Superset listed no dashboard or no chart".into());
                 prune = false;
             }
             live.push(replies.into_objects(&api.0.url, &mut translation));
             continue;
         }
-        for (place, yaml) in files(input, &mut tally) {
-            exported.add_file(&place, &decode_text(&yaml)).unwrap_or_else(|why| tally.skip(&place, why));
+        for (place, yaml) in files(input, &mut summary) {
+            exported.add_file(&place, &decode_text(&yaml)).unwrap_or_else(|why| summary.skip(&place, why));
         }
     }
-    let sender = Sender::new(client, translation.origin.clone());
+    let sink = Sink::new(client, translation.origin.clone());
     for mut objects in live.into_iter().chain([exported]) {
-        objects.name_catalogs(assumed, |server, table| sender.catalog_on(server, table, &mut tally))?;
+        objects.name_catalogs(assumed, |server, table| sink.catalog_on(server, table, &mut summary))?;
         objects.translate(assumed, &mut translation);
     }
-    sender::send(client, translation, prune, &mut tally)?;
-    Ok(tally)
+    sink::send(client, translation, prune, &mut summary)?;
+    Ok(summary)
 }
 
 /// The file itself, or the YAML files in it.
-fn files(input: &Input, tally: &mut Tally) -> Vec<(String, Vec<u8>)> {
+fn files(input: &Input, summary: &mut ImportSummary) -> Vec<(String, Vec<u8>)> {
     let is_yaml = |path: &str| {
         let is_hidden = path.split('/').any(|part| part.starts_with("._") || part == "__MACOSX");
         !is_hidden && [".yaml", ".yml"].iter().any(|end| path.to_ascii_lowercase().ends_with(end))
     };
     let read = || {
-        let (mut reader, mut bytes) = (input.open(&tally.progress)?, Vec::new());
+        let mut reader = input.open(&summary.progress)?;
+        let mut bytes = Vec::new();
         if reader.fill_buf()?.starts_with(b"PK\x03\x04") {
             let files = archive::unpack(reader, is_yaml).map_err(anyhow::Error::msg)?.into_iter();
             return Ok(files.map(|(path, yaml)| (format!("{}/{path}", input.shown()), yaml)).collect());
@@ -66,7 +69,7 @@ fn files(input: &Input, tally: &mut Tally) -> Vec<(String, Vec<u8>)> {
         reader.read_to_end(&mut bytes)?;
         anyhow::Ok(vec![(input.shown(), bytes)])
     };
-    read().map_err(|error| tally.skip(&input.shown(), error)).unwrap_or_default()
+    read().map_err(|error| summary.skip(&input.shown(), error)).unwrap_or_default()
 }
 
 struct Api(Service);
@@ -127,7 +130,8 @@ impl Api {
 
     /// Pages are numbered, so an object that is added or deleted meanwhile can make another slip between them.
     fn list(&mut self, kind: &str, order: &str, translation: &mut Translation) -> anyhow::Result<BTreeMap<u64, Value>> {
-        let (mut all, mut counts) = (BTreeMap::new(), BTreeSet::new());
+        let mut all = BTreeMap::new();
+        let mut counts = BTreeSet::new();
         for page in 0.. {
             let query = format!("(order_column:{order},order_direction:asc,page:{page},page_size:{PAGE_SIZE})");
             let reply = self.get(&format!("{kind}/"), &[("q", &query)])?;

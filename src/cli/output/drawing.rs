@@ -83,12 +83,12 @@ impl Edge {
 
     /// Short enough for one line or one arrow.
     fn label(&self) -> String {
-        const LONGEST: usize = 100;
+        const MAX_LENGTH: usize = 100;
         let tasks = (!self.tasks.is_empty() && self.kind.is_none()).then(|| format!("via {}", self.tasks.join(", ")));
         let label = plain(
             &tasks.into_iter().chain(Some(self.note()).filter(|note| !note.is_empty())).collect::<Vec<_>>().join("; "),
         );
-        label.char_indices().nth(LONGEST).map_or(label.clone(), |(end, _)| format!("{}…", &label[..end]))
+        label.char_indices().nth(MAX_LENGTH).map_or(label.clone(), |(end, _)| format!("{}…", &label[..end]))
     }
 }
 
@@ -102,9 +102,9 @@ impl Drawing {
             Format::Dot => print(&self.dot()),
             Format::Csv | Format::Markdown => {
                 let mut table = Table::new(&["source", "target", "task", "note"]);
-                self.edges.iter().for_each(|edge| {
+                for edge in self.edges.iter() {
                     table.push(vec![edge.from.clone(), edge.to.clone(), edge.tasks.join("; "), edge.note()])
-                });
+                }
                 table.print(format)
             }
         }
@@ -120,7 +120,8 @@ impl Drawing {
             children.entry(parent.as_str()).or_default().extend(nodes.get(child.as_str()).map(|child| (*child, edge)));
         }
         let Some(root) = self.nodes.first() else { return String::new() };
-        let (mut text, mut opened) = (root.label() + "\n", HashSet::from([root.name.as_str()]));
+        let mut text = root.label() + "\n";
+        let mut opened = HashSet::from([root.name.as_str()]);
         let below = |node: &Node| children.get(node.name.as_str()).map(Vec::as_slice).unwrap_or_default();
         let mut path = vec![(root, below(root))];
         while let Some((parent, rest)) = path.last_mut() {

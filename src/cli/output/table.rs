@@ -43,7 +43,9 @@ impl Table {
 
     pub fn aligned(&self) -> String {
         let mut lines: Vec<Vec<_>> = self.lines().map(|row| row.iter().map(|cell| plain(cell)).collect()).collect();
-        lines[0].iter_mut().for_each(|name| *name = name.to_uppercase());
+        for name in lines[0].iter_mut() {
+            *name = name.to_uppercase();
+        }
         let width = |column: usize| {
             lines
                 .iter()

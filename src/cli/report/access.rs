@@ -80,7 +80,8 @@ fn columns(client: &Client, asset: &Value) -> anyhow::Result<Vec<Value>> {
 }
 
 fn print_restricted(client: &Client, assets: &[&Value], format: Format) -> anyhow::Result<Status> {
-    let (mut table, mut restricted) = (Table::new(&["column", "groups", "restrictions"]), Vec::new());
+    let mut table = Table::new(&["column", "groups", "restrictions"]);
+    let mut restricted = Vec::new();
     for asset in assets {
         restricted.extend(columns(client, asset)?.into_iter().filter(|column| !column["access"]["groups"].is_null()));
     }

@@ -44,7 +44,9 @@ impl Audit {
         add_derivation(&mut document, &audit);
         add_classes(&mut document, &audit);
         document.heading(2, "Tasks");
-        items(&audit["tasks"]).for_each(|task| add_task(&mut document, task));
+        for task in items(&audit["tasks"]) {
+            add_task(&mut document, task);
+        }
         add_changes(&mut document, &audit);
         add_unknowns(&mut document, &audit);
         document.print()
@@ -76,7 +78,8 @@ impl Audit {
             let pointer = format!("/column/{}/list", path.join("/"));
             client.all(&document(", $after: String", &selection), variables.clone(), &pointer, "nodes")
         };
-        let (lineage, runs) = (["audit", "lineage"], self.runs);
+        let lineage = ["audit", "lineage"];
+        let runs = self.runs;
         let edge = "from { fullName } to { fullName } kind transform expression throughHidden task { name } flows { nodes { origin author reason } }";
         let task = format!(
             "namespace name owners versions(first: 100) {{ nodes {{ number at author code }} }} runs(first: {runs}) {{ totalCount nodes {{ runId state startedAt endedAt rowsWritten }} }}"
@@ -146,7 +149,8 @@ fn add_task(document: &mut Document, task: &Value) {
     let mut runs = Table::new(&["run", "state", "started", "ended", "rows"]);
     for run in items(&task["runs"]["nodes"]) {
         let rows = run["rowsWritten"].as_f64().map(|rows| rows.to_string()).unwrap_or_default();
-        let (started, ended) = (to_the_second(&run["startedAt"]), to_the_second(&run["endedAt"]));
+        let started = to_the_second(&run["startedAt"]);
+        let ended = to_the_second(&run["endedAt"]);
         runs.push(vec![text(&run["runId"]).into(), words(&run["state"]), started, ended, rows]);
     }
     document.line(&format!("Runs on record: {}.", task["runs"]["totalCount"]));
@@ -170,5 +174,7 @@ fn add_unknowns(document: &mut Document, audit: &Value) {
     if unknowns.is_empty() {
         document.line("No gap is known.");
     }
-    unknowns.iter().for_each(|unknown| document.line(unknown));
+    for unknown in unknowns.iter() {
+        document.line(unknown);
+    }
 }

@@ -12,7 +12,7 @@ pub mod violations;
 
 use clap::{Args, Subcommand};
 
-use super::client::{Client, Needs};
+use super::client::{Capability, Client};
 use super::{Options, Status};
 
 #[derive(Args)]
@@ -45,7 +45,8 @@ enum Name {
 
 impl Report {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let (client, format) = (&Client::connect(options, Needs::Data)?, options.format);
+        let client = &Client::connect(options, Capability::Data)?;
+        let format = options.format;
         match self.name {
             Name::Coverage(report) => report.run(client, format),
             Name::Stale(scope) => stale::run(&scope, client, format),

@@ -22,7 +22,8 @@ pub fn run(scope: &Scope, client: &Client, format: Format) -> anyhow::Result<Sta
         let more = (node["reports"]["pageInfo"]["hasNextPage"] == true).then_some("…");
         let titles: Vec<_> =
             items(&node["reports"]["nodes"]).map(|report| text(&report["title"])).chain(more).collect();
-        let (name, owners) = (text(&node["asset"]["name"]).into(), joined(&node["asset"]["owners"]));
+        let name = text(&node["asset"]["name"]).into();
+        let owners = joined(&node["asset"]["owners"]);
         table.push(vec![name, owners, node["reportCount"].to_string(), titles.join(", ")]);
     }
     table.print_or_json(format, &list["nodes"])?;

@@ -4,8 +4,8 @@ use std::io::{self, Cursor, Read};
 
 use zip::ZipArchive;
 
-const MOST_MIB: u64 = 512;
-const MOST_FILES: usize = 200_000;
+const MAX_MIB: u64 = 512;
+const MAX_FILES: usize = 200_000;
 
 /// The archive's bytes, once it is known that all of it unpacks within the bounds.
 pub fn read_bounded(input: impl Read) -> Result<Vec<u8>, String> {
@@ -29,7 +29,8 @@ pub fn unpack(input: impl Read, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<
 }
 
 fn read(input: impl Read) -> Result<Vec<u8>, String> {
-    let (mut bytes, mut input) = (Vec::new(), input.take(MOST_MIB << 20));
+    let mut bytes = Vec::new();
+    let mut input = input.take(MAX_MIB << 20);
     input.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     if input.limit() == 0 { Err(too_large()) } else { Ok(bytes) }
 }
@@ -37,10 +38,10 @@ fn read(input: impl Read) -> Result<Vec<u8>, String> {
 fn each_file(bytes: &[u8], mut visit: impl FnMut(&str, &mut dyn Read) -> io::Result<()>) -> Result<(), String> {
     let damaged = |error: &dyn std::error::Error| format!("the archive is damaged or cut off: {error}");
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
-    if archive.len() > MOST_FILES {
-        return Err(format!("the archive holds more than {MOST_FILES} files"));
+    if archive.len() > MAX_FILES {
+        return Err(format!("the archive holds more than {MAX_FILES} files"));
     }
-    let mut room = MOST_MIB << 20;
+    let mut room = MAX_MIB << 20;
     for index in 0..archive.len() {
         let file = archive.by_index(index).map_err(|error| damaged(&error))?;
         let path = String::from_utf8_lossy(file.name_raw()).replace('\\', "/");
@@ -55,5 +56,5 @@ fn each_file(bytes: &[u8], mut visit: impl FnMut(&str, &mut dyn Read) -> io::Res
 }
 
 fn too_large() -> String {
-    format!("the archive unpacks to more than {MOST_MIB} MiB")
+    format!("the archive unpacks to more than {MAX_MIB} MiB")
 }

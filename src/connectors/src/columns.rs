@@ -98,7 +98,9 @@ impl Tables {
                     names.join(" and ")
                 ));
             }
-            tables.into_iter().for_each(|table| table.translate(!self.has_gaps, translation));
+            for table in tables {
+                table.translate(!self.has_gaps, translation);
+            }
         }
     }
 }
@@ -108,7 +110,8 @@ impl Listed {
         let Self { asset, first_place, mut columns } = self;
         let rows = columns.len();
         // Exports that overlap list a column twice, perhaps in another case.
-        let (mut names, mut places) = (FxHashSet::default(), FxHashSet::default());
+        let mut names = FxHashSet::default();
+        let mut places = FxHashSet::default();
         columns.retain(|(position, column)| {
             let is_new_there =
                 *position == UNPLACED || places.insert((position.to_bits(), fold(&column.name).into_owned()));

@@ -131,7 +131,9 @@ pub fn graph_import<'a>(origin: &str, items: impl IntoIterator<Item = &'a Item>)
         lists: std::collections::BTreeMap<&'static str, Vec<&'a Item>>,
     }
     let mut input = Input { origin: origin.into(), lists: Default::default() };
-    items.into_iter().for_each(|item| input.lists.entry(item.field()).or_default().push(item));
+    for item in items {
+        input.lists.entry(item.field()).or_default().push(item);
+    }
     input
 }
 

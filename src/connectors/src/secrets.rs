@@ -8,7 +8,9 @@ const ENDS: &str = "'\"`\\<>";
 
 /// Text that is JSON stays JSON, and the rest of each URL still serves as a link.
 pub fn masked(text: &str) -> Cow<'_, str> {
-    let (mut masked, mut copied, mut read) = (String::new(), 0, 0);
+    let mut masked = String::new();
+    let mut copied = 0;
+    let mut read = 0;
     while let Some(start) = text[read..].find("://").map(|at| read + at + "://".len()) {
         let is_web = ["http://", "https://"].iter().any(|scheme| text[..start].ends_with(scheme));
         let rest = &text[start..];

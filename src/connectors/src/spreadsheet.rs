@@ -84,7 +84,8 @@ impl<'a> Spreadsheet<'a> {
         if !has_edges(row.header()) {
             return self.describe(place, &self.name(row, &DESCRIBED, "asset")?, row, 1);
         }
-        let (source, target) = (self.name(row, &SOURCE, "source")?, self.name(row, &TARGET, "target")?);
+        let source = self.name(row, &SOURCE, "source")?;
+        let target = self.name(row, &TARGET, "target")?;
         let note = cell(row, NOTE);
         let edge = column_edge(&source, &target, note)?;
         if row.any(DETAILS).is_some() {
@@ -139,7 +140,9 @@ impl<'a> Spreadsheet<'a> {
     }
 
     pub fn finish(self, translation: &mut Translation) {
-        self.assets.into_values().for_each(|Gathered { place, rows, item }| translation.add(place, rows, item));
+        for Gathered { place, rows, item } in self.assets.into_values() {
+            translation.add(place, rows, item);
+        }
         for Gathered { place, rows, item: work } in self.tasks.into_values() {
             let flows = work.flows.into_iter().map(|(output, (inputs, edges))| Flow {
                 inputs: inputs.into_iter().collect(),
@@ -213,7 +216,8 @@ fn column_edge(source: &FullName, target: &FullName, note: Option<&str>) -> Resu
         (Some(_), None) => return Err("the target has no column; write * for a filter or a join key".into()),
         (None, Some(_)) => return Err("the target has a column, and the source has none".into()),
     };
-    let (mut edge, mut rest) = (ColumnEdge { from: source.to_string(), to, ..ColumnEdge::default() }, note);
+    let mut edge = ColumnEdge { from: source.to_string(), to, ..ColumnEdge::default() };
+    let mut rest = note;
     while let Some(note) = rest {
         let (remark, after) = note.split_once("; ").map_or((note, None), |(remark, after)| (remark, Some(after)));
         match remark.split_once(": ").unwrap_or((remark, "")) {

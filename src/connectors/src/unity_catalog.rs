@@ -53,7 +53,8 @@ impl Lineage {
     pub fn add(&mut self, place: &str, row: &Row, dates: Option<DateOrder>) -> Result<Used, String> {
         let at = row.any(&["event_time", "event_date"]).map(|time| read_time(time, dates)).transpose()?;
         let at = at.unwrap_or(Timestamp::NEVER);
-        let (source, mut target) = (self.side(row, "source", at)?, self.side(row, "target", at)?);
+        let source = self.side(row, "source", at)?;
+        let mut target = self.side(row, "target", at)?;
         let mut target_column = row.get("target_column_name");
         let (name, kind) = match (entity(row), &source, &target) {
             (_, None, None) => return Err("it names neither a source nor a target".into()),
@@ -100,7 +101,8 @@ impl Lineage {
 
     fn dashboard(&mut self, row: &Row, id: &str, at: Timestamp) -> Result<AssetName, String> {
         let name = AssetName::new("databricks", "dashboard", id)?;
-        let (title, workspace) = (row.get("entity_name").map(String::from), row.get("workspace_id").map(String::from));
+        let title = row.get("entity_name").map(String::from);
+        let workspace = row.get("workspace_id").map(String::from);
         self.describe(
             &name,
             at,
@@ -113,8 +115,9 @@ impl Lineage {
     fn describe(&mut self, name: &AssetName, at: Timestamp, asset: Asset) {
         let (known_at, known) = self.assets.remove(name).unwrap_or_default();
         let (newer, older) = if at >= known_at { (asset, known) } else { (known, asset) };
-        let (kind, location, title) =
-            (newer.kind.or(older.kind), newer.location.or(older.location), newer.title.or(older.title));
+        let kind = newer.kind.or(older.kind);
+        let location = newer.location.or(older.location);
+        let title = newer.title.or(older.title);
         self.assets.insert(name.clone(), (at.max(known_at), Asset { kind, location, title, ..newer }));
     }
 
@@ -122,7 +125,8 @@ impl Lineage {
         let behind_views = self.behind_views();
         translation.as_of = self.entities.values().filter_map(|entity| entity.last_seen.known()).max().map(Time);
         for (name, (_, asset)) in &self.assets {
-            let (name, platform) = (name.to_string(), Some("databricks".into()));
+            let name = name.to_string();
+            let platform = Some("databricks".into());
             translation.add(&name, 0, Asset { name: name.clone(), platform, declared: Some(false), ..asset.clone() });
         }
         for (name, entity) in &self.entities {
@@ -153,7 +157,8 @@ impl Lineage {
 
 /// The kind of task, the word for it, and its id.
 fn entity(row: &Row) -> Option<(TaskKind, String, &str)> {
-    let (written, id) = (row.get("entity_type")?.to_ascii_lowercase(), row.get("entity_id")?);
+    let written = row.get("entity_type")?.to_ascii_lowercase();
+    let id = row.get("entity_id")?;
     // A data frame writes whole numbers so when their column has gaps.
     let id = id.strip_suffix(".0").unwrap_or(id);
     let (kind, word) = match written.as_str() {

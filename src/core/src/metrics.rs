@@ -87,16 +87,16 @@ impl Metrics {
 }
 
 /// Counts for one in a gauge until it is dropped.
-pub struct Counted(&'static IntGauge);
+pub struct GaugeGuard(&'static IntGauge);
 
-impl Counted {
+impl GaugeGuard {
     pub fn among(gauge: &'static IntGauge) -> Self {
         gauge.inc();
         Self(gauge)
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.dec();
     }

@@ -107,11 +107,11 @@ impl Grants {
     }
 
     /// Whether the grants have been replaced since these rights were worked out.
-    pub fn have_overtaken(&self, rights: &Rights) -> bool {
-        !Arc::ptr_eq(&self.grants.load(), &rights.granted_by)
+    pub fn have_overtaken(&self, permissions: &Permissions) -> bool {
+        !Arc::ptr_eq(&self.grants.load(), &permissions.granted_by)
     }
 
-    pub fn rights(&self, actor: Actor) -> Arc<Rights> {
+    pub fn permissions(&self, actor: Actor) -> Arc<Permissions> {
         let applies = |grant: &&Grant| {
             grant.subjects.iter().any(|subject| *subject == *actor.subject)
                 || grant.groups.iter().any(|group| group == "*" || actor.groups.iter().any(|own| **own == **group))
@@ -129,7 +129,7 @@ impl Grants {
             code: grants.iter().any(|grant| grant.code),
             tasks: grants.iter().flat_map(|grant| &grant.tasks).cloned().collect(),
         };
-        Arc::new(Rights { actor, reading, write, naming: self.naming.clone(), granted_by })
+        Arc::new(Permissions { actor, reading, write, naming: self.naming.clone(), granted_by })
     }
 }
 
@@ -143,7 +143,7 @@ struct Reading {
     tasks: Vec<String>,
 }
 
-pub struct Rights {
+pub struct Permissions {
     pub actor: Actor,
     reading: Reading,
     write: Vec<Selector>,
@@ -151,7 +151,7 @@ pub struct Rights {
     granted_by: Arc<Vec<Grant>>,
 }
 
-impl Rights {
+impl Permissions {
     pub fn is_admin(&self) -> bool {
         self.reading.admin
     }
@@ -194,7 +194,7 @@ impl Rights {
     }
 }
 
-impl Authority for Rights {
+impl Authority for Permissions {
     fn may_read(&self, asset: &Asset) -> bool {
         self.reading.admin
             || (self.reading.read.iter().any(|selector| selector.allows(asset, &self.naming)) && !self.is_denied(asset))

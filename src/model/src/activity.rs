@@ -1,4 +1,4 @@
-//! What an asset remembers of its recent past: enough to tell its rhythm, its usual size and what last went wrong.
+//! What an asset remembers of its recent past: enough to tell its cadence, its usual size and what last went wrong.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use super::{Edit, RunKey, Sym, TaskId, Timestamp};
 
 /// Six writes span a weekend even for a job that runs on weekdays alone.
 const WRITES_KEPT: usize = 6;
-const WRITES_FOR_A_RHYTHM: usize = 4;
-const SHORTEST_RHYTHM: Duration = Duration::from_secs(60);
-const LEAST_GRACE: Duration = Duration::from_secs(15 * 60);
+const MIN_WRITES_FOR_CADENCE: usize = 4;
+const MIN_CADENCE: Duration = Duration::from_secs(60);
+const MIN_GRACE: Duration = Duration::from_secs(15 * 60);
 
 /// One successful run's write.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub struct Writes(Box<[Write]>);
 
 /// How often an asset is written.
 #[derive(Clone, Copy, Debug)]
-pub struct Rhythm {
+pub struct Cadence {
     pub usual: Duration,
     /// After this it is late.
     pub due_at: Timestamp,
@@ -52,7 +52,9 @@ impl Writes {
     }
 
     pub fn absorb(&mut self, other: &Self) {
-        other.0.iter().for_each(|write| *self = self.with(*write, None));
+        for write in other.0.iter() {
+            *self = self.with(*write, None);
+        }
     }
 
     /// Writes before this one may have been forgotten.
@@ -72,14 +74,14 @@ impl Writes {
         self.0.iter().map(|write| write.at).rfind(|at| *at < time)
     }
 
-    pub fn rhythm(&self) -> Option<Rhythm> {
-        rhythm(&self.0)
+    pub fn cadence(&self) -> Option<Cadence> {
+        cadence(&self.0)
     }
 
     /// The newest write that ended a wait.
     pub fn last_overdue(&self) -> Option<Timestamp> {
-        let is_overdue = |place: &usize| rhythm(&self.0[..*place]).is_some_and(|own| self.0[*place].at > own.due_at);
-        (WRITES_FOR_A_RHYTHM..self.0.len()).rfind(is_overdue).map(|place| self.0[place].at)
+        let is_overdue = |place: &usize| cadence(&self.0[..*place]).is_some_and(|own| self.0[*place].at > own.due_at);
+        (MIN_WRITES_FOR_CADENCE..self.0.len()).rfind(is_overdue).map(|place| self.0[place].at)
     }
 
     /// The newest write's rows and the usual number, if one is less than half the other.
@@ -95,16 +97,18 @@ impl Writes {
 }
 
 /// Most gaps must be near the usual one, or the writes are by hand. The longest gap is allowed again, with some grace.
-fn rhythm(writes: &[Write]) -> Option<Rhythm> {
-    let count = writes.len().checked_sub(1).filter(|_| writes.len() >= WRITES_FOR_A_RHYTHM)?;
+fn cadence(writes: &[Write]) -> Option<Cadence> {
+    let count = writes.len().checked_sub(1).filter(|_| writes.len() >= MIN_WRITES_FOR_CADENCE)?;
     let mut gaps = [Duration::ZERO; WRITES_KEPT];
-    gaps.iter_mut().zip(writes.windows(2)).for_each(|(gap, pair)| *gap = pair[1].at.since(pair[0].at));
+    for (gap, pair) in gaps.iter_mut().zip(writes.windows(2)) {
+        *gap = pair[1].at.since(pair[0].at);
+    }
     let gaps = gaps.get_mut(..count)?;
     gaps.sort_unstable();
     let usual = gaps[count / 2];
     let regular = gaps.iter().filter(|gap| gap.abs_diff(usual) <= usual / 4).count();
-    let due_at = writes[count].at.plus(gaps[count - 1] + LEAST_GRACE.max(usual / 4));
-    (usual >= SHORTEST_RHYTHM && 2 * regular > count).then_some(Rhythm { usual, due_at })
+    let due_at = writes[count].at.plus(gaps[count - 1] + MIN_GRACE.max(usual / 4));
+    (usual >= MIN_CADENCE && 2 * regular > count).then_some(Cadence { usual, due_at })
 }
 
 /// A run that was to write the asset, and failed.
@@ -117,7 +121,7 @@ pub struct Failure {
 
 /// A change to columns that were known before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reshaping {
+pub struct SchemaChange {
     pub at: Timestamp,
     pub author: Sym,
     pub edits: Box<[Edit]>,

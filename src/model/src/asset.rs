@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AssetId, AssetKind, AssetName, ClassMark, ColumnId, Columns, Diagnostic, Facts, Failure, Field, Reshaping, Sym,
+    AssetId, AssetKind, AssetName, ClassMark, ColumnId, Columns, Diagnostic, Facts, Failure, Field, SchemaChange, Sym,
     Tier, Timestamp, Usage, Value, Writes,
 };
 
@@ -24,12 +24,12 @@ pub struct Asset {
     pub written_at: Timestamp,
     /// The newest report that declares or describes it. Such an asset stays without edges.
     pub declared_at: Timestamp,
-    pub rare: Option<Box<Rare>>,
+    pub extras: Option<Box<AssetExtras>>,
 }
 
 /// What few assets have, kept apart to keep the others small.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rare {
+pub struct AssetExtras {
     pub aliases: Vec<AssetName>,
     /// When a person last chose the name.
     pub named_at: Timestamp,
@@ -50,7 +50,7 @@ pub struct Rare {
     /// The newest, mended or not.
     pub failure: Option<Failure>,
     /// The newest few, oldest first.
-    pub reshapings: Vec<Reshaping>,
+    pub schema_changes: Vec<SchemaChange>,
     pub diagnostics: Vec<Diagnostic>,
     pub usage: Option<Arc<Usage>>,
 }
@@ -102,43 +102,43 @@ impl Asset {
             writes: Writes::default(),
             written_at: Timestamp::NEVER,
             declared_at: Timestamp::NEVER,
-            rare: None,
+            extras: None,
         }
     }
 
-    pub fn rare(&self) -> &Rare {
-        static NONE: LazyLock<Rare> = LazyLock::new(Rare::default);
-        self.rare.as_deref().unwrap_or(&NONE)
+    pub fn extras(&self) -> &AssetExtras {
+        static NONE: LazyLock<AssetExtras> = LazyLock::new(AssetExtras::default);
+        self.extras.as_deref().unwrap_or(&NONE)
     }
 
-    pub fn rare_mut(&mut self) -> &mut Rare {
-        self.rare.get_or_insert_default()
+    pub fn extras_mut(&mut self) -> &mut AssetExtras {
+        self.extras.get_or_insert_default()
     }
 
     /// Its name, then its aliases.
     pub fn names(&self) -> impl Iterator<Item = &AssetName> {
-        std::iter::once(&self.name).chain(&self.rare().aliases)
+        std::iter::once(&self.name).chain(&self.extras().aliases)
     }
 
     pub fn name_at(&self, revision: u64) -> &AssetName {
-        let replaced_later = self.rare().former_names.iter().find(|(replaced, _)| *replaced > revision);
+        let replaced_later = self.extras().former_names.iter().find(|(replaced, _)| *replaced > revision);
         replaced_later.map_or(&self.name, |(_, name)| name)
     }
 
     pub fn merged_into(&self) -> Option<AssetId> {
-        self.rare().merged.as_ref().map(|merged| merged.into)
+        self.extras().merged.as_ref().map(|merged| merged.into)
     }
 
     /// Set while no write has followed the last DROP.
     pub fn dropped_at(&self) -> Option<Timestamp> {
-        Some(self.rare().dropped_at).filter(|dropped| *dropped > self.written_at)
+        Some(self.extras().dropped_at).filter(|dropped| *dropped > self.written_at)
     }
 
     /// Whether it exists even without an edge, as one that is declared or read does. A table that was written and then dropped stays, to say so.
     pub fn stands_alone(&self) -> bool {
-        let deleted_at = self.rare().deleted_at;
+        let deleted_at = self.extras().deleted_at;
         self.declared_at > deleted_at
-            || self.rare().usage.is_some()
+            || self.extras().usage.is_some()
             || (self.written_at > deleted_at && self.dropped_at().is_some())
     }
 

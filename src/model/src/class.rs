@@ -108,13 +108,15 @@ impl Policy {
     pub fn groups_of_all<'a>(&self, classes: impl IntoIterator<Item = &'a Class>) -> Option<Vec<String>> {
         let mut lists = classes.into_iter().filter_map(|class| self.groups_of(class));
         let mut groups = into_set(lists.next()?.iter().cloned());
-        lists.for_each(|list| groups.retain(|group| list.contains(group)));
+        for list in lists {
+            groups.retain(|group| list.contains(group));
+        }
         Some(groups)
     }
 
     /// What is said at the asset itself, sorted: one word for each place and class, and a person's beats a tag.
     pub fn stated(&self, asset: &Asset) -> Vec<(ClassAt, Standing)> {
-        let marks = &asset.rare().marks;
+        let marks = &asset.extras().marks;
         if asset.merged_into().is_some() || (marks.is_empty() && self.classes.is_empty()) {
             return Vec::new();
         }

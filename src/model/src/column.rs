@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{ColumnId, Facts, Rank, Sym, Timestamp, alphabetical, same_without_case};
 
 /// The most columns of one asset.
-pub const MOST_COLUMNS: usize = 20_000;
+pub const MAX_COLUMNS: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {

@@ -35,7 +35,7 @@ pub struct Finding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RefusalCode {
+pub enum WriteErrorCode {
     Invalid,
     NotFound,
     Forbidden,
@@ -43,7 +43,7 @@ pub enum RefusalCode {
     LimitExceeded,
 }
 
-impl RefusalCode {
+impl WriteErrorCode {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Invalid => "INVALID",
@@ -54,15 +54,15 @@ impl RefusalCode {
         }
     }
 
-    pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { code: self, message: message.into(), step: None, missing: None }
+    pub fn because(self, message: impl Into<String>) -> WriteError {
+        WriteError { code: self, message: message.into(), step: None, missing: None }
     }
 }
 
 /// Why nothing of a report was written.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Refusal {
-    pub code: RefusalCode,
+pub struct WriteError {
+    pub code: WriteErrorCode,
     pub message: String,
     /// The step of the report that was refused.
     pub step: Option<usize>,
@@ -70,16 +70,16 @@ pub struct Refusal {
     pub missing: Option<String>,
 }
 
-impl Refusal {
+impl WriteError {
     /// Also the answer for what exists but is hidden.
     pub fn not_found(what: &str, name: impl fmt::Display) -> Self {
         let name = name.to_string();
-        let refusal = RefusalCode::NotFound.because(format!("there is no {what} {}", super::quoted(&name)));
-        Self { missing: Some(name), ..refusal }
+        let error = WriteErrorCode::NotFound.because(format!("there is no {what} {}", super::quoted(&name)));
+        Self { missing: Some(name), ..error }
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for WriteError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }

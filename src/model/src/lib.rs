@@ -1,6 +1,6 @@
 //! Names, ids, assets, tasks, flows, reports and changes: plain data that every other crate shares.
 //!
-//! The records (`Asset`, `Task`, `Run`, `Holder`, `Revision`) are also what the store keeps, field by field in
+//! The records (`Asset`, `Task`, `Run`, `CatalogOwner`, `Revision`) are also what the store keeps, field by field in
 //! order. Changing one is a change of the stored format; see `docs/storage.md`.
 
 mod activity;
@@ -20,13 +20,13 @@ mod kinds;
 mod name;
 mod naming;
 mod pattern;
-mod report;
 mod run;
 mod secrets;
 mod task;
 mod text;
 mod time;
 mod usage;
+mod write;
 
 pub use activity::*;
 pub use asset::*;
@@ -42,10 +42,10 @@ pub use kinds::*;
 pub use name::*;
 pub use naming::*;
 pub use pattern::*;
-pub use report::*;
 pub use run::*;
 pub use secrets::*;
 pub use task::*;
 pub use text::*;
 pub use time::*;
 pub use usage::*;
+pub use write::*;

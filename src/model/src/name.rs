@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{AssetKind, Sym, quoted, redact};
 
 /// The most characters in one part of a name.
-pub const LONGEST_PART: usize = 1024;
+pub const MAX_PART_LENGTH: usize = 1024;
 
 /// Catalogs whose objects are paths.
 const FILE_SYSTEMS: [&str; 12] =
@@ -206,8 +206,8 @@ impl fmt::Display for TaskName {
 pub fn check_part(part: &str) -> Result<(), String> {
     if part.is_empty() {
         Err("a part is empty".into())
-    } else if part.len() > LONGEST_PART && part.chars().count() > LONGEST_PART {
-        Err(format!("{} is longer than {LONGEST_PART} characters", quoted(part)))
+    } else if part.len() > MAX_PART_LENGTH && part.chars().count() > MAX_PART_LENGTH {
+        Err(format!("{} is longer than {MAX_PART_LENGTH} characters", quoted(part)))
     } else if part.contains('\0') {
         Err(format!("{} holds a NUL character", quoted(part)))
     } else {

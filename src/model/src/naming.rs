@@ -38,7 +38,7 @@ pub struct CatalogSetting {
 
 /// The server that first reported a catalog, and so keeps its plain name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Holder {
+pub struct CatalogOwner {
     pub server: Sym,
     pub database: Sym,
 }
@@ -70,7 +70,8 @@ impl Naming {
         if !same_without_case(a.as_str(), b.as_str()) {
             return false;
         }
-        let (a, b) = (a.parts(), b.parts());
+        let a = a.parts();
+        let b = b.parts();
         !self.keeps_case(&a.catalog) || (a.schema == b.schema && a.object == b.object)
     }
 

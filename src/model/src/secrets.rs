@@ -19,7 +19,7 @@ const PARAMETERS: &str = "sig|key|pass|auth";
 
 /// What the text is, which decides how much is taken for a secret.
 #[derive(Clone, Copy)]
-pub enum Prose {
+pub enum TextKind {
     /// Messages, descriptions, names and addresses.
     Plain,
     /// A program, in which `password=x` names a variable.
@@ -29,13 +29,14 @@ pub enum Prose {
 }
 
 /// In each pattern, the last group that matches is the secret.
-fn rules(prose: Prose) -> Vec<Regex> {
-    let (word, any) = ("[a-zA-Z0-9_.-]*", format!("(?i-u:{SURE}|{LIKELY})"));
+fn rules(prose: TextKind) -> Vec<Regex> {
+    let word = "[a-zA-Z0-9_.-]*";
+    let any = format!("(?i-u:{SURE}|{LIKELY})");
     let value = r#"[^\s;'"\\]+"#;
     let braced = r"\{(?:[^{}\n]|\}\})*\}";
     let double = r#""((?:[^"\\]|\\.)*)"|\\"([^"\\]*)\\""#;
     let quoted = match prose {
-        Prose::Literal => r#""([^"'\\]*)""#.to_owned(),
+        TextKind::Literal => r#""([^"'\\]*)""#.to_owned(),
         _ => format!(r"{double}|'((?:[^'\\]|\\.|'')*)'"),
     };
     let mut rules = vec![
@@ -56,14 +57,14 @@ fn rules(prose: Prose) -> Vec<Regex> {
         r"-----BEGIN [A-Z ]*PRIVATE KEY-----([^-]+)".to_owned(),
     ];
     match prose {
-        Prose::Literal => rules.push(format!(r#"{any}" ?: ?(?:{quoted})"#)),
+        TextKind::Literal => rules.push(format!(r#"{any}" ?: ?(?:{quoted})"#)),
         _ => rules.extend([
             format!(r#"{any}(?:\\?["'])? *(?:=>|[:=]) *(?:{quoted})"#),
             format!(r#"(?:(?i-u:{SURE})|(?i-u:identified by)) +(?:{quoted})"#),
             format!(r#"(?i-u:option|set|setproperty|put|config)\(["']{word}{any}["'], *(?:{quoted})"#),
         ]),
     }
-    if matches!(prose, Prose::Plain) {
+    if matches!(prose, TextKind::Plain) {
         rules.push(format!(r#"(?i-u:{SURE})=(?:({braced})|([^\s;&'"\\]+))"#));
         rules.push(format!(r#"(?:^|[\s(,{{]){word}{any}=({value})"#));
     }
@@ -81,15 +82,15 @@ pub fn may_hold_secret(text: &str) -> bool {
 
 /// The text with a mask for each secret.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    redact_as(Prose::Plain, text)
+    redact_as(TextKind::Plain, text)
 }
 
 /// Its lines keep their numbers.
-pub fn redact_as(prose: Prose, text: &str) -> Cow<'_, str> {
+pub fn redact_as(prose: TextKind, text: &str) -> Cow<'_, str> {
     static RULES: [LazyLock<Vec<Regex>>; 3] = [
-        LazyLock::new(|| rules(Prose::Plain)),
-        LazyLock::new(|| rules(Prose::Code)),
-        LazyLock::new(|| rules(Prose::Literal)),
+        LazyLock::new(|| rules(TextKind::Plain)),
+        LazyLock::new(|| rules(TextKind::Code)),
+        LazyLock::new(|| rules(TextKind::Literal)),
     ];
     let mut redacted = Cow::Borrowed(text);
     if may_hold_secret(text) {
@@ -107,7 +108,8 @@ pub fn redact_as(prose: Prose, text: &str) -> Cow<'_, str> {
 fn masked(found: &Captures<'_>) -> String {
     let whole = found.get_match();
     let secret = found.iter().flatten().last().unwrap_or(whole);
-    let (before, after) = (secret.start() - whole.start(), secret.end() - whole.start());
+    let before = secret.start() - whole.start();
+    let after = secret.end() - whole.start();
     [&whole.as_str()[..before], &mask(secret.as_str()), &whole.as_str()[after..]].concat()
 }
 
@@ -133,10 +135,14 @@ pub fn redact_json(value: &mut serde_json::Value) {
     match value {
         serde_json::Value::String(text) => *text = redact(text).into_owned(),
         serde_json::Value::Array(items) => items.iter_mut().for_each(redact_json),
-        serde_json::Value::Object(members) => members.iter_mut().for_each(|(name, member)| match member {
-            serde_json::Value::String(text) if names_secret(name, false) => *text = mask(text).into_owned(),
-            other => redact_json(other),
-        }),
+        serde_json::Value::Object(members) => {
+            for (name, member) in members.iter_mut() {
+                match member {
+                    serde_json::Value::String(text) if names_secret(name, false) => *text = mask(text).into_owned(),
+                    other => redact_json(other),
+                };
+            }
+        }
         _ => {}
     }
 }

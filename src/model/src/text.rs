@@ -104,29 +104,30 @@ pub fn same_without_case(a: &str, b: &str) -> bool {
 /// The order of every list: alphabetical without case, then with it.
 pub fn alphabetical(a: &str, b: &str) -> Ordering {
     let same = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
-    let (a, b) = (&a.as_bytes()[same..], &b.as_bytes()[same..]);
+    let a = &a.as_bytes()[same..];
+    let b = &b.as_bytes()[same..];
     a.iter().map(u8::to_ascii_lowercase).cmp(b.iter().map(u8::to_ascii_lowercase)).then_with(|| a.cmp(b))
 }
 
 /// Users' text for a message: in backticks, on one line, without secrets, and cut if long.
 pub fn quoted(text: &str) -> String {
-    const LONGEST: usize = 200;
+    const MAX_LENGTH: usize = 200;
     // Enough for a secret that the cut would go through to be known as one.
-    let text = super::redact(&text[..text.floor_char_boundary(10 * LONGEST)]);
-    let shown: String = text.chars().take(LONGEST).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
-    let cut = if text.chars().nth(LONGEST).is_some() { "…" } else { "" };
+    let text = super::redact(&text[..text.floor_char_boundary(10 * MAX_LENGTH)]);
+    let shown: String = text.chars().take(MAX_LENGTH).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
+    let cut = if text.chars().nth(MAX_LENGTH).is_some() { "…" } else { "" };
     format!("`{shown}{cut}`")
 }
 
 /// A library's message, which may quote any amount of the input: without secrets, and without its middle if long.
 pub fn abridged(message: &str) -> String {
-    const LONGEST: usize = 2_000;
-    if message.len() <= LONGEST {
+    const MAX_LENGTH: usize = 2_000;
+    if message.len() <= MAX_LENGTH {
         return super::redact(message).into_owned();
     }
     // serde puts what it expected, and where, after the input.
     let end = message.rfind(", expected ").filter(|at| message.len() - at < 200).map_or("", |at| &message[at..]);
-    format!("{}…{end}", super::redact(&message[..message.floor_char_boundary(LONGEST)]))
+    format!("{}…{end}", super::redact(&message[..message.floor_char_boundary(MAX_LENGTH)]))
 }
 
 /// `1 table`, `2 tables`.

@@ -7,8 +7,8 @@ use super::{Origin, Sym, Timestamp};
 /// Stands for every column, as in `SELECT *`.
 pub const EVERY_COLUMN: &str = "*";
 /// Beyond so many spans the oldest are joined. Columns keep fewer, since there are many more of them.
-const SPANS_OF_AN_ASSET: usize = 100;
-const SPANS_OF_A_COLUMN: usize = 8;
+const MAX_SPANS_PER_ASSET: usize = 100;
+const MAX_SPANS_PER_COLUMN: usize = 8;
 
 /// So many reads, the first and the last of them at these times.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,7 +28,9 @@ impl Reads {
 
     pub fn sum<'a>(spans: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut sum = Self::default();
-        spans.into_iter().for_each(|span| sum.add(span));
+        for span in spans {
+            sum.add(span);
+        }
         sum
     }
 }
@@ -60,14 +62,18 @@ impl Usage {
         let count = joined.count.max(reads.count);
         joined.add(&reads);
         spans.splice(start..end, [Reads { count, ..joined }]);
-        if spans.len() > if reading.column.is_some() { SPANS_OF_A_COLUMN } else { SPANS_OF_AN_ASSET } {
+        if spans.len() > if reading.column.is_some() { MAX_SPANS_PER_COLUMN } else { MAX_SPANS_PER_ASSET } {
             let oldest = spans.remove(0);
             spans[0].add(&oldest);
         }
     }
 
     pub fn absorb(&mut self, other: &Self) {
-        other.0.iter().for_each(|(reading, spans)| spans.iter().for_each(|span| self.record(reading, *span)));
+        for (reading, spans) in other.0.iter() {
+            for span in spans.iter() {
+                self.record(reading, *span);
+            }
+        }
     }
 
     /// Each span of one column, or with None of the asset, with its user.

@@ -18,7 +18,8 @@ pub fn configure(url: &str) -> anyhow::Result<(Config, MakeRustlsConnect)> {
     let own = |key: &str| {
         url::form_urlencoded::parse(parameters.as_bytes()).find(|(own, _)| own == key).map(|(_, value)| value)
     };
-    let (verifies, root_file) = (own("sslmode").is_some_and(|mode| mode.starts_with("verify-")), own("sslrootcert"));
+    let verifies = own("sslmode").is_some_and(|mode| mode.starts_with("verify-"));
+    let root_file = own("sslrootcert");
     let others =
         parameters.split('&').filter(|it| !(it.starts_with("sslrootcert=") || it.starts_with("sslmode=verify-")));
     let url = format!("{address}?{}", others.collect::<Vec<_>>().join("&"));

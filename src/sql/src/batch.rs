@@ -64,12 +64,12 @@ pub fn answer(line: &str) -> String {
         Ok(case) => case,
         Err(error) => {
             let id = serde_json::from_str::<Value>(line).ok().and_then(|it| it.get("id").cloned());
-            return refusal(id.unwrap_or_default(), format!("this line is not a case: {error}"));
+            return error_answer(id.unwrap_or_default(), format!("this line is not a case: {error}"));
         }
     };
     let dialect = match case.dialect.as_deref().map_or(Ok(Dialect::Generic), Dialect::parse) {
         Ok(dialect) => dialect,
-        Err(error) => return refusal(case.id, error),
+        Err(error) => return error_answer(case.id, error),
     };
     let [catalog, schema] = [&case.default_catalog, &case.default_schema].map(|it| it.as_deref());
     let [catalog, schema] = [catalog, schema].map(|it| it.filter(|name| !name.is_empty()));
@@ -79,7 +79,7 @@ pub fn answer(line: &str) -> String {
     Answer::new(case.id, &analysis, case.detail).to_json()
 }
 
-fn refusal(id: Value, error: String) -> String {
+fn error_answer(id: Value, error: String) -> String {
     Answer { id, error: Some(error), ..Answer::default() }.to_json()
 }
 

@@ -3,13 +3,13 @@
 //! Nothing here does I/O or knows of the graph. Bad input gives a partial result with diagnostics, never a panic,
 //! and what cannot be resolved is a diagnostic, never a guess.
 //!
-//! `front` cuts the text into statements, `resolve` traces each one's values to table columns, and `script` keeps
+//! `parse` cuts the text into statements, `resolve` traces each one's values to table columns, and `script` keeps
 //! the tables between statements and joins their writes into flows. `dialect` holds every dialect's differences.
 
 mod analysis;
 pub mod batch;
 mod dialect;
-mod front;
+mod parse;
 mod resolve;
 mod script;
 #[cfg(test)]
@@ -18,7 +18,7 @@ mod tests;
 use lineage_model::{Dialect, Sym};
 
 pub use self::analysis::*;
-pub use self::front::{SessionEffects, Wording, session_effects, without_secrets, wordings};
+pub use self::parse::{NormalizedQuery, SessionEffects, normalized_queries, session_effects, without_secrets};
 use self::script::{LooseEnds, Script};
 
 /// Rises with every change that can alter an analysis. Stored SQL is then analysed again.
@@ -58,6 +58,6 @@ pub fn analyze_alone(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas)
 
 fn run(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas, loose_ends: LooseEnds) -> Analysis {
     let mut script = Script::new(options, schemas);
-    front::read(sql, options.dialect, &mut |unit| script.run(&unit));
+    parse::read(sql, options.dialect, &mut |unit| script.run(&unit));
     script.finish(loose_ends)
 }

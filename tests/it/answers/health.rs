@@ -8,7 +8,8 @@ fn play(server: &Server, steps: &str) {
     for step in steps.split_whitespace() {
         let (name, rest) = step.split_once(':').unwrap();
         let (what, hours) = rest.split_once('@').unwrap();
-        let (asset, at) = (format!("db.s.{name}"), ago(hours.parse().unwrap()));
+        let asset = format!("db.s.{name}");
+        let at = ago(hours.parse().unwrap());
         let describe = |more: (&str, serde_json::Value)| {
             server.import(json!({ "assets": [{ "name": asset, "at": at, "columnsComplete": more.0 == "columns", more.0: more.1 }] }));
         };
@@ -67,13 +68,14 @@ fn trouble_makes_all_downstream_stale_until_it_is_rebuilt_from_good_data() {
         ("a>b", "a:ok@92 a:ok@68 a:ok@44 a:ok@20 b:ok@1", "OK OK"),
         ("a>b", "a:ok@112 a:ok@88 a:ok@64 a:ok@40 b:ok@1", "STALE STALE"),
         ("a>b", "a:ok@112 a:ok@88 a:ok@64 a:ok@40 b:ok@3 a:ok@2", "OK STALE"),
-        // A weekend is within the rhythm, and writes by hand have none.
+        // A weekend is within the cadence, and writes by hand have none.
         ("a>b", "a:ok@228 a:ok@156 a:ok@132 a:ok@108 a:ok@84 a:ok@60", "OK UNKNOWN"),
         ("a>b", "a:ok@400 a:ok@399 a:ok@390 a:ok@350", "OK UNKNOWN"),
         ("a>b b>c c>b c>d d>d", "a:ok@9 c:fail@8", "OK STALE FAILED STALE"),
         ("a>b b>c c>b c>d d>d", "c:fail@8 c:ok@7 b:ok@6 d:ok@5", "UNKNOWN OK OK OK"),
     ] {
-        let (mut server, reversed) = (Server::start(), Server::start());
+        let mut server = Server::start();
+        let reversed = Server::start();
         link(&server, edges);
         play(&server, steps);
         assert_eq!(healths(&server), wanted, "{steps}");
@@ -98,7 +100,8 @@ fn trouble_makes_all_downstream_stale_until_it_is_rebuilt_from_good_data() {
 
 #[test]
 fn health_is_the_same_whether_it_is_searched_for_or_swept() {
-    let (server, mut rng) = (Server::start(), fastrand::Rng::with_seed(1));
+    let server = Server::start();
+    let mut rng = fastrand::Rng::with_seed(1);
     for part in 0..20 {
         let mut table = || format!("p{part}t{}", rng.u8(..6));
         let edges: Vec<_> = (0..7).map(|_| format!("{}>{}", table(), table())).collect();

@@ -39,7 +39,9 @@ fn name(node: usize) -> String {
 }
 
 fn describe(node: usize, rng: &mut Rng, hours: i64) -> Value {
-    let (own, at, column) = (name(node), ago(hours), rng.choice(["c", "secret"]).unwrap());
+    let own = name(node);
+    let at = ago(hours);
+    let column = rng.choice(["c", "secret"]).unwrap();
     let inputs: Vec<_> = (0..rng.usize(..3)).map(|_| name(rng.usize(..NODES))).collect();
     let edges =
         inputs.iter().skip(rng.usize(..2)).map(|input| json!({ "from": format!("{input}.{column}"), "to": "c" }));
@@ -63,7 +65,8 @@ fn describe(node: usize, rng: &mut Rng, hours: i64) -> Value {
 #[test]
 fn a_restricted_viewers_answers_name_nothing_hidden_and_keep_their_verdicts() {
     for seed in 0..5 {
-        let (server, mut rng) = (Server::configured(GRANT), Rng::with_seed(seed));
+        let server = Server::configured(GRANT);
+        let mut rng = Rng::with_seed(seed);
         let mut past = String::new();
         for hours in [30, 5] {
             past = server.revision();

@@ -7,8 +7,8 @@ use crate::support::*;
 fn a_past_object_has_its_own_id_and_the_same_key() {
     let server = Server::start();
     link(&server, "a>b");
-    let (revision, then) =
-        (server.revision(), texts(&server.query("{ changes { nodes { at } } }"), "changes.nodes.at").remove(0));
+    let revision = server.revision();
+    let then = texts(&server.query("{ changes { nodes { at } } }"), "changes.nodes.at").remove(0);
     server.write(r#"assetRename(name: "db.s.b", to: "db.s.c")"#);
     let now = server.asset("db.s.c", "id key");
     for moment in [revision, then] {
@@ -41,7 +41,8 @@ fn runs_and_reads_after_the_moment_are_left_out() {
     let selection = "dataChangedAt usage { reads } producers { nodes { lastRun { runId } runs { nodes { runId state endedAt } } } }";
     report("first", "SUCCEEDED");
     report("second", "RUNNING");
-    let (moment, then) = (chrono::Utc::now().to_rfc3339(), server.asset("db.s.b", selection));
+    let moment = chrono::Utc::now().to_rfc3339();
+    let then = server.asset("db.s.b", selection);
     report("second", "SUCCEEDED");
     report("third", "SUCCEEDED");
     assert_eq!(texts(&then, "producers.nodes.runs.nodes.state"), ["RUNNING", "SUCCEEDED"]);
@@ -64,7 +65,8 @@ fn classes_forks_and_gaps_are_read_as_of_a_moment() {
             &format!(r#" fork(left: "db.s.a.x", right: "db.s.b.x" {more}) {{ right {{ steps {{ expression }} }} }}"#);
         server.query(&format!("{{ {fields} }}"))
     };
-    let (moment, then) = (server.revision(), ask(""));
+    let moment = server.revision();
+    let then = ask("");
     server.define("copy", "create table s.b as select x + 2 as x from s.a");
     link(&server, "b>c");
     server.import(json!({ "runs": [{ "task": { "name": "copy" }, "runId": "1", "state": "FAILED" }] }));
@@ -151,7 +153,8 @@ fn code_stays_for_as_long_as_a_task_or_its_history_names_it() {
         pluck(&found, "task.versions.nodes.code").iter().filter(|code| code.is_string()).count()
     };
     let stored = |server: &Server| {
-        let (file, mut entries) = (server.folder.path().join("b.gz"), Vec::new());
+        let file = server.folder.path().join("b.gz");
+        let mut entries = Vec::new();
         std::fs::remove_file(&file).ok();
         server.folder.run(&["backup", "b.gz"]).ok();
         let backup = std::fs::read(file).unwrap();

@@ -20,7 +20,8 @@ fn squeezed(line: &str) -> String {
 
 /// In the manual, `…` stands for any text.
 fn matches(shown: &str, printed: &str) -> bool {
-    let (printed, mut from) = (squeezed(printed), 0);
+    let printed = squeezed(printed);
+    let mut from = 0;
     shown
         .split('…')
         .map(squeezed)
@@ -34,7 +35,8 @@ fn the_manuals_examples_run_on_the_demo() {
     // The last one writes.
     for name in ["impact", "health", "history", "usage", "check", "fork", "classification"] {
         let page = std::fs::read_to_string(repository(&format!("docs/{name}.md"))).unwrap();
-        let (consoles, documents) = (format!("\n{}", blocks(&page, "console").concat()), blocks(&page, "graphql"));
+        let consoles = format!("\n{}", blocks(&page, "console").concat());
+        let documents = blocks(&page, "graphql");
         assert!(consoles.contains("\n$ ") && !documents.is_empty(), "{name}");
         for example in consoles.split("\n$ ").skip(1) {
             let (command, shown) = example.split_once('\n').unwrap_or((example, ""));
@@ -58,7 +60,8 @@ fn the_manuals_examples_run_on_the_demo() {
 #[test]
 fn json_keeps_numbers_lists_and_the_apis_names() {
     let demo = Server::demo();
-    let (number, list) = (Value::is_number as fn(&Value) -> bool, Value::is_array);
+    let number = Value::is_number as fn(&Value) -> bool;
+    let list = Value::is_array;
     let member = |value: &Value| value.as_str().is_some_and(|text| text == text.to_uppercase());
     for (command, pointer, fits) in [
         ("report popular", "/0/usage/reads", number),

@@ -9,8 +9,8 @@ use super::{cases, mutant};
 use crate::limits::Capped;
 use crate::support::*;
 
-const DEEPEST: usize = 6;
-const MOST_FIELDS: usize = 25;
+const MAX_DEPTH: usize = 6;
+const MAX_FIELDS: usize = 25;
 const PIECES: &str = "\" \" \"\"\" \\ \\\" \\\"\"\" # \n \r { } [ ] ( ) é \u{feff}";
 
 /// Brackets and quotes that count for nothing.
@@ -45,7 +45,7 @@ fn selections(rng: &mut Rng, levels: usize, first: usize) -> String {
 }
 
 fn document(rng: &mut Rng) -> String {
-    let lists = rng.usize(..DEEPEST + 1);
+    let lists = rng.usize(..MAX_DEPTH + 1);
     let of = rng.choice(["String", "Unknown"]).unwrap();
     let variable = format!("$v: {}{of}{} = {}", "[".repeat(lists), "]".repeat(lists), value(rng));
     let [query, first, second] = [(5, 0), (2, 1), (2, 2)].map(|(levels, first)| selections(rng, levels, first));
@@ -90,10 +90,10 @@ fn is_past_a_limit(document: &ExecutableDocument) -> bool {
         let default = variable.node.default_value.as_ref().map_or(0, |value| value_depth(&json!(value.node)));
         1 + default.max(type_depth(&variable.node.var_type.node))
     });
-    variables.any(|depth| depth > DEEPEST)
+    variables.any(|depth| depth > MAX_DEPTH)
         || sets
             .map(|set| measure(document, set))
-            .any(|[fields, depth, brackets]| fields > MOST_FIELDS || depth.max(brackets) > DEEPEST)
+            .any(|[fields, depth, brackets]| fields > MAX_FIELDS || depth.max(brackets) > MAX_DEPTH)
 }
 
 fn code(server: &Server, document: &str) -> String {
@@ -102,8 +102,9 @@ fn code(server: &Server, document: &str) -> String {
 
 #[test]
 fn the_guard_refuses_exactly_the_documents_that_the_parser_finds_too_large() {
-    let server = Capped::start(&format!("[limits]\ndocument_depth = {DEEPEST}\ndocument_fields = {MOST_FIELDS}"));
-    let (mut rng, mut seen) = (Rng::with_seed(1), [0; 3]);
+    let server = Capped::start(&format!("[limits]\ndocument_depth = {MAX_DEPTH}\ndocument_fields = {MAX_FIELDS}"));
+    let mut rng = Rng::with_seed(1);
+    let mut seen = [0; 3];
     for case in 0..4 * cases() {
         let text = document(&mut rng);
         let text = if case % 2 == 0 { text } else { mutant(&text, PIECES, &mut rng) };
@@ -122,7 +123,8 @@ fn the_guard_refuses_exactly_the_documents_that_the_parser_finds_too_large() {
 
 #[test]
 fn no_quote_or_comment_hides_deep_nesting_from_the_guard() {
-    let (server, mut rng) = (Capped::start(""), Rng::with_seed(2));
+    let server = Capped::start("");
+    let mut rng = Rng::with_seed(2);
     // Were the parser to read this as lists, its stack would overflow and take the process with it.
     let deep = "[".repeat(40_000);
     for _ in 0..cases() {

@@ -23,7 +23,8 @@ fn assert_mixed(taken: usize) {
 
 #[test]
 fn any_parts_make_a_name_that_reads_back_as_those_parts() {
-    let (server, mut rng) = (Capped::start(""), Rng::with_seed(1));
+    let server = Capped::start("");
+    let mut rng = Rng::with_seed(1);
     let mut part = |n: usize| format!("{}{n}", mutant("ab", IN_NAMES, &mut rng).replace(['\0', '$', '{'], ""));
     let all: Vec<_> = (0..cases()).map(|n| [part(n), part(n), part(n), part(n)]).collect();
     let name = |parts: &[String]| parts.iter().map(|part| quoted(part)).collect::<Vec<_>>().join(".");
@@ -40,7 +41,8 @@ fn any_parts_make_a_name_that_reads_back_as_those_parts() {
 
 #[test]
 fn a_damaged_name_is_refused_or_has_a_printed_form_that_finds_it() {
-    let (server, mut rng) = (Capped::start(""), Rng::with_seed(2));
+    let server = Capped::start("");
+    let mut rng = Rng::with_seed(2);
     let seeds =
         ["shop.raw.orders", "ml.prod.churn@3", r#"kafka.broker."orders.v1""#, "s3.lake.gold/dt=1", r#"a."b ""c""".d"#];
     let upsert =
@@ -62,7 +64,8 @@ fn a_damaged_name_is_refused_or_has_a_printed_form_that_finds_it() {
 
 #[test]
 fn a_pattern_matches_what_a_regular_expression_does() {
-    let (server, mut rng) = (Capped::start(""), Rng::with_seed(3));
+    let server = Capped::start("");
+    let mut rng = Rng::with_seed(3);
     let mut word = |letters: &str| -> String {
         (0..rng.usize(1..4)).map(|_| rng.choice(letters.chars().collect::<Vec<_>>()).unwrap()).collect()
     };
@@ -75,8 +78,8 @@ fn a_pattern_matches_what_a_regular_expression_does() {
     for pattern in patterns {
         let found =
             ask(&server, document, &pattern).map(|data| texts(&data, "assets.nodes.name").into_iter().collect());
-        let (is_short, body) =
-            (pattern.split('.').count() < 3, pattern.to_lowercase().replace('.', r"\.").replace('*', "[^.]*"));
+        let is_short = pattern.split('.').count() < 3;
+        let body = pattern.to_lowercase().replace('.', r"\.").replace('*', "[^.]*");
         let rule = regex::Regex::new(&format!("^{body}{}$", if is_short { ".*" } else { "" })).unwrap();
         let expected: std::collections::BTreeSet<_> =
             names.iter().filter(|name| rule.is_match(name)).cloned().collect();
@@ -95,7 +98,8 @@ fn a_pattern_matches_what_a_regular_expression_does() {
 
 #[test]
 fn a_damaged_cursor_is_refused_or_leads_to_part_of_the_same_list() {
-    let (server, mut rng) = (Capped::start(""), Rng::with_seed(4));
+    let server = Capped::start("");
+    let mut rng = Rng::with_seed(4);
     server.link(&[("d.s.a", "d.s.b"), ("d.s.b", "d.s.c"), ("d.s.b", "d.s.d")]);
     server.link(&[("d.s.d", "d.s.e")]);
     let lists = [
@@ -106,7 +110,8 @@ fn a_damaged_cursor_is_refused_or_leads_to_part_of_the_same_list() {
     ];
     for (list, field, leaf) in lists {
         let document = format!("query($it: String) {{ {list} }}");
-        let (whole, items) = (server.query(&document), format!("{field}.edges.node.{leaf}"));
+        let whole = server.query(&document);
+        let items = format!("{field}.edges.node.{leaf}");
         let cursors = texts(&whole, &format!("{field}.edges.cursor"));
         let refused = (0..cases() / 2).filter(|_| {
             let cursor = rng.choice(&cursors).unwrap();
@@ -131,7 +136,8 @@ fn a_damaged_cursor_is_refused_or_leads_to_part_of_the_same_list() {
 
 #[test]
 fn a_damaged_id_finds_nothing_or_a_thing_of_that_id() {
-    let (server, mut rng) = (Capped::start(""), Rng::with_seed(5));
+    let server = Capped::start("");
+    let mut rng = Rng::with_seed(5);
     server.define("t", "create table s.b as select x from s.a");
     server.import(json!({ "runs": [{ "task": { "name": "t" }, "runId": "1", "state": "FAILED" }], "modelVersions": [{ "model": "m.s.m", "version": "1" }] }));
     let all = server.query(
@@ -153,7 +159,8 @@ fn a_damaged_id_finds_nothing_or_a_thing_of_that_id() {
 
 #[test]
 fn a_time_is_refused_or_is_printed_as_one_that_means_the_same() {
-    let (server, mut rng) = (Capped::start(""), Rng::with_seed(6));
+    let server = Capped::start("");
+    let mut rng = Rng::with_seed(6);
     let seeds = [
         "2025-01-31T08:00:00Z",
         "2025-01-31 08:00:00.123456789+05:30",
@@ -188,7 +195,8 @@ fn a_time_is_refused_or_is_printed_as_one_that_means_the_same() {
 
 #[test]
 fn a_length_of_time_is_refused_or_is_as_long_as_it_says() {
-    let (folder, mut rng) = (Folder::new(), Rng::with_seed(7));
+    let folder = Folder::new();
+    let mut rng = Rng::with_seed(7);
     let rule = regex::Regex::new(r"^ *\+?([0-9]+) *(ms|s|m|h|d|w) *$").unwrap();
     let units = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000), ("w", 604_800_000)];
     for _ in 0..cases() / 3 {

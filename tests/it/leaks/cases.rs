@@ -71,7 +71,8 @@ fn a_class_is_traced_to_a_visible_origin_even_if_a_hidden_one_is_nearer() {
 fn a_hidden_task_cannot_be_brought_into_sight() {
     let server = Server::configured(GRANT);
     server.link(&[("db.s.a", "db.secret.b")]);
-    let (analyst, name) = (server.member_of(&["analysts"]), "db.s.a to db.secret.b");
+    let analyst = server.member_of(&["analysts"]);
+    let name = "db.s.a to db.secret.b";
     let task = json!({ "name": name, "flows": [{ "inputs": [], "output": "db.mine.c" }] });
     let refusal = analyst.attempt_import(json!({ "origin": "other", "tasks": [task] }));
     assert_eq!(texts(&refusal, "userErrors.code"), ["FORBIDDEN"]);

@@ -62,7 +62,11 @@ impl Pair {
     fn blank(&self, answer: &mut Value, since: &str) {
         const OWN: [&str; 8] = ["id", "key", "cursor", "startCursor", "endCursor", "revision", "asOf", "updatedAt"];
         match answer {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.blank(item, since)),
+            Value::Array(items) => {
+                for item in items.iter_mut() {
+                    self.blank(item, since);
+                }
+            }
             Value::Object(fields) => {
                 for (key, value) in fields {
                     match value {
@@ -116,11 +120,17 @@ impl Pair {
 /// Notes each `Type.field` that an answer holds.
 fn note(answer: &Value, answered: &mut BTreeSet<String>) {
     match answer {
-        Value::Array(items) => items.iter().for_each(|item| note(item, answered)),
-        Value::Object(fields) => fields.iter().for_each(|(key, value)| {
-            answered.insert(key.replace('_', "."));
-            note(value, answered);
-        }),
+        Value::Array(items) => {
+            for item in items.iter() {
+                note(item, answered);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, value) in fields.iter() {
+                answered.insert(key.replace('_', "."));
+                note(value, answered);
+            }
+        }
         _ => {}
     }
 }
@@ -135,7 +145,8 @@ fn ask_nodes(pair: &Pair, answered: &mut BTreeSet<String>) {
         let all = twin
             .viewer
             .query(r#"{ assets { nodes { id column(name: "a") { id } } } tasks { nodes { id lastRun { id } } } }"#);
-        let (assets, tasks) = (pluck(&all, "assets.nodes"), pluck(&all, "tasks.nodes"));
+        let assets = pluck(&all, "assets.nodes");
+        let tasks = pluck(&all, "tasks.nodes");
         let some = assets.iter().skip(pair.seed as usize % 3).step_by(3).chain(&tasks).map(|node| &node["id"]);
         let parts = assets.iter().map(|it| &it["column"]["id"]).chain(tasks.iter().map(|it| &it["lastRun"]["id"]));
         some.chain(parts).filter(|id| id.is_string()).cloned().collect::<Vec<_>>()
@@ -173,7 +184,8 @@ fn ask_checks(pair: &Pair, answered: &mut BTreeSet<String>) {
     }
     let hidden =
         pair.twins[0].server.query(r#"{ tasks(text: "task_left") { nodes { name outputs { nodes { name } } } } }"#);
-    let (task, table) = (&texts(&hidden, "tasks.nodes.name")[0], &texts(&hidden, "tasks.nodes.outputs.nodes.name")[0]);
+    let task = &texts(&hidden, "tasks.nodes.name")[0];
+    let table = &texts(&hidden, "tasks.nodes.outputs.nodes.name")[0];
     let draft = "verdict effects { nodes { asset { classes upstream { assets { nodes { name } } } producers { nodes { owners parent { owners } } } } } }";
     for guess in [
         format!(r#"name: "mine", flows: [{{ inputs: ["{table}"], output: "db.open.new" }}]"#),
@@ -198,7 +210,8 @@ fn ask_subscriptions(pair: &Pair, answered: &mut BTreeSet<String>) {
         r#"{ downstreamOf: "db.open.n0", kinds: [EDGE_ADDED, SCHEMA_CHANGED] }"#,
     ];
     for (field, filter) in pair.schema.fields("Subscription").iter().flat_map(|field| filters.map(|it| (field, it))) {
-        let (name, selection) = (field["name"].as_str().unwrap(), pair.asker(0).answer(field));
+        let name = field["name"].as_str().unwrap();
+        let selection = pair.asker(0).answer(field);
         let document =
             format!(r#"subscription {{ Subscription_{name}: {name}(filter: {filter}, after: "0") {selection} }}"#);
         let events = pair.compare(&document, |twin| {
@@ -212,7 +225,8 @@ fn ask_subscriptions(pair: &Pair, answered: &mut BTreeSet<String>) {
 
 #[test]
 fn every_field_and_subscription_answers_the_same_whatever_is_hidden() {
-    let (mut answered, mut wanted) = (BTreeSet::new(), BTreeSet::new());
+    let mut answered = BTreeSet::new();
+    let mut wanted = BTreeSet::new();
     for pair in pairs() {
         for (place, field) in (0..).zip(pair.schema.fields("Query")) {
             for turn in 0..if field["args"] == json!([]) || field["name"] == "node" { 1 } else { 3 } {
@@ -223,7 +237,9 @@ fn every_field_and_subscription_answers_the_same_whatever_is_hidden() {
         ask_nodes(&pair, &mut answered);
         ask_checks(&pair, &mut answered);
         ask_subscriptions(&pair, &mut answered);
-        ["Query", "Subscription"].into_iter().for_each(|root| pair.schema.reachable(root, &mut wanted));
+        for root in ["Query", "Subscription"] {
+            pair.schema.reachable(root, &mut wanted);
+        }
     }
     // Webhooks are for administrators, so the viewer gets only the refusal.
     let unanswered: Vec<_> =

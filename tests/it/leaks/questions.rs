@@ -49,7 +49,9 @@ impl Schema {
     /// Each `Type.field` that can be reached from a type.
     pub fn reachable(&self, type_name: &str, found: &mut BTreeSet<String>) {
         let members = list(&self.0[type_name]["possibleTypes"]);
-        members.iter().for_each(|member| self.reachable(name(member), found));
+        for member in members.iter() {
+            self.reachable(name(member), found);
+        }
         for field in self.fields(type_name).iter().filter(|_| members.is_empty()) {
             if found.insert(format!("{type_name}.{}", name(field))) {
                 self.reachable(named_type(field), found);
@@ -101,7 +103,8 @@ impl Asker<'_> {
             members.map(|member| format!("... on {member} {}", self.selection(member, depth, in_full))).collect();
         let is_brief = schema.is_node(type_name) && !in_full;
         for field in schema.fields(type_name).iter().filter(|_| schema.0[type_name]["kind"] == "OBJECT") {
-            let (own, inner) = (name(field), named_type(field));
+            let own = name(field);
+            let inner = named_type(field);
             let is_leaf = schema.fields(inner).is_empty() && schema.0[inner]["kind"] != "UNION";
             let selection = match own {
                 _ if is_brief && !["name", "fullName", "runId"].contains(&own) => continue,
@@ -159,7 +162,8 @@ impl Asker<'_> {
     /// What the argument's name suggests, else an asset's name. Some are guesses, right in one twin alone.
     fn text(&mut self, owner: &str, argument: &str) -> String {
         let guesses = self.elaborate && self.rng.u8(..4) == 0;
-        let (side, number) = (SIDES[self.rng.usize(..2)], self.rng.usize(..ASSETS));
+        let side = SIDES[self.rng.usize(..2)];
+        let number = self.rng.usize(..ASSETS);
         let guess = self.rng.u8(15..40);
         let table = if guesses { format!("db.secret.t_{side}{guess}") } else { asset(number) };
         let column = if guesses { format!("secret_{side}") } else { ["a", "a", "b"][self.rng.usize(..3)].into() };

@@ -11,9 +11,10 @@ const OPEN: [&str; 6] = ["/", "/graphiql", "/assets/{name}", "/healthz", "/ready
 fn every_route_needs_a_token_and_gives_nothing_without_a_grant() {
     let server = Server::start();
     server.emit(&plain_event("COMPLETE", "secret/1", 1, &["secret"], &["secret_too"]));
-    let rehearsal = server.post("/rehearsals", &json!({})).json();
-    let number = rehearsal["path"].as_str().unwrap().rsplit('/').next().unwrap();
-    let (before, source) = (server.revision(), std::fs::read_to_string(repository("src/api/http/mod.rs")).unwrap());
+    let dry_run = server.post("/rehearsals", &json!({})).json();
+    let number = dry_run["path"].as_str().unwrap().rsplit('/').next().unwrap();
+    let before = server.revision();
+    let source = std::fs::read_to_string(repository("src/api/http/mod.rs")).unwrap();
     let routes: Vec<_> = source.split(".route(").skip(1).map(|call| call.split('"').nth(1).unwrap()).collect();
     assert!(routes.contains(&"/graphql") && routes.contains(&"/api/v1/lineage"), "{routes:?}");
 

@@ -84,7 +84,9 @@ impl Builder {
     }
 
     fn round(&mut self, is_second: bool) {
-        (0..ASSETS).for_each(|number| self.describe(number, is_second));
+        for number in (0..ASSETS) {
+            self.describe(number, is_second);
+        }
         for number in 0..ASSETS {
             self.at += 1;
             if !is_second || self.open.u8(..3) == 0 {
@@ -131,10 +133,13 @@ impl Builder {
 
     /// One hidden table, made from a source or from nothing.
     fn hidden_step(&mut self, source: Option<&Source>, fails: bool) -> Source {
-        let (table, column, task) = (format!("db.secret.{}", self.fresh("t")), self.fresh("c"), self.fresh("task"));
+        let table = format!("db.secret.{}", self.fresh("t"));
+        let column = self.fresh("c");
+        let task = self.fresh("task");
         let query =
             source.map_or(format!("1 as {column}"), |(from, read)| format!("{read} + 1 as {column} from {from}"));
-        let (owners, at) = ([self.fresh("team")], hour(self.at));
+        let owners = [self.fresh("team")];
+        let at = hour(self.at);
         let failure = json!({ "task": { "name": task }, "runId": "1", "state": "FAILED", "error": table, "at": at });
         self.agent.import(json!({
             "assets": [{ "name": table, "at": at, "owners": owners, "domain": "domain0", "tier": "CORE" }],
@@ -176,7 +181,8 @@ impl Builder {
     }
 
     fn make(&mut self, number: usize) {
-        let (output, sources) = (asset(number), [self.source(number), self.source(number)]);
+        let output = asset(number);
+        let sources = [self.source(number), self.source(number)];
         let second = if self.open.u8(..3) == 0 { self.hidden_column() } else { "b".into() };
         let mut task = json!({
             "name": format!("make n{number}"), "at": hour(self.at), "owners": [format!("runner{}", number % 2)],
@@ -207,7 +213,8 @@ impl Builder {
 
     fn run(&mut self, number: usize) {
         let state = ["FAILED", "SUCCEEDED", "SUCCEEDED", "RUNNING"].get(self.open.usize(..5));
-        let (task, at) = (json!({ "name": format!("make n{number}") }), hour(self.at));
+        let task = json!({ "name": format!("make n{number}") });
+        let at = hour(self.at);
         let run =
             state.map(|state| json!({ "task": task, "runId": at, "at": at, "state": state, "error": "it broke" }));
         self.admin.import(json!({ "runs": Vec::from_iter(run) }));
@@ -235,7 +242,9 @@ impl Builder {
 
     fn by_hand(&mut self) {
         let [from, to, marked] = [0..2, 2..ASSETS, 0..ASSETS].map(|numbers| asset(self.open.usize(numbers)));
-        let (hidden, reason, report) = (self.hidden_column(), self.side, asset(ASSETS - 1));
+        let hidden = self.hidden_column();
+        let reason = self.side;
+        let report = asset(ASSETS - 1);
         self.admin.write(&format!(r#"edgeAdd(from: "{}", to: "{report}", reason: "it is shown")"#, asset(0)));
         self.admin.write(&format!(r#"edgeAdd(from: "{from}.{hidden}", to: "{to}.{hidden}", reason: "{reason}")"#));
         self.admin.write(&format!(r#"edgeAdd(from: "{marked}.b", to: "{to}.b", reason: "it is copied")"#));
@@ -245,7 +254,9 @@ impl Builder {
 
     /// A write that the viewer must not notice.
     fn meddle(&mut self, number: usize) {
-        let (name, at, fresh) = (asset(number), hour(self.at), self.fresh("secret"));
+        let name = asset(number);
+        let at = hour(self.at);
+        let fresh = self.fresh("secret");
         let describe = |column: Value| json!({ "assets": [{ "name": name, "at": at, "columns": [column] }] });
         let input = match self.own.u8(..5) {
             0 => describe(json!({ "name": fresh, "description": fresh })),

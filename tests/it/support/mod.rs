@@ -66,7 +66,8 @@ pub fn run(folder: &Path, arguments: &[&str], stdin: &[u8]) -> Output {
     let mut command = lineage(folder);
     let mut child =
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut pipe, stdin) = (child.stdin.take().unwrap(), stdin.to_vec());
+    let mut pipe = child.stdin.take().unwrap();
+    let stdin = stdin.to_vec();
     let writer = std::thread::spawn(move || pipe.write_all(&stdin));
     let output = child.wait_with_output().unwrap();
     writer.join().unwrap().ok();

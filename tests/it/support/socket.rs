@@ -88,7 +88,8 @@ pub fn try_server_sent(
     let response = response.ok().filter(|response| response.status() == 200)?;
     let mut lines = BufReader::new(response.into_body().into_reader()).lines().map_while(Result::ok);
     Some(std::iter::from_fn(move || {
-        let (mut id, mut data) = (String::new(), Value::Null);
+        let mut id = String::new();
+        let mut data = Value::Null;
         loop {
             match lines.next()?.split_once(": ") {
                 Some(("id", text)) => id = text.to_owned(),

@@ -11,7 +11,9 @@ fn workbook(sheets: &[&[&[&str]]]) -> Vec<u8> {
     let relation = |id: usize, kind: &str, target: &str| {
         format!(r#"<Relationship Id="r{id}" Type="{OFFICE}/{kind}" Target="{target}"/>"#)
     };
-    let (mut names, mut relations, mut files) = (String::new(), String::new(), Vec::<(String, String)>::new());
+    let mut names = String::new();
+    let mut relations = String::new();
+    let mut files = Vec::<(String, String)>::new();
     for (id, rows) in (1..).zip(sheets) {
         let cell = |text: &&str| format!(r#"<c t="inlineStr"><is><t>{text}</t></is></c>"#);
         let rows: String =
@@ -63,7 +65,8 @@ fn a_table_gives_the_same_graph_however_it_was_saved() {
         ]),
     ];
     for content in texts.iter().map(|text| text.as_bytes().to_vec()).chain(others) {
-        let (server, shown) = (Server::start(), String::from_utf8_lossy(&content).into_owned());
+        let server = Server::start();
+        let shown = String::from_utf8_lossy(&content).into_owned();
         assert_contains(&import(&server, "csv", "edges", content, &[]).ok(), "Read 2 rows: 2 loaded");
         assert_eq!(server.edges(), ["db.s.a > db.s.b", "db.s.b > db.s.ü"], "{shown}");
         let task = server.query(r#"{ task(namespace: "csv:default", name: "to db.s.b") { description } }"#);
@@ -137,7 +140,8 @@ fn an_export_loads_again() {
     first.define("three", "insert into c select y as v from b");
     for name in ["db.public.c", "db.public.c.v"] {
         let export = |server: &Server| server.folder.run(&["upstream", name, "--format", "csv"]).ok();
-        let (second, exported) = (Server::start(), export(&first));
+        let second = Server::start();
+        let exported = export(&first);
         assert!(exported.lines().count() > 2, "{exported}");
         import(&second, "csv", "export.csv", &exported, &[]).ok();
         assert_eq!(export(&second), exported);

@@ -16,7 +16,7 @@ use super::*;
 
 const FRAGMENTS: &str = "\" ' ` , ; \t | \n \r \n\t \\ { } [ ] ( ) < > : . @ # % ${ /* é ٣ \u{feff} \0 \u{4} - 0 1e400 \
     4294967296 99999999999999999999 null :// \"\" PK\u{3}\u{4}";
-const COPIES_AN_IMPORT: usize = 40;
+const COPIES_PER_IMPORT: usize = 40;
 
 type Files = Vec<(String, Vec<u8>)>;
 
@@ -26,14 +26,19 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
         return *bytes = json.to_string().into();
     }
     for _ in 0..rng.usize(1..4) {
-        let (at, from) = (rng.usize(..=bytes.len()), rng.usize(..=bytes.len()));
+        let at = rng.usize(..=bytes.len());
+        let from = rng.usize(..=bytes.len());
         let end = bytes.len().min(at + rng.usize(1..12));
         let repeated: Vec<_> = bytes[from..].iter().take(rng.usize(1..80)).copied().collect();
         match rng.u8(..8) {
             0 => bytes.truncate(at),
             1 => drop(bytes.drain(at..end)),
             2 => drop(bytes.splice(at..at, repeated)),
-            3 => bytes[at..end].iter_mut().take(2).for_each(|byte| *byte = rng.u8(..)),
+            3 => {
+                for byte in bytes[at..end].iter_mut().take(2) {
+                    *byte = rng.u8(..);
+                }
+            }
             _ => drop(bytes.splice(at..at, rng.choice(FRAGMENTS.split(' ').collect::<Vec<_>>()).unwrap().bytes())),
         }
     }
@@ -87,8 +92,10 @@ fn import_copies(format: &str, numbers: std::ops::Range<usize>, rng: &mut Rng) -
             }
         }
     }
-    let (folder, (sender, receiver)) = (std::mem::ManuallyDrop::new(folder), mpsc::channel());
-    let (path, arguments) = (folder.path().to_owned(), ["import", format, "in", "--format", "json"].map(String::from));
+    let folder = std::mem::ManuallyDrop::new(folder);
+    let (sender, receiver) = mpsc::channel();
+    let path = folder.path().to_owned();
+    let arguments = ["import", format, "in", "--format", "json"].map(String::from);
     std::thread::spawn(move || sender.send(run(&path, &arguments.each_ref().map(String::as_str), b"")));
     let output = receiver.recv_timeout(Duration::from_secs(300));
     let output = output.unwrap_or_else(|why| panic!("{format} in {}: {why}", folder.path().display()));
@@ -100,12 +107,12 @@ fn import_copies(format: &str, numbers: std::ops::Range<usize>, rng: &mut Rng) -
 
 #[test]
 fn no_damaged_file_stops_an_import() {
-    let count = env::var("LINEAGE_FUZZ_CASES").map_or(COPIES_AN_IMPORT, |count| count.parse().unwrap());
+    let count = env::var("LINEAGE_FUZZ_CASES").map_or(COPIES_PER_IMPORT, |count| count.parse().unwrap());
     for format in ["query-log", "columns", "csv", "unity-catalog", "notebook", "dbt", "superset", "mlflow"] {
         let mut rng = Rng::with_seed(1);
         import_copies(format, 0..1, &mut rng).ok();
-        for first in (1..=count).step_by(COPIES_AN_IMPORT) {
-            let output = import_copies(format, first..first + COPIES_AN_IMPORT, &mut rng);
+        for first in (1..=count).step_by(COPIES_PER_IMPORT) {
+            let output = import_copies(format, first..first + COPIES_PER_IMPORT, &mut rng);
             let faults = texts(&serde_json::from_str(&output.stdout).unwrap(), "skipped");
             assert!(!faults.is_empty(), "no damage to {format} was noticed");
             for fault in faults {

@@ -71,7 +71,8 @@ fn load(server: &Server, url: &str) -> Output {
 
 #[test]
 fn the_api_gives_versions_aliases_runs_and_features() {
-    let (server, url) = (Server::start(), serve(api));
+    let server = Server::start();
+    let url = serve(api);
     let output = load(&server, &url);
     assert_fails(&output, 0, "model `old` version 1: its run was not found");
     assert_eq!(server.edges(), EDGES);

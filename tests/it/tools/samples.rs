@@ -77,7 +77,9 @@ fn the_warehouses_tools_meet_in_one_graph_in_any_order() {
     let orders = (0..256_usize).map(|digits| [0, 2, 4, 6].map(|shift| digits >> shift & 3));
     for order in orders.filter(|order| (0..4).all(|source| order.contains(&source))) {
         let server = Server::start();
-        order.iter().for_each(|at| load(&server, sources[*at].0, sources[*at].1));
+        for at in order.iter() {
+            load(&server, sources[*at].0, sources[*at].1);
+        }
         // The spelling that is shown depends on the order. dbt adds an exposure, and an incremental model's loop.
         let lower =
             |edges: Vec<String>| titled(&server, edges).iter().map(|edge| edge.to_lowercase()).collect::<Vec<_>>();

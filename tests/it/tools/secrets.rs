@@ -14,7 +14,8 @@ fn assert_kept_secret(server: &Server, output: &Output) {
 
 #[test]
 fn an_address_to_import_from_is_never_shown_with_its_login() {
-    let (server, service) = (Server::start(), serve(|_| (403, json!({}))));
+    let server = Server::start();
+    let service = serve(|_| (403, json!({})));
     let host = service.trim_start_matches("http://");
     let addresses = [
         format!("http://u:s3cret@{host}"),

@@ -89,7 +89,8 @@ fn a_database_uri_names_the_catalog_and_the_schema() {
         ("duckdb:////data/shop.duckdb", "shop.main.t"),
         ("mssql+pyodbc://u@host/erp", "erp.dbo.t"),
     ];
-    let (server, chart) = (Server::start(), chart("t", &json!({ "columns": ["a"] })));
+    let server = Server::start();
+    let chart = chart("t", &json!({ "columns": ["a"] }));
     for (uri, table) in cases {
         let database = format!("database_name: x\nsqlalchemy_uri: {uri}\nuuid: db\n");
         let files =
@@ -134,7 +135,8 @@ fn servers_without_catalogs_contest_only_a_database_that_both_have() {
 
 #[test]
 fn a_damaged_export_prunes_nothing() {
-    let (server, whole) = (Server::start(), export(&chart("big", &json!({}))));
+    let server = Server::start();
+    let whole = export(&chart("big", &json!({})));
     import(&server, "superset", "e.zip", &whole, &[]).ok();
     // The size that the archive's directory claims for its last file.
     let mut huge = whole.clone();
@@ -185,7 +187,8 @@ fn api(request: &Request) -> (u16, Value) {
 
 #[test]
 fn the_api_is_paged_and_outlasts_a_busy_server_and_an_expired_token() {
-    let (server, mut troubles) = (Server::start(), vec![401, 503, 429]);
+    let server = Server::start();
+    let mut troubles = vec![401, 503, 429];
     let url = serve(move |request| match troubles.pop_if(|_| request.target.contains("page:1")) {
         Some(status) => (status, json!({})),
         None => api(request),

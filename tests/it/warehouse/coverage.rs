@@ -12,7 +12,8 @@ fn each_break_is_listed_until_it_is_mended_and_only_to_those_who_may_see_it() {
     server.import(json!({ "assets": [{ "name": "bi.d.sales", "kind": "DASHBOARD" }, { "name": "db.default.raw", "tags": ["source"] }] }));
     server.link(&[("db.s.raw", "db.s.clean"), ("db.s.clean", "bi.d.sales")]);
     let untraced = "nothing says which columns of `db.s.raw` reach `db.s.clean`";
-    let (unfed, twice) = ("`bi.d.sales` reaches no source", "`db.default.raw` is probably `db.s.raw`");
+    let unfed = "`bi.d.sales` reaches no source";
+    let twice = "`db.default.raw` is probably `db.s.raw`";
     assert_eq!(gaps(&server), [unfed, twice, "nobody is known to write `db.s.raw`", untraced]);
     assert_eq!(gaps(&server.member_of(&["bi"])), [unfed]);
 

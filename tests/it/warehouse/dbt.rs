@@ -97,7 +97,8 @@ fn an_older_manifest_prunes_nothing_that_a_newer_one_gave() {
 
 #[test]
 fn a_dry_run_says_the_same_and_writes_nothing() {
-    let (server, manifest) = (Server::start(), artifact("manifest", 1, project(Some(SQL))));
+    let server = Server::start();
+    let manifest = artifact("manifest", 1, project(Some(SQL)));
     let before = server.revision();
     assert_contains(&import(&server, "dbt", &manifest, &["--dry-run"]).ok(), "Would add 2 assets, 1 task and 1 edge.");
     assert_eq!((server.revision(), server.assets().len()), (before, 0));
@@ -113,7 +114,7 @@ fn a_dry_run_says_the_same_and_writes_nothing() {
 }
 
 #[test]
-fn a_rehearsal_is_its_owners_alone() {
+fn a_dry_run_is_its_owners_alone() {
     let server = Server::start();
     let path = format!("{}/graphql", texts(&server.post("/rehearsals", &json!({})).json(), "path")[0]);
     let query = json!({ "query": "{ revision }" });

@@ -96,8 +96,9 @@ fn statements_that_differ_in_literals_are_one_task_without_them() {
 
 #[test]
 fn each_layout_is_recognised_and_its_failures_give_nothing() {
-    let (good, bad, at) =
-        ("insert into p.d.c select x from p.d.a", "insert into p.d.no select x from p.d.a", "2025-03-01 08:00:00 UTC");
+    let good = "insert into p.d.c select x from p.d.a";
+    let bad = "insert into p.d.no select x from p.d.a";
+    let at = "2025-03-01 08:00:00 UTC";
     let destination = json!({ "project_id": "p", "dataset_id": "d", "table_id": "c" });
     let csvlog = |line: u8, severity, message: &str, query| {
         format!("{at},u,p,7,,s1,{line},,,,0,{severity},00000,{message},,,,,,{query},,,psql\n")
@@ -164,7 +165,8 @@ fn a_refused_statement_does_not_cost_the_others() {
 fn a_text_log_that_is_cut_within_a_line_prunes_nothing() {
     let line =
         |table: &str| format!("2025-03-01 08:00:00 UTC [7] u@db LOG:  statement: insert into {table} select 1\n");
-    let (server, log) = (Server::start(), line("a") + &line("b"));
+    let server = Server::start();
+    let log = line("a") + &line("b");
     import(&server, "query-log", &log, &[]).ok();
     for lost in [3, 30, 60] {
         assert_eq!(import(&server, "query-log", &log[..log.len() - lost], &["--prune"]).status, 3, "{lost}");
@@ -174,7 +176,8 @@ fn a_text_log_that_is_cut_within_a_line_prunes_nothing() {
 
 #[test]
 fn a_csvlog_and_a_jsonlog_of_the_same_lines_count_once() {
-    let (server, at) = (Server::start(), "2025-03-01 08:00:00 UTC");
+    let server = Server::start();
+    let at = "2025-03-01 08:00:00 UTC";
     for extension in ["csv", "json"] {
         let rows = [
             ("LOG", "statement: insert into no select 1", ""),

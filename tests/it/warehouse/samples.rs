@@ -73,10 +73,13 @@ fn the_warehouses_log_and_dbts_events_add_no_phantom_in_any_order() {
         ("openlineage", "captured/warehouse/dbt/events.jsonl"),
         ("columns", "captured/warehouse/postgres/information_schema.columns.csv"),
     ];
-    let (mut random, mut first) = (fastrand::Rng::with_seed(7), None);
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut first = None;
     for _ in 0..6 {
         let server = Server::start();
-        parts.iter().for_each(|(format, path)| load(&server, format, path));
+        for (format, path) in parts.iter() {
+            load(&server, format, path);
+        }
         let graph = [server.assets(), server.edges()].map(|list| {
             let mut list: Vec<_> = list.iter().map(|item| item.to_lowercase()).collect();
             list.sort();

@@ -11,7 +11,7 @@ use jsonwebtoken::{Algorithm, DecodingKey};
 use lineage_model::{is_loopback_url, without_secrets};
 use serde::Deserialize;
 
-use super::{AuthSettings, Denied};
+use super::{AuthError, AuthSettings};
 
 /// A key that the issuer withdraws is refused after at most this long.
 const MAX_AGE: Duration = Duration::from_secs(300);
@@ -59,19 +59,19 @@ impl Jwks {
         self: &Arc<Self>,
         id: Option<&str>,
         algorithm: Algorithm,
-    ) -> Result<(DecodingKey, Instant), Denied> {
+    ) -> Result<(DecodingKey, Instant), AuthError> {
         let age = || self.keys.load().1.map_or(Duration::MAX, |read_at| read_at.elapsed());
         if age() > MAX_AGE || self.find(id, algorithm).is_none() {
             let asked_at = Instant::now();
-            let turn = self.reading.clone().lock_owned().await;
+            let iteration = self.reading.clone().lock_owned().await;
             // One reading serves every request that was waiting for it.
             if age() > asked_at.elapsed() {
                 tokio::time::sleep(MIN_AGE.saturating_sub(age())).await;
                 let jwks = self.clone();
-                tokio::task::spawn_blocking(move || (jwks.refresh(), turn)).await.ok();
+                tokio::task::spawn_blocking(move || (jwks.refresh(), iteration)).await.ok();
             }
         }
-        self.find(id, algorithm).ok_or_else(|| Denied("the token's key is not among the issuer's keys".into()))
+        self.find(id, algorithm).ok_or_else(|| AuthError("the token's key is not among the issuer's keys".into()))
     }
 
     fn find(&self, id: Option<&str>, algorithm: Algorithm) -> Option<(DecodingKey, Instant)> {

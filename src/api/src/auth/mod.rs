@@ -7,4 +7,4 @@ mod tokens;
 
 pub use self::settings::{AuthSettings, one_a_line};
 pub use self::signing::{issue_token, own_key_of, token_id};
-pub use self::tokens::{Authenticator, Denied};
+pub use self::tokens::{AuthError, Authenticator};

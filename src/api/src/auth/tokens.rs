@@ -18,9 +18,9 @@ use super::{AuthSettings, own_key_of};
 
 /// How far an outside issuer's clock may run ahead of ours.
 const CLOCK_SKEW: u64 = 60;
-const MOST_REMEMBERED: usize = 4_096;
+const MAX_REMEMBERED: usize = 4_096;
 /// An issuer does not tell us when it withdraws a key, so a token in long use is verified again this often.
-const LOOK_AGAIN: Duration = Duration::from_secs(60);
+const REVERIFY_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A verified token.
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ pub struct Session {
 /// Why a request has no session. Safe to show.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Denied(pub String);
+pub struct AuthError(pub String);
 
 /// Its clones share their keys and settings.
 #[derive(Clone)]
@@ -52,20 +52,20 @@ impl Authenticator {
         Ok(())
     }
 
-    pub async fn verify(&self, token: &str) -> Result<Session, Denied> {
+    pub async fn verify(&self, token: &str) -> Result<Session, AuthError> {
         let verifier = self.0.borrow().clone();
         verifier.session(token).await
     }
 
     /// Resolves once the token is no longer accepted: it has expired or been revoked, or its key is gone.
-    pub async fn denial(&self, token: &str) -> Denied {
+    pub async fn denial(&self, token: &str) -> AuthError {
         let mut reloads = self.0.subscribe();
         loop {
             let left = match self.verify(token).await {
                 Ok(session) => session.expires_at.since(Timestamp::now()),
                 Err(denied) => return denied,
             };
-            tokio::time::timeout(left.min(LOOK_AGAIN), reloads.changed()).await.ok();
+            tokio::time::timeout(left.min(REVERIFY_INTERVAL), reloads.changed()).await.ok();
         }
     }
 }
@@ -103,7 +103,7 @@ impl Verifier {
         })
     }
 
-    async fn session(&self, token: &str) -> Result<Session, Denied> {
+    async fn session(&self, token: &str) -> Result<Session, AuthError> {
         let mut hash = [0; 32];
         hash.copy_from_slice(digest::digest(&digest::SHA256, token.as_bytes()).as_ref());
         let known = self.remembered.read().get(&hash).cloned().filter(|session| {
@@ -114,7 +114,7 @@ impl Verifier {
             None => {
                 let session = self.verify(token).await?;
                 let mut remembered = self.remembered.write();
-                if remembered.len() >= MOST_REMEMBERED {
+                if remembered.len() >= MAX_REMEMBERED {
                     remembered.clear();
                 }
                 remembered.insert(hash, session.clone());
@@ -129,14 +129,15 @@ impl Verifier {
     }
 
     /// The keys are chosen by our settings, and the algorithm by the key: a token chooses neither.
-    async fn verify(&self, token: &str) -> Result<Session, Denied> {
-        let header = jsonwebtoken::decode_header(token).map_err(|_| Denied("the token is not a signed JWT".into()))?;
+    async fn verify(&self, token: &str) -> Result<Session, AuthError> {
+        let header =
+            jsonwebtoken::decode_header(token).map_err(|_| AuthError("the token is not a signed JWT".into()))?;
         let is_own = header.alg == Algorithm::HS256 && (header.kid.as_deref() == Some(OWN) || self.secrets.is_empty());
         let issuers;
         let (keys, keys_read_at) = match (header.alg, &self.jwks) {
             (Algorithm::HS256, _) => (if is_own { &self.own_keys[..] } else { &self.secrets[..] }, None),
             (Algorithm::HS384 | Algorithm::HS512, _) | (_, None) => {
-                return Err(Denied(format!("tokens signed with {:?} are not accepted", header.alg)));
+                return Err(AuthError(format!("tokens signed with {:?} are not accepted", header.alg)));
             }
             (algorithm, Some(jwks)) => {
                 issuers = jwks.key(header.kid.as_deref(), algorithm).await?;
@@ -152,7 +153,7 @@ impl Verifier {
         let time = |claim: &str| Timestamp::from_micros((claims[claim].as_f64().unwrap_or_default() * 1e6) as i64);
         let actor = self.actor(&claims, is_own);
         if self.settings.revokes(&id_among(&claims, token), &actor.subject, time("iat")) {
-            return Err(Denied("the token has been revoked".into()));
+            return Err(AuthError("the token has been revoked".into()));
         }
         Ok(Session { actor, expires_at: time("exp"), keys_read_at })
     }
@@ -167,8 +168,12 @@ impl Verifier {
         (validation.leeway, validation.validate_nbf, validation.validate_aud) = (CLOCK_SKEW, true, audience.is_some());
         let required = [Some("exp"), Some("sub"), issuer.map(|_| "iss"), audience.map(|_| "aud")];
         validation.set_required_spec_claims(&required.into_iter().flatten().collect::<Vec<_>>());
-        issuer.into_iter().for_each(|issuer| validation.set_issuer(&[issuer]));
-        audience.into_iter().for_each(|audience| validation.set_audience(&[audience]));
+        for issuer in issuer {
+            validation.set_issuer(&[issuer]);
+        }
+        for audience in audience {
+            validation.set_audience(&[audience]);
+        }
         validation
     }
 
@@ -186,8 +191,8 @@ impl Verifier {
     }
 }
 
-fn explain(error: Error) -> Denied {
-    Denied(match error.kind() {
+fn explain(error: Error) -> AuthError {
+    AuthError(match error.kind() {
         ErrorKind::ExpiredSignature => "the token has expired".into(),
         ErrorKind::ImmatureSignature => "the token is not valid yet".into(),
         ErrorKind::InvalidSignature => "the token's signature does not match: it was made with another key".into(),

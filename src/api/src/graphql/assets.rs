@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, ID, Object, Result, SimpleObject};
 use lineage_core::read;
-use lineage_core::read::{CatalogSummary, Seen};
+use lineage_core::read::{Authorized, CatalogSummary};
 use lineage_model::{self as model, AssetId, ColumnId, Facts, Field, Sym};
 
 use super::audit::Audit;
@@ -197,7 +197,7 @@ impl Asset {
         #[graphql(default = 1000)] first: i32,
         after: Option<String>,
     ) -> Result<ColumnConnection> {
-        page(ctx, &self.0, (first, after), Seen::<AssetId>::columns).await
+        page(ctx, &self.0, (first, after), Authorized::<AssetId>::columns).await
     }
 
     /// The exact match, else the only match without case. Null if there is none that the viewer may see.
@@ -212,7 +212,7 @@ impl Asset {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<TaskConnection> {
-        page(ctx, &self.0, (first, after), Seen::producers).await
+        page(ctx, &self.0, (first, after), Authorized::producers).await
     }
 
     /// The tasks that read it, by name.
@@ -222,7 +222,7 @@ impl Asset {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<TaskConnection> {
-        page(ctx, &self.0, (first, after), Seen::consumers).await
+        page(ctx, &self.0, (first, after), Authorized::consumers).await
     }
 
     /// The first level both ways, assets and tasks, most relevant first.
@@ -277,7 +277,7 @@ impl Asset {
 
     /// Whether its data can be trusted now.
     async fn health(&self, ctx: &Context<'_>) -> Result<Health> {
-        read(ctx, &self.0, Seen::health).await.map(Into::into)
+        read(ctx, &self.0, Authorized::health).await.map(Into::into)
     }
 
     /// Likely causes at it or upstream, likeliest first; a cause ranks above its effects. Hidden ones are left out.
@@ -288,8 +288,10 @@ impl Asset {
         since: Option<DateTime>,
         #[graphql(default = 10)] first: i32,
     ) -> Result<Vec<Cause>> {
-        let (since, first) = (since.map(|since| since.0), Call::of(ctx).page_size(first)?);
-        let causes = read(ctx, &self.0, move |asset, interrupt| asset.root_causes(since, first, interrupt)).await?;
+        let since = since.map(|since| since.0);
+        let first = Call::of(ctx).page_size(first)?;
+        let causes =
+            read(ctx, &self.0, move |asset, cancellation| asset.root_causes(since, first, cancellation)).await?;
         Call::of(ctx).spend(ctx, causes.len())?;
         Ok(causes.into_iter().map(Cause).collect())
     }
@@ -308,7 +310,7 @@ impl Asset {
 
     /// How far its upstream is certified and healthy.
     async fn upstream_trust(&self, ctx: &Context<'_>) -> Result<Trust> {
-        read(ctx, &self.0, Seen::upstream_trust).await.map(Into::into)
+        read(ctx, &self.0, Authorized::upstream_trust).await.map(Into::into)
     }
 }
 
@@ -424,7 +426,7 @@ impl Model {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::Model>::versions).await
+        page(ctx, &self.0, (first, after), Authorized::<read::Model>::versions).await
     }
 
     /// By number or alias. Null if there is none that the viewer may see.

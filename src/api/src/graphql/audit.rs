@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_graphql::{Context, Object, Result};
-use lineage_core::read::{ChangeFilter, ColumnWalk, Seen};
+use lineage_core::read::{Authorized, ChangeFilter, ColumnWalk};
 
 use super::changes::ChangeConnection;
 use super::connections::TaskConnection;
@@ -29,7 +29,7 @@ impl Audit {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<TaskConnection> {
-        page(ctx, &self.0, (first, after), Seen::deriving_tasks).await
+        page(ctx, &self.0, (first, after), Authorized::deriving_tasks).await
     }
 
     /// The changes to those columns, their assets and the tasks, oldest first, as far back as history is kept.
@@ -39,7 +39,7 @@ impl Audit {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<ChangeConnection> {
-        let derivation = Some(Arc::new(read(ctx, &self.0, Seen::derivation).await?));
+        let derivation = Some(Arc::new(read(ctx, &self.0, Authorized::derivation).await?));
         ChangeConnection::read(ctx, ChangeFilter { derivation, ..ChangeFilter::default() }, first, after).await
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use async_graphql::{Context, Object, Result, SimpleObject, Subscription};
 use futures_util::{Stream, stream};
-use lineage_core::metrics::{Counted, METRICS};
-use lineage_core::policy::Rights;
+use lineage_core::metrics::{GaugeGuard, METRICS};
+use lineage_core::policy::Permissions;
 use lineage_core::read;
-use lineage_core::read::{ChangeAt, ChangeReader, DiffPage, Position, Seen, View};
+use lineage_core::read::{Authorized, ChangeAt, ChangeReader, DiffPage, Position, View};
 
 use super::assets::Asset;
 use super::connections::{PageInfo, ReachedAssetConnection};
@@ -35,9 +35,10 @@ impl LatestQuery {
         #[graphql(default = 20)] first: i32,
     ) -> Result<Vec<Change>> {
         let call = Call::of(ctx);
-        let (filter, first) = (filter.unwrap_or_default().parse()?, call.page_size(first)?);
+        let filter = filter.unwrap_or_default().parse()?;
+        let first = call.page_size(first)?;
         let changes =
-            read(ctx, &call.view, move |view, interrupt| view.latest_changes(&filter, first, interrupt)).await?;
+            read(ctx, &call.view, move |view, cancellation| view.latest_changes(&filter, first, cancellation)).await?;
         call.spend(ctx, changes.len())?;
         Ok(changes.into_iter().map(Change).collect())
     }
@@ -146,7 +147,7 @@ impl Change {
 
     /// Who should hear of it: the owners of its task, of the affected assets, and of the tasks that read those.
     async fn affected_owners(&self, ctx: &Context<'_>) -> Result<Vec<String>> {
-        let owners = read(ctx, &self.0, |change, interrupt| change.affected_owners(interrupt)).await?;
+        let owners = read(ctx, &self.0, |change, cancellation| change.affected_owners(cancellation)).await?;
         Call::of(ctx).spend(ctx, owners.len())?;
         Ok(owners.iter().map(ToString::to_string).collect())
     }
@@ -175,7 +176,7 @@ impl From<DiffPage> for ChangeConnection {
 
 pub struct ChangeConnection {
     total: Total,
-    changes: Vec<Seen<ChangeAt>>,
+    changes: Vec<Authorized<ChangeAt>>,
     has_next: bool,
     has_previous: bool,
 }
@@ -189,10 +190,10 @@ impl ChangeConnection {
     ) -> Result<Self> {
         let call = Call::of(ctx);
         let first = call.page_size(first)?;
-        let page = read(ctx, &call.view, move |view, interrupt| {
+        let page = read(ctx, &call.view, move |view, cancellation| {
             let position = after.as_deref().map_or(Ok(Position::START), |after| view.position_after(after))?;
-            let mut reader = view.change_reader(filter.clone(), position, interrupt)?;
-            let mut changes = reader.read(view, first + 1, interrupt)?;
+            let mut reader = view.change_reader(filter.clone(), position, cancellation)?;
+            let mut changes = reader.read(view, first + 1, cancellation)?;
             let has_next = changes.drain(first.min(changes.len())..).count() > 0;
             Ok(Self {
                 total: Total::OfFeed(view.clone(), reader),
@@ -216,7 +217,7 @@ impl ChangeConnection {
             Total::Known(total) => return Ok(int(*total)),
             Total::OfFeed(view, reader) => (view, reader.clone()),
         };
-        read(ctx, view, move |view, interrupt| reader.count(view, interrupt)).await.map(int)
+        read(ctx, view, move |view, cancellation| reader.count(view, cancellation)).await.map(int)
     }
 
     /// The page's items.
@@ -234,8 +235,8 @@ impl ChangeConnection {
         PageInfo {
             has_next_page: self.has_next,
             has_previous_page: self.has_previous,
-            start_cursor: self.changes.first().map(Seen::cursor),
-            end_cursor: self.changes.last().map(Seen::cursor),
+            start_cursor: self.changes.first().map(Authorized::cursor),
+            end_cursor: self.changes.last().map(Authorized::cursor),
         }
     }
 }
@@ -252,18 +253,21 @@ impl Subscription {
         filter: Option<ChangeFilter>,
         #[graphql(desc = "A change's cursor, or a revision.")] after: Option<String>,
     ) -> Result<impl Stream<Item = Result<Change>> + use<>> {
-        let (call, filter) = (Call::of(ctx).clone(), filter.unwrap_or_default().parse()?);
+        let call = Call::of(ctx).clone();
+        let filter = filter.unwrap_or_default().parse()?;
         let after = call.last_event.lock().clone().or(after);
         // On a socket that was opened earlier, the cursor may be from a server that is ahead.
         call.service.engine.catch_up().await;
-        let (view, now) = (call.service.engine.view(&call.rights), Position::after_revision(call.revision()));
-        let reader = read(ctx, &view, move |view, interrupt| {
+        let view = call.service.engine.view(&call.permissions);
+        let now = Position::after_revision(call.revision());
+        let reader = read(ctx, &view, move |view, cancellation| {
             let position = after.as_deref().map_or(Ok(now), |after| view.position_after(after))?;
-            view.change_reader(filter.clone(), position, interrupt)
+            view.change_reader(filter.clone(), position, cancellation)
         })
         .await?;
-        let (rights, _counted) = (call.rights.clone(), Counted::among(&METRICS.subscriptions));
-        let follower = Follower { call, rights, reader, ready: VecDeque::new(), _counted };
+        let permissions = call.permissions.clone();
+        let _counted = GaugeGuard::among(&METRICS.subscriptions);
+        let follower = ChangeStream { call, permissions, reader, ready: VecDeque::new(), _counted };
         Ok(stream::unfold(Some(follower), |follower| async {
             let mut follower = follower?;
             let change = follower.next().await;
@@ -274,16 +278,16 @@ impl Subscription {
 }
 
 /// Pulls from the feed at its client's pace, so a slow client holds nothing but its place.
-struct Follower {
+struct ChangeStream {
     call: Arc<Call>,
-    rights: Arc<Rights>,
+    permissions: Arc<Permissions>,
     reader: ChangeReader,
-    ready: VecDeque<Seen<ChangeAt>>,
-    _counted: Counted,
+    ready: VecDeque<Authorized<ChangeAt>>,
+    _counted: GaugeGuard,
 }
 
-impl Follower {
-    const AT_A_TIME: usize = 256;
+impl ChangeStream {
+    const BATCH_SIZE: usize = 256;
 
     async fn next(&mut self) -> Result<Change> {
         loop {
@@ -293,13 +297,14 @@ impl Follower {
                 *self.call.last_event.lock() = Some(change.cursor());
                 return Ok(Change(change));
             }
-            self.call.service.engine.await_news(&mut self.reader).await;
+            self.call.service.engine.await_update(&mut self.reader).await;
             self.follow_grants();
             self.call.renew();
-            let (view, reader) = (self.call.service.engine.view(&self.rights), self.reader.clone());
-            let read = self.call.work(move |interrupt| {
+            let view = self.call.service.engine.view(&self.permissions);
+            let reader = self.reader.clone();
+            let read = self.call.work(move |cancellation| {
                 let mut reader = reader.clone();
-                Ok((reader.read(&view, Self::AT_A_TIME, interrupt)?.into(), reader))
+                Ok((reader.read(&view, Self::BATCH_SIZE, cancellation)?.into(), reader))
             });
             (self.ready, self.reader) = read.await?;
         }
@@ -308,9 +313,9 @@ impl Follower {
     /// What was read with earlier grants, and not yet sent, is read again.
     fn follow_grants(&mut self) {
         let grants = self.call.service.engine.grants();
-        if grants.have_overtaken(&self.rights) {
-            self.rights = grants.rights(self.rights.actor.clone());
-            self.reader.position = self.ready.front().map_or(self.reader.position, Seen::position);
+        if grants.have_overtaken(&self.permissions) {
+            self.permissions = grants.permissions(self.permissions.actor.clone());
+            self.reader.position = self.ready.front().map_or(self.reader.position, Authorized::position);
             self.ready.clear();
         }
     }

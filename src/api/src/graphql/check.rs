@@ -3,7 +3,7 @@
 use async_graphql::{Context, Enum, Object, Result};
 use lineage_core::analysis::check;
 use lineage_core::read;
-use lineage_model::{Origin, RefusalCode, Report, check_part};
+use lineage_model::{Origin, WriteErrorCode, WriteRequest, check_part};
 
 use super::assets::{Asset, Column};
 use super::connections::{BreakConnection, CheckEffectConnection, DiagnosticConnection, ViolationConnection};
@@ -208,21 +208,25 @@ impl CheckQuery {
     /// What this import would break. Writes nothing, and needs only the right to read what it names.
     async fn check(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<Check> {
         let call = Call::of(ctx);
-        let (origin, actor) = (Origin::new(&input.origin), call.rights.actor.clone());
+        let origin = Origin::new(&input.origin);
+        let actor = call.permissions.actor.clone();
         let steps = check_part(&origin.0).at("origin").and_then(|()| input.into_steps(&actor)).at("input");
         let steps = steps.map_err(|Invalid { message, field }| bad_input(format!("{}: {message}", field.join("."))))?;
-        let report = Report { origin, actor, steps: steps.into_iter().map(|(step, _)| step).collect() };
+        let report = WriteRequest { origin, actor, steps: steps.into_iter().map(|(step, _)| step).collect() };
         let engine = call.service.engine.clone();
-        let refusal = match read(ctx, &call.rights, move |rights, stop| engine.check(rights, &report, stop)).await? {
-            Ok(check) => return Ok(Check(check)),
-            Err(refusal) => refusal,
-        };
-        let code = if refusal.code == RefusalCode::Invalid { "BAD_USER_INPUT" } else { refusal.code.as_str() };
-        let message = match refusal.missing {
+        let refused =
+            match read(ctx, &call.permissions, move |permissions, stop| engine.check(permissions, &report, stop))
+                .await?
+            {
+                Ok(check) => return Ok(Check(check)),
+                Err(refused) => refused,
+            };
+        let code = if refused.code == WriteErrorCode::Invalid { "BAD_USER_INPUT" } else { refused.code.as_str() };
+        let message = match refused.missing {
             Some(name) => {
-                read(ctx, &call.view, move |view, stop| view.with_suggestions(&refusal.message, &name, stop)).await?
+                read(ctx, &call.view, move |view, stop| view.with_suggestions(&refused.message, &name, stop)).await?
             }
-            None => refusal.message,
+            None => refused.message,
         };
         Err(error(code, message))
     }

@@ -1,9 +1,9 @@
 //! Classes of data: where they are, why, who may select them, and where they meet.
 
 use async_graphql::{Context, Enum, Object, Result, SimpleObject};
-use lineage_core::read::{ClassFilter, Seen, View};
+use lineage_core::read::{Authorized, ClassFilter, View};
 use lineage_core::{analysis, read};
-use lineage_model::{self as model, ClassAction, FullName, Origin, Pattern, Step};
+use lineage_model::{self as model, ClassAction, FullName, Operation, Origin, Pattern};
 
 use super::assets::{Asset, Column};
 use super::connections::{ClassificationConnection, ViolationConnection};
@@ -71,12 +71,12 @@ impl Classification {
 
     /// A shortest route from where the class is stated. Null when it is not inherited, or every such place is hidden.
     async fn why(&self, ctx: &Context<'_>) -> Result<Option<Path>> {
-        Ok(read(ctx, &self.0, Seen::cause).await?.map(|(_, route)| Path(route)))
+        Ok(read(ctx, &self.0, Authorized::cause).await?.map(|(_, route)| Path(route)))
     }
 
     /// The class where it is stated, at the start of `why`. Null when `why` is.
     async fn source(&self, ctx: &Context<'_>) -> Result<Option<Classification>> {
-        Ok(read(ctx, &self.0, Seen::cause).await?.map(|(source, _)| source.into()))
+        Ok(read(ctx, &self.0, Authorized::cause).await?.map(|(source, _)| source.into()))
     }
 
     /// Who set or overrode it here. Null if nobody did.
@@ -95,7 +95,7 @@ impl Classification {
     }
 }
 
-pub fn all(found: Vec<Seen<read::Classification>>) -> Vec<Classification> {
+pub fn all(found: Vec<Authorized<read::Classification>>) -> Vec<Classification> {
     found.into_iter().map(Classification).collect()
 }
 
@@ -218,7 +218,7 @@ impl ClassQuery {
 
 async fn classify(ctx: &Context<'_>, action: ClassAction, [name, class, reason]: [String; 3]) -> Result<WritePayload> {
     let step = || {
-        Ok(vec![Step::Classify {
+        Ok(vec![Operation::Classify {
             name: FullName::parse(&name).at("column")?,
             class: model::Class::parse(&class).at("class")?,
             action,

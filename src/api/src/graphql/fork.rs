@@ -1,10 +1,10 @@
 //! Why two numbers differ.
 
 use async_graphql::{Context, Object, Result, SimpleObject};
-use lineage_core::graph::Interrupt;
+use lineage_core::graph::Cancellation;
 use lineage_core::read;
-use lineage_core::read::{ReadError, Seen, View};
-use lineage_model::{ColumnId, Direction, FullName, Refusal, quoted};
+use lineage_core::read::{Authorized, ReadError, View};
+use lineage_model::{ColumnId, Direction, FullName, WriteError, quoted};
 
 use super::assets::{Asset, Column};
 use super::enums::Transform;
@@ -60,7 +60,7 @@ struct ForkStep {
 }
 
 impl Branch {
-    fn new(column: Seen<ColumnId>, steps: Vec<read::Step>) -> Self {
+    fn new(column: Authorized<ColumnId>, steps: Vec<read::Step>) -> Self {
         let step = |step: read::Step| ForkStep {
             asset: step.asset.into(),
             column: step.column.map(Column),
@@ -82,12 +82,12 @@ fn column_name(name: &str) -> Result<FullName> {
         .ok_or_else(|| bad_input(format!("{} names an asset; a column is catalog.schema.object.column", quoted(name))))
 }
 
-fn find(view: &View, name: &FullName, interrupt: &Interrupt) -> Result<Seen<ColumnId>, ReadError> {
+fn find(view: &View, name: &FullName, cancellation: &Cancellation) -> Result<Authorized<ColumnId>, ReadError> {
     if let Some(column) = view.column(name) {
         return Ok(column);
     }
-    let message = Refusal::not_found("column", name).message;
-    Err(ReadError::NotFound(view.with_suggestions(&message, &name.to_string(), interrupt)?))
+    let message = WriteError::not_found("column", name).message;
+    Err(ReadError::NotFound(view.with_suggestions(&message, &name.to_string(), cancellation)?))
 }
 
 #[derive(Default)]
@@ -103,10 +103,12 @@ impl ForkQuery {
         #[graphql(desc = "Another column's full name.")] right: String,
         as_of: Option<Moment>,
     ) -> Result<Fork> {
-        let (call, names) = (Call::of(ctx), [column_name(&left)?, column_name(&right)?]);
-        let (fork, left, right) = read(ctx, &view_at(ctx, as_of).await?, move |view, interrupt| {
-            let (left, right) = (find(view, &names[0], interrupt)?, find(view, &names[1], interrupt)?);
-            Ok((left.fork(&right, interrupt)?, left, right))
+        let call = Call::of(ctx);
+        let names = [column_name(&left)?, column_name(&right)?];
+        let (fork, left, right) = read(ctx, &view_at(ctx, as_of).await?, move |view, cancellation| {
+            let left = find(view, &names[0], cancellation)?;
+            let right = find(view, &names[1], cancellation)?;
+            Ok((left.fork(&right, cancellation)?, left, right))
         })
         .await?;
         call.spend(ctx, fork.branches.iter().map(Vec::len).sum())?;

@@ -3,7 +3,7 @@
 use async_graphql::{Context, Enum, Object, Result, SimpleObject};
 use lineage_core::analysis::health;
 use lineage_core::read;
-use lineage_core::read::{HealthCounts, Reason, Seen};
+use lineage_core::read::{Authorized, HealthCounts, Reason};
 
 use super::assets::Asset;
 use super::connections::AssetConnection;
@@ -92,12 +92,12 @@ impl Cause {
 
     /// The run that failed. Null for other kinds.
     async fn run(&self, ctx: &Context<'_>) -> Result<Option<Run>> {
-        Ok(read(ctx, &self.0, Seen::<Reason>::run).await?.map(Run))
+        Ok(read(ctx, &self.0, Authorized::<Reason>::run).await?.map(Run))
     }
 
     /// A shortest route from where it happened to the asset asked about. It has no edges if they are the same.
     async fn path(&self, ctx: &Context<'_>) -> Result<Option<Path>> {
-        Ok(read(ctx, &self.0, Seen::<Reason>::route).await?.map(Path))
+        Ok(read(ctx, &self.0, Authorized::<Reason>::route).await?.map(Path))
     }
 }
 
@@ -163,7 +163,8 @@ impl HealthQuery {
         if matches!(health, Some(Health::Ok | Health::Unknown)) {
             return Err(bad_input("`health` must be FAILED or STALE"));
         }
-        let (only, filter) = (health.map(Into::into), filter.unwrap_or_default().parse()?);
+        let only = health.map(Into::into);
+        let filter = filter.unwrap_or_default().parse()?;
         page(ctx, &view_at(ctx, as_of).await?, (first, after), move |view, paging| {
             view.unhealthy(only, &filter, paging)
         })

@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, Object, Result, SimpleObject};
 use lineage_core::read;
-use lineage_core::read::Seen;
+use lineage_core::read::Authorized;
 use lineage_model::{Sym, quoted};
 
 use super::assets::{Asset, Column};
@@ -29,7 +29,7 @@ impl Impact {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<ReachedAssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::Impact>::assets).await
+        page(ctx, &self.0, (first, after), Authorized::<read::Impact>::assets).await
     }
 
     /// The same assets, each with its route and its affected columns.
@@ -51,17 +51,17 @@ impl Impact {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<TaskConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::Impact>::tasks).await
+        page(ctx, &self.0, (first, after), Authorized::<read::Impact>::tasks).await
     }
 
     /// Whom to tell: the owners of the affected assets, most important first, and then of the tasks.
     async fn owners(&self, ctx: &Context<'_>) -> Result<Vec<String>> {
-        Ok(read(ctx, &self.0, Seen::<read::Impact>::owners).await?.iter().map(Sym::to_string).collect())
+        Ok(read(ctx, &self.0, Authorized::<read::Impact>::owners).await?.iter().map(Sym::to_string).collect())
     }
 
     /// It also affects what the viewer may not see.
     async fn reaches_hidden(&self, ctx: &Context<'_>) -> Result<bool> {
-        read(ctx, &self.0, Seen::<read::Impact>::reaches_hidden).await
+        read(ctx, &self.0, Authorized::<read::Impact>::reaches_hidden).await
     }
 
     /// What the answer does not know: assumed edges, hops without column lineage, and SQL that was not fully resolved.
@@ -71,7 +71,7 @@ impl Impact {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<DiagnosticConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::Impact>::gaps).await
+        page(ctx, &self.0, (first, after), Authorized::<read::Impact>::gaps).await
     }
 }
 
@@ -90,14 +90,14 @@ impl Affected {
 
     /// Those that the changed column reaches. Empty where the asset is affected only as a whole.
     async fn columns(&self, ctx: &Context<'_>) -> Result<Vec<Column>> {
-        let columns = read(ctx, &self.0, Seen::<read::Affected>::columns).await?;
+        let columns = read(ctx, &self.0, Authorized::<read::Affected>::columns).await?;
         Call::of(ctx).spend(ctx, columns.len())?;
         Ok(columns.into_iter().map(Column).collect())
     }
 
     /// A shortest route from the start. Its column edges end where column lineage does.
     async fn path(&self, ctx: &Context<'_>) -> Result<Path> {
-        read(ctx, &self.0, Seen::<read::Affected>::route).await.map(Path)
+        read(ctx, &self.0, Authorized::<read::Affected>::route).await.map(Path)
     }
 }
 
@@ -125,8 +125,8 @@ pub struct ModelComparison {
 }
 
 impl ModelComparison {
-    pub async fn read(ctx: &Context<'_>, model: &Seen<read::Model>, from: &str, to: &str) -> Result<Self> {
-        fn all<T, Object: From<Seen<T>>>(items: Vec<Seen<T>>) -> Vec<Object> {
+    pub async fn read(ctx: &Context<'_>, model: &Authorized<read::Model>, from: &str, to: &str) -> Result<Self> {
+        fn all<T, Object: From<Authorized<T>>>(items: Vec<Authorized<T>>) -> Vec<Object> {
             items.into_iter().map(Object::from).collect()
         }
         let version = |version: &str| {
@@ -135,7 +135,7 @@ impl ModelComparison {
         };
         let versions = (version(from)?, version(to)?);
         let read::Comparison { training_data, features, changed_features, reaches_hidden } =
-            read(ctx, &versions, |(from, to), interrupt| from.compare_with(to, interrupt)).await?;
+            read(ctx, &versions, |(from, to), cancellation| from.compare_with(to, cancellation)).await?;
         Ok(Self {
             impact: versions.0.impact().into(),
             from: versions.0.into(),

@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, Object, Result};
 use lineage_core::read;
-use lineage_core::read::{AssetWalk, ColumnWalk, FlowSummary, Route, Seen};
+use lineage_core::read::{AssetWalk, Authorized, ColumnWalk, FlowSummary, Route};
 use lineage_model::Finding;
 
 use super::assets::{Asset, Column};
@@ -36,7 +36,7 @@ impl Lineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<ReachedAssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<AssetWalk>::assets).await
+        page(ctx, &self.0, (first, after), Authorized::<AssetWalk>::assets).await
     }
 
     /// Every edge that was followed, once, nearest first.
@@ -46,7 +46,7 @@ impl Lineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetEdgeConnection> {
-        page(ctx, &self.0, (first, after), Seen::<AssetWalk>::edges).await
+        page(ctx, &self.0, (first, after), Authorized::<AssetWalk>::edges).await
     }
 
     /// The tasks on those edges, and those that load a source or only read an end; nearest first.
@@ -56,17 +56,17 @@ impl Lineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<TaskConnection> {
-        page(ctx, &self.0, (first, after), Seen::<AssetWalk>::tasks).await
+        page(ctx, &self.0, (first, after), Authorized::<AssetWalk>::tasks).await
     }
 
     /// There is more beyond the depth asked for.
     async fn truncated(&self, ctx: &Context<'_>) -> Result<bool> {
-        read(ctx, &self.0, Seen::<AssetWalk>::truncated).await
+        read(ctx, &self.0, Authorized::<AssetWalk>::truncated).await
     }
 
     /// The walk met assets that the viewer may not see.
     async fn reaches_hidden(&self, ctx: &Context<'_>) -> Result<bool> {
-        read(ctx, &self.0, Seen::<AssetWalk>::reaches_hidden).await
+        read(ctx, &self.0, Authorized::<AssetWalk>::reaches_hidden).await
     }
 
     /// What the answer does not know: edges that are only assumed, and SQL that was not fully resolved.
@@ -76,7 +76,7 @@ impl Lineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<DiagnosticConnection> {
-        page(ctx, &self.0, (first, after), Seen::<AssetWalk>::gaps).await
+        page(ctx, &self.0, (first, after), Authorized::<AssetWalk>::gaps).await
     }
 }
 
@@ -90,7 +90,7 @@ impl ColumnLineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<ReachedColumnConnection> {
-        page(ctx, &self.0, (first, after), Seen::<ColumnWalk>::columns).await
+        page(ctx, &self.0, (first, after), Authorized::<ColumnWalk>::columns).await
     }
 
     /// Every edge that was followed, once, nearest first.
@@ -100,17 +100,17 @@ impl ColumnLineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<ColumnEdgeConnection> {
-        page(ctx, &self.0, (first, after), Seen::<ColumnWalk>::edges).await
+        page(ctx, &self.0, (first, after), Authorized::<ColumnWalk>::edges).await
     }
 
     /// There is more beyond the depth asked for.
     async fn truncated(&self, ctx: &Context<'_>) -> Result<bool> {
-        read(ctx, &self.0, Seen::<ColumnWalk>::truncated).await
+        read(ctx, &self.0, Authorized::<ColumnWalk>::truncated).await
     }
 
     /// The walk met columns that the viewer may not see.
     async fn reaches_hidden(&self, ctx: &Context<'_>) -> Result<bool> {
-        read(ctx, &self.0, Seen::<ColumnWalk>::reaches_hidden).await
+        read(ctx, &self.0, Authorized::<ColumnWalk>::reaches_hidden).await
     }
 
     /// What the answer does not know: hops without column lineage, and SQL that was not fully resolved.
@@ -120,7 +120,7 @@ impl ColumnLineage {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<DiagnosticConnection> {
-        page(ctx, &self.0, (first, after), Seen::<ColumnWalk>::gaps).await
+        page(ctx, &self.0, (first, after), Authorized::<ColumnWalk>::gaps).await
     }
 }
 
@@ -144,7 +144,7 @@ impl AssetEdge {
         #[graphql(default = 20)] first: i32,
         after: Option<String>,
     ) -> Result<FlowConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::AssetEdge>::flows).await
+        page(ctx, &self.0, (first, after), Authorized::<read::AssetEdge>::flows).await
     }
 
     /// The edges between the two assets' columns, direct ones first.
@@ -154,7 +154,7 @@ impl AssetEdge {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<ColumnEdgeConnection> {
-        page(ctx, &self.0, (first, after), Seen::column_edges).await
+        page(ctx, &self.0, (first, after), Authorized::column_edges).await
     }
 
     /// All its flows are assumed.
@@ -257,7 +257,7 @@ impl ColumnEdge {
         #[graphql(default = 20)] first: i32,
         after: Option<String>,
     ) -> Result<FlowConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::ColumnEdge>::flows).await
+        page(ctx, &self.0, (first, after), Authorized::<read::ColumnEdge>::flows).await
     }
 
     /// It stands for a path through columns that the viewer may not see.

@@ -5,10 +5,10 @@
 /// Declares the GraphQL objects that wrap handles.
 macro_rules! objects {
     ($($name:ident($item:ty);)*) => {$(
-        pub struct $name(pub lineage_core::read::Seen<$item>);
+        pub struct $name(pub lineage_core::read::Authorized<$item>);
 
-        impl From<lineage_core::read::Seen<$item>> for $name {
-            fn from(seen: lineage_core::read::Seen<$item>) -> Self {
+        impl From<lineage_core::read::Authorized<$item>> for $name {
+            fn from(seen: lineage_core::read::Authorized<$item>) -> Self {
                 Self(seen)
             }
         }

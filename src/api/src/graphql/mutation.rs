@@ -1,7 +1,7 @@
 //! Every write. Each applies whole or not at all, and is on disk when it is answered.
 
 use async_graphql::{Context, Object, Result};
-use lineage_model::{AssetName, FullName, Origin, Step, Sym, TaskName, check_part, redact};
+use lineage_model::{AssetName, FullName, Operation, Origin, Sym, TaskName, check_part, redact};
 
 use super::inputs::{AssetInput, GraphImportInput, ModelVersionInput, RunInput, TaskInput};
 use super::payloads::{AssetPayload, TaskPayload, WritePayload, write, write_steps};
@@ -11,7 +11,7 @@ use crate::call::Call;
 #[derive(Default)]
 pub struct CoreMutation;
 
-async fn by_hand(ctx: &Context<'_>, step: impl FnOnce() -> Result<Step, Invalid>) -> Result<WritePayload> {
+async fn by_hand(ctx: &Context<'_>, step: impl FnOnce() -> Result<Operation, Invalid>) -> Result<WritePayload> {
     write_steps(ctx, Origin::MANUAL, None, step().map(|step| vec![step])).await
 }
 
@@ -23,8 +23,8 @@ pub fn stated_reason(reason: &str) -> Result<Sym, Invalid> {
         .at("reason")
 }
 
-fn edge_step(from: &str, to: &str, added: bool, reason: &str) -> Result<Step, Invalid> {
-    Ok(Step::EditEdge {
+fn edge_step(from: &str, to: &str, added: bool, reason: &str) -> Result<Operation, Invalid> {
+    Ok(Operation::EditEdge {
         from: FullName::parse(from).at("from")?,
         to: FullName::parse(to).at("to")?,
         added,
@@ -37,9 +37,13 @@ impl CoreMutation {
     /// Many at once, applied whole or not at all: what importers and catalog integrations call.
     async fn graph_import(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<WritePayload> {
         let origin = input.origin.clone();
-        let mut steps =
-            check_part(&origin).at("origin").and_then(|()| input.into_steps(&Call::of(ctx).rights.actor)).at("input");
-        steps.iter_mut().flatten().for_each(|(_, field)| field.insert(0, "input".into()));
+        let mut steps = check_part(&origin)
+            .at("origin")
+            .and_then(|()| input.into_steps(&Call::of(ctx).permissions.actor))
+            .at("input");
+        for (_, field) in steps.iter_mut().flatten() {
+            field.insert(0, "input".into());
+        }
         write(ctx, &origin, steps).await
     }
 
@@ -53,15 +57,19 @@ impl CoreMutation {
 
     /// Moves the asset, with its id, edges and details, to another name. The old name stays as an alias.
     async fn asset_rename(&self, ctx: &Context<'_>, name: String, to: String) -> Result<AssetPayload> {
-        let step =
-            || Ok(Step::RenameAsset { name: AssetName::parse(&name).at("name")?, to: AssetName::parse(&to).at("to")? });
+        let step = || {
+            Ok(Operation::RenameAsset {
+                name: AssetName::parse(&name).at("name")?,
+                to: AssetName::parse(&to).at("to")?,
+            })
+        };
         Ok(by_hand(ctx, step).await?.with_asset(AssetName::parse(&to).ok()))
     }
 
     /// Gives the asset another name. An asset that already bears it is merged in, which cannot be undone.
     async fn asset_alias_add(&self, ctx: &Context<'_>, name: String, alias: String) -> Result<AssetPayload> {
         let step = || {
-            Ok(Step::AddAlias {
+            Ok(Operation::AddAlias {
                 name: AssetName::parse(&name).at("name")?,
                 alias: AssetName::parse(&alias).at("alias")?,
             })
@@ -72,7 +80,7 @@ impl CoreMutation {
     /// Frees an alias for another asset. What was reported under it stays where it is.
     async fn asset_alias_remove(&self, ctx: &Context<'_>, name: String, alias: String) -> Result<AssetPayload> {
         let step = || {
-            Ok(Step::RemoveAlias {
+            Ok(Operation::RemoveAlias {
                 name: AssetName::parse(&name).at("name")?,
                 alias: AssetName::parse(&alias).at("alias")?,
             })
@@ -82,7 +90,7 @@ impl CoreMutation {
 
     /// Removes the asset with its edges and details. A newer report brings it back; an older one does not.
     async fn asset_delete(&self, ctx: &Context<'_>, name: String) -> Result<WritePayload> {
-        by_hand(ctx, || Ok(Step::DeleteAsset(AssetName::parse(&name).at("name")?))).await
+        by_hand(ctx, || Ok(Operation::DeleteAsset(AssetName::parse(&name).at("name")?))).await
     }
 
     /// Adds a version of a model, with what it learned from.
@@ -100,13 +108,13 @@ impl CoreMutation {
         version: String,
     ) -> Result<WritePayload> {
         let version = model_name(&model).at("model").and_then(|model| model.with_version(Some(&version)).at("version"));
-        by_hand(ctx, || Ok(Step::SetModelAlias { version: version?, alias: Sym::new(&alias) })).await
+        by_hand(ctx, || Ok(Operation::SetModelAlias { version: version?, alias: Sym::new(&alias) })).await
     }
 
     /// Defines a task, under the origin `api`.
     async fn task_upsert(&self, ctx: &Context<'_>, input: TaskInput) -> Result<TaskPayload> {
         let name = TaskName::new(&input.namespace, &input.name).ok();
-        let steps = input.into_step(&Call::of(ctx).rights.actor).map(|step| vec![step]).at("input");
+        let steps = input.into_step(&Call::of(ctx).permissions.actor).map(|step| vec![step]).at("input");
         Ok(write_steps(ctx, Origin::API, Some("input"), steps).await?.with_task(name))
     }
 
@@ -117,7 +125,7 @@ impl CoreMutation {
         #[graphql(default = "default")] namespace: String,
         name: String,
     ) -> Result<WritePayload> {
-        by_hand(ctx, || Ok(Step::DeleteTask(TaskName::new(&namespace, &name).at("name")?))).await
+        by_hand(ctx, || Ok(Operation::DeleteTask(TaskName::new(&namespace, &name).at("name")?))).await
     }
 
     /// Reports a run without changing its task's flows.

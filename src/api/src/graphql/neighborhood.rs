@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, InputObject, Result, SimpleObject};
 use lineage_core::read;
-use lineage_core::read::{EdgeFilter, Reach, Seen};
+use lineage_core::read::{Authorized, EdgeFilter, Reach};
 use lineage_model::{AssetId, AssetName};
 
 use super::assets::Asset;
@@ -98,9 +98,9 @@ impl NeighborhoodInput {
 }
 
 impl Neighborhood {
-    pub async fn around(ctx: &Context<'_>, centre: &Seen<AssetId>, input: NeighborhoodInput) -> Result<Self> {
+    pub async fn around(ctx: &Context<'_>, centre: &Authorized<AssetId>, input: NeighborhoodInput) -> Result<Self> {
         let reach = input.reach()?;
-        let found = read(ctx, centre, move |centre, interrupt| centre.neighborhood(&reach, interrupt)).await?;
+        let found = read(ctx, centre, move |centre, cancellation| centre.neighborhood(&reach, cancellation)).await?;
         Call::of(ctx).spend(ctx, found.members.len() + found.edges.len())?;
         let beyond = |side: read::Beyond| Beyond { more: int(side.more), hidden: side.hidden };
         let member = |member: read::Member| NeighborhoodMember {

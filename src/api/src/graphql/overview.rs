@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, Enum, ID, Object, Result};
 use lineage_core::read;
-use lineage_core::read::Seen;
+use lineage_core::read::Authorized;
 
 use super::assets::Asset;
 use super::connections::{AssetConnection, GroupConnection, GroupEdgeConnection};
@@ -63,7 +63,7 @@ impl Overview {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<GroupConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::Overview>::groups).await
+        page(ctx, &self.0, (first, after), Authorized::<read::Overview>::groups).await
     }
 
     /// The busiest first. Edges within a group are left out.
@@ -73,7 +73,7 @@ impl Overview {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<GroupEdgeConnection> {
-        page(ctx, &self.0, (first, after), Seen::group_edges).await
+        page(ctx, &self.0, (first, after), Authorized::group_edges).await
     }
 }
 
@@ -117,12 +117,12 @@ impl Group {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<read::Group>::members).await
+        page(ctx, &self.0, (first, after), Authorized::<read::Group>::members).await
     }
 
     /// The health of its assets.
     async fn health(&self, ctx: &Context<'_>) -> Result<HealthTally> {
-        read(ctx, &self.0, Seen::healths).await.map(Into::into)
+        read(ctx, &self.0, Authorized::healths).await.map(Into::into)
     }
 }
 

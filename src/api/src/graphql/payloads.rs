@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, Result, SimpleObject};
 use lineage_core::read::View;
-use lineage_model::{AssetName, Origin, Parts, Refusal, RefusalCode, Report, Step, TaskName};
+use lineage_model::{AssetName, Operation, Origin, Parts, TaskName, WriteError, WriteErrorCode, WriteRequest};
 
 use super::assets::Asset;
 use super::lineage::Diagnostic;
@@ -69,7 +69,7 @@ pub struct TaskPayload {
 }
 
 impl WritePayload {
-    fn refused(code: RefusalCode, message: String, field: Vec<String>) -> Self {
+    fn refused(code: WriteErrorCode, message: String, field: Vec<String>) -> Self {
         let error =
             UserError { code: code.as_str().into(), message, field: Some(field).filter(|field| !field.is_empty()) };
         Self {
@@ -106,7 +106,7 @@ pub async fn write_steps(
     ctx: &Context<'_>,
     origin: &str,
     argument: Option<&str>,
-    steps: Result<Vec<Step>, Invalid>,
+    steps: Result<Vec<Operation>, Invalid>,
 ) -> Result<WritePayload> {
     let field: Vec<_> = argument.into_iter().map(String::from).collect();
     write(ctx, origin, steps.map(|steps| steps.into_iter().map(|step| (step, field.clone())).collect())).await
@@ -115,20 +115,20 @@ pub async fn write_steps(
 pub async fn write(ctx: &Context<'_>, origin: &str, steps: Result<Steps, Invalid>) -> Result<WritePayload> {
     let (steps, mut fields): (Vec<_>, Vec<_>) = match steps {
         Ok(steps) => steps.into_iter().unzip(),
-        Err(Invalid { message, field }) => return Ok(WritePayload::refused(RefusalCode::Invalid, message, field)),
+        Err(Invalid { message, field }) => return Ok(WritePayload::refused(WriteErrorCode::Invalid, message, field)),
     };
     let call = Call::of(ctx);
     let engine = &call.service.engine;
     let on_servers: Vec<_> = steps
         .iter()
         .filter_map(|step| match step {
-            Step::Asset(asset) if asset.name.server.is_some() => Some(asset.name.clone()),
+            Operation::Asset(asset) if asset.name.server.is_some() => Some(asset.name.clone()),
             _ => None,
         })
         .collect();
-    let report = Report { origin: Origin::new(origin), actor: call.rights.actor.clone(), steps };
-    let outcome = engine.write_one(&call.rights, report).await.map_err(|why| call.unavailable(&why))?;
-    let view = engine.view(&call.rights);
+    let report = WriteRequest { origin: Origin::new(origin), actor: call.permissions.actor.clone(), steps };
+    let outcome = engine.write_one(&call.permissions, report).await.map_err(|why| call.unavailable(&why))?;
+    let view = engine.view(&call.permissions);
     call.wrote(view.revision());
     Ok(match outcome {
         Ok(written) => WritePayload {
@@ -143,10 +143,11 @@ pub async fn write(ctx: &Context<'_>, origin: &str, steps: Result<Steps, Invalid
             catalogs: on_servers.iter().filter_map(|name| view.catalog_of_written(name)).collect(),
             after: Some(view),
         },
-        Err(Refusal { code, message, step, missing }) => {
+        Err(WriteError { code, message, step, missing }) => {
             let message = match missing {
                 Some(name) => {
-                    read(ctx, &view, move |view, interrupt| view.with_suggestions(&message, &name, interrupt)).await?
+                    read(ctx, &view, move |view, cancellation| view.with_suggestions(&message, &name, cancellation))
+                        .await?
                 }
                 None => message,
             };

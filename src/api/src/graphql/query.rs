@@ -1,9 +1,9 @@
 //! Where every read starts.
 
 use async_graphql::{Context, ID, Interface, Object, Result, SimpleObject};
-use lineage_core::graph::{Hit, Interrupt};
+use lineage_core::graph::{Cancellation, Hit};
 use lineage_core::read;
-use lineage_core::read::{ReadError, Route, Seen, View};
+use lineage_core::read::{Authorized, ReadError, Route, View};
 use lineage_model::{AssetName, FullName, Sym, TaskName, quoted};
 
 use super::assets::{Asset, Catalog, Column, Model};
@@ -43,8 +43,8 @@ impl From<read::Object> for Node {
     }
 }
 
-impl From<Seen<Hit>> for Node {
-    fn from(hit: Seen<Hit>) -> Self {
+impl From<Authorized<Hit>> for Node {
+    fn from(hit: Authorized<Hit>) -> Self {
         hit.open().into()
     }
 }
@@ -67,7 +67,7 @@ fn view<'a>(ctx: &Context<'a>) -> &'a View {
 /// The request's view, or the same viewer's at an earlier moment.
 pub async fn view_at(ctx: &Context<'_>, moment: Option<Moment>) -> Result<View> {
     let Some(Moment(moment)) = moment else { return Ok(view(ctx).clone()) };
-    read(ctx, view(ctx), move |view, interrupt| view.as_of(moment, interrupt)).await
+    read(ctx, view(ctx), move |view, cancellation| view.as_of(moment, cancellation)).await
 }
 
 #[derive(Default)]
@@ -77,7 +77,7 @@ pub struct CoreQuery;
 impl CoreQuery {
     /// By id. Null when there is none that the viewer may see.
     async fn node(&self, ctx: &Context<'_>, id: ID) -> Result<Option<Node>> {
-        Ok(read(ctx, view(ctx), move |view, interrupt| view.object(&id, interrupt)).await?.map(Node::from))
+        Ok(read(ctx, view(ctx), move |view, cancellation| view.object(&id, cancellation)).await?.map(Node::from))
     }
 
     /// By name or alias. Null when there is none that the viewer may see. All below it is read as of the same moment.
@@ -161,16 +161,17 @@ impl CoreQuery {
 
     /// Up to three names of assets or columns that are close to one that was not found.
     async fn suggestions(&self, ctx: &Context<'_>, name: String) -> Result<Vec<String>> {
-        read(ctx, view(ctx), move |view, interrupt| view.suggestions(&name, interrupt)).await
+        read(ctx, view(ctx), move |view, cancellation| view.suggestions(&name, cancellation)).await
     }
 
     /// A shortest route between two assets or two columns, along the flow of data. Null when there is none, or the viewer may not see an end.
     async fn path(&self, ctx: &Context<'_>, from: String, to: String, as_of: Option<Moment>) -> Result<Option<Path>> {
-        let (from, to) = (FullName::parse(&from).map_err(bad_input)?, FullName::parse(&to).map_err(bad_input)?);
+        let from = FullName::parse(&from).map_err(bad_input)?;
+        let to = FullName::parse(&to).map_err(bad_input)?;
         if from.column.is_some() != to.column.is_some() {
             return Err(bad_input("a path joins two assets or two columns, not one of each"));
         }
-        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, interrupt| route(view, &from, &to, interrupt))
+        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, cancellation| route(view, &from, &to, cancellation))
             .await?
             .map(Path))
     }
@@ -199,7 +200,8 @@ impl CoreQuery {
         let diff = read::Diff { from: from.0, to: to.map(|to| to.0), filter: filter.unwrap_or_default().parse()? };
         let first = Call::of(ctx).page_size(first)?;
         let page =
-            read(ctx, view(ctx), move |view, interrupt| view.diff(&diff, first, after.as_deref(), interrupt)).await?;
+            read(ctx, view(ctx), move |view, cancellation| view.diff(&diff, first, after.as_deref(), cancellation))
+                .await?;
         Call::of(ctx).spend(ctx, page.changes.len())?;
         Ok(page.into())
     }
@@ -217,11 +219,11 @@ impl CoreQuery {
 
     /// Who is asking.
     async fn viewer(&self, ctx: &Context<'_>) -> Viewer {
-        let rights = &Call::of(ctx).rights;
+        let permissions = &Call::of(ctx).permissions;
         Viewer {
-            subject: rights.actor.subject.to_string(),
-            groups: rights.actor.groups.iter().map(Sym::to_string).collect(),
-            admin: rights.is_admin(),
+            subject: permissions.actor.subject.to_string(),
+            groups: permissions.actor.groups.iter().map(Sym::to_string).collect(),
+            admin: permissions.is_admin(),
         }
     }
 
@@ -231,10 +233,10 @@ impl CoreQuery {
     }
 }
 
-fn route(view: &View, from: &FullName, to: &FullName, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
+fn route(view: &View, from: &FullName, to: &FullName, cancellation: &Cancellation) -> Result<Option<Route>, ReadError> {
     match (view.column(from).zip(view.column(to)), view.asset(&from.asset).zip(view.asset(&to.asset))) {
-        (Some((from, to)), _) => from.route_to(&to, interrupt),
-        (_, Some((source, target))) if from.column.is_none() => source.route_to(&target, interrupt),
+        (Some((from, to)), _) => from.route_to(&to, cancellation),
+        (_, Some((source, target))) if from.column.is_none() => source.route_to(&target, cancellation),
         _ => Ok(None),
     }
 }

@@ -4,9 +4,9 @@ use async_graphql::MaybeUndefined;
 use lineage_model::datasets::has_two_levels;
 use lineage_model::{
     Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, Lifecycle, LineageReport,
-    LinkReport, PairingReport, Prose, QualityCheck, Reads, Reported, RunEvent, Script, Server, Step, Sym, TaskKind,
-    TaskName, TaskReport, Timestamp, Transform, UsageReport, Value, check_part, into_set, normal_namespace, quoted,
-    redact, redact_as, redact_json, same_without_case, without_secrets,
+    LinkReport, Operation, PairingReport, QualityCheck, Reads, Reported, RunEvent, Script, Server, Sym, TaskKind,
+    TaskName, TaskReport, TextKind, Timestamp, Transform, UsageReport, Value, check_part, into_set, normal_namespace,
+    quoted, redact, redact_as, redact_json, same_without_case, without_secrets,
 };
 
 use super::inputs::{
@@ -76,12 +76,12 @@ fn text(field: Field, given: MaybeUndefined<String>) -> Option<(Field, Value)> {
 }
 
 /// Steps, each with the path of the input that it came from.
-pub type Steps = Vec<(Step, Vec<String>)>;
+pub type Steps = Vec<(Operation, Vec<String>)>;
 
 impl GraphImportInput {
     pub fn into_steps(self, actor: &Actor) -> Result<Steps, Invalid> {
         let mut steps = Steps::new();
-        let mut add = |field: &str, groups: Vec<Vec<Step>>| {
+        let mut add = |field: &str, groups: Vec<Vec<Operation>>| {
             for (place, group) in groups.into_iter().enumerate() {
                 steps.extend(group.into_iter().map(|step| (step, vec![field.to_owned(), place.to_string()])));
             }
@@ -93,7 +93,7 @@ impl GraphImportInput {
         add("usage", each("usage", self.usage, |usage| usage.into_step().map(|step| vec![step]))?);
         if self.prune_to.is_some() {
             steps.push((
-                Step::Prune {
+                Operation::Prune {
                     keep: each("pruneTo", self.prune_to, |task| task.parse())?,
                     as_of: self.prune_at.map(|at| at.0),
                 },
@@ -105,7 +105,7 @@ impl GraphImportInput {
 }
 
 impl AssetInput {
-    pub fn into_step(self) -> Result<Step, Invalid> {
+    pub fn into_step(self) -> Result<Operation, Invalid> {
         let mut report = AssetReport::new(reported(self.name).at("name")?, self.at.map(|at| at.0));
         report.name.server = self.server.map(|server| {
             let namespace = normal_namespace(&server);
@@ -151,12 +151,13 @@ impl AssetInput {
         report.checks = each("qualityChecks", self.quality_checks, |check| {
             check_part(&check.name).at("name")?;
             let at = check.at.or(self.at).map_or_else(Timestamp::now, |at| at.0);
-            let (name, column) = (Sym::new(&check.name), check.column.as_deref().map(Sym::new));
+            let name = Sym::new(&check.name);
+            let column = check.column.as_deref().map(Sym::new);
             Ok::<_, Invalid>(QualityCheck { name, column, passed: check.passed, at })
         })?;
         (report.columns_complete, report.declared) = (self.columns_complete, self.declared && !self.dropped);
         report.lifecycle = self.dropped.then_some(Lifecycle::Dropped);
-        Ok(Step::Asset(Box::new(report)))
+        Ok(Operation::Asset(Box::new(report)))
     }
 }
 
@@ -167,7 +168,7 @@ impl TaskRef {
 }
 
 impl TaskInput {
-    pub fn into_step(self, actor: &Actor) -> Result<Step, Invalid> {
+    pub fn into_step(self, actor: &Actor) -> Result<Operation, Invalid> {
         let mut report =
             TaskReport::new(TaskName::new(&self.namespace, &self.name).at("name")?, self.at.map(|at| at.0));
         let facts = [
@@ -181,10 +182,10 @@ impl TaskInput {
         ];
         report.facts = facts.into_iter().flatten().collect();
         report.parent = self.parent.value().map(TaskRef::parse).transpose().at("parent")?;
-        report.code = self.code.map(|code| redact_as(Prose::Code, &code).as_ref().into());
+        report.code = self.code.map(|code| redact_as(TextKind::Code, &code).as_ref().into());
         report.author = self.author.as_deref().map(Sym::new);
         if self.sql.is_none() && self.flows.is_none() {
-            return Ok(Step::Task(Box::new(report)));
+            return Ok(Operation::Task(Box::new(report)));
         }
         let mut lineage =
             LineageReport { pairings: each("flows", self.flows, FlowInput::into_pairing)?, ..LineageReport::default() };
@@ -194,7 +195,7 @@ impl TaskInput {
             (report.code, report.implied_kind) = (Some(sql.text.into()), Some(TaskKind::Sql));
         }
         report.lineage = Some(lineage);
-        Ok(Step::Task(Box::new(report)))
+        Ok(Operation::Task(Box::new(report)))
     }
 }
 
@@ -232,7 +233,7 @@ impl FlowInput {
             let to = Some(to).filter(|to| to.as_str() != "*");
             let kind = if to.is_none() { Dependence::Indirect } else { edge.kind.into() };
             let transform = edge.transform.map_or(Transform::Unknown, Into::into);
-            let expression = edge.expression.map(|expression| Sym::new(&redact_as(Prose::Code, &expression)));
+            let expression = edge.expression.map(|expression| Sym::new(&redact_as(TextKind::Code, &expression)));
             Ok::<_, Invalid>(LinkReport { input: pairing.input(&input), from, to, kind, transform, expression })
         })?;
         Ok(pairing)
@@ -244,21 +245,23 @@ impl ModelVersionInput {
         model_name(&self.model).at("model")?.with_version(Some(&self.version)).at("version")
     }
 
-    pub fn into_steps(mut self) -> Result<Vec<Step>, Invalid> {
-        let (name, aliases) = (self.name()?, self.aliases.take().unwrap_or_default());
-        let aliases = aliases.iter().map(|alias| Step::SetModelAlias { version: name.clone(), alias: Sym::new(alias) });
-        let listed = self.model_aliases.take().map(|all| Step::ListModelAliases {
+    pub fn into_steps(mut self) -> Result<Vec<Operation>, Invalid> {
+        let name = self.name()?;
+        let aliases = self.aliases.take().unwrap_or_default();
+        let aliases =
+            aliases.iter().map(|alias| Operation::SetModelAlias { version: name.clone(), alias: Sym::new(alias) });
+        let listed = self.model_aliases.take().map(|all| Operation::ListModelAliases {
             version: name.clone(),
             aliases: all.iter().map(|alias| Sym::new(alias)).collect(),
         });
         Ok(self.registration(name.clone())?.into_iter().chain(aliases).chain(listed).collect())
     }
 
-    fn registration(self, name: AssetName) -> Result<Vec<Step>, Invalid> {
+    fn registration(self, name: AssetName) -> Result<Vec<Operation>, Invalid> {
         let mut asset = AssetReport { declared: true, ..AssetReport::new(name.clone(), None) };
         asset.facts.extend(text(Field::Description, self.description));
         if self.trained_on.is_none() && self.features.is_none() && self.task.is_none() {
-            return Ok(vec![Step::Asset(Box::new(asset))]);
+            return Ok(vec![Operation::Asset(Box::new(asset))]);
         }
         let mut pairing = PairingReport::new(Some(name.clone().into()), true);
         pairing.inputs = each("trainedOn", self.trained_on, reported)?;
@@ -271,7 +274,8 @@ impl ModelVersionInput {
             let is_shared = distinct.get(first + 1).is_some_and(|(column, _)| *column == from);
             let to = if is_shared { Sym::new(&format!("{}.{from}", table.name.parts().object)) } else { from.clone() };
             asset.columns.push(ColumnReport::named(&to));
-            let (input, from) = (pairing.input(table), from.clone());
+            let input = pairing.input(table);
+            let from = from.clone();
             pairing.links.push(LinkReport {
                 input,
                 from,
@@ -285,7 +289,7 @@ impl ModelVersionInput {
         let mut task = TaskReport::new(task.unwrap_or_else(|| TaskName::anonymous(&name)), None);
         task.implied_kind = Some(TaskKind::Training);
         task.lineage = Some(LineageReport { pairings: vec![pairing], keeps_others: true, ..LineageReport::default() });
-        Ok(vec![Step::Asset(Box::new(asset)), Step::Task(Box::new(task))])
+        Ok(vec![Operation::Asset(Box::new(asset)), Operation::Task(Box::new(task))])
     }
 }
 
@@ -296,7 +300,7 @@ pub fn model_name(name: &str) -> Result<AssetName, String> {
 }
 
 impl RunInput {
-    pub fn into_step(self) -> Result<Step, Invalid> {
+    pub fn into_step(self) -> Result<Operation, Invalid> {
         check_part(&self.run_id).at("runId")?;
         let mut report = TaskReport::new(self.task.parse().at("task")?, self.at.map(|at| at.0));
         report.run = Some(RunEvent {
@@ -305,12 +309,12 @@ impl RunInput {
             error: self.error.map(|error| redact(&error).as_ref().into()),
             ..RunEvent::default()
         });
-        Ok(Step::Task(Box::new(report)))
+        Ok(Operation::Task(Box::new(report)))
     }
 }
 
 impl UsageInput {
-    fn into_step(self) -> Result<Step, Invalid> {
+    fn into_step(self) -> Result<Operation, Invalid> {
         let part = |part: Option<String>| part.map(|part| check_part(&part).map(|()| Sym::new(&part))).transpose();
         let reads = each("reads", Some(self.reads), |reads| {
             let first = reads.first_at.map_or(Timestamp::NEVER, |at| at.0);
@@ -320,7 +324,7 @@ impl UsageInput {
             }
             Ok((part(reads.column).at("column")?, Reads { first, last, count: reads.count.into() }))
         })?;
-        Ok(Step::Usage(UsageReport {
+        Ok(Operation::Usage(UsageReport {
             asset: reported(self.asset).at("asset")?,
             user: part(self.user).at("user")?,
             reads,

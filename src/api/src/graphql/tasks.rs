@@ -1,7 +1,7 @@
 //! Tasks, the versions of their code, and their runs.
 
 use async_graphql::{Context, ID, Object, Result};
-use lineage_core::read::{Seen, TaskRun, Version};
+use lineage_core::read::{Authorized, TaskRun, Version};
 use lineage_model::{Field, TaskId};
 
 use super::assets::{list, text};
@@ -91,13 +91,15 @@ impl Task {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<TaskConnection> {
-        page(ctx, &self.0, (first, after), Seen::children).await
+        page(ctx, &self.0, (first, after), Authorized::children).await
     }
 
     /// Null when there is none, or the viewer may not read it.
     async fn code(&self, ctx: &Context<'_>) -> Result<Option<String>> {
-        read(ctx, &self.0, |task, interrupt| task.current_version().map_or(Ok(None), |version| version.code(interrupt)))
-            .await
+        read(ctx, &self.0, |task, cancellation| {
+            task.current_version().map_or(Ok(None), |version| version.code(cancellation))
+        })
+        .await
     }
 
     /// The versions of its code, newest first. The last 100 are kept.
@@ -107,7 +109,7 @@ impl Task {
         #[graphql(default = 20)] first: i32,
         after: Option<String>,
     ) -> Result<TaskVersionConnection> {
-        page(ctx, &self.0, (first, after), Seen::<TaskId>::versions).await
+        page(ctx, &self.0, (first, after), Authorized::<TaskId>::versions).await
     }
 
     /// What it reads, by name.
@@ -117,7 +119,7 @@ impl Task {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<TaskId>::inputs).await
+        page(ctx, &self.0, (first, after), Authorized::<TaskId>::inputs).await
     }
 
     /// What it writes, by name.
@@ -127,12 +129,12 @@ impl Task {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<TaskId>::outputs).await
+        page(ctx, &self.0, (first, after), Authorized::<TaskId>::outputs).await
     }
 
     /// The run with the latest event. Null if it has none.
     async fn last_run(&self, ctx: &Context<'_>) -> Result<Option<Run>> {
-        Ok(read(ctx, &self.0, Seen::last_run).await?.map(Run))
+        Ok(read(ctx, &self.0, Authorized::last_run).await?.map(Run))
     }
 
     /// Newest first.
@@ -142,7 +144,7 @@ impl Task {
         #[graphql(default = 20)] first: i32,
         after: Option<String>,
     ) -> Result<RunConnection> {
-        page(ctx, &self.0, (first, after), Seen::runs).await
+        page(ctx, &self.0, (first, after), Authorized::runs).await
     }
 }
 
@@ -166,7 +168,7 @@ impl TaskVersion {
 
     /// Null if the viewer may not read it.
     async fn code(&self, ctx: &Context<'_>) -> Result<Option<String>> {
-        read(ctx, &self.0, Seen::code).await
+        read(ctx, &self.0, Authorized::code).await
     }
 }
 
@@ -220,7 +222,7 @@ impl Run {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<TaskRun>::inputs).await
+        page(ctx, &self.0, (first, after), Authorized::<TaskRun>::inputs).await
     }
 
     /// What this run wrote, even where its task no longer does.
@@ -230,6 +232,6 @@ impl Run {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::<TaskRun>::outputs).await
+        page(ctx, &self.0, (first, after), Authorized::<TaskRun>::outputs).await
     }
 }

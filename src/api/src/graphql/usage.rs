@@ -2,7 +2,7 @@
 
 use async_graphql::{Context, Object, Result, SimpleObject};
 use lineage_core::read;
-use lineage_core::read::{Keyed, Page, Paging, ReadError, Readers, Seen, View};
+use lineage_core::read::{Authorized, Keyed, Page, Paging, ReadError, Readers, View};
 use lineage_model::{self as model, Timestamp};
 
 use super::assets::Asset;
@@ -88,7 +88,8 @@ pub struct QualityCheck {
 
 impl From<&model::QualityCheck> for QualityCheck {
     fn from(check: &model::QualityCheck) -> Self {
-        let (name, column) = (check.name.to_string(), check.column.as_deref().map(Into::into));
+        let name = check.name.to_string();
+        let column = check.column.as_deref().map(Into::into);
         Self { name, column, passed: check.passed, at: DateTime(check.at) }
     }
 }
@@ -113,7 +114,7 @@ impl Unchecked {
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<AssetConnection> {
-        page(ctx, &self.0, (first, after), Seen::core_reports).await
+        page(ctx, &self.0, (first, after), Authorized::core_reports).await
     }
 }
 
@@ -125,7 +126,8 @@ async fn by_use<T: Keyed, Connection: From<Page<T>>>(
     wanted: (i32, Option<String>),
     list: ByUse<T>,
 ) -> Result<Connection> {
-    let (filter, since) = (filter.unwrap_or_default().parse()?, start(since));
+    let filter = filter.unwrap_or_default().parse()?;
+    let since = start(since);
     page(ctx, &Call::of(ctx).view, wanted, move |view, paging| list(view, &filter, since, paging)).await
 }
 
@@ -185,8 +187,8 @@ impl UsageQuery {
     /// How long usage has been observed. Null if no read is on record.
     async fn usage_observed(&self, ctx: &Context<'_>, filter: Option<AssetFilter>) -> Result<Option<Observation>> {
         let filter = filter.unwrap_or_default().parse()?;
-        let span =
-            read(ctx, &Call::of(ctx).view, move |view, interrupt| view.usage_observed(&filter, interrupt)).await?;
+        let span = read(ctx, &Call::of(ctx).view, move |view, cancellation| view.usage_observed(&filter, cancellation))
+            .await?;
         Ok(span.map(|(from, to)| Observation { from: DateTime(from), to: DateTime(to) }))
     }
 

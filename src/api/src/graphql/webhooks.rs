@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_graphql::{Context, Enum, InputObject, Object, Result, SimpleObject};
 use lineage_core::engine::Unavailable;
-use lineage_core::webhooks::{self, Rejection, WebhookEdit, Webhooks};
-use lineage_model::{Actor, RefusalCode};
+use lineage_core::webhooks::{self, WebhookEdit, WebhookError, Webhooks};
+use lineage_model::{Actor, WriteErrorCode};
 
 use super::enums::ChangeKind;
 use super::inputs::ChangeFilter;
@@ -171,7 +171,7 @@ struct WebhookPayload {
 }
 
 impl WebhookPayload {
-    fn refused(code: RefusalCode, message: String, field: Option<Vec<String>>) -> Self {
+    fn refused(code: WriteErrorCode, message: String, field: Option<Vec<String>>) -> Self {
         Self { user_errors: vec![UserError { code: code.as_str().into(), message, field }], ..Self::default() }
     }
 }
@@ -190,18 +190,18 @@ async fn with_webhooks<T: Send + 'static>(
 async fn write(
     ctx: &Context<'_>,
     argument: Option<&str>,
-    work: impl FnOnce(&Webhooks) -> Result<WebhookPayload, Rejection> + Send + 'static,
+    work: impl FnOnce(&Webhooks) -> Result<WebhookPayload, WebhookError> + Send + 'static,
 ) -> Result<WebhookPayload> {
     let call = Call::of(ctx);
-    if !call.rights.is_admin() {
-        return Ok(WebhookPayload::refused(RefusalCode::Forbidden, ONLY_ADMINISTRATORS.into(), None));
+    if !call.permissions.is_admin() {
+        return Ok(WebhookPayload::refused(WriteErrorCode::Forbidden, ONLY_ADMINISTRATORS.into(), None));
     }
-    with_webhooks(ctx, work).await?.or_else(|rejection| match rejection {
-        Rejection::Refused { code, field, message } => {
+    with_webhooks(ctx, work).await?.or_else(|error| match error {
+        WebhookError::Refused { code, field, message } => {
             let path = argument.into_iter().chain([field]).map(String::from).collect();
             Ok(WebhookPayload::refused(code, message, Some(path)))
         }
-        Rejection::Failed(why) => Err(call.unavailable(&Unavailable::Failed(why))),
+        WebhookError::Failed(why) => Err(call.unavailable(&Unavailable::Failed(why))),
     })
 }
 
@@ -213,7 +213,7 @@ impl WebhookQuery {
     /// Every webhook, by name, with how each is doing. For administrators.
     async fn webhooks(&self, ctx: &Context<'_>) -> Result<Vec<Webhook>> {
         let call = Call::of(ctx);
-        if !call.rights.is_admin() {
+        if !call.permissions.is_admin() {
             return Err(error("FORBIDDEN", ONLY_ADMINISTRATORS));
         }
         let webhooks =

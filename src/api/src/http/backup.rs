@@ -10,10 +10,10 @@ use axum::response::{IntoResponse, Response};
 use tokio::sync::mpsc;
 
 use super::caller::Caller;
-use super::problem::Problem;
+use super::error::HttpError;
 use crate::Service;
 
-const PIECE_BYTES: usize = 256 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 
 /// Goes at the client's pace.
 struct ToClient(mpsc::Sender<io::Result<Bytes>>);
@@ -30,13 +30,13 @@ impl Write for ToClient {
 }
 
 /// A failure on the way breaks the reply off, so that no client takes a part for the whole.
-pub async fn download(State(service): State<Arc<Service>>, caller: Caller, _: Bytes) -> Result<Response, Problem> {
-    if !caller.rights.is_admin() {
-        return Err(Problem::new(StatusCode::FORBIDDEN, "FORBIDDEN", "only an administrator may make a backup"));
+pub async fn download(State(service): State<Arc<Service>>, caller: Caller, _: Bytes) -> Result<Response, HttpError> {
+    if !caller.permissions.is_admin() {
+        return Err(HttpError::new(StatusCode::FORBIDDEN, "FORBIDDEN", "only an administrator may make a backup"));
     }
-    let (sender, mut pieces) = mpsc::channel(4);
+    let (sender, mut chunks) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
-        match service.engine.back_up(BufWriter::with_capacity(PIECE_BYTES, ToClient(sender.clone()))) {
+        match service.engine.back_up(BufWriter::with_capacity(CHUNK_BYTES, ToClient(sender.clone()))) {
             Ok(()) => tracing::info!("a backup was sent"),
             Err(error) => {
                 tracing::error!("a backup was broken off: {error}");
@@ -44,7 +44,7 @@ pub async fn download(State(service): State<Arc<Service>>, caller: Caller, _: By
             }
         }
     });
-    let body = Body::from_stream(futures_util::stream::poll_fn(move |context| pieces.poll_recv(context)));
+    let body = Body::from_stream(futures_util::stream::poll_fn(move |context| chunks.poll_recv(context)));
     Ok(([(header::CONTENT_TYPE, "application/octet-stream"), (header::CACHE_CONTROL, "no-store")], body)
         .into_response())
 }

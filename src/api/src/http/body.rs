@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::caller::header_text;
-use super::problem::Problem;
+use super::error::HttpError;
 use crate::Service;
 
 /// Work on a body of more bytes than this is kept off the async threads.
@@ -20,26 +20,28 @@ const SMALL: usize = 64 << 10;
 
 /// A large body's share of the memory for bodies. It is held until its request is answered.
 #[derive(Default)]
-pub struct Room(Option<OwnedSemaphorePermit>);
+pub struct BodyPermit(Option<OwnedSemaphorePermit>);
 
-impl Room {
+impl BodyPermit {
     fn grow_to(&mut self, bytes: usize, service: &Service) -> Result<(), Unavailable> {
         let held = self.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
         let more = u32::try_from((bytes >> 10).saturating_sub(held)).unwrap_or(u32::MAX);
         if bytes > SMALL && more > 0 {
             let mut more = service.bodies.clone().try_acquire_many_owned(more).map_err(|_| Unavailable::Busy)?;
-            self.0.take().into_iter().for_each(|held| more.merge(held));
+            for held in self.0.take() {
+                more.merge(held);
+            }
             self.0 = Some(more);
         }
         Ok(())
     }
 }
 
-pub async fn read(service: &Service, headers: &HeaderMap, body: Body) -> Result<(Vec<u8>, Room), Problem> {
+pub async fn read(service: &Service, headers: &HeaderMap, body: Body) -> Result<(Vec<u8>, BodyPermit), HttpError> {
     let limits = &service.settings.limits;
     let most = limits.body_bytes;
     let too_large = || {
-        Problem::new(
+        HttpError::new(
             StatusCode::PAYLOAD_TOO_LARGE,
             "LIMIT_EXCEEDED",
             format!("the body is larger than {most} bytes; send it in pieces"),
@@ -49,7 +51,7 @@ pub async fn read(service: &Service, headers: &HeaderMap, body: Body) -> Result<
         None | Some("" | "identity") => false,
         Some("gzip" | "x-gzip") => true,
         Some(_) => {
-            return Err(Problem::new(
+            return Err(HttpError::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 "BAD_REQUEST",
                 "the only Content-Encoding understood is gzip",
@@ -66,41 +68,44 @@ pub async fn read(service: &Service, headers: &HeaderMap, body: Body) -> Result<
     // A body that finds no room, or is a little past the limit, is read and thrown away, since a client that is cut
     // off while sending sees a broken connection instead of the refusal.
     let receive = async {
-        let (mut chunks, mut kept, mut total) = (body.into_data_stream(), Ok((Vec::new(), Room::default())), 0);
+        let mut chunks = body.into_data_stream();
+        let mut kept = Ok((Vec::new(), BodyPermit::default()));
+        let mut total = 0;
         while total <= 4 * most
             && let Some(chunk) = chunks.next().await
         {
             let chunk =
-                chunk.map_err(|error| Problem::bad_request(format!("the body did not arrive whole: {error}")))?;
+                chunk.map_err(|error| HttpError::bad_request(format!("the body did not arrive whole: {error}")))?;
             total += chunk.len();
-            kept = kept.and_then(|(mut bytes, mut room)| {
+            kept = kept.and_then(|(mut bytes, mut permit)| {
                 if total.max(declared) > most {
                     return Err(too_large());
                 }
-                room.grow_to(total, service)?;
+                permit.grow_to(total, service)?;
                 bytes.extend_from_slice(&chunk);
-                Ok((bytes, room))
+                Ok((bytes, permit))
             });
         }
         if total > most { Err(too_large()) } else { kept }
     };
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "TIMEOUT", "the body took too long to arrive");
-    let (mut bytes, mut room) = tokio::time::timeout(limits.time, receive).await.map_err(too_slow)??;
+    let too_slow = |_| HttpError::new(StatusCode::REQUEST_TIMEOUT, "TIMEOUT", "the body took too long to arrive");
+    let (mut bytes, mut permit) = tokio::time::timeout(limits.time, receive).await.map_err(too_slow)??;
     if gzipped {
         // Gzip can shrink a body a thousandfold.
         bytes = sized(bytes.len() * 32, || {
-            let (mut decoder, mut unpacked) = (MultiGzDecoder::new(&bytes[..]), Vec::new());
-            let not_gzip = |error| Problem::bad_request(format!("the body is not valid gzip: {error}"));
+            let mut decoder = MultiGzDecoder::new(&bytes[..]);
+            let mut unpacked = Vec::new();
+            let not_gzip = |error| HttpError::bad_request(format!("the body is not valid gzip: {error}"));
             while decoder.by_ref().take(SMALL as u64).read_to_end(&mut unpacked).map_err(not_gzip)? > 0 {
                 if unpacked.len() > most {
                     return Err(too_large());
                 }
-                room.grow_to(unpacked.len(), service)?;
+                permit.grow_to(unpacked.len(), service)?;
             }
             Ok(unpacked)
         })?;
     }
-    Ok((bytes, room))
+    Ok((bytes, permit))
 }
 
 /// The first `most` items of a JSON list, and how many it has. The others take no memory.
@@ -128,17 +133,18 @@ pub fn list(text: &str, most: usize) -> serde_json::Result<(Vec<&RawValue>, usiz
 }
 
 /// Refuses JSON that would take dozens of times its size in memory, as a long list of zeros does.
-pub fn check_values(text: &str) -> Result<(), Problem> {
-    const MOST: usize = 2_000_000;
-    let (mut in_string, mut is_escaped) = (false, false);
+pub fn check_values(text: &str) -> Result<(), HttpError> {
+    const MAX_VALUES: usize = 2_000_000;
+    let mut in_string = false;
+    let mut is_escaped = false;
     let starts_value = |byte: &u8| {
         in_string ^= *byte == b'"' && !is_escaped;
         is_escaped = *byte == b'\\' && !is_escaped;
         !in_string && matches!(byte, b',' | b'[' | b'{')
     };
-    if text.len() > MOST && sized(text.len(), || text.bytes().filter(starts_value).nth(MOST)).is_some() {
-        let message = format!("the body holds more than {MOST} JSON values; send it in pieces");
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "LIMIT_EXCEEDED", message));
+    if text.len() > MAX_VALUES && sized(text.len(), || text.bytes().filter(starts_value).nth(MAX_VALUES)).is_some() {
+        let message = format!("the body holds more than {MAX_VALUES} JSON values; send it in pieces");
+        return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, "LIMIT_EXCEEDED", message));
     }
     Ok(())
 }

@@ -7,11 +7,11 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
-use lineage_core::policy::Rights;
+use lineage_core::policy::Permissions;
 use lineage_model::{Actor, is_loopback_host};
 
 use super::REVISION;
-use super::problem::Problem;
+use super::error::HttpError;
 use super::visit::Visitor;
 use crate::Service;
 
@@ -20,19 +20,21 @@ const CATCH_UP: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Caller {
-    pub rights: Arc<Rights>,
+    pub permissions: Arc<Permissions>,
     /// None with `--no-auth`.
     token: Option<Arc<str>>,
 }
 
 impl Caller {
     /// From the value of an `Authorization` header.
-    pub async fn authenticate(service: &Service, authorization: Option<&str>) -> Result<Self, Problem> {
+    pub async fn authenticate(service: &Service, authorization: Option<&str>) -> Result<Self, HttpError> {
         let Some(authenticator) = &service.authenticator else {
-            return Ok(Self { rights: service.engine.rights(Actor::administrator()), token: None });
+            return Ok(Self { permissions: service.engine.permissions(Actor::administrator()), token: None });
         };
         let missing = || {
-            Problem::unauthenticated("send a token as `Authorization: Bearer TOKEN`; `lineage token --admin` makes one")
+            HttpError::unauthenticated(
+                "send a token as `Authorization: Bearer TOKEN`; `lineage token --admin` makes one",
+            )
         };
         let authorization = authorization.ok_or_else(missing)?.trim();
         let token = match authorization.split_once(' ') {
@@ -41,8 +43,8 @@ impl Caller {
             }
             None => authorization,
         };
-        let session = authenticator.verify(token).await.map_err(|denied| Problem::unauthenticated(denied.0))?;
-        Ok(Self { rights: service.engine.rights(session.actor), token: Some(token.into()) })
+        let session = authenticator.verify(token).await.map_err(|denied| HttpError::unauthenticated(denied.0))?;
+        Ok(Self { permissions: service.engine.permissions(session.actor), token: Some(token.into()) })
     }
 
     /// Resolves, with the reason, once the token is no longer accepted.
@@ -59,24 +61,24 @@ pub fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Opti
 }
 
 impl FromRequestParts<Arc<Service>> for Caller {
-    type Rejection = Problem;
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, HttpError> {
         let caller = Self::authenticate(service, header_text(&parts.headers, header::AUTHORIZATION)).await?;
         if let Some(Visitor(subject)) = parts.extensions.get() {
-            subject.get_or_init(|| caller.rights.actor.subject.clone());
+            subject.get_or_init(|| caller.permissions.actor.subject.clone());
         }
         service.engine.catch_up().await;
         if let Some(wanted) = header_text(&parts.headers, REVISION) {
             let wanted: u64 = wanted
                 .trim()
                 .parse()
-                .map_err(|_| Problem::bad_request("the Lineage-Revision header does not hold a revision"))?;
+                .map_err(|_| HttpError::bad_request("the Lineage-Revision header does not hold a revision"))?;
             let mut published = service.engine.published();
             if tokio::time::timeout(CATCH_UP, published.wait_for(|revision| *revision >= wanted)).await.is_err() {
                 let message =
                     format!("revision {wanted} was asked for, but this server is at {}", service.engine.revision());
-                return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "REVISION_NOT_REACHED", message));
+                return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "REVISION_NOT_REACHED", message));
             }
         }
         Ok(caller)
@@ -84,7 +86,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
 }
 
 /// Without tokens, any web page could use its visitor's browser to reach the server, or rebind its own name to it.
-pub fn check_site(service: &Service, headers: &HeaderMap) -> Result<(), Problem> {
+pub fn check_site(service: &Service, headers: &HeaderMap) -> Result<(), HttpError> {
     if service.authenticator.is_some() {
         return Ok(());
     }
@@ -94,7 +96,7 @@ pub fn check_site(service: &Service, headers: &HeaderMap) -> Result<(), Problem>
         origin.strip_prefix("http://") == Some(host)
             || service.settings.cors_origins.iter().any(|listed| listed.trim_end_matches('/') == origin)
     };
-    let refuse = |why| Err(Problem::new(StatusCode::FORBIDDEN, "FORBIDDEN", format!("with --no-auth, {why}")));
+    let refuse = |why| Err(HttpError::new(StatusCode::FORBIDDEN, "FORBIDDEN", format!("with --no-auth, {why}")));
     if !is_loopback(host) {
         refuse("the Host header must name this machine's loopback address")
     } else if !header_text(headers, header::ORIGIN).is_none_or(is_allowed) {

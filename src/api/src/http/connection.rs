@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use lineage_core::metrics::{Counted, METRICS};
+use lineage_core::metrics::{GaugeGuard, METRICS};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -16,16 +16,16 @@ type Places = (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>);
 
 pub struct Connection {
     stream: TcpStream,
-    patience: Duration,
+    timeout: Duration,
     /// Runs from when the client stopped taking what we write.
     stalled: Option<Pin<Box<Sleep>>>,
-    _held: (Places, Counted),
+    _held: (Places, GaugeGuard),
 }
 
 impl Connection {
-    pub fn new(stream: TcpStream, patience: Duration, places: Places) -> Self {
+    pub fn new(stream: TcpStream, timeout: Duration, places: Places) -> Self {
         stream.set_nodelay(true).ok();
-        Self { stream, patience, stalled: None, _held: (places, Counted::among(&METRICS.connections)) }
+        Self { stream, timeout, stalled: None, _held: (places, GaugeGuard::among(&METRICS.connections)) }
     }
 
     fn watch(&mut self, context: &mut Context<'_>, written: Poll<Result<usize>>) -> Poll<Result<usize>> {
@@ -33,8 +33,8 @@ impl Connection {
             self.stalled = None;
             return written;
         }
-        let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(patience))).as_mut().poll(context));
+        let timeout = self.timeout;
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(timeout))).as_mut().poll(context));
         // Otherwise the kernel would go on holding what it could not send.
         self.stream.set_zero_linger().ok();
         Poll::Ready(Err(ErrorKind::TimedOut.into()))

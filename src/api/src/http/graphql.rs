@@ -17,7 +17,7 @@ use futures_util::{FutureExt, StreamExt};
 use lineage_core::metrics::METRICS;
 
 use super::caller::{Caller, header_text};
-use super::problem::{Problem, with_status};
+use super::error::{HttpError, with_status};
 use super::{body, gzip, socket, with_revision};
 use crate::Service;
 use crate::call::{Call, StopOnDrop, error};
@@ -27,12 +27,12 @@ pub async fn post(
     caller: Caller,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, Problem> {
+) -> Result<Response, HttpError> {
     let limits = &service.settings.limits;
     let (bytes, _room) = body::read(&service, &headers, body).await?;
-    let text = body::text(&bytes).map_err(Problem::bad_request)?;
+    let text = body::text(&bytes).map_err(HttpError::bad_request)?;
     body::check_values(text)?;
-    let malformed = |error| Problem::bad_request(format!("the body is not JSON with a `query`: {error}"));
+    let malformed = |error| HttpError::bad_request(format!("the body is not JSON with a `query`: {error}"));
     if !text.trim_start().starts_with('[') {
         let request = body::sized(text.len(), || serde_json::from_str(text)).map_err(malformed)?;
         drop(bytes);
@@ -41,23 +41,25 @@ pub async fn post(
     let (batch, count) = body::list(text, limits.batch).map_err(malformed)?;
     if count > limits.batch {
         let message = format!("a batch holds at most {} operations, but this one has {count}", limits.batch);
-        return Err(Problem::new(StatusCode::BAD_REQUEST, "LIMIT_EXCEEDED", message));
+        return Err(HttpError::new(StatusCode::BAD_REQUEST, "LIMIT_EXCEEDED", message));
     }
     let requests = body::sized(text.len(), || {
         batch.iter().map(|request| serde_json::from_str(request.get())).collect::<Result<Vec<Request>, _>>()
     });
-    let (mut answers, mut revision, mut call) = (Vec::new(), 0, Call::new(&service, &caller.rights));
+    let mut answers = Vec::new();
+    let mut revision = 0;
+    let mut call = Call::new(&service, &caller.permissions);
     for mut request in requests.map_err(malformed)? {
         answers.push(match prepare(&mut call, &mut request) {
             Ok(_) => execute(&call, request).await,
-            Err(refusal) => Answer::from_errors(vec![refusal]),
+            Err(error) => Answer::from_errors(vec![error]),
         });
         (revision, call) = (call.revision(), call.next());
     }
     Ok(with_revision(revision, gzip::json(&headers, &answers)))
 }
 
-pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Request) -> Result<Response, Problem> {
+pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Request) -> Result<Response, HttpError> {
     let (mut parts, _) = request.into_parts();
     if header_text(&parts.headers, header::UPGRADE).is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket")) {
         return socket::upgrade(service, &mut parts).await;
@@ -65,7 +67,7 @@ pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Re
     let caller = Caller::from_request_parts(&mut parts, &service).await?;
     let parameters = parts.uri.query().unwrap_or_default();
     let mut request = async_graphql::http::parse_query_string(parameters)
-        .map_err(|error| Problem::bad_request(format!("the query string is not valid: {error}")))?;
+        .map_err(|error| HttpError::bad_request(format!("the query string is not valid: {error}")))?;
     // The library looks for `operation_name`, which is not what clients send.
     let named = url::form_urlencoded::parse(parameters.as_bytes()).find(|(key, _)| key == "operationName");
     request.operation_name = named.map(|(_, name)| name.into_owned());
@@ -78,14 +80,14 @@ async fn answer(
     headers: &HeaderMap,
     mut request: Request,
     may_write: bool,
-) -> Result<Response, Problem> {
-    let mut call = Call::new(service, &caller.rights);
+) -> Result<Response, HttpError> {
+    let mut call = Call::new(service, &caller.permissions);
     let wants_events =
         header_text(headers, header::ACCEPT).is_some_and(|accepted| accepted.contains("text/event-stream"));
     let mut response = match prepare(&mut call, &mut request) {
-        Err(refusal) => with_status(StatusCode::BAD_REQUEST, Json(Answer::from_errors(vec![refusal]))),
+        Err(error) => with_status(StatusCode::BAD_REQUEST, Json(Answer::from_errors(vec![error]))),
         Ok(OperationType::Mutation) if !may_write => {
-            return Err(Problem::new(
+            return Err(HttpError::new(
                 StatusCode::METHOD_NOT_ALLOWED,
                 "BAD_REQUEST",
                 "a mutation must be sent with POST",
@@ -96,7 +98,7 @@ async fn answer(
             events(&call, caller, execute_stream(&call, operation, request))
         }
         Ok(OperationType::Subscription) => {
-            return Err(Problem::bad_request(
+            return Err(HttpError::bad_request(
                 "a subscription needs a WebSocket, or the header `Accept: text/event-stream`",
             ));
         }
@@ -155,7 +157,8 @@ pub fn execute_stream(call: &Arc<Call>, operation: OperationType, request: Reque
     if operation != OperationType::Subscription {
         return async move { execute(&call, request).await }.into_stream().boxed();
     }
-    let (answers, stop) = (call.service.schema.execute_stream(request), StopOnDrop(call.clone()));
+    let answers = call.service.schema.execute_stream(request);
+    let stop = StopOnDrop(call.clone());
     answers.map(move |answer| (with_codes(answer), &stop).0).boxed()
 }
 

@@ -9,10 +9,10 @@ use flate2::write::GzEncoder;
 
 use super::body;
 use super::caller::header_text;
-use super::problem::Problem;
+use super::error::HttpError;
 
 /// A smaller answer is a few packets either way.
-const SMALLEST: usize = 4 << 10;
+const MIN_BYTES: usize = 4 << 10;
 
 pub fn accepts_gzip(request: &HeaderMap) -> bool {
     header_text(request, header::ACCEPT_ENCODING).unwrap_or_default().split(',').any(|choice| {
@@ -26,7 +26,7 @@ pub fn json(request: &HeaderMap, value: &impl serde::Serialize) -> Response {
     let respond = || -> std::io::Result<Response> {
         let headers = [(header::CONTENT_TYPE, "application/json"), (header::VARY, "accept-encoding")];
         let plain = serde_json::to_vec(value)?;
-        if plain.len() < SMALLEST || !accepts_gzip(request) {
+        if plain.len() < MIN_BYTES || !accepts_gzip(request) {
             return Ok((headers, plain).into_response());
         }
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -34,6 +34,6 @@ pub fn json(request: &HeaderMap, value: &impl serde::Serialize) -> Response {
         Ok((headers, [(header::CONTENT_ENCODING, "gzip")], encoder.finish()?).into_response())
     };
     respond().unwrap_or_else(|error| {
-        Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL", error.to_string()).into_response()
+        HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL", error.to_string()).into_response()
     })
 }

@@ -4,16 +4,16 @@ mod backup;
 mod body;
 mod caller;
 mod connection;
-mod front;
+mod dry_run;
+mod error;
 mod graphql;
 mod gzip;
+mod middleware;
 mod openlineage;
 mod pages;
-mod problem;
-mod rehearsal;
+mod server;
 mod socket;
 mod status;
-mod visit;
 
 use std::sync::Arc;
 
@@ -23,11 +23,11 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
-pub use self::front::Front;
-use self::problem::Problem;
-pub use self::rehearsal::Rehearsals;
+pub use self::dry_run::DryRuns;
+use self::error::HttpError;
+use self::middleware::{REQUEST_ID, around};
+pub use self::server::HttpServer;
 pub use self::status::LOADING;
-use self::visit::{REQUEST_ID, around};
 use super::Service;
 
 const REVISION: HeaderName = HeaderName::from_static("lineage-revision");
@@ -40,10 +40,10 @@ fn router(service: Arc<Service>) -> Router {
         .route("/", get(pages::explorer))
         .route("/graphiql", get(pages::graphiql))
         .route("/assets/{name}", get(pages::asset))
-        .route("/rehearsals", post(rehearsal::begin))
-        .route("/rehearsals/{number}/graphql", post(rehearsal::graphql))
-        .route("/rehearsals/{number}/api/v1/lineage/batch", post(rehearsal::batch))
-        .route("/rehearsals/{number}/end", post(rehearsal::end))
+        .route("/rehearsals", post(dry_run::begin))
+        .route("/rehearsals/{number}/graphql", post(dry_run::graphql))
+        .route("/rehearsals/{number}/api/v1/lineage/batch", post(dry_run::batch))
+        .route("/rehearsals/{number}/end", post(dry_run::end))
         .route("/backup", get(backup::download).post(backup::download))
         .route("/healthz", get(status::health))
         .route("/readyz", get(status::readiness))
@@ -60,7 +60,7 @@ fn while_loading() -> Router {
         .route("/healthz", get(status::health))
         .route("/readyz", get(async || status::not_ready(LOADING)))
         .route("/metrics", get(async || status::metrics_so_far()))
-        .fallback(async || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", LOADING))
+        .fallback(async || HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", LOADING))
         .layer(middleware::from_fn_with_state(None, around))
 }
 
@@ -77,23 +77,24 @@ fn cors(origins: &[String]) -> CorsLayer {
         .expose_headers([REVISION, REQUEST_ID, header::RETRY_AFTER])
 }
 
-async fn not_found(uri: Uri) -> Problem {
+async fn not_found(uri: Uri) -> HttpError {
     let hint = if uri.path().ends_with("/api/v1/lineage") {
         "OpenLineage's Python client adds api/v1/lineage to its `url`, so give it the server's address alone"
     } else {
         "GraphQL is at /graphql, and OpenLineage events go to /api/v1/lineage"
     };
-    Problem::new(
+    HttpError::new(
         StatusCode::NOT_FOUND,
         "NOT_FOUND",
         format!("there is nothing at {}; {hint}", lineage_model::quoted(uri.path())),
     )
 }
 
-async fn wrong_method(method: Method, uri: Uri) -> Problem {
-    let (path, usual) = (lineage_model::quoted(uri.path()), if method == Method::POST { "GET" } else { "POST" });
+async fn wrong_method(method: Method, uri: Uri) -> HttpError {
+    let path = lineage_model::quoted(uri.path());
+    let usual = if method == Method::POST { "GET" } else { "POST" };
     let hint = if matches!(method, Method::GET | Method::POST) { format!("; use {usual}") } else { String::new() };
-    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "BAD_REQUEST", format!("{path} does not take {method}{hint}"))
+    HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "BAD_REQUEST", format!("{path} does not take {method}{hint}"))
 }
 
 fn with_revision(revision: u64, response: impl IntoResponse) -> Response {

@@ -8,29 +8,29 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use lineage_core::openlineage::translate;
-use lineage_model::{Added, Finding, Refusal, RefusalCode, into_set};
+use lineage_model::{Added, Finding, WriteError, WriteErrorCode, into_set};
 use serde_json::{Value, json};
 
 use super::caller::Caller;
-use super::problem::Problem;
+use super::error::HttpError;
 use super::{body, with_revision};
 use crate::Service;
 
 /// The reply names each event that failed, and a bad one may be two bytes long.
-const MOST_EVENTS: usize = 100_000;
+const MAX_EVENTS: usize = 100_000;
 
-fn bad_event(message: String) -> Problem {
-    Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "INVALID", message)
+fn bad_event(message: String) -> HttpError {
+    HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, "INVALID", message)
 }
 
-fn refused(refusal: Refusal) -> Problem {
+fn refused(error: WriteError) -> HttpError {
     let status =
-        if refusal.code == RefusalCode::Forbidden { StatusCode::FORBIDDEN } else { StatusCode::UNPROCESSABLE_ENTITY };
-    Problem::new(status, refusal.code.as_str(), refusal.message)
+        if error.code == WriteErrorCode::Forbidden { StatusCode::FORBIDDEN } else { StatusCode::UNPROCESSABLE_ENTITY };
+    HttpError::new(status, error.code.as_str(), error.message)
 }
 
 fn diagnostics(service: &Service, caller: &Caller, findings: Vec<Finding>) -> Vec<Value> {
-    let findings = service.engine.view(&caller.rights).findings_of_write(findings);
+    let findings = service.engine.view(&caller.permissions).findings_of_write(findings);
     let diagnostics = into_set(
         findings.iter().map(|finding| (finding.diagnostic(), finding.task().map(|task| task.name().to_string()))),
     );
@@ -46,15 +46,15 @@ pub async fn one(
     caller: Caller,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, Problem> {
+) -> Result<Response, HttpError> {
     let (bytes, _room) = body::read(&service, &headers, body).await?;
     let report = body::sized(bytes.len(), || match body::text(&bytes)? {
         text if text.trim_start().starts_with('[') => {
             Err("this route takes one event; send a list to /api/v1/lineage/batch".into())
         }
-        text => translate(text, &caller.rights.actor),
+        text => translate(text, &caller.permissions.actor),
     });
-    let written = service.engine.write_one(&caller.rights, report.map_err(bad_event)?).await?.map_err(refused)?;
+    let written = service.engine.write_one(&caller.permissions, report.map_err(bad_event)?).await?.map_err(refused)?;
     if written.findings.is_empty() {
         return Ok(with_revision(written.revision, StatusCode::CREATED));
     }
@@ -70,48 +70,52 @@ pub async fn batch(
     caller: Caller,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, Problem> {
+) -> Result<Response, HttpError> {
     let (bytes, _room) = body::read(&service, &headers, body).await?;
-    let (events, count) = body::list(body::text(&bytes).map_err(bad_event)?, MOST_EVENTS)
+    let (events, count) = body::list(body::text(&bytes).map_err(bad_event)?, MAX_EVENTS)
         .map_err(|error| bad_event(format!("the body is not a list of events: {error}")))?;
-    if count > MOST_EVENTS {
-        let message = format!("a batch holds at most {MOST_EVENTS} events, but this one has {count}");
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "LIMIT_EXCEEDED", message));
+    if count > MAX_EVENTS {
+        let message = format!("a batch holds at most {MAX_EVENTS} events, but this one has {count}");
+        return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, "LIMIT_EXCEEDED", message));
     }
     let translated = body::sized(bytes.len(), || {
-        events.iter().map(|event| translate(event.get(), &caller.rights.actor)).collect::<Vec<_>>()
+        events.iter().map(|event| translate(event.get(), &caller.permissions.actor)).collect::<Vec<_>>()
     });
-    let (mut places, mut reports, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut reports = Vec::new();
+    let mut failures = Vec::new();
     for (place, report) in translated.into_iter().enumerate() {
         match report {
             Ok(report) => {
                 places.push(place);
                 reports.push(report);
             }
-            Err(why) => failures.push((place, RefusalCode::Invalid.because(why))),
+            Err(why) => failures.push((place, WriteErrorCode::Invalid.because(why))),
         }
     }
-    let (received, mut findings, mut added) = (reports.len() + failures.len(), Vec::new(), Added::default());
-    for (place, outcome) in places.into_iter().zip(service.engine.write(&caller.rights, reports).await?) {
+    let received = reports.len() + failures.len();
+    let mut findings = Vec::new();
+    let mut added = Added::default();
+    for (place, outcome) in places.into_iter().zip(service.engine.write(&caller.permissions, reports).await?) {
         match outcome {
             Ok(written) => {
                 findings.extend(written.findings);
                 added.add(written.added);
             }
-            Err(refusal) => failures.push((place, refusal)),
+            Err(error) => failures.push((place, error)),
         }
     }
     if failures.len() == received
-        && failures.iter().all(|(_, refusal)| refusal.code == RefusalCode::Forbidden)
-        && let Some((_, refusal)) = failures.first()
+        && failures.iter().all(|(_, error)| error.code == WriteErrorCode::Forbidden)
+        && let Some((_, error)) = failures.first()
     {
-        return Err(refused(refusal.clone()));
+        return Err(refused(error.clone()));
     }
     failures.sort_by_key(|(place, _)| *place);
     let failed = failures.len();
     let failures = failures
         .into_iter()
-        .map(|(place, refusal)| json!({ "index": place, "reason": refusal.message, "retriable": false }));
+        .map(|(place, error)| json!({ "index": place, "reason": error.message, "retriable": false }));
     let reply = json!({
         "status": if failed == 0 { "success" } else { "partial_success" },
         "summary": { "received": received, "successful": received - failed, "failed": failed, "retriable": 0, "non_retriable": failed },

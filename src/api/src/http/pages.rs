@@ -8,8 +8,8 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flate2::read::GzDecoder;
 
+use super::error::HttpError;
 use super::gzip::accepts_gzip;
-use super::problem::Problem;
 use crate::{Service, WebBundle};
 
 macro_rules! policy {
@@ -38,7 +38,7 @@ pub async fn graphiql(State(service): State<Arc<Service>>, headers: HeaderMap) -
 pub async fn asset(State(service): State<Arc<Service>>, Path(name): Path<String>, headers: HeaderMap) -> Response {
     file(service.settings.web, &format!("assets/{name}"), STRICT, "public, max-age=31536000, immutable", &headers)
         .unwrap_or_else(|| {
-            Problem::new(StatusCode::NOT_FOUND, "NOT_FOUND", "the explorer has no such file; reload the page")
+            HttpError::new(StatusCode::NOT_FOUND, "NOT_FOUND", "the explorer has no such file; reload the page")
                 .into_response()
         })
 }

@@ -17,23 +17,23 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, SetOnce, mpsc};
 
 use super::caller::{Caller, header_text};
+use super::error::HttpError;
 use super::graphql::{execute_stream, prepare};
-use super::problem::Problem;
 use crate::Service;
 use crate::call::{Call, error};
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(10);
 /// Proxies close connections that seem idle.
-const PING_EVERY: Duration = Duration::from_secs(25);
-const MOST_OPERATIONS: usize = 100;
+const PING_INTERVAL: Duration = Duration::from_secs(25);
+const MAX_OPERATIONS: usize = 100;
 
-pub async fn upgrade(service: Arc<Service>, parts: &mut Parts) -> Result<Response, Problem> {
+pub async fn upgrade(service: Arc<Service>, parts: &mut Parts) -> Result<Response, HttpError> {
     let protocol = GraphQLProtocol::from_request_parts(parts, &()).await;
     let protocol =
-        protocol.map_err(|_| Problem::bad_request("ask for the subprotocol graphql-transport-ws or graphql-ws"))?;
+        protocol.map_err(|_| HttpError::bad_request("ask for the subprotocol graphql-transport-ws or graphql-ws"))?;
     let upgrade = WebSocketUpgrade::from_request_parts(parts, &())
         .await
-        .map_err(|rejection| Problem::bad_request(rejection.body_text()))?;
+        .map_err(|rejection| HttpError::bad_request(rejection.body_text()))?;
     let from_header = match header_text(&parts.headers, header::AUTHORIZATION) {
         Some(authorization) => Some(Caller::authenticate(&service, Some(authorization)).await?),
         None => None,
@@ -52,7 +52,7 @@ pub async fn upgrade(service: Arc<Service>, parts: &mut Parts) -> Result<Respons
 #[derive(Clone)]
 struct Connection {
     service: Arc<Service>,
-    caller: Arc<SetOnce<Result<Caller, Problem>>>,
+    caller: Arc<SetOnce<Result<Caller, HttpError>>>,
     operations: Arc<Semaphore>,
 }
 
@@ -81,7 +81,7 @@ impl Connection {
         let signed_in = async {
             match tokio::time::timeout(SIGN_IN_TIME, self.caller.wait()).await {
                 Err(_) => (4408, "no connection_init arrived".to_owned()),
-                Ok(Err(problem)) => (4403, problem.message.clone()),
+                Ok(Err(error)) => (4403, error.message.clone()),
                 Ok(Ok(caller)) => (4403, caller.denial(&self.service).await),
             }
         };
@@ -99,16 +99,16 @@ impl Executor for Connection {
     }
 
     fn execute_stream(&self, mut request: Request, _: Option<Arc<Data>>) -> BoxStream<'static, Answer> {
-        let refuse = |refusal| stream::iter([Answer::from_errors(vec![refusal])]).boxed();
+        let refuse = |error| stream::iter([Answer::from_errors(vec![error])]).boxed();
         let Some(Ok(caller)) = self.caller.get() else { return stream::empty().boxed() };
         let Ok(place) = self.operations.clone().try_acquire_owned() else {
-            let message = format!("a socket carries at most {MOST_OPERATIONS} operations at a time");
+            let message = format!("a socket carries at most {MAX_OPERATIONS} operations at a time");
             return refuse(error("LIMIT_EXCEEDED", message).into_server_error(Default::default()));
         };
-        let mut call = Call::new(&self.service, &self.service.engine.rights(caller.rights.actor.clone()));
+        let mut call = Call::new(&self.service, &self.service.engine.permissions(caller.permissions.actor.clone()));
         match prepare(&mut call, &mut request) {
             Ok(operation) => execute_stream(&call, operation, request).map(move |answer| (answer, &place).0).boxed(),
-            Err(refusal) => refuse(refusal),
+            Err(error) => refuse(error),
         }
     }
 }
@@ -118,7 +118,7 @@ async fn serve(socket: WebSocket, protocol: GraphQLProtocol, service: Arc<Servic
     let _open = service.stopping.subscribe();
     let (mut outgoing, incoming) = socket.split();
     let connection =
-        Connection { service, caller: Arc::default(), operations: Arc::new(Semaphore::new(MOST_OPERATIONS)) };
+        Connection { service, caller: Arc::default(), operations: Arc::new(Semaphore::new(MAX_OPERATIONS)) };
     // The library writes to a short queue, which leaves the socket free for pings and for closing.
     let (sender, mut queue) = mpsc::channel(8);
     let sender = sink::unfold(sender, async |sender: mpsc::Sender<Message>, message| {
@@ -130,7 +130,7 @@ async fn serve(socket: WebSocket, protocol: GraphQLProtocol, service: Arc<Servic
         .serve();
     let sending = async {
         while let Some(message) =
-            tokio::time::timeout(PING_EVERY, queue.recv()).await.unwrap_or(Some(Message::Ping(Default::default())))
+            tokio::time::timeout(PING_INTERVAL, queue.recv()).await.unwrap_or(Some(Message::Ping(Default::default())))
         {
             if outgoing.send(message).await.is_err() {
                 break;

@@ -7,7 +7,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use lineage_core::metrics::METRICS;
 
-use super::problem::with_status;
+use super::error::with_status;
 use crate::Service;
 
 pub const ROUTES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
@@ -32,7 +32,8 @@ pub async fn metrics(State(service): State<Arc<Service>>) -> Response {
         for (kind, count) in service.engine.record_counts() {
             METRICS.records.with_label_values(&[kind]).set(count as i64);
         }
-        let (webhooks, states) = (service.webhooks.list().unwrap_or_default(), ["active", "failing", "paused"]);
+        let webhooks = service.webhooks.list().unwrap_or_default();
+        let states = ["active", "failing", "paused"];
         let states_now = webhooks.iter().map(|it| if it.paused { 2 } else { usize::from(it.progress.failures > 0) });
         for (place, state) in states.iter().enumerate() {
             METRICS

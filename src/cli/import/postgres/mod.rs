@@ -23,7 +23,7 @@ WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND NOT c.relispartition
   AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e')
 GROUP BY c.oid, n.nspname, c.relname, c.relkind
 ORDER BY 2, 3";
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Database {
     server: Option<String>,
@@ -42,7 +42,7 @@ pub fn read(url: &str) -> anyhow::Result<Database> {
             client.batch_execute("BEGIN READ ONLY; SET LOCAL search_path = ''").await?;
             client.query(RELATIONS, &[]).await
         };
-        tokio::time::timeout(PATIENCE, ask).await.context("it did not answer in time")?.map_err(anyhow::Error::from)
+        tokio::time::timeout(TIMEOUT, ask).await.context("it did not answer in time")?.map_err(anyhow::Error::from)
     });
     let mut database = Database { server: server(&config), relations: Vec::new() };
     rows?.iter().try_for_each(|row| database.add(row))?;
@@ -68,8 +68,9 @@ impl Database {
             "m" => AssetKind::MaterializedView,
             _ => AssetKind::Table,
         };
-        let (names, types, comments): (Vec<String>, Vec<String>, Vec<String>) =
-            (row.try_get(6)?, row.try_get(7)?, row.try_get(8)?);
+        let names: Vec<String> = row.try_get(6)?;
+        let types: Vec<String> = row.try_get(7)?;
+        let comments: Vec<String> = row.try_get(8)?;
         let columns = names.into_iter().zip(types).zip(comments).map(|((name, data_type), comment)| Column {
             data_type: Some(data_type),
             description: Some(comment),
@@ -104,7 +105,8 @@ impl Database {
             let parts = name.parts();
             let catalog = catalog.unwrap_or(&parts.catalog);
             let Ok(view) = AssetName::new(catalog, &parts.schema, &parts.object) else { continue };
-            let (dialect, output) = (Some(Member(Dialect::Postgres)), Some(view.to_string()));
+            let dialect = Some(Member(Dialect::Postgres));
+            let output = Some(view.to_string());
             let sql = Some(Sql { text, dialect, catalog: Some(catalog.into()), schema: None, output });
             translation.add(&view, 0, Task { sql, ..Task::named(&translation.origin, &view) });
         }

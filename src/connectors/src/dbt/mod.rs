@@ -37,7 +37,8 @@ struct Project<'a> {
 
 /// `dialect` and `catalog` stand in for what the adapter implies.
 pub fn translate(artifacts: &Artifacts, dialect: Option<Dialect>, catalog: Option<&str>) -> Translation {
-    let (manifest, name) = (&artifacts.manifest, project_name(&artifacts.manifest));
+    let manifest = &artifacts.manifest;
+    let name = project_name(&artifacts.manifest);
     let mut translation = Translation::new(format!("dbt:{name}"));
     let adapter = &manifest.metadata.adapter_type;
     let dialect = dialect.or_else(|| Dialect::parse(adapter).ok()).unwrap_or_else(|| {
@@ -47,7 +48,8 @@ pub fn translate(artifacts: &Artifacts, dialect: Option<Dialect>, catalog: Optio
         Dialect::Generic
     });
     let catalog = catalog.or(dialect_defaults(dialect).0).unwrap_or("default");
-    let (origin, at) = (translation.origin.clone(), manifest.metadata.time().map(Time));
+    let origin = translation.origin.clone();
+    let at = manifest.metadata.time().map(Time);
     translation.as_of = at;
     let project = Project { artifacts, manifest, name, origin, dialect, catalog, at };
 
@@ -63,7 +65,9 @@ pub fn translate(artifacts: &Artifacts, dialect: Option<Dialect>, catalog: Optio
             }
         }
     }
-    named.iter().for_each(|(id, node, name)| project.describe(id, node, name, &mut translation));
+    for (id, node, name) in named.iter() {
+        project.describe(id, node, name, &mut translation);
+    }
     for (id, node, name) in named.iter().filter(|(_, node, _)| node.resource_type != "source") {
         translation.add(id, 1, project.task(id, node, name));
     }
@@ -93,7 +97,8 @@ fn project_name(manifest: &Manifest) -> &str {
 impl<'a> Project<'a> {
     /// So that each model's SQL is analysed knowing the columns of those it reads.
     fn upstream_first(&self) -> Vec<(&'a str, &'a Node)> {
-        let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut order = Vec::new();
+        let mut seen = FxHashSet::default();
         let mut stack: Vec<_> = self.manifest.all().map(|(id, node)| (id, node, false)).collect();
         stack.reverse();
         while let Some((id, node, is_ready)) = stack.pop() {
@@ -133,7 +138,9 @@ impl<'a> Project<'a> {
 
     /// The assets that a node depends on, through ephemeral and semantic models.
     fn inputs(&self, node: &'a Node) -> Vec<String> {
-        let (mut inputs, mut seen, mut open) = (Vec::new(), FxHashSet::default(), vec![node]);
+        let mut inputs = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut open = vec![node];
         while let Some(node) = open.pop() {
             for (_, parent) in self.parents(node).filter(|(id, _)| seen.insert(*id)) {
                 match self.asset_name(parent) {

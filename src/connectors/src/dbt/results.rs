@@ -23,7 +23,9 @@ impl<'a> Project<'a> {
                     None => translation.pass_over(id, "the test has no result on a table"),
                 }
             } else if let Some(result) = result.filter(|_| node.is_relation()) {
-                self.runs(result).into_iter().for_each(|run| translation.add(id, 0, run));
+                for run in self.runs(result) {
+                    translation.add(id, 0, run);
+                }
             }
         }
     }

@@ -97,7 +97,9 @@ impl Registry {
             translation.add(place, 0, task.clone());
         } else if let Some(run) = run {
             translation.add(place, 0, self.training_task(task.clone(), run));
-            run_event(&task, &run["info"]).into_iter().for_each(|event| translation.add(place, 0, event));
+            for event in run_event(&task, &run["info"]) {
+                translation.add(place, 0, event);
+            }
         } else if self.run_id(version).is_some() {
             translation.warnings.push(format!("{place}: its run was not found, so what it learned from is not known"));
         }

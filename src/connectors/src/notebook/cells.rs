@@ -29,7 +29,7 @@ pub enum Language {
     Python,
     Sql,
     /// Markdown, a shell, or anything else that names no table.
-    Prose,
+    TextKind,
     Other(String),
 }
 
@@ -39,7 +39,7 @@ impl Language {
             "python" | "python3" | "py" | "pyspark" => Self::Python,
             "sql" | "sparksql" | "bigquery" | "tsql" => Self::Sql,
             "md" | "md-sandbox" | "markdown" | "sh" | "bash" | "fs" | "html" | "writefile" | "configure" | "skip" => {
-                Self::Prose
+                Self::TextKind
             }
             "scala" | "spark" => Self::Other("Scala".into()),
             "r" | "sparkr" => Self::Other("R".into()),
@@ -71,7 +71,8 @@ impl Notebook {
         let file: Value =
             serde_json::from_str(content).map_err(|error| format!("it is not a whole notebook: {error}"))?;
         let cells = file["cells"].as_array().ok_or("it is not a notebook of format 4: it has no `cells`")?;
-        let (metadata, databricks) = (&file["metadata"], &file["metadata"]["application/vnd.databricks.v1+notebook"]);
+        let metadata = &file["metadata"];
+        let databricks = &file["metadata"]["application/vnd.databricks.v1+notebook"];
         let named = [&databricks["language"], &metadata["language_info"]["name"], &metadata["kernelspec"]["language"]];
         let usual = named.into_iter().find_map(text).unwrap_or("python");
         let usual = Language::named(usual).unwrap_or_else(|| Language::Other(usual.into()));
@@ -121,7 +122,7 @@ impl Cell {
                 text.replace_range(at..at + blanked, "");
                 language
             }
-            None if first.is_empty() || (is_for_cell && !matches!(usual, Language::Python)) => Language::Prose,
+            None if first.is_empty() || (is_for_cell && !matches!(usual, Language::Python)) => Language::TextKind,
             None => usual.clone(),
         };
         Self { start, language, text }

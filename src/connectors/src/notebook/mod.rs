@@ -34,7 +34,8 @@ impl Notebook {
     }
 
     pub fn read(&self, dialect: Dialect, fill_in: &dyn Fn(&str) -> String) -> Reading {
-        let (mut python, mut problems) = (Interpreter::new(Script::new(dialect, fill_in)), Vec::new());
+        let mut python = Interpreter::new(Script::new(dialect, fill_in));
+        let mut problems = Vec::new();
         // Databricks hands the result of a SQL cell to Python under this name.
         let shares_results = self.cells.iter().any(|cell| cell.text.contains("_sqldf"));
         for cell in &self.cells {
@@ -44,7 +45,7 @@ impl Notebook {
                 Language::Sql if shares_results => python.run_sql_cell("_sqldf", &cell.text),
                 Language::Sql => python.script.statement(&cell.text),
                 Language::Other(name) => python.script.problem(format!("a cell in {name} is not read")),
-                Language::Prose => {}
+                Language::TextKind => {}
             }
             problems.extend(python.script.take_problems().map(|(line, why)| (cell.place(line - first_line), why)));
         }

@@ -11,7 +11,7 @@ use super::script::{Frame, Script, Writing};
 use super::strings;
 
 /// A longer string is taken as unknown: a few lines can double one without end.
-const LONGEST_TEXT: usize = 1 << 20;
+const MAX_TEXT_LENGTH: usize = 1 << 20;
 
 #[derive(Clone, PartialEq)]
 pub enum Value {
@@ -29,7 +29,7 @@ pub enum Value {
 
 impl Value {
     pub fn text(text: &str) -> Self {
-        if text.len() > LONGEST_TEXT { Self::unnamed() } else { Self::Text(text.into()) }
+        if text.len() > MAX_TEXT_LENGTH { Self::unnamed() } else { Self::Text(text.into()) }
     }
 
     pub fn unnamed() -> Self {
@@ -164,12 +164,13 @@ impl<'a> Interpreter<'a> {
     }
 
     fn string(&mut self, node: Node<'_>) -> Value {
-        let (mut text, mut prefix) = (String::new(), String::new());
+        let mut text = String::new();
+        let mut prefix = String::new();
         for part in children(node) {
             match part.kind() {
                 "string_start" => prefix = self.written(part).to_ascii_lowercase(),
                 "string_content" => text += &strings::unescape(&self.written(part), &prefix),
-                "interpolation" if text.len() <= LONGEST_TEXT => text += &self.field(part, "expression").to_text(),
+                "interpolation" if text.len() <= MAX_TEXT_LENGTH => text += &self.field(part, "expression").to_text(),
                 _ => {}
             }
         }
@@ -280,7 +281,8 @@ impl<'a> Interpreter<'a> {
 
     /// Its body is read once, where it stands, knowing nothing of its arguments. Its name then stands for its result.
     fn function(&mut self, node: Node<'_>) -> Value {
-        let (outside, returned_outside) = (self.variables.clone(), std::mem::take(&mut self.returned));
+        let outside = self.variables.clone();
+        let returned_outside = std::mem::take(&mut self.returned);
         for parameter in node.child_by_field_name("parameters").map(children).unwrap_or_default() {
             self.variables.remove(&self.written(parameter.named_child(0).unwrap_or(parameter)));
         }

@@ -6,7 +6,8 @@ pub fn unescape(content: &str, prefix: &str) -> String {
     if prefix.contains('r') {
         return content;
     }
-    let (mut text, mut chars) = (String::with_capacity(content.len()), content.chars());
+    let mut text = String::with_capacity(content.len());
+    let mut chars = content.chars();
     while let Some(c) = chars.next() {
         match (c, if c == '\\' { chars.next() } else { None }) {
             (c, None) => text.push(c),
@@ -36,9 +37,13 @@ pub fn unescape(content: &str, prefix: &str) -> String {
 
 /// `str.format`. `value` is asked for each field by its name or its position.
 pub fn format(template: &str, mut value: impl FnMut(&str) -> String) -> String {
-    let (mut text, mut rest, mut unnamed) = (String::new(), template, 0..);
+    let mut text = String::new();
+    let mut rest = template;
+    let mut unnamed = 0..;
     while let Some(at) = rest.find(['{', '}']) {
-        let (before, brace, after) = (&rest[..at], &rest[at..=at], &rest[at + 1..]);
+        let before = &rest[..at];
+        let brace = &rest[at..=at];
+        let after = &rest[at + 1..];
         text.push_str(before);
         match after.split_once('}').filter(|_| brace == "{" && !after.starts_with('{') && !before.ends_with('$')) {
             Some((field, after)) => {
@@ -59,7 +64,8 @@ pub fn format(template: &str, mut value: impl FnMut(&str) -> String) -> String {
 
 /// The `%` operator, for `%s` and `%d`.
 pub fn percent(template: &str, values: &[String]) -> String {
-    let (template, mut values) = (template.replace("%d", "%s"), values.iter());
+    let template = template.replace("%d", "%s");
+    let mut values = values.iter();
     let mut pieces = template.split("%s");
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |text, piece| text + values.next().map_or("${value}", String::as_str) + piece)

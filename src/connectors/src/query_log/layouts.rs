@@ -68,7 +68,7 @@ pub fn open<'a>(mut input: impl BufRead + 'a, reading: Reading<'a>) -> Result<Re
     };
     Ok(Box::new(table.map(move |row| match row {
         Ok(row) => (row.place.line, reading.record(&row).unwrap_or_else(Record::Lost)),
-        Err(fault) => (fault.place.line, Record::Lost(fault.why)),
+        Err(error) => (error.place.line, Record::Lost(error.why)),
     })))
 }
 

@@ -2,10 +2,10 @@
 //!
 //! `layouts` and `text_log` turn a file into [`Logged`] statements. Each is reduced to its `shape`, which is analysed
 //! once however often it runs. Exports come in any order, so statements wait in a window of bounded size, and are
-//! then replayed session by session (`sessions`) into the `ledger`. No literal is kept beyond the row that held it.
+//! then replayed session by session (`sessions`) into the `aggregator`. No literal is kept beyond the row that held it.
 
+mod aggregator;
 mod layouts;
-mod ledger;
 mod sessions;
 mod shape;
 mod text_log;
@@ -16,8 +16,8 @@ use lineage_model::{Dialect, Sym, Timestamp};
 use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
+use self::aggregator::QueryAggregator;
 pub use self::layouts::{Reading, open};
-use self::ledger::Ledger;
 use self::shape::{Shape, Shapes};
 use super::import::Entry;
 
@@ -81,7 +81,7 @@ pub struct Log {
     shapes: Shapes,
     window: Vec<Ran>,
     ids: FxHashSet<u64>,
-    ledger: Ledger,
+    aggregator: QueryAggregator,
 }
 
 impl Log {
@@ -91,18 +91,18 @@ impl Log {
             shapes: Shapes::default(),
             window: Vec::new(),
             ids: FxHashSet::default(),
-            ledger: Ledger::new(origin, project),
+            aggregator: QueryAggregator::new(origin, project),
         }
     }
 
     pub fn begin_file(&mut self, name: String) {
-        self.ledger.files.push(name);
+        self.aggregator.files.push(name);
     }
 
     pub fn add(&mut self, line: u64, record: Record, account: &mut dyn Account) {
-        let (file, line) =
-            (u16::try_from(self.ledger.files.len() - 1).unwrap_or(u16::MAX), line.try_into().unwrap_or(u32::MAX));
-        let place = || self.ledger.place(file, line);
+        let file = u16::try_from(self.aggregator.files.len() - 1).unwrap_or(u16::MAX);
+        let line = line.try_into().unwrap_or(u32::MAX);
+        let place = || self.aggregator.place(file, line);
         let logged = match record {
             Record::Statement(logged) => logged,
             Record::PassedOver(why) => return account.passed_over(&place, why),
@@ -157,14 +157,14 @@ impl Log {
             room -= if waits { session.len() } else { 0 };
             waits
         });
-        self.ledger.take_writes()
+        self.aggregator.take_writes()
     }
 
     /// The rest of the tasks, then all usage.
     pub fn finish(mut self, account: &mut dyn Account) -> (impl Iterator<Item = Entry> + use<>, Vec<String>) {
         self.replay_unless(account, |_| false);
-        let warnings = self.ledger.warnings();
-        (self.ledger.take_writes().chain(self.ledger.into_usage()), warnings)
+        let warnings = self.aggregator.warnings();
+        (self.aggregator.take_writes().chain(self.aggregator.into_usage()), warnings)
     }
 
     fn replay_unless(&mut self, account: &mut dyn Account, mut waits: impl FnMut(&[Ran]) -> bool) {
@@ -178,7 +178,7 @@ impl Log {
             if waits(session) {
                 self.window.extend_from_slice(session);
             } else {
-                sessions::Replay { shapes: &mut self.shapes, ledger: &mut self.ledger, account }.run(session);
+                sessions::Replay { shapes: &mut self.shapes, aggregator: &mut self.aggregator, account }.run(session);
             }
         }
         (self.shapes, self.ids) = Default::default();

@@ -10,7 +10,7 @@ use lineage_sql::Relation;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ledger::Ledger;
+use super::aggregator::QueryAggregator;
 use super::shape::{Shape, Shapes, Transaction, object};
 use super::{Account, Ran};
 
@@ -18,7 +18,7 @@ pub const MOVES_NO_DATA: &str = "the statement moves no data";
 
 pub struct Replay<'a> {
     pub shapes: &'a mut Shapes,
-    pub ledger: &'a mut Ledger,
+    pub aggregator: &'a mut QueryAggregator,
     pub account: &'a mut dyn Account,
 }
 
@@ -38,10 +38,10 @@ impl Replay<'_> {
                 self.pass_over(ran, "the line holds no statement");
                 continue;
             };
-            match (lost.or_else(|| reason_to_pass_over(ran, shape)), &shape.fault) {
+            match (lost.or_else(|| reason_to_pass_over(ran, shape)), &shape.error) {
                 (Some(why), _) => self.pass_over(ran, why),
-                (None, Some(fault)) if shape.names.is_empty() => {
-                    self.account.lost(self.ledger.place(ran.file, ran.line), fault)
+                (None, Some(error)) if shape.names.is_empty() => {
+                    self.account.lost(self.aggregator.place(ran.file, ran.line), error)
                 }
                 (None, _) if shape.only_reads() && shape.reads.is_empty() => self.pass_over(ran, MOVES_NO_DATA),
                 (None, _) => kept.push((ran, shape)),
@@ -50,11 +50,13 @@ impl Replay<'_> {
         if kept.iter().all(|(ran, shape)| ran.node.is_none() && shape.session.makes.is_empty()) {
             return kept.iter().for_each(|statement| self.record(&[*statement]));
         }
-        scripts(&kept).into_values().for_each(|script| self.record(&script));
+        for script in scripts(&kept).into_values() {
+            self.record(&script);
+        }
     }
 
     fn pass_over(&mut self, ran: &Ran, why: &str) {
-        self.account.passed_over(&|| self.ledger.place(ran.file, ran.line), why);
+        self.account.passed_over(&|| self.aggregator.place(ran.file, ran.line), why);
     }
 
     fn record(&mut self, script: &[Kept<'_>]) {
@@ -62,7 +64,7 @@ impl Replay<'_> {
             && !shape.session.makes_temporary
             && !shape.names.iter().any(|name| is_dbt_scratch(name))
         {
-            if !(self.ledger.write(ran, shape, 1) || self.ledger.read(ran, shape)) {
+            if !(self.aggregator.write(ran, shape, 1) || self.aggregator.read(ran, shape)) {
                 self.pass_over(ran, "the statement names only system tables");
             }
             return;
@@ -81,8 +83,10 @@ impl Replay<'_> {
             statements.extend(drops.iter().map(|shape| &**shape));
             whole = self.shapes.of_script(&statements, *dialect);
         }
-        if !self.ledger.write(last, &whole, writes.len()) {
-            writes.iter().for_each(|(ran, _)| self.pass_over(ran, "the statement writes only passing tables"));
+        if !self.aggregator.write(last, &whole, writes.len()) {
+            for (ran, _) in writes.iter() {
+                self.pass_over(ran, "the statement writes only passing tables");
+            }
         }
         // A read of a passing table is a read of what filled it.
         statements.retain(|shape| !(shape.writes.is_empty() && shape.session.makes.is_empty()));
@@ -91,7 +95,7 @@ impl Replay<'_> {
             let through = known
                 .entry(shape.key)
                 .or_insert_with(|| self.shapes.of_script(&[&statements[..], &[shape]].concat(), *dialect));
-            if !self.ledger.read(ran, through) {
+            if !self.aggregator.read(ran, through) {
                 self.pass_over(ran, "the statement reads only passing tables");
             }
         }
@@ -106,7 +110,10 @@ fn drop_statement(table: &Relation, dialect: Dialect) -> String {
 
 /// Gives each statement the defaults that USE has set, and the dbt node of its transaction.
 fn carry_settings(session: &mut [Ran]) {
-    let (mut catalog, mut schema, mut node, mut in_transaction) = (None::<Sym>, None::<Sym>, None, false);
+    let mut catalog = None::<Sym>;
+    let mut schema = None::<Sym>;
+    let mut node = None;
+    let mut in_transaction = false;
     for ran in session.iter_mut().filter(|ran| ran.at != Timestamp::NEVER) {
         let Some(shape) = &ran.shape else { continue };
         catalog = shape.session.catalog.clone().or(catalog);
@@ -124,7 +131,9 @@ fn carry_settings(session: &mut [Ran]) {
 
 /// For each statement, why it came to nothing, if it did.
 fn undone(session: &[Ran]) -> Vec<Option<&'static str>> {
-    let (mut undone, mut begun, mut is_aborted) = (vec![None; session.len()], None, false);
+    let mut undone = vec![None; session.len()];
+    let mut begun = None;
+    let mut is_aborted = false;
     for (at, ran) in session.iter().enumerate().filter(|(_, ran)| ran.at != Timestamp::NEVER) {
         let Some(shape) = &ran.shape else {
             let sent = session[..at].last().filter(|last| last.text_hash == ran.text_hash && last.shape.is_some());
@@ -157,7 +166,7 @@ fn reason_to_pass_over(ran: &Ran, shape: &Shape) -> Option<&'static str> {
     let needs_order = || !shape.session.removes.is_empty() || shape.names.iter().any(|name| is_dbt_scratch(name));
     match &ran.node {
         Some(node)
-            if node.starts_with("test.") || shape.only_reads() && shape.fault.is_none() && !shape.reads.is_empty() =>
+            if node.starts_with("test.") || shape.only_reads() && shape.error.is_none() && !shape.reads.is_empty() =>
         {
             Some("the statement is one of dbt's own tests or look-ups")
         }
@@ -177,7 +186,9 @@ fn scripts<'s>(kept: &[Kept<'s>]) -> BTreeMap<usize, Vec<Kept<'s>>> {
         shape.session.makes.iter().for_each(|name| _ = gone.remove(name));
     }
     let mut groups = UnionFind::new(kept.len());
-    let (mut passing, mut removed, mut nodes) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+    let mut passing = FxHashMap::default();
+    let mut removed = FxHashMap::default();
+    let mut nodes = FxHashMap::default();
     for (at, (ran, shape)) in kept.iter().enumerate() {
         let effects = &shape.session;
         let named = shape.names.iter().filter(|name| !effects.makes.contains(name));
@@ -200,9 +211,9 @@ fn scripts<'s>(kept: &[Kept<'s>]) -> BTreeMap<usize, Vec<Kept<'s>>> {
         }
     }
     let mut scripts = BTreeMap::<_, Vec<_>>::new();
-    kept.iter()
-        .enumerate()
-        .for_each(|(at, statement)| scripts.entry(groups.find_mut(at)).or_default().push(*statement));
+    for (at, statement) in kept.iter().enumerate() {
+        scripts.entry(groups.find_mut(at)).or_default().push(*statement);
+    }
     scripts
 }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use lineage_model::{Dialect, Sym, fold, into_set};
-use lineage_sql::{self as sql, Analysis, Effect, NOT_UNDERSTOOD, NoSchemas, Relation, STAR, SessionEffects, Wording};
+use lineage_sql::{
+    self as sql, Analysis, Effect, NOT_UNDERSTOOD, NoSchemas, NormalizedQuery, Relation, STAR, SessionEffects,
+};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -30,7 +32,7 @@ pub struct Shape {
     /// The last part of every table's name, in lower case.
     pub names: Vec<Sym>,
     /// Why it was not understood.
-    pub fault: Option<String>,
+    pub error: Option<String>,
 }
 
 #[derive(Default)]
@@ -39,9 +41,9 @@ pub struct Shapes {
     bytes: usize,
 }
 
-fn joined<'a>(parts: impl Iterator<Item = (&'a str, u64)>) -> Wording {
+fn joined<'a>(parts: impl Iterator<Item = (&'a str, u64)>) -> NormalizedQuery {
     let (texts, keys): (Vec<_>, Vec<_>) = parts.map(|(text, key)| (text, key.to_le_bytes())).unzip();
-    Wording { text: texts.join(";\n"), key: xxh3_64_with_seed(keys.as_flattened(), 1) }
+    NormalizedQuery { text: texts.join(";\n"), key: xxh3_64_with_seed(keys.as_flattened(), 1) }
 }
 
 impl Shapes {
@@ -52,11 +54,12 @@ impl Shapes {
 
     /// PostgreSQL runs a message's statements one by one. Elsewhere several are a script, which may have blocks.
     pub fn of(&mut self, sql: &str, dialect: Dialect) -> Vec<Rc<Shape>> {
-        let mut wordings = sql::wordings(sql, dialect);
-        if wordings.len() > 1 && dialect != Dialect::Postgres {
-            wordings = vec![joined(wordings.iter().map(|wording| (wording.text.as_str(), wording.key)))];
+        let mut normalized_queries = sql::normalized_queries(sql, dialect);
+        if normalized_queries.len() > 1 && dialect != Dialect::Postgres {
+            normalized_queries =
+                vec![joined(normalized_queries.iter().map(|normalized| (normalized.text.as_str(), normalized.key)))];
         }
-        wordings.into_iter().map(|wording| self.shape(wording, dialect, Shape::of_statement)).collect()
+        normalized_queries.into_iter().map(|normalized| self.shape(normalized, dialect, Shape::of_statement)).collect()
     }
 
     /// The statements as one script, whose temporary tables are stepped over.
@@ -67,10 +70,15 @@ impl Shapes {
         })
     }
 
-    fn shape(&mut self, wording: Wording, dialect: Dialect, analyse: fn(Wording, Dialect) -> Shape) -> Rc<Shape> {
-        let shape = self.known.entry(wording.key ^ dialect as u64).or_insert_with(|| {
-            self.bytes += 2 * wording.text.capacity() + 512;
-            Rc::new(analyse(wording, dialect))
+    fn shape(
+        &mut self,
+        normalized: NormalizedQuery,
+        dialect: Dialect,
+        analyse: fn(NormalizedQuery, Dialect) -> Shape,
+    ) -> Rc<Shape> {
+        let shape = self.known.entry(normalized.key ^ dialect as u64).or_insert_with(|| {
+            self.bytes += 2 * normalized.text.capacity() + 512;
+            Rc::new(analyse(normalized, dialect))
         });
         shape.clone()
     }
@@ -88,19 +96,19 @@ pub fn object(relation: &Relation) -> Option<Sym> {
 }
 
 impl Shape {
-    fn of_statement(mut wording: Wording, dialect: Dialect) -> Self {
-        wording.text.shrink_to_fit();
-        let lower = wording.text.to_ascii_lowercase();
+    fn of_statement(mut normalized: NormalizedQuery, dialect: Dialect) -> Self {
+        normalized.text.shrink_to_fit();
+        let lower = normalized.text.to_ascii_lowercase();
         let words: Vec<_> = lower.split_whitespace().take(5).collect();
         let is_routine = |word: &&str| ["procedure", "function", "trigger", "task"].contains(word);
         let defines_code = words.first() == Some(&"create")
             && words.iter().take_while(|word| !["table", "view"].contains(word)).any(is_routine);
         // Defining a routine runs nothing of it, and neither does asking for a plan.
         if defines_code || (words.first() == Some(&"explain") && !lower.contains("analyze")) {
-            return Self::new(&Analysis::default(), wording, dialect);
+            return Self::new(&Analysis::default(), normalized, dialect);
         }
         let mut shape =
-            Self::new(&sql::analyze_alone(&wording.text, options(dialect), &mut NoSchemas), wording, dialect);
+            Self::new(&sql::analyze_alone(&normalized.text, options(dialect), &mut NoSchemas), normalized, dialect);
         shape.transaction = match words[..] {
             ["begin"] | ["begin", "transaction" | "work" | "isolation" | "read", ..] | ["start", "transaction", ..] => {
                 Some(Transaction::Begin)
@@ -121,7 +129,7 @@ impl Shape {
         shape
     }
 
-    fn new(analysis: &Analysis, Wording { text, key }: Wording, dialect: Dialect) -> Self {
+    fn new(analysis: &Analysis, NormalizedQuery { text, key }: NormalizedQuery, dialect: Dialect) -> Self {
         let mut writes: Vec<_> = analysis.flows.iter().filter_map(|flow| flow.output.clone()).collect();
         let mut drops = Vec::new();
         for effect in &analysis.effects {
@@ -131,12 +139,12 @@ impl Shape {
             }
         }
         let inputs = analysis.flows.iter().flat_map(|flow| &flow.inputs);
-        let fault = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD);
+        let error = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD);
         Self {
             names: into_set(inputs.chain(&writes).chain(&drops).filter_map(object)),
             reads: reads(analysis, writes.is_empty()),
             writes: into_set(writes),
-            fault: fault.map(|fault| fault.message.to_string()),
+            error: error.map(|error| error.message.to_string()),
             session: SessionEffects::default(),
             transaction: None,
             drops,

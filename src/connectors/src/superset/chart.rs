@@ -90,7 +90,9 @@ impl<'a> ChartQuery<'a> {
         query.add_time(params, text(viz_type).unwrap_or_default());
         query.add_fields(params);
         query.add_order(params);
-        in_use(params, &["adhoc_filters", "adhoc_filters_b"]).for_each(|filter| query.add_filter(filter));
+        for filter in in_use(params, &["adhoc_filters", "adhoc_filters_b"]) {
+            query.add_filter(filter);
+        }
         query
     }
 
@@ -112,8 +114,12 @@ impl<'a> ChartQuery<'a> {
         let columns: Vec<_> =
             in_use(params, &COLUMN_KEYS).chain(doubtful).filter_map(|column| self.column(column)).collect();
         let metrics: Vec<_> = in_use(params, &METRIC_KEYS).filter_map(|metric| self.metric(metric)).collect();
-        columns.into_iter().for_each(|column| self.show(column, false));
-        metrics.into_iter().for_each(|metric| self.show(metric, true));
+        for column in columns {
+            self.show(column, false);
+        }
+        for metric in metrics {
+            self.show(metric, true);
+        }
     }
 
     fn add_order(&mut self, params: &Value) {
@@ -164,7 +170,8 @@ impl<'a> ChartQuery<'a> {
         if metric["expressionType"] != "SIMPLE" {
             return self.custom(metric);
         }
-        let (aggregate, column) = (text(&metric["aggregate"])?, self.column(&metric["column"]["column_name"])?);
+        let aggregate = text(&metric["aggregate"])?;
+        let column = self.column(&metric["column"]["column_name"])?;
         let label = text(&metric["label"]).map_or_else(|| format!("{aggregate}({})", column.label), String::from);
         let expression = match aggregate {
             "COUNT_DISTINCT" => format!("COUNT(DISTINCT {})", column.expression),

@@ -117,7 +117,8 @@ impl Objects {
         assumed: Assumed<'_>,
         translation: &mut Translation,
     ) -> Result<Source<'a>, String> {
-        let (fields, place) = (&dataset.fields, &dataset.place);
+        let fields = &dataset.fields;
+        let place = &dataset.place;
         let mut database = self.database(dataset, assumed)?;
         database.catalog = database.place().and_then(|place| self.catalogs.get(&place).cloned()).or(database.catalog);
         let Some(query) = text(&fields["sql"]) else {
@@ -179,7 +180,8 @@ fn add_chart(
     match query.text() {
         Some(text) => task.sql = Some(source.database.sql(text, &name)),
         None => {
-            let (inputs, output) = (vec![source.name.to_string()], Some(name.to_string()));
+            let inputs = vec![source.name.to_string()];
+            let output = Some(name.to_string());
             task.flows = Some(vec![Flow { inputs, output, column_edges: None }]);
         }
     }
@@ -195,7 +197,8 @@ fn task(output: &AssetName, translation: &Translation) -> Task {
 
 impl Database {
     fn sql(&self, text: String, output: &AssetName) -> Sql {
-        let (catalog, schema) = (self.catalog.clone(), self.schema.clone());
+        let catalog = self.catalog.clone();
+        let schema = self.schema.clone();
         Sql { text, dialect: Some(Member(self.dialect)), catalog, schema, output: Some(output.to_string()) }
     }
 }

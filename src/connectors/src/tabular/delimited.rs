@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use csv::{ByteRecord, ReaderBuilder};
 
-use super::{Fault, Header, IsHeader, MOST_ROWS_ABOVE, Place, Row, Table, Unreadable, decode};
+use super::{Header, IsHeader, MAX_ROWS_ABOVE, Place, Row, RowError, Table, Unreadable, decode};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// Put after the input with a line end. The parser forgives an open quote and a missing line end in silence, but
@@ -15,7 +15,7 @@ const END: &str = "\u{4}\n";
 pub fn open<'a>(input: impl Read + 'a, head: &[u8], is_header: IsHeader) -> Result<Table<'a>, Unreadable> {
     let mut others = Vec::new();
     for separator in SEPARATORS {
-        for record in Records::new(head, separator).flatten().take(MOST_ROWS_ABOVE) {
+        for record in Records::new(head, separator).flatten().take(MAX_ROWS_ABOVE) {
             let header = Header::new(&record.cells);
             if is_header(&header) {
                 let records = Records::new(input, separator)
@@ -39,7 +39,7 @@ impl FirstRow {
     pub fn find(head: &[u8], is_row: impl Fn(&[String]) -> bool) -> Option<Self> {
         SEPARATORS.into_iter().find_map(|separator| {
             // The head may end inside a long first row's quotes.
-            let mut records = Records::new(head.chain(&b"\"\n"[..]), separator).flatten().take(MOST_ROWS_ABOVE);
+            let mut records = Records::new(head.chain(&b"\"\n"[..]), separator).flatten().take(MAX_ROWS_ABOVE);
             let first = records.find(|record| is_row(&record.cells))?;
             Some(Self { separator, line: first.line, width: first.cells.len() })
         })
@@ -56,8 +56,8 @@ impl FirstRow {
 
 fn table<'a>(
     header: Header,
-    records: impl Iterator<Item = Result<Record, Fault>> + 'a,
-    check: impl Fn(&Record, usize) -> Result<(), Fault> + 'a,
+    records: impl Iterator<Item = Result<Record, RowError>> + 'a,
+    check: impl Fn(&Record, usize) -> Result<(), RowError> + 'a,
 ) -> Table<'a> {
     let header = Arc::new(header);
     let rows = records.filter_map(move |record| match record {
@@ -67,7 +67,7 @@ fn table<'a>(
             header: header.clone(),
             cells: record.cells,
         })),
-        Err(fault) => Some(Err(fault)),
+        Err(error) => Some(Err(error)),
     });
     Table { rows: Box::new(rows) }
 }
@@ -80,16 +80,19 @@ struct Record {
 
 impl Record {
     /// People leave out a row's last, empty cells; but a short row with no line end was cut off.
-    fn is_whole(&self, width: usize) -> Result<(), Fault> {
+    fn is_whole(&self, width: usize) -> Result<(), RowError> {
         if !self.has_line_end && self.cells.len() < width {
-            return Err(Fault::at(self.line, "the file ends in the middle of a row"));
+            return Err(RowError::at(self.line, "the file ends in the middle of a row"));
         }
         Ok(())
     }
 
-    fn fits(&self, width: usize) -> Result<(), Fault> {
+    fn fits(&self, width: usize) -> Result<(), RowError> {
         if self.cells.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
-            return Err(Fault::at(self.line, "more cells than the header has; quote a cell that holds the separator"));
+            return Err(RowError::at(
+                self.line,
+                "more cells than the header has; quote a cell that holds the separator",
+            ));
         }
         self.is_whole(width)
     }
@@ -109,11 +112,11 @@ impl<R: Read> Records<R> {
         Self { reader, record: ByteRecord::new(), separator: separator.into(), has_failed: false }
     }
 
-    fn current(&self) -> Result<Record, Fault> {
+    fn current(&self) -> Result<Record, RowError> {
         let inner_lines = self.record.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64;
         let line = self.reader.position().line() - inner_lines;
         if self.record.as_slice().ends_with(END.as_bytes()) {
-            return Err(Fault::at(line, "a quote is never closed, so the file may be cut off"));
+            return Err(RowError::at(line, "a quote is never closed, so the file may be cut off"));
         }
         let mut cells: Vec<_> = self.record.iter().map(decode).collect();
         let last = cells.last_mut().filter(|cell| cell.ends_with(END.trim_end()));
@@ -123,7 +126,7 @@ impl<R: Read> Records<R> {
 }
 
 impl<R: Read> Iterator for Records<R> {
-    type Item = Result<Record, Fault>;
+    type Item = Result<Record, RowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         if self.has_failed {
@@ -133,7 +136,7 @@ impl<R: Read> Iterator for Records<R> {
             Ok(found) => found.then(|| self.current()),
             Err(error) => {
                 self.has_failed = true;
-                Some(Err(Fault::at(self.reader.position().line(), format!("the rest cannot be read: {error}"))))
+                Some(Err(RowError::at(self.reader.position().line(), format!("the rest cannot be read: {error}"))))
             }
         }
     }
@@ -145,7 +148,8 @@ fn unquote_spaced(cells: Vec<String>, separator: char) -> Vec<String> {
     if !cells.iter().any(is_spaced) {
         return cells;
     }
-    let (mut pieces, mut cells) = (cells.into_iter(), Vec::new());
+    let mut pieces = cells.into_iter();
+    let mut cells = Vec::new();
     while let Some(mut cell) = pieces.next() {
         while is_spaced(&cell)
             && cell.matches('"').count() % 2 == 1

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::{Fault, Header, IsHeader, Place, Row, Table, Unreadable, decode};
+use super::{Header, IsHeader, Place, Row, RowError, Table, Unreadable, decode};
 
 /// Tells JSON from a title or a header in brackets.
 pub fn starts(text: &[u8]) -> bool {
@@ -18,7 +18,7 @@ pub fn starts(text: &[u8]) -> bool {
 pub fn open<'a>(input: impl BufRead + 'a, in_list: bool, is_header: IsHeader) -> Result<Table<'a>, Unreadable> {
     let mut objects = Objects { input, line: 1, open_lists: 0, in_list, header: Arc::default(), is_done: false };
     let mut first = Vec::new();
-    for row in objects.by_ref().take(super::MOST_ROWS_ABOVE) {
+    for row in objects.by_ref().take(super::MAX_ROWS_ABOVE) {
         let fits = row.as_ref().is_ok_and(|row| is_header(&row.header));
         first.push(row);
         if fits {
@@ -28,7 +28,7 @@ pub fn open<'a>(input: impl BufRead + 'a, in_list: bool, is_header: IsHeader) ->
     Err(match first.into_iter().next() {
         None => Unreadable::Empty,
         Some(Ok(row)) => Unreadable::OtherHeader(Header::new(&row.header.written)),
-        Some(Err(fault)) => Unreadable::Broken(format!("line {}: {}", fault.place, fault.why)),
+        Some(Err(error)) => Unreadable::Broken(format!("line {}: {}", error.place, error.why)),
     })
 }
 
@@ -60,7 +60,8 @@ impl<R: BufRead> Objects<R> {
 
     /// Up to the brace that closes the object. A broken one ends with its line, so that the next is still read.
     fn object(&mut self) -> io::Result<Vec<u8>> {
-        let (mut text, mut scan) = (Vec::new(), Scan::default());
+        let mut text = Vec::new();
+        let mut scan = Scan::default();
         loop {
             let buffer = self.input.fill_buf()?;
             let end = buffer.iter().position(|byte| scan.ends_with(*byte));
@@ -74,9 +75,9 @@ impl<R: BufRead> Objects<R> {
         }
     }
 
-    fn row(&mut self, line: u64, text: &str) -> Result<Row, Fault> {
+    fn row(&mut self, line: u64, text: &str) -> Result<Row, RowError> {
         let object: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(|error| {
-            Fault::at(line, if error.is_eof() { "a JSON object is cut off" } else { "not a JSON object" })
+            RowError::at(line, if error.is_eof() { "a JSON object is cut off" } else { "not a JSON object" })
         })?;
         if !object.keys().eq(&self.header.written) {
             self.header = Arc::new(Header::new(&object.keys().collect::<Vec<_>>()));
@@ -88,18 +89,19 @@ impl<R: BufRead> Objects<R> {
         Ok(Row { place: Place::line(line), header: self.header.clone(), cells: object.values().map(cell).collect() })
     }
 
-    fn advance(&mut self) -> io::Result<Option<Result<Row, Fault>>> {
+    fn advance(&mut self) -> io::Result<Option<Result<Row, RowError>>> {
         if !self.seek()? {
             self.is_done = true;
-            return Ok((self.open_lists > 0).then(|| Err(Fault::at(self.line, "the JSON list is cut off"))));
+            return Ok((self.open_lists > 0).then(|| Err(RowError::at(self.line, "the JSON list is cut off"))));
         }
-        let (line, text) = (self.line, self.object()?);
+        let line = self.line;
+        let text = self.object()?;
         Ok(Some(self.row(line, &decode(&text))))
     }
 }
 
 impl<R: BufRead> Iterator for Objects<R> {
-    type Item = Result<Row, Fault>;
+    type Item = Result<Row, RowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         if self.is_done {
@@ -107,7 +109,7 @@ impl<R: BufRead> Iterator for Objects<R> {
         }
         self.advance().unwrap_or_else(|error| {
             self.is_done = true;
-            Some(Err(Fault::at(self.line, format!("the rest cannot be read: {error}"))))
+            Some(Err(RowError::at(self.line, format!("the rest cannot be read: {error}"))))
         })
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The kind is told from the content, never from a file's name. Text and JSON are streamed. Headers match without
 //! case, spaces or punctuation, so `source_table` finds `Source Table` and `sourceTable`. What stands above the header,
-//! empty rows, rulers and repeated headers are passed over. A row that cannot be read is a [`Fault`] in its place, and
+//! empty rows, rulers and repeated headers are passed over. A row that cannot be read is a [`RowError`] in its place, and
 //! the rows after it still come.
 
 mod dates;
@@ -20,13 +20,13 @@ pub use self::dates::{DateOrder, read_time};
 pub use self::delimited::FirstRow;
 
 /// The header must be among this many rows that are not empty,
-const MOST_ROWS_ABOVE: usize = 50;
+const MAX_ROWS_ABOVE: usize = 50;
 /// and within this many bytes.
 const HEAD_BYTES: u64 = 64 << 10;
 /// How databases, spreadsheets and data frames spell "no value".
 const NULLS: [&str; 8] = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "<NA>"];
 
-type Rows<'a> = Box<dyn Iterator<Item = Result<Row, Fault>> + 'a>;
+type Rows<'a> = Box<dyn Iterator<Item = Result<Row, RowError>> + 'a>;
 type IsHeader<'a> = &'a dyn Fn(&Header) -> bool;
 
 pub struct Table<'a> {
@@ -52,7 +52,7 @@ impl<'a> Table<'a> {
 }
 
 impl Iterator for Table<'_> {
-    type Item = Result<Row, Fault>;
+    type Item = Result<Row, RowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.rows.next()
@@ -157,12 +157,12 @@ impl fmt::Display for Place {
 
 /// A row that could not be read, or the place where the file breaks off.
 #[derive(Debug)]
-pub struct Fault {
+pub struct RowError {
     pub place: Place,
     pub why: String,
 }
 
-impl Fault {
+impl RowError {
     fn at(line: u64, why: impl ToString) -> Self {
         Self { place: Place::line(line), why: why.to_string() }
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use calamine::{DataRef, Reader, SheetType, Xlsx, XlsxError};
 
-use super::{Header, IsHeader, MOST_ROWS_ABOVE, Place, Row, Table, Unreadable};
+use super::{Header, IsHeader, MAX_ROWS_ABOVE, Place, Row, Table, Unreadable};
 use crate::archive;
 
 /// Cells further right are stray: no table here is so wide, and each would cost a row of empty ones.
-const MOST_COLUMNS: usize = 512;
+const MAX_COLUMNS: usize = 512;
 
 type Workbook = Xlsx<Cursor<Vec<u8>>>;
 
@@ -17,10 +17,12 @@ pub fn open<'a>(input: impl Read, is_header: IsHeader) -> Result<Table<'a>, Unre
     let bytes = archive::read_bounded(input).map_err(Unreadable::Broken)?;
     let broken = |error: XlsxError| Unreadable::Broken(format!("it is not an xlsx workbook that can be read: {error}"));
     let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(broken)?;
-    let (mut first, mut rows, mut others) = (None, Vec::new(), Vec::new());
+    let mut first = None;
+    let mut rows = Vec::new();
+    let mut others = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec().into_iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
         let mut lines = lines(&mut workbook, &sheet.name).map_err(broken)?.into_iter();
-        let found = lines.by_ref().take(MOST_ROWS_ABOVE).find_map(|(_, cells)| {
+        let found = lines.by_ref().take(MAX_ROWS_ABOVE).find_map(|(_, cells)| {
             let header = Header::new(&cells);
             if is_header(&header) {
                 return Some(Arc::new(header));
@@ -46,11 +48,14 @@ pub fn open<'a>(input: impl Read, is_header: IsHeader) -> Result<Table<'a>, Unre
 
 /// Each row that has a cell, with its number.
 fn lines(workbook: &mut Workbook, sheet: &str) -> Result<Vec<(u64, Vec<String>)>, XlsxError> {
-    let (mut reader, mut lines) = (workbook.worksheet_cells_reader(sheet)?, Vec::<(u64, Vec<String>)>::new());
+    let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    let mut lines = Vec::<(u64, Vec<String>)>::new();
     while let Some(cell) = reader.next_cell()? {
         let (row, column) = cell.get_position();
-        let (line, column, text) = (u64::from(row) + 1, column as usize, text(cell.get_value()));
-        if text.is_empty() || column >= MOST_COLUMNS {
+        let line = u64::from(row) + 1;
+        let column = column as usize;
+        let text = text(cell.get_value());
+        if text.is_empty() || column >= MAX_COLUMNS {
             continue;
         }
         let mut cells = lines.pop_if(|(last, _)| *last == line).map(|(_, cells)| cells).unwrap_or_default();

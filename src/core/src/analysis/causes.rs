@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::fold::{Fold, Rule};
 use super::health::standing_failure;
-use crate::graph::{Graph, Interrupt, Interrupted, Pulse, Records};
+use crate::graph::{Cancellation, Cancelled, Graph, Records, WriteActivity};
 
 /// Of two at one asset, the earlier member may explain the later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +89,7 @@ impl Window {
 
 /// Adds what is amiss at one asset. Its record is touched only if its pulse says that there is something.
 #[inline]
-pub fn causes_at(graph: &Graph, asset: AssetId, pulse: &Pulse, window: Window, found: &mut Vec<Cause>) {
+pub fn causes_at(graph: &Graph, asset: AssetId, pulse: &WriteActivity, window: Window, found: &mut Vec<Cause>) {
     let cause = |kind, at| Cause::new(kind, asset, at);
     if let Some(failure) = standing_failure(graph, asset, pulse) {
         found.push(Cause {
@@ -99,7 +99,7 @@ pub fn causes_at(graph: &Graph, asset: AssetId, pulse: &Pulse, window: Window, f
         });
     }
     if pulse.check_failed {
-        let failed = graph.asset(asset).rare().checks.iter().enumerate().filter(|(_, check)| !check.passed);
+        let failed = graph.asset(asset).extras().checks.iter().enumerate().filter(|(_, check)| !check.passed);
         found.extend(
             failed.map(|(place, check)| Cause { check: Some(place), ..cause(CauseKind::QualityFailed, check.at) }),
         );
@@ -110,8 +110,8 @@ pub fn causes_at(graph: &Graph, asset: AssetId, pulse: &Pulse, window: Window, f
     if pulse.unusual_volume && window.holds(pulse.written_at) {
         found.push(cause(CauseKind::VolumeChanged, pulse.written_at));
     }
-    if window.holds(pulse.reshaped_at) {
-        found.push(cause(CauseKind::SchemaChanged, pulse.reshaped_at));
+    if window.holds(pulse.schema_changed_at) {
+        found.push(cause(CauseKind::SchemaChanged, pulse.schema_changed_at));
     }
     if window.holds(pulse.recoded_at) {
         for task in graph.producers(asset) {
@@ -154,9 +154,9 @@ pub fn rank(
     graph: &Graph,
     mut causes: Vec<Cause>,
     count: impl Fn(AssetId) -> bool,
-    interrupt: &Interrupt,
-) -> Result<Vec<Cause>, Interrupted> {
-    interrupt.check_size(causes.len())?;
+    cancellation: &Cancellation,
+) -> Result<Vec<Cause>, Cancelled> {
+    cancellation.check_size(causes.len())?;
     // The oldest fault and the newest change are the likeliest.
     let likelihood = |cause: &Cause| match cause.kind.is_change() {
         false => (cause.kind.gravity(), cause.at.micros()),
@@ -171,7 +171,7 @@ pub fn rank(
     let faults = causes.partition_point(|cause| !cause.kind.is_change());
     let mut rest: Vec<_> = causes.drain(faults.min(FAULTS_COMPARED)..faults).collect();
     rest.extend(causes.drain(causes.len().min(COMPARED)..));
-    let explained_by = explanations(graph, &causes, count, interrupt)?;
+    let explained_by = explanations(graph, &causes, count, cancellation)?;
     let explaining = explained_by.iter().fold(0, |all, own| all | own);
 
     let mut ranked: Vec<_> = (0..).zip(causes).zip(chain_lengths(&explained_by)).collect();
@@ -193,23 +193,22 @@ fn explanations(
     graph: &Graph,
     causes: &[Cause],
     count: impl Fn(AssetId) -> bool,
-    interrupt: &Interrupt,
-) -> Result<Vec<u64>, Interrupted> {
+    cancellation: &Cancellation,
+) -> Result<Vec<u64>, Cancelled> {
     if causes.len() < 2 {
         return Ok(vec![0; causes.len()]);
     }
     let mut places = FxHashMap::<_, u64>::default();
     for (place, cause) in causes.iter().enumerate() {
         let outputs = cause.task.map(|task| graph.task(task).outputs()).unwrap_or_default();
-        outputs
-            .into_iter()
-            .filter(|output| count(*output))
-            .chain([cause.asset])
-            .for_each(|asset| *places.entry(asset).or_default() |= 1 << place);
+        for asset in outputs.into_iter().filter(|output| count(*output)).chain([cause.asset]) {
+            *places.entry(asset).or_default() |= 1 << place;
+        }
     }
-    let (mut upstream, mut masks) = (Fold::new(Upstream(places)), Vec::new());
+    let mut upstream = Fold::new(Upstream(places));
+    let mut masks = Vec::new();
     for fault in causes {
-        let above = if fault.kind.is_change() { 0 } else { upstream.value(graph, fault.asset, interrupt)? };
+        let above = if fault.kind.is_change() { 0 } else { upstream.value(graph, fault.asset, cancellation)? };
         masks.push(members(above).filter(|other| causes[*other].explains(fault, graph)).map(|other| 1 << other).sum());
     }
     let one_way = |(own, mask): (usize, &u64)| {

@@ -2,7 +2,7 @@
 
 use lineage_model::{AssetId, Class, ColumnId, DenseId, Direction, into_set};
 
-use crate::graph::{Graph, Interrupt, Interrupted, Place, Records};
+use crate::graph::{Cancellation, Cancelled, Graph, Place, Records};
 
 /// The places that a class passed on its shortest way to `place`, starting where it is stated. Of equally short
 /// ways, the one whose names come first.
@@ -10,12 +10,12 @@ pub fn class_route(
     graph: &Graph,
     place: Place,
     class: &Class,
-    interrupt: &Interrupt,
-) -> Result<Vec<Place>, Interrupted> {
+    cancellation: &Cancellation,
+) -> Result<Vec<Place>, Cancelled> {
     let name = |(asset, column): Place| (graph.asset(asset).name.as_str(), column.map(|id| &graph.column(id).name));
     let mut route = vec![place];
     loop {
-        interrupt.check_at(route.len())?;
+        cancellation.check_at(route.len())?;
         let (asset, column) = route[route.len() - 1];
         let offers = graph.offers(asset).into_iter().filter(|offer| offer.to.0 == column && offer.to.1 == *class);
         match offers.min_by_key(|offer| (offer.distance, offer.from.map(name))).and_then(|offer| offer.from) {
@@ -39,15 +39,15 @@ pub struct Violation {
     pub uncertain: bool,
 }
 
-pub fn violations(graph: &Graph, interrupt: &Interrupt) -> Result<Vec<Violation>, Interrupted> {
+pub fn violations(graph: &Graph, cancellation: &Cancellation) -> Result<Vec<Violation>, Cancelled> {
     if graph.policy().forbids.is_empty() {
         return Ok(Vec::new());
     }
-    interrupt.check_size(graph.asset_count())?;
+    cancellation.check_size(graph.asset_count())?;
     let holders = (0..graph.asset_count()).map(AssetId::from_index).filter(|id| !graph.holdings(*id).is_empty());
     let mut found = Vec::new();
-    for (turn, asset) in with_readers(graph, holders).into_iter().enumerate() {
-        interrupt.check_at(turn)?;
+    for (iteration, asset) in with_readers(graph, holders).into_iter().enumerate() {
+        cancellation.check_at(iteration)?;
         found.extend(violations_at(graph, asset));
     }
     Ok(found)
@@ -62,7 +62,7 @@ pub fn violations_at(graph: &Graph, asset: AssetId) -> Vec<Violation> {
     if graph.policy().forbids.is_empty() || !graph.exists(asset) || graph.asset(asset).dropped_at().is_some() {
         return Vec::new();
     }
-    let marks = &graph.asset(asset).rare().marks;
+    let marks = &graph.asset(asset).extras().marks;
     let is_overridden =
         |class: &Class| marks.iter().any(|it| it.overrides && it.column.is_none() && it.class == *class);
     let own = graph.holdings(asset).iter().map(|((column, class), distance)| (*column, class, distance.is_uncertain()));

@@ -3,7 +3,7 @@
 use lineage_model::{AssetId, DenseId, Direction};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Graph, Interrupt, Interrupted};
+use crate::graph::{Cancellation, Cancelled, Graph};
 
 /// How an asset's value follows from those of its inputs.
 pub trait Rule {
@@ -71,29 +71,34 @@ impl<R: Rule> Fold<R> {
         self.seeded.as_ref().is_none_or(|seeded| seeded[asset.index()])
     }
 
-    fn survey_if_due(&mut self, graph: &Graph, interrupt: &Interrupt) -> Result<(), Interrupted> {
+    fn survey_if_due(&mut self, graph: &Graph, cancellation: &Cancellation) -> Result<(), Cancelled> {
         if self.seeded.is_none() && self.few.len() >= (graph.asset_count() / SURVEY_AFTER).max(1_024) {
-            interrupt.check()?;
+            cancellation.check()?;
             let mut seeded = vec![false; graph.asset_count()];
-            let reached = graph.reach(&self.rule.seeds(graph), Direction::Downstream, interrupt)?;
-            reached.nodes().for_each(|(_, asset)| seeded[asset.index()] = true);
+            let reached = graph.reach(&self.rule.seeds(graph), Direction::Downstream, cancellation)?;
+            for (_, asset) in reached.nodes() {
+                seeded[asset.index()] = true;
+            }
             (self.seeded, self.slots) = (Some(seeded), vec![Slot::New; graph.asset_count()]);
-            self.few.drain().for_each(|(asset, slot)| self.slots[asset.index()] = slot);
-            self.sweep(graph, interrupt)?;
+            for (asset, slot) in self.few.drain() {
+                self.slots[asset.index()] = slot;
+            }
+            self.sweep(graph, cancellation)?;
         }
         Ok(())
     }
 
     /// Settles the seeded assets whose inputs are settled by their turn. Inputs are mostly older than their readers,
     /// so that is most of them, and reading memory front to back is many times quicker than the search.
-    fn sweep(&mut self, graph: &Graph, interrupt: &Interrupt) -> Result<(), Interrupted> {
+    fn sweep(&mut self, graph: &Graph, cancellation: &Cancellation) -> Result<(), Cancelled> {
         for asset in (0..graph.asset_count()).map(AssetId::from_index) {
-            interrupt.check_at(asset.index())?;
+            cancellation.check_at(asset.index())?;
             if !self.may_be_seeded(asset) || !matches!(self.slots[asset.index()], Slot::New) {
                 continue;
             }
             let needs_every_input = self.rule.needs_every_input(graph, asset);
-            let (mut inputs, mut is_ready) = (R::Value::default(), true);
+            let mut inputs = R::Value::default();
+            let mut is_ready = true;
             for input in graph.next_assets(asset, Direction::Upstream) {
                 match self.slots[input.index()] {
                     Slot::Done(value) => inputs = R::join(inputs, value),
@@ -112,14 +117,16 @@ impl<R: Rule> Fold<R> {
         self.slots.get_mut(asset.index()).unwrap_or_else(|| self.few.entry(asset).or_insert(Slot::New))
     }
 
-    pub fn value(&mut self, graph: &Graph, asset: AssetId, interrupt: &Interrupt) -> Result<R::Value, Interrupted> {
-        self.survey_if_due(graph, interrupt)?;
+    pub fn value(&mut self, graph: &Graph, asset: AssetId, cancellation: &Cancellation) -> Result<R::Value, Cancelled> {
+        self.survey_if_due(graph, cancellation)?;
         if let Slot::Done(value) = *self.slot(asset) {
             return Ok(value);
         }
         let mut open = Vec::new();
-        let value = self.descend(graph, asset, &mut open, interrupt);
-        open.into_iter().for_each(|unfinished| *self.slot(unfinished) = Slot::New);
+        let value = self.descend(graph, asset, &mut open, cancellation);
+        for unfinished in open {
+            *self.slot(unfinished) = Slot::New;
+        }
         value
     }
 
@@ -129,9 +136,11 @@ impl<R: Rule> Fold<R> {
         graph: &Graph,
         start: AssetId,
         open: &mut Vec<AssetId>,
-        interrupt: &Interrupt,
-    ) -> Result<R::Value, Interrupted> {
-        let (mut visit, mut suspended, mut turn) = (self.enter(graph, start, open), Vec::new(), 0);
+        cancellation: &Cancellation,
+    ) -> Result<R::Value, Cancelled> {
+        let mut visit = self.enter(graph, start, open);
+        let mut suspended = Vec::new();
+        let mut iteration = 0;
         loop {
             let needs_every_input = visit.needs_every_input;
             if !R::is_decisive(visit.inputs)
@@ -141,10 +150,10 @@ impl<R: Rule> Fold<R> {
                     Slot::Done(value) => visit.inputs = R::join(visit.inputs, value),
                     Slot::Open(place) => visit.reaches = visit.reaches.min(place),
                     Slot::New => {
-                        turn += 1;
-                        interrupt.check_at(turn)?;
+                        iteration += 1;
+                        cancellation.check_at(iteration)?;
                         suspended.push(std::mem::replace(&mut visit, self.enter(graph, *input, open)));
-                        self.survey_if_due(graph, interrupt)?;
+                        self.survey_if_due(graph, cancellation)?;
                     }
                 }
                 continue;

@@ -4,7 +4,7 @@
 use lineage_model::{AssetId, DenseId, Failure, Timestamp};
 
 use super::fold::{Fold, Rule};
-use crate::graph::{Graph, Pulse, Records};
+use crate::graph::{Graph, Records, WriteActivity};
 
 /// Worst last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,8 +32,8 @@ impl Condition {
 }
 
 /// The failed run that the asset still waits to be mended from. It stops counting when its task no longer writes it.
-pub fn standing_failure(graph: &Graph, asset: AssetId, pulse: &Pulse) -> Option<Failure> {
-    let failure = pulse.run_failed.then(|| graph.asset(asset).rare().failure)??;
+pub fn standing_failure(graph: &Graph, asset: AssetId, pulse: &WriteActivity) -> Option<Failure> {
+    let failure = pulse.run_failed.then(|| graph.asset(asset).extras().failure)??;
     graph.producers(asset).binary_search(&failure.task).is_ok().then_some(failure)
 }
 
@@ -69,7 +69,8 @@ impl Rule for Staleness {
         if inputs.health >= Health::Stale || pulse.is_late(self.now) {
             return Condition::of(Health::Stale);
         }
-        let (needed, is_written) = (inputs.good_since, pulse.written_at.known().is_some());
+        let needed = inputs.good_since;
+        let is_written = pulse.written_at.known().is_some();
         let rebuilt_at = if pulse.passes_through || !is_written || needed <= pulse.writes_complete_since {
             needed
         } else if pulse.written_before < needed && needed <= pulse.written_at {

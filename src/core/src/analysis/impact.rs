@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use lineage_model::{AssetId, AssetKind, ColumnId, DenseId, Direction, Tier};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{EdgeFlow, Graph, Records, Sight, Terrain};
+use crate::graph::{EdgeFlow, Graph, Records, Traversal, Visibility};
 
 /// What a change reaches: one column, or an asset as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,9 +26,9 @@ impl Part {
 
 /// A part as walks number it: the assets first, then the columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Spot(u32);
+pub struct PartId(u32);
 
-impl DenseId for Spot {
+impl DenseId for PartId {
     fn index(self) -> usize {
         self.0 as usize
     }
@@ -38,7 +38,7 @@ impl DenseId for Spot {
     }
 }
 
-impl Spot {
+impl PartId {
     #[inline]
     pub fn of(part: Part, graph: &Graph) -> Self {
         match part {
@@ -80,7 +80,9 @@ impl<'a> Spread<'a> {
         let graph = self.graph;
         match part {
             Part::Asset(asset) => {
-                graph.next_assets(asset, self.direction).iter().for_each(|next| visit(Part::Asset(*next)))
+                for next in graph.next_assets(asset, self.direction).iter() {
+                    visit(Part::Asset(*next));
+                }
             }
             Part::Column(column) => {
                 graph.next_columns(column, self.direction, true, |step| visit(Part::Column(step.column)))
@@ -91,15 +93,21 @@ impl<'a> Spread<'a> {
         match (part, self.direction) {
             (Part::Column(column), Direction::Downstream) => {
                 let picked = graph.rows_picked_by(column).iter().copied().filter(has_no_columns);
-                picked.for_each(|next| visit(Part::Asset(next)));
+                for next in picked {
+                    visit(Part::Asset(next));
+                }
                 self.across_gaps(part.asset(graph), |next| visit(Part::Asset(next)))
             }
             (Part::Asset(asset), Direction::Upstream) if self.with_columns => {
                 if has_no_columns(&asset) {
-                    graph.conditions_of(asset).for_each(|column| visit(Part::Column(column)));
+                    for column in graph.conditions_of(asset) {
+                        visit(Part::Column(column));
+                    }
                 }
                 self.across_gaps(asset, |source| {
-                    graph.asset(source).columns.slots.iter().for_each(|column| visit(Part::Column(column.id)));
+                    for column in graph.asset(source).columns.slots.iter() {
+                        visit(Part::Column(column.id));
+                    }
                 })
             }
             _ => {}
@@ -119,20 +127,20 @@ impl<'a> Spread<'a> {
 }
 
 /// Hides nothing, and steps on columns that are gone too.
-impl Terrain for Spread<'_> {
-    type Node = Spot;
+impl Traversal for Spread<'_> {
+    type Node = PartId;
 
     fn size(&self) -> usize {
         self.graph.asset_count() + if self.with_columns { self.graph.column_count() } else { 0 }
     }
 
-    fn sight(&self, _: Spot) -> Sight {
-        Sight::Visible
+    fn visibility(&self, _: PartId) -> Visibility {
+        Visibility::Visible
     }
 
     #[inline]
-    fn next(&self, spot: Spot, mut visit: impl FnMut(Spot)) {
-        self.step(spot.part(self.graph), |next| visit(Spot::of(next, self.graph)));
+    fn next(&self, spot: PartId, mut visit: impl FnMut(PartId)) {
+        self.step(spot.part(self.graph), |next| visit(PartId::of(next, self.graph)));
     }
 }
 

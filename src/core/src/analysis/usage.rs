@@ -4,53 +4,62 @@
 use lineage_model::{AssetId, ColumnId, DenseId, EVERY_COLUMN, Timestamp, fold};
 use rustc_hash::FxHashSet;
 
-use super::impact::{Part, Spot, Spread, is_product};
-use crate::graph::{Graph, Interrupt, Interrupted, Records, walk};
+use super::impact::{Part, PartId, Spread, is_product};
+use crate::graph::{Cancellation, Cancelled, Graph, Records, walk};
 
 /// Which parts of one graph are in use.
 pub struct InUse(Vec<bool>);
 
 impl InUse {
-    pub fn assets(graph: &Graph, since: Timestamp, interrupt: &Interrupt) -> Result<Self, Interrupted> {
-        let seeds = used_directly(graph, since, interrupt)?.into_iter().map(|(asset, _)| Part::Asset(asset));
-        Self::upstream_of(graph, &Spread::upstream(graph, false), seeds, interrupt)
+    pub fn assets(graph: &Graph, since: Timestamp, cancellation: &Cancellation) -> Result<Self, Cancelled> {
+        let seeds = used_directly(graph, since, cancellation)?.into_iter().map(|(asset, _)| Part::Asset(asset));
+        Self::upstream_of(graph, &Spread::upstream(graph, false), seeds, cancellation)
     }
 
-    pub fn columns(graph: &Graph, since: Timestamp, interrupt: &Interrupt) -> Result<Self, Interrupted> {
-        let (mut seeds, used) = (Vec::new(), Self::assets(graph, since, interrupt)?);
-        for (turn, (asset, is_logged)) in used_directly(graph, since, interrupt)?.into_iter().enumerate() {
-            interrupt.check_at(turn)?;
+    pub fn columns(graph: &Graph, since: Timestamp, cancellation: &Cancellation) -> Result<Self, Cancelled> {
+        let mut seeds = Vec::new();
+        let used = Self::assets(graph, since, cancellation)?;
+        for (iteration, (asset, is_logged)) in used_directly(graph, since, cancellation)?.into_iter().enumerate() {
+            cancellation.check_at(iteration)?;
             seeds.extend(columns_read(graph, asset, is_logged, since).into_iter().map(Part::Column));
         }
-        for (turn, asset) in graph.existing_assets().filter(|asset| used.has(graph, Part::Asset(*asset))).enumerate() {
-            interrupt.check_at(turn)?;
+        for (iteration, asset) in
+            graph.existing_assets().filter(|asset| used.has(graph, Part::Asset(*asset))).enumerate()
+        {
+            cancellation.check_at(iteration)?;
             // Even a count of its rows depends on the columns that pick them.
             let pickers = graph.flows_into(asset).flat_map(|(_, flow)| flow.links()).filter(|link| link.to.is_none());
             seeds.extend(pickers.map(|link| Part::Column(link.from)).chain([Part::Asset(asset)]));
         }
-        Self::upstream_of(graph, &Spread::upstream(graph, true), seeds, interrupt)
+        Self::upstream_of(graph, &Spread::upstream(graph, true), seeds, cancellation)
     }
 
     fn upstream_of(
         graph: &Graph,
         spread: &Spread<'_>,
         seeds: impl IntoIterator<Item = Part>,
-        interrupt: &Interrupt,
-    ) -> Result<Self, Interrupted> {
-        let seeds: Vec<_> = seeds.into_iter().map(|part| Spot::of(part, graph)).collect();
-        let mut used = vec![false; crate::graph::Terrain::size(spread)];
-        walk(spread, &seeds, interrupt, |_| true)?.nodes().for_each(|(_, spot)| used[spot.index()] = true);
+        cancellation: &Cancellation,
+    ) -> Result<Self, Cancelled> {
+        let seeds: Vec<_> = seeds.into_iter().map(|part| PartId::of(part, graph)).collect();
+        let mut used = vec![false; crate::graph::Traversal::size(spread)];
+        for (_, spot) in walk(spread, &seeds, cancellation, |_| true)?.nodes() {
+            used[spot.index()] = true;
+        }
         Ok(Self(used))
     }
 
     pub fn has(&self, graph: &Graph, part: Part) -> bool {
-        self.0[Spot::of(part, graph).index()]
+        self.0[PartId::of(part, graph).index()]
     }
 }
 
 /// The assets that are read or may be, each with whether a log tells of all its readers.
-fn used_directly(graph: &Graph, since: Timestamp, interrupt: &Interrupt) -> Result<Vec<(AssetId, bool)>, Interrupted> {
-    interrupt.check_size(graph.asset_count())?;
+fn used_directly(
+    graph: &Graph,
+    since: Timestamp,
+    cancellation: &Cancellation,
+) -> Result<Vec<(AssetId, bool)>, Cancelled> {
+    cancellation.check_size(graph.asset_count())?;
     // A log of a catalog's queries says nothing of who looks at its dashboards, or calls its models.
     let log_of =
         |asset| (fold(&graph.schema_key(graph.schema_of(asset)).catalog), is_product(graph.standing(asset).kind));
@@ -58,14 +67,14 @@ fn used_directly(graph: &Graph, since: Timestamp, interrupt: &Interrupt) -> Resu
     let logs: FxHashSet<_> = graph.existing_assets().filter(read_lately).map(log_of).collect();
     let end_flows = graph.task_records().flat_map(|(_, task)| &task.flows).filter(|flow| flow.output.is_none());
     let read_by_tasks: FxHashSet<_> = end_flows.flat_map(|flow| flow.assets()).collect();
-    interrupt.check_size(graph.asset_count())?;
+    cancellation.check_size(graph.asset_count())?;
     let judged =
         graph.existing_assets().map(|asset| (asset, logs.contains(&log_of(asset)) && !read_by_tasks.contains(&asset)));
     Ok(judged.filter(|(asset, is_logged)| !is_logged || read_lately(asset)).collect())
 }
 
 fn was_read(graph: &Graph, asset: AssetId, column: Option<&str>, since: Timestamp) -> bool {
-    let usage = graph.asset(asset).rare().usage.as_ref();
+    let usage = graph.asset(asset).extras().usage.as_ref();
     usage.is_some_and(|usage| usage.spans(column).any(|(_, reads)| reads.last >= since))
 }
 

@@ -9,7 +9,7 @@ use lineage_model::{CodeKey, Horizon, Revision, Run, RunKey, TaskId, Timestamp};
 use parking_lot::RwLock;
 
 use super::history;
-use crate::graph::{Delta, Interrupt};
+use crate::graph::{Cancellation, Delta};
 use crate::plan::Runs;
 use crate::read::{Archive, ReadError};
 use crate::store::format::{self, Meta, Space};
@@ -53,7 +53,9 @@ impl StoreArchive {
 
     /// Another server may have moved it. Read after history, it tells whether any of that was missing.
     pub fn read_horizon(&self) -> Result<Horizon, StoreError> {
-        Meta::Horizon.read(&*self.store)?.into_iter().for_each(|stored| self.advance_horizon(stored));
+        for stored in Meta::Horizon.read(&*self.store)? {
+            self.advance_horizon(stored);
+        }
         Ok(self.horizon())
     }
 
@@ -92,7 +94,8 @@ impl Archive for StoreArchive {
     }
 
     fn revisions(&self, first: u64, last: u64) -> Result<Vec<Arc<Revision>>, ReadError> {
-        let (mut revisions, mut changes) = (Vec::new(), 0);
+        let mut revisions = Vec::new();
+        let mut changes = 0;
         self.store.scan(&Space::Revision.numbered(first), &Space::Revision.numbered(last + 1), &mut |_, bytes| {
             let revision: Revision = format::decode("a revision", bytes)?;
             changes += revision.changes.len();
@@ -111,8 +114,8 @@ impl Archive for StoreArchive {
         Ok(history::first_stamp(&*self.store, first, last)?)
     }
 
-    fn replaced(&self, first: u64, last: u64, interrupt: &Interrupt) -> Result<Delta, ReadError> {
-        let delta = history::replaced(&*self.store, first, last, interrupt)?;
+    fn replaced(&self, first: u64, last: u64, cancellation: &Cancellation) -> Result<Delta, ReadError> {
+        let delta = history::replaced(&*self.store, first, last, cancellation)?;
         self.read_horizon()?;
         Ok(delta)
     }

@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 
 use super::{Engine, header};
 use crate::store::format::{self, FORMAT, Meta, Space};
-use crate::store::{Store, StoreError, Upkeep, entries};
+use crate::store::{Maintenance, Store, StoreError, entries};
 
 /// The format version follows, and ends the line.
 const HEADING: &str = "lineage-backup ";
@@ -51,7 +51,8 @@ pub struct Backup<R>(io::Take<BufReader<R>>);
 impl<R: Read + Seek> Backup<R> {
     pub fn check(mut file: R) -> anyhow::Result<Self> {
         let length = file.seek(io::SeekFrom::End(0))?.saturating_sub(SHA256_OUTPUT_LEN as u64);
-        let (mut file, mut heading) = (BufReader::with_capacity(BUFFER_BYTES, file), Vec::new());
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
+        let mut heading = Vec::new();
         file.rewind()?;
         file.by_ref().take(32).read_until(b'\n', &mut heading)?;
         let format = str::from_utf8(&heading).ok().and_then(|line| line.strip_prefix(HEADING)?.trim().parse().ok());
@@ -60,7 +61,8 @@ impl<R: Read + Seek> Backup<R> {
             bail!("it has format version {found}, but this program reads versions up to {FORMAT}; upgrade it");
         }
 
-        let (mut hashing, mut stated) = (Hashing(io::sink(), digest::Context::new(&SHA256)), Vec::new());
+        let mut hashing = Hashing(io::sink(), digest::Context::new(&SHA256));
+        let mut stated = Vec::new();
         file.rewind()?;
         io::copy(&mut file.by_ref().take(length), &mut hashing)?;
         file.read_to_end(&mut stated)?;
@@ -70,10 +72,11 @@ impl<R: Read + Seek> Backup<R> {
     }
 
     /// Returns the revision that the store then has.
-    pub fn restore(self, store: Box<dyn Upkeep>) -> anyhow::Result<u64> {
+    pub fn restore(self, store: Box<dyn Maintenance>) -> anyhow::Result<u64> {
         ensure!(is_unused(&*store)?, "the store is not empty; restore into a new data folder or database");
         let mut body = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(self.0));
-        let (head, mut revision) = (Meta::Revision.key(), None);
+        let head = Meta::Revision.key();
+        let mut revision = None;
         let unreadable = |why: String| StoreError::Failed(format!("the backup's entries cannot be read: {why}"));
         store.replace(&mut |sink| {
             while let Some((key, value)) = entries::read(&mut body).map_err(|error| unreadable(error.to_string()))? {
@@ -99,7 +102,7 @@ fn is_unused(store: &dyn Store) -> Result<bool, StoreError> {
 }
 
 /// Returns the bytes that the store took before and after.
-pub fn compact(store: Box<dyn Upkeep>) -> Result<(u64, u64), StoreError> {
+pub fn compact(store: Box<dyn Maintenance>) -> Result<(u64, u64), StoreError> {
     header::is_set_up(&*store)?;
     store.compact()
 }

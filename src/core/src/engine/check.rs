@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 use lineage_model::{
-    Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Origin, Refusal, RefusalCode, Report, Script,
-    Step, Sym, TaskId, TaskName, TaskReport, Timestamp, fold, quoted,
+    Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Operation, Origin, Script, Sym, TaskId,
+    TaskName, TaskReport, Timestamp, WriteError, WriteErrorCode, WriteRequest, fold, quoted,
 };
 use lineage_sql::NOT_UNDERSTOOD;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,18 +15,18 @@ use super::Engine;
 use super::analyser::{Analyser, analyse_report, records};
 use super::refresh::upstream_first;
 use crate::analysis::check::{Made, Reading, Scripts, Side, Trial, Users, judge};
-use crate::graph::{Delta, Graph, Interrupt, Records};
+use crate::graph::{Cancellation, Delta, Graph, Records};
 use crate::plan::{self, Authority, Rules, Runs, needs_analysis};
-use crate::policy::Rights;
+use crate::policy::Permissions;
 use crate::read::{Archive, Check, KnownColumns, ReadError, View};
 
 /// Each round settles at least one more hop. SQL that feeds on itself could go on for ever.
-const MOST_ROUNDS: usize = 1_000;
+const MAX_ROUNDS: usize = 1_000;
 
 /// Trying a change needs only the right to read what it names.
-struct Trying<'a>(&'a Rights);
+struct CheckAuthority<'a>(&'a Permissions);
 
-impl Authority for Trying<'_> {
+impl Authority for CheckAuthority<'_> {
     fn may_read(&self, asset: &Asset) -> bool {
         self.0.may_read(asset)
     }
@@ -52,10 +52,10 @@ impl Authority for Trying<'_> {
     }
 }
 
-struct Drafting<'a> {
+struct CheckDraft<'a> {
     engine: &'a Engine,
     rules: &'a Rules,
-    interrupt: &'a Interrupt,
+    cancellation: &'a Cancellation,
     trial: Trial,
     clock: Timestamp,
     /// The code that the report brought.
@@ -72,38 +72,38 @@ impl Engine {
     /// What the report would do to the newest graph.
     pub fn check(
         &self,
-        rights: &Arc<Rights>,
-        report: &Report,
-        interrupt: &Interrupt,
-    ) -> Result<Result<Check, Refusal>, ReadError> {
+        permissions: &Arc<Permissions>,
+        report: &WriteRequest,
+        cancellation: &Cancellation,
+    ) -> Result<Result<Check, WriteError>, ReadError> {
         let rules = &self.settings.rules;
-        interrupt.check()?;
+        cancellation.check()?;
         let base = self.shared.graph.load_full();
-        let mut drafting = Drafting {
+        let mut drafting = CheckDraft {
             engine: self,
             rules,
-            interrupt,
+            cancellation,
             trial: Trial::new(Users::of(&base), base),
             // The draft wins over a producer whose clock runs ahead.
-            clock: Timestamp::now().plus(2 * plan::MOST_AHEAD),
+            clock: Timestamp::now().plus(2 * plan::MAX_AHEAD),
             code: FxHashMap::default(),
             as_found: FxHashMap::default(),
             last_made: FxHashMap::default(),
             pending: BTreeSet::new(),
         };
         for step in &report.steps {
-            interrupt.check()?;
-            if let Err(refusal) = drafting.take(rights, &report.origin, step.clone()) {
-                return Ok(Err(refusal));
+            cancellation.check()?;
+            if let Err(error) = drafting.take(permissions, &report.origin, step.clone()) {
+                return Ok(Err(error));
             }
         }
         drafting.settle()?;
-        let judgement = judge(&drafting.trial, &drafting)?;
+        let evaluation = judge(&drafting.trial, &drafting)?;
         let is_own = |task: &TaskId| {
             scripts(&drafting.trial.draft, *task).iter().all(|(_, script)| drafting.code.contains_key(&script.code))
         };
         let own = drafting.trial.changed.iter().copied().filter(is_own).collect();
-        Ok(Ok(drafting.view(Side::Before, rights.clone()).check(&drafting.trial, judgement, &own)))
+        Ok(Ok(drafting.view(Side::Before, permissions.clone()).check(&drafting.trial, evaluation, &own)))
     }
 }
 
@@ -125,35 +125,37 @@ fn with_unexplained(graph: &Graph, made: &Made, last: &[Made]) -> Option<Vec<Sym
     Some(new.iter().chain(others.map(|column| &column.name)).cloned().collect())
 }
 
-impl Drafting<'_> {
-    fn view(&self, side: Side, rights: Arc<Rights>) -> View {
-        View::new(self.trial.graph(side).clone(), rights, self.engine.shared.sources.clone())
+impl CheckDraft<'_> {
+    fn view(&self, side: Side, permissions: Arc<Permissions>) -> View {
+        View::new(self.trial.graph(side).clone(), permissions, self.engine.shared.sources.clone())
     }
 
     /// Applies one step of the report as the newest word, whatever time it gives.
-    fn take(&mut self, rights: &Arc<Rights>, origin: &Origin, mut step: Step) -> Result<(), Refusal> {
-        let view = self.view(Side::After, rights.clone());
+    fn take(&mut self, permissions: &Arc<Permissions>, origin: &Origin, mut step: Operation) -> Result<(), WriteError> {
+        let view = self.view(Side::After, permissions.clone());
         let mut as_found = Vec::new();
         match &mut step {
-            Step::Asset(asset) => asset.at = None,
-            Step::Task(task) if task.run.is_some() || self.is_unchanged(&view, origin, task) => return Ok(()),
-            Step::Task(task) => {
+            Operation::Asset(asset) => asset.at = None,
+            Operation::Task(task) if task.run.is_some() || self.is_unchanged(&view, origin, task) => return Ok(()),
+            Operation::Task(task) => {
                 task.at = None;
                 as_found = self.admit(&view, task)?;
                 view.require_stated_names(task)?;
-                task.parent.iter().chain([&task.name]).for_each(|name| self.set_aside(&view, name));
+                for name in task.parent.iter().chain([&task.name]) {
+                    self.set_aside(&view, name);
+                }
             }
             _ => {}
         }
-        let mut report = Report { origin: origin.clone(), actor: rights.actor.clone(), steps: vec![step] };
+        let mut report = WriteRequest { origin: origin.clone(), actor: permissions.actor.clone(), steps: vec![step] };
         analyse_report(&view, &mut report);
         drop(view);
-        let tasks = self.apply(&report, rights)?;
+        let tasks = self.apply(&report, permissions)?;
         let own = match &report.steps[0] {
-            Step::Task(task) => {
+            Operation::Task(task) => {
                 Vec::from_iter(self.trial.draft.find_task(&task.name).filter(|_| task.lineage.is_some()))
             }
-            Step::Prune { .. } => tasks,
+            Operation::Prune { .. } => tasks,
             _ => Vec::new(),
         };
         self.as_found.extend(own.first().map(|task| (*task, as_found)));
@@ -173,21 +175,22 @@ impl Drafting<'_> {
     }
 
     /// Refuses SQL that cannot be read, or that changes a table which is not there. Returns the tables that it alters.
-    fn admit(&mut self, view: &View, task: &TaskReport) -> Result<Vec<(AssetName, KnownColumns)>, Refusal> {
+    fn admit(&mut self, view: &View, task: &TaskReport) -> Result<Vec<(AssetName, KnownColumns)>, WriteError> {
         let script = task.lineage.as_ref().and_then(|lineage| lineage.script.as_ref());
         let Some((code, script)) = task.code.as_ref().zip(script) else { return Ok(Vec::new()) };
         self.code.insert(script.code, code.clone());
         let reading = Analyser::new(view.clone()).read(code, script, &[]);
         let fault = reading.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD);
         if let Some(fault) = fault.filter(|_| reading.is_idle() && reading.dropped.is_empty()) {
-            let (name, line) = (quoted(&task.name.name), fault.line.unwrap_or(1));
-            return Err(RefusalCode::Invalid.because(format!("{name}, line {line}: {}", fault.message)));
+            let name = quoted(&task.name.name);
+            let line = fault.line.unwrap_or(1);
+            return Err(WriteErrorCode::Invalid.because(format!("{name}, line {line}: {}", fault.message)));
         }
         // Scripts that do other work often tidy up tables that may not be there.
         let dropped = reading.dropped.iter().filter(|_| reading.is_idle());
         if let Some(missing) = reading.altered.iter().chain(dropped).find(|table| view.asset(table).is_none()) {
-            let refusal = Refusal::not_found("table", missing);
-            return Err(Refusal { message: format!("{}: {refusal}", quoted(&task.name.name)), ..refusal });
+            let error = WriteError::not_found("table", missing);
+            return Err(WriteError { message: format!("{}: {error}", quoted(&task.name.name)), ..error });
         }
         view.require_sql_names(&task.name, &reading)?;
         Ok(reading.altered.iter().map(|table| (table.clone(), view.known_columns(table))).collect())
@@ -206,10 +209,12 @@ impl Drafting<'_> {
     }
 
     /// Returns the tasks whose records changed.
-    fn apply(&mut self, report: &Report, rights: &Rights) -> Result<Vec<TaskId>, Refusal> {
+    fn apply(&mut self, report: &WriteRequest, permissions: &Permissions) -> Result<Vec<TaskId>, WriteError> {
         self.clock = self.clock.next();
-        let (graph, runs) = (&self.trial.draft, &Runs::default());
-        let context = plan::Context { graph, rules: self.rules, authority: &Trying(rights), runs, now: self.clock };
+        let graph = &self.trial.draft;
+        let runs = &Runs::default();
+        let context =
+            plan::Context { graph, rules: self.rules, authority: &CheckAuthority(permissions), runs, now: self.clock };
         let delta = plan::plan(&context, report)?.delta;
         for (id, after) in &delta.assets {
             let [before, after] =
@@ -231,7 +236,7 @@ impl Drafting<'_> {
             let made: Vec<_> = made.filter_map(|made| self.trial.draft.find_asset(&made.table)).collect();
             self.trial.remade.extend(made);
         }
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             let tasks = self.pending.union(&self.trial.changed).copied().collect();
             for task in upstream_first(&self.trial.draft, &tasks) {
                 self.pending.remove(&task);
@@ -272,7 +277,7 @@ impl Drafting<'_> {
         let lists = made.iter().filter(|made| !last.contains(made) && !is_remade(made)).filter_map(|made| {
             let columns = with_unexplained(&graph, made, &last)?.iter().map(|name| ColumnReport::named(name)).collect();
             let list = AssetReport { columns, columns_complete: true, ..AssetReport::new(made.table.clone(), None) };
-            Some(Step::Asset(Box::new(list)))
+            Some(Operation::Asset(Box::new(list)))
         });
         let lists = lists.collect();
         self.apply_for(task, &claim.origin, &script.submitter, lists);
@@ -280,15 +285,15 @@ impl Drafting<'_> {
         Ok(())
     }
 
-    fn apply_for(&mut self, task: TaskId, origin: &Origin, submitter: &Actor, steps: Vec<Step>) {
-        let report = Report { origin: origin.clone(), actor: submitter.clone(), steps };
-        if self.apply(&report, &self.engine.rights(submitter.clone())).is_err() {
+    fn apply_for(&mut self, task: TaskId, origin: &Origin, submitter: &Actor, steps: Vec<Operation>) {
+        let report = WriteRequest { origin: origin.clone(), actor: submitter.clone(), steps };
+        if self.apply(&report, &self.engine.permissions(submitter.clone())).is_err() {
             self.trial.unsettled.insert(task);
         }
     }
 
     fn code_of(&self, task: TaskId, script: &Script) -> Result<Option<ArcStr>, ReadError> {
-        self.interrupt.check()?;
+        self.cancellation.check()?;
         match self.code.get(&script.code) {
             Some(code) => Ok(Some(code.clone())),
             None => Ok(self.engine.shared.archive.code(task, script.code)?.map(ArcStr::from)),
@@ -296,19 +301,22 @@ impl Drafting<'_> {
     }
 
     fn analyser(&self, side: Side, task: TaskId, script: &Script) -> Analyser {
-        let mut analyser = Analyser::new(self.view(side, self.engine.rights(script.submitter.clone())));
+        let mut analyser = Analyser::new(self.view(side, self.engine.permissions(script.submitter.clone())));
         let as_found = self.as_found.get(&task).filter(|_| side == Side::After).into_iter().flatten();
-        as_found.for_each(|(table, columns)| analyser.assume(table, columns.clone()));
+        for (table, columns) in as_found {
+            analyser.assume(table, columns.clone());
+        }
         analyser
     }
 }
 
-impl Scripts for Drafting<'_> {
+impl Scripts for CheckDraft<'_> {
     type Error = ReadError;
 
     fn read(&self, side: Side, task: TaskId) -> Result<Option<Reading>, ReadError> {
-        self.interrupt.check()?;
-        let (graph, mut all) = (self.trial.graph(side), None::<Reading>);
+        self.cancellation.check()?;
+        let graph = self.trial.graph(side);
+        let mut all = None::<Reading>;
         for (claim, script) in scripts(graph, task) {
             let Some(code) = self.code_of(task, script)? else { continue };
             let reading =

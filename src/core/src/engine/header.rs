@@ -25,11 +25,15 @@ pub fn set_up(store: &dyn Store) -> Result<(), StoreError> {
     if is_set_up(store)? {
         return Ok(());
     }
-    let turn = store.begin()?;
+    let transaction = store.begin()?;
     if is_set_up(store)? {
         return Ok(());
     }
-    turn.commit(vec![Meta::Format.entry(&FORMAT), Meta::IdSecret.entry(&random::<16>()?), Meta::Revision.entry(&0u64)])
+    transaction.commit(vec![
+        Meta::Format.entry(&FORMAT),
+        Meta::IdSecret.entry(&random::<16>()?),
+        Meta::Revision.entry(&0u64),
+    ])
 }
 
 /// The first to ask makes it.
@@ -38,13 +42,13 @@ pub fn signing_key(store: &dyn Store) -> Result<[u8; 32], StoreError> {
     if let Some(key) = Meta::SigningKey.read(store)? {
         return Ok(key);
     }
-    let turn = store.begin()?;
+    let transaction = store.begin()?;
     // Another server may have had the turn before.
     if let Some(key) = Meta::SigningKey.read(store)? {
         return Ok(key);
     }
     let key = random()?;
-    turn.commit(vec![Meta::SigningKey.entry(&key)]).map(|()| key)
+    transaction.commit(vec![Meta::SigningKey.entry(&key)]).map(|()| key)
 }
 
 pub fn random<const BYTES: usize>() -> Result<[u8; BYTES], StoreError> {

@@ -4,10 +4,10 @@ use lineage_model::Timestamp;
 
 use super::EngineSettings;
 use super::header::set_up;
-use super::news::News;
+use super::replica_update::ReplicaUpdate;
 use crate::graph::{Delta, Graph, both};
 use crate::store::format::{self, Meta, Space};
-use crate::store::{Sharing, Store, StoreError};
+use crate::store::{Replication, Store, StoreError};
 
 pub struct Loaded {
     pub graph: Graph,
@@ -21,7 +21,7 @@ pub struct Loaded {
 pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, StoreError> {
     set_up(store)?;
     let incomplete = || StoreError::Damaged("its header is incomplete".into());
-    let mut version = store.sharing().map_or(Ok(0), Sharing::version)?;
+    let mut version = store.replication().map_or(Ok(0), Replication::version)?;
     let mut revision = Meta::Revision.read(store)?.ok_or_else(incomplete)?;
     let mut clock = Meta::Clock.read(store)?.unwrap_or_default();
     let id_secret = Meta::IdSecret.read(store)?.ok_or_else(incomplete)?;
@@ -31,13 +31,16 @@ pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, Stor
         space.scan(store, |key, value| format::decode_record(key, value, &mut records)).map(|()| records)
     };
     let (assets, tasks) = both(|| read(Space::Asset), || read(Space::Task));
-    let mut records = Delta { assets: assets?.assets, tasks: tasks?.tasks, holders: read(Space::Holder)?.holders };
+    let mut records =
+        Delta { assets: assets?.assets, tasks: tasks?.tasks, catalog_owners: read(Space::CatalogOwner)?.catalog_owners };
     // Others went on writing, so the scans saw different moments. What they wrote brings all to one.
-    if let Some(news) = store.sharing().map(|sharing| News::since(sharing, version)).transpose()? {
-        (version, revision, clock) = (news.version, news.revision.unwrap_or(revision), news.clock.max(clock));
-        records.assets.extend(news.delta.assets);
-        records.tasks.extend(news.delta.tasks);
-        records.holders.extend(news.delta.holders);
+    if let Some(update) =
+        store.replication().map(|replication| ReplicaUpdate::since(replication, version)).transpose()?
+    {
+        (version, revision, clock) = (update.version, update.revision.unwrap_or(revision), update.clock.max(clock));
+        records.assets.extend(update.delta.assets);
+        records.tasks.extend(update.delta.tasks);
+        records.catalog_owners.extend(update.delta.catalog_owners);
     }
     let mut graph = Graph::from_records(settings.naming.clone(), revision, records).map_err(StoreError::Damaged)?;
     graph.adopt_policy(settings.policy.clone());

@@ -7,13 +7,13 @@ mod analyser;
 mod archive;
 pub mod backup;
 mod check;
+mod dry_run;
 mod header;
 mod history;
 mod load;
-mod news;
 mod refresh;
-mod rehearsal;
 mod replica;
+mod replica_update;
 mod retention;
 mod settings;
 mod webhooks;
@@ -26,7 +26,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use lineage_model::{Actor, Added, Finding, Refusal, Report, TaskId};
+use lineage_model::{Actor, Added, Finding, TaskId, WriteError, WriteRequest};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
@@ -37,8 +37,8 @@ use self::replica::Replica;
 pub use self::settings::{EngineSettings, Retention};
 use self::writer::{Job, Order, Writer};
 use crate::graph::Graph;
-use crate::metrics::{Counted, METRICS};
-use crate::policy::{Grant, Grants, Rights};
+use crate::metrics::{GaugeGuard, METRICS};
+use crate::policy::{Grant, Grants, Permissions};
 use crate::read::{ChangeReader, IdCipher, Sources, Topics, View};
 use crate::store::{Store, StoreError};
 
@@ -74,13 +74,13 @@ pub struct Engine {
 }
 
 #[derive(Debug)]
-pub struct Written {
+pub struct WriteResult {
     pub revision: u64,
     pub findings: Vec<Finding>,
     pub added: Added,
 }
 
-pub type Outcome = Result<Written, Refusal>;
+pub type Outcome = Result<WriteResult, WriteError>;
 
 /// Why reports were not even planned. Sending them again is harmless.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -127,8 +127,8 @@ impl Engine {
         }))
     }
 
-    pub fn rights(&self, actor: Actor) -> Arc<Rights> {
-        self.grants.rights(actor)
+    pub fn permissions(&self, actor: Actor) -> Arc<Permissions> {
+        self.grants.permissions(actor)
     }
 
     pub fn grants(&self) -> &Grants {
@@ -147,8 +147,8 @@ impl Engine {
     }
 
     /// The newest snapshot, as these rights may see it.
-    pub fn view(&self, rights: &Arc<Rights>) -> View {
-        View::new(self.shared.graph.load_full(), rights.clone(), self.shared.sources.clone())
+    pub fn view(&self, permissions: &Arc<Permissions>) -> View {
+        View::new(self.shared.graph.load_full(), permissions.clone(), self.shared.sources.clone())
     }
 
     /// Holds the newest published revision.
@@ -157,8 +157,8 @@ impl Engine {
     }
 
     /// Waits until the reader may have something to read, and moves it past what cannot concern it.
-    pub async fn await_news(&self, reader: &mut ChangeReader) {
-        reader.await_news(&self.shared.topics).await;
+    pub async fn await_update(&self, reader: &mut ChangeReader) {
+        reader.await_update(&self.shared.topics).await;
     }
 
     pub fn revision(&self) -> u64 {
@@ -174,13 +174,15 @@ impl Engine {
     /// made out of date has been analysed again.
     pub async fn write(
         self: &Arc<Self>,
-        rights: &Arc<Rights>,
-        mut reports: Vec<Report>,
+        permissions: &Arc<Permissions>,
+        mut reports: Vec<WriteRequest>,
     ) -> Result<Vec<Outcome>, Unavailable> {
-        let view = self.view(rights);
+        let view = self.view(permissions);
         if reports.iter().any(|report| analyser::awaits_analysis(&view, report)) {
             let analyse = move || {
-                reports.iter_mut().for_each(|report| analyser::analyse_report(&view, report));
+                for report in reports.iter_mut() {
+                    analyser::analyse_report(&view, report);
+                }
                 reports
             };
             reports =
@@ -189,7 +191,7 @@ impl Engine {
             drop(view);
         }
         let (mut outcomes, left_stale) =
-            self.submit(reports.into_iter().map(|report| (report, rights.clone())).collect()).await?;
+            self.submit(reports.into_iter().map(|report| (report, permissions.clone())).collect()).await?;
         if left_stale {
             let engine = self.clone();
             // A task of its own, so that it goes on if the client leaves.
@@ -202,12 +204,19 @@ impl Engine {
         Ok(outcomes)
     }
 
-    pub async fn write_one(self: &Arc<Self>, rights: &Arc<Rights>, report: Report) -> Result<Outcome, Unavailable> {
-        self.write(rights, vec![report]).await?.pop().ok_or(Unavailable::Stopping)
+    pub async fn write_one(
+        self: &Arc<Self>,
+        permissions: &Arc<Permissions>,
+        report: WriteRequest,
+    ) -> Result<Outcome, Unavailable> {
+        self.write(permissions, vec![report]).await?.pop().ok_or(Unavailable::Stopping)
     }
 
-    async fn submit(&self, reports: Vec<(Report, Arc<Rights>)>) -> Result<(Vec<Outcome>, bool), Unavailable> {
-        let _waiting = Counted::among(&METRICS.writes_waiting);
+    async fn submit(
+        &self,
+        reports: Vec<(WriteRequest, Arc<Permissions>)>,
+    ) -> Result<(Vec<Outcome>, bool), Unavailable> {
+        let _waiting = GaugeGuard::among(&METRICS.writes_waiting);
         let (reply, replied) = oneshot::channel();
         self.shared.orders.try_send(Order::Write(Job { reports, reply })).map_err(|error| match error {
             TrySendError::Full(_) => Unavailable::Busy,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use lineage_model::{Claim, Finding, Report, TaskId, into_set};
+use lineage_model::{Claim, Finding, TaskId, WriteRequest, into_set};
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
@@ -11,11 +11,11 @@ use super::analyser::Analyser;
 use super::{Engine, Unavailable};
 use crate::graph::{Graph, Records};
 use crate::plan::needs_analysis;
-use crate::policy::Rights;
+use crate::policy::Permissions;
 use crate::read::{Archive, View};
 
 /// Each round settles at least one more hop. SQL that feeds on itself could go on for ever.
-const MOST_ROUNDS: usize = 200;
+const MAX_ROUNDS: usize = 200;
 
 pub(super) fn stale_among(graph: &Graph, tasks: impl IntoIterator<Item = TaskId>) -> impl Iterator<Item = TaskId> {
     tasks.into_iter().filter(|id| stale_claims(graph, *id).next().is_some())
@@ -46,21 +46,22 @@ pub(super) fn upstream_first(graph: &Graph, tasks: &BTreeSet<TaskId>) -> Vec<Tas
 impl Engine {
     /// Goes on until no SQL is out of date. Returns the revision then.
     pub async fn refresh(self: &Arc<Self>) -> u64 {
-        let _turn = self.refreshing.lock().await;
-        for _ in 0..MOST_ROUNDS {
+        let _transaction = self.refreshing.lock().await;
+        for _ in 0..MAX_ROUNDS {
             let tasks = std::mem::take(&mut *self.shared.stale.lock());
             if tasks.is_empty() {
                 break;
             }
-            let (engine, wanted) = (self.clone(), tasks.clone());
+            let engine = self.clone();
+            let wanted = tasks.clone();
             let Ok(reports) = tokio::task::spawn_blocking(move || engine.analyse_again(&wanted)).await else {
                 continue;
             };
             match self.submit(reports).await {
                 Ok((outcomes, _)) => {
-                    outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).for_each(|refusal| {
-                        tracing::warn!("a task's SQL could not be analysed again: {refusal}");
-                    });
+                    for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
+                        tracing::warn!("a task's SQL could not be analysed again: {error}");
+                    }
                 }
                 Err(error) => {
                     self.shared.stale.lock().extend(tasks);
@@ -74,9 +75,10 @@ impl Engine {
         self.revision()
     }
 
-    fn analyse_again(&self, tasks: &BTreeSet<TaskId>) -> Vec<(Report, Arc<Rights>)> {
+    fn analyse_again(&self, tasks: &BTreeSet<TaskId>) -> Vec<(WriteRequest, Arc<Permissions>)> {
         let graph = self.shared.graph.load_full();
-        let (mut analysers, mut reports) = (FxHashMap::default(), Vec::new());
+        let mut analysers = FxHashMap::default();
+        let mut reports = Vec::new();
         for task in upstream_first(&graph, tasks) {
             let mut claims: Vec<_> = stale_claims(&graph, task).collect();
             claims.dedup_by(|a, b| a.origin == b.origin && a.shape.same_report(&b.shape));
@@ -86,14 +88,14 @@ impl Engine {
                 let analyser = analysers.entry(&script.submitter).or_insert_with(|| {
                     Analyser::new(View::new(
                         graph.clone(),
-                        self.rights(script.submitter.clone()),
+                        self.permissions(script.submitter.clone()),
                         self.shared.sources.clone(),
                     ))
                 });
                 let step = analyser.analyse_again(&graph, task, claim, script, &code);
                 let report =
-                    Report { origin: claim.origin.clone(), actor: script.submitter.clone(), steps: vec![step] };
-                reports.push((report, analyser.rights().clone()));
+                    WriteRequest { origin: claim.origin.clone(), actor: script.submitter.clone(), steps: vec![step] };
+                reports.push((report, analyser.permissions().clone()));
             }
         }
         reports

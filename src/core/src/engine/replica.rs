@@ -11,10 +11,10 @@ use tokio::sync::watch;
 
 use super::writer::Order;
 use super::{Engine, Shared};
-use crate::store::Sharing;
+use crate::store::Replication;
 
 /// How long a request waits for this server to catch up, before it is answered from what the server has.
-const LONGEST_CATCH_UP: Duration = Duration::from_secs(2);
+const MAX_CATCH_UP: Duration = Duration::from_secs(2);
 /// How long the lead is counted on without hearing so again: half as long as the store keeps it.
 const LEASE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(250);
@@ -70,12 +70,12 @@ impl Replica {
 pub(super) fn follow(shared: &Arc<Shared>) -> std::io::Result<()> {
     let listen = |shared: Weak<Shared>| {
         while let Some(shared) = shared.upgrade()
-            && let Some(sharing) = shared.archive.store.sharing()
+            && let Some(replication) = shared.archive.store.replication()
         {
-            shared.listen(sharing);
+            shared.listen(replication);
         }
     };
-    if shared.archive.store.sharing().is_some() {
+    if shared.archive.store.replication().is_some() {
         let shared = Arc::downgrade(shared);
         std::thread::Builder::new().name("listener".into()).spawn(move || listen(shared))?;
     }
@@ -83,11 +83,13 @@ pub(super) fn follow(shared: &Arc<Shared>) -> std::io::Result<()> {
 }
 
 impl Shared {
-    fn listen(&self, sharing: &dyn Sharing) {
-        let (replica, started) = (&self.replica, Instant::now());
-        let heard = sharing.listen(replica.would_lead.load(Ordering::Relaxed));
+    fn listen(&self, replication: &dyn Replication) {
+        let replica = &self.replica;
+        let started = Instant::now();
+        let heard = replication.listen(replica.would_lead.load(Ordering::Relaxed));
 
-        let (led, leads) = (replica.leads(), heard.as_ref().is_ok_and(|heard| heard.leads));
+        let led = replica.leads();
+        let leads = heard.as_ref().is_ok_and(|heard| heard.leads);
         *replica.led_at.lock() = leads.then_some(started);
         if led != leads {
             tracing::info!("this server {} webhooks", if leads { "now delivers" } else { "no longer delivers" });
@@ -119,8 +121,9 @@ impl Shared {
         let arrived = Instant::now();
         let mut asked = self.replica.asked.lock().await;
         if asked.is_none_or(|(at, _)| at <= arrived) {
-            let (at, store) = (Instant::now(), self.archive.store.clone());
-            let version = tokio::task::spawn_blocking(move || store.sharing()?.version().ok());
+            let at = Instant::now();
+            let store = self.archive.store.clone();
+            let version = tokio::task::spawn_blocking(move || store.replication()?.version().ok());
             *asked = Some((at, version.await.ok()??));
         }
         asked.map(|(_, version)| version)
@@ -131,7 +134,7 @@ impl Engine {
     /// Waits until this server has all that any other had acknowledged, so that it never matters which one is asked.
     pub async fn catch_up(&self) {
         let shared = &self.shared;
-        if shared.archive.store.sharing().is_none() || shared.failure().is_some() {
+        if shared.archive.store.replication().is_none() || shared.failure().is_some() {
             return;
         }
         let caught_up = async {
@@ -139,11 +142,11 @@ impl Engine {
             shared.wake_writer();
             shared.replica.version.subscribe().wait_for(|version| *version >= wanted).await.ok().map(drop)
         };
-        tokio::time::timeout(LONGEST_CATCH_UP, caught_up).await.ok();
+        tokio::time::timeout(MAX_CATCH_UP, caught_up).await.ok();
     }
 
     pub fn leads(&self) -> bool {
-        self.shared.archive.store.sharing().is_none() || self.shared.replica.leads()
+        self.shared.archive.store.replication().is_none() || self.shared.replica.leads()
     }
 
     /// Applies for the lead, and waits until this server has it.

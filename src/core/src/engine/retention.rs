@@ -25,9 +25,11 @@ impl super::Engine {
         let pause = (keep.history.min(keep.runs) / 4).clamp(Duration::from_millis(100), Duration::from_secs(3_600));
         for pass in 0u64.. {
             self.lead().await;
-            let (shared, keep) = (self.shared.clone(), keep.clone());
+            let shared = self.shared.clone();
+            let keep = keep.clone();
             let trim = move || {
-                let (graph, now) = (shared.graph.load_full(), Timestamp::now());
+                let graph = shared.graph.load_full();
+                let now = Timestamp::now();
                 trim_history(&shared.archive, graph.revision, now.minus(keep.history))?;
                 trim_runs(&*shared.archive.store, &graph, now, keep.runs)?;
                 if pass % PASSES_BETWEEN_CODE == 0 { trim_code(&*shared.archive.store, &graph) } else { Ok(()) }
@@ -42,8 +44,10 @@ impl super::Engine {
 
 fn trim_history(archive: &StoreArchive, last: u64, before: Timestamp) -> Result<(), StoreError> {
     loop {
-        let (mut horizon, mut batch) = (archive.read_horizon()?, Batch::new());
-        let (from, to) = (Space::Revision.numbered(horizon.revision + 1), Space::Revision.numbered(last + 1));
+        let mut horizon = archive.read_horizon()?;
+        let mut batch = Batch::new();
+        let from = Space::Revision.numbered(horizon.revision + 1);
+        let to = Space::Revision.numbered(last + 1);
         archive.store.scan(&from, &to, &mut |_, bytes| {
             let Revision { number, at, changes, .. } = format::decode("a revision", bytes)?;
             if at >= before || batch.len() >= REMOVALS_PER_BATCH {
@@ -58,10 +62,10 @@ fn trim_history(archive: &StoreArchive, last: u64, before: Timestamp) -> Result<
         }
         // First, so that a reader who checks the horizon after reading cannot have missed anything.
         archive.advance_horizon(horizon);
-        let turn = archive.store.begin()?;
+        let transaction = archive.store.begin()?;
         // Another server may have trimmed further meanwhile.
         batch.push(Meta::Horizon.entry(&archive.read_horizon()?));
-        turn.commit(batch)?;
+        transaction.commit(batch)?;
     }
 }
 
@@ -69,15 +73,17 @@ fn trim_runs(store: &dyn Store, graph: &Graph, now: Timestamp, keep: Duration) -
     let mut from = Some(Space::Run.key(&[]));
     // The expired runs from a key on, and where to go on from.
     let expired = |start: &[u8]| {
-        let (mut batch, mut scanned, mut next) = (Batch::new(), 0, None);
+        let mut batch = Batch::new();
+        let mut scanned = 0;
+        let mut next = None;
         store.scan(start, &format::run_key(TaskId(u32::MAX), RunKey(0)), &mut |key, bytes| {
             if scanned == RUNS_PER_SCAN || batch.len() == REMOVALS_PER_BATCH {
                 next = Some(key.to_vec());
                 return Ok(ControlFlow::Break(()));
             }
             scanned += 1;
-            let (task, run) =
-                (format::task_of_key(key).and_then(|task| graph.try_task(task)), format::decode("a run", bytes)?);
+            let task = format::task_of_key(key).and_then(|task| graph.try_task(task));
+            let run = format::decode("a run", bytes)?;
             batch.extend(task.is_some_and(|task| has_expired(&run, task, now, keep)).then(|| (key.to_vec(), None)));
             Ok(ControlFlow::Continue(()))
         })?;
@@ -88,9 +94,9 @@ fn trim_runs(store: &dyn Store, graph: &Graph, now: Timestamp, keep: Duration) -
         (batch, from) = expired(&start)?;
         if !batch.is_empty() {
             // Looked at again while nobody can write, since a late event may have renewed one.
-            let turn = store.begin()?;
+            let transaction = store.begin()?;
             (batch, from) = expired(&start)?;
-            turn.commit(batch)?;
+            transaction.commit(batch)?;
         }
     }
     Ok(())
@@ -127,7 +133,8 @@ fn trim_code(store: &dyn Store, graph: &Graph) -> Result<(), StoreError> {
     }
     for some in Vec::from_iter(unused).chunks(REMOVALS_PER_BATCH) {
         // Looked at again while nobody can write, since a task may have gone back to earlier code.
-        let (turn, mut unused) = (store.begin()?, Texts::from_iter(some.iter().copied()));
+        let transaction = store.begin()?;
+        let mut unused = Texts::from_iter(some.iter().copied());
         spare_past(store, graph.revision + 1, &mut unused)?;
         let tasks = into_set(some.iter().map(|(task, _)| *task));
         let keys: Vec<_> = tasks.iter().copied().map(format::task_key).collect();
@@ -135,7 +142,7 @@ fn trim_code(store: &dyn Store, graph: &Graph) -> Result<(), StoreError> {
             let record = record.as_deref().map(format::decode_task).transpose()?;
             record.iter().flat_map(Task::texts).for_each(|code| _ = unused.remove(&(task, code)));
         }
-        turn.commit(unused.into_iter().map(|(task, code)| (format::code_key(task, code), None)).collect())?;
+        transaction.commit(unused.into_iter().map(|(task, code)| (format::code_key(task, code), None)).collect())?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::Engine;
 use crate::store::format::{self, Meta, Space};
-use crate::store::{StoreError, Turn};
+use crate::store::{StoreError, WriteTransaction};
 
 fn key(name: &str) -> Vec<u8> {
     Space::Webhook.key(&[name.as_bytes()])
@@ -32,7 +32,7 @@ impl Engine {
         self.shared.archive.store.get(&key(name))?.map(|bytes| format::decode("a webhook", &bytes)).transpose()
     }
 
-    fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError> {
+    fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError> {
         self.failure().map_or_else(|| self.shared.archive.store.begin(), |why| Err(StoreError::Failed(why)))
     }
 
@@ -42,19 +42,19 @@ impl Engine {
         name: &str,
         edit: impl FnOnce(Option<T>) -> Result<Option<T>, E>,
     ) -> Result<Option<T>, E> {
-        let turn = self.begin()?;
+        let transaction = self.begin()?;
         let record = edit(self.stored_webhook(name)?)?;
-        turn.commit(vec![(key(name), record.as_ref().map(format::encode)), Meta::WebhooksEdited.entry(&())])?;
+        transaction.commit(vec![(key(name), record.as_ref().map(format::encode)), Meta::WebhooksEdited.entry(&())])?;
         self.shared.webhook_duty.send_replace(());
         Ok(record)
     }
 
     /// False, with nothing written, if the record is no longer `before`.
     pub fn swap_webhook<T: Serialize>(&self, name: &str, before: &T, after: &T) -> Result<bool, StoreError> {
-        let turn = self.begin()?;
+        let transaction = self.begin()?;
         if self.shared.archive.store.get(&key(name))? != Some(format::encode(before)) {
             return Ok(false);
         }
-        turn.commit(vec![(key(name), Some(format::encode(after)))]).map(|()| true)
+        transaction.commit(vec![(key(name), Some(format::encode(after)))]).map(|()| true)
     }
 }

@@ -36,7 +36,8 @@ impl<To: DenseId> Leaf<To> {
     }
 
     fn with_room_for(counts: &[u32; NODES]) -> Self {
-        let (mut leaf, room) = (Self::empty(), |count: u32| vec![To::from_index(0); count as usize]);
+        let mut leaf = Self::empty();
+        let room = |count: u32| vec![To::from_index(0); count as usize];
         for (node, &count) in counts.iter().enumerate() {
             let is_hub = count as usize > HUB;
             leaf.hubs.extend(is_hub.then(|| (node, Arc::new(room(count)))));
@@ -68,7 +69,9 @@ impl<To: DenseId> Leaf<To> {
     fn splice_packed(&mut self, node: usize, place: usize, removed: usize, added: &[To]) {
         splice_tightly(&mut self.targets, self.starts[node] as usize + place, removed, added);
         let growth = (added.len() as u16).wrapping_sub(removed as u16);
-        self.starts[node + 1..].iter_mut().for_each(|start| *start = start.wrapping_add(growth));
+        for start in self.starts[node + 1..].iter_mut() {
+            *start = start.wrapping_add(growth);
+        }
     }
 }
 
@@ -102,15 +105,20 @@ impl<From: DenseId, To: DenseId> Adjacency<From, To> {
         }
         let mut leaves: Vec<_> = counts.iter().map(Leaf::with_room_for).collect();
         let mut next = counts;
-        next.iter_mut().for_each(|next| next.fill(0));
+        for next in next.iter_mut() {
+            next.fill(0);
+        }
         for (from, to) in pairs {
-            let (leaf, node) = (from.index() / NODES, from.index() % NODES);
+            let leaf = from.index() / NODES;
+            let node = from.index() % NODES;
             leaves[leaf].get_mut(node)[next[leaf][node] as usize] = to;
             next[leaf][node] += 1;
         }
         let mut built = Self::default();
         for (place, mut leaf) in leaves.into_iter().enumerate() {
-            (0..NODES).for_each(|node| leaf.get_mut(node).sort_unstable());
+            for node in (0..NODES) {
+                leaf.get_mut(node).sort_unstable();
+            }
             if !(leaf.targets.is_empty() && leaf.hubs.is_empty()) {
                 built.leaves.leaf_mut(place, || leaf);
             }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    Asset, AssetId, Bucket, Change, ChangeKind, ColumnId, DenseId, Direction, Edit, Field, Holder, Sym, Task, TaskId,
-    into_set,
+    Asset, AssetId, Bucket, CatalogOwner, Change, ChangeKind, ColumnId, DenseId, Direction, Edit, Field, Sym, Task,
+    TaskId, into_set,
 };
 use rustc_hash::FxHashMap;
 
@@ -17,12 +17,12 @@ use super::{ColumnPlace, Graph, Records, asset_bucket, task_bucket};
 pub struct Delta {
     pub assets: Vec<(AssetId, Option<Arc<Asset>>)>,
     pub tasks: Vec<(TaskId, Option<Arc<Task>>)>,
-    pub holders: Vec<(Sym, Holder)>,
+    pub catalog_owners: Vec<(Sym, CatalogOwner)>,
 }
 
 impl Delta {
     pub fn is_empty(&self) -> bool {
-        self.assets.is_empty() && self.tasks.is_empty() && self.holders.is_empty()
+        self.assets.is_empty() && self.tasks.is_empty() && self.catalog_owners.is_empty()
     }
 }
 
@@ -50,17 +50,20 @@ impl Graph {
         let mut undo = Delta {
             assets: delta.assets.iter().map(|(id, asset)| (*id, self.put_asset(*id, asset.clone()))).collect(),
             tasks: delta.tasks.iter().map(|(id, task)| (*id, self.put_task(*id, task.clone()))).collect(),
-            holders: Vec::new(),
+            catalog_owners: Vec::new(),
         };
-        if !delta.holders.is_empty() {
-            Arc::make_mut(&mut self.holders).extend(delta.holders.iter().cloned());
+        if !delta.catalog_owners.is_empty() {
+            Arc::make_mut(&mut self.catalog_owners).extend(delta.catalog_owners.iter().cloned());
         }
         let mut edge_changes = Vec::new();
         let targets = into_set(reach.targets);
-        targets.iter().for_each(|(target, task)| self.relink(*target, *task, &mut edge_changes));
+        for (target, task) in targets.iter() {
+            self.relink(*target, *task, &mut edge_changes);
+        }
 
         // Whatever a change refers to is created before it and deleted after it.
-        let (mut changes, mut deletions) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut deletions = Vec::new();
         for (id, existed) in &existed {
             match (existed, self.exists(*id)) {
                 (false, true) => changes.push(Change::of_asset(ChangeKind::AssetCreated, *id, Vec::new())),
@@ -68,7 +71,8 @@ impl Graph {
                 _ => {}
             }
         }
-        let (mut matters, mut only_seen) = (!targets.is_empty(), Vec::new());
+        let mut matters = !targets.is_empty();
+        let mut only_seen = Vec::new();
         for (id, before) in &undo.assets {
             let described = describe_asset(self, *id, before.as_deref(), &undo);
             let both = before.as_deref().zip(self.try_asset(*id));
@@ -108,10 +112,10 @@ impl Graph {
         }
         for (id, after) in &delta.assets {
             reach.assets.push(*id);
-            let (before, after) =
-                (self.try_asset(*id).and_then(|a| a.rare.as_ref()), after.as_ref().and_then(|a| a.rare.as_ref()));
-            let (before, after) =
-                (before.map(|rare| (&rare.edits, &rare.merged)), after.map(|rare| (&rare.edits, &rare.merged)));
+            let before = self.try_asset(*id).and_then(|a| a.extras.as_ref());
+            let after = after.as_ref().and_then(|a| a.extras.as_ref());
+            let before = before.map(|extras| (&extras.edits, &extras.merged));
+            let after = after.map(|extras| (&extras.edits, &extras.merged));
             if before == after {
                 continue;
             }
@@ -147,7 +151,9 @@ impl Graph {
             for (bucket, linked) in differences(&name_buckets(before.as_deref()), &name_buckets(after.as_deref())) {
                 self.asset_names.set(bucket, id, linked);
             }
-            after.iter().for_each(|asset| self.schemas.assign(id, asset));
+            for asset in after.iter() {
+                self.schemas.assign(id, asset);
+            }
         }
         let kept = after.as_ref().map_or(0, |asset| asset.columns.slots.len());
         for column in before.iter().flat_map(|asset| asset.columns.slots.iter().skip(kept)) {
@@ -155,7 +161,9 @@ impl Graph {
             self.indirect_edges.replace(column.id, &[], |_, _| {});
             self.columns.set(column.id.index(), ColumnPlace { present: false, ..self.column_place(column.id) });
         }
-        after.iter().for_each(|asset| self.place_columns(id, asset));
+        for asset in after.iter() {
+            self.place_columns(id, asset);
+        }
         self.signal_asset(id, before.as_deref(), after.as_deref());
         before
     }
@@ -172,7 +180,8 @@ impl Graph {
 
     fn put_task(&mut self, id: TaskId, after: Option<Arc<Task>>) -> Option<Arc<Task>> {
         let before = self.tasks.set(id.index(), after.clone());
-        let (old, new) = (before.as_deref(), after.as_deref());
+        let old = before.as_deref();
+        let new = after.as_deref();
         if let (Some(task), None) | (None, Some(task)) = (old, new) {
             self.task_names.set(task_bucket(&task.name), id, new.is_some());
         }
@@ -233,8 +242,8 @@ impl Graph {
 /// In a way that makes no change in the feed, but that a look at the past must undo: a failure mended, or a spelling.
 fn differs_quietly(before: &Asset, after: &Asset) -> bool {
     let failures = |asset: &Asset| {
-        let run_failed = asset.rare().failure.is_some_and(|failure| failure.at > asset.data_changed_at);
-        (run_failed, asset.rare().checks.iter().filter(|check| !check.passed).count())
+        let run_failed = asset.extras().failure.is_some_and(|failure| failure.at > asset.data_changed_at);
+        (run_failed, asset.extras().checks.iter().filter(|check| !check.passed).count())
     };
     failures(before) != failures(after)
         || before.columns.slots.iter().zip(&after.columns.slots).any(|(before, after)| before.name != after.name)
@@ -245,7 +254,7 @@ fn same_standing(before: &Asset, after: &Asset) -> bool {
     let times = |asset: &Asset| [asset.created_at, asset.written_at, asset.declared_at, asset.data_changed_at];
     times(before) == times(after)
         && before.writes == after.writes
-        && before.rare == after.rare
+        && before.extras == after.extras
         && (before.columns.list, before.columns.slots.len()) == (after.columns.list, after.columns.slots.len())
 }
 

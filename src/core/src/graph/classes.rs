@@ -187,7 +187,8 @@ impl Graph {
 
     fn touched_by_classes(&self, undo: &Delta, relinked: impl Iterator<Item = AssetId>) -> Vec<AssetId> {
         let restated = undo.assets.iter().filter(|(id, before)| {
-            let (before, after) = (before.as_deref(), self.try_asset(*id).map(Arc::as_ref));
+            let before = before.as_deref();
+            let after = self.try_asset(*id).map(Arc::as_ref);
             let stated = |asset: Option<&Asset>| asset.map(|asset| self.policy().stated(asset)).unwrap_or_default();
             stated(before) != stated(after) || marks(before) != marks(after)
         });
@@ -247,13 +248,15 @@ impl Graph {
     }
 
     fn class_edits(&self, id: AssetId, record: Option<&Asset>, held: &[Holding]) -> Vec<Edit> {
-        let (before, after) = (self.standings_of(record, held), self.standings(id));
+        let before = self.standings_of(record, held);
+        let after = self.standings(id);
         let is_restated = |(column, class): &ClassAt| {
-            let mut new = self.asset(id).rare().marks.iter().filter(|mark| !marks(record).contains(mark));
+            let mut new = self.asset(id).extras().marks.iter().filter(|mark| !marks(record).contains(mark));
             new.any(|mark| mark.column == *column && mark.class == *class)
         };
         let edit = |at: &ClassAt| {
-            let (before, after) = (before.get(at).copied(), after.get(at).copied());
+            let before = before.get(at).copied();
+            let after = after.get(at).copied();
             (before != after || is_restated(at)).then(|| Edit::Class {
                 column: at.0,
                 class: at.1.clone(),
@@ -266,7 +269,7 @@ impl Graph {
 }
 
 fn marks(asset: Option<&Asset>) -> &[ClassMark] {
-    asset.map_or(&[], |asset| &asset.rare().marks)
+    asset.map_or(&[], |asset| &asset.extras().marks)
 }
 
 fn column_ids(asset: Option<&Asset>) -> impl Iterator<Item = ColumnId> {

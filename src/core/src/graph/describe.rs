@@ -22,17 +22,18 @@ pub(super) fn describe_asset(graph: &Graph, id: AssetId, before: Option<&Asset>,
         note(ChangeKind::AssetUpdated, detail_edits(before, after));
         note(ChangeKind::SchemaChanged, schema_edits(&before.columns, &after.columns));
     }
-    let (before, rare) = (before.unwrap_or(&blank).rare(), after.rare());
+    let before = before.unwrap_or(&blank).extras();
+    let extras = after.extras();
 
-    let bears = |asset: &Asset, alias: &Sym| asset.rare().model_aliases.iter().any(|(own, _)| own == alias);
+    let bears = |asset: &Asset, alias: &Sym| asset.extras().model_aliases.iter().any(|(own, _)| own == alias);
     for (alias, _) in
-        rare.model_aliases.iter().filter(|(alias, _)| !before.model_aliases.iter().any(|(had, _)| had == alias))
+        extras.model_aliases.iter().filter(|(alias, _)| !before.model_aliases.iter().any(|(had, _)| had == alias))
     {
         let bore = |asset: &Asset| is_version_of(asset, &after.name) && bears(asset, alias);
         let before = undo.assets.iter().find(|(_, asset)| asset.as_deref().is_some_and(bore)).map(|(id, _)| *id);
         note(ChangeKind::ModelAliasMoved, vec![Edit::ModelAlias { alias: alias.clone(), before }]);
     }
-    let newly_failed = rare.checks.iter().filter(|check| {
+    let newly_failed = extras.checks.iter().filter(|check| {
         !check.passed && !before.checks.iter().any(|earlier| earlier.is_same_check(check) && !earlier.passed)
     });
     note(
@@ -58,8 +59,9 @@ fn detail_edits(before: &Asset, after: &Asset) -> Vec<Edit> {
         let facts_before = before.columns.slots.get(slot).map_or(&none, |column| column.facts());
         edits.extend(field_edits(Some(column.id), facts_before, column.facts()));
     }
-    if before.rare().aliases != after.rare().aliases {
-        let (had, has) = (into_set(before.names()), into_set(after.names()));
+    if before.extras().aliases != after.extras().aliases {
+        let had = into_set(before.names());
+        let has = into_set(after.names());
         let aliases = differences(&had, &has).filter(|(name, _)| **name != before.name && **name != after.name);
         edits.extend(aliases.map(|(name, added)| Edit::Alias { name: name.clone(), added }));
     }
@@ -122,7 +124,8 @@ pub(super) fn describe_task(id: TaskId, before: Option<&Task>, after: Option<&Ta
             // Edges speak for a task that writes; one that only reads has none.
             let reads_differently = after.outputs().is_empty() && !before.same_lineage(after);
             if reads_differently {
-                let (had, has) = (before.inputs(), after.inputs());
+                let had = before.inputs();
+                let has = after.inputs();
                 edits.extend(differences(&had, &has).map(|(asset, added)| Edit::Input { asset, added }));
             }
             if !edits.is_empty() || reads_differently {

@@ -52,7 +52,7 @@ impl Graph {
             return Incoming::default();
         };
         let edits =
-            |added| asset.rare().edits.iter().filter(move |edit| edit.added == added).map(|edit| self.ends(edit));
+            |added| asset.extras().edits.iter().filter(move |edit| edit.added == added).map(|edit| self.ends(edit));
         let suppressed = into_set(edits(false));
         let allows = |from, columns| suppressed.binary_search(&(from, columns)).is_err();
         let mut all = Incoming::default();
@@ -87,7 +87,7 @@ impl Graph {
     /// The flows behind an asset edge.
     pub fn edge_flows(&self, from: AssetId, to: AssetId) -> impl Iterator<Item = EdgeFlow<'_>> {
         let reported = self.flows_into(to).filter(move |(_, flow)| flow.input(from).is_some());
-        let by_hand = self.asset(to).rare().edits.iter().filter(move |edit| edit.added && self.ends(edit).0 == from);
+        let by_hand = self.asset(to).extras().edits.iter().filter(move |edit| edit.added && self.ends(edit).0 == from);
         reported.map(|(task, flow)| EdgeFlow::Reported { task, flow, link: None }).chain(by_hand.map(EdgeFlow::ByHand))
     }
 
@@ -105,7 +105,7 @@ impl Graph {
             let link = links.find(|link| link.from == from && link.kind == kind)?;
             Some(EdgeFlow::Reported { task, flow, link: Some(link) })
         });
-        let edits = self.asset(target).rare().edits.iter();
+        let edits = self.asset(target).extras().edits.iter();
         let by_hand =
             edits.filter(move |edit| edit.added && kind == Dependence::Direct && self.ends(edit).1 == Some((from, to)));
         reported.chain(by_hand.map(EdgeFlow::ByHand))
@@ -124,7 +124,7 @@ impl Graph {
         self.indirect_edges.next(column, direction).iter().copied().for_each(&mut visit);
         // Columns that affect every row are kept once an asset, and spread over its columns here.
         let mut spread = |target: AssetId, from: ColumnId, to: ColumnId, next: ColumnId| {
-            let edits = &self.asset(target).rare().edits;
+            let edits = &self.asset(target).extras().edits;
             if !edits.iter().any(|edit| !edit.added && self.ends(edit).1 == Some((from, to))) {
                 visit(next);
             }
@@ -132,11 +132,15 @@ impl Graph {
         match direction {
             Direction::Upstream => {
                 let (target, _) = self.place(column);
-                self.row_edges.sources.get(target).iter().for_each(|from| spread(target, *from, column, *from));
+                for from in self.row_edges.sources.get(target).iter() {
+                    spread(target, *from, column, *from);
+                }
             }
             Direction::Downstream => {
                 for target in self.row_edges.targets.get(column) {
-                    self.asset(*target).columns.slots.iter().for_each(|to| spread(*target, column, to.id, to.id));
+                    for to in self.asset(*target).columns.slots.iter() {
+                        spread(*target, column, to.id, to.id);
+                    }
                 }
             }
         }

@@ -22,7 +22,8 @@ impl Graph {
 
     /// For the field `address.city`, the column `address`.
     pub fn structs_around(&self, column: ColumnId) -> impl Iterator<Item = ColumnId> {
-        let (name, slots) = (&self.column(column).name, &self.asset(self.place(column).0).columns.slots);
+        let name = &self.column(column).name;
+        let slots = &self.asset(self.place(column).0).columns.slots;
         name.match_indices('.').flat_map(move |(dot, _)| {
             slots.iter().filter(move |other| same_without_case(&other.name, &name[..dot])).map(|other| other.id)
         })

@@ -30,7 +30,7 @@ impl Graph {
     /// Of two records with one id, the later counts. Fails where one is missing.
     pub fn from_records(naming: Arc<Naming>, revision: u64, records: Delta) -> Result<Self, String> {
         let mut graph =
-            Self { naming, revision, holders: Arc::new(records.holders.into_iter().collect()), ..Self::default() };
+            Self { naming, revision, catalog_owners: Arc::new(records.catalog_owners.into_iter().collect()), ..Self::default() };
         // A damaged id must not size a table. Moved to just past the count, it leaves a gap that is found below.
         let counts = (records.assets.len(), records.tasks.len());
         records.assets.into_iter().for_each(|(id, asset)| _ = graph.assets.set(id.index().min(counts.0), asset));
@@ -45,12 +45,15 @@ impl Graph {
         let (of_assets, of_tasks) = both(|| graph.clone().index_assets(), || graph.clone().index_tasks());
         let Self { task_names, producers, consumers, children, .. } = of_tasks?;
         let mut indexed = Self { task_names, producers, consumers, children, ..of_assets };
-        graph.task_records().for_each(|(id, task)| indexed.signal_task(id, None, Some(task)));
+        for (id, task) in graph.task_records() {
+            indexed.signal_task(id, None, Some(task));
+        }
         Ok(indexed.index_edges())
     }
 
     fn index_assets(mut self) -> Self {
-        let (records, mut names) = (self.clone(), Vec::with_capacity(self.asset_count()));
+        let records = self.clone();
+        let mut names = Vec::with_capacity(self.asset_count());
         for id in (0..records.asset_count()).map(AssetId::from_index) {
             let asset = records.asset(id);
             self.schemas.assign(id, asset);
@@ -62,7 +65,10 @@ impl Graph {
     }
 
     fn index_tasks(self) -> Result<Self, String> {
-        let (mut names, mut producers, mut consumers, mut children) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut producers = Vec::new();
+        let mut consumers = Vec::new();
+        let mut children = Vec::new();
         for (id, task) in self.task_records() {
             names.push((task_bucket(&task.name), id));
             children.extend(task.parent().map(|parent| (parent, id)));
@@ -83,7 +89,8 @@ impl Graph {
     }
 
     fn index_edges(self) -> Self {
-        let (half, all) = (self.asset_count() / 2, self.asset_count());
+        let half = self.asset_count() / 2;
+        let all = self.asset_count();
         let halves: [_; 2] = both(|| self.pairs_into(0..half), || self.pairs_into(half..all)).into();
         Self {
             asset_edges: Edges::from_pairs(halves.iter().flat_map(|pairs| &pairs.assets).copied()),

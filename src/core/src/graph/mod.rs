@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lineage_model::{
-    Asset, AssetId, AssetName, Bucket, Column, ColumnId, DenseId, Direction, Holder, Naming, Sym, Task, TaskId,
+    Asset, AssetId, AssetName, Bucket, CatalogOwner, Column, ColumnId, DenseId, Direction, Naming, Sym, Task, TaskId,
     TaskName, fold, same_without_case,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -34,8 +34,8 @@ pub use self::edges::EdgeFlow;
 pub use self::load::both;
 pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
-pub use self::signals::{OwnersKey, Pulse};
-pub use self::walk::{Interrupt, Interrupted, Sight, Terrain, Walk, bridged_neighbors, walk};
+pub use self::signals::{OwnersKey, WriteActivity};
+pub use self::walk::{Cancellation, Cancelled, Traversal, Visibility, Walk, bridged_neighbors, walk};
 
 /// Where a column lives. Walks read this without touching the asset's record.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,7 +52,7 @@ pub struct Graph {
     naming_epoch: u64,
     assets: Table<Option<Arc<Asset>>, 16>,
     tasks: Table<Option<Arc<Task>>, 16>,
-    holders: Arc<BTreeMap<Sym, Holder>>,
+    catalog_owners: Arc<BTreeMap<Sym, CatalogOwner>>,
 
     columns: Table<ColumnPlace, 512>,
     schemas: schemas::Schemas,
@@ -95,7 +95,7 @@ pub trait Records {
     fn surviving_column(&self, mut id: ColumnId) -> ColumnId {
         loop {
             let (asset, slot) = self.place(id);
-            match &self.asset(asset).rare().merged {
+            match &self.asset(asset).extras().merged {
                 Some(merged) => id = merged.columns[slot],
                 None => return id,
             }
@@ -205,8 +205,8 @@ impl Graph {
         self.task_names.get(task_bucket(name)).iter().copied().find(|id| self.task(*id).name == *name)
     }
 
-    pub fn holder(&self, catalog: &Sym) -> Option<&Holder> {
-        self.holders.get(catalog)
+    pub fn catalog_owner(&self, catalog: &Sym) -> Option<&CatalogOwner> {
+        self.catalog_owners.get(catalog)
     }
 
     pub fn producers(&self, asset: AssetId) -> &[TaskId] {
@@ -246,6 +246,7 @@ pub fn find_named(
         return by_name;
     }
     let alias = name.parts().version?;
-    let bears_alias = |asset: &Asset| asset.rare().model_aliases.iter().any(|(own, _)| same_without_case(own, &alias));
+    let bears_alias =
+        |asset: &Asset| asset.extras().model_aliases.iter().any(|(own, _)| same_without_case(own, &alias));
     candidates.find(|id| live(id).is_some_and(|asset| is_version_of(asset, name) && bears_alias(asset))).or(by_name)
 }

@@ -40,7 +40,7 @@ impl Schemas {
             catalog: Sym::new(&parts.catalog),
             schema: Sym::new(&parts.schema),
             workspace: asset.facts.text(Field::Workspace).cloned(),
-            aliased: !asset.rare().aliases.is_empty() || asset.merged_into().is_some(),
+            aliased: !asset.extras().aliases.is_empty() || asset.merged_into().is_some(),
         };
         let schema = self.ids.get(&key).copied().unwrap_or_else(|| {
             let new = SchemaId(self.keys.len() as u32);

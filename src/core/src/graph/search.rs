@@ -9,7 +9,7 @@ use lineage_model::{Asset, AssetId, Bucket, ColumnId, DenseId, Field, Sym, TaskI
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
-use super::{Graph, Interrupt, Interrupted, Records};
+use super::{Cancellation, Cancelled, Graph, Records};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Hit {
@@ -105,10 +105,10 @@ pub struct Query {
 }
 
 impl Query {
-    const MOST_WORDS: usize = 16;
+    const MAX_WORDS: usize = 16;
 
     pub fn new(text: &str) -> Self {
-        let terms: Vec<_> = words(text).take(Self::MOST_WORDS).map(Term::new).collect();
+        let terms: Vec<_> = words(text).take(Self::MAX_WORDS).map(Term::new).collect();
         let before_last = text.trim().rfind(['.', ' ']).map_or(0, |at| words(&text.trim()[..at]).count());
         Self { qualifiers: if before_last < terms.len() { before_last } else { 0 }, terms }
     }
@@ -129,10 +129,11 @@ impl Query {
 }
 
 fn score(terms: &[Term], label: &str, context: &[&str]) -> Option<u32> {
-    let mut best = [0; Query::MOST_WORDS];
+    let mut best = [0; Query::MAX_WORDS];
     let mut try_word = |word: &str, weight: u32| {
         let word = fold(word);
-        let (word_letters, mut matched) = (letters(&word), false);
+        let word_letters = letters(&word);
+        let mut matched = false;
         for (term, best) in terms.iter().zip(&mut best) {
             let score = term.score(&word, word_letters) * weight;
             matched |= score > 0;
@@ -206,9 +207,11 @@ impl<T: DenseId> Postings<T> {
         };
         let count = |lists: &Vec<&Vec<T>>| lists.iter().map(|list| list.len()).sum::<usize>();
         let by_word = words.into_iter().map(lists_of).min_by_key(count);
-        let (mut fewest, mut by_number) = (by_word.as_ref().map_or(usize::MAX, count), None);
+        let mut fewest = by_word.as_ref().map_or(usize::MAX, count);
+        let mut by_number = None;
         for term in numbers {
-            let (first, last) = (number_key(&term.text, 0), number_key(&term.text, 15));
+            let first = number_key(&term.text, 0);
+            let last = number_key(&term.text, 15);
             let holders = self.numbers.range((first, T::from_index(0))..).take_while(|(key, _)| *key <= last);
             let holders: Vec<_> = holders.take(fewest).map(|(_, holder)| *holder).collect();
             if holders.len() < fewest {
@@ -265,11 +268,15 @@ impl SearchIndex {
         {
             let asset = graph.asset(id);
             let title = asset.facts.text(Field::Title).map(Sym::as_str);
-            asset.names().map(|name| name.as_str()).chain(title).for_each(|text| index.assets.add(text, id));
+            for text in asset.names().map(|name| name.as_str()).chain(title) {
+                index.assets.add(text, id);
+            }
         }
         for id in (tasks..now.1).map(TaskId::from_index) {
             let name = &graph.task(id).name;
-            [name.namespace.as_str(), &name.name].into_iter().for_each(|text| index.tasks.add(text, id));
+            for text in [name.namespace.as_str(), &name.name] {
+                index.tasks.add(text, id);
+            }
         }
         for id in (columns..now.2).map(ColumnId::from_index) {
             let name = &graph.column(id).name;
@@ -286,12 +293,17 @@ impl SearchIndex {
     }
 
     /// Every match that exists in `graph`, with its score, in no order.
-    pub fn search(&self, graph: &Graph, query: &Query, interrupt: &Interrupt) -> Result<Vec<(Hit, u32)>, Interrupted> {
+    pub fn search(
+        &self,
+        graph: &Graph,
+        query: &Query,
+        cancellation: &Cancellation,
+    ) -> Result<Vec<(Hit, u32)>, Cancelled> {
         let index = self.words.read();
         let assets = |terms: &[Term]| {
             let mut found = Vec::new();
-            for (turn, id) in index.assets.candidates(terms).into_iter().enumerate() {
-                interrupt.check_at(turn)?;
+            for (iteration, id) in index.assets.candidates(terms).into_iter().enumerate() {
+                cancellation.check_at(iteration)?;
                 let score = graph.try_asset(id).and_then(|asset| score_asset(terms, asset));
                 found.extend(score.filter(|_| graph.exists(id)).map(|score| (id, score)));
             }
@@ -304,8 +316,8 @@ impl SearchIndex {
         };
 
         let mut hits: Vec<_> = assets(&query.terms)?.into_iter().map(|(id, score)| (Hit::Asset(id), score)).collect();
-        for (turn, id) in index.tasks.candidates(&query.terms).into_iter().enumerate() {
-            interrupt.check_at(turn)?;
+        for (iteration, id) in index.tasks.candidates(&query.terms).into_iter().enumerate() {
+            cancellation.check_at(iteration)?;
             let task = graph.try_task(id).filter(|task| task.exists());
             hits.extend(
                 task.and_then(|task| query.score(&task.name.name, &[&task.name.namespace]))
@@ -314,7 +326,7 @@ impl SearchIndex {
         }
         let mut named_outright = Vec::new();
         for (name, columns, score) in column_names(&query.terms) {
-            interrupt.check()?;
+            cancellation.check()?;
             named_outright.push(name);
             hits.extend(
                 columns.iter().filter(|id| graph.column_place(**id).present).map(|id| (Hit::Column(*id), score)),

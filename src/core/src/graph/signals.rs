@@ -34,7 +34,7 @@ impl OwnersKey {
 
 impl Standing {
     fn of(asset: &Asset) -> Self {
-        let spans = asset.rare().usage.iter().flat_map(|usage| usage.spans(None));
+        let spans = asset.extras().usage.iter().flat_map(|usage| usage.spans(None));
         let reads = Reads::sum(spans.map(|(_, reads)| reads)).count;
         Self {
             owners: OwnersKey::of(&asset.facts),
@@ -47,7 +47,7 @@ impl Standing {
 
     /// Quicker than working out both.
     fn is_same(a: &Asset, b: &Asset) -> bool {
-        let usage = |asset: &Asset| asset.rare().usage.as_ref().map(Arc::as_ptr);
+        let usage = |asset: &Asset| asset.extras().usage.as_ref().map(Arc::as_ptr);
         a.facts == b.facts && a.name == b.name && usage(a) == usage(b)
     }
 }
@@ -66,7 +66,7 @@ impl Default for Standing {
 
 /// How an asset has been doing. `NEVER` stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pulse {
+pub struct WriteActivity {
     pub written_at: Timestamp,
     /// The write before that; or `written_at` itself, if that write is not among those kept.
     pub written_before: Timestamp,
@@ -75,7 +75,7 @@ pub struct Pulse {
     /// The write that ended its last failure or wait.
     pub recovered_at: Timestamp,
     /// When its columns last changed, or it was dropped.
-    pub reshaped_at: Timestamp,
+    pub schema_changed_at: Timestamp,
     /// When the code of a task that writes it last changed.
     pub recoded_at: Timestamp,
     /// No write has followed its last failed run.
@@ -87,15 +87,16 @@ pub struct Pulse {
     pub passes_through: bool,
 }
 
-impl Pulse {
+impl WriteActivity {
     fn of(asset: &Asset, recoded_at: Timestamp) -> Self {
         use AssetKind::{Api, Chart, Dashboard, Metric, ModelVersion, View};
         if let Some(dropped_at) = asset.dropped_at() {
-            return Self { reshaped_at: dropped_at, recoded_at, ..Self::default() };
+            return Self { schema_changed_at: dropped_at, recoded_at, ..Self::default() };
         }
-        let (rare, writes) = (asset.rare(), &asset.writes);
-        let failed_at = rare.failure.map_or(Timestamp::NEVER, |failure| failure.at);
-        let mended_at = failed_at.max(rare.check_failed_at).known().and_then(|at| writes.first_from(at.next()));
+        let extras = asset.extras();
+        let writes = &asset.writes;
+        let failed_at = extras.failure.map_or(Timestamp::NEVER, |failure| failure.at);
+        let mended_at = failed_at.max(extras.check_failed_at).known().and_then(|at| writes.first_from(at.next()));
         Self {
             written_at: asset.data_changed_at,
             written_before: match writes.first_from(asset.data_changed_at) {
@@ -103,13 +104,13 @@ impl Pulse {
                 _ => asset.data_changed_at,
             },
             writes_complete_since: writes.complete_since(),
-            due_at: writes.rhythm().map_or(Timestamp::NEVER, |rhythm| rhythm.due_at),
+            due_at: writes.cadence().map_or(Timestamp::NEVER, |cadence| cadence.due_at),
             recovered_at: mended_at.max(writes.last_overdue()).unwrap_or_default(),
-            reshaped_at: rare.reshapings.last().map_or(Timestamp::NEVER, |reshaping| reshaping.at),
+            schema_changed_at: extras.schema_changes.last().map_or(Timestamp::NEVER, |schema_change| schema_change.at),
             recoded_at,
             run_failed: failed_at > asset.data_changed_at,
-            checked: !rare.checks.is_empty(),
-            check_failed: rare.checks.iter().any(|check| !check.passed),
+            checked: !extras.checks.is_empty(),
+            check_failed: extras.checks.iter().any(|check| !check.passed),
             unusual_volume: writes.unusual_volume().is_some(),
             passes_through: matches!(asset.kind(), View | Chart | Dashboard | Api | Metric | ModelVersion),
         }
@@ -123,7 +124,7 @@ impl Pulse {
 #[derive(Clone, Default)]
 pub(super) struct Signals {
     standings: Table<Standing, 256>,
-    pulses: Table<Pulse, 64>,
+    pulses: Table<WriteActivity, 64>,
     task_owners: Table<OwnersKey, 512>,
 }
 
@@ -146,7 +147,7 @@ impl Graph {
     }
 
     #[inline]
-    pub fn pulse(&self, asset: AssetId) -> Pulse {
+    pub fn pulse(&self, asset: AssetId) -> WriteActivity {
         read(&self.signals.pulses, asset)
     }
 
@@ -159,7 +160,7 @@ impl Graph {
         if !before.zip(after).is_some_and(|(before, after)| Standing::is_same(before, after)) {
             update(&mut self.signals.standings, id, after.map(Standing::of).unwrap_or_default());
         }
-        let pulse = after.map(|asset| Pulse::of(asset, self.pulse(id).recoded_at));
+        let pulse = after.map(|asset| WriteActivity::of(asset, self.pulse(id).recoded_at));
         update(&mut self.signals.pulses, id, pulse.unwrap_or_default());
     }
 
@@ -169,7 +170,8 @@ impl Graph {
             update(&mut self.signals.task_owners, id, after.map(|task| OwnersKey::of(&task.facts)).unwrap_or_default());
         }
         let recoded = |task: Option<&Task>| task.and_then(|task| Some((task.recoded_at()?, task.outputs())));
-        let (before, after) = (recoded(before), recoded(after));
+        let before = recoded(before);
+        let after = recoded(after);
         if before == after {
             return;
         }
@@ -185,7 +187,7 @@ impl Graph {
     }
 
     fn set_recoded(&mut self, asset: AssetId, recoded_at: Timestamp) {
-        let pulse = Pulse { recoded_at, ..self.pulse(asset) };
+        let pulse = WriteActivity { recoded_at, ..self.pulse(asset) };
         update(&mut self.signals.pulses, asset, pulse);
     }
 }

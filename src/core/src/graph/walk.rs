@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::Graph;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
+pub enum Visibility {
     Visible,
     /// Walked through, but neither listed nor counted as a hop.
     Hidden,
@@ -18,27 +18,27 @@ pub enum Sight {
 }
 
 /// What a walk runs on.
-pub trait Terrain {
+pub trait Traversal {
     type Node: DenseId;
 
     /// One more than the highest id.
     fn size(&self) -> usize;
-    fn sight(&self, node: Self::Node) -> Sight;
+    fn visibility(&self, node: Self::Node) -> Visibility;
     fn next(&self, node: Self::Node, visit: impl FnMut(Self::Node));
 }
 
 /// A graph's assets, with none hidden.
 struct Everything<'a>(&'a Graph, Direction);
 
-impl Terrain for Everything<'_> {
+impl Traversal for Everything<'_> {
     type Node = AssetId;
 
     fn size(&self) -> usize {
         self.0.asset_count()
     }
 
-    fn sight(&self, _: AssetId) -> Sight {
-        Sight::Visible
+    fn visibility(&self, _: AssetId) -> Visibility {
+        Visibility::Visible
     }
 
     fn next(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
@@ -52,23 +52,23 @@ impl Graph {
         &self,
         starts: &[AssetId],
         side: Direction,
-        interrupt: &Interrupt,
-    ) -> Result<Walk<AssetId>, Interrupted> {
-        walk(&Everything(self, side), starts, interrupt, |_| true)
+        cancellation: &Cancellation,
+    ) -> Result<Walk<AssetId>, Cancelled> {
+        walk(&Everything(self, side), starts, cancellation, |_| true)
     }
 }
 
 /// Stops long work once its time is up or its client has gone.
 #[derive(Debug, Default)]
-pub struct Interrupt {
+pub struct Cancellation {
     deadline: Option<Instant>,
     raised: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Interrupted;
+pub struct Cancelled;
 
-impl Interrupt {
+impl Cancellation {
     pub fn at(deadline: Instant) -> Self {
         Self { deadline: Some(deadline), raised: AtomicBool::new(false) }
     }
@@ -82,21 +82,21 @@ impl Interrupt {
         self.raised.store(true, Ordering::Relaxed);
     }
 
-    pub fn check(&self) -> Result<(), Interrupted> {
+    pub fn check(&self) -> Result<(), Cancelled> {
         let stop =
             self.raised.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() > deadline);
-        if stop { Err(Interrupted) } else { Ok(()) }
+        if stop { Err(Cancelled) } else { Ok(()) }
     }
 
     /// Checks before work on many items.
-    pub fn check_size(&self, items: usize) -> Result<(), Interrupted> {
+    pub fn check_size(&self, items: usize) -> Result<(), Cancelled> {
         if items >= 1024 { self.check() } else { Ok(()) }
     }
 
     /// Checks on every 1,024th turn of a loop, since reading the clock costs more than a step.
     #[inline]
-    pub fn check_at(&self, turn: usize) -> Result<(), Interrupted> {
-        if turn % 1024 == 1023 { self.check() } else { Ok(()) }
+    pub fn check_at(&self, iteration: usize) -> Result<(), Cancelled> {
+        if iteration % 1024 == 1023 { self.check() } else { Ok(()) }
     }
 }
 
@@ -112,7 +112,9 @@ impl Visited {
     fn bits(&mut self, size: usize) -> &mut [u64] {
         if let Self::Few(ids) = self {
             let mut words = vec![0; size.div_ceil(64)];
-            ids.iter().for_each(|id| words[*id as usize / 64] |= 1 << (id % 64));
+            for id in ids.iter() {
+                words[*id as usize / 64] |= 1 << (id % 64);
+            }
             *self = Self::Many(words);
         }
         match self {
@@ -127,43 +129,45 @@ impl Visited {
         match self {
             Self::Few(ids) if ids.len() * DENSE < size => ids.insert(index as u32),
             _ => {
-                let (word, bit) = (&mut self.bits(size)[index / 64], 1 << (index % 64));
+                let word = &mut self.bits(size)[index / 64];
+                let bit = 1 << (index % 64);
                 std::mem::replace(word, *word | bit) & bit == 0
             }
         }
     }
 }
 
-struct Walker<'a, T: Terrain> {
-    terrain: &'a T,
-    interrupt: &'a Interrupt,
+struct Walker<'a, T: Traversal> {
+    traversal: &'a T,
+    cancellation: &'a Cancellation,
     visited: Visited,
-    turn: usize,
+    iteration: usize,
     /// What has been found, and not yet gone on from.
     visible: Vec<T::Node>,
     hidden: Vec<T::Node>,
 }
 
-impl<T: Terrain> Walker<'_, T> {
+impl<T: Traversal> Walker<'_, T> {
     #[inline]
     fn meet(&mut self, node: T::Node) {
-        match self.terrain.sight(node) {
-            Sight::Visible => self.visible.push(node),
-            Sight::Hidden => self.hidden.push(node),
-            Sight::Absent => {}
+        match self.traversal.visibility(node) {
+            Visibility::Visible => self.visible.push(node),
+            Visibility::Hidden => self.hidden.push(node),
+            Visibility::Absent => {}
         }
     }
 
     /// Meets the new nodes one step from these.
-    fn step(&mut self, nodes: &[T::Node]) -> Result<(), Interrupted> {
-        let (terrain, size) = (self.terrain, self.terrain.size());
+    fn step(&mut self, nodes: &[T::Node]) -> Result<(), Cancelled> {
+        let traversal = self.traversal;
+        let size = self.traversal.size();
         if nodes.len() * DENSE >= size && nodes.len() >= 64 {
             return self.sweep(nodes);
         }
         for node in nodes {
-            self.turn += 1;
-            self.interrupt.check_at(self.turn)?;
-            terrain.next(*node, |next| {
+            self.iteration += 1;
+            self.cancellation.check_at(self.iteration)?;
+            traversal.next(*node, |next| {
                 if self.visited.insert(next.index(), size) {
                     self.meet(next);
                 }
@@ -174,13 +178,13 @@ impl<T: Terrain> Walker<'_, T> {
 
     /// The same for many. It marks first and looks afterwards, which takes no branch an edge, and finds nodes in
     /// the order of their ids, so that the next step reads memory front to back.
-    fn sweep(&mut self, nodes: &[T::Node]) -> Result<(), Interrupted> {
-        let size = self.terrain.size();
+    fn sweep(&mut self, nodes: &[T::Node]) -> Result<(), Cancelled> {
+        let size = self.traversal.size();
         let mut marked = vec![0u64; size.div_ceil(64)];
         for node in nodes {
-            self.turn += 1;
-            self.interrupt.check_at(self.turn)?;
-            self.terrain.next(*node, |next| marked[next.index() / 64] |= 1 << (next.index() % 64));
+            self.iteration += 1;
+            self.cancellation.check_at(self.iteration)?;
+            self.traversal.next(*node, |next| marked[next.index() / 64] |= 1 << (next.index() % 64));
         }
         for (marked, visited) in marked.iter_mut().zip(self.visited.bits(size)) {
             (*marked, *visited) = (*marked & !*visited, *marked | *visited);
@@ -195,7 +199,7 @@ impl<T: Terrain> Walker<'_, T> {
     }
 
     /// Whether any visible node lies beyond these. It stops at the first.
-    fn probe(&mut self, nodes: &[T::Node]) -> Result<bool, Interrupted> {
+    fn probe(&mut self, nodes: &[T::Node]) -> Result<bool, Cancelled> {
         let mut nodes = nodes.iter().copied();
         while self.visible.is_empty()
             && let Some(node) = nodes.next().or_else(|| self.hidden.pop())
@@ -223,16 +227,17 @@ impl<Node: Copy> Walk<Node> {
 }
 
 /// Walks from `starts` for as long as `go_on` accepts the levels so far.
-pub fn walk<T: Terrain>(
-    terrain: &T,
+pub fn walk<T: Traversal>(
+    traversal: &T,
     starts: &[T::Node],
-    interrupt: &Interrupt,
+    cancellation: &Cancellation,
     mut go_on: impl FnMut(&[Vec<T::Node>]) -> bool,
-) -> Result<Walk<T::Node>, Interrupted> {
+) -> Result<Walk<T::Node>, Cancelled> {
     let mut visited = Visited::Few(FxHashSet::default());
-    let starts = starts.iter().copied().filter(|start| visited.insert(start.index(), terrain.size())).collect();
+    let starts = starts.iter().copied().filter(|start| visited.insert(start.index(), traversal.size())).collect();
     let mut walk = Walk { levels: vec![starts], truncated: false, reaches_hidden: false };
-    let mut walker = Walker { terrain, interrupt, visited, turn: 0, visible: Vec::new(), hidden: Vec::new() };
+    let mut walker =
+        Walker { traversal, cancellation, visited, iteration: 0, visible: Vec::new(), hidden: Vec::new() };
     loop {
         let last = &walk.levels[walk.levels.len() - 1];
         if !go_on(&walk.levels) {
@@ -253,19 +258,19 @@ pub fn walk<T: Terrain>(
 }
 
 /// The visible nodes one visible hop away, sorted, each with whether only a hidden stretch leads there.
-pub fn bridged_neighbors<T: Terrain>(
-    terrain: &T,
+pub fn bridged_neighbors<T: Traversal>(
+    traversal: &T,
     node: T::Node,
-    interrupt: &Interrupt,
-) -> Result<Vec<(T::Node, bool)>, Interrupted> {
+    cancellation: &Cancellation,
+) -> Result<Vec<(T::Node, bool)>, Cancelled> {
     let mut found = Vec::new();
     let mut seen_hidden = FxHashSet::default();
     let mut pending = vec![(node, false)];
     while let Some((current, through_hidden)) = pending.pop() {
-        interrupt.check_at(seen_hidden.len())?;
-        terrain.next(current, |next| match terrain.sight(next) {
-            Sight::Visible => found.push((next, through_hidden)),
-            Sight::Hidden if seen_hidden.insert(next) => pending.push((next, true)),
+        cancellation.check_at(seen_hidden.len())?;
+        traversal.next(current, |next| match traversal.visibility(next) {
+            Visibility::Visible => found.push((next, through_hidden)),
+            Visibility::Hidden if seen_hidden.insert(next) => pending.push((next, true)),
             _ => {}
         });
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use lineage_model::datasets::{dataset, dataset_with_parts, linked_table};
 use lineage_model::{
-    AssetKind, AssetName, AssetReport, ColumnReport, Field, Lifecycle, MOST_COLUMNS, PairingReport, QualityCheck,
-    Reported, Step, Sym, Timestamp, Value, check_part, unpartitioned,
+    AssetKind, AssetName, AssetReport, ColumnReport, Field, Lifecycle, MAX_COLUMNS, Operation, PairingReport,
+    QualityCheck, Reported, Sym, Timestamp, Value, check_part, unpartitioned,
 };
 use rustc_hash::FxHashMap;
 
@@ -61,7 +61,7 @@ impl<'a> Translation<'a> {
         report.declared = !is_dropped && (role == Role::Subject || (trusted && report.facts.iter().any(is_described)));
         report.optional = role == Role::Input;
         let lifecycle = report.lifecycle;
-        self.steps.push(Step::Asset(Box::new(report)));
+        self.steps.push(Operation::Asset(Box::new(report)));
 
         match role {
             Role::Input => self.lineage.reads.push(name.clone()),
@@ -85,7 +85,7 @@ impl<'a> Translation<'a> {
                     inputs: vec![previous.clone()],
                     ..PairingReport::new(Some(name.clone()), false)
                 });
-                self.steps.push(Step::Asset(Box::new(AssetReport {
+                self.steps.push(Operation::Asset(Box::new(AssetReport {
                     lifecycle: Some(Lifecycle::Dropped),
                     ..AssetReport::new(previous, Some(self.at))
                 })));
@@ -96,7 +96,8 @@ impl<'a> Translation<'a> {
 }
 
 fn describe(event: &Dataset<'_>, at: Timestamp) -> Result<AssetReport, String> {
-    let (facets, found) = (&event.facets, dataset(&event.namespace, &event.name)?);
+    let facets = &event.facets;
+    let found = dataset(&event.namespace, &event.name)?;
     let mut report = AssetReport::new(found.name, Some(at));
     // The name already split differs only where a part holds a dot. It is an alias, since events without
     // the facet must meet the same asset.
@@ -169,8 +170,8 @@ fn add_fields(columns: &mut Vec<ColumnReport>, fields: &[SchemaField<'_>], prefi
             if prefix.is_empty() { Sym::new(&field.name) } else { Sym::new(&format!("{prefix}.{}", &*field.name)) };
         // Checked before the planner does, since each field repeats its parents' names.
         check_part(&name).map_err(|why| format!("a column's name is not valid: {why}"))?;
-        if columns.len() == MOST_COLUMNS {
-            return Err(format!("an asset can have at most {MOST_COLUMNS} columns"));
+        if columns.len() == MAX_COLUMNS {
+            return Err(format!("an asset can have at most {MAX_COLUMNS} columns"));
         }
         let description = field.description.as_deref().filter(|text| !text.trim().is_empty());
         columns.push(ColumnReport {
@@ -186,7 +187,9 @@ fn add_fields(columns: &mut Vec<ColumnReport>, fields: &[SchemaField<'_>], prefi
 fn add_column_tags(columns: &mut Vec<ColumnReport>, facet: &Tags<'_>) {
     let mut by_column = BTreeMap::<_, Vec<_>>::new();
     for tag in facet.tags.iter().filter(|_| !facet.deleted) {
-        tagged_column(tag).into_iter().for_each(|column| by_column.entry(column).or_default().push(tag_text(tag)));
+        for column in tagged_column(tag) {
+            by_column.entry(column).or_default().push(tag_text(tag));
+        }
     }
     for column in columns.iter_mut() {
         column.facts.extend(by_column.remove(column.name.as_str()).map(|tags| (Field::Tags, Value::list(tags))));

@@ -1,8 +1,8 @@
 //! What an event says of its job.
 
 use lineage_model::{
-    Actor, CodeKey, Dialect, Field, Prose, Script, Step, TaskKind, TaskName, TaskReport, Timestamp, Value, redact_as,
-    without_secrets,
+    Actor, CodeKey, Dialect, Field, Operation, Script, TaskKind, TaskName, TaskReport, TextKind, Timestamp, Value,
+    redact_as, without_secrets,
 };
 use lineage_sql as sql;
 
@@ -33,7 +33,7 @@ pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Re
         .as_ref()
         .filter(|facet| !facet.deleted)
         .and_then(|facet| facet.source_code.as_deref())
-        .map(|code| redact_as(Prose::Code, code).as_ref().into());
+        .map(|code| redact_as(TextKind::Code, code).as_ref().into());
     if let Some(parent) = event.run.as_ref().and_then(|run| run.facets.parent.as_ref()) {
         let from_dbt = facets.job_type.as_ref().is_some_and(|job_type| is(&job_type.integration, "dbt"));
         let name = dbt_task(event, &parent.job.name)
@@ -45,10 +45,11 @@ pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Re
 }
 
 /// Puts the parent under the `root` job, until the parent's own events say where it belongs.
-pub(super) fn grandparent(event: &Event<'_>, task: &TaskReport) -> Option<Step> {
+pub(super) fn grandparent(event: &Event<'_>, task: &TaskReport) -> Option<Operation> {
     let JobName { namespace, name } = &event.run.as_ref()?.facets.parent.as_ref()?.root.as_ref()?.job;
-    let (parent, root) = (task.parent.clone()?, task_name(namespace, name).ok()?);
-    (root != parent && root != task.name).then(|| Step::ImplyParent { task: parent, parent: root, at: task.at })
+    let parent = task.parent.clone()?;
+    let root = task_name(namespace, name).ok()?;
+    (root != parent && root != task.name).then(|| Operation::ImplyParent { task: parent, parent: root, at: task.at })
 }
 
 fn task_name(namespace: &str, name: &str) -> Result<TaskName, String> {
@@ -64,7 +65,8 @@ fn dbt_task(event: &Event<'_>, unique_id: &str) -> Option<TaskName> {
 }
 
 fn kind(facet: &JobType<'_>) -> Option<TaskKind> {
-    let (integration, job_type) = (|name| is(&facet.integration, name), |name| is(&facet.job_type, name));
+    let integration = |name| is(&facet.integration, name);
+    let job_type = |name| is(&facet.job_type, name);
     Some(if is(&facet.processing_type, "streaming") {
         TaskKind::StreamIntegration
     } else if job_type("dag") || job_type("pipeline") || (integration("dbt") && job_type("job")) {

@@ -6,15 +6,15 @@ mod job;
 mod pairing;
 
 use lineage_model::{
-    Actor, Lifecycle, LineageReport, Origin, Report, RunEvent, RunState, Step, TaskName, TaskReport, Timestamp,
-    abridged, check_part, quoted, redact,
+    Actor, Lifecycle, LineageReport, Operation, Origin, RunEvent, RunState, TaskName, TaskReport, Timestamp,
+    WriteRequest, abridged, check_part, quoted, redact,
 };
 
 use self::dataset::{Names, Role};
 use self::event::{Event, is};
 
 /// The error names the cause and the place.
-pub fn translate(json: &str, actor: &Actor) -> Result<Report, String> {
+pub fn translate(json: &str, actor: &Actor) -> Result<WriteRequest, String> {
     let event: Event<'_> = serde_json::from_str(json).map_err(|error| {
         // Keeping track of the path is slow, so it is done only once something is wrong.
         match serde_path_to_error::deserialize::<_, Event<'_>>(&mut serde_json::Deserializer::from_str(json)) {
@@ -38,13 +38,13 @@ pub fn translate(json: &str, actor: &Actor) -> Result<Report, String> {
         (None, _) if event.run.is_some() => return Err("an event with a `run` needs a `job`".into()),
         (None, _) => return Err("an event needs a `job` or a `dataset`".into()),
     }
-    Ok(Report { origin: Origin::new(Origin::OPENLINEAGE), actor: actor.clone(), steps: translation.steps })
+    Ok(WriteRequest { origin: Origin::new(Origin::OPENLINEAGE), actor: actor.clone(), steps: translation.steps })
 }
 
 struct Translation<'a> {
     at: Timestamp,
     names: Names<'a>,
-    steps: Vec<Step>,
+    steps: Vec<Operation>,
     lineage: LineageReport,
     rows: Vec<(lineage_model::Reported, u64)>,
 }
@@ -88,7 +88,7 @@ impl<'a> Translation<'a> {
         let names_datasets = !(lineage.reads.is_empty() && lineage.writes.is_empty() && lineage.pairings.is_empty());
         task.lineage = (task.run.is_some() || names_datasets).then_some(lineage);
         self.steps.extend(job::grandparent(event, &task));
-        self.steps.push(Step::Task(Box::new(task)));
+        self.steps.push(Operation::Task(Box::new(task)));
         Ok(())
     }
 
@@ -103,7 +103,7 @@ impl<'a> Translation<'a> {
                 ..RunEvent::default()
             });
             task.lineage = Some(std::mem::take(&mut self.lineage));
-            self.steps.push(Step::Task(Box::new(task)));
+            self.steps.push(Operation::Task(Box::new(task)));
         }
         Ok(())
     }

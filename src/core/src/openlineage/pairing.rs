@@ -1,6 +1,6 @@
 //! The `columnLineage` and `lineage` facets: which inputs and columns make an output.
 
-use lineage_model::{Dependence, LinkReport, PairingReport, Prose, Reported, Sym, Transform, redact_as};
+use lineage_model::{Dependence, LinkReport, PairingReport, Reported, Sym, TextKind, Transform, redact_as};
 
 use super::Translation;
 use super::event::{Dataset, FieldLineage, Lineage, Source, Transformation, is};
@@ -54,10 +54,11 @@ impl<'a> Translation<'a> {
             else {
                 continue;
             };
-            let (from, to) = (Sym::new(from), target.map(|(to, _)| Sym::new(to)));
+            let from = Sym::new(from);
+            let to = target.map(|(to, _)| Sym::new(to));
             let mut link = |(kind, transform, description): (Dependence, Transform, Option<&str>)| {
                 let expression = description.filter(|text| !text.trim().is_empty());
-                let expression = expression.map(|text| Sym::new(&redact_as(Prose::Code, text)));
+                let expression = expression.map(|text| Sym::new(&redact_as(TextKind::Code, text)));
                 let kind = if to.is_none() { Dependence::Indirect } else { kind };
                 pairing.links.push(LinkReport {
                     input,

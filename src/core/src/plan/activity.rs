@@ -1,16 +1,16 @@
 //! What an asset remembers of the runs that wrote it, and of changes to its columns.
 
 use lineage_model::{
-    Asset, AssetId, Edit, Failure, Reshaping, Run, RunState, Shape, Sym, TaskId, Timestamp, Write, into_set,
+    Asset, AssetId, Edit, Failure, Run, RunState, SchemaChange, Shape, Sym, TaskId, Timestamp, Write, into_set,
 };
 
 use super::draft::Draft;
 use crate::graph::Records;
 
 /// Of a larger change to an asset's columns, only so much is remembered. The feed has it all.
-const MOST_EDITS: usize = 50;
+const MAX_EDITS: usize = 50;
 /// The newest may be about hidden columns alone, and a viewer is then shown an earlier one.
-const MOST_RESHAPINGS: usize = 16;
+const MAX_SCHEMA_CHANGES: usize = 16;
 
 impl Draft<'_> {
     /// `earlier_end` is when the run was thought to have ended before this event.
@@ -22,8 +22,8 @@ impl Draft<'_> {
             }
             if state == RunState::Failed {
                 let failure = Some(Failure { at, run: run.mark().key, task });
-                if self.asset(output).rare().failure < failure {
-                    self.asset_mut(output).rare_mut().failure = failure;
+                if self.asset(output).extras().failure < failure {
+                    self.asset_mut(output).extras_mut().failure = failure;
                 }
                 continue;
             }
@@ -42,7 +42,8 @@ impl Draft<'_> {
     /// A run counts for all that its task writes if it names no dataset, or failed before it named an output.
     /// So does a run of a dbt model, which names the tables that it builds on the way.
     fn outputs_of_run(&self, task: TaskId, shape: &Shape, state: RunState) -> Vec<AssetId> {
-        let (task, is_silent) = (self.task(task), shape.reads.is_empty() || state == RunState::Failed);
+        let task = self.task(task);
+        let is_silent = shape.reads.is_empty() || state == RunState::Failed;
         let of_task = if (shape.writes.is_empty() && is_silent) || task.is_defined_by_dbt() {
             task.outputs()
         } else {
@@ -53,17 +54,17 @@ impl Draft<'_> {
 }
 
 /// Learning an asset's columns or their types is no change to them.
-pub(super) fn note_reshaping(before: &Asset, after: &mut Asset, mut edits: Vec<Edit>, at: Timestamp, author: &Sym) {
+pub(super) fn note_schema_change(before: &Asset, after: &mut Asset, mut edits: Vec<Edit>, at: Timestamp, author: &Sym) {
     let was_complete = before.columns.list.is_some();
     edits.retain(|edit| match edit {
         Edit::ColumnType { before, .. } => before.is_some(),
         _ => was_complete,
     });
-    edits.truncate(MOST_EDITS);
-    if !edits.is_empty() && after.rare().reshapings.last().is_none_or(|known| known.at <= at) {
-        let reshapings = &mut after.rare_mut().reshapings;
-        reshapings.drain(..reshapings.len().saturating_sub(MOST_RESHAPINGS - 1));
-        reshapings.reserve_exact(1);
-        reshapings.push(Reshaping { at, author: author.clone(), edits: edits.into() });
+    edits.truncate(MAX_EDITS);
+    if !edits.is_empty() && after.extras().schema_changes.last().is_none_or(|known| known.at <= at) {
+        let schema_changes = &mut after.extras_mut().schema_changes;
+        schema_changes.drain(..schema_changes.len().saturating_sub(MAX_SCHEMA_CHANGES - 1));
+        schema_changes.reserve_exact(1);
+        schema_changes.push(SchemaChange { at, author: author.clone(), edits: edits.into() });
     }
 }

@@ -1,8 +1,8 @@
 //! Describing and deleting assets, and pointing a model's aliases.
 
 use lineage_model::{
-    Asset, AssetId, AssetName, AssetReport, Column, Diagnostic, Direction, Field, Lifecycle, QualityCheck, Refusal,
-    RefusalCode, Sym, Timestamp, Value, check_part, into_set, quoted, same_without_case,
+    Asset, AssetId, AssetName, AssetReport, Column, Diagnostic, Direction, Field, Lifecycle, QualityCheck, Sym,
+    Timestamp, Value, WriteError, WriteErrorCode, check_part, into_set, quoted, same_without_case,
 };
 
 use super::draft::Draft;
@@ -10,7 +10,7 @@ use crate::graph::{Records, is_version_of};
 
 impl Draft<'_> {
     /// `source` is set for what a task's SQL does to the asset, and stands for that task.
-    pub fn describe_asset(&mut self, report: &AssetReport, source: Option<u64>) -> Result<(), Refusal> {
+    pub fn describe_asset(&mut self, report: &AssetReport, source: Option<u64>) -> Result<(), WriteError> {
         if source.is_none() {
             self.at = report.at.unwrap_or(self.context.now);
         }
@@ -33,11 +33,14 @@ impl Draft<'_> {
         if self.exists(id) || self.base.try_asset(id).is_some() {
             self.require_write(self.asset(id), name)?;
         }
-        let (at, origin) = (self.at, self.origin);
-        let is_current = at > self.asset(id).rare().deleted_at;
+        let at = self.at;
+        let origin = self.origin;
+        let is_current = at > self.asset(id).extras().deleted_at;
         if is_current {
             let asset = self.asset_mut(id);
-            report.facts.iter().for_each(|(field, value)| asset.facts.set(origin, *field, at, value));
+            for (field, value) in report.facts.iter() {
+                asset.facts.set(origin, *field, at, value);
+            }
         }
         self.require_write(self.asset(id), name)?;
         if !is_current {
@@ -48,7 +51,7 @@ impl Draft<'_> {
             match self.require_alias_write(&alias) {
                 Ok(()) => id = self.join(id, alias)?,
                 Err(_) if report.optional => self.skip_details(name),
-                Err(refusal) => return Err(refusal),
+                Err(error) => return Err(error),
             }
         }
         let asset = self.asset_mut(id);
@@ -62,11 +65,13 @@ impl Draft<'_> {
         if report.declared {
             asset.declared_at.raise(at);
         }
-        report.checks.iter().for_each(|check| record_check(asset, check));
+        for check in report.checks.iter() {
+            record_check(asset, check);
+        }
         match report.lifecycle {
             Some(Lifecycle::Created) => asset.written_at.raise(at),
             Some(Lifecycle::Dropped) => {
-                asset.rare_mut().dropped_at.raise(at);
+                asset.extras_mut().dropped_at.raise(at);
                 self.unsettled.insert(id);
             }
             None => {}
@@ -78,12 +83,13 @@ impl Draft<'_> {
     }
 
     fn skip_details(&mut self, name: &AssetName) {
-        let (who, name) = (quoted(&self.actor.subject), quoted(name.as_str()));
+        let who = quoted(&self.actor.subject);
+        let name = quoted(name.as_str());
         let message = format!("details of the input {name} were skipped, because {who} has no grant to write it");
         self.note(None, None, Diagnostic::new("DETAILS_SKIPPED", message));
     }
 
-    pub fn delete_asset(&mut self, name: &AssetName) -> Result<(), Refusal> {
+    pub fn delete_asset(&mut self, name: &AssetName) -> Result<(), WriteError> {
         let id = self.writable(name)?;
         let base = self.base;
         // Whatever is shown can be deleted, even if a producer's clock runs ahead of ours.
@@ -95,10 +101,10 @@ impl Draft<'_> {
 
         for target in base.next_assets(id, Direction::Downstream) {
             let edits =
-                self.asset(*target).rare().edits.iter().filter(|edit| !edit.added || self.surviving(edit.from) != id);
+                self.asset(*target).extras().edits.iter().filter(|edit| !edit.added || self.surviving(edit.from) != id);
             let edits: Vec<_> = edits.cloned().collect();
-            if edits.len() < self.asset(*target).rare().edits.len() {
-                self.asset_mut(*target).rare_mut().edits = edits;
+            if edits.len() < self.asset(*target).extras().edits.len() {
+                self.asset_mut(*target).extras_mut().edits = edits;
             }
         }
         let asset = self.asset_mut(id);
@@ -108,20 +114,22 @@ impl Draft<'_> {
         // Grants on its workspace decide who may learn of the deletion.
         blank.facts = asset.facts.clone();
         blank.facts.forget_all_but(Field::Workspace);
-        let (rare, kept) = (blank.rare_mut(), asset.rare());
-        (rare.aliases, rare.former_names, rare.deleted_at) = (kept.aliases.clone(), kept.former_names.clone(), at);
+        let extras = blank.extras_mut();
+        let kept = asset.extras();
+        (extras.aliases, extras.former_names, extras.deleted_at) =
+            (kept.aliases.clone(), kept.former_names.clone(), at);
         *asset = blank;
         self.unsettled.insert(id);
         Ok(())
     }
 
-    pub fn set_model_alias(&mut self, version: &AssetName, alias: &Sym) -> Result<(), Refusal> {
+    pub fn set_model_alias(&mut self, version: &AssetName, alias: &Sym) -> Result<(), WriteError> {
         let invalid =
-            |why: String| RefusalCode::Invalid.because(format!("{} cannot be an alias: {why}", quoted(alias)));
+            |why: String| WriteErrorCode::Invalid.because(format!("{} cannot be an alias: {why}", quoted(alias)));
         check_part(alias).map_err(invalid)?;
-        let id = self.writable(version).map_err(|refusal| match refusal.code {
-            RefusalCode::NotFound => Refusal::not_found("model version", version),
-            _ => refusal,
+        let id = self.writable(version).map_err(|error| match error.code {
+            WriteErrorCode::NotFound => WriteError::not_found("model version", version),
+            _ => error,
         })?;
         let siblings: Vec<_> =
             self.namesakes(version).filter(|other| is_version_of(self.asset(*other), version)).collect();
@@ -133,36 +141,37 @@ impl Draft<'_> {
             return Err(invalid("it would be taken for a version".into()));
         }
         let is_alias = |(own, _): &(Sym, Timestamp)| same_without_case(own, alias);
-        if self.asset(id).rare().model_aliases.iter().any(is_alias) {
+        if self.asset(id).extras().model_aliases.iter().any(is_alias) {
             return Ok(());
         }
         for other in siblings {
-            if self.asset(other).rare().model_aliases.iter().any(is_alias) {
+            if self.asset(other).extras().model_aliases.iter().any(is_alias) {
                 self.require_write(self.asset(other), &version.with_version(Some(alias)).map_err(invalid)?)?;
-                self.asset_mut(other).rare_mut().model_aliases.retain(|entry| !is_alias(entry));
+                self.asset_mut(other).extras_mut().model_aliases.retain(|entry| !is_alias(entry));
             }
         }
         let now = self.context.now;
-        self.asset_mut(id).rare_mut().model_aliases.push((alias.clone(), now));
+        self.asset_mut(id).extras_mut().model_aliases.push((alias.clone(), now));
         Ok(())
     }
 
     /// An alias that the origin never listed, such as a person's, stays.
-    pub fn list_model_aliases(&mut self, version: &AssetName, aliases: &[Sym]) -> Result<(), Refusal> {
-        let (origin, now) = (self.origin, self.context.now);
+    pub fn list_model_aliases(&mut self, version: &AssetName, aliases: &[Sym]) -> Result<(), WriteError> {
+        let origin = self.origin;
+        let now = self.context.now;
         let is_among = |alias: &Sym, all: &[Sym]| all.iter().any(|other| same_without_case(other, alias));
         let siblings: Vec<_> =
             self.namesakes(version).filter(|other| is_version_of(self.asset(*other), version)).collect();
         for id in siblings {
             let asset = self.asset(id);
             let before = asset.facts.listed_by(origin, Field::ModelAliases).to_vec();
-            let borne = asset.rare().model_aliases.iter().map(|(alias, _)| alias);
+            let borne = asset.extras().model_aliases.iter().map(|(alias, _)| alias);
             let listed = into_set(borne.filter(|alias| is_among(alias, aliases)).cloned());
             if listed != before {
                 self.require_write(asset, version)?;
                 let asset = self.asset_mut(id);
                 asset.facts.set(origin, Field::ModelAliases, now, &Value::list(listed.iter().map(Sym::as_str)));
-                asset.rare_mut().model_aliases.retain(|(own, _)| is_among(own, aliases) || !is_among(own, &before));
+                asset.extras_mut().model_aliases.retain(|(own, _)| is_among(own, aliases) || !is_among(own, &before));
             }
         }
         Ok(())
@@ -171,15 +180,15 @@ impl Draft<'_> {
 
 /// The latest time at which the asset was described, given its columns or deleted.
 fn newest_word(asset: &Asset) -> Timestamp {
-    asset.columns.list.iter().map(|list| list.at).fold(asset.declared_at.max(asset.rare().deleted_at), Ord::max)
+    asset.columns.list.iter().map(|list| list.at).fold(asset.declared_at.max(asset.extras().deleted_at), Ord::max)
 }
 
 /// Keeps the newest result of each check; at the same instant, a failure.
 pub(super) fn record_check(asset: &mut Asset, check: &QualityCheck) {
     if !check.passed {
-        asset.rare_mut().check_failed_at.raise(check.at);
+        asset.extras_mut().check_failed_at.raise(check.at);
     }
-    let checks = &mut asset.rare_mut().checks;
+    let checks = &mut asset.extras_mut().checks;
     match checks.binary_search_by(|known| (&known.name, &known.column).cmp(&(&check.name, &check.column))) {
         Ok(place) if (check.at, !check.passed) > (checks[place].at, !checks[place].passed) => {
             checks[place] = check.clone()

@@ -1,6 +1,6 @@
 //! Classes that people set, override or clear.
 
-use lineage_model::{Class, ClassAction, ClassMark, FullName, Refusal, RefusalCode, Sym, quoted};
+use lineage_model::{Class, ClassAction, ClassMark, FullName, Sym, WriteError, WriteErrorCode, quoted};
 
 use super::draft::Draft;
 use crate::graph::Records;
@@ -12,14 +12,19 @@ impl Draft<'_> {
         class: &Class,
         action: ClassAction,
         reason: &Sym,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), WriteError> {
         let id = self.writable(&name.asset)?;
         let column = self.readable_column(id, name)?;
-        let (replaced, mut marks): (Vec<_>, Vec<_>) =
-            self.asset(id).rare().marks.iter().cloned().partition(|mark| mark.column == column && mark.class == *class);
+        let (replaced, mut marks): (Vec<_>, Vec<_>) = self
+            .asset(id)
+            .extras()
+            .marks
+            .iter()
+            .cloned()
+            .partition(|mark| mark.column == column && mark.class == *class);
         let class_name = quoted(&class.0);
         if action == ClassAction::Clear && replaced.is_empty() {
-            return Err(RefusalCode::NotFound.because(format!(
+            return Err(WriteErrorCode::NotFound.because(format!(
                 "{class_name} was neither set nor overridden at {}; to stop a class that is inherited or tagged, override it",
                 quoted(&name.to_string())
             )));
@@ -31,10 +36,11 @@ impl Draft<'_> {
         };
         if opens_data && !self.authority.may_select(self.base.policy().groups_of(class)) {
             let who = quoted(&self.actor.subject);
-            return Err(RefusalCode::Forbidden
+            return Err(WriteErrorCode::Forbidden
                 .because(format!("{who} may not select {class_name}, and so may not take it off any data")));
         }
-        let (author, at) = (self.actor.subject.clone(), self.context.now);
+        let author = self.actor.subject.clone();
+        let at = self.context.now;
         let overrides = action == ClassAction::Override;
         if action != ClassAction::Clear {
             if replaced.iter().any(|mark| (mark.overrides, &mark.author, &mark.reason) == (overrides, &author, reason))
@@ -45,7 +51,7 @@ impl Draft<'_> {
         }
         let asset = self.asset_mut(id);
         asset.declared_at.raise(at);
-        asset.rare_mut().marks = marks;
+        asset.extras_mut().marks = marks;
         Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! Versions of a task's code, in event time.
 
 use arcstr::ArcStr;
-use lineage_model::{CodeKey, CodeVersion, Rank, Refusal, Shape, TaskId, TaskReport, into_set};
+use lineage_model::{CodeKey, CodeVersion, Rank, Shape, TaskId, TaskReport, WriteError, into_set};
 
 use super::draft::Draft;
 use crate::graph::Records;
 
 /// Templated SQL differs on every run, so a task keeps only this many versions.
-const MOST_VERSIONS: usize = 100;
+const MAX_VERSIONS: usize = 100;
 
 impl Draft<'_> {
     pub fn record_code(
@@ -16,7 +16,7 @@ impl Draft<'_> {
         code: &ArcStr,
         report: &TaskReport,
         shape: Option<&Shape>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), WriteError> {
         let observed = self.origin.rank() == Rank::Observation;
         if observed && self.task(id).is_defined_by_dbt() {
             return Ok(());
@@ -45,8 +45,10 @@ impl Draft<'_> {
         let first_number = versions.first().map_or(1, |version| version.number);
         versions.retain(|version| !(is_manifest && version.observed));
         insert(&mut versions, seen);
-        versions.iter_mut().zip(first_number..).for_each(|(version, number)| version.number = number);
-        task.versions = versions.split_off(versions.len().saturating_sub(MOST_VERSIONS)).into();
+        for (version, number) in versions.iter_mut().zip(first_number..) {
+            version.number = number;
+        }
+        task.versions = versions.split_off(versions.len().saturating_sub(MAX_VERSIONS)).into();
         Ok(())
     }
 }

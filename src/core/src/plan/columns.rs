@@ -1,8 +1,8 @@
 //! Complete lists, partial lists and mentions of columns.
 
 use lineage_model::{
-    AssetId, AssetReport, ColumnId, Columns, Diagnostic, Field, Found, ListStamp, MOST_COLUMNS, Refusal, RefusalCode,
-    Sym, Timestamp, Value, check_part, find_column, fingerprint, fold, quoted,
+    AssetId, AssetReport, ColumnId, Columns, Diagnostic, Field, Found, ListStamp, MAX_COLUMNS, Sym, Timestamp, Value,
+    WriteError, WriteErrorCode, check_part, find_column, fingerprint, fold, quoted,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,7 +18,7 @@ pub(super) enum Mention {
     /// A producer states that it exists.
     Stated,
     /// SQL writes it, which adds it where a known list lacks it.
-    Written,
+    WriteResult,
     /// SQL reads it, or a reporter who may not write its asset names it.
     Read,
 }
@@ -40,8 +40,9 @@ impl Draft<'_> {
         }
     }
 
-    fn add_slot(&mut self, asset: AssetId, name: &Sym) -> Result<usize, Refusal> {
-        check_part(name).map_err(|why| RefusalCode::Invalid.because(format!("a column's name is not valid: {why}")))?;
+    fn add_slot(&mut self, asset: AssetId, name: &Sym) -> Result<usize, WriteError> {
+        check_part(name)
+            .map_err(|why| WriteErrorCode::Invalid.because(format!("a column's name is not valid: {why}")))?;
         // Columns that are gone keep their slots, so there is room for more slots than columns.
         if self.asset(asset).columns.slots.len() >= usize::from(u16::MAX) {
             return Err(too_many_columns());
@@ -53,9 +54,9 @@ impl Draft<'_> {
         Ok(slot)
     }
 
-    pub fn check_width(&self, asset: AssetId) -> Result<(), Refusal> {
+    pub fn check_width(&self, asset: AssetId) -> Result<(), WriteError> {
         let columns = &self.asset(asset).columns;
-        if columns.slots.len() > MOST_COLUMNS && columns.present().count() > MOST_COLUMNS {
+        if columns.slots.len() > MAX_COLUMNS && columns.present().count() > MAX_COLUMNS {
             return Err(too_many_columns());
         }
         Ok(())
@@ -66,7 +67,7 @@ impl Draft<'_> {
         &mut self,
         asset: AssetId,
         names: impl Iterator<Item = &'n Sym> + Clone,
-    ) -> Result<Vec<usize>, Refusal> {
+    ) -> Result<Vec<usize>, WriteError> {
         let mut exact = FxHashMap::default();
         for name in names.clone() {
             if let Found::One(slot) = self.match_column(asset, name, |_| true)
@@ -93,11 +94,12 @@ impl Draft<'_> {
     }
 
     /// `source` is set for a list worked out from SQL, and stands for its task.
-    pub fn list_columns(&mut self, id: AssetId, report: &AssetReport, source: Option<u64>) -> Result<(), Refusal> {
-        if report.columns.len() > MOST_COLUMNS {
+    pub fn list_columns(&mut self, id: AssetId, report: &AssetReport, source: Option<u64>) -> Result<(), WriteError> {
+        if report.columns.len() > MAX_COLUMNS {
             return Err(too_many_columns());
         }
-        let (at, origin) = (self.at, self.origin);
+        let at = self.at;
+        let origin = self.origin;
         let asset = self.asset(id);
         let reported: Vec<_> =
             report.columns.iter().filter(|column| self.authority.may_read_column(asset, &column.name)).collect();
@@ -113,7 +115,9 @@ impl Draft<'_> {
             let stamp = ListStamp { at, stated: source.is_none(), source: source.unwrap_or_else(content) };
             if columns.list.is_none_or(|list| stamp >= list) {
                 columns.list = Some(stamp);
-                columns.slots.iter_mut().zip(&hidden).for_each(|(column, hidden)| column.listed &= *hidden);
+                for (column, hidden) in columns.slots.iter_mut().zip(&hidden) {
+                    column.listed &= *hidden;
+                }
                 for (position, (slot, reported)) in slots.iter().zip(&reported).enumerate().rev() {
                     let column = &mut columns.slots[*slot];
                     (column.listed, column.position) = (true, position as u16);
@@ -125,7 +129,9 @@ impl Draft<'_> {
         }
         for (slot, reported) in slots.iter().zip(&reported) {
             let column = &mut columns.slots[*slot];
-            reported.data_type.iter().for_each(|data_type| column.set_type((origin.rank(), at).into(), data_type));
+            for data_type in reported.data_type.iter() {
+                column.set_type((origin.rank(), at).into(), data_type);
+            }
             for (field, value) in &reported.facts {
                 column.facts.get_or_insert_default().set(origin, *field, at, value);
             }
@@ -140,7 +146,12 @@ impl Draft<'_> {
     }
 
     /// None where the name could be either of two columns.
-    pub fn mention_column(&mut self, id: AssetId, name: &Sym, mention: Mention) -> Result<Option<ColumnId>, Refusal> {
+    pub fn mention_column(
+        &mut self,
+        id: AssetId,
+        name: &Sym,
+        mention: Mention,
+    ) -> Result<Option<ColumnId>, WriteError> {
         let slot = match self.match_column(id, name, |_| true) {
             Found::One(slot) => slot,
             Found::Nothing => self.add_slot(id, name)?,
@@ -150,12 +161,13 @@ impl Draft<'_> {
                 return Ok(None);
             }
         };
-        let (at, asset) = (self.at, self.asset(id));
+        let at = self.at;
+        let asset = self.asset(id);
         let column = &asset.columns.slots[slot];
         let column_id = column.id;
         let adds = mention == Mention::Stated
-            || (mention == Mention::Written && asset.columns.list.is_some() && !column.listed);
-        if at <= asset.rare().deleted_at {
+            || (mention == Mention::WriteResult && asset.columns.list.is_some() && !column.listed);
+        if at <= asset.extras().deleted_at {
             return Ok(Some(column_id));
         }
         if adds && column.added_at < at {
@@ -165,7 +177,7 @@ impl Draft<'_> {
             let column = &mut self.asset_mut(id).columns.slots[slot];
             column.mentioned = true;
             if !column.listed && column.added_at == Timestamp::NEVER {
-                column.position = if mention == Mention::Written { slot as u16 } else { u16::MAX };
+                column.position = if mention == Mention::WriteResult { slot as u16 } else { u16::MAX };
             }
         }
         Ok(Some(column_id))
@@ -200,6 +212,6 @@ fn add_partial_list(columns: &mut Columns, slots: &[usize], at: Timestamp) {
     }
 }
 
-fn too_many_columns() -> Refusal {
-    RefusalCode::LimitExceeded.because(format!("an asset can have at most {MOST_COLUMNS} columns"))
+fn too_many_columns() -> WriteError {
+    WriteErrorCode::LimitExceeded.because(format!("an asset can have at most {MAX_COLUMNS} columns"))
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 use lineage_model::{
-    Actor, Asset, AssetId, AssetName, Bucket, CodeKey, Column, ColumnId, Columns, DenseId, Diagnostic, Finding, Holder,
-    Origin, Refusal, RefusalCode, Report, Sym, Task, TaskId, TaskName, Timestamp, into_set, quoted,
+    Actor, Asset, AssetId, AssetName, Bucket, CatalogOwner, CodeKey, Column, ColumnId, Columns, DenseId, Diagnostic,
+    Finding, Origin, Sym, Task, TaskId, TaskName, Timestamp, WriteError, WriteErrorCode, WriteRequest, into_set,
+    quoted,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -30,7 +31,7 @@ pub(super) struct Draft<'a> {
     new_columns: Vec<(AssetId, usize)>,
     /// Slots by lower-case name, for assets too wide to search.
     pub wide_columns: FxHashMap<AssetId, FxHashMap<String, Vec<usize>>>,
-    pub holders: BTreeMap<Sym, Holder>,
+    pub catalog_owners: BTreeMap<Sym, CatalogOwner>,
     /// Assets that were dropped, deleted or merged, so that their tasks' flows must be worked out again.
     pub unsettled: FxHashSet<AssetId>,
     pub runs: Runs,
@@ -55,7 +56,7 @@ impl Records for Draft<'_> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(context: &'a Context<'a>, report: &'a Report) -> Self {
+    pub fn new(context: &'a Context<'a>, report: &'a WriteRequest) -> Self {
         Self {
             context,
             base: context.graph,
@@ -70,7 +71,7 @@ impl<'a> Draft<'a> {
             new_assets: 0,
             new_columns: Vec::new(),
             wide_columns: FxHashMap::default(),
-            holders: BTreeMap::new(),
+            catalog_owners: BTreeMap::new(),
             unsettled: FxHashSet::default(),
             runs: Runs::default(),
             code: Vec::new(),
@@ -138,24 +139,25 @@ impl<'a> Draft<'a> {
     }
 
     /// An asset that exists and that the reporter may read.
-    pub fn readable(&self, name: &AssetName) -> Result<AssetId, Refusal> {
+    pub fn readable(&self, name: &AssetName) -> Result<AssetId, WriteError> {
         let found = self.find_asset(&self.base.naming().normal(name));
         found
             .filter(|id| self.exists(*id) && self.authority.may_read(self.asset(*id)))
-            .ok_or_else(|| Refusal::not_found("asset", name))
+            .ok_or_else(|| WriteError::not_found("asset", name))
     }
 
     /// The message uses the reporter's own name for it, since its others may be hidden.
-    pub fn require_write(&self, asset: &Asset, reported_as: &AssetName) -> Result<(), Refusal> {
+    pub fn require_write(&self, asset: &Asset, reported_as: &AssetName) -> Result<(), WriteError> {
         if self.authority.may_write(asset) {
             return Ok(());
         }
-        let (who, name) = (quoted(&self.actor.subject), quoted(reported_as.as_str()));
-        Err(RefusalCode::Forbidden.because(format!("{who} has no grant to write {name}")))
+        let who = quoted(&self.actor.subject);
+        let name = quoted(reported_as.as_str());
+        Err(WriteErrorCode::Forbidden.because(format!("{who} has no grant to write {name}")))
     }
 
     /// An existing asset that the reporter may write. A name outside their grants is refused whether or not it exists.
-    pub fn writable(&self, name: &AssetName) -> Result<AssetId, Refusal> {
+    pub fn writable(&self, name: &AssetName) -> Result<AssetId, WriteError> {
         let found = self.readable(name);
         match found {
             Ok(id) => self.require_write(self.asset(id), name)?,
@@ -196,11 +198,11 @@ impl<'a> Draft<'a> {
             if !edits.is_empty() {
                 asset.schema_changed_at.raise(touched_at);
                 if let Some(before) = before {
-                    super::activity::note_reshaping(before, &mut asset, edits, touched_at, &self.actor.subject);
+                    super::activity::note_schema_change(before, &mut asset, edits, touched_at, &self.actor.subject);
                 }
             }
             if let Some(before) = before.filter(|before| before.name != asset.name) {
-                asset.rare_mut().former_names.push((self.base.revision + 1, before.name.clone()));
+                asset.extras_mut().former_names.push((self.base.revision + 1, before.name.clone()));
             }
             asset.columns.slots.shrink_to_fit();
             assets.push((id, Some(Arc::new(asset))));
@@ -209,7 +211,7 @@ impl<'a> Draft<'a> {
         tasks.sort_unstable_by_key(|(id, _)| *id);
         self.runs.retain(|key, run| self.context.runs.get(key) != Some(run));
         Commit {
-            delta: Delta { assets, tasks, holders: self.holders.into_iter().collect() },
+            delta: Delta { assets, tasks, catalog_owners: self.catalog_owners.into_iter().collect() },
             runs: self.runs,
             code: self.code,
             findings: into_set(self.findings),

@@ -1,16 +1,16 @@
 //! Edges that people add or suppress.
 
 use lineage_model::{
-    AssetId, ColumnId, Dependence, EdgeEdit, Found, FullName, Refusal, RefusalCode, Sym, find_column, quoted,
+    AssetId, ColumnId, Dependence, EdgeEdit, Found, FullName, Sym, WriteError, WriteErrorCode, find_column, quoted,
 };
 
 use super::draft::Draft;
 use crate::graph::{EdgeFlow, Records};
 
 impl Draft<'_> {
-    pub fn edit_edge(&mut self, from: &FullName, to: &FullName, added: bool, reason: &Sym) -> Result<(), Refusal> {
+    pub fn edit_edge(&mut self, from: &FullName, to: &FullName, added: bool, reason: &Sym) -> Result<(), WriteError> {
         if from.column.is_some() != to.column.is_some() {
-            return Err(RefusalCode::Invalid.because("an edge joins two assets or two columns, not one of each"));
+            return Err(WriteErrorCode::Invalid.because("an edge joins two assets or two columns, not one of each"));
         }
         let target = self.writable(&to.asset)?;
         let source = self.readable(&from.asset)?;
@@ -30,28 +30,30 @@ impl Draft<'_> {
                 && (its_columns == columns || (columns.is_none() && !added && edit.added))
         };
         let (replaced, mut edits): (Vec<_>, Vec<_>) =
-            self.asset(target).rare().edits.iter().cloned().partition(is_replaced);
+            self.asset(target).extras().edits.iter().cloned().partition(is_replaced);
         if !added && !reported && replaced.is_empty() {
-            let (from, to) = (quoted(&from.to_string()), quoted(&to.to_string()));
-            return Err(RefusalCode::NotFound.because(format!("there is no edge from {from} to {to}")));
+            let from = quoted(&from.to_string());
+            let to = quoted(&to.to_string());
+            return Err(WriteErrorCode::NotFound.because(format!("there is no edge from {from} to {to}")));
         }
         let was_suppressed = replaced.iter().any(|edit| !edit.added);
         let needs_edit = if added { !(reported && was_suppressed) } else { reported || was_suppressed };
         if needs_edit {
-            let (author, at) = (self.actor.subject.clone(), self.context.now);
+            let author = self.actor.subject.clone();
+            let at = self.context.now;
             edits.push(EdgeEdit { from: source, columns, added, author, reason: reason.clone(), at });
         }
-        self.asset_mut(target).rare_mut().edits = edits;
+        self.asset_mut(target).extras_mut().edits = edits;
         Ok(())
     }
 
-    pub fn readable_column(&self, id: AssetId, name: &FullName) -> Result<Option<ColumnId>, Refusal> {
+    pub fn readable_column(&self, id: AssetId, name: &FullName) -> Result<Option<ColumnId>, WriteError> {
         let Some(column) = &name.column else { return Ok(None) };
         let asset = self.asset(id);
         let readable = asset.columns.present().filter(|column| self.authority.may_read_column(asset, &column.name));
         match find_column(readable.map(|column| (column.id, column.name.as_str())), column) {
             Found::One(id) => Ok(Some(id)),
-            _ => Err(Refusal::not_found("column", name)),
+            _ => Err(WriteError::not_found("column", name)),
         }
     }
 }

@@ -113,19 +113,21 @@ fn pair<'a>(claim: &'a Claim, records: &impl Records) -> Vec<Part<'a>> {
 }
 
 pub(super) fn is_deleted(id: AssetId, at: Timestamp, records: &impl Records) -> bool {
-    [id, records.surviving(id)].into_iter().any(|id| at <= records.asset(id).rare().deleted_at)
+    [id, records.surviving(id)].into_iter().any(|id| at <= records.asset(id).extras().deleted_at)
 }
 
 /// Applies deletions, drops and merges. False if nothing is left of the part.
 fn survives(part: &mut Part<'_>, records: &impl Records) -> bool {
     let Claim { at, run, origin, .. } = part.claim;
     part.inputs.retain(|input| !is_deleted(input.asset, *at, records));
-    part.inputs.iter_mut().for_each(|input| input.asset = records.surviving(input.asset));
+    for input in part.inputs.iter_mut() {
+        input.asset = records.surviving(input.asset);
+    }
     let Some(named) = part.output else { return !part.inputs.is_empty() };
     let output = records.surviving(named);
     part.output = Some(output);
     let is_observed = run.is_some() || (origin.rank() == Rank::Observation && origin.0.as_str() != Origin::OPENLINEAGE);
-    !(is_deleted(named, *at, records) || (is_observed && *at < records.asset(output).rare().dropped_at))
+    !(is_deleted(named, *at, records) || (is_observed && *at < records.asset(output).extras().dropped_at))
 }
 
 /// A run under way often names its datasets before their lineage. Where the last successful run has paired those

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use lineage_model::{
-    Asset, AssetId, AssetName, ClassMark, Merged, Refusal, RefusalCode, Timestamp, holds_placeholder, quoted,
+    Asset, AssetId, AssetName, ClassMark, Merged, Timestamp, WriteError, WriteErrorCode, holds_placeholder, quoted,
 };
 
 use super::assets::record_check;
@@ -12,7 +12,7 @@ use super::draft::Draft;
 use crate::graph::Records;
 
 impl Draft<'_> {
-    pub fn require_alias_write(&self, alias: &AssetName) -> Result<(), Refusal> {
+    pub fn require_alias_write(&self, alias: &AssetName) -> Result<(), WriteError> {
         match self.find_asset(alias) {
             Some(other) => self.require_write(self.asset(other), alias),
             None => self.require_write(&Asset::new(alias.clone()), alias),
@@ -20,7 +20,7 @@ impl Draft<'_> {
     }
 
     /// The name as it will be stored, if `id` can bear it.
-    fn usable_name(&self, id: AssetId, name: &AssetName) -> Result<AssetName, Refusal> {
+    fn usable_name(&self, id: AssetId, name: &AssetName) -> Result<AssetName, WriteError> {
         let naming = self.base.naming();
         let name = naming.normal(name).into_owned();
         let why = if naming.leaves_out(&name) || holds_placeholder(name.as_str()) {
@@ -30,60 +30,63 @@ impl Draft<'_> {
         } else {
             return Ok(name);
         };
-        Err(RefusalCode::Invalid.because(format!("{} cannot be its name: {why}", quoted(name.as_str()))))
+        Err(WriteErrorCode::Invalid.because(format!("{} cannot be its name: {why}", quoted(name.as_str()))))
     }
 
-    pub fn add_alias(&mut self, name: &AssetName, alias: &AssetName) -> Result<(), Refusal> {
+    pub fn add_alias(&mut self, name: &AssetName, alias: &AssetName) -> Result<(), WriteError> {
         let id = self.writable(name)?;
         let alias = self.usable_name(id, alias)?;
         self.require_alias_write(&alias)?;
         // The asset keeps its name, unless that is a path and the alias a table's.
         if self.find_asset(&alias) != Some(id) && (alias.is_path() || !self.asset(id).name.is_path()) {
-            self.asset_mut(id).rare_mut().named_at = self.context.now;
+            self.asset_mut(id).extras_mut().named_at = self.context.now;
         }
         self.join(id, alias).map(drop)
     }
 
-    pub fn remove_alias(&mut self, name: &AssetName, alias: &AssetName) -> Result<(), Refusal> {
+    pub fn remove_alias(&mut self, name: &AssetName, alias: &AssetName) -> Result<(), WriteError> {
         let id = self.writable(name)?;
         let naming = self.base.naming();
-        let place = self.asset(id).rare().aliases.iter().position(|own| naming.same(own, alias));
+        let place = self.asset(id).extras().aliases.iter().position(|own| naming.same(own, alias));
         let place = place.ok_or_else(|| {
-            RefusalCode::NotFound.because(format!("{} is not one of its aliases", quoted(alias.as_str())))
+            WriteErrorCode::NotFound.because(format!("{} is not one of its aliases", quoted(alias.as_str())))
         })?;
         let bearer = Asset::new(alias.clone());
         self.require_write(&bearer, alias)?;
         // A denial follows the name, so without it the columns would show.
         if self.authority.hides_columns_of(&bearer) {
-            let (who, alias) = (quoted(&self.actor.subject), quoted(alias.as_str()));
-            return Err(RefusalCode::Forbidden.because(format!("{who} has no grant to write every column of {alias}")));
+            let who = quoted(&self.actor.subject);
+            let alias = quoted(alias.as_str());
+            return Err(
+                WriteErrorCode::Forbidden.because(format!("{who} has no grant to write every column of {alias}"))
+            );
         }
-        self.asset_mut(id).rare_mut().aliases.remove(place);
+        self.asset_mut(id).extras_mut().aliases.remove(place);
         Ok(())
     }
 
     /// The old name stays as an alias, so that producers who still use it reach the same asset.
-    pub fn rename_asset(&mut self, name: &AssetName, to: &AssetName) -> Result<(), Refusal> {
+    pub fn rename_asset(&mut self, name: &AssetName, to: &AssetName) -> Result<(), WriteError> {
         let mut id = self.writable(name)?;
         let to = self.usable_name(id, to)?;
-        self.require_write(&Asset { name: to.clone(), rare: None, ..self.asset(id).clone() }, &to)?;
+        self.require_write(&Asset { name: to.clone(), extras: None, ..self.asset(id).clone() }, &to)?;
         if let Some(other) = self.find_asset(&to).filter(|other| *other != id) {
             self.require_write(self.asset(other), &to)?;
             if self.exists(other) {
                 let message =
                     format!("{} is another asset; if the two are one, add it as an alias", quoted(to.as_str()));
-                return Err(RefusalCode::NameTaken.because(message));
+                return Err(WriteErrorCode::NameTaken.because(message));
             }
             id = self.merge(id, other)?;
         }
         let names = self.asset(id).names().cloned().collect();
         self.set_names(id, to, names);
-        self.asset_mut(id).rare_mut().named_at = self.context.now;
+        self.asset_mut(id).extras_mut().named_at = self.context.now;
         Ok(())
     }
 
     /// Gives `id` another name, merging it with the asset that bears that name already. Returns the survivor.
-    pub fn join(&mut self, id: AssetId, alias: AssetName) -> Result<AssetId, Refusal> {
+    pub fn join(&mut self, id: AssetId, alias: AssetName) -> Result<AssetId, WriteError> {
         let other = self.find_asset(&alias);
         if other == Some(id) {
             return Ok(id);
@@ -91,15 +94,17 @@ impl Draft<'_> {
         let records = || [Some(id), other].into_iter().flatten().map(|id| self.asset(id));
         let names: Vec<_> = records().flat_map(Asset::names).cloned().chain([alias.clone()]).collect();
         let chosen = records()
-            .filter(|asset| asset.rare().named_at != Timestamp::NEVER)
-            .max_by_key(|asset| asset.rare().named_at);
+            .filter(|asset| asset.extras().named_at != Timestamp::NEVER)
+            .max_by_key(|asset| asset.extras().named_at);
         // A table's name wins over a path's, and a plain catalog over a contested one.
         let best =
             || names.iter().max_by_key(|name| (!name.is_path(), !name.parts().catalog.contains('/'), Reverse(*name)));
         let name = chosen.map(|asset| &asset.name).or_else(best).unwrap_or(&alias).clone();
         let survivor = match other {
             // A deletion must not reach the flows of the asset that was not deleted.
-            Some(other) if (self.asset(other).rare().deleted_at, other) < (self.asset(id).rare().deleted_at, id) => {
+            Some(other)
+                if (self.asset(other).extras().deleted_at, other) < (self.asset(id).extras().deleted_at, id) =>
+            {
                 self.merge(other, id)?
             }
             Some(other) => self.merge(id, other)?,
@@ -114,13 +119,15 @@ impl Draft<'_> {
         aliases.retain(|alias| !naming.same(alias, &name));
         aliases.sort_by(|a, b| lineage_model::fold(a.as_str()).cmp(&lineage_model::fold(b.as_str())));
         aliases.dedup_by(|a, b| naming.same(a, b));
-        aliases.iter().chain([&name]).for_each(|name| self.index_name(id, name));
+        for name in aliases.iter().chain([&name]) {
+            self.index_name(id, name);
+        }
         let asset = self.asset_mut(id);
-        (asset.name, asset.rare_mut().aliases) = (name, aliases);
+        (asset.name, asset.extras_mut().aliases) = (name, aliases);
     }
 
     /// Moves all that is known of `loser` to `id`. Flows follow when their tasks are settled.
-    fn merge(&mut self, id: AssetId, loser: AssetId) -> Result<AssetId, Refusal> {
+    fn merge(&mut self, id: AssetId, loser: AssetId) -> Result<AssetId, WriteError> {
         let gone = self.asset(loser).clone();
         let slots = self.slots_for(id, gone.columns.slots.iter().map(|column| &column.name))?;
         let asset = self.asset_mut(id);
@@ -128,7 +135,9 @@ impl Draft<'_> {
         let takes_list = gone.columns.list > asset.columns.list;
         if takes_list {
             asset.columns.list = gone.columns.list;
-            asset.columns.slots.iter_mut().for_each(|column| column.listed = false);
+            for column in asset.columns.slots.iter_mut() {
+                column.listed = false;
+            }
         }
         for (slot, theirs) in slots.iter().zip(&gone.columns.slots) {
             let ours = &mut asset.columns.slots[*slot];
@@ -137,8 +146,12 @@ impl Draft<'_> {
             }
             ours.added_at.raise(theirs.added_at);
             ours.mentioned |= theirs.mentioned;
-            theirs.data_type.iter().for_each(|data_type| ours.set_type(theirs.typed, data_type));
-            theirs.facts.iter().for_each(|facts| ours.facts.get_or_insert_default().absorb(facts));
+            for data_type in theirs.data_type.iter() {
+                ours.set_type(theirs.typed, data_type);
+            }
+            for facts in theirs.facts.iter() {
+                ours.facts.get_or_insert_default().absorb(facts);
+            }
         }
         asset.facts.absorb(&gone.facts);
         asset.created_at.lower(gone.created_at);
@@ -146,25 +159,30 @@ impl Draft<'_> {
         asset.writes.absorb(&gone.writes);
         asset.written_at.raise(gone.written_at);
         asset.declared_at.raise(gone.declared_at);
-        gone.rare().checks.iter().for_each(|check| record_check(asset, check));
-        let (rare, theirs) = (asset.rare_mut(), gone.rare());
-        rare.named_at.raise(theirs.named_at);
-        rare.dropped_at.raise(theirs.dropped_at);
-        theirs.usage.iter().for_each(|usage| Arc::make_mut(rare.usage.get_or_insert_default()).absorb(usage));
-        rare.check_failed_at.raise(theirs.check_failed_at);
-        rare.failure = rare.failure.max(theirs.failure);
-        rare.edits.extend(theirs.edits.iter().cloned());
-        rare.model_aliases.extend(theirs.model_aliases.iter().cloned());
+        for check in gone.extras().checks.iter() {
+            record_check(asset, check);
+        }
+        let extras = asset.extras_mut();
+        let theirs = gone.extras();
+        extras.named_at.raise(theirs.named_at);
+        extras.dropped_at.raise(theirs.dropped_at);
+        for usage in theirs.usage.iter() {
+            Arc::make_mut(extras.usage.get_or_insert_default()).absorb(usage);
+        }
+        extras.check_failed_at.raise(theirs.check_failed_at);
+        extras.failure = extras.failure.max(theirs.failure);
+        extras.edits.extend(theirs.edits.iter().cloned());
+        extras.model_aliases.extend(theirs.model_aliases.iter().cloned());
 
         let columns: Vec<_> = slots.iter().map(|slot| asset.columns.slots[*slot].id).collect();
         let became = |old| gone.columns.slots.iter().position(|column| column.id == old).map(|slot| columns[slot]);
-        let marks = &mut asset.rare_mut().marks;
+        let marks = &mut asset.extras_mut().marks;
         marks
             .extend(theirs.marks.iter().map(|mark| ClassMark { column: mark.column.and_then(became), ..mark.clone() }));
         // Of two words on one class at one place, the newer stands.
         marks.sort_by_key(|mark| (mark.column, mark.class.clone(), Reverse(mark.at)));
         marks.dedup_by_key(|mark| (mark.column, mark.class.clone()));
-        self.asset_mut(loser).rare_mut().merged = Some(Merged { into: id, columns });
+        self.asset_mut(loser).extras_mut().merged = Some(Merged { into: id, columns });
         self.unsettled.extend([id, loser]);
         self.check_width(id).map(|()| id)
     }

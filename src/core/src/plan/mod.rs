@@ -22,13 +22,13 @@ mod usage;
 use std::time::Duration;
 
 use arcstr::ArcStr;
-use lineage_model::{Asset, CodeKey, Finding, Refusal, Report, Run, RunKey, Step, TaskId, Timestamp};
+use lineage_model::{Asset, CodeKey, Finding, Operation, Run, RunKey, TaskId, Timestamp, WriteError, WriteRequest};
 use rustc_hash::FxHashMap;
 
 use self::draft::Draft;
 pub use self::names::catalog_on;
 pub use self::shapes::needs_analysis;
-pub use self::times::MOST_AHEAD;
+pub use self::times::MAX_AHEAD;
 use crate::graph::{Delta, Graph};
 
 #[derive(Clone, Debug)]
@@ -78,39 +78,39 @@ impl Commit {
 }
 
 /// The runs of known tasks that the report adds to.
-pub fn runs_named<'a>(graph: &'a Graph, report: &'a Report) -> impl Iterator<Item = (TaskId, RunKey)> + 'a {
+pub fn runs_named<'a>(graph: &'a Graph, report: &'a WriteRequest) -> impl Iterator<Item = (TaskId, RunKey)> + 'a {
     report.steps.iter().filter_map(|step| match step {
-        Step::Task(task) => {
+        Operation::Task(task) => {
             Some((task.run.as_ref()?, graph.find_task(&task.name)?)).map(|(run, id)| (id, RunKey::of(&run.id)))
         }
         _ => None,
     })
 }
 
-pub fn plan(context: &Context<'_>, report: &Report) -> Result<Commit, Refusal> {
+pub fn plan(context: &Context<'_>, report: &WriteRequest) -> Result<Commit, WriteError> {
     let mut draft = Draft::new(context, report);
     for (place, step) in report.steps.iter().enumerate() {
-        let at_step = |refusal| Refusal { step: Some(place), ..refusal };
+        let at_step = |error| WriteError { step: Some(place), ..error };
         draft.admit_times(step).map_err(at_step)?;
         let done = match step {
-            Step::Asset(asset) => draft.describe_asset(asset, None),
-            Step::Task(task) => draft.report_task(task),
-            Step::Usage(usage) => draft.record_usage(usage),
-            Step::RenameAsset { name, to } => draft.rename_asset(name, to),
-            Step::AddAlias { name, alias } => draft.add_alias(name, alias),
-            Step::RemoveAlias { name, alias } => draft.remove_alias(name, alias),
-            Step::DeleteAsset(name) => draft.delete_asset(name),
-            Step::SetModelAlias { version, alias } => draft.set_model_alias(version, alias),
-            Step::ListModelAliases { version, aliases } => draft.list_model_aliases(version, aliases),
-            Step::ImplyParent { task, parent, at } => {
+            Operation::Asset(asset) => draft.describe_asset(asset, None),
+            Operation::Task(task) => draft.report_task(task),
+            Operation::Usage(usage) => draft.record_usage(usage),
+            Operation::RenameAsset { name, to } => draft.rename_asset(name, to),
+            Operation::AddAlias { name, alias } => draft.add_alias(name, alias),
+            Operation::RemoveAlias { name, alias } => draft.remove_alias(name, alias),
+            Operation::DeleteAsset(name) => draft.delete_asset(name),
+            Operation::SetModelAlias { version, alias } => draft.set_model_alias(version, alias),
+            Operation::ListModelAliases { version, aliases } => draft.list_model_aliases(version, aliases),
+            Operation::ImplyParent { task, parent, at } => {
                 draft.imply_parent(task, parent, *at);
                 Ok(())
             }
-            Step::DeleteTask(name) => draft.delete_task(name),
-            Step::Prune { keep, as_of } => draft.prune(keep, *as_of),
-            Step::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),
-            Step::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
-            Step::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),
+            Operation::DeleteTask(name) => draft.delete_task(name),
+            Operation::Prune { keep, as_of } => draft.prune(keep, *as_of),
+            Operation::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),
+            Operation::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
+            Operation::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),
         };
         done.map_err(at_step)?;
     }

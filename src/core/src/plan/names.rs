@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use lineage_model::{
-    AssetId, AssetName, CatalogSetting, Diagnostic, Holder, Parts, Refusal, RefusalCode, Reported, Server, Sym,
-    Timestamp, fold, holds_placeholder, quoted, same_without_case,
+    AssetId, AssetName, CatalogOwner, CatalogSetting, Diagnostic, Parts, Reported, Server, Sym, Timestamp, WriteError,
+    WriteErrorCode, fold, holds_placeholder, quoted, same_without_case,
 };
 
 use super::draft::Draft;
@@ -15,31 +15,31 @@ impl Draft<'_> {
     /// It was there at this time, unless it has been deleted since.
     pub(super) fn note_existence(&mut self, id: AssetId, at: Timestamp) {
         let asset = self.asset(id);
-        if at > asset.rare().deleted_at && asset.created_at.known().is_none_or(|created| at < created) {
+        if at > asset.extras().deleted_at && asset.created_at.known().is_none_or(|created| at < created) {
             self.asset_mut(id).created_at = at;
         }
     }
 
     /// The asset's record, which is made if need be. None for a name that is no asset.
-    pub fn resolve(&mut self, reported: &Reported) -> Result<Option<AssetId>, Refusal> {
+    pub fn resolve(&mut self, reported: &Reported) -> Result<Option<AssetId>, WriteError> {
         let Some((name, contested)) = self.place_name(reported)? else { return Ok(None) };
         let id = self.find_asset(&name).unwrap_or_else(|| self.new_asset(name));
         self.note_existence(id, self.at);
         if let Some(diagnostic) = contested {
-            if !self.asset(id).rare().diagnostics.contains(&diagnostic) {
-                self.asset_mut(id).rare_mut().diagnostics = vec![diagnostic.clone()];
+            if !self.asset(id).extras().diagnostics.contains(&diagnostic) {
+                self.asset_mut(id).extras_mut().diagnostics = vec![diagnostic.clone()];
             }
             self.note(Some(id), None, diagnostic);
         }
         Ok(Some(id))
     }
 
-    pub fn resolve_all(&mut self, reported: &[Reported]) -> Result<Vec<AssetId>, Refusal> {
+    pub fn resolve_all(&mut self, reported: &[Reported]) -> Result<Vec<AssetId>, WriteError> {
         reported.iter().filter_map(|name| self.resolve(name).transpose()).collect()
     }
 
     /// The name in the graph, and a diagnostic if another server holds the plain one.
-    pub fn place_name(&mut self, reported: &Reported) -> Result<Option<(AssetName, Option<Diagnostic>)>, Refusal> {
+    pub fn place_name(&mut self, reported: &Reported) -> Result<Option<(AssetName, Option<Diagnostic>)>, WriteError> {
         let naming = self.base.naming();
         if holds_placeholder(reported.name.as_str()) {
             let message = format!("{} still holds a placeholder, so it is left out", quoted(reported.name.as_str()));
@@ -50,11 +50,11 @@ impl Draft<'_> {
             return Ok(None);
         }
         let parts = reported.name.parts();
-        let mut catalogs = Catalogs { base: self.base, holders: &mut self.holders };
+        let mut catalogs = Catalogs { base: self.base, catalog_owners: &mut self.catalog_owners };
         let (name, contested) = match reported.server.as_ref().map(|server| catalogs.choose(server, &parts)) {
             Some((catalog, contested)) if catalog != parts.catalog => {
                 let name = Parts { catalog: catalog.into(), ..parts.clone() }.join();
-                (Cow::Owned(name.map_err(|why| RefusalCode::Invalid.because(why))?), contested)
+                (Cow::Owned(name.map_err(|why| WriteErrorCode::Invalid.because(why))?), contested)
             }
             _ => (Cow::Borrowed(&reported.name), None),
         };
@@ -65,20 +65,20 @@ impl Draft<'_> {
 
 /// What the graph calls the catalog of a name on this server.
 pub fn catalog_on(graph: &Graph, server: &Server, name: &AssetName) -> String {
-    Catalogs { base: graph, holders: &mut BTreeMap::new() }.choose(server, &name.parts()).0
+    Catalogs { base: graph, catalog_owners: &mut BTreeMap::new() }.choose(server, &name.parts()).0
 }
 
 /// Which server holds which catalog: in the graph, and by the report in hand.
 struct Catalogs<'a> {
     base: &'a Graph,
-    holders: &'a mut BTreeMap<Sym, Holder>,
+    catalog_owners: &'a mut BTreeMap<Sym, CatalogOwner>,
 }
 
 impl Catalogs<'_> {
     fn choose(&mut self, server: &Server, parts: &Parts<'_>) -> (String, Option<Diagnostic>) {
         let settings = &self.base.naming().catalogs;
         let database = fold(if server.two_level { &parts.schema } else { &parts.catalog });
-        let us = Holder { server: server.namespace.clone(), database: Sym::new(&database) };
+        let us = CatalogOwner { server: server.namespace.clone(), database: Sym::new(&database) };
         let lists_server = |setting: &CatalogSetting| setting.namespaces.iter().any(|listed| *listed == *us.server);
         let lists_database = |setting: &CatalogSetting| {
             let mut databases =
@@ -118,22 +118,22 @@ impl Catalogs<'_> {
     }
 
     /// A setting that joins servers stands for the database of its own name, until it is seen to name another.
-    fn is_other_database(&self, setting: &CatalogSetting, us: &Holder) -> bool {
+    fn is_other_database(&self, setting: &CatalogSetting, us: &CatalogOwner) -> bool {
         let key = Sym::new(&fold(&setting.name));
-        match self.holders.get(&key).or_else(|| self.base.holder(&key)) {
-            Some(holder) => holder.database != us.database,
+        match self.catalog_owners.get(&key).or_else(|| self.base.catalog_owner(&key)) {
+            Some(owner) => owner.database != us.database,
             None => setting.namespaces.len() > 1,
         }
     }
 
     /// Claims the catalog if it is free. True if it is ours.
-    fn hold(&mut self, catalog: Sym, us: &Holder) -> bool {
-        self.base.holder(&catalog).unwrap_or_else(|| self.holders.entry(catalog).or_insert_with(|| us.clone())) == us
+    fn hold(&mut self, catalog: Sym, us: &CatalogOwner) -> bool {
+        self.base.catalog_owner(&catalog).unwrap_or_else(|| self.catalog_owners.entry(catalog).or_insert_with(|| us.clone())) == us
     }
 }
 
 /// The other server goes unnamed, since the reader may not be allowed to know of it.
-fn contested(plain: &str, catalog: &str, us: &Holder, two_level: bool) -> Diagnostic {
+fn contested(plain: &str, catalog: &str, us: &CatalogOwner, two_level: bool) -> Diagnostic {
     let ours = if two_level { us.server.to_string() } else { format!("{}/{}", us.server, us.database) };
     let message = format!(
         "another server already reports the catalog {}, so this one's is named {}. If they are one server, add to \

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    AssetId, Claim, ColumnLineage, Pairing, Refusal, Run, RunEvent, RunKey, RunState, RunStatus, Shape, TaskId,
-    Timestamp, into_set,
+    AssetId, Claim, ColumnLineage, Pairing, Run, RunEvent, RunKey, RunState, RunStatus, Shape, TaskId, Timestamp,
+    WriteError, into_set,
 };
 
 use super::draft::Draft;
@@ -13,10 +13,10 @@ use crate::graph::Records;
 
 /// Runs of one shape say the same, so a task that fails all night need not keep them all. It keeps a few, because a
 /// later event can still change the shape of any.
-const RUNS_OF_ONE_SHAPE: usize = 4;
+const MAX_RUNS_PER_SHAPE: usize = 4;
 
 impl Draft<'_> {
-    pub fn record_run(&mut self, task: TaskId, event: &RunEvent, mut reported: Shape) -> Result<(), Refusal> {
+    pub fn record_run(&mut self, task: TaskId, event: &RunEvent, mut reported: Shape) -> Result<(), WriteError> {
         let key = (task, RunKey::of(&event.id));
         let known = self.runs.remove(&key).or_else(|| self.context.runs.get(&key).cloned());
         let mut run = known.unwrap_or_else(|| Run { id: event.id.clone(), ..Run::default() });
@@ -44,7 +44,8 @@ impl Draft<'_> {
     }
 
     fn claim_run(&mut self, task: TaskId, run: &Run, shape: Option<Shape>) {
-        let (origin, mark) = (self.origin, run.mark());
+        let origin = self.origin;
+        let mark = run.mark();
         let task = self.task_mut(task);
         let status = task.runs.get_or_insert(Box::new(RunStatus { latest: mark, finished: None }));
         status.latest = if status.latest.key == mark.key { mark } else { status.latest.max(mark) };
@@ -74,7 +75,7 @@ impl Draft<'_> {
             .iter()
             .enumerate()
             .filter(|(_, claim)| claim.succeeded == run.ever_succeeded && is_twin(claim, &shape));
-        if twins.clone().count() > RUNS_OF_ONE_SHAPE
+        if twins.clone().count() > MAX_RUNS_PER_SHAPE
             && let Some((oldest, _)) = twins.min_by_key(|(_, claim)| (claim.at, claim.run))
         {
             task.claims.remove(oldest);

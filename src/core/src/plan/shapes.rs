@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    Analysis, AnalysisReport, AssetId, Claim, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Refusal,
-    RefusalCode, Reported, Shape, TaskId, into_set,
+    Analysis, AnalysisReport, AssetId, Claim, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Reported,
+    Shape, TaskId, WriteError, WriteErrorCode, into_set,
 };
 
 use super::columns::Mention;
@@ -31,10 +31,10 @@ pub fn needs_analysis(records: &impl Records, claim: &Claim) -> bool {
 }
 
 /// The most edges that one claim may leave to be assumed. They grow with the square of its size.
-const MOST_ASSUMED: usize = 250_000;
+const MAX_ASSUMED: usize = 250_000;
 
-pub(super) fn check_assumed_edges(shape: &Shape) -> Result<(), Refusal> {
-    if shape.reads.len().saturating_mul(shape.writes.len() + shape.pairings.len()) <= MOST_ASSUMED {
+pub(super) fn check_assumed_edges(shape: &Shape) -> Result<(), WriteError> {
+    if shape.reads.len().saturating_mul(shape.writes.len() + shape.pairings.len()) <= MAX_ASSUMED {
         return Ok(());
     }
     let paired_outputs = into_set(shape.pairings.iter().filter_map(|pairing| pairing.output));
@@ -46,17 +46,17 @@ pub(super) fn check_assumed_edges(shape: &Shape) -> Result<(), Refusal> {
         0 => (unpaired(&shape.reads, &paired_inputs), shape.pairings.iter().filter(|pairing| !pairing.exact).count()),
         outputs => (shape.reads.len(), outputs),
     };
-    if inputs.saturating_mul(outputs) <= MOST_ASSUMED || inputs.min(outputs) == 1 {
+    if inputs.saturating_mul(outputs) <= MAX_ASSUMED || inputs.min(outputs) == 1 {
         return Ok(());
     }
-    Err(RefusalCode::LimitExceeded.because(format!(
-        "nothing pairs {inputs} inputs with {outputs} outputs, and at most {MOST_ASSUMED} edges are assumed; say which \
+    Err(WriteErrorCode::LimitExceeded.because(format!(
+        "nothing pairs {inputs} inputs with {outputs} outputs, and at most {MAX_ASSUMED} edges are assumed; say which \
          feed which in a `lineage` facet, or report them as several jobs"
     )))
 }
 
 impl Draft<'_> {
-    pub fn resolve_shape(&mut self, task: TaskId, lineage: &LineageReport) -> Result<Shape, Refusal> {
+    pub fn resolve_shape(&mut self, task: TaskId, lineage: &LineageReport) -> Result<Shape, WriteError> {
         let writes = lineage
             .writes
             .iter()
@@ -71,7 +71,7 @@ impl Draft<'_> {
         })
     }
 
-    fn resolve_output(&mut self, name: &Reported) -> Result<Option<AssetId>, Refusal> {
+    fn resolve_output(&mut self, name: &Reported) -> Result<Option<AssetId>, WriteError> {
         let Some(id) = self.resolve(name)? else { return Ok(None) };
         self.require_write(self.asset(id), &name.name)?;
         if self.asset(id).written_at < self.at {
@@ -80,7 +80,7 @@ impl Draft<'_> {
         Ok(Some(id))
     }
 
-    fn resolve_pairings(&mut self, reports: &[PairingReport], from_sql: bool) -> Result<Box<[Pairing]>, Refusal> {
+    fn resolve_pairings(&mut self, reports: &[PairingReport], from_sql: bool) -> Result<Box<[Pairing]>, WriteError> {
         let mut pairings = Vec::new();
         for report in reports {
             let output = report.output.as_ref().map(|name| self.resolve_output(name)).transpose()?;
@@ -98,7 +98,7 @@ impl Draft<'_> {
         report: &PairingReport,
         output: Option<AssetId>,
         from_sql: bool,
-    ) -> Result<Pairing, Refusal> {
+    ) -> Result<Pairing, WriteError> {
         let mut inputs = Vec::with_capacity(report.inputs.len());
         for name in &report.inputs {
             let vouches = |draft: &Self, id| !from_sql && draft.authority.may_write(draft.asset(id));
@@ -109,7 +109,7 @@ impl Draft<'_> {
         let mut links = Vec::with_capacity(report.links.len());
         for link in &report.links {
             let (Some((input, mention)), Some(output)) = (inputs[link.input], output) else { continue };
-            let written = if from_sql { Mention::Written } else { Mention::Stated };
+            let written = if from_sql { Mention::WriteResult } else { Mention::Stated };
             let to = link.to.as_ref().map(|to| self.mention_column(output, to, written)).transpose()?;
             if let Some(from) = self.mention_column(input, &link.from, mention)?
                 && to != Some(None)
@@ -128,7 +128,7 @@ impl Draft<'_> {
         Ok(Pairing { output, inputs: inputs.into(), exact: report.exact, columns: ColumnLineage::pack(links) })
     }
 
-    fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, Refusal> {
+    fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, WriteError> {
         // Of two lists from one import, the later file's wins.
         let source = u64::from(task.0);
         report.effects.iter().try_for_each(|effect| self.describe_asset(effect, Some(source)))?;
@@ -136,13 +136,15 @@ impl Draft<'_> {
         for (name, fingerprint) in &report.tables {
             depends.extend(self.resolve(name)?.zip(*fingerprint));
         }
-        report.gaps.iter().for_each(|gap| self.note(None, Some(task), gap.clone()));
+        for gap in report.gaps.iter() {
+            self.note(None, Some(task), gap.clone());
+        }
         let pairings = self.resolve_pairings(&report.pairings, true)?;
         Ok(Box::new(Analysis { depends: into_set(depends).into(), pairings, gaps: report.gaps.as_slice().into() }))
     }
 
     /// Does nothing where the claim was replaced while its SQL was being analysed.
-    pub fn replace_analysis(&mut self, task: TaskId, shape: &Shape, report: &AnalysisReport) -> Result<(), Refusal> {
+    pub fn replace_analysis(&mut self, task: TaskId, shape: &Shape, report: &AnalysisReport) -> Result<(), WriteError> {
         let origin = self.origin;
         let is_meant = |claim: &Claim| claim.origin == *origin && claim.shape.same_report(shape);
         let Some(at) = self.task(task).claims.iter().filter(|claim| is_meant(claim)).map(|claim| claim.at).max() else {
@@ -150,11 +152,9 @@ impl Draft<'_> {
         };
         self.at = at;
         let analysed = Arc::new(Shape { analysis: Some(self.resolve_analysis(task, report)?), ..shape.clone() });
-        self.task_mut(task)
-            .claims
-            .iter_mut()
-            .filter(|claim| is_meant(claim))
-            .for_each(|claim| claim.shape = analysed.clone());
+        for claim in self.task_mut(task).claims.iter_mut().filter(|claim| is_meant(claim)) {
+            claim.shape = analysed.clone();
+        }
         Ok(())
     }
 }

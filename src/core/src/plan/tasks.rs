@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    Claim, Diagnostic, Field, Flow, Pairing, Rank, Refusal, RefusalCode, Shape, TaskId, TaskKind, TaskName, TaskReport,
-    Timestamp, Value, quoted,
+    Claim, Diagnostic, Field, Flow, Pairing, Rank, Shape, TaskId, TaskKind, TaskName, TaskReport, Timestamp, Value,
+    WriteError, WriteErrorCode, quoted,
 };
 use rustc_hash::FxHashSet;
 
@@ -16,37 +16,40 @@ use crate::graph::Records;
 const IMPLIED: Timestamp = Timestamp::NEVER.next();
 
 impl Draft<'_> {
-    fn require_report(&self, name: &TaskName) -> Result<(), Refusal> {
+    fn require_report(&self, name: &TaskName) -> Result<(), WriteError> {
         if name.is_anonymous() || self.authority.may_report(&name.namespace) {
             return Ok(());
         }
-        let (who, namespace) = (quoted(&self.actor.subject), quoted(&name.namespace));
-        Err(RefusalCode::Forbidden.because(format!("{who} has no grant to report tasks in the namespace {namespace}")))
+        let who = quoted(&self.actor.subject);
+        let namespace = quoted(&name.namespace);
+        Err(WriteErrorCode::Forbidden
+            .because(format!("{who} has no grant to report tasks in the namespace {namespace}")))
     }
 
     /// Ending a flow changes its output, so it takes the right to write that.
-    fn require_write_on_outputs(&self, id: TaskId, ends: impl Fn(&Flow) -> bool) -> Result<(), Refusal> {
+    fn require_write_on_outputs(&self, id: TaskId, ends: impl Fn(&Flow) -> bool) -> Result<(), WriteError> {
         let flows = self.task(id).flows.iter().filter(|flow| ends(flow));
         if flows.filter_map(|flow| flow.output).all(|output| self.authority.may_write(self.asset(output))) {
             return Ok(());
         }
-        Err(RefusalCode::Forbidden
+        Err(WriteErrorCode::Forbidden
             .because(format!("{} has no grant to write all that this task writes", quoted(&self.actor.subject))))
     }
 
     /// An output of the reporter's own would show them a task that its other outputs hide.
-    fn require_sight(&self, id: TaskId, shape: &Shape) -> Result<(), Refusal> {
+    fn require_visible(&self, id: TaskId, shape: &Shape) -> Result<(), WriteError> {
         let writes = !shape.writes.is_empty() || shape.all_pairings().any(|pairing| pairing.output.is_some());
         let mut outputs = self.task(id).flows.iter().filter_map(|flow| flow.output).peekable();
         if !writes || outputs.peek().is_none() || outputs.any(|output| self.authority.may_read(self.asset(output))) {
             return Ok(());
         }
-        let (who, task) = (quoted(&self.actor.subject), quoted(&self.task(id).name.name));
-        Err(RefusalCode::Forbidden
+        let who = quoted(&self.actor.subject);
+        let task = quoted(&self.task(id).name.name);
+        Err(WriteErrorCode::Forbidden
             .because(format!("{who} has no grant to read what the task {task} writes, and so may not add to it")))
     }
 
-    pub fn report_task(&mut self, report: &TaskReport) -> Result<(), Refusal> {
+    pub fn report_task(&mut self, report: &TaskReport) -> Result<(), WriteError> {
         self.require_report(&report.name)?;
         self.at = report.at.unwrap_or(self.context.now);
         let id = self.find_or_add_task(&report.name);
@@ -60,8 +63,9 @@ impl Draft<'_> {
         self.apply_task(id, report)
     }
 
-    fn apply_task(&mut self, id: TaskId, report: &TaskReport) -> Result<(), Refusal> {
-        let (at, origin) = (self.at, self.origin);
+    fn apply_task(&mut self, id: TaskId, report: &TaskReport) -> Result<(), WriteError> {
+        let at = self.at;
+        let origin = self.origin;
         let parent = report.parent.as_ref().filter(|parent| **parent != report.name);
         let parent = parent.and_then(|parent| self.mention_parent(parent));
         let deleted_with_parent = parent.map_or(Timestamp::NEVER, |parent| self.task(parent).deleted_at);
@@ -73,19 +77,22 @@ impl Draft<'_> {
         if is_current {
             task.seen_at.raise(at);
             task.created_at.lower(at);
-            report.facts.iter().for_each(|(field, value)| task.facts.set(origin, *field, at, value));
-            report
-                .implied_kind
-                .iter()
-                .for_each(|kind| task.facts.set(origin, Field::Kind, IMPLIED.next(), &Value::TaskKind(*kind)));
-            parent.into_iter().for_each(|parent| task.facts.set(origin, Field::Parent, at, &Value::Task(parent)));
+            for (field, value) in report.facts.iter() {
+                task.facts.set(origin, *field, at, value);
+            }
+            for kind in report.implied_kind.iter() {
+                task.facts.set(origin, Field::Kind, IMPLIED.next(), &Value::TaskKind(*kind));
+            }
+            for parent in parent {
+                task.facts.set(origin, Field::Parent, at, &Value::Task(parent));
+            }
         }
 
         let shape = report.lineage.as_ref().map(|lineage| self.resolve_shape(id, lineage)).transpose()?;
         if let Some(shape) = &shape {
-            self.require_sight(id, shape)?;
+            self.require_visible(id, shape)?;
             let paired = shape.all_pairings().flat_map(|pairing| pairing.inputs.iter().chain(&pairing.output));
-            let deletions = paired.map(|asset| self.asset(*asset).rare().deleted_at);
+            let deletions = paired.map(|asset| self.asset(*asset).extras().deleted_at);
             if report.at.is_none() && self.overtake(deletions.max().unwrap_or_default()) {
                 return self.apply_task(id, report);
             }
@@ -117,12 +124,14 @@ impl Draft<'_> {
     /// A parent may be reported later or never, so a child's word is enough for it to exist. Whoever sees a child sees
     /// its parent, so giving it one takes the grant on its namespace.
     fn mention_parent(&mut self, name: &TaskName) -> Option<TaskId> {
-        if let Err(refusal) = self.require_report(name) {
-            let message = format!("the parent {} was skipped, because {}", quoted(&name.name), refusal.message);
+        if let Err(error) = self.require_report(name) {
+            let message = format!("the parent {} was skipped, because {}", quoted(&name.name), error.message);
             self.note(None, None, Diagnostic::new("PARENT_SKIPPED", message));
             return None;
         }
-        let (id, at, origin) = (self.find_or_add_task(name), self.at, self.origin);
+        let id = self.find_or_add_task(name);
+        let at = self.at;
+        let origin = self.origin;
         let known = self.task(id);
         if at > known.deleted_at && at > known.seen_at {
             let parent = self.task_mut(id);
@@ -138,7 +147,8 @@ impl Draft<'_> {
         if self.authority.may_report(&task.namespace)
             && let Some(parent) = self.mention_parent(parent)
         {
-            let (id, origin) = (self.find_or_add_task(task), self.origin);
+            let id = self.find_or_add_task(task);
+            let origin = self.origin;
             if self.task(id).parent().is_none() {
                 self.task_mut(id).facts.set(origin, Field::Parent, IMPLIED, &Value::Task(parent));
             }
@@ -153,7 +163,7 @@ impl Draft<'_> {
             .find(|claim| claim.run.is_none() && claim.origin == *self.origin && claim.at > task.deleted_at);
         let (mut shape, known_at) = known.map(|claim| (Shape::clone(&claim.shape), claim.at)).unwrap_or_default();
         let is_kept = |pairing: &Pairing| {
-            let is_deleted = pairing.output.is_some_and(|output| known_at <= self.asset(output).rare().deleted_at);
+            let is_deleted = pairing.output.is_some_and(|output| known_at <= self.asset(output).extras().deleted_at);
             !is_deleted && added.pairings.iter().all(|new| new.output != pairing.output)
         };
         let mut pairings: Vec<_> = shape.pairings.into_iter().filter(is_kept).collect();
@@ -165,7 +175,8 @@ impl Draft<'_> {
     }
 
     fn define(&mut self, id: TaskId, shape: Shape) {
-        let (at, origin) = (self.at, self.origin);
+        let at = self.at;
+        let origin = self.origin;
         let claims = &mut self.task_mut(id).claims;
         let new = |shape| Claim { origin: origin.clone(), at, run: None, succeeded: true, shape: Arc::new(shape) };
         match claims.iter_mut().find(|claim| claim.run.is_none() && claim.origin == *origin) {
@@ -176,10 +187,10 @@ impl Draft<'_> {
         }
     }
 
-    pub fn delete_task(&mut self, name: &TaskName) -> Result<(), Refusal> {
+    pub fn delete_task(&mut self, name: &TaskName) -> Result<(), WriteError> {
         self.require_report(name)?;
         let found = self.find_task(name).filter(|id| self.task(*id).exists());
-        let root = found.ok_or_else(|| Refusal { missing: None, ..Refusal::not_found("task", name) })?;
+        let root = found.ok_or_else(|| WriteError { missing: None, ..WriteError::not_found("task", name) })?;
         let mut family = vec![root];
         let mut seen = FxHashSet::from_iter([root]);
         let mut next = 0;
@@ -193,7 +204,7 @@ impl Draft<'_> {
         let at = family.iter().map(|id| self.task(*id).seen_at).fold(self.context.now, Ord::max);
         for id in family {
             if !self.authority.may_report(&self.task(id).name.namespace) {
-                return Err(RefusalCode::Forbidden
+                return Err(WriteErrorCode::Forbidden
                     .because(format!("{} has no grant to delete all its children", quoted(&self.actor.subject))));
             }
             self.require_write_on_outputs(id, |_| true)?;
@@ -213,8 +224,9 @@ impl Draft<'_> {
         }
     }
 
-    pub fn prune(&mut self, keep: &[TaskName], as_of: Option<Timestamp>) -> Result<(), Refusal> {
-        let (origin, base) = (self.origin, self.base);
+    pub fn prune(&mut self, keep: &[TaskName], as_of: Option<Timestamp>) -> Result<(), WriteError> {
+        let origin = self.origin;
+        let base = self.base;
         let keep: FxHashSet<_> = keep.iter().collect();
         let is_unwanted = |id: TaskId| {
             let task = base.task(id);
@@ -225,7 +237,7 @@ impl Draft<'_> {
         };
         for (id, task) in base.task_records().filter(|(id, _)| is_unwanted(*id)) {
             if !self.authority.may_report(&task.name.namespace) {
-                return Err(RefusalCode::Forbidden.because(format!(
+                return Err(WriteErrorCode::Forbidden.because(format!(
                     "{} has no grant to delete all of this origin's tasks",
                     quoted(&self.actor.subject)
                 )));

@@ -5,34 +5,34 @@
 
 use std::time::Duration;
 
-use lineage_model::{Diagnostic, Refusal, RefusalCode, Step, Timestamp};
+use lineage_model::{Diagnostic, Operation, Timestamp, WriteError, WriteErrorCode};
 
 use super::draft::Draft;
 
 /// More than a missing time zone accounts for.
-pub const MOST_AHEAD: Duration = Duration::from_secs(86_400);
+pub const MAX_AHEAD: Duration = Duration::from_secs(86_400);
 /// More than clocks drift apart.
-const QUIETLY_AHEAD: Duration = Duration::from_secs(3_600);
+const TOLERATED_SKEW: Duration = Duration::from_secs(3_600);
 
-fn latest_stated(step: &Step) -> Option<Timestamp> {
+fn latest_stated(step: &Operation) -> Option<Timestamp> {
     match step {
-        Step::Asset(asset) => asset.checks.iter().map(|check| check.at).chain(asset.at).max(),
-        Step::Task(task) => task.at,
-        Step::Usage(usage) => usage.reads.iter().map(|(_, reads)| reads.last).max(),
-        Step::ImplyParent { at, .. } => *at,
+        Operation::Asset(asset) => asset.checks.iter().map(|check| check.at).chain(asset.at).max(),
+        Operation::Task(task) => task.at,
+        Operation::Usage(usage) => usage.reads.iter().map(|(_, reads)| reads.last).max(),
+        Operation::ImplyParent { at, .. } => *at,
         _ => None,
     }
 }
 
 impl Draft<'_> {
-    pub fn admit_times(&mut self, step: &Step) -> Result<(), Refusal> {
+    pub fn admit_times(&mut self, step: &Operation) -> Result<(), WriteError> {
         let now = self.context.now;
         match latest_stated(step) {
-            Some(at) if at.since(now) > MOST_AHEAD => Err(RefusalCode::Invalid.because(format!(
+            Some(at) if at.since(now) > MAX_AHEAD => Err(WriteErrorCode::Invalid.because(format!(
                 "the time {at} is more than a day ahead of the server's ({now}), and would outrank every report \
                  until then; check the sender's clock"
             ))),
-            Some(at) if at.since(now) > QUIETLY_AHEAD => {
+            Some(at) if at.since(now) > TOLERATED_SKEW => {
                 let message = format!("the time {at} is in the future; until then, it outranks reports of the present");
                 self.note(None, None, Diagnostic::new("FUTURE_TIME", message));
                 Ok(())

@@ -63,19 +63,19 @@ pub trait Store: Send + Sync {
     fn export(&self, sink: Sink<'_>) -> Result<(), StoreError>;
 
     /// Waits until nobody else, in any process, has a turn.
-    fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError>;
+    fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError>;
 
     /// Says that the store was read and found whole. One that is dropped before this, or a turn, is left as it was found.
     fn confirm(&self) {}
 
     /// Some if other processes write to it too.
-    fn sharing(&self) -> Option<&dyn Sharing> {
+    fn replication(&self) -> Option<&dyn Replication> {
         None
     }
 }
 
 /// The right to make the next commit. Dropping it commits nothing.
-pub trait Turn {
+pub trait WriteTransaction {
     /// How many commits there have been.
     fn version(&self) -> u64;
 
@@ -84,7 +84,7 @@ pub trait Turn {
 }
 
 /// Following what other processes commit.
-pub trait Sharing {
+pub trait Replication {
     /// How many commits there have been.
     fn version(&self) -> Result<u64, StoreError>;
 
@@ -92,18 +92,18 @@ pub trait Sharing {
     fn put_since(&self, version: u64, prefixes: &[u8]) -> Result<(u64, Batch), StoreError>;
 
     /// Waits for a commit, for a quarter of a second at most. With `would_lead`, takes the lead if nobody has it.
-    fn listen(&self, would_lead: bool) -> Result<Heard, StoreError>;
+    fn listen(&self, would_lead: bool) -> Result<ListenerStatus, StoreError>;
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Heard {
+pub struct ListenerStatus {
     pub version: u64,
     /// At most one process leads. It does so until it ends, listening fails, or it has not listened for 20 seconds.
     pub leads: bool,
 }
 
 /// What only the one process that has a store open may do. Each is done whole or not at all, even if it is killed.
-pub trait Upkeep: Store {
+pub trait Maintenance: Store {
     /// Makes the entries that `fill` gives all that the store holds.
     fn replace(self: Box<Self>, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError>;
 
@@ -117,7 +117,8 @@ fn in_batches(
     mut commit: impl FnMut(Batch) -> Result<(), StoreError>,
 ) -> Result<(), StoreError> {
     const BATCH_BYTES: usize = 4 << 20;
-    let (mut batch, mut bytes) = (Batch::new(), 0);
+    let mut batch = Batch::new();
+    let mut bytes = 0;
     fill(&mut |key, value| {
         batch.push((key.to_vec(), value.map(<[u8]>::to_vec)));
         bytes += key.len() + value.map_or(0, <[u8]>::len);

@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use super::*;
 
-type Open<'a> = &'a dyn Fn() -> anyhow::Result<Box<dyn Upkeep>>;
+type Open<'a> = &'a dyn Fn() -> anyhow::Result<Box<dyn Maintenance>>;
 type Model = BTreeMap<Vec<u8>, Vec<u8>>;
 
 macro_rules! on_both_stores {
@@ -36,14 +36,14 @@ macro_rules! on_both_stores {
 
 on_both_stores!(
     it_reads_as_a_map_would_across_reopening,
-    turns_exclude_each_other_and_a_dropped_one_commits_nothing,
+    transactions_exclude_each_other_and_a_dropped_one_commits_nothing,
     an_export_is_of_one_moment,
     replacing_is_whole_or_nothing_and_compacting_loses_nothing,
     a_replacement_whose_last_entry_fills_the_journal_opens
 );
 
 /// The locks of the last to open it may take a moment to go.
-fn reopen(open: Open<'_>) -> Box<dyn Upkeep> {
+fn reopen(open: Open<'_>) -> Box<dyn Maintenance> {
     let attempt = |_| open().inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(50))).ok();
     (0..100).find_map(attempt).unwrap_or_else(|| open().unwrap())
 }
@@ -71,21 +71,27 @@ fn put(key: &str, value: &[u8]) -> Entry {
 }
 
 fn it_reads_as_a_map_would_across_reopening(open: Open<'_>) {
-    let (mut rng, mut model, mut store) = (Rng::with_seed(1), Model::new(), reopen(open));
+    let mut rng = Rng::with_seed(1);
+    let mut model = Model::new();
+    let mut store = reopen(open);
     let key = |rng: &mut Rng| (0..rng.usize(1..4)).map(|_| rng.u8(..12) * 23).collect::<Vec<_>>();
     for round in 0..60 {
         // Some are large enough to fill the journal a few times.
         let value = |rng: &mut Rng| vec![rng.u8(..); if rng.u32(..80) == 0 { 1 << 20 } else { rng.usize(..20) }];
         let batch: Batch =
             (0..rng.usize(..150)).map(|_| (key(&mut rng), (rng.u32(..4) > 0).then(|| value(&mut rng)))).collect();
-        batch.iter().for_each(|(key, value)| apply(&mut model, key, value.as_deref()));
+        for (key, value) in batch.iter() {
+            apply(&mut model, key, value.as_deref());
+        }
         store.begin().unwrap().commit(batch).unwrap();
         if round % 25 == 24 {
             drop(store);
             store = reopen(open);
         }
 
-        let (from, to, most) = (key(&mut rng), key(&mut rng), rng.usize(1..900));
+        let from = key(&mut rng);
+        let to = key(&mut rng);
+        let most = rng.usize(1..900);
         assert!(store.get(&from).unwrap().as_ref() == model.get(&from), "round {round}");
         let keys: Vec<_> = (0..round % 9).map(|_| key(&mut rng)).collect();
         assert!(store.get_many(&keys).unwrap().iter().map(Option::as_ref).eq(keys.iter().map(|key| model.get(key))));
@@ -101,13 +107,13 @@ fn it_reads_as_a_map_would_across_reopening(open: Open<'_>) {
     assert!(exported(&*store) == model);
 }
 
-fn turns_exclude_each_other_and_a_dropped_one_commits_nothing(open: Open<'_>) {
+fn transactions_exclude_each_other_and_a_dropped_one_commits_nothing(open: Open<'_>) {
     let store = reopen(open);
     let count_on = || {
-        let turn = store.begin().unwrap();
+        let transaction = store.begin().unwrap();
         let count = store.get(b"count").unwrap().map_or(0, |count| count[0]);
-        assert_eq!(turn.version(), u64::from(count));
-        turn.commit(vec![put("count", &[count + 1])]).unwrap();
+        assert_eq!(transaction.version(), u64::from(count));
+        transaction.commit(vec![put("count", &[count + 1])]).unwrap();
         drop(store.begin().unwrap());
     };
     std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| (0..10).for_each(|_| count_on()))));
@@ -122,7 +128,8 @@ fn an_export_is_of_one_moment(open: Open<'_>) {
     let become_state =
         |number| store.begin().unwrap().commit(state(number).map(|(key, value)| (key.into(), value)).collect());
     become_state(0).unwrap();
-    let (mut model, mut next) = (Model::new(), 1..5);
+    let mut model = Model::new();
+    let mut next = 1..5;
     let mut sink = |key: &[u8], value: Option<&[u8]>| {
         apply(&mut model, key, value);
         if key.ends_with(b"50") { next.next().map_or(Ok(()), become_state) } else { Ok(()) }

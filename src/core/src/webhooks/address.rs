@@ -55,15 +55,16 @@ impl AddressRule {
 /// The client connects only to what this returns, so a name cannot resolve one way for the check and another for use.
 impl Resolver for AddressRule {
     fn resolve(&self, uri: &Uri, config: &Config, timeout: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let (mut permitted, mut refusal) = (self.empty(), None);
+        let mut permitted = self.empty();
+        let mut error = None;
         for address in DefaultResolver::default().resolve(uri, config, timeout)?.iter() {
             match self.check(address.ip()) {
                 Ok(()) => permitted.push(*address),
-                Err(private) => refusal = refusal.or(Some(private)),
+                Err(private) => error = error.or(Some(private)),
             }
         }
-        match refusal {
-            Some(refusal) if permitted.is_empty() => Err(ureq::Error::Other(refusal.into())),
+        match error {
+            Some(error) if permitted.is_empty() => Err(ureq::Error::Other(error.into())),
             _ => Ok(permitted),
         }
     }

@@ -5,37 +5,38 @@ use lineage_model::{AssetId, Field, Sym, in_words};
 use serde_json::{Value, json};
 
 use super::{Shape, Webhook};
-use crate::graph::Interrupt;
-use crate::read::{ChangeAt, Difference, Page, Paging, ReadError, Seen};
+use crate::graph::Cancellation;
+use crate::read::{Authorized, ChangeAt, Difference, Page, Paging, ReadError};
 
 /// Of each list.
-const MOST_ITEMS: usize = 20;
-const LONGEST_VALUE: usize = 500;
+const MAX_ITEMS: usize = 20;
+const MAX_VALUE_LENGTH: usize = 500;
 /// Slack takes 3,000 characters in a section.
-const LONGEST_SECTION: usize = 2_900;
+const MAX_SECTION_LENGTH: usize = 2_900;
 
-struct News<'a> {
-    change: &'a Seen<ChangeAt>,
+struct WebhookEvent<'a> {
+    change: &'a Authorized<ChangeAt>,
     assets: Page<AssetId>,
     owners: Vec<Sym>,
 }
 
-pub fn body(webhook: &Webhook, change: &Seen<ChangeAt>) -> Result<String, ReadError> {
-    let (interrupt, owner) = (&Interrupt::default(), webhook.filter.upstream_of_owner.as_deref());
-    let assets = change.affected_assets(owner, Paging { first: MOST_ITEMS, after: None, interrupt })?;
-    let news = News { change, assets, owners: change.affected_owners(interrupt)? };
+pub fn body(webhook: &Webhook, change: &Authorized<ChangeAt>) -> Result<String, ReadError> {
+    let cancellation = &Cancellation::default();
+    let owner = webhook.filter.upstream_of_owner.as_deref();
+    let assets = change.affected_assets(owner, Paging { first: MAX_ITEMS, after: None, cancellation })?;
+    let event = WebhookEvent { change, assets, owners: change.affected_owners(cancellation)? };
     let body = match webhook.shape {
-        Shape::Json => news.json(),
-        Shape::Slack => news.slack(),
+        Shape::Json => event.json(),
+        Shape::Slack => event.slack(),
     };
     Ok(body.to_string())
 }
 
-impl News<'_> {
+impl WebhookEvent<'_> {
     fn json(&self) -> Value {
         let change = self.change;
         let difference = |Difference { what, before, after, .. }: &Difference| json!({ "what": shortened(what), "before": before.as_deref().map(shortened), "after": after.as_deref().map(shortened) });
-        let asset = |(depth, asset): &(u64, Seen<AssetId>)| {
+        let asset = |(depth, asset): &(u64, Authorized<AssetId>)| {
             let owners = owner_names(&asset.facts().list(Field::Owners));
             json!({ "name": asset.name().as_str(), "kind": as_member(asset.kind()), "depth": depth, "owners": owners })
         };
@@ -53,7 +54,7 @@ impl News<'_> {
                 "fromName": change.source_name().map(|name| name.as_str()),
                 "taskName": change.task_name().map(|task| task.name.as_str()),
                 "taskNamespace": change.task_name().map(|task| task.namespace.as_str()),
-                "differences": change.differences().iter().take(MOST_ITEMS).map(difference).collect::<Vec<_>>(),
+                "differences": change.differences().iter().take(MAX_ITEMS).map(difference).collect::<Vec<_>>(),
                 "affectedAssets": self.assets.items.iter().map(asset).collect::<Vec<_>>(),
                 "affectedAssetCount": self.assets.total,
                 "affectedOwners": owner_names(&self.owners),
@@ -81,7 +82,7 @@ impl News<'_> {
 }
 
 fn owner_names(owners: &[Sym]) -> Vec<String> {
-    owners.iter().take(MOST_ITEMS).map(|owner| shortened(owner)).collect()
+    owners.iter().take(MAX_ITEMS).map(|owner| shortened(owner)).collect()
 }
 
 /// `RunFailed` as the API spells it: `RUN_FAILED`.
@@ -90,7 +91,7 @@ fn as_member(member: impl std::fmt::Debug) -> String {
 }
 
 fn shortened(text: &str) -> String {
-    text.char_indices().nth(LONGEST_VALUE).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices().nth(MAX_VALUE_LENGTH).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// On one line, with Slack's three control characters escaped, and never cut inside an escape.
@@ -98,7 +99,7 @@ fn slack_text(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {
         match c {
-            _ if escaped.len() >= LONGEST_SECTION => return escaped + "…",
+            _ if escaped.len() >= MAX_SECTION_LENGTH => return escaped + "…",
             '&' => escaped.push_str("&amp;"),
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),

@@ -1,15 +1,15 @@
 //! Webhooks: the feed of changes, posted to other systems.
 //!
-//! Each webhook has one courier, on the server that leads, which sends one message at a time and stores its cursor only after the receiver has
-//! taken the message: so delivery is in order and at least once. A courier reads through the `View` of the webhook's
+//! Each webhook has one delivery worker, on the server that leads, which sends one message at a time and stores its cursor only after the receiver has
+//! taken the message: so delivery is in order and at least once. A delivery worker reads through the `View` of the webhook's
 //! viewer, and never holds the writer up. Secrets, and the URL beyond its host, are never shown again or logged.
 
 mod address;
-mod courier;
 mod message;
 mod post;
 mod secret;
 mod webhook;
+mod worker;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,9 +20,9 @@ use serde::Deserialize;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use self::address::AddressRule;
-use self::courier::Courier;
-use self::post::Poster;
-pub use self::webhook::{Filter, Rejection, Shape, Webhook, WebhookEdit};
+use self::post::WebhookClient;
+pub use self::webhook::{Filter, Shape, Webhook, WebhookEdit, WebhookError};
+use self::worker::DeliveryWorker;
 use crate::engine::Engine;
 use crate::store::StoreError;
 
@@ -56,12 +56,12 @@ impl Default for WebhookSettings {
 pub struct Webhooks {
     engine: Arc<Engine>,
     settings: WebhookSettings,
-    poster: Poster,
+    client: WebhookClient,
 }
 
 impl Webhooks {
     pub fn new(engine: Arc<Engine>, settings: WebhookSettings) -> Arc<Self> {
-        Arc::new(Self { poster: Poster::new(&settings), engine, settings })
+        Arc::new(Self { client: WebhookClient::new(&settings), engine, settings })
     }
 
     pub fn settings(&self) -> &WebhookSettings {
@@ -74,25 +74,27 @@ impl Webhooks {
     }
 
     /// Returns the webhook, and its secret if one was made just now.
-    pub fn upsert(&self, edit: WebhookEdit) -> Result<(Webhook, Option<String>), Rejection> {
-        let (name, mut new_secret) = (edit.name.clone(), None);
+    pub fn upsert(&self, edit: WebhookEdit) -> Result<(Webhook, Option<String>), WebhookError> {
+        let name = edit.name.clone();
+        let mut new_secret = None;
         let stored = self.engine.edit_webhook(&name, |before| {
             let webhook;
             (webhook, new_secret) = edit.apply(before, &self.engine, &self.settings.allow_private)?;
-            Ok::<_, Rejection>(Some(webhook))
+            Ok::<_, WebhookError>(Some(webhook))
         })?;
-        Ok((stored.ok_or_else(|| Rejection::unknown(&name))?, new_secret))
+        Ok((stored.ok_or_else(|| WebhookError::unknown(&name))?, new_secret))
     }
 
-    pub fn delete(&self, name: &str) -> Result<(), Rejection> {
-        let remove = |before: Option<Webhook>| before.map(|_| None).ok_or_else(|| Rejection::unknown(name));
+    pub fn delete(&self, name: &str) -> Result<(), WebhookError> {
+        let remove = |before: Option<Webhook>| before.map(|_| None).ok_or_else(|| WebhookError::unknown(name));
         self.engine.edit_webhook(name, remove).map(drop)
     }
 
-    /// Gives every webhook a courier while this server leads, for as long as the future is polled.
+    /// Gives every webhook a delivery worker while this server leads, for as long as the future is polled.
     pub async fn deliver(self: Arc<Self>) {
         const RETRY: Duration = Duration::from_secs(1);
-        let (mut duty, mut couriers) = (self.engine.webhook_duty(), JoinSet::new());
+        let mut duty = self.engine.webhook_duty();
+        let mut workers = JoinSet::new();
         let mut served = HashMap::new();
         loop {
             self.engine.lead().await;
@@ -104,11 +106,11 @@ impl Webhooks {
             for webhook in stored {
                 served
                     .entry(webhook.name)
-                    .or_insert_with_key(|name| couriers.spawn(Courier::run(self.clone(), name.clone())).id());
+                    .or_insert_with_key(|name| workers.spawn(DeliveryWorker::run(self.clone(), name.clone())).id());
             }
             tokio::select! {
                 _ = duty.changed() => {}
-                Some(ended) = couriers.join_next_with_id() => {
+                Some(ended) = workers.join_next_with_id() => {
                     let ended = ended.map_or_else(|panic| panic.id(), |(id, ())| id);
                     served.retain(|_, id| *id != ended);
                 }

@@ -9,7 +9,7 @@ use ureq::unversioned::transport::DefaultConnector;
 use super::{Webhook, WebhookSettings};
 use crate::metrics::METRICS;
 
-pub struct Poster(ureq::Agent);
+pub struct WebhookClient(ureq::Agent);
 
 /// It holds nothing that the receiver wrote, and nothing of the URL.
 pub struct Failure {
@@ -44,7 +44,7 @@ fn wait_asked(value: &str) -> Option<Duration> {
     value.trim().parse().ok().map(Duration::from_secs).or_else(until)
 }
 
-impl Poster {
+impl WebhookClient {
     pub fn new(settings: &WebhookSettings) -> Self {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)

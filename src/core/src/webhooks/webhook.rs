@@ -1,13 +1,13 @@
 //! A webhook's stored record, and an administrator's edit of it.
 
-use lineage_model::{Actor, AssetName, ChangeKind, Pattern, RefusalCode, Timestamp, quoted};
+use lineage_model::{Actor, AssetName, ChangeKind, Pattern, Timestamp, WriteErrorCode, quoted};
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
 use super::address::AddressRule;
 use super::secret::{Secret, Secrets};
 use crate::engine::Engine;
-use crate::graph::Interrupt;
+use crate::graph::Cancellation;
 use crate::read::{ChangeFilter, ChangeReader, Position, View};
 use crate::store::StoreError;
 
@@ -62,7 +62,7 @@ impl Webhook {
     }
 
     pub(super) fn view(&self, engine: &Engine) -> View {
-        engine.view(&engine.rights(self.viewer.clone()))
+        engine.view(&engine.permissions(self.viewer.clone()))
     }
 }
 
@@ -78,7 +78,7 @@ impl Filter {
             owner: self.owner.clone(),
             upstream_of_owner: self.upstream_of_owner.clone(),
         };
-        view.change_reader(filter, position, &Interrupt::default()).map_err(|error| error.to_string())
+        view.change_reader(filter, position, &Cancellation::default()).map_err(|error| error.to_string())
     }
 }
 
@@ -96,26 +96,26 @@ pub struct WebhookEdit {
 }
 
 /// Why nothing was written.
-pub enum Rejection {
-    Refused { code: RefusalCode, field: &'static str, message: String },
+pub enum WebhookError {
+    Refused { code: WriteErrorCode, field: &'static str, message: String },
     Failed(String),
 }
 
-impl Rejection {
+impl WebhookError {
     pub(super) fn unknown(name: &str) -> Self {
         let message = format!("there is no webhook {}", quoted(name));
-        Self::Refused { code: RefusalCode::NotFound, field: "name", message }
+        Self::Refused { code: WriteErrorCode::NotFound, field: "name", message }
     }
 }
 
-impl From<StoreError> for Rejection {
+impl From<StoreError> for WebhookError {
     fn from(error: StoreError) -> Self {
         Self::Failed(error.to_string())
     }
 }
 
-fn invalid<E: ToString>(field: &'static str) -> impl Fn(E) -> Rejection {
-    move |why| Rejection::Refused { code: RefusalCode::Invalid, field, message: why.to_string() }
+fn invalid<E: ToString>(field: &'static str) -> impl Fn(E) -> WebhookError {
+    move |why| WebhookError::Refused { code: WriteErrorCode::Invalid, field, message: why.to_string() }
 }
 
 impl WebhookEdit {
@@ -125,11 +125,11 @@ impl WebhookEdit {
         before: Option<Webhook>,
         engine: &Engine,
         addresses: &AddressRule,
-    ) -> Result<(Webhook, Option<String>), Rejection> {
+    ) -> Result<(Webhook, Option<String>), WebhookError> {
         let url = self.url.as_deref().map(|url| checked_url(url, addresses)).transpose().map_err(invalid("url"))?;
         let given = self.secret.as_deref().map(Secret::parse).transpose().map_err(invalid("secret"))?;
         let made = (given.is_none() && (before.is_none() || self.rotate_secret)).then(Secret::random);
-        let made = made.transpose().map_err(|error| Rejection::Failed(error.to_string()))?;
+        let made = made.transpose().map_err(|error| WebhookError::Failed(error.to_string()))?;
         let revealed = made.as_ref().map(Secret::reveal);
         let secret = given.or(made);
 
@@ -147,7 +147,9 @@ impl WebhookEdit {
             }
         };
         let checks_filter = self.filter.is_some() || self.viewer.is_some();
-        secret.into_iter().for_each(|secret| webhook.secrets.replace(secret, Timestamp::now()));
+        for secret in secret {
+            webhook.secrets.replace(secret, Timestamp::now());
+        }
         webhook.url = url.unwrap_or(webhook.url);
         webhook.shape = self.shape.unwrap_or(webhook.shape);
         webhook.viewer = self.viewer.unwrap_or(webhook.viewer);
@@ -166,7 +168,7 @@ impl WebhookEdit {
         Ok((webhook, revealed))
     }
 
-    fn create(&self, url: String, secret: Secret, revision: u64) -> Result<Webhook, Rejection> {
+    fn create(&self, url: String, secret: Secret, revision: u64) -> Result<Webhook, WebhookError> {
         // The name is part of each message's id, which is signed and must hold no dot.
         let is_plain = self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if !is_plain || !(1..=64).contains(&self.name.len()) {

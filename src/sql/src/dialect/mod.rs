@@ -1,4 +1,4 @@
 //! How the dialects differ, as tables. No other module matches on a dialect.
 
-pub(super) mod meaning;
+pub(super) mod semantics;
 pub(super) mod syntax;

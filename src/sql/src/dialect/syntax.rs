@@ -3,7 +3,7 @@
 use lineage_model::Dialect;
 use sqlparser::dialect::{self as grammars, Dialect as Grammar};
 
-use crate::front::Lenient;
+use crate::parse::Lenient;
 
 /// The program that usually runs a dialect's scripts, and has commands of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]

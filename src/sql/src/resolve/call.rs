@@ -15,7 +15,7 @@ use super::join::side_by_side;
 use super::scope::Lookup;
 use super::table_function::name_in;
 use super::{Form, Key, Shape, Tracer, Value, last_part, parts};
-use crate::dialect::meaning::DatePart;
+use crate::dialect::semantics::DatePart;
 
 pub fn function_name(name: &ObjectName) -> Cow<'_, str> {
     fold(last_part(name).map_or("", |name| &name.value))
@@ -81,7 +81,8 @@ fn is_aggregate(kind: Kind) -> bool {
 impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn call(&mut self, call: &'a Function) -> Value {
         let name = function_name(&call.name);
-        let (kind, list) = (functions::kind(&name), arguments(call));
+        let kind = functions::kind(&name);
+        let list = arguments(call);
         if (is_aggregate(kind) || call.over.is_some() || call.filter.is_some())
             && let Some(scope) = self.scopes.last_mut()
         {
@@ -142,8 +143,8 @@ impl<'a> Tracer<'a, '_, '_> {
             [] => self.scopes.last().is_some_and(|scope| is_listed(&scope.parts)),
             _ => self.binding(qualifier).is_some(),
         };
-        if (is_column && self.meaning.dotted_fields)
-            || (self.meaning.column_methods && functions::is_method(&function_name(name)))
+        if (is_column && self.semantics.dotted_fields)
+            || (self.semantics.column_methods && functions::is_method(&function_name(name)))
         {
             let value = self.path(path);
             self.operands.push((value, Transformation));
@@ -155,11 +156,12 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     fn argument_operands(&mut self, kind: Kind, arguments: &'a [FunctionArg]) {
-        let (first, keyword) = (self.operands.len(), self.keyword_position(kind, arguments));
+        let first = self.operands.len();
+        let keyword = self.keyword_position(kind, arguments);
         let mut lambdas = Vec::new();
         for (at, argument) in arguments.iter().enumerate().filter(|(at, _)| Some(*at) != keyword) {
             let value = match content(argument) {
-                FunctionArgExpr::Expr(lambda) if is_lambda(lambda, kind, self.meaning.arrow_lambdas) => {
+                FunctionArgExpr::Expr(lambda) if is_lambda(lambda, kind, self.semantics.arrow_lambdas) => {
                     lambdas.push(lambda);
                     continue;
                 }
@@ -184,7 +186,7 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// The row in `to_json(orders)`, where the table has no alias and no known column of its own name.
     fn row_argument(&mut self, arguments: &[FunctionArg]) -> Option<Value> {
-        let Expr::Identifier(name) = expression(arguments.first().filter(|_| self.meaning.row_values)?)? else {
+        let Expr::Identifier(name) = expression(arguments.first().filter(|_| self.semantics.row_values)?)? else {
             return None;
         };
         let shape = self.binding(&[name])?.shape.clone();
@@ -203,7 +205,7 @@ impl<'a> Tracer<'a, '_, '_> {
         match kind {
             Kind::Typed => Some(0).filter(|_| last.is_some()),
             Kind::DatedLast => last.filter(is_word),
-            Kind::Dated(fewest) if arguments.len() >= fewest => match self.meaning.date_part {
+            Kind::Dated(fewest) if arguments.len() >= fewest => match self.semantics.date_part {
                 DatePart::First => Some(0).filter(is_word),
                 DatePart::Last => Some(fewest - 1).filter(is_word),
                 DatePart::Either if expression(&arguments[0]).and_then(string).is_some() => None,

@@ -62,12 +62,16 @@ impl<'a> Tracer<'a, '_, '_> {
                     candidates.extend(this.changed_tables(only, using).into_iter().take(1))
                 }
                 _ if delete.tables.is_empty() => {
-                    using.iter().for_each(|tables| this.joined(tables));
+                    for tables in using.iter() {
+                        this.joined(tables);
+                    }
                     candidates
                         .extend(from.iter().filter_map(|it| plain_name(&it.relation)).map(|it| this.deleted_from(it)));
                 }
                 _ => {
-                    from.iter().chain(using).for_each(|tables| this.joined(tables));
+                    for tables in from.iter().chain(using) {
+                        this.joined(tables);
+                    }
                     candidates.extend(delete.tables.iter().map(|name| this.deleted_from(name)));
                 }
             }
@@ -91,19 +95,25 @@ impl<'a> Tracer<'a, '_, '_> {
     fn changed_tables(&mut self, first: &'a TableWithJoins, from: &'a [TableWithJoins]) -> Vec<Binding> {
         let name = plain_name(&first.relation).filter(|_| first.joins.is_empty()).map(parts);
         if let Some(name) = name.filter(|name| from.iter().any(|tables| self.repeats(tables, name))) {
-            from.iter().for_each(|tables| self.joined(tables));
+            for tables in from.iter() {
+                self.joined(tables);
+            }
             return self.binding(&name).cloned().into_iter().collect();
         }
         self.changed_factor(&first.relation);
-        first.joins.iter().for_each(|join| self.join(0, join));
+        for join in first.joins.iter() {
+            self.join(0, join);
+        }
         let changed = self.scope().bindings.clone();
-        from.iter().for_each(|tables| self.joined(tables));
+        for tables in from.iter() {
+            self.joined(tables);
+        }
         changed
     }
 
     /// In most dialects a CTE does not hide the table that is changed.
     fn changed_factor(&mut self, factor: &'a TableFactor) {
-        if self.meaning.changes_ctes || !matches!(factor, TableFactor::Table { .. }) {
+        if self.semantics.changes_ctes || !matches!(factor, TableFactor::Table { .. }) {
             return self.factor(factor);
         }
         let ctes = std::mem::take(&mut self.ctes);
@@ -122,10 +132,10 @@ impl<'a> Tracer<'a, '_, '_> {
                     true
                 }
                 TableFactor::Table { name, alias, args: None, .. }
-                    if alias.is_none() || self.meaning.from_repeats_target =>
+                    if alias.is_none() || self.semantics.from_repeats_target =>
                 {
                     let name = parts(name);
-                    (name.len() == target.len() || self.meaning.from_repeats_target)
+                    (name.len() == target.len() || self.semantics.from_repeats_target)
                         && name.iter().rev().zip(target.iter().rev()).all(|(a, b)| same(a, b))
                 }
                 TableFactor::NestedJoin { table_with_joins, .. } => self.repeats(table_with_joins, target),
@@ -158,8 +168,12 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     fn narrow(&mut self, filter: Option<&'a Expr>, order: impl Iterator<Item = &'a Expr>) {
-        filter.into_iter().for_each(|filter| self.condition(filter, Transform::Filter));
-        order.for_each(|key| self.key(key, Transform::Sort));
+        for filter in filter {
+            self.condition(filter, Transform::Filter);
+        }
+        for key in order {
+            self.key(key, Transform::Sort);
+        }
     }
 
     fn apply(
@@ -297,7 +311,9 @@ impl<'a> Tracer<'a, '_, '_> {
             MergeAction::Delete { .. } | MergeAction::DoNothing { .. } => Shape::default(),
         };
         targets[0].fields.extend(row.fields().iter().cloned());
-        conditions.into_iter().flatten().for_each(|condition| self.condition(condition, Transform::Filter));
+        for condition in conditions.into_iter().flatten() {
+            self.condition(condition, Transform::Filter);
+        }
     }
 
     /// The values of a MERGE's INSERT, with the names that they would have in a select list.

@@ -76,7 +76,9 @@ impl<'a> Tracer<'a, '_, '_> {
             let name = repetition.name(field, alias);
             let value = first.take().unwrap_or_else(|| self.labelled(expr));
             self.scope().output.push(Field::new(&name, value));
-            self.scope().repetition.iter_mut().for_each(|repetition| repetition.current += 1);
+            for repetition in self.scope().repetition.iter_mut() {
+                repetition.current += 1;
+            }
         }
         self.scope().repetition = None;
     }

@@ -9,7 +9,7 @@ use sqlparser::ast::{AccessExpr, DataType, Expr, Ident, InTarget, JsonPathElem, 
 use super::call::string;
 use super::select::{is_column, own_name};
 use super::{Field, Form, Key, Shape, Tracer, Value, parts};
-use crate::dialect::meaning::Aliases;
+use crate::dialect::semantics::Aliases;
 
 /// The fields of `STRUCT<a INT>`, or of `ROW(a int)`, which is parsed as a flat list of words.
 fn field_names(data_type: &DataType) -> Option<Vec<&str>> {
@@ -46,7 +46,8 @@ impl<'a> Tracer<'a, '_, '_> {
             Expr::Nested(inner) | Expr::OuterJoin(inner) | Expr::Prior(inner) => self.expr(inner),
             Expr::Named { expr: inner, name } => {
                 let value = self.expr(inner);
-                if let Some(scope) = self.scopes.last_mut().filter(|_| self.meaning.aliases_in_select == Aliases::First)
+                if let Some(scope) =
+                    self.scopes.last_mut().filter(|_| self.semantics.aliases_in_select == Aliases::First)
                 {
                     scope.announced.insert(Key::of(&name.value), value);
                 }
@@ -96,7 +97,9 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     pub(super) fn operands(&mut self, exprs: impl IntoIterator<Item = &'a Expr>, transform: Transform) {
-        exprs.into_iter().for_each(|expr| self.operand(expr, transform));
+        for expr in exprs {
+            self.operand(expr, transform);
+        }
     }
 
     /// Follows the left operands by a loop, because a chain of operators leans left.

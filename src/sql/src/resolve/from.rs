@@ -102,7 +102,7 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// Whether `o.items` is a column of the table `o`, and not a table of the schema `o`.
     fn is_path(&self, name: &[&Ident]) -> bool {
-        let ([first, _, ..], true) = (name, self.meaning.dotted_fields) else { return false };
+        let ([first, _, ..], true) = (name, self.semantics.dotted_fields) else { return false };
         let is_namespace = |relation: &Relation| {
             let Relation::Table { catalog, schema, .. } = relation else { return false };
             catalog.iter().chain(schema).any(|part| same_without_case(part, &first.value))
@@ -111,7 +111,7 @@ impl<'a> Tracer<'a, '_, '_> {
             return false;
         };
         let is_listed = binding.shape.find(Key::of(&name[1].value), "").is_some();
-        let is_possible = self.meaning.paths_in_from && (binding.element.is_some() || !binding.shape.is_complete());
+        let is_possible = self.semantics.paths_in_from && (binding.element.is_some() || !binding.shape.is_complete());
         (is_listed || is_possible)
             && binding.table.is_none_or(|table| !is_namespace(&self.tables.table(table).relation))
     }
@@ -123,7 +123,7 @@ impl<'a> Tracer<'a, '_, '_> {
             self.rows.push((cte.rows, Transform::Identity));
             return Binding { aliased: false, ..Binding::new(last, cte.shape) };
         }
-        let is_dual = |name: &Ident| self.meaning.has_dual && name.value.eq_ignore_ascii_case("dual");
+        let is_dual = |name: &Ident| self.semantics.has_dual && name.value.eq_ignore_ascii_case("dual");
         match name {
             [] => Binding::new(None, Rc::default()),
             [only] if is_dual(only) => Binding::new(last, Rc::default()),
@@ -138,14 +138,15 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     pub(super) fn derived(&mut self, query: &'a Query, lateral: bool, alias: Option<&TableAlias>) -> Binding {
-        self.scope().hidden = !lateral && !self.meaning.implicit_lateral;
+        self.scope().hidden = !lateral && !self.semantics.implicit_lateral;
         let shape = self.query(query);
         self.scope().hidden = false;
         self.bound(shape, alias)
     }
 
     fn nested(&mut self, tables: &'a TableWithJoins, alias: Option<&TableAlias>) {
-        let (first_part, first_binding) = (self.scope().parts.len(), self.scope().bindings.len());
+        let first_part = self.scope().parts.len();
+        let first_binding = self.scope().bindings.len();
         self.joined(tables);
         if alias.is_some() {
             let shape = side_by_side(&self.scope().parts.split_off(first_part));

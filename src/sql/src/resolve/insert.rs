@@ -49,7 +49,7 @@ impl<'a> Tracer<'a, '_, '_> {
         }
         let (table, name) = self.insert_target(&insert.table)?;
         let mut partition = Partition::of(insert);
-        if !self.meaning.partitions_are_columns {
+        if !self.semantics.partitions_are_columns {
             partition.dynamic.clear();
         }
         let mut listed: Vec<&Ident> =
@@ -98,7 +98,8 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// `INSERT INTO (SELECT a FROM t) …` fills the columns that the query copies.
     fn insert_through(&mut self, view: &'a Query, given: &Shape, first_row: usize) {
-        let (rows, read) = (self.rows.len(), self.read.len());
+        let rows = self.rows.len();
+        let read = self.read.len();
         let view = self.query(view);
         self.rows.truncate(rows);
         self.read.truncate(read);
@@ -171,7 +172,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let mut places: Vec<Field> = if target.is_complete() {
             let mut apart: Vec<Key> =
                 partition.fixed.iter().chain(&partition.dynamic).map(|it| Key::of(&it.value)).collect();
-            if self.meaning.skips_generated && given.fields().len() < target.fields().len() {
+            if self.semantics.skips_generated && given.fields().len() < target.fields().len() {
                 apart.extend(&self.tables.table(table).generated);
             }
             target.without(&apart).fields().to_vec()
@@ -219,7 +220,9 @@ impl<'a> Tracer<'a, '_, '_> {
                 }
                 if let OnConflictAction::DoUpdate(update) = &conflict.action {
                     self.assign(&update.assignments, targets);
-                    update.selection.iter().for_each(|filter| self.condition(filter, Transform::Filter));
+                    for filter in update.selection.iter() {
+                        self.condition(filter, Transform::Filter);
+                    }
                 }
             }
             _ => {}

@@ -8,7 +8,7 @@ use sqlparser::ast::{Ident, Join, JoinConstraint, JoinOperator, TableFactor, Tab
 use super::scope::{Binding, Lookup};
 use super::{Field, Form, Key, Shape, Tracer, Value, last_part};
 use crate::UNEXPANDED_STAR;
-use crate::dialect::meaning::Aliases;
+use crate::dialect::semantics::Aliases;
 
 /// Whose rows a join keeps, which is whose value a merged column has.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +43,9 @@ pub fn side_by_side(shapes: &[Rc<Shape>]) -> Rc<Shape> {
         return only.clone();
     }
     let mut all: Shape = shapes.iter().flat_map(|shape| shape.fields()).cloned().collect();
-    shapes.iter().for_each(|shape| all.follow_order_of(shape));
+    for shape in shapes.iter() {
+        all.follow_order_of(shape);
+    }
     Rc::new(all)
 }
 
@@ -55,7 +57,9 @@ impl<'a> Tracer<'a, '_, '_> {
             true => self.array_join(&tables.relation),
             false => self.factor(&tables.relation),
         }
-        tables.joins.iter().for_each(|join| self.join(left, join));
+        for join in tables.joins.iter() {
+            self.join(left, join);
+        }
     }
 
     /// Joins a table to the scope's parts from `left` on.
@@ -104,7 +108,8 @@ impl<'a> Tracer<'a, '_, '_> {
 
     fn common_names(&mut self, left: usize, right: usize) -> Vec<Ident> {
         let parts = &self.scope().parts;
-        let (left, right) = (side_by_side(&parts[left..right]), side_by_side(&parts[right..]));
+        let left = side_by_side(&parts[left..right]);
+        let right = side_by_side(&parts[right..]);
         if !left.is_complete() || !right.is_complete() {
             let message = "the keys of a NATURAL JOIN are not known, because its tables' columns are not";
             self.report(UNEXPANDED_STAR, self.line, message.to_owned());
@@ -125,7 +130,7 @@ impl<'a> Tracer<'a, '_, '_> {
         for name in names {
             // ClickHouse can join on an alias of the select list, which is not traced yet.
             let [left, right] = [left, right].map(|side| match self.look_in(side, name) {
-                Lookup::Unknown if self.meaning.aliases_in_where == Aliases::First => Value::Constant,
+                Lookup::Unknown if self.semantics.aliases_in_where == Aliases::First => Value::Constant,
                 lookup => self.accept(lookup, name),
             });
             self.rows.extend([(left, Transform::Join), (right, Transform::Join)]);
@@ -142,7 +147,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let keys: Vec<Key> = merged.fields().iter().map(|field| field.key).collect();
         let parts = self.scope().parts.split_off(left);
         let (left, right) = parts.split_at(right - left);
-        let mut all = if self.meaning.using_first { merged.clone() } else { Shape::default() };
+        let mut all = if self.semantics.using_first { merged.clone() } else { Shape::default() };
         for field in left.iter().flat_map(|shape| shape.fields()) {
             let in_place = merged.find(field.key, &field.name).filter(|_| all.find(field.key, "").is_none());
             all.extend(in_place.cloned().or_else(|| field.without(&keys)));
@@ -151,7 +156,9 @@ impl<'a> Tracer<'a, '_, '_> {
             merged.fields().iter().filter(|it| all.find(it.key, "").is_none()).cloned().collect();
         all.extend(unplaced);
         all.extend(right.iter().flat_map(|shape| shape.fields()).filter_map(|field| field.without(&keys)));
-        parts.iter().for_each(|shape| all.follow_order_of(shape));
+        for shape in parts.iter() {
+            all.follow_order_of(shape);
+        }
         self.scope().parts.push(Rc::new(all));
     }
 }

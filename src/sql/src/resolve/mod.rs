@@ -33,16 +33,16 @@ use self::scope::{Binding, Scope};
 pub use self::shape::{Field, Key, Shape};
 pub use self::value::Value;
 use self::value::{Form, Input, Values};
-use super::dialect::meaning::Meaning;
-use super::front::{Unit, Written};
+use super::dialect::semantics::Semantics;
+use super::parse::{SourceText, Unit};
 use super::script::{TableId, Tables, Write};
 use super::{NOT_UNDERSTOOD, UNEXPANDED_STAR};
 
 pub struct Tracer<'a, 't, 's> {
     pub tables: &'t mut Tables<'s>,
-    meaning: &'static Meaning,
+    semantics: &'static Semantics,
     variables: &'t FxHashMap<Key, usize>,
-    written: &'a Written<'a>,
+    written: &'a SourceText<'a>,
     line: u32,
     values: Values<'a>,
     /// Innermost last.
@@ -76,7 +76,7 @@ pub struct Traced {
 impl<'a, 't, 's> Tracer<'a, 't, 's> {
     pub fn new(unit: &'a Unit<'a>, tables: &'t mut Tables<'s>, variables: &'t FxHashMap<Key, usize>) -> Self {
         Self {
-            meaning: tables.meaning,
+            semantics: tables.semantics,
             tables,
             variables,
             written: &unit.written,

@@ -15,7 +15,9 @@ use super::{Field, Key, Shape, Tracer, Value, last_part};
 impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn pipe(&mut self, input: Scope<'a>, operators: &'a [PipeOperator]) -> Rc<Shape> {
         self.within(input, |this| {
-            operators.iter().for_each(|operator| this.pipe_operator(operator));
+            for operator in operators.iter() {
+                this.pipe_operator(operator);
+            }
             side_by_side(&this.scope().parts)
         })
     }
@@ -56,9 +58,13 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             PipeOperator::As { alias } => self.pass_on(side_by_side(&parts), Some(alias)),
             PipeOperator::Aggregate { full_table_exprs, group_by_expr } => {
-                group_by_expr.iter().for_each(|key| self.select_item(&key.expr.expr, key.expr.alias.as_ref()));
+                for key in group_by_expr.iter() {
+                    self.select_item(&key.expr.expr, key.expr.alias.as_ref());
+                }
                 self.all_keys(Transform::GroupBy);
-                full_table_exprs.iter().for_each(|it| self.select_item(&it.expr.expr, it.expr.alias.as_ref()));
+                for it in full_table_exprs.iter() {
+                    self.select_item(&it.expr.expr, it.expr.alias.as_ref());
+                }
                 self.pass_on_output();
             }
             PipeOperator::Union { set_quantifier, queries } => {

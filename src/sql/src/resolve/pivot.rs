@@ -13,7 +13,7 @@ use super::join::side_by_side;
 use super::scope::{Binding, Scope};
 use super::select::own_name;
 use super::{Field, Form, Key, Shape, Tracer, Value};
-use crate::dialect::meaning::PivotNames;
+use crate::dialect::semantics::PivotNames;
 
 fn members(expr: &Expr) -> &[Expr] {
     match expr {
@@ -35,7 +35,8 @@ fn add_names(expr: &Expr, keys: &mut Vec<Key>) {
 
 impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn reshaped(&mut self, factor: &'a TableFactor, table: &'a TableFactor, alias: Option<&TableAlias>) {
-        let (first_part, first_binding) = (self.scope().parts.len(), self.scope().bindings.len());
+        let first_part = self.scope().parts.len();
+        let first_binding = self.scope().bindings.len();
         self.factor(table);
         let first_part = first_part.min(self.scope().parts.len());
         let parts = self.scope().parts.split_off(first_part);
@@ -44,13 +45,17 @@ impl<'a> Tracer<'a, '_, '_> {
         let shape = self.within(Scope { parts, bindings, ..Scope::default() }, |this| match factor {
             TableFactor::Pivot { aggregate_functions, value_column, value_source, .. } => {
                 let mut used = Vec::new();
-                value_column.iter().for_each(|key| add_names(key, &mut used));
+                for key in value_column.iter() {
+                    add_names(key, &mut used);
+                }
                 let key = this.gather(Form::Computed, |this| this.operands(value_column, Identity));
                 this.pivot(aggregate_functions, key, used, value_source)
             }
             TableFactor::Unpivot { value, name, columns, .. } => {
                 let mut used = Vec::new();
-                columns.iter().for_each(|group| add_names(&group.expr, &mut used));
+                for group in columns.iter() {
+                    add_names(&group.expr, &mut used);
+                }
                 let groups = columns.iter().map(|it| members(&it.expr).iter().map(|it| this.labelled(it)).collect());
                 let groups: Vec<Vec<Value>> = groups.collect();
                 this.unpivot(members(value).iter().filter_map(own_name), name, &groups, &used)
@@ -96,7 +101,7 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     fn cell_name(&self, value: &ExprWithAlias, aggregate: &ExprWithAlias, aggregates: usize) -> String {
-        let style = self.meaning.pivot_names;
+        let style = self.semantics.pivot_names;
         let word = |expr: &Expr| match string(expr).filter(|_| style != PivotNames::QuotedValueFirst).or(own_name(expr))
         {
             Some(text) => text.to_owned(),
@@ -132,7 +137,7 @@ impl<'a> Tracer<'a, '_, '_> {
         for (at, name) in value_names.enumerate() {
             added.push(Field::new(name, self.values.either(groups.iter().filter_map(|group| group.get(at)).copied())));
         }
-        added.rotate_left(usize::from(self.meaning.unpivot_values_first));
+        added.rotate_left(usize::from(self.semantics.unpivot_values_first));
         shape.extend(added);
         shape
     }
@@ -151,14 +156,26 @@ impl<'a> Tracer<'a, '_, '_> {
             let binding = Binding { aliased: false, ..Binding::new(Some(&Ident::new(variable)), input.clone()) };
             self.scope().bindings.push(binding);
         }
-        partition_by.iter().for_each(|key| self.key(key, Transform::GroupBy));
-        order_by.iter().for_each(|key| self.key(&key.expr, Transform::Sort));
-        symbols.iter().for_each(|symbol| self.condition(&symbol.definition, Transform::Filter));
+        for key in partition_by.iter() {
+            self.key(key, Transform::GroupBy);
+        }
+        for key in order_by.iter() {
+            self.key(&key.expr, Transform::Sort);
+        }
+        for symbol in symbols.iter() {
+            self.condition(&symbol.definition, Transform::Filter);
+        }
         match rows_per_match {
             Some(RowsPerMatch::AllRows(_)) => self.select_everything(),
-            _ => partition_by.iter().for_each(|key| self.select_item(key, None)),
+            _ => {
+                for key in partition_by.iter() {
+                    self.select_item(key, None);
+                }
+            }
         }
-        measures.iter().for_each(|measure| self.select_item(&measure.expr, Some(&measure.alias)));
+        for measure in measures.iter() {
+            self.select_item(&measure.expr, Some(&measure.alias));
+        }
         std::mem::take(&mut self.scope().output)
     }
 }

@@ -90,13 +90,15 @@ impl Tracer<'_, '_, '_> {
     /// For each of `places`, the value that `given` puts there.
     fn values_by_position(&mut self, places: &[Field], given: &[Field]) -> Vec<Value> {
         let (start, end) = aligned(places, given);
-        let (open_places, open_given) = (&places[start..places.len() - end], &given[start..given.len() - end]);
+        let open_places = &places[start..places.len() - end];
+        let open_given = &given[start..given.len() - end];
         if places.len() != given.len() && !places.iter().chain(given).any(Field::is_star) {
             self.report_count(given.len(), places.len());
         }
         let mut values: Vec<Value> = given[..start].iter().map(|field| field.value).collect();
         if !open_places.is_empty() {
-            let (mut somewhere, mut by_name) = (Value::Constant, Value::Constant);
+            let mut somewhere = Value::Constant;
+            let mut by_name = Value::Constant;
             if !open_given.is_empty() {
                 let stars = open_given.iter().filter(|field| field.is_star());
                 somewhere = self.values.node(Form::Computed, stars.map(|star| (star.value, Transform::Identity)));

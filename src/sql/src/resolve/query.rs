@@ -13,7 +13,7 @@ use sqlparser::ast::{
 use super::position::Union;
 use super::scope::{Binding, Scope};
 use super::{Field, Form, Key, Shape, Tracer, Value, parts};
-use crate::dialect::meaning::Aliases;
+use crate::dialect::semantics::Aliases;
 
 /// A CTE, traced once.
 #[derive(Clone)]
@@ -74,9 +74,13 @@ impl<'a> Tracer<'a, '_, '_> {
     fn query_of(&mut self, query: &'a Query, recursive: Option<&'a ast::Cte>) -> Rc<Shape> {
         let ctes = query.with.as_ref().map_or(&[][..], |with| &with.cte_tables);
         if query.with.as_ref().is_some_and(|with| with.recursive) {
-            in_reading_order(ctes).into_iter().for_each(|cte| self.define(cte, true));
+            for cte in in_reading_order(ctes) {
+                self.define(cte, true);
+            }
         } else {
-            ctes.iter().for_each(|cte| self.define(cte, self.meaning.implicit_recursion));
+            for cte in ctes.iter() {
+                self.define(cte, self.semantics.implicit_recursion);
+            }
         }
         let shape = match &*query.body {
             SetExpr::Select(select) => self.select(select, Some(query)),
@@ -182,7 +186,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 }
             }
         });
-        let (prefix, first) = self.meaning.values_columns;
+        let (prefix, first) = self.semantics.values_columns;
         let columns = columns.into_iter().zip(first..);
         columns.map(|(column, number)| Field::new(&format!("{prefix}{number}"), self.values.either(column))).collect()
     }
@@ -192,7 +196,11 @@ impl<'a> Tracer<'a, '_, '_> {
         self.scope().aliases = Aliases::First;
         let first_row = self.rows.len();
         match query.order_by.as_ref().map(|order| &order.kind) {
-            Some(OrderByKind::Expressions(keys)) => keys.iter().for_each(|key| self.key(&key.expr, Transform::Sort)),
+            Some(OrderByKind::Expressions(keys)) => {
+                for key in keys.iter() {
+                    self.key(&key.expr, Transform::Sort);
+                }
+            }
             Some(OrderByKind::All(_)) => self.all_keys(Transform::Sort),
             None => {}
         }
@@ -201,7 +209,9 @@ impl<'a> Tracer<'a, '_, '_> {
         }
         if let Some(LimitClause::LimitOffset { limit, limit_by, offset }) = &query.limit_clause {
             self.read_tables_in(offset);
-            limit_by.iter().for_each(|key| self.key(key, Transform::GroupBy));
+            for key in limit_by.iter() {
+                self.key(key, Transform::GroupBy);
+            }
             if let Some(count @ (Expr::Subquery(_) | Expr::Nested(_))) = limit {
                 self.condition(count, Transform::Filter);
             }

@@ -17,7 +17,7 @@ use sqlparser::ast::{Ident, NamedWindowDefinition};
 
 use super::columns::Repetition;
 use super::{Key, Shape, Tracer, Value};
-use crate::dialect::meaning::Aliases;
+use crate::dialect::semantics::Aliases;
 use crate::script::TableId;
 use crate::{AMBIGUOUS_COLUMN, Relation, UNKNOWN_COLUMN};
 
@@ -159,7 +159,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 continue;
             }
             // `UNNEST(hits) AS hits` hides the array.
-            if self.meaning.unnest_spreads
+            if self.semantics.unnest_spreads
                 && let Some(unnested) = scope.bindings.iter().rfind(|it| it.key == Some(key)).and_then(|it| it.element)
             {
                 return Lookup::Found(unnested);
@@ -173,7 +173,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 return lookup;
             }
             // A table's own name is often that of one of its columns too, and an alias seldom.
-            if self.meaning.row_values
+            if self.semantics.row_values
                 && let Some(row) = scope.bindings.iter().find(|it| it.key == Some(key))
                 && (row.aliased || stars(&scope.parts, key).next().is_none())
             {
@@ -188,7 +188,7 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             element = element.or_else(|| only(scope.elements.iter().copied(), Lookup::Within));
         }
-        if self.is_no_column(key, name) || (self.meaning.quoted_strings && name.quote_style == Some('"')) {
+        if self.is_no_column(key, name) || (self.semantics.quoted_strings && name.quote_style == Some('"')) {
             return Lookup::Found(Value::Constant);
         }
         let alias = self.visible().find_map(|scope| scope.alias(key, &name.value));
@@ -209,7 +209,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let is_level = || name.value.eq_ignore_ascii_case("level") && self.visible().any(|scope| scope.hierarchical);
         let may_be_keyword = name.quote_style.is_none() || name.value.starts_with('$');
         self.variables.contains_key(&key)
-            || (may_be_keyword && (self.meaning.is_pseudo_column(&name.value) || is_level()))
+            || (may_be_keyword && (self.semantics.is_pseudo_column(&name.value) || is_level()))
     }
 
     /// A column of these shapes alone.
@@ -272,7 +272,7 @@ impl<'a> Tracer<'a, '_, '_> {
         if !listed(first) && (self.is_no_column(key, first) || rest.last().is_some_and(is_sequence)) {
             return Value::Constant;
         }
-        if listed(first) || self.meaning.dotted_fields || first.quote_style == Some('$') {
+        if listed(first) || self.semantics.dotted_fields || first.quote_style == Some('$') {
             let value = self.column(first);
             return self.fields_of(value, rest);
         }
@@ -293,7 +293,7 @@ impl<'a> Tracer<'a, '_, '_> {
         }
         self.mark_repeats(binding.shape.repeats(Key::of(&name.value), &name.value).collect(), name);
         let lookup = self.look_in(std::slice::from_ref(&binding.shape), name);
-        let is_pseudo = || name.quote_style.is_none() && self.meaning.is_pseudo_column(&name.value);
+        let is_pseudo = || name.quote_style.is_none() && self.semantics.is_pseudo_column(&name.value);
         let value = match (lookup, binding.element, binding.table) {
             _ if name.quote_style == Some('$') => Value::Constant,
             (Lookup::Unknown, Some(element), _) => self.accept(Lookup::Within(element), name),

@@ -11,15 +11,19 @@ use sqlparser::ast::{
 use super::scope::Scope;
 use super::value::shortened;
 use super::{Field, Key, Shape, Tracer, Value, last_part};
-use crate::dialect::meaning::{Aliases, Unnamed};
+use crate::dialect::semantics::{Aliases, Unnamed};
 
 impl<'a> Tracer<'a, '_, '_> {
     /// `query` is the one whose whole body this is: its ORDER BY can name the columns of the FROM clause.
     pub(super) fn select(&mut self, select: &'a Select, query: Option<&'a Query>) -> Rc<Shape> {
         let hierarchical = !select.connect_by.is_empty();
         self.scopes.push(Scope { windows: &select.named_window, hierarchical, ..Scope::default() });
-        select.from.iter().for_each(|tables| self.joined(tables));
-        select.lateral_views.iter().for_each(|view| self.lateral_view(view));
+        for tables in select.from.iter() {
+            self.joined(tables);
+        }
+        for view in select.lateral_views.iter() {
+            self.lateral_view(view);
+        }
 
         let aggregates = self.select_list(&select.projection);
         if select.flavor == SelectFlavor::FromFirstNoSelect {
@@ -58,8 +62,8 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// Adds the items to the scope's output. Gives the positions of those that aggregate.
     pub(super) fn select_list(&mut self, items: &'a [SelectItem]) -> Vec<usize> {
-        self.scope().aliases = self.meaning.aliases_in_select;
-        if self.meaning.aliases_in_select == Aliases::First {
+        self.scope().aliases = self.semantics.aliases_in_select;
+        if self.semantics.aliases_in_select == Aliases::First {
             self.announce_aliases(items);
         }
         let mut aggregates = Vec::new();
@@ -119,7 +123,7 @@ impl<'a> Tracer<'a, '_, '_> {
             return Sym::new(name);
         }
         let numbered = |prefix, suffix| Sym::new(&format!("{prefix}{}{suffix}", output.fields().len()));
-        match (self.meaning.unnamed, expr) {
+        match (self.semantics.unnamed, expr) {
             (Unnamed::Numbered(prefix, suffix), _) => numbered(prefix, suffix),
             (Unnamed::Text, _) => shortened(&self.written.expression(expr), 250),
             (Unnamed::Function, Expr::Function(call))
@@ -132,14 +136,16 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     fn filters(&mut self, select: &'a Select) {
-        self.scope().aliases = self.meaning.aliases_in_where;
+        self.scope().aliases = self.semantics.aliases_in_where;
         for filter in select.prewhere.iter().chain(&select.selection) {
             self.condition(filter, Transform::Filter);
         }
         for clause in &select.connect_by {
             match clause {
                 ConnectByKind::ConnectBy { relationships, .. } => {
-                    relationships.iter().for_each(|link| self.condition(link, Transform::Join));
+                    for link in relationships.iter() {
+                        self.condition(link, Transform::Join);
+                    }
                 }
                 ConnectByKind::StartWith { condition, .. } => self.condition(condition, Transform::Filter),
             }
@@ -152,7 +158,9 @@ impl<'a> Tracer<'a, '_, '_> {
         }
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
         if let GroupByExpr::Expressions(keys, _) = &select.group_by {
-            keys.iter().for_each(|key| self.key(key, Transform::GroupBy));
+            for key in keys.iter() {
+                self.key(key, Transform::GroupBy);
+            }
         } else {
             let output = self.scopes[self.scopes.len() - 1].output.fields().iter().enumerate();
             let keys = output.filter(|(position, _)| aggregates.binary_search(position).is_err());
@@ -168,7 +176,9 @@ impl<'a> Tracer<'a, '_, '_> {
         }
         self.scope().aliases = Aliases::First;
         if let Some(Distinct::On(keys)) = &select.distinct {
-            keys.iter().for_each(|key| self.key(key, Transform::GroupBy));
+            for key in keys.iter() {
+                self.key(key, Transform::GroupBy);
+            }
         }
         let sorted = select.sort_by.iter().map(|key| &key.expr);
         for key in select.cluster_by.iter().chain(&select.distribute_by).chain(sorted) {
@@ -178,7 +188,8 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// Each term of an AND is a condition of its own, so that an edge shows only the term that names its column.
     pub(super) fn condition(&mut self, condition: &'a Expr, transform: Transform) {
-        let (mut next, mut later) = (Some(condition), Vec::new());
+        let mut next = Some(condition);
+        let mut later = Vec::new();
         while let Some(term) = next {
             match term {
                 Expr::BinaryOp { left, op: BinaryOperator::And, right } => {

@@ -175,7 +175,9 @@ impl Extend<Field> for Shape {
     fn extend<I: IntoIterator<Item = Field>>(&mut self, fields: I) {
         let fields = fields.into_iter();
         self.fields.reserve(fields.size_hint().0);
-        fields.for_each(|field| self.push(field));
+        for field in fields {
+            self.push(field);
+        }
     }
 }
 

@@ -56,7 +56,8 @@ impl<'a> Tracer<'a, '_, '_> {
     /// `counter` names the column that numbers the elements.
     pub(super) fn unnest(&mut self, arrays: &[Value], alias: Option<&TableAlias>, counter: Option<&str>) -> Binding {
         let elements: Vec<Value> = arrays.iter().map(|array| self.element_of(*array)).collect();
-        let (names, name) = (column_names(alias), alias.map(|alias| &alias.name));
+        let names = column_names(alias);
+        let name = alias.map(|alias| &alias.name);
         let all = self.values.either(elements.iter().copied());
         let position = self.position_in(all);
         let mut element = None;
@@ -71,7 +72,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 element = Some(*only);
                 all_from([name.value.as_str()], *only)
             }
-            ([only], None) if self.meaning.unnest_spreads => self.values.spread(*only, self.tables),
+            ([only], None) if self.semantics.unnest_spreads => self.values.spread(*only, self.tables),
             _ => elements.iter().map(|element| Field::new("unnest", *element)).collect(),
         };
         if let Some(counter) = counter.filter(|_| names.len() <= elements.len()) {
@@ -118,7 +119,7 @@ impl<'a> Tracer<'a, '_, '_> {
             && let Some(only) = shape.fields().last().cloned()
         {
             // A function of one column lends it its alias: `generate_series(1, 9) AS n`.
-            if let (Returns::Series(_), Some(alias), true) = (returns, alias, self.meaning.alias_names_column) {
+            if let (Returns::Series(_), Some(alias), true) = (returns, alias, self.semantics.alias_names_column) {
                 let binding = Binding::new(own_name, Rc::new(all_from([alias.name.value.as_str()], only.value)));
                 return Binding { element: Some(only.value), ..binding };
             }
@@ -175,7 +176,8 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             (Returns::Numbered, Some(array)) => {
                 let array = self.labelled(array);
-                let (position, element) = (self.position_in(array), self.element_of(array));
+                let position = self.position_in(array);
+                let element = self.element_of(array);
                 let mut shape = all_from([names.first().map_or("pos", |name| &name.value)], position);
                 let rest =
                     if names.len() > 1 { self.dealt(&[element], &names[1..]) } else { all_from(["col"], element) };
@@ -263,7 +265,8 @@ impl<'a> Tracer<'a, '_, '_> {
             _ => return self.factor(array),
         };
         if let Some(alias) = alias {
-            let (key, element) = (Key::of(&alias.name.value), self.element_of(value));
+            let key = Key::of(&alias.name.value);
+            let element = self.element_of(value);
             for shape in self.scope().parts.iter_mut().filter(|shape| shape.find(key, "").is_some()) {
                 *shape = Rc::new(shape.without(&[key]));
             }

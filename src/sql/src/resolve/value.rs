@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use sqlparser::ast::Expr;
 
 use super::{Field, Key, Shape};
-use crate::front::Written;
+use crate::parse::SourceText;
 use crate::script::{ColumnId, Edge, TableId, Tables, compose, is_direct, settle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,8 +60,8 @@ pub struct Values<'a> {
 
 impl<'a> Values<'a> {
     /// Past this many, a field counts as its whole struct. Fields of fields can double with each CTE.
-    const MOST_MEMBERS: usize = 500_000;
-    const MOST_REMEMBERED_EDGES: usize = 8;
+    const MAX_MEMBERS: usize = 500_000;
+    const MAX_REMEMBERED_EDGES: usize = 8;
 
     pub fn node(&mut self, form: Form, inputs: impl IntoIterator<Item = Input>) -> Value {
         let inputs = self.store(inputs);
@@ -122,7 +122,7 @@ impl<'a> Values<'a> {
     pub fn member(&mut self, of: Value, name: &str, tables: &mut Tables<'_>) -> Value {
         let node = match of {
             Value::Column(column) => return Value::Column(tables.member(column, name)),
-            Value::Node(node) if self.members.len() < Self::MOST_MEMBERS => node,
+            Value::Node(node) if self.members.len() < Self::MAX_MEMBERS => node,
             _ => return of,
         };
         let key = Key::of(name);
@@ -140,7 +140,8 @@ impl<'a> Values<'a> {
             },
             Form::Carried => self.members.get(&(node, key)).copied().unwrap_or_else(|| {
                 // It is remembered before it is filled, because a recursive CTE leads back here.
-                let (new, member) = (self.nodes.len(), self.add(Form::Carried, 0..0, self.nodes[node].expression));
+                let new = self.nodes.len();
+                let member = self.add(Form::Carried, 0..0, self.nodes[node].expression);
                 self.members.insert((node, key), member);
                 let mut inputs = self.inputs[self.nodes[node].inputs.clone()].to_vec();
                 for (value, _) in inputs.iter_mut().filter(|(_, transform)| is_direct(*transform)) {
@@ -212,9 +213,10 @@ impl<'a> Values<'a> {
     }
 
     /// The columns that these values come from. The tables whose rows they depend on are added to `read`.
-    pub fn edges(&mut self, from: &[Input], written: &Written<'_>, read: &mut Vec<TableId>) -> Vec<Edge> {
+    pub fn edges(&mut self, from: &[Input], written: &SourceText<'_>, read: &mut Vec<TableId>) -> Vec<Edge> {
         self.walk += 1;
-        let (mut edges, read_before) = (Vec::new(), read.len());
+        let mut edges = Vec::new();
+        let read_before = read.len();
         self.pending.extend(from.iter().rev().map(|(value, transform)| (*value, *transform, None)));
         while let Some((value, transform, label)) = self.pending.pop() {
             match value {
@@ -242,7 +244,7 @@ impl<'a> Values<'a> {
         }
         settle(&mut edges);
         if let [(Value::Node(node), Transform::Identity)] = from
-            && edges.len() <= Self::MOST_REMEMBERED_EDGES
+            && edges.len() <= Self::MAX_REMEMBERED_EDGES
             && read.len() == read_before
         {
             self.remembered.insert(*node, edges.clone());
@@ -250,7 +252,7 @@ impl<'a> Values<'a> {
         edges
     }
 
-    fn text(&mut self, node: usize, written: &Written<'_>) -> Option<Sym> {
+    fn text(&mut self, node: usize, written: &SourceText<'_>) -> Option<Sym> {
         let node = &mut self.nodes[node];
         let expression = node.expression?;
         Some(node.text.get_or_insert_with(|| shortened(&written.expression(expression), 4_000)).clone())
@@ -258,9 +260,9 @@ impl<'a> Values<'a> {
 }
 
 /// Each edge holds its expression, so one of 10,000 terms would otherwise be shown 10,000 times in full.
-pub fn shortened(text: &str, most_bytes: usize) -> Sym {
-    match text.len() <= most_bytes {
+pub fn shortened(text: &str, max_bytes: usize) -> Sym {
+    match text.len() <= max_bytes {
         true => Sym::new(text),
-        false => Sym::new(&format!("{}…", &text[..text.floor_char_boundary(most_bytes)])),
+        false => Sym::new(&format!("{}…", &text[..text.floor_char_boundary(max_bytes)])),
     }
 }

@@ -12,9 +12,9 @@ use super::scope::Lookup;
 use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
 
 /// A chain of CTEs can double its columns at each link.
-const MOST_COLUMNS: usize = 20_000;
+const MAX_COLUMNS: usize = 20_000;
 /// For all the stars of one statement together.
-const MOST_EXPANDED: usize = 10_000_000;
+const MAX_EXPANDED: usize = 10_000_000;
 
 impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn wildcard_item(&mut self, of: Option<&'a Of>, options: &'a WildcardAdditionalOptions) {
@@ -38,9 +38,9 @@ impl<'a> Tracer<'a, '_, '_> {
     fn select_all(&mut self, shapes: &[Rc<Shape>]) {
         for shape in shapes {
             self.expanded += shape.fields().len();
-            let is_spent = self.expanded > MOST_EXPANDED;
+            let is_spent = self.expanded > MAX_EXPANDED;
             let output = &mut self.scope().output;
-            if is_spent || output.fields().len() + shape.fields().len() > MOST_COLUMNS {
+            if is_spent || output.fields().len() + shape.fields().len() > MAX_COLUMNS {
                 *output = Shape::from_iter([Field::star(Value::Constant)]);
                 return self.not_understood("`*` stands for too many columns here");
             }
@@ -54,7 +54,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let name = parts(name);
         let value = match self.binding(&name) {
             Some(binding) => match binding.element {
-                Some(element) if self.meaning.unnest_spreads => element,
+                Some(element) if self.semantics.unnest_spreads => element,
                 _ => return binding.shape.clone(),
             },
             None => self.path(&name),
@@ -115,7 +115,9 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     pub(super) fn exclude(&mut self, shapes: &mut [Rc<Shape>], names: &[&Ident]) {
-        names.iter().for_each(|name| self.mention(shapes, name));
+        for name in names.iter() {
+            self.mention(shapes, name);
+        }
         let keys: Vec<Key> = names.iter().map(|name| Key::of(&name.value)).collect();
         for shape in shapes.iter_mut().filter(|_| !keys.is_empty()) {
             *shape = Rc::new(shape.without(&keys));
@@ -165,7 +167,9 @@ pub fn replace(shapes: &mut Vec<Rc<Shape>>, name: &Ident, new: Field) {
 /// SQL's LIKE. On a mismatch it returns to the last `%` only, so it never takes exponential time.
 fn is_like(text: &str, pattern: &[char]) -> bool {
     let text: Vec<char> = text.chars().collect();
-    let (mut at, mut next, mut retry) = (0, 0, None);
+    let mut at = 0;
+    let mut next = 0;
+    let mut retry = None;
     while at < text.len() {
         match (pattern.get(next), retry) {
             (Some('%'), _) => (next, retry) = (next + 1, Some((at, next + 1))),

@@ -6,7 +6,7 @@ use lineage_model::Sym;
 use sqlparser::ast::{Ident, ObjectName};
 
 use super::{Script, Step, TableId, Tables};
-use crate::front::{ColumnChange, ColumnDefinition, Content, Definition, Unit};
+use crate::parse::{ColumnChange, ColumnDefinition, Content, Definition, Unit};
 use crate::resolve::{Field, Key, Shape, Tracer, Value, parts};
 
 /// Gives a new table the columns of a result, and writes the result to it.
@@ -20,7 +20,8 @@ fn field(column: &ColumnDefinition) -> Field {
 }
 
 fn note_definition(tables: &mut Tables<'_>, table: TableId, column: &ColumnDefinition) {
-    let (key, table) = (Key::of(&column.name.value), tables.table_mut(table));
+    let key = Key::of(&column.name.value);
+    let table = tables.table_mut(table);
     table.generated.extend(column.generated.then_some(key));
     table.types.extend(column.data_type.as_deref().map(|data_type| (key, Sym::new(data_type))));
 }
@@ -28,7 +29,10 @@ fn note_definition(tables: &mut Tables<'_>, table: TableId, column: &ColumnDefin
 /// Gives a new table the kind and the types of the one that it copies.
 fn take_after(tables: &mut Tables<'_>, new: TableId, old: TableId) {
     let old = tables.table(old);
-    let (kind, declared, types, generated) = (old.kind, old.declared, old.types.clone(), old.generated.clone());
+    let kind = old.kind;
+    let declared = old.declared;
+    let types = old.types.clone();
+    let generated = old.generated.clone();
     let new = tables.table_mut(new);
     (new.kind, new.declared, new.types, new.generated) = (kind, declared, types, generated);
 }
@@ -60,7 +64,9 @@ impl<'s> Script<'s> {
             if let Some(model) = model {
                 take_after(tracer.tables, table, model);
             }
-            own.iter().for_each(|column| note_definition(tracer.tables, table, column));
+            for column in own.iter() {
+                note_definition(tracer.tables, table, column);
+            }
             tracer.tables.table_mut(table).kind = Some(definition.kind);
             match &definition.content {
                 Content::Query(_) | Content::Clone(_) if own.is_empty() => fill_new(tracer, table, &given),
@@ -111,7 +117,9 @@ impl<'s> Script<'s> {
                     }
                 }
                 ColumnChange::Replace(columns) => {
-                    columns.iter().for_each(|column| note_definition(&mut self.tables, table, column));
+                    for column in columns.iter() {
+                        note_definition(&mut self.tables, table, column);
+                    }
                     fields = columns.iter().map(field).collect();
                 }
             }
@@ -153,7 +161,7 @@ impl<'s> Script<'s> {
 
 /// The columns of `CREATE TABLE t (a, b) AS SELECT …`.
 fn named_by_list(tracer: &mut Tracer<'_, '_, '_>, listed: &[ColumnDefinition], given: &Shape) -> Shape {
-    if !(tracer.tables.meaning.create_matches_names && listed.iter().all(|column| column.data_type.is_some())) {
+    if !(tracer.tables.semantics.create_matches_names && listed.iter().all(|column| column.data_type.is_some())) {
         let mut shape = tracer.renamed(given, listed.iter().map(|column| &column.name));
         shape.ordered_by.clear();
         return shape;

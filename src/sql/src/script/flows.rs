@@ -227,8 +227,8 @@ impl Replay<'_, '_> {
     /// What has been written to a column of a table that does not last.
     fn sources_of(&mut self, column: ColumnId, line: u32) -> Vec<Edge> {
         let Some(contents) = self.passing.get(&self.tables.table_of(column)) else { return Vec::new() };
-        let (path, name) =
-            (self.tables.name_of(column).clone(), self.tables.name_of(self.tables.root_of(column)).clone());
+        let path = self.tables.name_of(column).clone();
+        let name = self.tables.name_of(self.tables.root_of(column)).clone();
         let key = Key::of(&name);
         let (mut edges, members) = match (contents.columns.position(key, &name), contents.columns.stars().next()) {
             (Some(at), _) => (contents.edges[at].clone(), path.get(name.len() + 1..).unwrap_or("")),
@@ -277,7 +277,9 @@ impl Replay<'_, '_> {
 }
 
 fn flow(tables: &Tables<'_>, output: Option<TableId>, mut contents: Contents) -> Flow {
-    contents.inputs.iter_mut().for_each(|input| *input = tables.successor(*input));
+    for input in contents.inputs.iter_mut() {
+        *input = tables.successor(*input);
+    }
     // A table that is altered or made again has new columns under the old names.
     let mut first_of_name = FxHashMap::default();
     for edge in contents.edges.iter_mut().flatten().chain(&mut contents.rows) {

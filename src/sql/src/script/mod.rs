@@ -18,7 +18,7 @@ use sqlparser::ast::{Ident, Statement};
 pub use self::edge::*;
 pub use self::flows::LooseEnds;
 pub use self::tables::{ColumnId, TableId, Tables};
-use super::front::{Body, Destination, Origin, Transfer, Unit};
+use super::parse::{Body, Destination, Origin, Transfer, Unit};
 use super::resolve::{Key, Shape, Tracer, diagnostic, parts};
 use super::{AMBIGUOUS_COLUMN, Analysis, NOT_UNDERSTOOD, Options, Schemas};
 
@@ -72,7 +72,7 @@ impl<'s> Script<'s> {
                 self.tables.catalog = catalog.as_ref().and_then(name).or(self.tables.catalog.take());
                 self.tables.schema = schema.as_ref().and_then(name).or(self.tables.schema.take());
             }
-            Body::UseDatabase(schema) if self.tables.meaning.use_names_schema => self.tables.schema = name(schema),
+            Body::UseDatabase(schema) if self.tables.semantics.use_names_schema => self.tables.schema = name(schema),
             Body::UseDatabase(catalog) => self.tables.catalog = name(catalog),
             Body::Variables(names) => self.declare(names),
             Body::BeginRoutine => self.routines.push(Vec::new()),
@@ -170,7 +170,9 @@ impl<'s> Script<'s> {
     fn declare(&mut self, names: &[Ident]) {
         for key in names.iter().map(|name| Key::of(&name.value)) {
             *self.variables.entry(key).or_default() += 1;
-            self.routines.last_mut().into_iter().for_each(|routine| routine.push(key));
+            for routine in self.routines.last_mut() {
+                routine.push(key);
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use lineage_model::{AssetKind, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::Ident;
 
-use crate::dialect::meaning::Meaning;
+use crate::dialect::semantics::Semantics;
 use crate::resolve::{Field, Key, Shape, Value};
 use crate::{Options, Relation, STAR, Schemas};
 
@@ -50,7 +50,7 @@ pub struct Column {
 }
 
 pub struct Tables<'s> {
-    pub meaning: &'static Meaning,
+    pub semantics: &'static Semantics,
     pub catalog: Option<Sym>,
     pub schema: Option<Sym>,
     schemas: &'s mut dyn Schemas,
@@ -105,7 +105,7 @@ fn without_fields(mut names: Vec<Sym>) -> Vec<Sym> {
 impl<'s> Tables<'s> {
     pub fn new(options: Options<'_>, schemas: &'s mut dyn Schemas) -> Self {
         Self {
-            meaning: Meaning::of(options.dialect),
+            semantics: Semantics::of(options.dialect),
             catalog: options.catalog.map(Sym::new),
             schema: options.schema.map(Sym::new),
             schemas,
@@ -141,7 +141,7 @@ impl<'s> Tables<'s> {
             return Relation::Location(Sym::new(path));
         }
         let (last, qualifier) = name.split_last().map_or(("", name), |(last, rest)| (last.value.as_str(), rest));
-        let last = match last.rsplit_once('$').filter(|_| self.meaning.partition_suffixes) {
+        let last = match last.rsplit_once('$').filter(|_| self.semantics.partition_suffixes) {
             Some((table, date)) if !table.is_empty() && date.parse::<u64>().is_ok() => table,
             _ => last,
         };
@@ -168,7 +168,7 @@ impl<'s> Tables<'s> {
         let is_session = |part: &Ident| SESSION.iter().any(|schema| part.value.eq_ignore_ascii_case(schema));
         match name {
             [.., last] if has_temporary_name(last) => Key::of(&last.value),
-            _ if self.meaning.temporary_in_schema => key_of(relation),
+            _ if self.semantics.temporary_in_schema => key_of(relation),
             [only] => Key::of(&only.value),
             [first, .., last] if is_session(first) => Key::of(&last.value),
             _ => key_of(relation),
@@ -200,7 +200,7 @@ impl<'s> Tables<'s> {
     /// With no default schema, `t` and `dbo.t` are two names for a table that the script makes.
     fn made_under_other_name(&self, relation: &Relation) -> Option<TableId> {
         let (Relation::Table { catalog, schema, name }, Some(usual), None) =
-            (relation, self.meaning.usual_schema, &self.schema)
+            (relation, self.semantics.usual_schema, &self.schema)
         else {
             return None;
         };
@@ -328,11 +328,11 @@ impl<'s> Tables<'s> {
 
     /// A column of a `*`, or a field of a column. Fields deeper than any real struct count as their parent.
     pub fn member(&mut self, of: ColumnId, name: &str) -> ColumnId {
-        const DEEPEST: usize = 8;
+        const MAX_DEPTH: usize = 8;
         let Column { table, name: parent, root, .. } = &self.columns[of.0];
         match parent.as_str() {
             STAR => self.column(*table, name),
-            _ if parent.matches('.').count() >= DEEPEST => of,
+            _ if parent.matches('.').count() >= MAX_DEPTH => of,
             _ => self.unlisted_column(*table, &format!("{parent}.{name}"), Some(*root)),
         }
     }

@@ -102,7 +102,8 @@ fn of_logic(trial: &Trial, task: TaskId, flow: &Flow) -> Vec<Effect> {
     let stays = |id: &ColumnId| trial.base.column_place(*id).present && trial.draft.column_place(*id).present;
     let columns = trial.draft.asset(asset).columns.slots.iter().map(|column| column.id).filter(stays);
     let effect = |column: Option<ColumnId>| {
-        let (before, after) = (Logic::of(&earlier, column), Logic::of(&[(task, flow)], column));
+        let before = Logic::of(&earlier, column);
+        let after = Logic::of(&[(task, flow)], column);
         let kind = if column.is_some() { EffectKind::Logic } else { EffectKind::Rows };
         let effect = Effect::bare(kind, asset, column);
         let [old_words, new_words] = [&before, &after].map(Logic::words);
@@ -144,7 +145,8 @@ impl Logic {
 }
 
 fn of_classes(trial: &Trial, asset: AssetId) -> Vec<Effect> {
-    let (base, draft) = (&*trial.base, &*trial.draft);
+    let base = &*trial.base;
+    let draft = &*trial.draft;
     let places = into_set(base.holdings(asset).iter().chain(draft.holdings(asset)).map(|((column, _), _)| *column));
     let mut effects = Vec::new();
     for column in places.into_iter().filter(|column| column.is_none_or(|id| draft.column_place(id).present)) {

@@ -142,7 +142,7 @@ pub struct Gap {
 }
 
 #[derive(Default)]
-pub struct Judgement {
+pub struct Evaluation {
     pub breaks: Vec<Break>,
     pub gaps: Vec<Gap>,
     pub effects: Vec<Effect>,
@@ -150,7 +150,7 @@ pub struct Judgement {
     pub violations: Vec<Violation>,
 }
 
-impl Judgement {
+impl Evaluation {
     pub fn verdict(&self) -> Verdict {
         if !self.breaks.is_empty() || self.violations.iter().any(|violation| !violation.uncertain) {
             Verdict::Breaking
@@ -163,18 +163,19 @@ impl Judgement {
 }
 
 /// A judgement in the making.
-struct Judge<'a> {
+struct Evaluator<'a> {
     trial: &'a Trial,
     base: &'a Graph,
     draft: &'a Graph,
     shifts: &'a Shifts,
-    found: Judgement,
+    found: Evaluation,
 }
 
-pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Judgement, S::Error> {
-    let (base, draft) = (&*trial.base, &*trial.draft);
+pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Evaluation, S::Error> {
+    let base = &*trial.base;
+    let draft = &*trial.draft;
     let shifts = &Shifts::of(trial, scripts)?;
-    let mut judge = Judge { trial, base, draft, shifts, found: Judgement::default() };
+    let mut judge = Evaluator { trial, base, draft, shifts, found: Evaluation::default() };
     let users = shifts.tables().flat_map(|table| trial.users.of_asset(draft, table));
     for task in into_set(users.chain(trial.changed.iter().copied())) {
         let after = scripts.read(Side::After, task)?;
@@ -186,7 +187,9 @@ pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Judgement, S::Err
             judge.script(task, &scripts.read(Side::Before, task)?.unwrap_or_default(), &after);
         }
     }
-    shifts.tables().for_each(|table| judge.edges_by_hand(table));
+    for table in shifts.tables() {
+        judge.edges_by_hand(table);
+    }
     judge.abandoned_tables();
     for task in &trial.unsettled {
         judge.gap(
@@ -196,16 +199,17 @@ pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Judgement, S::Err
         );
     }
     judge.follow_breaks();
-    let Judgement { breaks, gaps, .. } = judge.found;
+    let Evaluation { breaks, gaps, .. } = judge.found;
     let (effects, violations) = (effects::all(trial, shifts), effects::new_violations(trial));
-    Ok(Judgement { breaks: into_set(breaks), gaps: into_set(gaps), effects, violations })
+    Ok(Evaluation { breaks: into_set(breaks), gaps: into_set(gaps), effects, violations })
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// Whether an unchanged task will not run as it is: the change replaces or drops all that it makes, or it is
     /// only the runs of a task that is defined elsewhere.
     fn is_obsolete(&self, id: TaskId, reading: Option<&Reading>) -> bool {
-        let (task, graph) = (self.draft.task(id), self.draft);
+        let task = self.draft.task(id);
+        let graph = self.draft;
         let made = reading.map(|it| into_set(it.made.iter().filter_map(|made| graph.find_asset(&made.table))));
         let is_obsolete = |flow: &Flow| {
             let Some(output) = flow.output else { return false };

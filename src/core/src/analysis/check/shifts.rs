@@ -9,7 +9,7 @@ use super::{Scripts, Side, Trial};
 use crate::graph::{EdgeFlow, Graph, Records};
 
 /// A rename is followed through so many `*`.
-const DEEPEST_RENAME: usize = 64;
+const MAX_RENAME_DEPTH: usize = 64;
 
 /// A table's columns in order, where they differ.
 pub struct Lists {
@@ -74,7 +74,8 @@ impl Shifts {
     }
 
     fn compare(&mut self, trial: &Trial, table: AssetId) {
-        let (old, new) = (trial.base.asset(table), trial.draft.asset(table));
+        let old = trial.base.asset(table);
+        let new = trial.draft.asset(table);
         if new.dropped_at().is_some() && old.dropped_at().is_none() {
             self.gone.insert(table);
         }
@@ -141,11 +142,12 @@ impl Shifts {
             graph.next_columns(column, Direction::Upstream, false, |step| sources.push(step.column));
             sources
         };
-        let (before, after) = (sources(&trial.base, old), sources(&trial.draft, new));
+        let before = sources(&trial.base, old);
+        let after = sources(&trial.draft, new);
         let is_kept = |old: &ColumnId| {
             after.contains(old) || after.iter().any(|new| self.holds_same(trial, *old, *new, depth + 1))
         };
-        depth < DEEPEST_RENAME
+        depth < MAX_RENAME_DEPTH
             && self.removed.contains(&old)
             && self.added.contains(&new)
             && takes_place()

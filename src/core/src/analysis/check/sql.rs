@@ -7,7 +7,7 @@ use lineage_sql::{AMBIGUOUS_COLUMN, COLUMN_COUNT, UNKNOWN_COLUMN};
 
 use super::reading::{Output, Reading};
 use super::shifts::will_exist;
-use super::{BreakKind, Cause, Judge};
+use super::{BreakKind, Cause, Evaluator};
 use crate::graph::{Graph, Records, schema_edits};
 
 /// One task's SQL before and after.
@@ -20,7 +20,7 @@ struct Case<'a> {
     after: &'a Reading,
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub(super) fn script(&mut self, task: TaskId, before: &Reading, after: &Reading) {
         let case = Case { task, is_changed: self.trial.changed.contains(&task), before, after };
         let first = self.found.breaks.len();
@@ -29,7 +29,9 @@ impl Judge<'_> {
         self.positions(case);
         self.duplicate_columns(case);
         let explained: Vec<_> = self.found.breaks[first..].iter().map(|it| it.cause.clone()).collect();
-        after.diagnostics.iter().for_each(|diagnostic| self.diagnostic(case, diagnostic, &explained));
+        for diagnostic in after.diagnostics.iter() {
+            self.diagnostic(case, diagnostic, &explained);
+        }
         if case.is_changed {
             self.unknown_tables(case);
         }
@@ -63,7 +65,8 @@ impl Judge<'_> {
             let others = reading.named.iter().filter(|(table, ..)| !is_changed || !after.altered.contains(table));
             others.filter_map(|(table, name, line)| Some((self.column(table, name)?, *line))).collect::<Vec<_>>()
         };
-        let (had, has) = (columns(before), columns(after));
+        let had = columns(before);
+        let has = columns(after);
         let was_named = |id| had.iter().any(|(column, _)| *column == id);
         // Unchanged SQL still means the column that it named, even if the name now fits another.
         for &(id, line) in has.iter().chain(had.iter().filter(|_| !is_changed)) {

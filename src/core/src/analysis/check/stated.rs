@@ -3,10 +3,10 @@
 use lineage_model::{AssetId, ColumnId, Dependence, Direction, Flow, Rank, TaskId, into_set, quoted};
 
 use super::reading::Reading;
-use super::{Break, BreakKind, Cause, Judge};
+use super::{Break, BreakKind, Cause, Evaluator};
 use crate::graph::{EdgeFlow, Records};
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// Judges the task's use of each changed table that its SQL does not account for.
     pub(super) fn stated_flows(&mut self, task: TaskId, reading: Option<&Reading>) {
         let in_sql = reading.into_iter().flat_map(|it| it.needs.iter().chain(it.made.iter().map(|made| &made.table)));
@@ -79,6 +79,8 @@ impl Judge<'_> {
         self.gap_at(task, table, "NO_COLUMN_LINEAGE", |table| {
             format!("nothing says which columns of {table} {reader} uses")
         });
-        self.found.gaps.last_mut().into_iter().for_each(|gap| gap.finding.asset = output.or(Some(table)));
+        for gap in self.found.gaps.last_mut() {
+            gap.finding.asset = output.or(Some(table));
+        }
     }
 }

@@ -7,8 +7,8 @@ mod read;
 use std::sync::Arc;
 
 use lineage_model::{
-    AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, ListStamp, Report, Script, Step, Sym, TaskId,
-    TaskReport, Timestamp, fingerprint, fold,
+    AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, ListStamp, Operation, Script, Sym, TaskId,
+    TaskReport, Timestamp, WriteRequest, fingerprint, fold,
 };
 use lineage_sql as sql;
 use rustc_hash::FxHashMap;
@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use self::datasets::Datasets;
 use self::names::Names;
 use crate::graph::{Graph, Records};
-use crate::policy::Rights;
+use crate::policy::Permissions;
 use crate::read::{KnownColumns, View};
 
 fn unanalysed<'a>(view: &View, task: &'a TaskReport) -> Option<(&'a str, &'a Script)> {
@@ -25,21 +25,22 @@ fn unanalysed<'a>(view: &View, task: &'a TaskReport) -> Option<(&'a str, &'a Scr
     (!(script.explains_only && view.has_seen_code(&task.name, script.code))).then_some((task.code.as_ref()?, script))
 }
 
-pub fn awaits_analysis(view: &View, report: &Report) -> bool {
-    report.steps.iter().any(|step| matches!(step, Step::Task(task) if unanalysed(view, task).is_some()))
+pub fn awaits_analysis(view: &View, report: &WriteRequest) -> bool {
+    report.steps.iter().any(|step| matches!(step, Operation::Task(task) if unanalysed(view, task).is_some()))
 }
 
 /// Analyses each task's SQL, knowing the columns that the steps before it give.
-pub fn analyse_report(view: &View, report: &mut Report) {
-    let (mut analyser, now) = (Analyser::new(view.clone()), Timestamp::now());
+pub fn analyse_report(view: &View, report: &mut WriteRequest) {
+    let mut analyser = Analyser::new(view.clone());
+    let now = Timestamp::now();
     let mut aliases = FxHashMap::default();
     for step in &mut report.steps {
         match step {
-            Step::Asset(asset) => {
+            Operation::Asset(asset) => {
                 analyser.learn(asset, ListStamp { at: asset.at.unwrap_or(now), stated: true, source: 0 });
                 aliases.insert(asset.name.clone(), asset.aliases.clone());
             }
-            Step::Task(task) => {
+            Operation::Task(task) => {
                 let (Some((code, script)), Some(lineage)) = (unanalysed(view, task), &task.lineage) else { continue };
                 let datasets = script.explains_only.then(|| Datasets::of(lineage, &aliases));
                 let analysis = analyser.analyse(code, script, task.at.unwrap_or(now), datasets.as_ref());
@@ -64,8 +65,8 @@ impl Analyser {
         Self { view, learned: FxHashMap::default() }
     }
 
-    pub fn rights(&self) -> &Arc<Rights> {
-        self.view.rights()
+    pub fn permissions(&self) -> &Arc<Permissions> {
+        self.view.permissions()
     }
 
     fn known(&self, table: &AssetName) -> KnownColumns {
@@ -88,11 +89,19 @@ impl Analyser {
     }
 
     /// The step that gives a claim of the graph a fresh analysis. `code` is the text of its `script`.
-    pub fn analyse_again(&mut self, graph: &Graph, task: TaskId, claim: &Claim, script: &Script, code: &str) -> Step {
-        let (all, outputs) = (records(graph, &claim.shape.datasets()), records(graph, &claim.shape.writes));
+    pub fn analyse_again(
+        &mut self,
+        graph: &Graph,
+        task: TaskId,
+        claim: &Claim,
+        script: &Script,
+        code: &str,
+    ) -> Operation {
+        let all = records(graph, &claim.shape.datasets());
+        let outputs = records(graph, &claim.shape.writes);
         let datasets = script.explains_only.then(|| Datasets::of_records(&all, &outputs));
         let analysis = Box::new(self.analyse(code, script, claim.at, datasets.as_ref()));
-        Step::Reanalysis { task, shape: claim.shape.clone(), analysis }
+        Operation::Reanalysis { task, shape: claim.shape.clone(), analysis }
     }
 
     fn analyse(&mut self, code: &str, script: &Script, at: Timestamp, datasets: Option<&Datasets>) -> AnalysisReport {
@@ -107,7 +116,9 @@ impl Analyser {
                 (report.pairings, report.gaps) = (Vec::new(), Vec::new());
             }
         }
-        report.effects.iter().for_each(|effect| self.learn(effect, ListStamp { at, stated: false, source: 0 }));
+        for effect in report.effects.iter() {
+            self.learn(effect, ListStamp { at, stated: false, source: 0 });
+        }
         report
     }
 }

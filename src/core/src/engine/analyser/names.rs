@@ -153,7 +153,9 @@ impl<'a> Names<'a> {
                 && *source.column != *STAR
                 && to.is_none_or(|to| **to != *STAR)
             {
-                let (kind, transform, expression) = (source.kind, source.transform, source.expression.clone());
+                let kind = source.kind;
+                let transform = source.transform;
+                let expression = source.expression.clone();
                 pairing.links.push(LinkReport {
                     input,
                     from: source.column.clone(),

@@ -1,34 +1,34 @@
 //! Following what other servers commit to a shared store.
 
 use super::Writer;
-use crate::engine::news::News;
 use crate::engine::refresh;
+use crate::engine::replica_update::ReplicaUpdate;
 use crate::store::StoreError;
 
 impl Writer {
     /// Takes in what other servers have committed.
     pub(super) fn catch_up(&mut self) -> Result<(), StoreError> {
-        let Some(sharing) = self.shared.archive.store.sharing() else { return Ok(()) };
-        let news = News::since(sharing, self.shared.replica.version())?;
-        self.clock.raise(news.clock);
-        if let Some(horizon) = news.horizon {
+        let Some(replication) = self.shared.archive.store.replication() else { return Ok(()) };
+        let update = ReplicaUpdate::since(replication, self.shared.replica.version())?;
+        self.clock.raise(update.clock);
+        if let Some(horizon) = update.horizon {
             self.shared.archive.advance_horizon(horizon);
             // Revisions were trimmed before this server saw them. Subscribers must learn that, not step over them.
             if horizon.revision > self.graph.revision {
                 self.shared.topics.wake_all();
             }
         }
-        if let Some(revision) = news.revision {
-            let affected = self.affected_tasks(revision, &news.delta);
-            self.graph.apply(&news.delta);
+        if let Some(revision) = update.revision {
+            let affected = self.affected_tasks(revision, &update.delta);
+            self.graph.apply(&update.delta);
             self.graph.revision = revision;
-            let tasks = news.delta.tasks.iter().map(|(id, _)| *id);
-            self.publish(&news.revisions, tasks, refresh::stale_among(&self.graph, affected));
+            let tasks = update.delta.tasks.iter().map(|(id, _)| *id);
+            self.publish(&update.revisions, tasks, refresh::stale_among(&self.graph, affected));
         }
-        if news.webhooks_edited {
+        if update.webhooks_edited {
             self.shared.webhook_duty.send_replace(());
         }
-        self.shared.replica.reached(news.version);
+        self.shared.replica.reached(update.version);
         Ok(())
     }
 }

@@ -8,19 +8,19 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use lineage_model::{Added, AssetId, Report, Revision, RunKey, Step, TaskId, Timestamp};
+use lineage_model::{Added, AssetId, Operation, Revision, RunKey, TaskId, Timestamp, WriteRequest};
 use rustc_hash::FxHashSet;
 use tokio::sync::oneshot;
 
-use super::{Outcome, Shared, Unavailable, Written, refresh};
+use super::{Outcome, Shared, Unavailable, WriteResult, refresh};
 use crate::graph::{Delta, Graph, Records};
 use crate::plan::{self, Authority, Commit, Rules, Runs};
-use crate::policy::Rights;
+use crate::policy::Permissions;
 use crate::store::format::{self, Meta, Space};
-use crate::store::{Batch, StoreError, Turn};
+use crate::store::{Batch, StoreError, WriteTransaction};
 
 /// A group takes no more jobs once planning it has taken this long, so that its first job is not kept waiting.
-const LONGEST_GROUP: Duration = Duration::from_millis(50);
+const MAX_GROUP_LENGTH: Duration = Duration::from_millis(50);
 /// Waiting jobs are taken until they have this many steps, and the store is asked for all their runs at once.
 const STEPS_PER_WAVE: usize = 256;
 
@@ -28,7 +28,7 @@ const STEPS_PER_WAVE: usize = 256;
 type Reply = Result<(Vec<Outcome>, bool), Unavailable>;
 
 pub(super) struct Job {
-    pub reports: Vec<(Report, Arc<Rights>)>,
+    pub reports: Vec<(WriteRequest, Arc<Permissions>)>,
     pub reply: oneshot::Sender<Reply>,
 }
 
@@ -89,23 +89,25 @@ impl Writer {
 
     /// The job, and those that are waiting behind it.
     fn write_group(&mut self, first: Job, queue: &Receiver<Order>) {
-        let (store, mut jobs) = (self.shared.archive.store.clone(), vec![first]);
+        let store = self.shared.archive.store.clone();
+        let mut jobs = vec![first];
         let done = self.guarded(|writer| {
-            let turn = store.begin()?;
-            if turn.version() != writer.shared.replica.version() {
+            let transaction = store.begin()?;
+            if transaction.version() != writer.shared.replica.version() {
                 writer.catch_up()?;
             }
-            let (started, mut replies) = (Instant::now(), Vec::new());
+            let started = Instant::now();
+            let mut replies = Vec::new();
             writer.take_wave(queue, &mut jobs, 0);
             while replies.len() < jobs.len() {
                 let wave = &jobs[replies.len()..];
                 writer.recall_runs(wave)?;
                 replies.extend(wave.iter().map(|job| writer.apply_all(job)));
-                if started.elapsed() < LONGEST_GROUP {
+                if started.elapsed() < MAX_GROUP_LENGTH {
                     writer.take_wave(queue, &mut jobs, replies.len());
                 }
             }
-            writer.commit(turn).map(|()| replies)
+            writer.commit(transaction).map(|()| replies)
         });
         match done {
             Ok(replies) => jobs.into_iter().zip(replies).for_each(|(job, reply)| _ = job.reply.send(Ok(reply))),
@@ -165,28 +167,29 @@ impl Writer {
 
     fn apply_all(&mut self, job: &Job) -> (Vec<Outcome>, bool) {
         let stale_before = self.group.stale.len();
-        let outcomes = job.reports.iter().map(|(report, rights)| self.apply(report, rights)).collect();
+        let outcomes = job.reports.iter().map(|(report, permissions)| self.apply(report, permissions)).collect();
         (outcomes, self.group.stale.len() > stale_before)
     }
 
-    fn apply(&mut self, report: &Report, rights: &Rights) -> Outcome {
+    fn apply(&mut self, report: &WriteRequest, permissions: &Permissions) -> Outcome {
         // Of two reports without a time of their own, the later must win.
         self.clock = Timestamp::now().max(self.clock.next());
         let runs = &self.group.known_runs;
         let context =
-            plan::Context { graph: &self.graph, rules: &self.rules, authority: rights, runs, now: self.clock };
+            plan::Context { graph: &self.graph, rules: &self.rules, authority: permissions, runs, now: self.clock };
         plan::plan(&context, report).map(|mut commit| {
-            let (findings, revisions_before) = (std::mem::take(&mut commit.findings), self.group.revisions.len());
+            let findings = std::mem::take(&mut commit.findings);
+            let revisions_before = self.group.revisions.len();
             if !commit.is_empty() {
                 self.add(report, commit);
             }
             let changes = self.group.revisions.get(revisions_before).map_or(&[][..], |revision| &revision.changes);
-            let added = Added::among(changes, |id| rights.may_read(self.graph.asset(id)));
-            Written { revision: self.graph.revision, findings, added }
+            let added = Added::among(changes, |id| permissions.may_read(self.graph.asset(id)));
+            WriteResult { revision: self.graph.revision, findings, added }
         })
     }
 
-    fn add(&mut self, report: &Report, Commit { delta, runs, code, .. }: Commit) {
+    fn add(&mut self, report: &WriteRequest, Commit { delta, runs, code, .. }: Commit) {
         let number = self.graph.revision + 1;
         let affected = self.affected_tasks(number, &delta);
         self.graph.revision = number;
@@ -199,14 +202,15 @@ impl Writer {
         group.runs.extend(runs.keys());
         group.known_runs.extend(runs);
         let mut put = |key, value| group.batch.push((key, Some(value)));
-        delta
-            .holders
-            .iter()
-            .for_each(|(catalog, holder)| put(Space::Holder.key(&[catalog.as_bytes()]), format::encode(holder)));
-        code.into_iter().for_each(|(task, key, text)| put(format::code_key(task, key), text.as_bytes().to_vec()));
+        for (catalog, owner) in delta.catalog_owners.iter() {
+            put(Space::CatalogOwner.key(&[catalog.as_bytes()]), format::encode(owner));
+        }
+        for (task, key, text) in code {
+            put(format::code_key(task, key), text.as_bytes().to_vec());
+        }
         if let Some(undo) = applied.undo {
             put(Space::Undo.numbered(number), format::encode_undo(undo));
-            let reason = report.steps.iter().find_map(Step::reason).cloned();
+            let reason = report.steps.iter().find_map(Operation::reason).cloned();
             let revision = Revision {
                 number,
                 at: self.clock,
@@ -232,18 +236,24 @@ impl Writer {
         tasks
     }
 
-    fn commit(&mut self, turn: Box<dyn Turn + '_>) -> Result<(), StoreError> {
+    fn commit(&mut self, transaction: Box<dyn WriteTransaction + '_>) -> Result<(), StoreError> {
         let Group { assets, tasks, runs, known_runs, mut batch, revisions, stale } = std::mem::take(&mut self.group);
         if self.graph.revision == self.shared.graph.load().revision {
             return Ok(());
         }
         let mut put = |key, value| batch.push((key, Some(value)));
-        assets.into_iter().for_each(|id| put(format::asset_key(id), format::encode(self.graph.asset(id))));
-        tasks.iter().for_each(|&id| put(format::task_key(id), format::encode_task(self.graph.task(id))));
-        runs.into_iter().for_each(|key| put(format::run_key(key.0, key.1), format::encode(&known_runs[&key])));
+        for id in assets {
+            put(format::asset_key(id), format::encode(self.graph.asset(id)));
+        }
+        for &id in tasks.iter() {
+            put(format::task_key(id), format::encode_task(self.graph.task(id)));
+        }
+        for key in runs {
+            put(format::run_key(key.0, key.1), format::encode(&known_runs[&key]));
+        }
         batch.extend([Meta::Revision.entry(&self.graph.revision), Meta::Clock.entry(&self.clock)]);
-        let version = turn.version() + 1;
-        turn.commit(batch)?;
+        let version = transaction.version() + 1;
+        transaction.commit(batch)?;
         self.publish(&revisions, tasks.into_iter(), stale);
         self.shared.replica.reached(version);
         Ok(())

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    AssetId, AssetName, Change, ChangeKind, Direction, Edit, Field, Flow, Pattern, Refusal, Revision, TaskId,
-    Timestamp, quoted,
+    AssetId, AssetName, Change, ChangeKind, Direction, Edit, Field, Flow, Pattern, Revision, TaskId, Timestamp,
+    WriteError, quoted,
 };
 
 use super::Derivation;
 use super::diff::DiffPlace;
 use super::scope::Side;
 use super::topics::topics_of_filter;
-use crate::graph::{Interrupt, Records};
-use crate::read::view::{Gate, ReadError, Seen, View};
+use crate::graph::{Cancellation, Records};
+use crate::read::view::{Authorized, ReadError, View, VisibilityFilter};
 
 /// Just before one change of one revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +100,7 @@ impl View {
         &self,
         filter: ChangeFilter,
         position: Position,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<ChangeReader, ReadError> {
         let mut sides = Vec::new();
         for (name, direction) in
@@ -109,15 +109,15 @@ impl View {
             let Some(name) = name else { continue };
             let Some(asset) = self.asset(name) else {
                 return Err(ReadError::NotFound(self.with_suggestions(
-                    &Refusal::not_found("asset", name).message,
+                    &WriteError::not_found("asset", name).message,
                     name.as_str(),
-                    interrupt,
+                    cancellation,
                 )?));
             };
-            sides.push(Side::of_asset(self, asset.item, direction, interrupt)?);
+            sides.push(Side::of_asset(self, asset.item, direction, cancellation)?);
         }
         if let Some(owner) = &filter.upstream_of_owner {
-            sides.push(Side::upstream_of_owner(self, owner, interrupt)?);
+            sides.push(Side::upstream_of_owner(self, owner, cancellation)?);
         }
         Ok(ChangeReader { filter: Arc::new(filter), sides, position: self.still_kept(position)? })
     }
@@ -125,18 +125,26 @@ impl View {
 
 impl ChangeReader {
     /// Up to `most` changes, oldest first. Fewer means that the reader has caught up with the view.
-    pub fn read(&mut self, view: &View, most: usize, interrupt: &Interrupt) -> Result<Vec<Seen<ChangeAt>>, ReadError> {
-        let (archive, gate, last) = (&view.sources().archive, Gate::new(view), view.revision());
-        let (mut found, mut turn) = (Vec::new(), 0);
+    pub fn read(
+        &mut self,
+        view: &View,
+        most: usize,
+        cancellation: &Cancellation,
+    ) -> Result<Vec<Authorized<ChangeAt>>, ReadError> {
+        let archive = &view.sources().archive;
+        let visibility = VisibilityFilter::new(view);
+        let last = view.revision();
+        let mut found = Vec::new();
+        let mut iteration = 0;
         for side in &mut self.sides {
-            side.follow_grants(view, interrupt)?;
-            side.follow_inputs(view, |revision| self.position.is_past(revision), interrupt)?;
+            side.follow_grants(view, cancellation)?;
+            side.follow_inputs(view, |revision| self.position.is_past(revision), cancellation)?;
         }
         while !self.position.is_past(last) {
             self.position = view.still_kept(self.position)?;
             let revisions = match archive.recent_revisions(self.position.revision, last) {
                 Some(revisions) => revisions,
-                None => interrupt
+                None => cancellation
                     .check()
                     .map_err(ReadError::from)
                     .and_then(|()| archive.revisions(self.position.revision, last))?,
@@ -148,7 +156,7 @@ impl ChangeReader {
             }
             for revision in revisions {
                 for side in &mut self.sides {
-                    side.follow(view, &revision, interrupt)?;
+                    side.follow(view, &revision, cancellation)?;
                 }
                 let first = if revision.number == self.position.revision { self.position.change as usize } else { 0 };
                 for (place, change) in revision.changes.iter().enumerate().skip(first) {
@@ -156,9 +164,9 @@ impl ChangeReader {
                         self.position = Position { revision: revision.number, change: place as u32 };
                         return Ok(found);
                     }
-                    turn += 1;
-                    interrupt.check_at(turn)?;
-                    if self.admits(&gate, revision.number, change) {
+                    iteration += 1;
+                    cancellation.check_at(iteration)?;
+                    if self.admits(&visibility, revision.number, change) {
                         found.push(view.seen(ChangeAt { revision: revision.clone(), place, in_diff: None }));
                     }
                 }
@@ -168,7 +176,7 @@ impl ChangeReader {
         Ok(found)
     }
 
-    pub async fn await_news(&mut self, index: &super::Topics) {
+    pub async fn await_update(&mut self, index: &super::Topics) {
         // Each side must hear of all that moves it, whatever else the filter asks.
         let of_sides: Vec<_> = self.sides.iter().flat_map(Side::topics).collect();
         let topics = if of_sides.is_empty() { topics_of_filter(&self.filter) } else { of_sides };
@@ -177,33 +185,35 @@ impl ChangeReader {
     }
 
     /// How many changes of the whole feed pass the filter.
-    pub fn count(&self, view: &View, interrupt: &Interrupt) -> Result<usize, ReadError> {
-        let (mut reader, mut count) = (Self { position: Position::START, ..self.clone() }, 0);
+    pub fn count(&self, view: &View, cancellation: &Cancellation) -> Result<usize, ReadError> {
+        let mut reader = Self { position: Position::START, ..self.clone() };
+        let mut count = 0;
         while !reader.position.is_past(view.revision()) {
-            interrupt.check_size(count)?;
-            count += reader.read(view, 1_000, interrupt)?.len();
+            cancellation.check_size(count)?;
+            count += reader.read(view, 1_000, cancellation)?.len();
         }
         Ok(count)
     }
 
-    pub(in crate::read) fn admits(&self, gate: &Gate<'_>, revision: u64, change: &Change) -> bool {
-        self.passes(gate, revision, change) && gate.shows_change(change)
+    pub(in crate::read) fn admits(&self, visibility: &VisibilityFilter<'_>, revision: u64, change: &Change) -> bool {
+        self.passes(visibility, revision, change) && visibility.shows_change(change)
     }
 
-    fn passes(&self, gate: &Gate<'_>, revision: u64, change: &Change) -> bool {
-        let (graph, filter) = (gate.view.graph(), &self.filter);
+    fn passes(&self, visibility: &VisibilityFilter<'_>, revision: u64, change: &Change) -> bool {
+        let graph = visibility.view.graph();
+        let filter = &self.filter;
         if filter.kinds.as_ref().is_some_and(|kinds| !kinds.contains(&change.kind)) {
             return false;
         }
         // A change to a task is about what it writes; looking downstream, also about what it reads.
         let is_about = |with_sources: bool, wanted: &dyn Fn(AssetId) -> bool| {
-            let wanted = |asset: AssetId| wanted(graph.surviving(asset)) && gate.shows(asset);
+            let wanted = |asset: AssetId| wanted(graph.surviving(asset)) && visibility.shows(asset);
             match (change.asset, change.task) {
                 (None, Some(task)) => {
                     let of_flow = |flow: &Flow| {
                         if with_sources { flow.assets().any(wanted) } else { flow.output.is_some_and(wanted) }
                     };
-                    gate.flows_of(task).any(of_flow) || graph.task(task).last_assets.iter().copied().any(wanted)
+                    visibility.flows_of(task).any(of_flow) || graph.task(task).last_assets.iter().copied().any(wanted)
                 }
                 (asset, _) => asset.into_iter().chain(change.from.filter(|_| with_sources)).any(wanted),
             }
@@ -225,12 +235,15 @@ impl ChangeReader {
         };
         filter.pattern.as_ref().is_none_or(matches)
             && filter.owner.as_ref().is_none_or(is_owned)
-            && filter.derivation.as_ref().is_none_or(|derivation| derivation.is_touched_by(gate.view, revision, change))
+            && filter
+                .derivation
+                .as_ref()
+                .is_none_or(|derivation| derivation.is_touched_by(visibility.view, revision, change))
             && self.sides.iter().all(is_on)
     }
 }
 
-impl Gate<'_> {
+impl VisibilityFilter<'_> {
     pub(in crate::read) fn shows_change(&self, change: &Change) -> bool {
         let shows_subject = match (change.asset, change.task) {
             (None, Some(task)) => self.may_know_task(task),
@@ -269,15 +282,16 @@ impl View {
     /// Checks are often named after their columns.
     pub(in crate::read) fn may_read_check(&self, asset: AssetId, name: &str, column: Option<&str>) -> bool {
         use crate::plan::Authority;
-        let (rights, asset) = (self.rights(), self.judged(asset));
-        let mut hidden = asset.columns.slots.iter().filter(|column| !rights.may_read_column(asset, &column.name));
-        !rights.hides_columns_of(asset)
-            || (column.is_none_or(|column| rights.may_read_column(asset, column))
+        let permissions = self.permissions();
+        let asset = self.judged(asset);
+        let mut hidden = asset.columns.slots.iter().filter(|column| !permissions.may_read_column(asset, &column.name));
+        !permissions.hides_columns_of(asset)
+            || (column.is_none_or(|column| permissions.may_read_column(asset, column))
                 && !hidden.any(|column| lineage_model::fold(name).contains(&*lineage_model::fold(&column.name))))
     }
 }
 
-impl Seen<ChangeAt> {
+impl Authorized<ChangeAt> {
     pub(in crate::read) fn change(&self) -> &Change {
         &self.item.revision.changes[self.item.place]
     }
@@ -322,10 +336,11 @@ impl Seen<ChangeAt> {
 
     /// An edge between two assets also comes and goes with one between their hidden columns, whose reason is hidden.
     fn is_visible_edge_edit(&self, reason: &str) -> bool {
-        let (view, change) = (&self.view, self.change());
+        let view = &self.view;
+        let change = self.change();
         let Some((from, to)) = change.from.zip(change.asset) else { return false };
         let is_visible = |(from, to)| view.may_read_column(from) && view.may_read_column(to);
-        let mut standing = view.judged(to).rare().edits.iter().filter(|edit| edit.columns.is_none_or(is_visible));
+        let mut standing = view.judged(to).extras().edits.iter().filter(|edit| edit.columns.is_none_or(is_visible));
         !(change.edits.is_empty() && (view.may_hide_columns(from) || view.may_hide_columns(to)))
             || standing.any(|edit| *edit.reason == *reason)
     }
@@ -334,15 +349,15 @@ impl Seen<ChangeAt> {
         self.change().kind
     }
 
-    pub fn asset(&self) -> Option<Seen<AssetId>> {
+    pub fn asset(&self) -> Option<Authorized<AssetId>> {
         self.view.asset_by_id(self.change().asset?)
     }
 
-    pub fn from(&self) -> Option<Seen<AssetId>> {
+    pub fn from(&self) -> Option<Authorized<AssetId>> {
         self.view.asset_by_id(self.change().from?)
     }
 
-    pub fn task(&self) -> Option<Seen<TaskId>> {
+    pub fn task(&self) -> Option<Authorized<TaskId>> {
         self.view.task_by_id(self.change().task?)
     }
 
@@ -361,7 +376,7 @@ impl Seen<ChangeAt> {
     pub fn task_name(&self) -> Option<&lineage_model::TaskName> {
         self.change()
             .task
-            .filter(|task| Gate::new(&self.view).may_know_task(*task))
+            .filter(|task| VisibilityFilter::new(&self.view).may_know_task(*task))
             .map(|task| &self.graph().task(task).name)
     }
 }

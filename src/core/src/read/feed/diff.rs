@@ -6,8 +6,8 @@ use lineage_model::{AssetId, Change, ChangeKind, Revision, TaskId, quoted};
 use rustc_hash::FxHashMap;
 
 use super::{ChangeAt, ChangeFilter, Position};
-use crate::graph::{Delta, Graph, Interrupt};
-use crate::read::view::{Gate, Moment, ReadError, Seen, View};
+use crate::graph::{Cancellation, Delta, Graph};
+use crate::read::view::{Authorized, Moment, ReadError, View, VisibilityFilter};
 
 #[derive(Clone)]
 pub struct Diff {
@@ -18,7 +18,7 @@ pub struct Diff {
 }
 
 pub struct DiffPage {
-    pub changes: Vec<Seen<ChangeAt>>,
+    pub changes: Vec<Authorized<ChangeAt>>,
     pub total: usize,
     pub has_previous: bool,
     pub has_next: bool,
@@ -59,21 +59,23 @@ impl View {
         diff: &Diff,
         first: usize,
         after: Option<&str>,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<DiffPage, ReadError> {
-        interrupt.check()?;
+        cancellation.check()?;
         let after = after.map(|cursor| DiffPlace::read(cursor, self)).transpose()?;
         let end =
             after.map(|after| Moment::Revision(after.to)).or(diff.to).unwrap_or(Moment::Revision(self.revision()));
-        let ((from, _), (to, _)) = (self.locate(diff.from)?, self.locate(end)?);
+        let (from, _) = self.locate(diff.from)?;
+        let (to, _) = self.locate(end)?;
         if from > to {
             return Err(ReadError::Invalid(format!("`from` (revision {from}) is later than `to` (revision {to})")));
         }
-        let (reader, gate) = (self.change_reader(diff.filter.clone(), Position::START, interrupt)?, Gate::new(self));
+        let reader = self.change_reader(diff.filter.clone(), Position::START, cancellation)?;
+        let visibility = VisibilityFilter::new(self);
         let mut page = DiffPage { changes: Vec::new(), total: 0, has_previous: false, has_next: false };
-        for (place, revision) in (0..).zip(self.net_changes(from, to, interrupt)?) {
-            interrupt.check_at(place as usize)?;
-            if !reader.admits(&gate, revision.number, &revision.changes[0]) {
+        for (place, revision) in (0..).zip(self.net_changes(from, to, cancellation)?) {
+            cancellation.check_at(place as usize)?;
+            if !reader.admits(&visibility, revision.number, &revision.changes[0]) {
                 continue;
             }
             page.total += 1;
@@ -89,8 +91,9 @@ impl View {
     }
 
     /// Each as a revision of its own, with the time and the actor of the last write that had a part in it.
-    fn net_changes(&self, from: u64, to: u64, interrupt: &Interrupt) -> Result<Vec<Revision>, ReadError> {
-        let (later, back) = (self.rewound(to, interrupt)?, self.replaced(from, to, interrupt)?);
+    fn net_changes(&self, from: u64, to: u64, cancellation: &Cancellation) -> Result<Vec<Revision>, ReadError> {
+        let later = self.rewound(to, cancellation)?;
+        let back = self.replaced(from, to, cancellation)?;
         let forward = Delta {
             assets: back.assets.iter().map(|(id, _)| (*id, later.try_asset(*id).cloned())).collect(),
             tasks: back.tasks.iter().map(|(id, _)| (*id, later.try_task(*id).cloned())).collect(),
@@ -98,10 +101,10 @@ impl View {
         };
         let mut graph = Graph::clone(&later);
         graph.apply(&back);
-        interrupt.check()?;
+        cancellation.check()?;
         let changes = graph.apply(&forward).changes;
 
-        let writes = self.last_writes(from, to, interrupt)?;
+        let writes = self.last_writes(from, to, cancellation)?;
         let credited = changes.into_iter().map(|change| {
             let write = [Some(change.kind), None].into_iter().find_map(|kind| writes.get(&(subject(&change), kind)));
             let unknown =
@@ -112,17 +115,19 @@ impl View {
     }
 
     /// For each subject, its last visible write of each kind and of any kind; without their changes.
-    fn last_writes(&self, from: u64, to: u64, interrupt: &Interrupt) -> Result<LastWrites, ReadError> {
-        let (gate, mut writes, mut next) = (Gate::new(self), LastWrites::default(), from + 1);
+    fn last_writes(&self, from: u64, to: u64, cancellation: &Cancellation) -> Result<LastWrites, ReadError> {
+        let visibility = VisibilityFilter::new(self);
+        let mut writes = LastWrites::default();
+        let mut next = from + 1;
         while next <= to {
-            interrupt.check()?;
+            cancellation.check()?;
             let revisions = self.sources().archive.revisions(next, to)?;
             next = revisions.last().map_or(to, |last| last.number) + 1;
             for revision in revisions {
                 let mut write = Arc::unwrap_or_clone(revision);
                 let changes = std::mem::take(&mut write.changes);
                 let write = Arc::new(write);
-                for change in changes.into_iter().filter(|change| gate.shows_change(change)) {
+                for change in changes.into_iter().filter(|change| visibility.shows_change(change)) {
                     writes.extend([Some(change.kind), None].map(|kind| ((subject(&change), kind), write.clone())));
                 }
             }

@@ -1,8 +1,8 @@
 //! The end of the feed of changes, which itself can only be read forwards.
 
 use super::{ChangeAt, ChangeFilter, Position};
-use crate::graph::Interrupt;
-use crate::read::view::{ReadError, Seen, View};
+use crate::graph::Cancellation;
+use crate::read::view::{Authorized, ReadError, View};
 
 const BATCH: usize = 1_000;
 
@@ -12,9 +12,9 @@ impl View {
         &self,
         filter: &ChangeFilter,
         most: usize,
-        interrupt: &Interrupt,
-    ) -> Result<Vec<Seen<ChangeAt>>, ReadError> {
-        let reader_at = |position| self.change_reader(filter.clone(), position, interrupt);
+        cancellation: &Cancellation,
+    ) -> Result<Vec<Authorized<ChangeAt>>, ReadError> {
+        let reader_at = |position| self.change_reader(filter.clone(), position, cancellation);
         let mut span = 1_u64;
         loop {
             let before = self.revision().saturating_sub(span);
@@ -25,8 +25,8 @@ impl View {
             };
             let mut found = Vec::new();
             while !reader.position.is_past(self.revision()) {
-                interrupt.check()?;
-                found.extend(reader.read(self, BATCH, interrupt)?);
+                cancellation.check()?;
+                found.extend(reader.read(self, BATCH, cancellation)?);
                 found.drain(..found.len().saturating_sub(most));
             }
             if is_whole || found.len() == most {

@@ -6,8 +6,8 @@ use lineage_model::{AssetId, Change, ChangeKind, Direction, Field, Revision, Tas
 use rustc_hash::FxHashSet;
 
 use super::topics::Topic;
-use crate::graph::{Interrupt, Records};
-use crate::read::view::{Gate, ReadError, View};
+use crate::graph::{Cancellation, Records};
+use crate::read::view::{ReadError, View, VisibilityFilter};
 
 /// Everything on one side of its root, and the root itself. Hidden assets are on it too, since their edges move it.
 #[derive(Clone)]
@@ -35,28 +35,29 @@ impl Side {
         view: &View,
         asset: AssetId,
         direction: Direction,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Self, ReadError> {
-        Self::new(view, Root::Asset(asset), direction, interrupt)
+        Self::new(view, Root::Asset(asset), direction, cancellation)
     }
 
-    pub fn upstream_of_owner(view: &View, owner: &str, interrupt: &Interrupt) -> Result<Self, ReadError> {
-        Self::new(view, Root::Owned(Holdings::find(view, owner, interrupt)?), Direction::Upstream, interrupt)
+    pub fn upstream_of_owner(view: &View, owner: &str, cancellation: &Cancellation) -> Result<Self, ReadError> {
+        Self::new(view, Root::Owned(Holdings::find(view, owner, cancellation)?), Direction::Upstream, cancellation)
     }
 
-    fn new(view: &View, root: Root, direction: Direction, interrupt: &Interrupt) -> Result<Self, ReadError> {
+    fn new(view: &View, root: Root, direction: Direction, cancellation: &Cancellation) -> Result<Self, ReadError> {
         let inputs: Arc<[AssetId]> = root.inputs(view).into();
-        let assets = root.reach(view, &inputs, direction, interrupt)?;
-        let (walked_at, walked_by) = (view.revision(), view.rights().fingerprint());
+        let assets = root.reach(view, &inputs, direction, cancellation)?;
+        let walked_at = view.revision();
+        let walked_by = view.permissions().fingerprint();
         Ok(Self { root, direction, assets, before: Arc::default(), inputs, walked_at, walked_by })
     }
 
     /// Walks again if the viewer's grants have changed.
-    pub fn follow_grants(&mut self, view: &View, interrupt: &Interrupt) -> Result<(), ReadError> {
-        if self.walked_by != view.rights().fingerprint() {
+    pub fn follow_grants(&mut self, view: &View, cancellation: &Cancellation) -> Result<(), ReadError> {
+        if self.walked_by != view.permissions().fingerprint() {
             *self = match &self.root {
-                Root::Asset(asset) => Self::of_asset(view, *asset, self.direction, interrupt),
-                Root::Owned(holdings) => Self::upstream_of_owner(view, &holdings.owner, interrupt),
+                Root::Asset(asset) => Self::of_asset(view, *asset, self.direction, cancellation),
+                Root::Owned(holdings) => Self::upstream_of_owner(view, &holdings.owner, cancellation),
             }?;
         }
         Ok(())
@@ -68,11 +69,11 @@ impl Side {
         &mut self,
         view: &View,
         has_read: impl Fn(u64) -> bool,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<(), ReadError> {
         if view.revision() > self.walked_at && self.root.inputs(view)[..] != self.inputs[..] {
             let still_owed = (!has_read(self.walked_at)).then(|| self.before.clone());
-            self.walk_again(view, true, interrupt)?;
+            self.walk_again(view, true, cancellation)?;
             if let Some(earlier) = still_owed {
                 Arc::make_mut(&mut self.before).extend(earlier.iter());
             }
@@ -81,24 +82,24 @@ impl Side {
     }
 
     /// Walks again if the revision may have moved the side.
-    pub fn follow(&mut self, view: &View, revision: &Revision, interrupt: &Interrupt) -> Result<(), ReadError> {
+    pub fn follow(&mut self, view: &View, revision: &Revision, cancellation: &Cancellation) -> Result<(), ReadError> {
         let is_news = revision.number > self.walked_at;
         let mut moved = is_news && revision.changes.iter().any(|change| self.is_moved_by(change));
         if let Root::Owned(holdings) = &mut self.root
             && holdings.are_outdated_by(view, revision)
         {
-            *holdings = Holdings::find(view, &holdings.owner, interrupt)?;
+            *holdings = Holdings::find(view, &holdings.owner, cancellation)?;
             moved = true;
         }
         if moved {
-            self.walk_again(view, is_news, interrupt)?;
+            self.walk_again(view, is_news, cancellation)?;
         }
         Ok(())
     }
 
-    fn walk_again(&mut self, view: &View, is_news: bool, interrupt: &Interrupt) -> Result<(), ReadError> {
+    fn walk_again(&mut self, view: &View, is_news: bool, cancellation: &Cancellation) -> Result<(), ReadError> {
         let inputs = self.root.inputs(view);
-        let before = std::mem::replace(&mut self.assets, self.root.reach(view, &inputs, self.direction, interrupt)?);
+        let before = std::mem::replace(&mut self.assets, self.root.reach(view, &inputs, self.direction, cancellation)?);
         self.inputs = inputs.into();
         if is_news {
             (self.before, self.walked_at) = (before, view.revision());
@@ -124,12 +125,12 @@ impl Side {
     /// Every change that is on the side, or moves it, has one of these.
     pub fn topics(&self) -> Vec<Topic> {
         /// Waiting on more than so many costs more than being woken in vain.
-        const MOST: usize = 1_024;
+        const MAX_TOPICS: usize = 1_024;
         let (root, tasks) = match &self.root {
             Root::Asset(asset) => (Topic::Asset(*asset), None),
             Root::Owned(holdings) => (Topic::of_owner(&holdings.owner), Some(&holdings.tasks)),
         };
-        if self.assets.len() + tasks.map_or(0, FxHashSet::len) > MOST || self.before.len() > MOST {
+        if self.assets.len() + tasks.map_or(0, FxHashSet::len) > MAX_TOPICS || self.before.len() > MAX_TOPICS {
             return vec![Topic::Everything];
         }
         let assets = self.assets.union(&self.before).copied().map(Topic::Asset);
@@ -150,9 +151,9 @@ impl Root {
     /// The visible assets that its tasks read, sorted.
     fn inputs(&self, view: &View) -> Vec<AssetId> {
         let Self::Owned(holdings) = self else { return Vec::new() };
-        let gate = Gate::new(view);
-        let inputs = holdings.tasks.iter().flat_map(|task| gate.flows_of(*task)).flat_map(|flow| &flow.inputs);
-        into_set(inputs.map(|input| input.asset).filter(|input| gate.shows(*input)))
+        let visibility = VisibilityFilter::new(view);
+        let inputs = holdings.tasks.iter().flat_map(|task| visibility.flows_of(*task)).flat_map(|flow| &flow.inputs);
+        into_set(inputs.map(|input| input.asset).filter(|input| visibility.shows(*input)))
     }
 
     fn reach(
@@ -160,14 +161,14 @@ impl Root {
         view: &View,
         inputs: &[AssetId],
         direction: Direction,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Arc<FxHashSet<AssetId>>, ReadError> {
         let starts = match self {
             Self::Asset(asset) if !view.may_read(*asset) => return Ok(Arc::default()),
             Self::Asset(asset) => vec![view.graph().surviving(*asset)],
             Self::Owned(holdings) => inputs.iter().chain(&holdings.assets).copied().collect(),
         };
-        Ok(Arc::new(view.graph().reach(&starts, direction, interrupt)?.nodes().map(|(_, id)| id).collect()))
+        Ok(Arc::new(view.graph().reach(&starts, direction, cancellation)?.nodes().map(|(_, id)| id).collect()))
     }
 }
 
@@ -181,28 +182,29 @@ struct Holdings {
 
 impl Holdings {
     /// This reads every record, so it is done again only when the owner gains or loses something.
-    fn find(view: &View, owner: &str, interrupt: &Interrupt) -> Result<Arc<Self>, ReadError> {
-        let (graph, gate) = (view.graph(), Gate::new(view));
-        interrupt.check_size(graph.asset_count() + graph.task_count())?;
+    fn find(view: &View, owner: &str, cancellation: &Cancellation) -> Result<Arc<Self>, ReadError> {
+        let graph = view.graph();
+        let visibility = VisibilityFilter::new(view);
+        cancellation.check_size(graph.asset_count() + graph.task_count())?;
         Ok(Arc::new(Self {
             owner: owner.to_owned(),
-            assets: graph.existing_assets().filter(|id| gate.shows_asset_of(owner, *id)).collect(),
-            tasks: graph.task_records().map(|(id, _)| id).filter(|id| gate.shows_task_of(owner, *id)).collect(),
+            assets: graph.existing_assets().filter(|id| visibility.shows_asset_of(owner, *id)).collect(),
+            tasks: graph.task_records().map(|(id, _)| id).filter(|id| visibility.shows_task_of(owner, *id)).collect(),
             found_at: view.revision(),
         }))
     }
 
     fn are_outdated_by(&self, view: &View, revision: &Revision) -> bool {
-        let gate = Gate::new(view);
+        let visibility = VisibilityFilter::new(view);
         let changed_hands = |change: &Change| {
-            change.asset.is_some_and(|id| self.assets.contains(&id) != gate.shows_asset_of(&self.owner, id))
-                || change.task.is_some_and(|id| self.tasks.contains(&id) != gate.shows_task_of(&self.owner, id))
+            change.asset.is_some_and(|id| self.assets.contains(&id) != visibility.shows_asset_of(&self.owner, id))
+                || change.task.is_some_and(|id| self.tasks.contains(&id) != visibility.shows_task_of(&self.owner, id))
         };
         revision.number > self.found_at && revision.changes.iter().any(changed_hands)
     }
 }
 
-impl Gate<'_> {
+impl VisibilityFilter<'_> {
     pub(in crate::read) fn shows_asset_of(&self, owner: &str, asset: AssetId) -> bool {
         let graph = self.view.graph();
         graph.exists(asset) && graph.asset(asset).facts.lists(Field::Owners, owner) && self.shows(asset)

@@ -4,7 +4,7 @@ use lineage_model::{ChangeKind, ColumnId, Edit, Field, Sym, Value, in_words};
 
 use super::ChangeAt;
 use crate::graph::Records;
-use crate::read::view::{Seen, View};
+use crate::read::view::{Authorized, View};
 
 /// One value before and after. None is no value.
 pub struct Difference {
@@ -63,9 +63,9 @@ fn is_short(value: &str) -> bool {
 
 /// The first few, on one line.
 pub(in crate::read) fn phrases(differences: &[Difference], phrase: impl Fn(&Difference) -> String) -> String {
-    const MOST: usize = 5;
-    let more = (differences.len() > MOST).then(|| format!("and {} more", differences.len() - MOST));
-    differences.iter().take(MOST).map(phrase).chain(more).collect::<Vec<_>>().join(", ")
+    const MAX_PHRASES: usize = 5;
+    let more = (differences.len() > MAX_PHRASES).then(|| format!("and {} more", differences.len() - MAX_PHRASES));
+    differences.iter().take(MAX_PHRASES).map(phrase).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 impl View {
@@ -80,7 +80,8 @@ impl View {
             Edit::Column { column: id, added } => Difference::came_or_went("column", column(id), *added),
             Edit::ColumnType { column: id, before, after } => {
                 let what = format!("type of {}", column(id));
-                let (before, after) = (self.type_text(*id, before), self.type_text(*id, after));
+                let before = self.type_text(*id, before);
+                let after = self.type_text(*id, after);
                 let learnt = after.as_ref().filter(|after| before.is_none() && is_short(after));
                 Difference {
                     words: learnt.map(|after| format!("{what} is {after}")),
@@ -98,7 +99,7 @@ impl View {
     }
 }
 
-impl Seen<ChangeAt> {
+impl Authorized<ChangeAt> {
     pub fn differences(&self) -> Vec<Difference> {
         self.edits().filter_map(|edit| self.difference(edit)).collect()
     }
@@ -147,7 +148,8 @@ impl Seen<ChangeAt> {
 
     pub fn summary(&self) -> String {
         let name = |name: Option<&lineage_model::AssetName>| name.map(ToString::to_string).unwrap_or_default();
-        let (asset, from) = (name(self.asset_name()), name(self.source_name()));
+        let asset = name(self.asset_name());
+        let from = name(self.source_name());
         let task = self.task_name().map(|task| task.name.as_str()).unwrap_or_default();
         let differences = self.differences();
         let phrase = |difference: &Difference| match (self.kind(), &difference.after) {

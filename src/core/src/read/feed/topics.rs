@@ -109,7 +109,9 @@ impl Topics {
         for revision in revisions {
             topics.push(Topic::Everything);
             if !waiting.subscribers.is_empty() {
-                revision.changes.iter().for_each(|change| topics_of_change(graph, change, &mut topics));
+                for change in revision.changes.iter() {
+                    topics_of_change(graph, change, &mut topics);
+                }
             }
             for subscriber in topics.drain(..).filter_map(|topic| waiting.subscribers.remove(&topic)).flatten() {
                 // One that waits on several topics keeps the first revision.

@@ -7,8 +7,8 @@ use lineage_model::{
     same_without_case,
 };
 
-use crate::graph::{Graph, Interrupt, Records};
-use crate::read::view::{Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View};
+use crate::graph::{Cancellation, Graph, Records};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter};
 
 impl Keyed for AssetId {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
@@ -22,7 +22,7 @@ impl Owner for AssetId {
     }
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     pub(in crate::read) fn record(&self) -> &Asset {
         self.graph().asset(self.item)
     }
@@ -40,7 +40,7 @@ impl Seen<AssetId> {
     }
 
     pub fn aliases(&self) -> &[AssetName] {
-        &self.record().rare().aliases
+        &self.record().extras().aliases
     }
 
     pub fn facts(&self) -> &Facts {
@@ -64,7 +64,7 @@ impl Seen<AssetId> {
     }
 
     pub fn writable(&self) -> bool {
-        crate::plan::Authority::may_write(&**self.view.rights(), self.view.judged(self.item))
+        crate::plan::Authority::may_write(&**self.view.permissions(), self.view.judged(self.item))
     }
 
     pub fn created_at(&self) -> Timestamp {
@@ -75,8 +75,8 @@ impl Seen<AssetId> {
         if !self.view.may_hide_columns(self.item) {
             return self.record().schema_changed_at.known();
         }
-        let reshaped_at = self.view.last_reshaping(self.item).map(|reshaping| reshaping.at);
-        reshaped_at.or_else(|| (!self.visible_columns().is_empty()).then(|| self.created_at()))
+        let schema_changed_at = self.view.last_schema_change(self.item).map(|schema_change| schema_change.at);
+        schema_changed_at.or_else(|| (!self.visible_columns().is_empty()).then(|| self.created_at()))
     }
 
     pub fn data_changed_at(&self) -> Option<Timestamp> {
@@ -92,10 +92,10 @@ impl Seen<AssetId> {
 
     /// The model's aliases that point at this version.
     pub fn model_aliases(&self) -> impl Iterator<Item = &Sym> {
-        self.record().rare().model_aliases.iter().map(|(alias, _)| alias)
+        self.record().extras().model_aliases.iter().map(|(alias, _)| alias)
     }
 
-    pub fn model(&self) -> Option<Seen<Model>> {
+    pub fn model(&self) -> Option<Authorized<Model>> {
         self.name().has_version().then(|| self.view.model(self.name()))?
     }
 }
@@ -114,7 +114,7 @@ impl Owner for Model {
     }
 }
 
-impl Seen<Model> {
+impl Authorized<Model> {
     pub fn id(&self) -> String {
         self.view.dated(self.view.sources().ids.id("model", self.item.first.0))
     }
@@ -126,14 +126,14 @@ impl Seen<Model> {
     /// Highest number first, then the others by name.
     pub fn versions(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.page(("versions", ()), paging, |model| {
-            let rank = |version: &Seen<AssetId>| version.name().parts().version?.parse::<u64>().ok();
+            let rank = |version: &Authorized<AssetId>| version.name().parts().version?.parse::<u64>().ok();
             let versions = model.view.versions_of(model.name());
             Ok(Listing::ranked(versions.map(|version| (u64::MAX - rank(&version).unwrap_or(0), version.item))))
         })
     }
 
     /// By number or alias.
-    pub fn version(&self, version: &str) -> Option<Seen<AssetId>> {
+    pub fn version(&self, version: &str) -> Option<Authorized<AssetId>> {
         self.view.asset(&self.name().with_version(Some(version)).ok()?)
     }
 }
@@ -173,7 +173,7 @@ pub struct CatalogSummary {
 
 impl View {
     /// By name or alias.
-    pub fn asset(&self, name: &AssetName) -> Option<Seen<AssetId>> {
+    pub fn asset(&self, name: &AssetName) -> Option<Authorized<AssetId>> {
         self.asset_by_id(self.graph().find_asset(name)?)
     }
 
@@ -182,44 +182,41 @@ impl View {
         Some(crate::plan::catalog_on(self.graph(), reported.server.as_ref()?, &reported.name))
     }
 
-    fn versions_of(&self, model: &AssetName) -> impl Iterator<Item = Seen<AssetId>> {
+    fn versions_of(&self, model: &AssetName) -> impl Iterator<Item = Authorized<AssetId>> {
         self.graph().versions(model).filter_map(|id| self.asset_by_id(id))
     }
 
-    pub fn model(&self, name: &AssetName) -> Option<Seen<Model>> {
+    pub fn model(&self, name: &AssetName) -> Option<Authorized<Model>> {
         let name = self.versions_of(name).next()?.name().with_version(None).ok()?;
         let first = self.graph().versions(&name).next()?;
         Some(self.seen(Model { name, first }))
     }
 
     /// Every visible asset, in no order.
-    pub(in crate::read) fn all_assets(&self, interrupt: &Interrupt) -> Result<Vec<AssetId>, ReadError> {
-        interrupt.check_size(self.graph().asset_count())?;
-        let gate = Gate::new(self);
-        Ok(self.graph().existing_assets().filter(|id| gate.shows(*id)).collect())
+    pub(in crate::read) fn all_assets(&self, cancellation: &Cancellation) -> Result<Vec<AssetId>, ReadError> {
+        cancellation.check_size(self.graph().asset_count())?;
+        let visibility = VisibilityFilter::new(self);
+        Ok(self.graph().existing_assets().filter(|id| visibility.shows(*id)).collect())
     }
 
     /// By name.
     pub fn assets(&self, filter: &AssetFilter, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.page(("assets", filter), paging, |view| {
             Ok(Listing::by_key(
-                view.all_assets(paging.interrupt)?.into_iter().filter(|id| filter.passes(view.graph(), *id)),
+                view.all_assets(paging.cancellation)?.into_iter().filter(|id| filter.passes(view.graph(), *id)),
             ))
         })
     }
 
-    pub fn catalogs(&self, interrupt: &Interrupt) -> Result<Vec<CatalogSummary>, ReadError> {
+    pub fn catalogs(&self, cancellation: &Cancellation) -> Result<Vec<CatalogSummary>, ReadError> {
         let graph = self.graph();
         let mut groups = BTreeMap::<_, (usize, BTreeMap<&Sym, usize>)>::new();
-        for id in self.all_assets(interrupt)? {
+        for id in self.all_assets(cancellation)? {
             let (count, platforms) = groups.entry(graph.schema_of(id)).or_default();
             *count += 1;
-            graph
-                .asset(id)
-                .facts
-                .text(Field::Platform)
-                .into_iter()
-                .for_each(|platform| *platforms.entry(platform).or_default() += 1);
+            for platform in graph.asset(id).facts.text(Field::Platform) {
+                *platforms.entry(platform).or_default() += 1;
+            }
         }
         let mut catalogs = BTreeMap::<_, (BTreeSet<&Sym>, BTreeSet<&Sym>, usize, BTreeMap<&Sym, usize>)>::new();
         for (schema, (count, platforms)) in groups {
@@ -228,7 +225,9 @@ impl View {
             spellings.insert(&key.catalog);
             schemas.insert(&key.schema);
             *total += count;
-            platforms.into_iter().for_each(|(platform, count)| *all_platforms.entry(platform).or_default() += count);
+            for (platform, count) in platforms {
+                *all_platforms.entry(platform).or_default() += count;
+            }
         }
         let summaries = catalogs.into_values().map(|(spellings, schemas, asset_count, platforms)| {
             let name = spellings.last().map(|name| name.to_string()).unwrap_or_default();

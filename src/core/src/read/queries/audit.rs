@@ -4,17 +4,18 @@ use lineage_model::{Direction, TaskId};
 use rustc_hash::FxHashSet;
 
 use super::ColumnWalk;
-use crate::graph::{EdgeFlow, Interrupt, Records};
+use crate::graph::{Cancellation, EdgeFlow, Records};
 use crate::read::feed::Derivation;
-use crate::read::view::{Listing, Page, Paging, ReadError, Seen};
+use crate::read::view::{Authorized, Listing, Page, Paging, ReadError};
 
-impl Seen<ColumnWalk> {
+impl Authorized<ColumnWalk> {
     /// The tasks on the walk's edges, each with the depth of the nearest.
-    fn tasks_on_edges(&self, interrupt: &Interrupt) -> Result<Vec<(u64, TaskId)>, ReadError> {
-        let (mut tasks, mut found) = (Vec::new(), FxHashSet::default());
-        for (turn, (depth, column)) in self.item.expanded(self.walk(interrupt)?).enumerate() {
-            interrupt.check_at(turn)?;
-            let edges = self.view.column_edges_at(column, Direction::Upstream, true, interrupt)?;
+    fn tasks_on_edges(&self, cancellation: &Cancellation) -> Result<Vec<(u64, TaskId)>, ReadError> {
+        let mut tasks = Vec::new();
+        let mut found = FxHashSet::default();
+        for (iteration, (depth, column)) in self.item.expanded(self.walk(cancellation)?).enumerate() {
+            cancellation.check_at(iteration)?;
+            let edges = self.view.column_edges_at(column, Direction::Upstream, true, cancellation)?;
             let edges = edges.into_iter().filter(|edge| !edge.through_hidden);
             for flow in edges.flat_map(|edge| self.graph().column_edge_flows(edge.from, edge.to, edge.kind)) {
                 if let EdgeFlow::Reported { task, .. } = flow
@@ -30,15 +31,15 @@ impl Seen<ColumnWalk> {
 
     /// For a walk upstream. Nearest first.
     pub fn deriving_tasks(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
-        self.page(("deriving tasks", ()), paging, |walk| Ok(Listing::ranked(walk.tasks_on_edges(paging.interrupt)?)))
+        self.page(("deriving tasks", ()), paging, |walk| Ok(Listing::ranked(walk.tasks_on_edges(paging.cancellation)?)))
     }
 
-    pub fn derivation(&self, interrupt: &Interrupt) -> Result<Derivation, ReadError> {
-        let columns: FxHashSet<_> = self.walk(interrupt)?.nodes().map(|(_, column)| column).collect();
+    pub fn derivation(&self, cancellation: &Cancellation) -> Result<Derivation, ReadError> {
+        let columns: FxHashSet<_> = self.walk(cancellation)?.nodes().map(|(_, column)| column).collect();
         Ok(Derivation {
             assets: columns.iter().map(|column| self.graph().place(*column).0).collect(),
             columns,
-            tasks: self.tasks_on_edges(interrupt)?.into_iter().map(|(_, task)| task).collect(),
+            tasks: self.tasks_on_edges(cancellation)?.into_iter().map(|(_, task)| task).collect(),
             revision: self.view.revision(),
         })
     }

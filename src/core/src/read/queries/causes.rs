@@ -6,9 +6,9 @@ use lineage_model::{Asset, AssetId, Direction, Edit, QualityCheck, TaskId, Times
 
 use super::{Route, TaskRun};
 use crate::analysis::causes::{Cause, CauseKind, Window, causes_at, rank};
-use crate::graph::{Interrupt, Records};
+use crate::graph::{Cancellation, Records};
 use crate::read::feed::{Difference, phrases};
-use crate::read::view::{Gate, ReadError, Seen};
+use crate::read::view::{Authorized, ReadError, VisibilityFilter};
 
 /// How far back changes count, unless the viewer says.
 const RECENT: Duration = Duration::from_secs(7 * 86_400);
@@ -20,58 +20,68 @@ pub struct Reason {
     of: AssetId,
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     /// Likeliest first.
     pub fn root_causes(
         &self,
         since: Option<Timestamp>,
         most: usize,
-        interrupt: &Interrupt,
-    ) -> Result<Vec<Seen<Reason>>, ReadError> {
-        let (view, graph) = (&self.view, self.graph());
+        cancellation: &Cancellation,
+    ) -> Result<Vec<Authorized<Reason>>, ReadError> {
+        let view = &self.view;
+        let graph = self.graph();
         let window = Window { since: since.unwrap_or(view.now().minus(RECENT)), now: view.now() };
-        let upstream = graph.reach(&[self.item], Direction::Upstream, interrupt)?;
-        let (mut causes, mut any_mended) = (Vec::new(), false);
+        let upstream = graph.reach(&[self.item], Direction::Upstream, cancellation)?;
+        let mut causes = Vec::new();
+        let mut any_mended = false;
         for (_, asset) in upstream.nodes() {
             let pulse = graph.pulse(asset);
             causes_at(graph, asset, &pulse, window, &mut causes);
             any_mended |= pulse.recovered_at.known().is_some();
         }
         if any_mended {
-            let mut conditions = view.conditions(interrupt)?;
-            for (turn, (_, asset)) in upstream.nodes().enumerate() {
-                interrupt.check_at(turn)?;
-                if conditions.may_be_seeded(asset) && conditions.value(graph, asset, interrupt)?.awaits_rebuild {
+            let mut conditions = view.conditions(cancellation)?;
+            for (iteration, (_, asset)) in upstream.nodes().enumerate() {
+                cancellation.check_at(iteration)?;
+                if conditions.may_be_seeded(asset) && conditions.value(graph, asset, cancellation)?.awaits_rebuild {
                     causes.push(Cause::new(CauseKind::NotRebuilt, asset, graph.pulse(asset).written_at));
                 }
             }
         }
-        let gate = Gate::new(view);
-        causes.retain(|cause| gate.shows(cause.asset));
-        interrupt.check_size(causes.len())?;
+        let visibility = VisibilityFilter::new(view);
+        causes.retain(|cause| visibility.shows(cause.asset));
+        cancellation.check_size(causes.len())?;
         let reason = |cause| view.seen(Reason { cause, of: self.item });
-        if !view.rights().reads_everything() {
+        if !view.permissions().reads_everything() {
             causes.retain_mut(|cause| {
                 let at = reason(cause.clone()).visible_at(window);
                 cause.at = at.unwrap_or_default();
                 at.is_some()
             });
         }
-        Ok(rank(graph, causes, |asset| view.may_read(asset), interrupt)?.into_iter().take(most).map(reason).collect())
+        Ok(rank(graph, causes, |asset| view.may_read(asset), cancellation)?
+            .into_iter()
+            .take(most)
+            .map(reason)
+            .collect())
     }
 }
 
-impl Seen<Reason> {
+impl Authorized<Reason> {
     fn record(&self) -> &Asset {
         self.graph().asset(self.item.cause.asset)
     }
 
     fn check(&self) -> Option<&QualityCheck> {
-        self.record().rare().checks.get(self.item.cause.check?)
+        self.record().extras().checks.get(self.item.cause.check?)
     }
 
     fn schema_edits(&self) -> impl Iterator<Item = &Edit> {
-        let edits = self.view.last_reshaping(self.item.cause.asset).into_iter().flat_map(|reshaping| &reshaping.edits);
+        let edits = self
+            .view
+            .last_schema_change(self.item.cause.asset)
+            .into_iter()
+            .flat_map(|schema_change| &schema_change.edits);
         edits.filter(|edit| self.view.shows_edit(Some(self.item.cause.asset), edit))
     }
 
@@ -82,7 +92,7 @@ impl Seen<Reason> {
         };
         match self.kind() {
             CauseKind::SchemaChanged if self.record().dropped_at().is_none() => {
-                Some(self.view.last_reshaping(self.item.cause.asset)?.at).filter(|at| *at >= window.since)
+                Some(self.view.last_schema_change(self.item.cause.asset)?.at).filter(|at| *at >= window.since)
             }
             _ => self.check().is_none_or(may_read).then(|| self.at()),
         }
@@ -100,12 +110,12 @@ impl Seen<Reason> {
         self.item.cause.is_effect
     }
 
-    pub fn asset(&self) -> Seen<AssetId> {
+    pub fn asset(&self) -> Authorized<AssetId> {
         self.view.seen(self.item.cause.asset)
     }
 
     /// The task at fault; else the one that writes the asset, if only one does.
-    pub fn task(&self) -> Option<Seen<TaskId>> {
+    pub fn task(&self) -> Option<Authorized<TaskId>> {
         let sole_producer = match self.graph().producers(self.item.cause.asset) {
             [only] => Some(*only),
             _ => None,
@@ -113,8 +123,8 @@ impl Seen<Reason> {
         self.view.task_by_id(self.item.cause.task.or(sole_producer)?)
     }
 
-    pub fn run(&self, interrupt: &Interrupt) -> Result<Option<Seen<TaskRun>>, ReadError> {
-        self.task().zip(self.item.cause.run).map_or(Ok(None), |(task, run)| task.run(run, interrupt))
+    pub fn run(&self, cancellation: &Cancellation) -> Result<Option<Authorized<TaskRun>>, ReadError> {
+        self.task().zip(self.item.cause.run).map_or(Ok(None), |(task, run)| task.run(run, cancellation))
     }
 
     /// Who made the change.
@@ -122,18 +132,19 @@ impl Seen<Reason> {
         match self.kind() {
             CauseKind::CodeChanged => self.graph().task(self.item.cause.task?).code()?.author.as_deref(),
             CauseKind::SchemaChanged if self.record().dropped_at().is_none() => {
-                Some(&self.view.last_reshaping(self.item.cause.asset)?.author)
+                Some(&self.view.last_schema_change(self.item.cause.asset)?.author)
             }
             _ => None,
         }
     }
 
-    pub fn route(&self, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
-        self.asset().route_to(&self.view.seen(self.item.of), interrupt)
+    pub fn route(&self, cancellation: &Cancellation) -> Result<Option<Route>, ReadError> {
+        self.asset().route_to(&self.view.seen(self.item.of), cancellation)
     }
 
     pub fn summary(&self) -> String {
-        let (record, task) = (self.record(), self.task());
+        let record = self.record();
+        let task = self.task();
         let (name, task_name) = (&record.name, task.as_ref().map(|task| format!("task {}", task.name().name)));
         let task_name = task_name.unwrap_or_else(|| "a task".into());
         match self.kind() {
@@ -144,7 +155,7 @@ impl Seen<Reason> {
                 format!("check {} failed on {subject}", self.check().map_or("", |check| &check.name))
             }
             CauseKind::Late => {
-                let usual = duration_in_words(record.writes.rhythm().map(|rhythm| rhythm.usual).unwrap_or_default());
+                let usual = duration_in_words(record.writes.cadence().map(|cadence| cadence.usual).unwrap_or_default());
                 let waited = duration_in_words(self.view.now().since(record.data_changed_at));
                 format!("{name} is late: the usual gap between writes is {usual}, and the last was {waited} ago")
             }

@@ -8,10 +8,12 @@ use lineage_model::{
 };
 
 use super::diagnostics::withheld_gap;
-use crate::analysis::check::{self, BreakKind, EffectKind, Gap, Judgement, Term, Trial, Verdict};
+use crate::analysis::check::{self, BreakKind, EffectKind, Evaluation, Gap, Term, Trial, Verdict};
 use crate::analysis::classes::Violation;
-use crate::graph::{Delta, Graph, Interrupt, Records};
-use crate::read::view::{Archive, Gate, Key, Keyed, Listing, Page, Paging, ReadError, Seen, Sources, View};
+use crate::graph::{Cancellation, Delta, Graph, Records};
+use crate::read::view::{
+    Archive, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, Sources, View, VisibilityFilter,
+};
 
 #[derive(Clone)]
 pub struct Check {
@@ -30,17 +32,17 @@ pub struct Break {
     pub kind: BreakKind,
     pub summary: String,
     pub line: Option<u32>,
-    pub task: Option<Seen<TaskId>>,
-    pub asset: Option<Seen<AssetId>>,
-    pub cause: Option<Seen<AssetId>>,
-    pub column: Option<Seen<ColumnId>>,
+    pub task: Option<Authorized<TaskId>>,
+    pub asset: Option<Authorized<AssetId>>,
+    pub cause: Option<Authorized<AssetId>>,
+    pub column: Option<Authorized<ColumnId>>,
 }
 
 #[derive(Clone)]
 pub struct Effect {
     pub kind: EffectKind,
-    pub asset: Seen<AssetId>,
-    pub column: Option<Seen<ColumnId>>,
+    pub asset: Authorized<AssetId>,
+    pub column: Option<Authorized<ColumnId>>,
     pub before: Vec<String>,
     pub after: Vec<String>,
 }
@@ -56,17 +58,17 @@ impl Keyed for Break {
 impl Keyed for Effect {
     fn key<'a>(&'a self, _: &'a Graph) -> Key<'a> {
         let after = self.after.first().map_or("", String::as_str);
-        Key::of([self.asset.name().as_str(), self.column.as_ref().map_or("", Seen::<ColumnId>::name), after])
+        Key::of([self.asset.name().as_str(), self.column.as_ref().map_or("", Authorized::<ColumnId>::name), after])
     }
 }
 
-impl Seen<Break> {
+impl Authorized<Break> {
     pub fn get(&self) -> &Break {
         &self.item
     }
 }
 
-impl Seen<Effect> {
+impl Authorized<Effect> {
     pub fn get(&self) -> &Effect {
         &self.item
     }
@@ -126,25 +128,25 @@ impl Archive for NothingStored {
         Ok(None)
     }
 
-    fn replaced(&self, _: u64, _: u64, _: &Interrupt) -> Result<Delta, ReadError> {
+    fn replaced(&self, _: u64, _: u64, _: &Cancellation) -> Result<Delta, ReadError> {
         Ok(Delta::default())
     }
 }
 
 impl View {
     /// This view shows the trial's base. `own` are the tasks whose code the viewer sent.
-    pub fn check(&self, trial: &Trial, judgement: Judgement, own: &BTreeSet<TaskId>) -> Check {
+    pub fn check(&self, trial: &Trial, evaluation: Evaluation, own: &BTreeSet<TaskId>) -> Check {
         // The draft has the base's revision, so it must not share the base's kept pages.
         let sources = Arc::new(Sources::new(Arc::new(NothingStored), self.sources().ids));
-        let draft = View::new(trial.draft.clone(), self.rights().clone(), sources);
-        let censor = Censor { base: self.clone(), draft: &draft, own };
-        let verdict = judgement.verdict();
-        let Judgement { mut breaks, gaps, effects, violations } = judgement;
-        censor.blame_visible_inputs(&mut breaks);
-        let reaches_hidden = breaks.iter().any(|it| !censor.shows_all_of(it))
-            || gaps.iter().any(|gap| censor.gap(gap).is_none())
+        let draft = View::new(trial.draft.clone(), self.permissions().clone(), sources);
+        let redactor = Redactor { base: self.clone(), draft: &draft, own };
+        let verdict = evaluation.verdict();
+        let Evaluation { mut breaks, gaps, effects, violations } = evaluation;
+        redactor.blame_visible_inputs(&mut breaks);
+        let reaches_hidden = breaks.iter().any(|it| !redactor.shows_all_of(it))
+            || gaps.iter().any(|gap| redactor.gap(gap).is_none())
             || violations.iter().any(|violation| !draft.may_read(violation.asset));
-        let mut breaks: Vec<_> = breaks.iter().filter_map(|it| censor.show_break(it)).collect();
+        let mut breaks: Vec<_> = breaks.iter().filter_map(|it| redactor.show_break(it)).collect();
         // Two hidden causes must not show as two.
         breaks.sort_by(|a, b| a.key(&trial.draft).cmp(&b.key(&trial.draft)));
         breaks.dedup_by(|a, b| a.key(&trial.draft) == b.key(&trial.draft));
@@ -152,31 +154,31 @@ impl View {
             verdict,
             reaches_hidden,
             breaks: breaks.into(),
-            effects: effects.iter().filter_map(|effect| censor.effect(effect)).collect(),
+            effects: effects.iter().filter_map(|effect| redactor.effect(effect)).collect(),
             violations: violations.into(),
-            gaps: into_set(gaps.iter().filter_map(|gap| censor.gap(gap))).into(),
+            gaps: into_set(gaps.iter().filter_map(|gap| redactor.gap(gap))).into(),
             draft,
         }
     }
 }
 
-struct Censor<'a> {
+struct Redactor<'a> {
     base: View,
     draft: &'a View,
     own: &'a BTreeSet<TaskId>,
 }
 
-impl Censor<'_> {
-    fn asset(&self, id: AssetId) -> Option<Seen<AssetId>> {
+impl Redactor<'_> {
+    fn asset(&self, id: AssetId) -> Option<Authorized<AssetId>> {
         self.base.asset_by_id(id).or_else(|| self.draft.asset_by_id(id))
     }
 
-    fn column(&self, id: ColumnId) -> Option<Seen<ColumnId>> {
+    fn column(&self, id: ColumnId) -> Option<Authorized<ColumnId>> {
         let known = self.base.graph().column_place(id).present.then(|| self.base.column_by_id(id));
         known.flatten().or_else(|| self.draft.column_by_id(id))
     }
 
-    fn task(&self, id: TaskId) -> Option<Seen<TaskId>> {
+    fn task(&self, id: TaskId) -> Option<Authorized<TaskId>> {
         self.draft.task_by_id(id).map(|new| self.base.task_by_id(id).unwrap_or(new))
     }
 
@@ -187,7 +189,9 @@ impl Censor<'_> {
     fn shows_target(&self, task: Option<TaskId>, asset: Option<AssetId>) -> bool {
         match asset {
             Some(asset) => self.draft.may_read(asset),
-            None => task.is_some_and(|task| self.own.contains(&task) || Gate::new(self.draft).shows_task(task)),
+            None => {
+                task.is_some_and(|task| self.own.contains(&task) || VisibilityFilter::new(self.draft).shows_task(task))
+            }
         }
     }
 
@@ -201,10 +205,11 @@ impl Censor<'_> {
 
     /// The input that a break reaches first depends on how long hidden stretches are, so the name decides instead.
     fn blame_visible_inputs(&self, breaks: &mut [check::Break]) {
-        if self.draft.rights().reads_everything() {
+        if self.draft.permissions().reads_everything() {
             return;
         }
-        let (graph, broken) = (self.draft.graph(), into_set(breaks.iter().filter_map(|it| it.asset)));
+        let graph = self.draft.graph();
+        let broken = into_set(breaks.iter().filter_map(|it| it.asset));
         for found in breaks.iter_mut().filter(|it| it.cause.kind == BreakKind::Downstream) {
             let inputs = found.asset.iter().flat_map(|asset| graph.next_assets(*asset, Direction::Upstream)).copied();
             let inputs = inputs.filter(|input| Some(*input) != found.asset && broken.binary_search(input).is_ok());
@@ -217,9 +222,11 @@ impl Censor<'_> {
         if !self.shows_target(*task, *asset) {
             return None;
         }
-        let (task_seen, asset) = (task.and_then(|task| self.task(task)), asset.and_then(|asset| self.asset(asset)));
+        let task_seen = task.and_then(|task| self.task(task));
+        let asset = asset.and_then(|asset| self.asset(asset));
         if !self.shows_cause(cause) {
-            let (kind, summary) = (BreakKind::Downstream, "depends on something hidden that changes or breaks".into());
+            let kind = BreakKind::Downstream;
+            let summary = "depends on something hidden that changes or breaks".into();
             return Some(Break { kind, summary, line: None, task: None, asset, cause: None, column: None });
         }
         let reads_code = self.may_quote(*task, cause.detail.as_deref().unwrap_or_default());

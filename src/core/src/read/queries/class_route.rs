@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{ColumnEdge, Route};
 use crate::analysis::classes::class_route;
-use crate::graph::{Interrupt, Offer, Place, Records};
+use crate::graph::{Cancellation, Offer, Place, Records};
 use crate::read::view::{ReadError, View};
 
 /// One step between two visible places.
@@ -23,7 +23,7 @@ struct Search<'a> {
     class: &'a Class,
     /// Whether hops without column lineage may be crossed.
     uncertain: bool,
-    interrupt: &'a Interrupt,
+    cancellation: &'a Cancellation,
     offers: FxHashMap<AssetId, Vec<Offer>>,
 }
 
@@ -37,9 +37,11 @@ impl Search<'_> {
 
     /// From the visible places that are one visible hop back, those by columns first.
     fn hops_into(&mut self, to: Place) -> Result<Vec<Hop>, ReadError> {
-        let (mut hops, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![(to, to.1.is_some())]);
+        let mut hops = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![(to, to.1.is_some())];
         while let Some((place, so_far)) = pending.pop() {
-            self.interrupt.check_size(self.offers.len() + seen.len())?;
+            self.cancellation.check_size(self.offers.len() + seen.len())?;
             for from in self.givers(place).into_iter().flatten() {
                 let by_columns = so_far && from.1.is_some();
                 if self.view.shows_place(from) {
@@ -57,7 +59,8 @@ impl Search<'_> {
     fn hops_from_origin(&mut self, end: Place) -> Result<Vec<Hop>, ReadError> {
         let graph = self.view.graph();
         let name = |&(asset, column): &Place| (&graph.asset(asset).name, column.map(|id| &graph.column(id).name));
-        let (mut onward, mut level) = (FxHashMap::<Place, Hop>::default(), vec![end]);
+        let mut onward = FxHashMap::<Place, Hop>::default();
+        let mut level = vec![end];
         while !level.is_empty() {
             for place in std::mem::take(&mut level) {
                 for hop in self.hops_into(place)? {
@@ -83,15 +86,16 @@ impl View {
         place: Place,
         class: &Class,
         uncertain: bool,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Option<(Place, Route)>, ReadError> {
-        let hops = if self.rights().reads_everything() {
+        let hops = if self.permissions().reads_everything() {
             // The graph's own distances lead straight there.
-            let places = class_route(self.graph(), place, class, interrupt)?;
+            let places = class_route(self.graph(), place, class, cancellation)?;
             let hop = |ends: &[Place]| Hop { from: ends[0], to: ends[1], by_columns: true };
             places.windows(2).map(hop).collect()
         } else {
-            Search { view: self, class, uncertain, interrupt, offers: FxHashMap::default() }.hops_from_origin(place)?
+            Search { view: self, class, uncertain, cancellation, offers: FxHashMap::default() }
+                .hops_from_origin(place)?
         };
         Ok(hops.first().map(|first| (first.from, self.route_over(&hops))))
     }

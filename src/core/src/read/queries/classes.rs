@@ -4,9 +4,9 @@ use lineage_model::{AssetId, Class, ClassMark, ClassSetting, ColumnId, DenseId, 
 
 use super::Route;
 use crate::analysis::classes::{Violation, violations};
-use crate::graph::{Graph, Interrupt, Place, Records};
+use crate::graph::{Cancellation, Graph, Place, Records};
 use crate::plan::Authority;
-use crate::read::view::{Gate, Key, Keyed, Listing, Page, Paging, ReadError, Seen, View};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter};
 
 /// One class at one column or whole asset.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub struct Access {
     /// None where everyone may.
     pub groups: Option<Vec<String>>,
     /// The classes that narrow it, each with its groups.
-    pub restrictions: Vec<(Seen<Classification>, Vec<String>)>,
+    pub restrictions: Vec<(Authorized<Classification>, Vec<String>)>,
     pub viewer_may_select: bool,
 }
 
@@ -55,9 +55,10 @@ impl View {
             .filter(|found| self.shows_place(found.place))
     }
 
-    fn classifications_at(&self, place: Place, overrides: bool) -> Vec<Seen<Classification>> {
-        let (graph, (asset, column)) = (self.graph(), place);
-        let marks = graph.asset(asset).rare().marks.iter().filter(|mark| mark.column == column);
+    fn classifications_at(&self, place: Place, overrides: bool) -> Vec<Authorized<Classification>> {
+        let graph = self.graph();
+        let (asset, column) = place;
+        let marks = graph.asset(asset).extras().marks.iter().filter(|mark| mark.column == column);
         let found = |class: &Class, standing| self.seen(Classification { place, class: class.clone(), standing });
         if overrides {
             let classes = into_set(marks.filter(|mark| mark.overrides).map(|mark| &mark.class));
@@ -76,14 +77,15 @@ impl View {
     /// By asset, column and class.
     pub fn classifications(&self, filter: &ClassFilter, paging: Paging<'_>) -> Result<Page<Classification>, ReadError> {
         self.page(("classifications", filter), paging, |view| {
-            let (graph, gate) = (view.graph(), Gate::new(view));
-            paging.interrupt.check_size(graph.asset_count())?;
+            let graph = view.graph();
+            let visibility = VisibilityFilter::new(view);
+            paging.cancellation.check_size(graph.asset_count())?;
             let has_any = |id: &AssetId| {
-                let is_marked = || graph.try_asset(*id).is_some_and(|asset| !asset.rare().marks.is_empty());
+                let is_marked = || graph.try_asset(*id).is_some_and(|asset| !asset.extras().marks.is_empty());
                 !graph.holdings(*id).is_empty() || (filter.with_overrides && is_marked())
             };
             let assets = (0..graph.asset_count()).map(AssetId::from_index).filter(has_any);
-            let assets = assets.filter(|id| graph.exists(*id) && gate.shows(*id));
+            let assets = assets.filter(|id| graph.exists(*id) && visibility.shows(*id));
             let all = assets.flat_map(|id| view.classifications_in(id));
             Ok(Listing::by_key(all.filter(|found| filter.passes(graph, found))))
         })
@@ -92,7 +94,7 @@ impl View {
     /// Certain ones first, then by asset.
     pub fn violations(&self, paging: Paging<'_>) -> Result<Page<Violation>, ReadError> {
         self.page(("violations", ()), paging, |view| {
-            Ok(view.list_violations(violations(view.graph(), paging.interrupt)?))
+            Ok(view.list_violations(violations(view.graph(), paging.cancellation)?))
         })
     }
 
@@ -115,9 +117,9 @@ impl ClassFilter {
     }
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     /// The classes on the asset as a whole, or else the overrides there.
-    pub fn classifications(&self, overrides: bool) -> Vec<Seen<Classification>> {
+    pub fn classifications(&self, overrides: bool) -> Vec<Authorized<Classification>> {
         self.view.classifications_at((self.item, None), overrides)
     }
 
@@ -128,26 +130,27 @@ impl Seen<AssetId> {
     }
 }
 
-impl Seen<ColumnId> {
+impl Authorized<ColumnId> {
     /// Its classes, or else its overrides.
-    pub fn classifications(&self, overrides: bool) -> Vec<Seen<Classification>> {
+    pub fn classifications(&self, overrides: bool) -> Vec<Authorized<Classification>> {
         self.view.classifications_at((self.asset().item, Some(self.item)), overrides)
     }
 
     /// An uncertain class restricts as much as any other.
     pub fn access(&self) -> Access {
-        let (policy, classes) = (self.graph().policy(), self.classifications(false));
-        let groups = policy.groups_of_all(classes.iter().map(Seen::class));
+        let policy = self.graph().policy();
+        let classes = self.classifications(false);
+        let groups = policy.groups_of_all(classes.iter().map(Authorized::class));
         let restrictions: Vec<_> = classes
             .into_iter()
             .filter_map(|found| policy.groups_of(found.class()).map(|to| (found, to.to_vec())))
             .collect();
-        let viewer_may_select = restrictions.iter().all(|(_, groups)| self.view.rights().may_select(Some(groups)));
+        let viewer_may_select = restrictions.iter().all(|(_, groups)| self.view.permissions().may_select(Some(groups)));
         Access { groups, restrictions, viewer_may_select }
     }
 }
 
-impl Seen<Classification> {
+impl Authorized<Classification> {
     pub fn class(&self) -> &Class {
         &self.item.class
     }
@@ -156,27 +159,28 @@ impl Seen<Classification> {
         self.item.standing
     }
 
-    pub fn asset(&self) -> Seen<AssetId> {
+    pub fn asset(&self) -> Authorized<AssetId> {
         self.view.seen(self.item.place.0)
     }
 
-    pub fn column(&self) -> Option<Seen<ColumnId>> {
+    pub fn column(&self) -> Option<Authorized<ColumnId>> {
         self.item.place.1.map(|column| self.view.seen(column))
     }
 
     /// What a person said at this very place.
     pub fn mark(&self) -> Option<&ClassMark> {
         let Classification { place: (asset, column), class, .. } = &self.item;
-        self.graph().asset(*asset).rare().marks.iter().find(|mark| mark.column == *column && mark.class == *class)
+        self.graph().asset(*asset).extras().marks.iter().find(|mark| mark.column == *column && mark.class == *class)
     }
 
     /// Where the class is stated, and its route from there. None if it is not inherited, or every such place is hidden.
-    pub fn cause(&self, interrupt: &Interrupt) -> Result<Option<(Seen<Classification>, Route)>, ReadError> {
-        let (view, Classification { place, class, standing }) = (&self.view, &self.item);
+    pub fn cause(&self, cancellation: &Cancellation) -> Result<Option<(Authorized<Classification>, Route)>, ReadError> {
+        let view = &self.view;
+        let Classification { place, class, standing } = &self.item;
         if !matches!(standing, Standing::Inherited | Standing::Uncertain) {
             return Ok(None);
         }
-        let found = view.class_origin(*place, class, *standing == Standing::Uncertain, interrupt)?;
+        let found = view.class_origin(*place, class, *standing == Standing::Uncertain, cancellation)?;
         let stated_at = |origin| view.classifications_at(origin, false).into_iter().find(|it| it.class() == class);
         Ok(found.and_then(|(origin, route)| Some((stated_at(origin)?, route))))
     }
@@ -188,7 +192,7 @@ impl Keyed for Violation {
     }
 }
 
-impl Seen<Violation> {
+impl Authorized<Violation> {
     pub fn classes(&self) -> &[Class] {
         &self.item.classes
     }
@@ -197,12 +201,12 @@ impl Seen<Violation> {
         &self.graph().policy().forbids[self.item.rule].reason
     }
 
-    pub fn asset(&self) -> Seen<AssetId> {
+    pub fn asset(&self) -> Authorized<AssetId> {
         self.view.seen(self.item.asset)
     }
 
     /// The visible ones, by name.
-    pub fn columns(&self) -> Vec<Seen<ColumnId>> {
+    pub fn columns(&self) -> Vec<Authorized<ColumnId>> {
         let mut columns: Vec<_> = self.item.columns.iter().filter_map(|id| self.view.column_by_id(*id)).collect();
         columns.sort_by(|a, b| a.item.key(self.graph()).cmp(&b.item.key(self.graph())));
         columns

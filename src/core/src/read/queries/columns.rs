@@ -1,13 +1,13 @@
 //! Columns as a viewer sees them.
 
 use lineage_model::{
-    AssetId, AssetName, Column, ColumnId, Facts, Found, FullName, ListStamp, Reshaping, Sym, find_column, fold,
+    AssetId, AssetName, Column, ColumnId, Facts, Found, FullName, ListStamp, SchemaChange, Sym, find_column, fold,
     same_without_case,
 };
 
 use crate::graph::{Graph, Records};
 use crate::plan::Authority;
-use crate::read::view::{Key, Keyed, Listing, Page, Paging, ReadError, Seen, View};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View};
 
 impl Keyed for ColumnId {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
@@ -15,7 +15,7 @@ impl Keyed for ColumnId {
     }
 }
 
-impl Seen<ColumnId> {
+impl Authorized<ColumnId> {
     fn record(&self) -> &Column {
         self.graph().column(self.item)
     }
@@ -28,7 +28,7 @@ impl Seen<ColumnId> {
         self.view.sources().ids.id("column", self.item.0)
     }
 
-    pub fn asset(&self) -> Seen<AssetId> {
+    pub fn asset(&self) -> Authorized<AssetId> {
         self.view.seen(self.graph().place(self.item).0)
     }
 
@@ -49,7 +49,7 @@ impl Seen<ColumnId> {
     }
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     /// In their order.
     pub(in crate::read) fn visible_columns(&self) -> Vec<&Column> {
         self.view.visible_columns(self.item)
@@ -62,7 +62,7 @@ impl Seen<AssetId> {
     }
 
     /// The exact match, else the only match without case.
-    pub fn column(&self, name: &str) -> Option<Seen<ColumnId>> {
+    pub fn column(&self, name: &str) -> Option<Authorized<ColumnId>> {
         let namesakes = self.record().columns.present().filter(|column| same_without_case(&column.name, name));
         let visible = namesakes.filter(|column| self.view.may_read_column(column.id));
         match find_column(visible.map(|column| (column.id, column.name.as_str())), name) {
@@ -96,7 +96,7 @@ fn without_fields(data_type: &str) -> &str {
 impl View {
     /// It depends on the grants alone, so that what follows from it does not tell whether such a column exists.
     pub(in crate::read) fn may_hide_columns(&self, asset: AssetId) -> bool {
-        self.rights().hides_columns_of(self.judged(asset))
+        self.permissions().hides_columns_of(self.judged(asset))
     }
 
     /// A struct's type names its fields, which are columns that may be hidden.
@@ -105,21 +105,21 @@ impl View {
     }
 
     /// The newest change to known columns of which the viewer may see some part.
-    pub(in crate::read) fn last_reshaping(&self, asset: AssetId) -> Option<&Reshaping> {
-        let mut reshapings = self.graph().asset(asset).rare().reshapings.iter();
-        reshapings.rfind(|reshaping| reshaping.edits.iter().any(|edit| self.shows_edit(Some(asset), edit)))
+    pub(in crate::read) fn last_schema_change(&self, asset: AssetId) -> Option<&SchemaChange> {
+        let mut schema_changes = self.graph().asset(asset).extras().schema_changes.iter();
+        schema_changes.rfind(|schema_change| schema_change.edits.iter().any(|edit| self.shows_edit(Some(asset), edit)))
     }
 
     fn visible_columns(&self, asset: AssetId) -> Vec<&Column> {
         let mut columns = self.graph().asset(asset).columns.in_order();
         let judged = self.judged(asset);
-        if self.rights().hides_columns_of(judged) {
-            columns.retain(|column| self.rights().may_read_column(judged, &column.name));
+        if self.permissions().hides_columns_of(judged) {
+            columns.retain(|column| self.permissions().may_read_column(judged, &column.name));
         }
         columns
     }
 
-    pub fn column(&self, name: &FullName) -> Option<Seen<ColumnId>> {
+    pub fn column(&self, name: &FullName) -> Option<Authorized<ColumnId>> {
         self.asset(&name.asset)?.column(name.column.as_ref()?)
     }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::impact::lacks_column_lineage;
 use crate::graph::{Graph, Records};
-use crate::read::view::{Gate, Key, Keyed, Listing, Page, Paging, ReadError, Seen, View};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter};
 
 /// The tag by which people say that data starts here.
 const SOURCE_TAG: &str = "source";
@@ -44,20 +44,20 @@ impl Keyed for CoverageGap {
     }
 }
 
-impl Seen<CoverageGap> {
+impl Authorized<CoverageGap> {
     pub fn kind(&self) -> GapKind {
         self.item.kind
     }
 
-    pub fn asset(&self) -> Option<Seen<AssetId>> {
+    pub fn asset(&self) -> Option<Authorized<AssetId>> {
         self.view.asset_by_id(self.item.asset?)
     }
 
-    pub fn other(&self) -> Option<Seen<AssetId>> {
+    pub fn other(&self) -> Option<Authorized<AssetId>> {
         self.view.asset_by_id(self.item.other?)
     }
 
-    pub fn task(&self) -> Option<Seen<TaskId>> {
+    pub fn task(&self) -> Option<Authorized<TaskId>> {
         self.view.task_by_id(self.item.task?)
     }
 
@@ -141,7 +141,8 @@ fn namesakes(graph: &Graph, tables: impl Iterator<Item = AssetId> + Clone) -> Ve
         }
     }
     let stands_for = |one: AssetId, other: AssetId| {
-        let (ours, theirs) = (parts(one), parts(other));
+        let ours = parts(one);
+        let theirs = parts(other);
         let plain = ours.catalog.rsplit('/').next().unwrap_or_default();
         let is_linked = |direction| graph.next_assets(one, direction).contains(&other);
         one != other
@@ -164,8 +165,9 @@ impl View {
         paging: Paging<'_>,
     ) -> Result<Page<CoverageGap>, ReadError> {
         self.page(("coverage", (kinds, pattern)), paging, |view| {
-            let (graph, gate) = (&**view.graph(), Gate::new(view));
-            let mut assets = view.all_assets(paging.interrupt)?;
+            let graph = &**view.graph();
+            let visibility = VisibilityFilter::new(view);
+            let mut assets = view.all_assets(paging.cancellation)?;
             assets.retain(|id| graph.asset(*id).dropped_at().is_none());
             let is_wanted = |id: &AssetId| {
                 pattern.is_none_or(|pattern| graph.naming().matches(pattern, &graph.asset(*id).name.parts()))
@@ -173,10 +175,12 @@ impl View {
             let gap =
                 |kind, asset, other| CoverageGap { kind, asset: Some(asset), other, task: None, detail: String::new() };
 
-            let (is_fed, mut gaps) = (fed_by_a_source(graph), Vec::new());
-            for (turn, id) in assets.iter().copied().filter(is_wanted).enumerate() {
-                paging.interrupt.check_at(turn)?;
-                let (kind, tier) = (graph.asset(id).kind(), graph.asset(id).tier());
+            let is_fed = fed_by_a_source(graph);
+            let mut gaps = Vec::new();
+            for (iteration, id) in assets.iter().copied().filter(is_wanted).enumerate() {
+                paging.cancellation.check_at(iteration)?;
+                let kind = graph.asset(id).kind();
+                let tier = graph.asset(id).tier();
                 if (tier == Tier::Core || kind == AssetKind::Dashboard) && !is_fed[id.index()] {
                     gaps.push(gap(GapKind::NoSource, id, None));
                 }
@@ -193,7 +197,7 @@ impl View {
                 let untraced = inputs.filter(|from| {
                     has_columns
                         && *from != id
-                        && gate.shows(*from)
+                        && visibility.shows(*from)
                         && lacks_column_lineage(graph, *from, id)
                         && graph.is_blind_hop(*from, id)
                 });
@@ -203,9 +207,12 @@ impl View {
             let pairs = pairs.into_iter().filter(|(one, other)| is_wanted(one) || is_wanted(other));
             gaps.extend(pairs.map(|(one, other)| gap(GapKind::ProbablySame, one, Some(other))));
 
-            let unclear = graph.task_records().filter(|(id, task)| !task.gaps().is_empty() && gate.shows_task(*id));
+            let unclear =
+                graph.task_records().filter(|(id, task)| !task.gaps().is_empty() && visibility.shows_task(*id));
             for (id, task) in unclear {
-                if pattern.is_none() || task.outputs().iter().any(|output| gate.shows(*output) && is_wanted(output)) {
+                if pattern.is_none()
+                    || task.outputs().iter().any(|output| visibility.shows(*output) && is_wanted(output))
+                {
                     gaps.extend(view.sql_gaps(id));
                 }
             }

@@ -5,7 +5,9 @@ use lineage_model::{AssetId, Diagnostic, Direction, Finding, TaskId, into_set, q
 use super::{AssetWalk, ColumnWalk};
 use crate::analysis::impact::lacks_column_lineage;
 use crate::graph::{EdgeFlow, Graph, Records, bridged_neighbors};
-use crate::read::view::{AssetTerrain, Gate, Key, Keyed, Listing, Page, Paging, ReadError, Seen, View, oriented};
+use crate::read::view::{
+    AssetTraversal, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter, oriented,
+};
 
 impl Keyed for Finding {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
@@ -15,16 +17,16 @@ impl Keyed for Finding {
     }
 }
 
-impl Seen<Finding> {
+impl Authorized<Finding> {
     pub fn diagnostic(&self) -> &Diagnostic {
         &self.item.diagnostic
     }
 
-    pub fn asset(&self) -> Option<Seen<AssetId>> {
+    pub fn asset(&self) -> Option<Authorized<AssetId>> {
         self.view.asset_by_id(self.item.asset?)
     }
 
-    pub fn task(&self) -> Option<Seen<TaskId>> {
+    pub fn task(&self) -> Option<Authorized<TaskId>> {
         self.view.task_by_id(self.item.task?)
     }
 }
@@ -43,7 +45,7 @@ fn listed(findings: impl IntoIterator<Item = Finding>) -> Listing<Finding> {
 
 impl View {
     /// What a write found, for the one who sent it. The messages quote only what they sent or may read.
-    pub fn findings_of_write(&self, findings: Vec<Finding>) -> Vec<Seen<Finding>> {
+    pub fn findings_of_write(&self, findings: Vec<Finding>) -> Vec<Authorized<Finding>> {
         let may_see = |finding: &Finding| finding.asset.is_none_or(|asset| self.may_read(asset));
         findings.into_iter().filter(may_see).map(|finding| self.seen(finding)).collect()
     }
@@ -76,55 +78,62 @@ impl View {
 
     pub fn diagnostics(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {
         self.page(("diagnostics", ()), paging, |view| {
-            let (graph, gate) = (view.graph(), Gate::new(view));
-            paging.interrupt.check_size(graph.task_count())?;
-            let of_assets = view.all_assets(paging.interrupt)?.into_iter().flat_map(|asset| {
+            let graph = view.graph();
+            let visibility = VisibilityFilter::new(view);
+            paging.cancellation.check_size(graph.task_count())?;
+            let of_assets = view.all_assets(paging.cancellation)?.into_iter().flat_map(|asset| {
                 // A merge may have settled a contested name since.
                 let record = graph.asset(asset);
-                let standing = record.rare().diagnostics.iter().filter(|_| record.name.parts().catalog.contains('/'));
+                let standing = record.extras().diagnostics.iter().filter(|_| record.name.parts().catalog.contains('/'));
                 standing.map(move |diagnostic| Finding {
                     asset: Some(asset),
                     task: None,
                     diagnostic: diagnostic.clone(),
                 })
             });
-            let with_gaps = graph.task_records().filter(|(id, task)| !task.gaps().is_empty() && gate.shows_task(*id));
+            let with_gaps =
+                graph.task_records().filter(|(id, task)| !task.gaps().is_empty() && visibility.shows_task(*id));
             Ok(listed(of_assets.chain(with_gaps.flat_map(|(id, _)| view.gaps_of_task(id)))))
         })
     }
 }
 
-impl Seen<AssetWalk> {
+impl Authorized<AssetWalk> {
     /// Edges that are only assumed, and SQL on the way that was not fully resolved.
     pub fn gaps(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {
         self.page(("gaps", ()), paging, |lineage| {
             let view = &lineage.view;
-            let assumed = lineage.all_edges(paging.interrupt)?.into_iter().filter(|(_, edge)| view.seen(*edge).assumed());
+            let assumed = lineage.all_edges(paging.cancellation)?.into_iter().filter(|(_, edge)| view.seen(*edge).assumed());
             let assumed = assumed.map(|(_, edge)| {
                 view.edge_gap("ASSUMED_EDGE", edge.from, edge.to, |from, to| {
                     format!("{from} is assumed to feed {to}: the task has several inputs and outputs, and nothing pairs them")
                 })
             });
-            let of_tasks = lineage.all_tasks(paging.interrupt)?.into_iter().flat_map(|(_, task)| view.gaps_of_task(task));
+            let of_tasks = lineage.all_tasks(paging.cancellation)?.into_iter().flat_map(|(_, task)| view.gaps_of_task(task));
             Ok(listed(assumed.chain(of_tasks)))
         })
     }
 }
 
-impl Seen<ColumnWalk> {
+impl Authorized<ColumnWalk> {
     /// Hops that have no column lineage, and SQL on the way that was not fully resolved.
     pub fn gaps(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {
         self.page(("gaps", ()), paging, |lineage| {
-            let (view, graph, direction) = (&lineage.view, lineage.graph(), lineage.item.direction);
-            let terrain = AssetTerrain::new(view, direction, None);
-            let (mut gaps, mut tasks) = (Vec::new(), Vec::new());
-            let columns = lineage.item.expanded(lineage.walk(paging.interrupt)?);
-            for (turn, asset) in into_set(columns.map(|(_, column)| graph.place(column).0)).into_iter().enumerate() {
+            let view = &lineage.view;
+            let graph = lineage.graph();
+            let direction = lineage.item.direction;
+            let traversal = AssetTraversal::new(view, direction, None);
+            let mut gaps = Vec::new();
+            let mut tasks = Vec::new();
+            let columns = lineage.item.expanded(lineage.walk(paging.cancellation)?);
+            for (iteration, asset) in
+                into_set(columns.map(|(_, column)| graph.place(column).0)).into_iter().enumerate()
+            {
                 paging
-                    .interrupt
-                    .check_at(turn)
-                    .and(paging.interrupt.check_size(graph.next_assets(asset, direction).len()))?;
-                for (next, through_hidden) in bridged_neighbors(&terrain, asset, paging.interrupt)? {
+                    .cancellation
+                    .check_at(iteration)
+                    .and(paging.cancellation.check_size(graph.next_assets(asset, direction).len()))?;
+                for (next, through_hidden) in bridged_neighbors(&traversal, asset, paging.cancellation)? {
                     let (from, to) = oriented(direction, asset, next);
                     if !through_hidden && lacks_column_lineage(graph, from, to) {
                         gaps.push(view.edge_gap("NO_COLUMN_LINEAGE", from, to, |from, to| {
@@ -133,8 +142,8 @@ impl Seen<ColumnWalk> {
                     }
                 }
                 match direction {
-                    Direction::Upstream => tasks.extend(terrain.gate.producers(asset)),
-                    Direction::Downstream => tasks.extend(terrain.gate.consumers(asset)),
+                    Direction::Upstream => tasks.extend(traversal.visibility.producers(asset)),
+                    Direction::Downstream => tasks.extend(traversal.visibility.consumers(asset)),
                 }
             }
             Ok(listed(gaps.into_iter().chain(into_set(tasks).into_iter().flat_map(|task| view.gaps_of_task(task)))))

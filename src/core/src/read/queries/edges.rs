@@ -6,9 +6,9 @@ use lineage_model::{
 
 use super::Object;
 use super::lookup::importance;
-use crate::graph::{EdgeFlow, Graph, Hit, Query, Records, Sight, bridged_neighbors};
+use crate::graph::{EdgeFlow, Graph, Hit, Query, Records, Visibility, bridged_neighbors};
 use crate::read::view::{
-    AssetTerrain, Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View, oriented,
+    AssetTraversal, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter, oriented,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,7 +34,8 @@ impl Keyed for AssetEdge {
 
 impl Keyed for ColumnEdge {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
-        let ([to_asset, to, ..], [from_asset, from, ..]) = (self.to.key(graph).0, self.from.key(graph).0);
+        let [to_asset, to, ..] = self.to.key(graph).0;
+        let [from_asset, from, ..] = self.from.key(graph).0;
         Key::of([to_asset, to, from_asset, from, if self.kind == Dependence::Direct { "" } else { "i" }])
     }
 }
@@ -72,12 +73,12 @@ impl Keyed for FlowSummary {
     }
 }
 
-impl Seen<FlowSummary> {
+impl Authorized<FlowSummary> {
     pub fn summary(&self) -> &FlowSummary {
         &self.item
     }
 
-    pub fn task(&self) -> Option<Seen<TaskId>> {
+    pub fn task(&self) -> Option<Authorized<TaskId>> {
         self.item.task.map(|task| self.view.seen(task))
     }
 }
@@ -117,12 +118,12 @@ fn newest_first(flows: Vec<FlowSummary>) -> Listing<FlowSummary> {
     Listing::ranked(flows.into_iter().map(|flow| (u64::MAX - flow.last_seen.micros(), flow)))
 }
 
-impl Seen<AssetEdge> {
-    pub fn from(&self) -> Seen<AssetId> {
+impl Authorized<AssetEdge> {
+    pub fn from(&self) -> Authorized<AssetId> {
         self.view.seen(self.item.from)
     }
 
-    pub fn to(&self) -> Seen<AssetId> {
+    pub fn to(&self) -> Authorized<AssetId> {
         self.view.seen(self.item.to)
     }
 
@@ -158,11 +159,11 @@ impl Seen<AssetEdge> {
     pub fn column_edges(&self, paging: Paging<'_>) -> Result<Page<ColumnEdge>, ReadError> {
         self.page(("column edges", ()), paging, |edge| {
             let mut edges = Vec::new();
-            let gate = Gate::new(&edge.view);
-            for (turn, column) in edge.graph().asset(edge.item.to).columns.slots.iter().enumerate() {
-                paging.interrupt.check_size(edges.len() + turn)?;
-                if gate.column_sight(column.id) == Sight::Visible {
-                    let into = edge.view.column_edges_at(column.id, Direction::Upstream, true, paging.interrupt)?;
+            let visibility = VisibilityFilter::new(&edge.view);
+            for (iteration, column) in edge.graph().asset(edge.item.to).columns.slots.iter().enumerate() {
+                paging.cancellation.check_size(edges.len() + iteration)?;
+                if visibility.column_visibility(column.id) == Visibility::Visible {
+                    let into = edge.view.column_edges_at(column.id, Direction::Upstream, true, paging.cancellation)?;
                     edges.extend(into.into_iter().filter(|found| edge.graph().place(found.from).0 == edge.item.from));
                 }
             }
@@ -171,12 +172,12 @@ impl Seen<AssetEdge> {
     }
 }
 
-impl Seen<ColumnEdge> {
-    pub fn from(&self) -> Seen<ColumnId> {
+impl Authorized<ColumnEdge> {
+    pub fn from(&self) -> Authorized<ColumnId> {
         self.view.seen(self.item.from)
     }
 
-    pub fn to(&self) -> Seen<ColumnId> {
+    pub fn to(&self) -> Authorized<ColumnId> {
         self.view.seen(self.item.to)
     }
 
@@ -204,7 +205,7 @@ impl Seen<ColumnEdge> {
     }
 
     /// The flow that knows the expression, else the transform; of those, the newest.
-    pub fn best_flow(&self) -> Option<Seen<FlowSummary>> {
+    pub fn best_flow(&self) -> Option<Authorized<FlowSummary>> {
         let informed = |link: Link<'_>| (link.expression.is_some(), link.transform != Transform::Unknown);
         let best = self.reasons().max_by_key(|flow| match flow {
             EdgeFlow::Reported { task, flow, link } => {
@@ -232,7 +233,7 @@ impl Keyed for Neighbor {
     }
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     /// The best match first, then the most important; assets before tasks.
     pub fn neighbors(
         &self,
@@ -241,7 +242,8 @@ impl Seen<AssetId> {
         paging: Paging<'_>,
     ) -> Result<Page<Neighbor>, ReadError> {
         self.page(("neighbors", (direction, text)), paging, |asset| {
-            let (graph, of) = (asset.graph(), asset.item);
+            let graph = asset.graph();
+            let of = asset.item;
             let query = text.map(Query::new).filter(|query| !query.is_empty());
             let mut ranked = Vec::new();
             for direction in [Direction::Upstream, Direction::Downstream]
@@ -249,13 +251,13 @@ impl Seen<AssetId> {
                 .filter(|own| direction.is_none_or(|wanted| wanted == *own))
             {
                 let tasks = if direction == Direction::Upstream { graph.producers(of) } else { graph.consumers(of) };
-                paging.interrupt.check_size(graph.next_assets(of, direction).len() + tasks.len())?;
-                let terrain = AssetTerrain::new(&asset.view, direction, None);
+                paging.cancellation.check_size(graph.next_assets(of, direction).len() + tasks.len())?;
+                let traversal = AssetTraversal::new(&asset.view, direction, None);
                 let mut add = |score: Option<u32>, weight: u32, node, through_hidden| {
                     let neighbor = Neighbor { of, node, direction, through_hidden };
                     ranked.extend(score.map(|score| (u64::from(u32::MAX - score * 1_000 - weight), neighbor)));
                 };
-                for (id, through_hidden) in bridged_neighbors(&terrain, of, paging.interrupt)? {
+                for (id, through_hidden) in bridged_neighbors(&traversal, of, paging.cancellation)? {
                     let record = graph.asset(id);
                     add(
                         query.as_ref().map_or(Some(0), |query| query.score_asset(record)),
@@ -265,8 +267,8 @@ impl Seen<AssetId> {
                     );
                 }
                 let tasks: Vec<_> = match direction {
-                    Direction::Upstream => terrain.gate.producers(of).collect(),
-                    Direction::Downstream => terrain.gate.consumers(of).collect(),
+                    Direction::Upstream => traversal.visibility.producers(of).collect(),
+                    Direction::Downstream => traversal.visibility.consumers(of).collect(),
                 };
                 for id in tasks {
                     let name = &graph.task(id).name;
@@ -283,7 +285,7 @@ impl Seen<AssetId> {
     }
 }
 
-impl Seen<Neighbor> {
+impl Authorized<Neighbor> {
     pub fn node(&self) -> Object {
         self.view.seen(self.item.node).open()
     }
@@ -293,14 +295,14 @@ impl Seen<Neighbor> {
     }
 
     /// The edge to it, if it is an asset.
-    pub fn edge(&self) -> Option<Seen<AssetEdge>> {
+    pub fn edge(&self) -> Option<Authorized<AssetEdge>> {
         let Neighbor { of, node: Hit::Asset(other), direction, through_hidden } = self.item else { return None };
         let (from, to) = oriented(direction, of, other);
         Some(self.view.seen(AssetEdge { from, to, through_hidden }))
     }
 
-    pub fn via(&self) -> Vec<Seen<TaskId>> {
-        let mut tasks = into_set(self.edge().iter().flat_map(Seen::all_flows).filter_map(|flow| flow.task));
+    pub fn via(&self) -> Vec<Authorized<TaskId>> {
+        let mut tasks = into_set(self.edge().iter().flat_map(Authorized::all_flows).filter_map(|flow| flow.task));
         tasks.sort_by(|a, b| a.key(self.graph()).cmp(&b.key(self.graph())));
         tasks.into_iter().map(|task| self.view.seen(task)).collect()
     }
@@ -310,15 +312,15 @@ impl Seen<Neighbor> {
         let Neighbor { of, node, direction, .. } = self.item;
         match node {
             Hit::Task(task) => {
-                let gate = Gate::new(&self.view);
-                let flows = gate.flows_of(task);
+                let visibility = VisibilityFilter::new(&self.view);
+                let flows = visibility.flows_of(task);
                 let touching = flows.filter(|flow| {
                     if direction == Direction::Upstream { flow.output == Some(of) } else { flow.input(of).is_some() }
                 });
                 touching.map(|flow| flow.last_seen).max()
             }
             Hit::Asset(other) => {
-                let seen = self.edge().iter().flat_map(Seen::all_flows).map(|flow| flow.last_seen).max();
+                let seen = self.edge().iter().flat_map(Authorized::all_flows).map(|flow| flow.last_seen).max();
                 seen.or(Some(self.graph().asset(other).created_at))
             }
             Hit::Column(_) => None,

@@ -4,12 +4,12 @@ use lineage_model::{AssetId, ColumnId, Dependence, Direction, Flow, Sym, TaskId,
 use rustc_hash::FxHashSet;
 
 use super::Version;
-use crate::graph::{Interrupt, Records, Sight, Walk, walk};
-use crate::read::view::{ColumnTerrain, Gate, Keyed, ReadError, Seen, View};
+use crate::graph::{Cancellation, Records, Visibility, Walk, walk};
+use crate::read::view::{Authorized, ColumnTraversal, Keyed, ReadError, View, VisibilityFilter};
 
 pub struct Fork {
     /// The last columns that both are made from.
-    pub points: Vec<Seen<ColumnId>>,
+    pub points: Vec<Authorized<ColumnId>>,
     pub branches: [Vec<Step>; 2],
     pub reaches_hidden: bool,
 }
@@ -17,15 +17,15 @@ pub struct Fork {
 /// One thing that a branch does.
 #[derive(Clone)]
 pub struct Step {
-    pub asset: Seen<AssetId>,
+    pub asset: Authorized<AssetId>,
     /// The column that it computes. None where it picks the asset's rows.
-    pub column: Option<Seen<ColumnId>>,
-    pub sources: Vec<Seen<ColumnId>>,
+    pub column: Option<Authorized<ColumnId>>,
+    pub sources: Vec<Authorized<ColumnId>>,
     pub transform: Transform,
     pub expression: Option<Sym>,
-    pub task: Option<Seen<TaskId>>,
+    pub task: Option<Authorized<TaskId>>,
     /// The version of the task's code since which it has been as it is.
-    pub since: Option<Seen<Version>>,
+    pub since: Option<Authorized<Version>>,
     /// The other branch does the same.
     pub shared: bool,
 }
@@ -46,20 +46,20 @@ fn without_spaces(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
-impl Seen<ColumnId> {
-    pub fn fork(&self, other: &Self, interrupt: &Interrupt) -> Result<Fork, ReadError> {
+impl Authorized<ColumnId> {
+    pub fn fork(&self, other: &Self, cancellation: &Cancellation) -> Result<Fork, ReadError> {
         let view = &self.view;
-        let terrain = ColumnTerrain::new(view, Direction::Upstream, false);
-        let ancestry = |start: &Self| walk(&terrain, &[start.item], interrupt, |_| true);
+        let traversal = ColumnTraversal::new(view, Direction::Upstream, false);
+        let ancestry = |start: &Self| walk(&traversal, &[start.item], cancellation, |_| true);
         let walks = [ancestry(self)?, ancestry(other)?];
         let [left, right] = walks.each_ref().map(|walk| walk.nodes().map(|(_, id)| id).collect::<FxHashSet<_>>());
         let is_common = |id: &ColumnId| left.contains(id) && right.contains(id);
 
         let mut branches =
-            [view.branch(&walks[0], &is_common, interrupt)?, view.branch(&walks[1], &is_common, interrupt)?];
+            [view.branch(&walks[0], &is_common, cancellation)?, view.branch(&walks[1], &is_common, cancellation)?];
         let [first, second] = &mut branches;
         for step in first {
-            interrupt.check_size(second.len())?;
+            cancellation.check_size(second.len())?;
             for twin in second.iter_mut() {
                 if step.does_as(twin) {
                     (step.shared, twin.shared) = (true, true);
@@ -74,7 +74,7 @@ impl Seen<ColumnId> {
 }
 
 impl View {
-    fn by_name(&self, columns: impl Iterator<Item = ColumnId>) -> Vec<Seen<ColumnId>> {
+    fn by_name(&self, columns: impl Iterator<Item = ColumnId>) -> Vec<Authorized<ColumnId>> {
         let mut columns = into_set(columns);
         columns.sort_by(|a, b| a.key(self.graph()).cmp(&b.key(self.graph())));
         columns.into_iter().map(|column| self.seen(column)).collect()
@@ -85,29 +85,31 @@ impl View {
         &self,
         walk: &Walk<ColumnId>,
         is_common: &impl Fn(&ColumnId) -> bool,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Vec<Step>, ReadError> {
-        let (mut steps, mut filtered) = (Vec::new(), FxHashSet::default());
+        let mut steps = Vec::new();
+        let mut filtered = FxHashSet::default();
         for level in walk.levels.iter().rev() {
             for column in self.by_name(level.iter().copied().filter(|id| !is_common(id))) {
-                interrupt.check()?;
+                cancellation.check()?;
                 if filtered.insert(column.asset().item) {
-                    steps.extend(self.row_steps(&column.asset(), interrupt)?);
+                    steps.extend(self.row_steps(&column.asset(), cancellation)?);
                 }
-                steps.extend(self.column_steps(&column, interrupt)?);
+                steps.extend(self.column_steps(&column, cancellation)?);
             }
         }
         Ok(steps)
     }
 
     /// One step for each way in which the column is computed. A column that has no sources is one bare step.
-    fn column_steps(&self, column: &Seen<ColumnId>, interrupt: &Interrupt) -> Result<Vec<Step>, ReadError> {
-        let edges = self.column_edges_at(column.item, Direction::Upstream, false, interrupt)?;
+    fn column_steps(&self, column: &Authorized<ColumnId>, cancellation: &Cancellation) -> Result<Vec<Step>, ReadError> {
+        let edges = self.column_edges_at(column.item, Direction::Upstream, false, cancellation)?;
         let mut parts: Vec<_> = edges
             .into_iter()
             .map(|edge| {
                 let best = self.seen(edge).best_flow();
-                let (task, summary) = (best.as_ref().and_then(|it| it.task()), best.as_ref().map(|it| it.summary()));
+                let task = best.as_ref().and_then(|it| it.task());
+                let summary = best.as_ref().map(|it| it.summary());
                 let transform = summary.and_then(|it| it.transform).unwrap_or(Transform::Unknown);
                 (task.map(|task| task.item), summary.and_then(|it| it.expression.clone()), transform, Some(edge.from))
             })
@@ -115,16 +117,18 @@ impl View {
         if parts.is_empty() {
             parts.push((None, None, Transform::Unknown, None));
         }
-        self.steps(column.asset(), Some(column), parts, interrupt)
+        self.steps(column.asset(), Some(column), parts, cancellation)
     }
 
     /// The filters, joins and groupings that pick the asset's rows.
-    fn row_steps(&self, asset: &Seen<AssetId>, interrupt: &Interrupt) -> Result<Vec<Step>, ReadError> {
-        let (graph, gate) = (self.graph(), Gate::new(self));
+    fn row_steps(&self, asset: &Authorized<AssetId>, cancellation: &Cancellation) -> Result<Vec<Step>, ReadError> {
+        let graph = self.graph();
+        let visibility = VisibilityFilter::new(self);
         let conditions = |flow: &'_ Flow, task: TaskId| {
             let links = flow.columns.iter().flat_map(|columns| columns.links_into(None));
-            let links = links
-                .filter(|link| link.kind == Dependence::Indirect && gate.column_sight(link.from) == Sight::Visible);
+            let links = links.filter(|link| {
+                link.kind == Dependence::Indirect && visibility.column_visibility(link.from) == Visibility::Visible
+            });
             let readable = |text: &&Sym| self.may_read_text(task, None, text);
             let task = graph.task(task).exists().then_some(task);
             links
@@ -132,16 +136,16 @@ impl View {
                 .collect::<Vec<_>>()
         };
         let parts = graph.flows_into(asset.item).flat_map(|(task, flow)| conditions(flow, task)).collect();
-        self.steps(asset.clone(), None, parts, interrupt)
+        self.steps(asset.clone(), None, parts, cancellation)
     }
 
     /// Joins the parts that share a task and an expression into one step.
     fn steps(
         &self,
-        asset: Seen<AssetId>,
-        column: Option<&Seen<ColumnId>>,
+        asset: Authorized<AssetId>,
+        column: Option<&Authorized<ColumnId>>,
         mut parts: Vec<Part>,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Vec<Step>, ReadError> {
         parts.sort_by_key(|(task, text, transform, _)| {
             (task.map(|id| &self.graph().task(id).name), *transform, text.clone())
@@ -150,9 +154,11 @@ impl View {
         let step = |group: &[Part]| {
             let (task, expression, transform, _) = group[0].clone();
             let task = task.map(|task| self.seen(task));
-            let since = task.as_ref().map(|task| task.version_since(expression.as_deref(), interrupt)).transpose()?;
-            let (asset, column, sources) =
-                (asset.clone(), column.cloned(), self.by_name(group.iter().filter_map(|it| it.3)));
+            let since =
+                task.as_ref().map(|task| task.version_since(expression.as_deref(), cancellation)).transpose()?;
+            let asset = asset.clone();
+            let column = column.cloned();
+            let sources = self.by_name(group.iter().filter_map(|it| it.3));
             Ok(Step { asset, column, sources, transform, expression, task, since: since.flatten(), shared: false })
         };
         groups.map(step).collect()
@@ -162,17 +168,17 @@ impl View {
 /// A task, its expression and transform, and one column that it reads.
 type Part = (Option<TaskId>, Option<Sym>, Transform, Option<ColumnId>);
 
-impl Seen<TaskId> {
+impl Authorized<TaskId> {
     /// The first of the unbroken run of latest versions whose code holds the expression; else the present version.
     fn version_since(
         &self,
         expression: Option<&str>,
-        interrupt: &Interrupt,
-    ) -> Result<Option<Seen<Version>>, ReadError> {
+        cancellation: &Cancellation,
+    ) -> Result<Option<Authorized<Version>>, ReadError> {
         let mut since = self.current_version();
         let Some(wanted) = expression.map(without_spaces) else { return Ok(since) };
         for version in self.all_versions().rev() {
-            if !version.code(interrupt)?.is_some_and(|code| without_spaces(&code).contains(&wanted)) {
+            if !version.code(cancellation)?.is_some_and(|code| without_spaces(&code).contains(&wanted)) {
                 break;
             }
             since = Some(version);

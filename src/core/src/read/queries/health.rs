@@ -7,8 +7,8 @@ use parking_lot::MutexGuard;
 use super::AssetFilter;
 use crate::analysis::health::{Conditions, Health, troubled};
 use crate::analysis::impact::precedence;
-use crate::graph::{Interrupt, walk};
-use crate::read::view::{AssetTerrain, Gate, Listing, Page, Paging, ReadError, Seen, View};
+use crate::graph::{Cancellation, walk};
+use crate::read::view::{AssetTraversal, Authorized, Listing, Page, Paging, ReadError, View, VisibilityFilter};
 
 /// The visible assets upstream of one, counted.
 #[derive(Default)]
@@ -34,10 +34,13 @@ impl HealthCounts {
 
 impl View {
     /// What all the fields of a request share. Short work does not wait for long work to let go of it.
-    pub(in crate::read) fn conditions(&self, interrupt: &Interrupt) -> Result<MutexGuard<'_, Conditions>, ReadError> {
+    pub(in crate::read) fn conditions(
+        &self,
+        cancellation: &Cancellation,
+    ) -> Result<MutexGuard<'_, Conditions>, ReadError> {
         match self.shared_conditions().try_lock() {
             Some(conditions) => Ok(conditions),
-            None => Ok(interrupt.check().map(|()| self.shared_conditions().lock())?),
+            None => Ok(cancellation.check().map(|()| self.shared_conditions().lock())?),
         }
     }
 
@@ -49,14 +52,17 @@ impl View {
         paging: Paging<'_>,
     ) -> Result<Page<AssetId>, ReadError> {
         self.page(("unhealthy", (only, filter)), paging, |view| {
-            let (graph, gate, interrupt) = (view.graph(), Gate::new(view), paging.interrupt);
-            interrupt.check_size(graph.asset_count())?;
+            let graph = view.graph();
+            let visibility = VisibilityFilter::new(view);
+            let cancellation = paging.cancellation;
+            cancellation.check_size(graph.asset_count())?;
             let sources = troubled(graph, view.now()).filter(|id| graph.exists(*id));
-            let terrain = AssetTerrain::new(view, Direction::Downstream, None);
-            let suspects = walk(&terrain, &sources.collect::<Vec<_>>(), interrupt, |_| true)?;
-            let (mut conditions, mut ranked) = (view.conditions(interrupt)?, Vec::new());
-            for (_, asset) in suspects.nodes().filter(|(_, asset)| gate.shows(*asset)) {
-                let health = conditions.value(graph, asset, interrupt)?.health;
+            let traversal = AssetTraversal::new(view, Direction::Downstream, None);
+            let suspects = walk(&traversal, &sources.collect::<Vec<_>>(), cancellation, |_| true)?;
+            let mut conditions = view.conditions(cancellation)?;
+            let mut ranked = Vec::new();
+            for (_, asset) in suspects.nodes().filter(|(_, asset)| visibility.shows(*asset)) {
+                let health = conditions.value(graph, asset, cancellation)?.health;
                 if only.map_or(health >= Health::Stale, |only| only == health) && filter.passes(graph, asset) {
                     ranked
                         .push((u64::from(health == Health::Stale) << 32 | u64::from(precedence(graph, asset)), asset));
@@ -67,20 +73,20 @@ impl View {
     }
 }
 
-impl Seen<AssetId> {
-    pub fn health(&self, interrupt: &Interrupt) -> Result<Health, ReadError> {
-        Ok(self.view.conditions(interrupt)?.value(self.graph(), self.item, interrupt)?.health)
+impl Authorized<AssetId> {
+    pub fn health(&self, cancellation: &Cancellation) -> Result<Health, ReadError> {
+        Ok(self.view.conditions(cancellation)?.value(self.graph(), self.item, cancellation)?.health)
     }
 
-    pub fn upstream_trust(&self, interrupt: &Interrupt) -> Result<Trust, ReadError> {
-        let terrain = AssetTerrain::new(&self.view, Direction::Upstream, None);
-        let upstream = walk(&terrain, &[self.item], interrupt, |_| true)?;
+    pub fn upstream_trust(&self, cancellation: &Cancellation) -> Result<Trust, ReadError> {
+        let traversal = AssetTraversal::new(&self.view, Direction::Upstream, None);
+        let upstream = walk(&traversal, &[self.item], cancellation, |_| true)?;
         let mut trust = Trust { reaches_hidden: upstream.reaches_hidden, ..Trust::default() };
-        let mut conditions = self.view.conditions(interrupt)?;
+        let mut conditions = self.view.conditions(cancellation)?;
         for (_, asset) in upstream.nodes().skip(1) {
             trust.assets += 1;
             trust.certified += usize::from(self.graph().standing(asset).certified);
-            trust.healths.add(conditions.value(self.graph(), asset, interrupt)?.health);
+            trust.healths.add(conditions.value(self.graph(), asset, cancellation)?.health);
         }
         Ok(trust)
     }

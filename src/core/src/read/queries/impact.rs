@@ -9,40 +9,44 @@ use lineage_model::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{LineageFilter, Route};
-use crate::analysis::impact::{Part, Spot, Spread, precedence};
-use crate::graph::{Graph, Interrupt, OwnersKey, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
-use crate::read::view::{Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View};
+use crate::analysis::impact::{Part, PartId, Spread, precedence};
+use crate::graph::{Cancellation, Graph, OwnersKey, Records, Traversal, Visibility, Walk, bridged_neighbors, walk};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter};
 
-struct ImpactTerrain<'a> {
-    gate: Gate<'a>,
+struct ImpactTraversal<'a> {
+    visibility: VisibilityFilter<'a>,
     graph: &'a Graph,
     spread: Spread<'a>,
 }
 
-impl<'a> ImpactTerrain<'a> {
+impl<'a> ImpactTraversal<'a> {
     fn new(view: &'a View, start: Part, direction: Direction) -> Self {
-        Self { gate: Gate::new(view), graph: view.graph(), spread: Spread::new(view.graph(), start, direction) }
+        Self {
+            visibility: VisibilityFilter::new(view),
+            graph: view.graph(),
+            spread: Spread::new(view.graph(), start, direction),
+        }
     }
 }
 
-impl Terrain for ImpactTerrain<'_> {
-    type Node = Spot;
+impl Traversal for ImpactTraversal<'_> {
+    type Node = PartId;
 
     fn size(&self) -> usize {
         self.spread.size()
     }
 
     #[inline]
-    fn sight(&self, spot: Spot) -> Sight {
+    fn visibility(&self, spot: PartId) -> Visibility {
         match spot.part(self.graph) {
-            Part::Asset(asset) if self.gate.shows(asset) => Sight::Visible,
-            Part::Asset(_) => Sight::Hidden,
-            Part::Column(column) => self.gate.column_sight(column),
+            Part::Asset(asset) if self.visibility.shows(asset) => Visibility::Visible,
+            Part::Asset(_) => Visibility::Hidden,
+            Part::Column(column) => self.visibility.column_visibility(column),
         }
     }
 
     #[inline]
-    fn next(&self, spot: Spot, visit: impl FnMut(Spot)) {
+    fn next(&self, spot: PartId, visit: impl FnMut(PartId)) {
         self.spread.next(spot, visit);
     }
 }
@@ -55,21 +59,21 @@ pub struct Impact {
 }
 
 struct Reach {
-    walk: Walk<Spot>,
+    walk: Walk<PartId>,
     /// Each asset but the start's, with its rank: its precedence in the high half, and its depth in the low.
     assets: Vec<(u64, AssetId)>,
     /// For each list of owners, the first of its assets.
     teams: FxHashMap<OwnersKey, (u64, AssetId)>,
     /// The walk's levels in order, for finding the way back.
-    sorted_levels: OnceLock<Vec<Vec<Spot>>>,
+    sorted_levels: OnceLock<Vec<Vec<PartId>>>,
 }
 
 impl Reach {
-    fn depth_of(&self, spot: Spot) -> Option<usize> {
+    fn depth_of(&self, spot: PartId) -> Option<usize> {
         self.sorted_levels().iter().position(|level| level.binary_search(&spot).is_ok())
     }
 
-    fn sorted_levels(&self) -> &[Vec<Spot>] {
+    fn sorted_levels(&self) -> &[Vec<PartId>] {
         self.sorted_levels.get_or_init(|| self.walk.levels.iter().cloned().map(lineage_model::into_set).collect())
     }
 }
@@ -90,26 +94,27 @@ impl Owner for Impact {
     }
 }
 
-impl Seen<AssetId> {
-    pub fn impact(&self) -> Seen<Impact> {
+impl Authorized<AssetId> {
+    pub fn impact(&self) -> Authorized<Impact> {
         self.view.seen(Impact { start: Part::Asset(self.item), reach: Arc::default() })
     }
 }
 
-impl Seen<ColumnId> {
-    pub fn impact(&self) -> Seen<Impact> {
+impl Authorized<ColumnId> {
+    pub fn impact(&self) -> Authorized<Impact> {
         self.view.seen(Impact { start: Part::Column(self.item), reach: Arc::default() })
     }
 }
 
-impl Seen<Impact> {
-    fn reach(&self, interrupt: &Interrupt) -> Result<&Reach, ReadError> {
+impl Authorized<Impact> {
+    fn reach(&self, cancellation: &Cancellation) -> Result<&Reach, ReadError> {
         if let Some(reach) = self.item.reach.get() {
             return Ok(reach);
         }
-        let (graph, start) = (self.graph(), self.item.start);
-        let terrain = ImpactTerrain::new(&self.view, start, Direction::Downstream);
-        let walk = walk(&terrain, &[Spot::of(start, graph)], interrupt, |_| true)?;
+        let graph = self.graph();
+        let start = self.item.start;
+        let traversal = ImpactTraversal::new(&self.view, start, Direction::Downstream);
+        let walk = walk(&traversal, &[PartId::of(start, graph)], cancellation, |_| true)?;
         // Only a walk over columns meets an asset twice.
         let mut met = FxHashSet::from_iter([start.asset(graph)]);
         let assets = walk.nodes().skip(1).map(|(depth, spot)| (depth, spot.part(graph).asset(graph)));
@@ -123,15 +128,15 @@ impl Seen<Impact> {
         Ok(self.item.reach.get_or_init(|| Reach { walk, assets, teams, sorted_levels: OnceLock::new() }))
     }
 
-    pub fn reaches_hidden(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
-        Ok(self.reach(interrupt)?.walk.reaches_hidden)
+    pub fn reaches_hidden(&self, cancellation: &Cancellation) -> Result<bool, ReadError> {
+        Ok(self.reach(cancellation)?.walk.reaches_hidden)
     }
 
     /// Most important first, then nearest. The low half of each rank is the depth.
     pub fn assets(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.page(("impacted assets", ()), paging, |impact| {
-            let assets = &impact.reach(paging.interrupt)?.assets;
-            paging.interrupt.check_size(assets.len())?;
+            let assets = &impact.reach(paging.cancellation)?.assets;
+            paging.cancellation.check_size(assets.len())?;
             Ok(Listing::ranked(assets.iter().copied()))
         })
     }
@@ -139,8 +144,8 @@ impl Seen<Impact> {
     /// The same, each with how it is reached.
     pub fn affected(&self, kinds: Option<&[AssetKind]>, paging: Paging<'_>) -> Result<Page<Affected>, ReadError> {
         self.page(("affected", kinds), paging, |impact| {
-            let assets = &impact.reach(paging.interrupt)?.assets;
-            paging.interrupt.check_size(assets.len())?;
+            let assets = &impact.reach(paging.cancellation)?.assets;
+            paging.cancellation.check_size(assets.len())?;
             let is_wanted = |asset| kinds.is_none_or(|kinds| kinds.contains(&impact.graph().standing(asset).kind));
             let affected = |&(rank, asset): &(u64, AssetId)| {
                 is_wanted(asset).then(|| (rank, Affected { asset, depth: rank as u32, impact: impact.item.clone() }))
@@ -150,8 +155,9 @@ impl Seen<Impact> {
     }
 
     /// Whether the task reads the part. One that says nothing of an asset's columns may read any.
-    fn is_read_by(&self, gate: &Gate<'_>, task: TaskId, part: Part) -> bool {
-        let (graph, asset) = (self.graph(), part.asset(self.graph()));
+    fn is_read_by(&self, visibility: &VisibilityFilter<'_>, task: TaskId, part: Part) -> bool {
+        let graph = self.graph();
+        let asset = part.asset(self.graph());
         let reads = |flow: &Flow| {
             let mut columns =
                 flow.links().map(|link| link.from).filter(|from| graph.place(*from).0 == asset).peekable();
@@ -163,24 +169,26 @@ impl Seen<Impact> {
                     Part::Column(column) => columns.peek().is_none() || columns.any(|from| from == column),
                 }
         };
-        gate.shows_task(task) && gate.flows_of(task).any(reads)
+        visibility.shows_task(task) && visibility.flows_of(task).any(reads)
     }
 
     /// The tasks that read something affected, each at the depth of the nearest. Of those with one `key` only the
     /// first is given, and of those without, none.
     fn readers<K: Hash + Eq>(
         &self,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
         key: impl Fn(TaskId) -> Option<K>,
     ) -> Result<Vec<(usize, TaskId)>, ReadError> {
-        let (graph, gate) = (self.graph(), Gate::new(&self.view));
-        let (mut readers, mut found) = (Vec::new(), FxHashSet::default());
-        for (turn, (depth, spot)) in self.reach(interrupt)?.walk.nodes().enumerate() {
+        let graph = self.graph();
+        let visibility = VisibilityFilter::new(&self.view);
+        let mut readers = Vec::new();
+        let mut found = FxHashSet::default();
+        for (iteration, (depth, spot)) in self.reach(cancellation)?.walk.nodes().enumerate() {
             let part = spot.part(graph);
             let consumers = graph.consumers(part.asset(graph));
-            interrupt.check_at(turn).and(interrupt.check_size(consumers.len()))?;
+            cancellation.check_at(iteration).and(cancellation.check_size(consumers.len()))?;
             for (task, key) in consumers.iter().filter_map(|task| Some((*task, key(*task)?))) {
-                if !found.contains(&key) && self.is_read_by(&gate, task, part) {
+                if !found.contains(&key) && self.is_read_by(&visibility, task, part) {
                     found.insert(key);
                     readers.push((depth + 1, task));
                 }
@@ -192,17 +200,21 @@ impl Seen<Impact> {
     /// The same for the wide impact of a whole asset, where it is quicker to go through every task in order.
     fn readers_among_all(
         &self,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
         team: impl Fn(TaskId) -> Option<OwnersKey>,
     ) -> Result<Vec<TaskId>, ReadError> {
-        let (graph, gate) = (self.graph(), Gate::new(&self.view));
-        let (mut reached, mut found) = (vec![false; graph.asset_count()], FxHashMap::default());
-        self.reach(interrupt)?.walk.nodes().for_each(|(_, spot)| reached[spot.index()] = true);
+        let graph = self.graph();
+        let visibility = VisibilityFilter::new(&self.view);
+        let mut reached = vec![false; graph.asset_count()];
+        let mut found = FxHashMap::default();
+        for (_, spot) in self.reach(cancellation)?.walk.nodes() {
+            reached[spot.index()] = true;
+        }
         for task in (0..graph.task_count()).map(TaskId::from_index) {
-            interrupt.check_at(task.index())?;
+            cancellation.check_at(task.index())?;
             let Some(team) = team(task).filter(|team| !found.contains_key(team)) else { continue };
             let mut inputs = graph.task(task).flows.iter().flat_map(|flow| &flow.inputs).map(|input| input.asset);
-            if inputs.any(|input| reached[input.index()] && self.is_read_by(&gate, task, Part::Asset(input))) {
+            if inputs.any(|input| reached[input.index()] && self.is_read_by(&visibility, task, Part::Asset(input))) {
                 found.insert(team, task);
             }
         }
@@ -212,9 +224,9 @@ impl Seen<Impact> {
     /// By the most important of their outputs, then nearest.
     pub fn tasks(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
         self.page(("impacted tasks", ()), paging, |impact| {
-            let gate = Gate::new(&impact.view);
-            let ranked = impact.readers(paging.interrupt, Some)?.into_iter().map(|(depth, task)| {
-                let outputs = gate.flows_of(task).filter_map(|flow| flow.output);
+            let visibility = VisibilityFilter::new(&impact.view);
+            let ranked = impact.readers(paging.cancellation, Some)?.into_iter().map(|(depth, task)| {
+                let outputs = visibility.flows_of(task).filter_map(|flow| flow.output);
                 let best = outputs.map(|output| rank(impact.graph(), output, depth)).min();
                 (best.unwrap_or(u64::from(u16::MAX) << 32 | depth as u64), task)
             });
@@ -223,14 +235,15 @@ impl Seen<Impact> {
     }
 
     /// Of the affected assets, those of the most important first; then of the tasks.
-    pub fn owners(&self, interrupt: &Interrupt) -> Result<Vec<Sym>, ReadError> {
-        let (graph, Reach { assets, teams, .. }) = (self.graph(), self.reach(interrupt)?);
-        interrupt.check_size(assets.len())?;
+    pub fn owners(&self, cancellation: &Cancellation) -> Result<Vec<Sym>, ReadError> {
+        let graph = self.graph();
+        let Reach { assets, teams, .. } = self.reach(cancellation)?;
+        cancellation.check_size(assets.len())?;
         let team =
             |task| Some(graph.task_owners(task)).filter(|key| *key != Default::default() && !teams.contains_key(key));
         let readers = match self.item.start {
-            Part::Asset(_) if assets.len() * 8 > graph.task_count() => self.readers_among_all(interrupt, team)?,
-            _ => self.readers(interrupt, team)?.into_iter().map(|(_, task)| task).collect(),
+            Part::Asset(_) if assets.len() * 8 > graph.task_count() => self.readers_among_all(cancellation, team)?,
+            _ => self.readers(cancellation, team)?.into_iter().map(|(_, task)| task).collect(),
         };
         let of_tasks = readers.into_iter().map(|task| (u64::MAX, &graph.task(task).facts));
         let all = teams.values().map(|(rank, asset)| (*rank, &graph.asset(*asset).facts)).chain(of_tasks);
@@ -271,8 +284,8 @@ impl Keyed for Affected {
     }
 }
 
-impl Seen<Affected> {
-    pub fn asset(&self) -> Seen<AssetId> {
+impl Authorized<Affected> {
+    pub fn asset(&self) -> Authorized<AssetId> {
         self.view.seen(self.item.asset)
     }
 
@@ -281,33 +294,36 @@ impl Seen<Affected> {
     }
 
     /// Its reached columns in their order, then itself if it is reached as a whole; each with its depth.
-    fn reached(&self, reach: &Reach, interrupt: &Interrupt) -> Result<Vec<(usize, Part)>, ReadError> {
-        interrupt.check_size(if reach.sorted_levels.get().is_none() { reach.assets.len() } else { 0 })?;
+    fn reached(&self, reach: &Reach, cancellation: &Cancellation) -> Result<Vec<(usize, Part)>, ReadError> {
+        cancellation.check_size(if reach.sorted_levels.get().is_none() { reach.assets.len() } else { 0 })?;
         let asset = self.asset();
         let columns = matches!(self.item.impact.start, Part::Column(_)).then(|| asset.visible_columns());
         let parts =
             columns.into_iter().flatten().map(|column| Part::Column(column.id)).chain([Part::Asset(asset.item)]);
-        Ok(parts.filter_map(|part| Some((reach.depth_of(Spot::of(part, self.graph()))?, part))).collect())
+        Ok(parts.filter_map(|part| Some((reach.depth_of(PartId::of(part, self.graph()))?, part))).collect())
     }
 
     /// Empty where it is affected only as a whole.
-    pub fn columns(&self, interrupt: &Interrupt) -> Result<Vec<Seen<ColumnId>>, ReadError> {
+    pub fn columns(&self, cancellation: &Cancellation) -> Result<Vec<Authorized<ColumnId>>, ReadError> {
         let impact = self.view.seen(self.item.impact.clone());
         let column = |(_, part)| if let Part::Column(column) = part { Some(self.view.seen(column)) } else { None };
-        Ok(self.reached(impact.reach(interrupt)?, interrupt)?.into_iter().filter_map(column).collect())
+        Ok(self.reached(impact.reach(cancellation)?, cancellation)?.into_iter().filter_map(column).collect())
     }
 
     /// A shortest route from the start. Of several, the one whose names come first.
-    pub fn route(&self, interrupt: &Interrupt) -> Result<Route, ReadError> {
-        let (view, graph, impact) = (&self.view, self.graph(), self.view.seen(self.item.impact.clone()));
-        let reach = impact.reach(interrupt)?;
-        let back = ImpactTerrain::new(view, impact.item.start, Direction::Upstream);
+    pub fn route(&self, cancellation: &Cancellation) -> Result<Route, ReadError> {
+        let view = &self.view;
+        let graph = self.graph();
+        let impact = self.view.seen(self.item.impact.clone());
+        let reach = impact.reach(cancellation)?;
+        let back = ImpactTraversal::new(view, impact.item.start, Direction::Upstream);
         let mut route = Route { assets: Vec::new(), columns: Vec::new() };
-        let Some((depth, mut to)) = self.reached(reach, interrupt)?.into_iter().min_by_key(|(depth, _)| *depth) else {
+        let Some((depth, mut to)) = self.reached(reach, cancellation)?.into_iter().min_by_key(|(depth, _)| *depth)
+        else {
             return Ok(route);
         };
         for level in reach.sorted_levels()[..depth].iter().rev() {
-            let sources = bridged_neighbors(&back, Spot::of(to, graph), interrupt)?;
+            let sources = bridged_neighbors(&back, PartId::of(to, graph), cancellation)?;
             let closer = sources.iter().filter(|(spot, _)| level.binary_search(spot).is_ok());
             let Some(from) = closer.map(|(spot, _)| spot.part(graph)).min_by(|a, b| key(a, graph).cmp(&key(b, graph)))
             else {
@@ -315,7 +331,7 @@ impl Seen<Affected> {
             };
             route.assets.push(view.asset_edge(from.asset(graph), to.asset(graph)));
             if let (Part::Column(from), Part::Column(to)) = (from, to) {
-                let edges = view.column_edges_at(to, Direction::Upstream, true, interrupt)?;
+                let edges = view.column_edges_at(to, Direction::Upstream, true, cancellation)?;
                 route.columns.extend(edges.into_iter().find(|edge| edge.from == from).map(|edge| view.seen(edge)));
             }
             to = from;

@@ -7,9 +7,12 @@ use lineage_model::{AssetId, ColumnId, Dependence, Direction, TaskId};
 use rustc_hash::FxHashSet;
 
 use super::{AssetEdge, AssetFilter, ColumnEdge};
-use crate::graph::{EdgeFlow, Graph, Interrupt, Query, Records, Sight, Terrain, Walk, bridged_neighbors, walk};
+use crate::graph::{
+    Cancellation, EdgeFlow, Graph, Query, Records, Traversal, Visibility, Walk, bridged_neighbors, walk,
+};
 use crate::read::view::{
-    AssetTerrain, ColumnTerrain, EdgeFilter, Gate, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View, oriented,
+    AssetTraversal, Authorized, ColumnTraversal, EdgeFilter, Keyed, Listing, Owner, Page, Paging, ReadError, View,
+    VisibilityFilter, oriented,
 };
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -53,12 +56,17 @@ impl Owner for ColumnWalk {
 }
 
 impl<Node: Copy, Options> Plan<Node, Options> {
-    fn make(&self, terrain: &impl Terrain<Node = Node>, interrupt: &Interrupt) -> Result<&Walk<Node>, ReadError> {
+    fn make(
+        &self,
+        traversal: &impl Traversal<Node = Node>,
+        cancellation: &Cancellation,
+    ) -> Result<&Walk<Node>, ReadError> {
         if let Some(made) = self.made.get() {
             return Ok(made);
         }
-        let made =
-            walk(terrain, &[self.start], interrupt, |levels| self.depth.is_none_or(|depth| levels.len() <= depth))?;
+        let made = walk(traversal, &[self.start], cancellation, |levels| {
+            self.depth.is_none_or(|depth| levels.len() <= depth)
+        })?;
         Ok(self.made.get_or_init(|| made))
     }
 
@@ -72,33 +80,34 @@ impl<Node: Copy, Options> Plan<Node, Options> {
     }
 }
 
-impl Seen<AssetId> {
-    pub fn lineage(&self, direction: Direction, depth: Option<usize>, filter: LineageFilter) -> Seen<AssetWalk> {
+impl Authorized<AssetId> {
+    pub fn lineage(&self, direction: Direction, depth: Option<usize>, filter: LineageFilter) -> Authorized<AssetWalk> {
         self.view.seen(Plan { start: self.item, direction, depth, options: Arc::new(filter), made: Arc::default() })
     }
 }
 
-impl Seen<AssetWalk> {
-    fn terrain(&self) -> AssetTerrain<'_> {
-        AssetTerrain::new(&self.view, self.item.direction, Some(&self.item.options.edges))
+impl Authorized<AssetWalk> {
+    fn traversal(&self) -> AssetTraversal<'_> {
+        AssetTraversal::new(&self.view, self.item.direction, Some(&self.item.options.edges))
     }
 
-    pub(in crate::read) fn walk(&self, interrupt: &Interrupt) -> Result<&Walk<AssetId>, ReadError> {
-        self.item.make(&self.terrain(), interrupt)
+    pub(in crate::read) fn walk(&self, cancellation: &Cancellation) -> Result<&Walk<AssetId>, ReadError> {
+        self.item.make(&self.traversal(), cancellation)
     }
 
-    pub fn truncated(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
-        Ok(self.walk(interrupt)?.truncated)
+    pub fn truncated(&self, cancellation: &Cancellation) -> Result<bool, ReadError> {
+        Ok(self.walk(cancellation)?.truncated)
     }
 
-    pub fn reaches_hidden(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
-        Ok(self.walk(interrupt)?.reaches_hidden)
+    pub fn reaches_hidden(&self, cancellation: &Cancellation) -> Result<bool, ReadError> {
+        Ok(self.walk(cancellation)?.reaches_hidden)
     }
 
     /// Nearest first, then by name.
     pub fn assets(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.page(("reached assets", ()), paging, |lineage| {
-            let (graph, filter) = (lineage.graph(), &lineage.item.options);
+            let graph = lineage.graph();
+            let filter = &lineage.item.options;
             let query = filter.text.as_deref().map(Query::new);
             let narrows = query.is_some() || filter.assets.kinds.is_some() || filter.assets.tags.is_some();
             let is_listed = |id: &AssetId| {
@@ -106,8 +115,8 @@ impl Seen<AssetWalk> {
                     && query.as_ref().is_none_or(|query| query.score_asset(graph.asset(*id)).is_some())
             };
             let mut levels = Vec::new();
-            for (depth, level) in (0..).zip(&lineage.walk(paging.interrupt)?.levels).skip(1) {
-                paging.interrupt.check_size(if narrows { level.len() } else { 0 })?;
+            for (depth, level) in (0..).zip(&lineage.walk(paging.cancellation)?.levels).skip(1) {
+                paging.cancellation.check_size(if narrows { level.len() } else { 0 })?;
                 levels.push((
                     depth,
                     if narrows { level.iter().copied().filter(is_listed).collect() } else { level.clone() },
@@ -118,32 +127,38 @@ impl Seen<AssetWalk> {
     }
 
     /// Every edge that was followed, with the depth that it leads to.
-    pub(in crate::read) fn all_edges(&self, interrupt: &Interrupt) -> Result<Vec<(u64, AssetEdge)>, ReadError> {
-        let (terrain, mut edges) = (self.terrain(), Vec::new());
-        for (turn, (depth, node)) in self.item.expanded(self.walk(interrupt)?).enumerate() {
-            interrupt.check_at(turn)?;
-            edges.extend(bridged_neighbors(&terrain, node, interrupt)?.into_iter().map(|(next, through_hidden)| {
-                let (from, to) = oriented(self.item.direction, node, next);
-                (depth, AssetEdge { from, to, through_hidden })
-            }));
+    pub(in crate::read) fn all_edges(&self, cancellation: &Cancellation) -> Result<Vec<(u64, AssetEdge)>, ReadError> {
+        let traversal = self.traversal();
+        let mut edges = Vec::new();
+        for (iteration, (depth, node)) in self.item.expanded(self.walk(cancellation)?).enumerate() {
+            cancellation.check_at(iteration)?;
+            edges.extend(bridged_neighbors(&traversal, node, cancellation)?.into_iter().map(
+                |(next, through_hidden)| {
+                    let (from, to) = oriented(self.item.direction, node, next);
+                    (depth, AssetEdge { from, to, through_hidden })
+                },
+            ));
         }
         Ok(edges)
     }
 
     pub fn edges(&self, paging: Paging<'_>) -> Result<Page<AssetEdge>, ReadError> {
-        self.page(("asset edges", ()), paging, |lineage| Ok(Listing::ranked(lineage.all_edges(paging.interrupt)?)))
+        self.page(("asset edges", ()), paging, |lineage| Ok(Listing::ranked(lineage.all_edges(paging.cancellation)?)))
     }
 
     /// The tasks on the edges, and those at their ends: who loads a source, or who only reads the last asset.
-    pub(in crate::read) fn all_tasks(&self, interrupt: &Interrupt) -> Result<Vec<(u64, TaskId)>, ReadError> {
-        let (graph, gate, filter) = (self.graph(), Gate::new(&self.view), &self.item.options.edges);
-        let (mut tasks, mut seen) = (Vec::new(), FxHashSet::default());
-        for (turn, (depth, asset)) in self.item.expanded(self.walk(interrupt)?).enumerate() {
+    pub(in crate::read) fn all_tasks(&self, cancellation: &Cancellation) -> Result<Vec<(u64, TaskId)>, ReadError> {
+        let graph = self.graph();
+        let visibility = VisibilityFilter::new(&self.view);
+        let filter = &self.item.options.edges;
+        let mut tasks = Vec::new();
+        let mut seen = FxHashSet::default();
+        for (iteration, (depth, asset)) in self.item.expanded(self.walk(cancellation)?).enumerate() {
             let upstream = self.item.direction == Direction::Upstream;
             let candidates = if upstream { graph.producers(asset) } else { graph.consumers(asset) };
-            interrupt.check_at(turn).and(interrupt.check_size(candidates.len()))?;
+            cancellation.check_at(iteration).and(cancellation.check_size(candidates.len()))?;
             let is_walked = |task: TaskId| {
-                gate.flows_of(task).any(|flow| {
+                visibility.flows_of(task).any(|flow| {
                     let is_edge = |to| graph.next_assets(to, Direction::Upstream).binary_search(&asset).is_ok();
                     let touches = if upstream {
                         flow.output == Some(asset)
@@ -156,51 +171,54 @@ impl Seen<AssetWalk> {
             let found = candidates
                 .iter()
                 .copied()
-                .filter(|task| is_walked(*task) && gate.shows_task(*task) && seen.insert(*task));
+                .filter(|task| is_walked(*task) && visibility.shows_task(*task) && seen.insert(*task));
             tasks.extend(found.map(|task| (depth, task)));
         }
         Ok(tasks)
     }
 
     pub fn tasks(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
-        self.page(("reached tasks", ()), paging, |lineage| Ok(Listing::ranked(lineage.all_tasks(paging.interrupt)?)))
+        self.page(("reached tasks", ()), paging, |lineage| Ok(Listing::ranked(lineage.all_tasks(paging.cancellation)?)))
     }
 }
 
-impl Seen<ColumnId> {
-    pub fn lineage(&self, direction: Direction, depth: Option<usize>, indirect: bool) -> Seen<ColumnWalk> {
+impl Authorized<ColumnId> {
+    pub fn lineage(&self, direction: Direction, depth: Option<usize>, indirect: bool) -> Authorized<ColumnWalk> {
         self.view.seen(Plan { start: self.item, direction, depth, options: indirect, made: Arc::default() })
     }
 }
 
-impl Seen<ColumnWalk> {
-    pub(in crate::read) fn walk(&self, interrupt: &Interrupt) -> Result<&Walk<ColumnId>, ReadError> {
-        self.item.make(&ColumnTerrain::new(&self.view, self.item.direction, self.item.options), interrupt)
+impl Authorized<ColumnWalk> {
+    pub(in crate::read) fn walk(&self, cancellation: &Cancellation) -> Result<&Walk<ColumnId>, ReadError> {
+        self.item.make(&ColumnTraversal::new(&self.view, self.item.direction, self.item.options), cancellation)
     }
 
-    pub fn truncated(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
-        Ok(self.walk(interrupt)?.truncated)
+    pub fn truncated(&self, cancellation: &Cancellation) -> Result<bool, ReadError> {
+        Ok(self.walk(cancellation)?.truncated)
     }
 
-    pub fn reaches_hidden(&self, interrupt: &Interrupt) -> Result<bool, ReadError> {
-        Ok(self.walk(interrupt)?.reaches_hidden)
+    pub fn reaches_hidden(&self, cancellation: &Cancellation) -> Result<bool, ReadError> {
+        Ok(self.walk(cancellation)?.reaches_hidden)
     }
 
     pub fn columns(&self, paging: Paging<'_>) -> Result<Page<ColumnId>, ReadError> {
         self.page(("reached columns", ()), paging, |lineage| {
-            Ok(Listing::from_levels((0..).zip(lineage.walk(paging.interrupt)?.levels.iter().cloned()).skip(1)))
+            Ok(Listing::from_levels((0..).zip(lineage.walk(paging.cancellation)?.levels.iter().cloned()).skip(1)))
         })
     }
 
     pub fn edges(&self, paging: Paging<'_>) -> Result<Page<ColumnEdge>, ReadError> {
         self.page(("column edges", ()), paging, |lineage| {
-            let (direction, indirect, mut edges) = (lineage.item.direction, lineage.item.options, Vec::new());
-            for (turn, (depth, column)) in lineage.item.expanded(lineage.walk(paging.interrupt)?).enumerate() {
-                paging.interrupt.check_at(turn)?;
+            let direction = lineage.item.direction;
+            let indirect = lineage.item.options;
+            let mut edges = Vec::new();
+            for (iteration, (depth, column)) in lineage.item.expanded(lineage.walk(paging.cancellation)?).enumerate()
+            {
+                paging.cancellation.check_at(iteration)?;
                 edges.extend(
                     lineage
                         .view
-                        .column_edges_at(column, direction, indirect, paging.interrupt)?
+                        .column_edges_at(column, direction, indirect, paging.cancellation)?
                         .into_iter()
                         .map(|edge| (depth, edge)),
                 );
@@ -213,9 +231,9 @@ impl Seen<ColumnWalk> {
 /// A shortest way from one asset or column to another, source first.
 #[derive(Clone)]
 pub struct Route {
-    pub assets: Vec<Seen<AssetEdge>>,
+    pub assets: Vec<Authorized<AssetEdge>>,
     /// Empty for a route between assets.
-    pub columns: Vec<Seen<ColumnEdge>>,
+    pub columns: Vec<Authorized<ColumnEdge>>,
 }
 
 impl View {
@@ -225,18 +243,20 @@ impl View {
         column: ColumnId,
         direction: Direction,
         indirect: bool,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Vec<ColumnEdge>, ReadError> {
-        let gate = Gate::new(self);
-        let (mut edges, mut seen) = (Vec::new(), FxHashSet::default());
+        let visibility = VisibilityFilter::new(self);
+        let mut edges = Vec::new();
+        let mut seen = FxHashSet::default();
         let mut pending = vec![(column, Dependence::Direct, false)];
         while let Some((current, so_far, through_hidden)) = pending.pop() {
-            interrupt.check_at(seen.len())?;
+            cancellation.check_at(seen.len())?;
             self.graph().next_columns(current, direction, indirect, |step| {
-                let (kind, (from, to)) = (step.kind.max(so_far), oriented(direction, column, step.column));
-                match gate.column_sight(step.column) {
-                    Sight::Visible => edges.push(ColumnEdge { from, to, kind, through_hidden }),
-                    Sight::Hidden if seen.insert((step.column, kind)) => pending.push((step.column, kind, true)),
+                let kind = step.kind.max(so_far);
+                let (from, to) = oriented(direction, column, step.column);
+                match visibility.column_visibility(step.column) {
+                    Visibility::Visible => edges.push(ColumnEdge { from, to, kind, through_hidden }),
+                    Visibility::Hidden if seen.insert((step.column, kind)) => pending.push((step.column, kind, true)),
                     _ => {}
                 }
             });
@@ -247,40 +267,42 @@ impl View {
     }
 
     /// The nodes of a shortest route. Of several, the one whose names come first.
-    fn shortest<T: Terrain<Node: Keyed>>(
+    fn shortest<T: Traversal<Node: Keyed>>(
         &self,
-        terrain: impl Fn(Direction) -> T,
+        traversal: impl Fn(Direction) -> T,
         from: T::Node,
         to: T::Node,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Option<Vec<T::Node>>, ReadError> {
         // What lies upstream of one node is usually far less than what lies downstream of another.
         let has_start = |levels: &[Vec<T::Node>]| levels.last().is_some_and(|level| level.contains(&from));
-        let mut levels = walk(&terrain(Direction::Upstream), &[to], interrupt, |levels| !has_start(levels))?.levels;
+        let mut levels =
+            walk(&traversal(Direction::Upstream), &[to], cancellation, |levels| !has_start(levels))?.levels;
         if !has_start(&levels) {
             return Ok(None);
         }
-        let (forward, mut nodes) = (terrain(Direction::Downstream), vec![from]);
+        let forward = traversal(Direction::Downstream);
+        let mut nodes = vec![from];
         for level in levels.iter_mut().rev().skip(1) {
             level.sort_unstable();
-            let next = bridged_neighbors(&forward, nodes[nodes.len() - 1], interrupt)?;
+            let next = bridged_neighbors(&forward, nodes[nodes.len() - 1], cancellation)?;
             let closer = next.iter().map(|(next, _)| next).filter(|next| level.binary_search(next).is_ok());
             nodes.extend(closer.min_by_key(|next| next.key(self.graph())));
         }
         Ok(Some(nodes))
     }
 
-    pub(in crate::read) fn asset_edge(&self, from: AssetId, to: AssetId) -> Seen<AssetEdge> {
+    pub(in crate::read) fn asset_edge(&self, from: AssetId, to: AssetId) -> Authorized<AssetEdge> {
         let through_hidden = self.graph().next_assets(to, Direction::Upstream).binary_search(&from).is_err();
         self.seen(AssetEdge { from, to, through_hidden })
     }
 }
 
-impl Seen<AssetId> {
-    pub fn route_to(&self, to: &Self, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
+impl Authorized<AssetId> {
+    pub fn route_to(&self, to: &Self, cancellation: &Cancellation) -> Result<Option<Route>, ReadError> {
         let view = &self.view;
         let nodes =
-            view.shortest(|direction| AssetTerrain::new(view, direction, None), self.item, to.item, interrupt)?;
+            view.shortest(|direction| AssetTraversal::new(view, direction, None), self.item, to.item, cancellation)?;
         Ok(nodes.map(|nodes| Route {
             assets: nodes.windows(2).map(|hop| view.asset_edge(hop[0], hop[1])).collect(),
             columns: Vec::new(),
@@ -288,16 +310,16 @@ impl Seen<AssetId> {
     }
 }
 
-impl Seen<ColumnId> {
+impl Authorized<ColumnId> {
     /// Over direct edges if it can be, else over indirect ones too.
-    pub fn route_to(&self, to: &Self, interrupt: &Interrupt) -> Result<Option<Route>, ReadError> {
+    pub fn route_to(&self, to: &Self, cancellation: &Cancellation) -> Result<Option<Route>, ReadError> {
         let view = &self.view;
         for indirect in [false, true] {
-            let terrain = |direction| ColumnTerrain::new(view, direction, indirect);
-            let Some(nodes) = view.shortest(terrain, self.item, to.item, interrupt)? else { continue };
+            let traversal = |direction| ColumnTraversal::new(view, direction, indirect);
+            let Some(nodes) = view.shortest(traversal, self.item, to.item, cancellation)? else { continue };
             let mut route = Route { assets: Vec::new(), columns: Vec::new() };
             for hop in nodes.windows(2) {
-                let edges = view.column_edges_at(hop[1], Direction::Upstream, indirect, interrupt)?;
+                let edges = view.column_edges_at(hop[1], Direction::Upstream, indirect, cancellation)?;
                 route.columns.extend(edges.into_iter().find(|edge| edge.from == hop[0]).map(|edge| view.seen(edge)));
                 route.assets.push(view.asset_edge(view.graph().place(hop[0]).0, view.graph().place(hop[1]).0));
             }

@@ -3,16 +3,16 @@
 use lineage_model::{Asset, AssetId, ColumnId, Direction, FullName, RunKey, TaskId, Tier, fold, split_parts};
 
 use super::{Model, TaskRun};
-use crate::graph::{Graph, Hit, Interrupt, Query, Records, Sight};
-use crate::read::view::{Gate, Key, Keyed, Listing, Page, Paging, ReadError, Seen, View};
+use crate::graph::{Cancellation, Graph, Hit, Query, Records, Visibility};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter};
 
 /// Anything that has an id.
 pub enum Object {
-    Asset(Seen<AssetId>),
-    Column(Seen<ColumnId>),
-    Task(Seen<TaskId>),
-    Model(Seen<Model>),
-    Run(Seen<TaskRun>),
+    Asset(Authorized<AssetId>),
+    Column(Authorized<ColumnId>),
+    Task(Authorized<TaskId>),
+    Model(Authorized<Model>),
+    Run(Authorized<TaskRun>),
 }
 
 impl Keyed for Hit {
@@ -26,7 +26,7 @@ impl Keyed for Hit {
     }
 }
 
-impl Seen<Hit> {
+impl Authorized<Hit> {
     pub fn open(&self) -> Object {
         match self.item {
             Hit::Asset(id) => Object::Asset(self.view.seen(id)),
@@ -47,19 +47,21 @@ pub(in crate::read) fn importance(asset: &Asset) -> u32 {
 }
 
 impl View {
-    pub fn object(&self, id: &str, interrupt: &Interrupt) -> Result<Option<Object>, ReadError> {
+    pub fn object(&self, id: &str, cancellation: &Cancellation) -> Result<Option<Object>, ReadError> {
         match id.split_once('@').map(|(key, revision)| (key, revision.parse())) {
-            None => self.object_by_key(id, interrupt),
-            Some((key, Ok(revision))) if revision <= self.revision() => {
-                self.as_of(crate::read::view::Moment::Revision(revision), interrupt)?.object_by_key(key, interrupt)
-            }
+            None => self.object_by_key(id, cancellation),
+            Some((key, Ok(revision))) if revision <= self.revision() => self
+                .as_of(crate::read::view::Moment::Revision(revision), cancellation)?
+                .object_by_key(key, cancellation),
             Some(_) => Ok(None),
         }
     }
 
-    fn object_by_key(&self, key: &str, interrupt: &Interrupt) -> Result<Option<Object>, ReadError> {
+    fn object_by_key(&self, key: &str, cancellation: &Cancellation) -> Result<Option<Object>, ReadError> {
         let mut parts = key.splitn(3, '_');
-        let (kind, sealed, run) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default(), parts.next());
+        let kind = parts.next().unwrap_or_default();
+        let sealed = parts.next().unwrap_or_default();
+        let run = parts.next();
         let Some(number) = self.sources().ids.number(kind, sealed) else { return Ok(None) };
         Ok(match (kind, run.map(|run| u64::from_str_radix(run, 16))) {
             ("asset", None) => self.asset_by_id(AssetId(number)).map(Object::Asset),
@@ -69,7 +71,7 @@ impl View {
                 self.graph().try_asset(AssetId(number)).and_then(|first| self.model(&first.name)).map(Object::Model)
             }
             ("run", Some(Ok(run))) => match self.task_by_id(TaskId(number)) {
-                Some(task) => task.run(RunKey(run), interrupt)?.map(Object::Run),
+                Some(task) => task.run(RunKey(run), cancellation)?.map(Object::Run),
                 None => None,
             },
             _ => None,
@@ -77,26 +79,28 @@ impl View {
     }
 
     /// The visible matches, each with a score that grows with match, use, tier and certification.
-    fn hits(&self, text: &str, interrupt: &Interrupt) -> Result<Vec<(Hit, u32)>, ReadError> {
-        const MOST_USES: usize = 10;
-        let (graph, gate, index) = (self.graph(), Gate::new(self), &self.sources().search);
-        interrupt.check()?;
+    fn hits(&self, text: &str, cancellation: &Cancellation) -> Result<Vec<(Hit, u32)>, ReadError> {
+        const MAX_USES: usize = 10;
+        let graph = self.graph();
+        let visibility = VisibilityFilter::new(self);
+        let index = &self.sources().search;
+        cancellation.check()?;
         index.catch_up(self.today());
-        let mut hits = index.search(graph, &Query::new(text), interrupt)?;
+        let mut hits = index.search(graph, &Query::new(text), cancellation)?;
         hits.retain_mut(|(hit, score)| match *hit {
             Hit::Asset(id) => {
                 let uses = graph
                     .next_assets(id, Direction::Downstream)
                     .iter()
-                    .filter(|next| gate.shows(**next))
-                    .take(MOST_USES);
+                    .filter(|next| visibility.shows(**next))
+                    .take(MAX_USES);
                 *score += 100 + importance(graph.asset(id)) + 2 * uses.count() as u32;
-                gate.shows(id)
+                visibility.shows(id)
             }
-            Hit::Task(id) => gate.shows_task(id),
+            Hit::Task(id) => visibility.shows_task(id),
             Hit::Column(id) => {
                 *score += 10;
-                gate.column_sight(id) == Sight::Visible && graph.exists(graph.place(id).0)
+                visibility.column_visibility(id) == Visibility::Visible && graph.exists(graph.place(id).0)
             }
         });
         Ok(hits)
@@ -105,13 +109,15 @@ impl View {
     pub fn search(&self, text: &str, paging: Paging<'_>) -> Result<Page<Hit>, ReadError> {
         self.page(("search", text), paging, |view| {
             Ok(Listing::ranked(
-                view.hits(text, paging.interrupt)?.into_iter().map(|(hit, score)| (u64::from(u32::MAX - score), hit)),
+                view.hits(text, paging.cancellation)?
+                    .into_iter()
+                    .map(|(hit, score)| (u64::from(u32::MAX - score), hit)),
             ))
         })
     }
 
     /// Up to three visible names that are close to one that was not found.
-    pub fn suggestions(&self, name: &str, interrupt: &Interrupt) -> Result<Vec<String>, ReadError> {
+    pub fn suggestions(&self, name: &str, cancellation: &Cancellation) -> Result<Vec<String>, ReadError> {
         let full = FullName::parse(name).ok();
         let column = full.as_ref().and_then(|full| full.column.as_deref());
         let names: Vec<String> = match full.as_ref().and_then(|full| self.asset(&full.asset)) {
@@ -119,11 +125,12 @@ impl View {
             None => {
                 let last_part = || split_parts(name).ok().and_then(|parts| Some(parts.last()?.to_string()));
                 let object = full.as_ref().map(|full| full.asset.parts().object.into_owned()).or_else(last_part);
-                let assets =
-                    self.hits(&object.unwrap_or_default(), interrupt)?.into_iter().filter_map(|(hit, _)| match hit {
+                let assets = self.hits(&object.unwrap_or_default(), cancellation)?.into_iter().filter_map(
+                    |(hit, _)| match hit {
                         Hit::Asset(id) => Some(self.seen(id)),
                         _ => None,
-                    });
+                    },
+                );
                 assets
                     .map(|asset| {
                         column
@@ -142,8 +149,13 @@ impl View {
     }
 
     /// `there is no asset …; did you mean …?`
-    pub fn with_suggestions(&self, message: &str, name: &str, interrupt: &Interrupt) -> Result<String, ReadError> {
-        Ok(match self.suggestions(name, interrupt)?.as_slice() {
+    pub fn with_suggestions(
+        &self,
+        message: &str,
+        name: &str,
+        cancellation: &Cancellation,
+    ) -> Result<String, ReadError> {
+        Ok(match self.suggestions(name, cancellation)?.as_slice() {
             [] => message.to_owned(),
             near => format!(
                 "{message}; did you mean {}?",

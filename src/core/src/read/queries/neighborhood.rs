@@ -8,11 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::AssetEdge;
 use super::lookup::importance;
-use crate::graph::{Interrupt, Records, Sight, Terrain, bridged_neighbors};
-use crate::read::view::{AssetTerrain, EdgeFilter, ReadError, Seen, View};
+use crate::graph::{Cancellation, Records, Traversal, Visibility, bridged_neighbors};
+use crate::read::view::{AssetTraversal, Authorized, EdgeFilter, ReadError, View};
 
-const MOST_ASSETS: usize = 1_000;
-const MOST_READERS: usize = 3;
+const MAX_ASSETS: usize = 1_000;
+const MAX_READERS: usize = 3;
 
 /// How far a neighbourhood reaches.
 pub struct Reach {
@@ -27,16 +27,16 @@ pub struct Reach {
 
 pub struct Neighborhood {
     pub members: Vec<Member>,
-    pub edges: Vec<Seen<AssetEdge>>,
+    pub edges: Vec<Authorized<AssetEdge>>,
     pub truncated: bool,
 }
 
 pub struct Member {
-    pub asset: Seen<AssetId>,
+    pub asset: Authorized<AssetId>,
     pub upstream: Beyond,
     pub downstream: Beyond,
     /// Tasks that read it and write nothing, which no edge would show.
-    pub readers: Vec<Seen<TaskId>>,
+    pub readers: Vec<Authorized<TaskId>>,
 }
 
 /// What is left out on one side of an asset.
@@ -45,11 +45,11 @@ pub struct Beyond {
     pub hidden: bool,
 }
 
-impl Seen<AssetId> {
-    pub fn neighborhood(&self, reach: &Reach, interrupt: &Interrupt) -> Result<Neighborhood, ReadError> {
+impl Authorized<AssetId> {
+    pub fn neighborhood(&self, reach: &Reach, cancellation: &Cancellation) -> Result<Neighborhood, ReadError> {
         // The work adds up over many small steps, none of which would check.
-        interrupt.check()?;
-        let mut survey = Survey::new(&self.view, &reach.edges, interrupt);
+        cancellation.check()?;
+        let mut survey = Survey::new(&self.view, &reach.edges, cancellation);
         survey.show(self.item);
         for direction in [Direction::Upstream, Direction::Downstream] {
             survey.spread(self.item, direction, reach)?;
@@ -73,7 +73,7 @@ impl Seen<AssetId> {
 struct Survey<'a> {
     view: &'a View,
     filter: &'a EdgeFilter,
-    interrupt: &'a Interrupt,
+    cancellation: &'a Cancellation,
     order: Vec<AssetId>,
     shown: FxHashSet<AssetId>,
     truncated: bool,
@@ -82,18 +82,18 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn new(view: &'a View, filter: &'a EdgeFilter, interrupt: &'a Interrupt) -> Self {
+    fn new(view: &'a View, filter: &'a EdgeFilter, cancellation: &'a Cancellation) -> Self {
         let (order, shown, neighbors) = Default::default();
-        Self { view, filter, interrupt, order, shown, truncated: false, neighbors }
+        Self { view, filter, cancellation, order, shown, truncated: false, neighbors }
     }
 
-    fn terrain(&self, direction: Direction) -> AssetTerrain<'a> {
-        AssetTerrain::new(self.view, direction, Some(self.filter))
+    fn traversal(&self, direction: Direction) -> AssetTraversal<'a> {
+        AssetTraversal::new(self.view, direction, Some(self.filter))
     }
 
     /// Whether there was room for it.
     fn show(&mut self, asset: AssetId) -> bool {
-        if self.order.len() < MOST_ASSETS && self.shown.insert(asset) {
+        if self.order.len() < MAX_ASSETS && self.shown.insert(asset) {
             self.order.push(asset);
         }
         let is_shown = self.shown.contains(&asset);
@@ -102,11 +102,11 @@ impl<'a> Survey<'a> {
     }
 
     fn neighbors(&mut self, asset: AssetId, direction: Direction) -> Result<Vec<(AssetId, bool)>, ReadError> {
-        self.interrupt.check()?;
+        self.cancellation.check()?;
         if let Some(known) = self.neighbors.get(&(asset, direction)) {
             return Ok(known.clone());
         }
-        let found = bridged_neighbors(&self.terrain(direction), asset, self.interrupt)?;
+        let found = bridged_neighbors(&self.traversal(direction), asset, self.cancellation)?;
         self.neighbors.insert((asset, direction), found.clone());
         Ok(found)
     }
@@ -147,21 +147,23 @@ impl<'a> Survey<'a> {
 
     fn beyond(&mut self, asset: AssetId, direction: Direction) -> Result<Beyond, ReadError> {
         let more = self.neighbors(asset, direction)?.iter().filter(|(id, _)| !self.shown.contains(id)).count();
-        let (terrain, mut hidden) = (self.terrain(direction), false);
-        terrain.next(asset, |next| hidden |= matches!(terrain.sight(next), Sight::Hidden));
+        let traversal = self.traversal(direction);
+        let mut hidden = false;
+        traversal.next(asset, |next| hidden |= matches!(traversal.visibility(next), Visibility::Hidden));
         Ok(Beyond { more, hidden })
     }
 
-    fn readers(&self, asset: AssetId) -> Vec<Seen<TaskId>> {
-        let gate = self.terrain(Direction::Downstream).gate;
-        let only_reads = |task: &TaskId| gate.flows_of(*task).all(|flow| flow.output.is_none());
-        let mut readers: Vec<_> = gate.consumers(asset).filter(only_reads).collect();
+    fn readers(&self, asset: AssetId) -> Vec<Authorized<TaskId>> {
+        let visibility = self.traversal(Direction::Downstream).visibility;
+        let only_reads = |task: &TaskId| visibility.flows_of(*task).all(|flow| flow.output.is_none());
+        let mut readers: Vec<_> = visibility.consumers(asset).filter(only_reads).collect();
         readers.sort_unstable_by_key(|task| &self.view.graph().task(*task).name);
-        readers.into_iter().take(MOST_READERS).map(|task| self.view.seen(task)).collect()
+        readers.into_iter().take(MAX_READERS).map(|task| self.view.seen(task)).collect()
     }
 
     fn finish(mut self) -> Result<Neighborhood, ReadError> {
-        let (mut members, mut edges) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut edges = Vec::new();
         for to in std::mem::take(&mut self.order) {
             let sources = self.neighbors(to, Direction::Upstream)?.into_iter();
             let drawn = sources.filter(|(from, _)| self.shown.contains(from));

@@ -10,8 +10,10 @@ use rustc_hash::FxHashMap;
 use super::AssetFilter;
 use super::health::HealthCounts;
 use crate::analysis::impact::precedence;
-use crate::graph::{Graph, Interrupt, Records, bridged_neighbors};
-use crate::read::view::{AssetTerrain, Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View};
+use crate::graph::{Cancellation, Graph, Records, bridged_neighbors};
+use crate::read::view::{
+    AssetTraversal, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Grouping {
@@ -94,20 +96,22 @@ impl Keyed for GroupEdge {
 }
 
 impl View {
-    pub fn overview(&self, by: Grouping, filter: AssetFilter) -> Seen<Overview> {
+    pub fn overview(&self, by: Grouping, filter: AssetFilter) -> Authorized<Overview> {
         self.seen(Overview { by, filter: Arc::new(filter), groups: Arc::default() })
     }
 
     /// The groups that an asset is in, each with its name. One that has no group of the kind goes by its schema.
-    fn heads(&self, gate: &Gate<'_>, asset: AssetId, by: Grouping) -> Vec<(Head, String)> {
+    fn heads(&self, visibility: &VisibilityFilter<'_>, asset: AssetId, by: Grouping) -> Vec<(Head, String)> {
         let graph = self.graph();
-        let is_dashboard = |id: &AssetId| graph.standing(*id).kind == AssetKind::Dashboard && gate.shows(*id);
+        let is_dashboard = |id: &AssetId| graph.standing(*id).kind == AssetKind::Dashboard && visibility.shows(*id);
         let dashboard = |id: AssetId| (Head::Dashboard(id), graph.asset(id).title());
         let heads: Vec<_> = match by {
-            Grouping::Workflow => into_set(gate.producers(asset).filter_map(|task| workflow_of(gate, task)))
-                .into_iter()
-                .map(|task| (Head::Workflow(task), graph.task(task).name.name.to_string()))
-                .collect(),
+            Grouping::Workflow => {
+                into_set(visibility.producers(asset).filter_map(|task| workflow_of(visibility, task)))
+                    .into_iter()
+                    .map(|task| (Head::Workflow(task), graph.task(task).name.name.to_string()))
+                    .collect()
+            }
             Grouping::Dashboard if is_dashboard(&asset) => vec![dashboard(asset)],
             Grouping::Dashboard if graph.standing(asset).kind == AssetKind::Chart => graph
                 .next_assets(asset, Direction::Downstream)
@@ -144,28 +148,30 @@ impl View {
 }
 
 /// The outermost visible task above this one; or itself, if it is a workflow that has none.
-fn workflow_of(gate: &Gate<'_>, task: TaskId) -> Option<TaskId> {
-    let (graph, mut chain) = (gate.view.graph(), vec![task]);
+fn workflow_of(visibility: &VisibilityFilter<'_>, task: TaskId) -> Option<TaskId> {
+    let graph = visibility.view.graph();
+    let mut chain = vec![task];
     while let Some(parent) = graph.task(chain[chain.len() - 1]).parent()
         && !chain.contains(&parent)
-        && gate.shows_task(parent)
+        && visibility.shows_task(parent)
     {
         chain.push(parent);
     }
     chain.last().copied().filter(|top| *top != task || graph.task(task).kind() == TaskKind::Workflow)
 }
 
-impl Seen<Overview> {
-    fn all_groups(&self, interrupt: &Interrupt) -> Result<&[Group], ReadError> {
+impl Authorized<Overview> {
+    fn all_groups(&self, cancellation: &Cancellation) -> Result<&[Group], ReadError> {
         if let Some(groups) = self.item.groups.get() {
             return Ok(groups);
         }
-        let (view, gate) = (&self.view, Gate::new(&self.view));
+        let view = &self.view;
+        let visibility = VisibilityFilter::new(&self.view);
         let mut groups = FxHashMap::<Head, (String, Vec<AssetId>)>::default();
-        let assets = view.all_assets(interrupt)?.into_iter().filter(|id| self.item.filter.passes(self.graph(), *id));
-        for (turn, asset) in assets.enumerate() {
-            interrupt.check_at(turn)?;
-            for (head, name) in view.heads(&gate, asset, self.item.by) {
+        let assets = view.all_assets(cancellation)?.into_iter().filter(|id| self.item.filter.passes(self.graph(), *id));
+        for (iteration, asset) in assets.enumerate() {
+            cancellation.check_at(iteration)?;
+            for (head, name) in view.heads(&visibility, asset, self.item.by) {
                 groups.entry(head).or_insert((name, Vec::new())).1.push(asset);
             }
         }
@@ -176,7 +182,7 @@ impl Seen<Overview> {
     /// The largest first.
     pub fn groups(&self, paging: Paging<'_>) -> Result<Page<Group>, ReadError> {
         self.page(("groups", ()), paging, |overview| {
-            let groups = overview.all_groups(paging.interrupt)?.iter();
+            let groups = overview.all_groups(paging.cancellation)?.iter();
             Ok(Listing::ranked(groups.map(|group| (u64::MAX - group.0.assets.len() as u64, group.clone()))))
         })
     }
@@ -184,17 +190,20 @@ impl Seen<Overview> {
     /// The busiest first. An edge whose two ends share a group lies within it.
     pub fn group_edges(&self, paging: Paging<'_>) -> Result<Page<GroupEdge>, ReadError> {
         self.page(("group edges", ()), paging, |overview| {
-            let (groups, interrupt) = (overview.all_groups(paging.interrupt)?, paging.interrupt);
-            interrupt.check_size(overview.graph().asset_count())?;
+            let groups = overview.all_groups(paging.cancellation)?;
+            let cancellation = paging.cancellation;
+            cancellation.check_size(overview.graph().asset_count())?;
             let mut places = vec![Vec::new(); overview.graph().asset_count()];
             for (place, group) in groups.iter().enumerate() {
-                group.0.assets.iter().for_each(|asset| places[asset.0 as usize].push(place));
+                for asset in group.0.assets.iter() {
+                    places[asset.0 as usize].push(place);
+                }
             }
-            let terrain = AssetTerrain::new(&overview.view, Direction::Upstream, None);
+            let traversal = AssetTraversal::new(&overview.view, Direction::Upstream, None);
             let mut edges = BTreeMap::<(usize, usize), (usize, bool)>::new();
             for (asset, targets) in (0..).zip(&places).filter(|(_, targets)| !targets.is_empty()) {
-                interrupt.check_at(asset as usize)?;
-                for (input, through_hidden) in bridged_neighbors(&terrain, AssetId(asset), interrupt)? {
+                cancellation.check_at(asset as usize)?;
+                for (input, through_hidden) in bridged_neighbors(&traversal, AssetId(asset), cancellation)? {
                     let sources = &places[input.0 as usize];
                     let apart = sources.iter().filter(|_| !sources.iter().any(|source| targets.contains(source)));
                     for pair in apart.flat_map(|from| targets.iter().map(move |to| (*from, *to))) {
@@ -213,7 +222,7 @@ impl Seen<Overview> {
     }
 }
 
-impl Seen<Group> {
+impl Authorized<Group> {
     pub fn key(&self) -> &str {
         &self.item.0.key
     }
@@ -230,11 +239,11 @@ impl Seen<Group> {
         }
     }
 
-    pub fn workflow(&self) -> Option<Seen<TaskId>> {
+    pub fn workflow(&self) -> Option<Authorized<TaskId>> {
         if let Head::Workflow(task) = self.item.0.head { Some(self.view.seen(task)) } else { None }
     }
 
-    pub fn dashboard(&self) -> Option<Seen<AssetId>> {
+    pub fn dashboard(&self) -> Option<Authorized<AssetId>> {
         if let Head::Dashboard(asset) = self.item.0.head { Some(self.view.seen(asset)) } else { None }
     }
 
@@ -245,27 +254,28 @@ impl Seen<Group> {
     /// Most important first.
     pub fn members(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.page(("members", ()), paging, |group| {
-            paging.interrupt.check_size(group.asset_count())?;
+            paging.cancellation.check_size(group.asset_count())?;
             Ok(Listing::ranked(group.item.0.assets.iter().map(|id| (precedence(group.graph(), *id).into(), *id))))
         })
     }
 
-    pub fn healths(&self, interrupt: &Interrupt) -> Result<HealthCounts, ReadError> {
-        interrupt.check_size(self.asset_count())?;
-        let (mut counts, mut conditions) = (HealthCounts::default(), self.view.conditions(interrupt)?);
+    pub fn healths(&self, cancellation: &Cancellation) -> Result<HealthCounts, ReadError> {
+        cancellation.check_size(self.asset_count())?;
+        let mut counts = HealthCounts::default();
+        let mut conditions = self.view.conditions(cancellation)?;
         for asset in &self.item.0.assets {
-            counts.add(conditions.value(self.graph(), *asset, interrupt)?.health);
+            counts.add(conditions.value(self.graph(), *asset, cancellation)?.health);
         }
         Ok(counts)
     }
 }
 
-impl Seen<GroupEdge> {
-    pub fn from(&self) -> Seen<Group> {
+impl Authorized<GroupEdge> {
+    pub fn from(&self) -> Authorized<Group> {
         self.view.seen(self.item.from.clone())
     }
 
-    pub fn to(&self) -> Seen<Group> {
+    pub fn to(&self) -> Authorized<Group> {
         self.view.seen(self.item.to.clone())
     }
 

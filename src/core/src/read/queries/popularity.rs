@@ -5,12 +5,12 @@ use lineage_model::{AssetId, ColumnId, Timestamp};
 use super::AssetFilter;
 use crate::analysis::impact::Part;
 use crate::analysis::usage::InUse;
-use crate::graph::{Interrupt, Records};
+use crate::graph::{Cancellation, Records};
 use crate::read::view::{Listing, Page, Paging, ReadError, View};
 
 impl View {
-    fn assets_passing(&self, filter: &AssetFilter, interrupt: &Interrupt) -> Result<Vec<AssetId>, ReadError> {
-        let mut assets = self.all_assets(interrupt)?;
+    fn assets_passing(&self, filter: &AssetFilter, cancellation: &Cancellation) -> Result<Vec<AssetId>, ReadError> {
+        let mut assets = self.all_assets(cancellation)?;
         assets.retain(|id| filter.passes(self.graph(), *id));
         Ok(assets)
     }
@@ -19,11 +19,14 @@ impl View {
     pub fn usage_observed(
         &self,
         filter: &AssetFilter,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Option<(Timestamp, Timestamp)>, ReadError> {
-        let (mut first, mut last) = (Timestamp::NEVER, Timestamp::NEVER);
-        let usages =
-            self.assets_passing(filter, interrupt)?.into_iter().flat_map(|id| &self.graph().asset(id).rare().usage);
+        let mut first = Timestamp::NEVER;
+        let mut last = Timestamp::NEVER;
+        let usages = self
+            .assets_passing(filter, cancellation)?
+            .into_iter()
+            .flat_map(|id| &self.graph().asset(id).extras().usage);
         for (_, reads) in usages.flat_map(|usage| usage.spans(None)) {
             first.lower(reads.first.known().unwrap_or(reads.last));
             last.raise(reads.last);
@@ -39,7 +42,7 @@ impl View {
         paging: Paging<'_>,
     ) -> Result<Page<AssetId>, ReadError> {
         self.page(("popular assets", (filter, since)), paging, |view| {
-            let assets = view.assets_passing(filter, paging.interrupt)?.into_iter();
+            let assets = view.assets_passing(filter, paging.cancellation)?.into_iter();
             let read = assets.filter(|id| view.graph().standing(*id).popularity > 0);
             Ok(most_first(read.map(|id| (view.seen(id).readers(since).total.count, id))))
         })
@@ -54,9 +57,9 @@ impl View {
     ) -> Result<Page<ColumnId>, ReadError> {
         self.page(("popular columns", (filter, since)), paging, |view| {
             let mut counted = Vec::new();
-            let assets = view.assets_passing(filter, paging.interrupt)?.into_iter();
-            for asset in assets.filter(|id| view.graph().asset(*id).rare().usage.is_some()) {
-                paging.interrupt.check_size(counted.len())?;
+            let assets = view.assets_passing(filter, paging.cancellation)?.into_iter();
+            for asset in assets.filter(|id| view.graph().asset(*id).extras().usage.is_some()) {
+                paging.cancellation.check_size(counted.len())?;
                 let count = |column: ColumnId| (view.seen(column).readers(since).total.count, column);
                 counted.extend(view.seen(asset).visible_columns().into_iter().map(|column| count(column.id)));
             }
@@ -72,10 +75,11 @@ impl View {
         paging: Paging<'_>,
     ) -> Result<Page<AssetId>, ReadError> {
         self.page(("unused assets", (filter, since)), paging, |view| {
-            let (graph, used) = (view.graph(), InUse::assets(view.graph(), since, paging.interrupt)?);
+            let graph = view.graph();
+            let used = InUse::assets(view.graph(), since, paging.cancellation)?;
             let is_unused =
                 |id: &AssetId| !used.has(graph, Part::Asset(*id)) && graph.asset(*id).dropped_at().is_none();
-            Ok(Listing::by_key(view.assets_passing(filter, paging.interrupt)?.into_iter().filter(is_unused)))
+            Ok(Listing::by_key(view.assets_passing(filter, paging.cancellation)?.into_iter().filter(is_unused)))
         })
     }
 
@@ -87,10 +91,11 @@ impl View {
         paging: Paging<'_>,
     ) -> Result<Page<ColumnId>, ReadError> {
         self.page(("unused columns", (filter, since)), paging, |view| {
-            let (graph, used) = (view.graph(), InUse::columns(view.graph(), since, paging.interrupt)?);
+            let graph = view.graph();
+            let used = InUse::columns(view.graph(), since, paging.cancellation)?;
             let mut unused = Vec::new();
-            for (turn, asset) in view.assets_passing(filter, paging.interrupt)?.into_iter().enumerate() {
-                paging.interrupt.check_at(turn)?;
+            for (iteration, asset) in view.assets_passing(filter, paging.cancellation)?.into_iter().enumerate() {
+                paging.cancellation.check_at(iteration)?;
                 if used.has(graph, Part::Asset(asset)) {
                     let columns: Vec<_> = view.seen(asset).visible_columns().iter().map(|column| column.id).collect();
                     unused.extend(columns.into_iter().filter(|column| !used.has(graph, Part::Column(*column))));

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::AssetFilter;
 use crate::analysis::impact::is_product;
 use crate::graph::{Graph, walk};
-use crate::read::view::{AssetTerrain, Key, Keyed, Listing, Page, Paging, ReadError, Seen, View};
+use crate::read::view::{AssetTraversal, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View};
 
 /// An asset without checks, and how many visible core reports it feeds.
 #[derive(Clone)]
@@ -37,11 +37,13 @@ impl View {
     /// Those that feed the most core reports first.
     pub fn unchecked_assets(&self, filter: &AssetFilter, paging: Paging<'_>) -> Result<Page<Unchecked>, ReadError> {
         self.page(("unchecked assets", filter), paging, |view| {
-            let (graph, terrain) = (view.graph(), AssetTerrain::new(view, Direction::Upstream, None));
-            let (mut fed, mut steps) = (FxHashMap::<_, usize>::default(), 0);
-            for report in view.all_assets(paging.interrupt)?.into_iter().filter(|id| is_core_report(graph, *id)) {
-                paging.interrupt.check_size(steps)?;
-                for (_, asset) in walk(&terrain, &[report], paging.interrupt, |_| true)?.nodes().skip(1) {
+            let graph = view.graph();
+            let traversal = AssetTraversal::new(view, Direction::Upstream, None);
+            let mut fed = FxHashMap::<_, usize>::default();
+            let mut steps = 0;
+            for report in view.all_assets(paging.cancellation)?.into_iter().filter(|id| is_core_report(graph, *id)) {
+                paging.cancellation.check_size(steps)?;
+                for (_, asset) in walk(&traversal, &[report], paging.cancellation, |_| true)?.nodes().skip(1) {
                     steps += 1;
                     *fed.entry(asset).or_default() += 1;
                 }
@@ -55,8 +57,8 @@ impl View {
     }
 }
 
-impl Seen<Unchecked> {
-    pub fn asset(&self) -> Seen<AssetId> {
+impl Authorized<Unchecked> {
+    pub fn asset(&self) -> Authorized<AssetId> {
         self.view.seen(self.item.asset)
     }
 
@@ -67,8 +69,8 @@ impl Seen<Unchecked> {
     /// By name.
     pub fn core_reports(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.asset().page(("core reports", ()), paging, |asset| {
-            let terrain = AssetTerrain::new(&asset.view, Direction::Downstream, None);
-            let downstream = walk(&terrain, &[asset.item], paging.interrupt, |_| true)?;
+            let traversal = AssetTraversal::new(&asset.view, Direction::Downstream, None);
+            let downstream = walk(&traversal, &[asset.item], paging.cancellation, |_| true)?;
             Ok(Listing::by_key(
                 downstream.nodes().skip(1).map(|(_, id)| id).filter(|id| is_core_report(asset.graph(), *id)),
             ))
@@ -76,10 +78,10 @@ impl Seen<Unchecked> {
     }
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     /// The newest result of each, by name.
     pub fn quality_checks(&self) -> impl Iterator<Item = &QualityCheck> {
-        let checks = self.record().rare().checks.iter();
+        let checks = self.record().extras().checks.iter();
         checks.filter(|check| self.view.may_read_check(self.item, &check.name, check.column.as_deref()))
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use lineage_model::{AssetId, Run, RunKey, RunState, TaskId, Timestamp, into_set};
 
-use crate::graph::{Graph, Interrupt, Records};
-use crate::read::view::{Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen};
+use crate::graph::{Cancellation, Graph, Records};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError};
 
 #[derive(Clone)]
 pub struct TaskRun {
@@ -44,7 +44,7 @@ fn as_at(mut run: Run, time: Timestamp) -> Option<Run> {
     Some(run)
 }
 
-impl Seen<TaskId> {
+impl Authorized<TaskId> {
     /// None for a run from before the task was deleted, or from after the moment.
     fn shown_run(&self, run: Run) -> Option<TaskRun> {
         let run = match self.view.activity_ends() {
@@ -54,23 +54,27 @@ impl Seen<TaskId> {
         (run.at > self.record().deleted_at).then(|| TaskRun { task: self.item, run: Arc::new(run) })
     }
 
-    pub(in crate::read) fn run(&self, key: RunKey, interrupt: &Interrupt) -> Result<Option<Seen<TaskRun>>, ReadError> {
-        interrupt.check()?;
+    pub(in crate::read) fn run(
+        &self,
+        key: RunKey,
+        cancellation: &Cancellation,
+    ) -> Result<Option<Authorized<TaskRun>>, ReadError> {
+        cancellation.check()?;
         let run = self.view.sources().archive.run(self.item, key)?;
         Ok(run.and_then(|run| self.shown_run(run)).map(|run| self.view.seen(run)))
     }
 
-    pub fn last_run(&self, interrupt: &Interrupt) -> Result<Option<Seen<TaskRun>>, ReadError> {
+    pub fn last_run(&self, cancellation: &Cancellation) -> Result<Option<Authorized<TaskRun>>, ReadError> {
         let Some(status) = &self.record().runs else { return Ok(None) };
         if self.view.activity_ends().is_none_or(|end| status.latest.at <= end) {
-            return self.run(status.latest.key, interrupt);
+            return self.run(status.latest.key, cancellation);
         }
-        Ok(self.all_runs(interrupt)?.into_iter().max_by_key(|it| it.run.mark()).map(|run| self.view.seen(run)))
+        Ok(self.all_runs(cancellation)?.into_iter().max_by_key(|it| it.run.mark()).map(|run| self.view.seen(run)))
     }
 
-    fn all_runs(&self, interrupt: &Interrupt) -> Result<Vec<TaskRun>, ReadError> {
+    fn all_runs(&self, cancellation: &Cancellation) -> Result<Vec<TaskRun>, ReadError> {
         let Some(status) = &self.record().runs else { return Ok(Vec::new()) };
-        interrupt.check()?;
+        cancellation.check()?;
         let runs = self.view.sources().archive.runs(self.item)?.into_iter().filter_map(|run| self.shown_run(run));
         // The store may be ahead of this snapshot.
         Ok(runs.filter(|it| it.run.at <= status.latest.at || it.run.mark().key == status.latest.key).collect())
@@ -79,13 +83,13 @@ impl Seen<TaskId> {
     /// Newest first.
     pub fn runs(&self, paging: Paging<'_>) -> Result<Page<TaskRun>, ReadError> {
         self.page(("runs", ()), paging, |task| {
-            let runs = task.all_runs(paging.interrupt)?.into_iter();
+            let runs = task.all_runs(paging.cancellation)?.into_iter();
             Ok(Listing::ranked(runs.map(|it| (u64::MAX - it.run.at.micros(), it))))
         })
     }
 }
 
-impl Seen<TaskRun> {
+impl Authorized<TaskRun> {
     pub fn id(&self) -> String {
         let task = self.view.sources().ids.id("run", self.item.task.0);
         self.view.dated(format!("{task}_{:016x}", RunKey::of(self.run_id()).0))
@@ -95,7 +99,7 @@ impl Seen<TaskRun> {
         &self.item.run.id
     }
 
-    pub fn task(&self) -> Seen<TaskId> {
+    pub fn task(&self) -> Authorized<TaskId> {
         self.view.seen(self.item.task)
     }
 
@@ -114,7 +118,7 @@ impl Seen<TaskRun> {
     pub fn error(&self) -> Option<&str> {
         let run = &self.item.run;
         let sees = |id: AssetId| self.view.today().try_asset(id).is_some() && self.view.may_read(id);
-        let sees_all = || self.view.rights().is_admin() || run.inputs().into_iter().chain(run.outputs()).all(sees);
+        let sees_all = || self.view.permissions().is_admin() || run.inputs().into_iter().chain(run.outputs()).all(sees);
         let (_, error) = run.error.as_ref()?;
         (sees_all() && self.view.may_read_text(self.item.task, None, error)).then_some(error)
     }
@@ -147,7 +151,7 @@ impl Seen<TaskRun> {
         let graph = self.graph();
         let known = assets.into_iter().filter(|id| graph.try_asset(*id).is_some()).map(|id| graph.surviving(id));
         Listing::by_key(into_set(
-            known.filter(|id| self.view.may_read(*id) && graph.asset(*id).rare().deleted_at < self.item.run.at),
+            known.filter(|id| self.view.may_read(*id) && graph.asset(*id).extras().deleted_at < self.item.run.at),
         ))
     }
 }

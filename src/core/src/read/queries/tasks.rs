@@ -4,9 +4,9 @@ use lineage_model::{
     AssetId, CodeKey, CodeVersion, Facts, Flow, Task, TaskId, TaskKind, TaskName, Timestamp, fold, into_set,
 };
 
-use crate::graph::{Graph, Interrupt, Query, Records};
+use crate::graph::{Cancellation, Graph, Query, Records};
 use crate::plan::Authority;
-use crate::read::view::{Gate, Key, Keyed, Listing, Owner, Page, Paging, ReadError, Seen, View};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter};
 
 impl Keyed for TaskId {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
@@ -21,22 +21,24 @@ impl Owner for TaskId {
     }
 }
 
-impl Gate<'_> {
+impl VisibilityFilter<'_> {
     /// Whether the viewer may know of the task, whether or not it still exists.
     pub fn may_know_task(&self, id: TaskId) -> bool {
-        let (graph, rights) = (self.view.graph(), self.view.rights());
+        let graph = self.view.graph();
+        let permissions = self.view.permissions();
         let task = graph.task(id);
         if task.name.is_anonymous() {
             return false;
         }
-        if rights.reads_everything() {
+        if permissions.reads_everything() {
             return true;
         }
         if let Some(shown) = self.shown_by_assets(task) {
             return shown;
         }
         // A task that names no asset is a workflow, visible with any child, or else only to those who report it.
-        let (mut pending, mut seen) = (vec![id], rustc_hash::FxHashSet::default());
+        let mut pending = vec![id];
+        let mut seen = rustc_hash::FxHashSet::default();
         let mut has_lineage = false;
         while let Some(parent) = pending.pop() {
             for child in graph.children(parent).iter().filter(|child| seen.insert(**child)) {
@@ -48,7 +50,7 @@ impl Gate<'_> {
                 }
             }
         }
-        !has_lineage && rights.may_report(&task.name.namespace)
+        !has_lineage && permissions.may_report(&task.name.namespace)
     }
 
     /// Tasks are often named after what they write, so one output must be visible; without any, one input.
@@ -83,11 +85,11 @@ impl Gate<'_> {
 }
 
 impl View {
-    pub(in crate::read) fn task_by_id(&self, id: TaskId) -> Option<Seen<TaskId>> {
-        Gate::new(self).shows_task(id).then(|| self.seen(id))
+    pub(in crate::read) fn task_by_id(&self, id: TaskId) -> Option<Authorized<TaskId>> {
+        VisibilityFilter::new(self).shows_task(id).then(|| self.seen(id))
     }
 
-    pub fn task(&self, name: &TaskName) -> Option<Seen<TaskId>> {
+    pub fn task(&self, name: &TaskName) -> Option<Authorized<TaskId>> {
         self.task_by_id(self.graph().find_task(name)?)
     }
 
@@ -106,12 +108,12 @@ impl View {
         paging: Paging<'_>,
     ) -> Result<Page<TaskId>, ReadError> {
         self.page(("tasks", (text, kinds)), paging, |view| {
-            paging.interrupt.check_size(view.graph().task_count())?;
-            let (gate, query) = (Gate::new(view), text.map(Query::new).filter(|query| !query.is_empty()));
-            let tasks = view
-                .graph()
-                .task_records()
-                .filter(|(id, task)| kinds.is_none_or(|kinds| kinds.contains(&task.kind())) && gate.shows_task(*id));
+            paging.cancellation.check_size(view.graph().task_count())?;
+            let visibility = VisibilityFilter::new(view);
+            let query = text.map(Query::new).filter(|query| !query.is_empty());
+            let tasks = view.graph().task_records().filter(|(id, task)| {
+                kinds.is_none_or(|kinds| kinds.contains(&task.kind())) && visibility.shows_task(*id)
+            });
             Ok(Listing::ranked(tasks.filter_map(|(id, task)| {
                 let score =
                     query.as_ref().map_or(Some(0), |query| query.score(&task.name.name, &[&task.name.namespace]))?;
@@ -123,9 +125,10 @@ impl View {
     /// Whether the viewer may read text that comes from a task: code, expressions, errors. That takes the `code`
     /// grant and the right to read all that the text may name. `version` is None for the task as it is now.
     pub(in crate::read) fn may_read_text(&self, task: TaskId, version: Option<&CodeVersion>, text: &str) -> bool {
-        let (rights, record) = (self.rights(), self.graph().task(task));
-        if !rights.reads_code() || rights.reads_everything() {
-            return rights.reads_code();
+        let permissions = self.permissions();
+        let record = self.graph().task(task);
+        if !permissions.reads_code() || permissions.reads_everything() {
+            return permissions.reads_code();
         }
         let version = version.or(record.code());
         let claimed = record.claims.iter().flat_map(|claim| claim.shape.datasets());
@@ -138,15 +141,16 @@ impl View {
         let text = fold(text);
         let names_nothing_hidden = |id: AssetId| {
             let asset = self.judged(id);
-            let mut hidden = asset.columns.slots.iter().filter(|column| !rights.may_read_column(asset, &column.name));
-            rights.may_read(asset)
-                && !(rights.hides_columns_of(asset) && hidden.any(|column| text.contains(&*fold(&column.name))))
+            let mut hidden =
+                asset.columns.slots.iter().filter(|column| !permissions.may_read_column(asset, &column.name));
+            permissions.may_read(asset)
+                && !(permissions.hides_columns_of(asset) && hidden.any(|column| text.contains(&*fold(&column.name))))
         };
         !version.is_some_and(|version| version.opaque) && into_set(named).into_iter().all(names_nothing_hidden)
     }
 }
 
-impl Seen<TaskId> {
+impl Authorized<TaskId> {
     pub(in crate::read) fn record(&self) -> &Task {
         self.graph().task(self.item)
     }
@@ -179,29 +183,32 @@ impl Seen<TaskId> {
         self.record().updated_at.max(self.created_at())
     }
 
-    pub fn parent(&self) -> Option<Seen<TaskId>> {
+    pub fn parent(&self) -> Option<Authorized<TaskId>> {
         self.view.task_by_id(self.record().parent()?)
     }
 
     pub fn children(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
         self.page(("children", ()), paging, |task| {
-            let (gate, children) = (Gate::new(&task.view), task.graph().children(task.item));
-            paging.interrupt.check_size(children.len())?;
-            Ok(Listing::by_key(children.iter().copied().filter(|child| gate.shows_task(*child))))
+            let visibility = VisibilityFilter::new(&task.view);
+            let children = task.graph().children(task.item);
+            paging.cancellation.check_size(children.len())?;
+            Ok(Listing::by_key(children.iter().copied().filter(|child| visibility.shows_task(*child))))
         })
     }
 
     pub fn inputs(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.page(("inputs", ()), paging, |task| {
-            let gate = Gate::new(&task.view);
-            let inputs = gate.flows_of(task.item).flat_map(|flow| &flow.inputs).map(|input| input.asset);
-            Ok(Listing::by_key(into_set(inputs.filter(|input| gate.shows(*input)))))
+            let visibility = VisibilityFilter::new(&task.view);
+            let inputs = visibility.flows_of(task.item).flat_map(|flow| &flow.inputs).map(|input| input.asset);
+            Ok(Listing::by_key(into_set(inputs.filter(|input| visibility.shows(*input)))))
         })
     }
 
     pub fn outputs(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
         self.page(("outputs", ()), paging, |task| {
-            Ok(Listing::by_key(into_set(Gate::new(&task.view).flows_of(task.item).filter_map(|flow| flow.output))))
+            Ok(Listing::by_key(into_set(
+                VisibilityFilter::new(&task.view).flows_of(task.item).filter_map(|flow| flow.output),
+            )))
         })
     }
 
@@ -215,27 +222,27 @@ impl Seen<TaskId> {
     }
 
     /// Oldest first.
-    pub(in crate::read) fn all_versions(&self) -> impl DoubleEndedIterator<Item = Seen<Version>> {
+    pub(in crate::read) fn all_versions(&self) -> impl DoubleEndedIterator<Item = Authorized<Version>> {
         self.record().versions.iter().map(|it| self.view.seen(Version { task: self.item, version: it.clone() }))
     }
 
-    pub fn current_version(&self) -> Option<Seen<Version>> {
+    pub fn current_version(&self) -> Option<Authorized<Version>> {
         Some(self.view.seen(Version { task: self.item, version: self.record().code()?.clone() }))
     }
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     pub fn producers(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
         self.page(("producers", ()), paging, |asset| {
-            paging.interrupt.check_size(asset.graph().producers(asset.item).len())?;
-            Ok(Listing::by_key(Gate::new(&asset.view).producers(asset.item)))
+            paging.cancellation.check_size(asset.graph().producers(asset.item).len())?;
+            Ok(Listing::by_key(VisibilityFilter::new(&asset.view).producers(asset.item)))
         })
     }
 
     pub fn consumers(&self, paging: Paging<'_>) -> Result<Page<TaskId>, ReadError> {
         self.page(("consumers", ()), paging, |asset| {
-            paging.interrupt.check_size(asset.graph().consumers(asset.item).len())?;
-            Ok(Listing::by_key(Gate::new(&asset.view).consumers(asset.item)))
+            paging.cancellation.check_size(asset.graph().consumers(asset.item).len())?;
+            Ok(Listing::by_key(VisibilityFilter::new(&asset.view).consumers(asset.item)))
         })
     }
 }
@@ -253,7 +260,7 @@ impl Keyed for Version {
     }
 }
 
-impl Seen<Version> {
+impl Authorized<Version> {
     pub fn number(&self) -> u32 {
         self.item.version.number
     }
@@ -266,12 +273,12 @@ impl Seen<Version> {
         self.item.version.author.as_deref()
     }
 
-    pub fn code(&self, interrupt: &Interrupt) -> Result<Option<String>, ReadError> {
+    pub fn code(&self, cancellation: &Cancellation) -> Result<Option<String>, ReadError> {
         let Version { task, version } = &self.item;
-        if !self.view.rights().reads_code() {
+        if !self.view.permissions().reads_code() {
             return Ok(None);
         }
-        interrupt.check()?;
+        cancellation.check()?;
         let code = self.view.sources().archive.code(*task, version.code)?;
         Ok(code.filter(|code| self.view.may_read_text(*task, Some(version), code)))
     }

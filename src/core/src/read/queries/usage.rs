@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lineage_model::{Asset, AssetId, ColumnId, EVERY_COLUMN, Reads, Sym, Timestamp, fold};
 
 use crate::graph::Records;
-use crate::read::view::{Seen, View};
+use crate::read::view::{Authorized, View};
 
 /// The reads of one asset or column.
 #[derive(Clone, Debug, Default)]
@@ -18,8 +18,9 @@ pub struct Readers {
 /// A span counts whole if it ends from `since` to the view's moment. For an asset a span is usually one day.
 fn readers(view: &View, asset: &Asset, columns: &[Option<&str>], since: Timestamp) -> Readers {
     let counts = |reads: &Reads| reads.last >= since && view.activity_ends().is_none_or(|end| reads.last <= end);
-    let (mut total, mut by_user) = (Reads::default(), BTreeMap::<_, Reads>::new());
-    let spans = asset.rare().usage.iter().flat_map(|usage| columns.iter().flat_map(|column| usage.spans(*column)));
+    let mut total = Reads::default();
+    let mut by_user = BTreeMap::<_, Reads>::new();
+    let spans = asset.extras().usage.iter().flat_map(|usage| columns.iter().flat_map(|column| usage.spans(*column)));
     for (user, reads) in spans.filter(|(_, reads)| counts(reads)) {
         total.add(reads);
         by_user.entry(user.cloned()).or_default().add(reads);
@@ -29,13 +30,13 @@ fn readers(view: &View, asset: &Asset, columns: &[Option<&str>], since: Timestam
     Readers { total, by_user }
 }
 
-impl Seen<AssetId> {
+impl Authorized<AssetId> {
     pub fn readers(&self, since: Timestamp) -> Readers {
         readers(&self.view, self.record(), &[None], since)
     }
 }
 
-impl Seen<ColumnId> {
+impl Authorized<ColumnId> {
     /// Those who name it, and those who select `*`.
     pub fn readers(&self, since: Timestamp) -> Readers {
         let asset = self.graph().asset(self.graph().place(self.item).0);

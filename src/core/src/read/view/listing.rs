@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::page_cache::ListKey;
-use super::{ReadError, Seen, View};
-use crate::graph::{Graph, Interrupt};
+use super::{Authorized, ReadError, View};
+use crate::graph::{Cancellation, Graph};
 
 /// Orders items of equal rank. It holds names, never ids, so that order tells nothing of what is hidden.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,7 +94,9 @@ impl<T> Listing<T> {
     /// Lowest rank first, then by key.
     pub fn ranked(items: impl IntoIterator<Item = (u64, T)>) -> Self {
         let mut levels = FxHashMap::<u64, Vec<T>>::default();
-        items.into_iter().for_each(|(rank, item)| levels.entry(rank).or_default().push(item));
+        for (rank, item) in items {
+            levels.entry(rank).or_default().push(item);
+        }
         Self::from_levels(BTreeMap::from_iter(levels))
     }
 
@@ -108,7 +110,7 @@ impl<T> Listing<T> {
 pub struct Paging<'a> {
     pub first: usize,
     pub after: Option<&'a str>,
-    pub interrupt: &'a Interrupt,
+    pub cancellation: &'a Cancellation,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,7 +126,7 @@ struct Cursor<'a> {
 
 pub struct Page<T> {
     /// Each with its rank, whose low half in a walk is its depth.
-    pub items: Vec<(u64, Seen<T>)>,
+    pub items: Vec<(u64, Authorized<T>)>,
     pub total: usize,
     pub has_previous: bool,
     pub has_next: bool,
@@ -135,7 +137,8 @@ pub struct Page<T> {
 impl<T: Keyed> Page<T> {
     pub fn cursor(&self, place: usize) -> Option<String> {
         let (rank, seen) = self.items.get(place)?;
-        let (revision, key) = (seen.view.revision(), seen.item.key(seen.graph()).0);
+        let revision = seen.view.revision();
+        let key = seen.item.key(seen.graph()).0;
         let cursor = Cursor { kind: self.kind, list: self.list, revision, rank: *rank, key };
         postcard::to_stdvec(&cursor).ok().map(|bytes| URL_SAFE_NO_PAD.encode(bytes))
     }
@@ -165,7 +168,7 @@ impl View {
 }
 
 #[expect(private_bounds, reason = "the methods are private too")]
-impl<O: Owner> Seen<O> {
+impl<O: Owner> Authorized<O> {
     /// One page of the list that `build` makes. `name` is the field and its arguments.
     ///
     /// A cursor leads back to the snapshot of the page before, so that paging during writes neither skips nor
@@ -200,13 +203,13 @@ impl<O: Owner> Seen<O> {
             .filter(|cursor| cursor.list == list && cursor.revision < self.view.revision())
             .and_then(|cursor| {
                 let graph = pages.snapshot(cursor.revision)?;
-                Some(Seen { item: self.item.in_earlier(&graph)?, view: self.view.of_earlier(graph) })
+                Some(Authorized { item: self.item.in_earlier(&graph)?, view: self.view.of_earlier(graph) })
             });
         let owner = earlier.as_ref().unwrap_or(self);
         let view = &owner.view;
 
         // What is visible can change with a grant or a rename, so a kept list serves only while neither has happened.
-        let visibility = FxBuildHasher.hash_one((view.rights().fingerprint(), view.today().naming_epoch()));
+        let visibility = FxBuildHasher.hash_one((view.permissions().fingerprint(), view.today().naming_epoch()));
         let key = ListKey { revision: view.revision(), visibility, list };
         let kept = cursor.as_ref().and_then(|_| pages.list::<Listing<T>>(key));
         let listing = kept.map_or_else(|| build(owner).map(Arc::new), Ok)?;
@@ -238,7 +241,7 @@ impl<T: Keyed> Listing<T> {
                 break;
             }
             if level.sorted.get().is_none() {
-                paging.interrupt.check_size(level.items.len())?;
+                paging.cancellation.check_size(level.items.len())?;
             }
             let ranked = |item: T| (level.rank, item);
             match after {

@@ -18,11 +18,11 @@ pub use self::listing::{Keyed, Page, Paging};
 use self::page_cache::Pages;
 pub use self::past::Moment;
 pub use self::traversal::EdgeFilter;
-pub(super) use self::traversal::{AssetTerrain, ColumnTerrain, Gate, oriented};
+pub(super) use self::traversal::{AssetTraversal, ColumnTraversal, VisibilityFilter, oriented};
 use crate::analysis::health::{Conditions, Staleness};
-use crate::graph::{Delta, Graph, Interrupt, Interrupted, Records, SearchIndex};
+use crate::graph::{Cancellation, Cancelled, Delta, Graph, Records, SearchIndex};
 use crate::plan::Authority;
-use crate::policy::Rights;
+use crate::policy::Permissions;
 
 /// What is kept in the store and not in memory.
 pub trait Archive: Send + Sync {
@@ -37,7 +37,7 @@ pub trait Archive: Send + Sync {
     /// The number and time of the first revision from `first` to `last` that changed anything.
     fn first_stamp(&self, first: u64, last: u64) -> Result<Option<(u64, Timestamp)>, ReadError>;
     /// Each record that the revisions from `first` to `last` replaced, as it was before them.
-    fn replaced(&self, first: u64, last: u64, interrupt: &Interrupt) -> Result<Delta, ReadError>;
+    fn replaced(&self, first: u64, last: u64, cancellation: &Cancellation) -> Result<Delta, ReadError>;
 }
 
 /// What all views share.
@@ -62,7 +62,7 @@ impl Sources {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("the request ran out of time")]
-    Interrupted,
+    Cancelled,
     #[error("{0}")]
     BadCursor(String),
     #[error("{0}")]
@@ -76,9 +76,9 @@ pub enum ReadError {
     Store(String),
 }
 
-impl From<Interrupted> for ReadError {
-    fn from(_: Interrupted) -> Self {
-        Self::Interrupted
+impl From<Cancelled> for ReadError {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
     }
 }
 
@@ -89,7 +89,7 @@ struct Inner {
     graph: Arc<Graph>,
     /// Today's names and grants decide what is visible, in earlier snapshots too.
     today: Arc<Graph>,
-    rights: Arc<Rights>,
+    permissions: Arc<Permissions>,
     sources: Arc<Sources>,
     /// What lateness is judged against.
     now: Timestamp,
@@ -100,27 +100,27 @@ struct Inner {
 
 /// Something that the viewer may see, in the snapshot where they found it.
 #[derive(Clone)]
-pub struct Seen<T> {
+pub struct Authorized<T> {
     pub(in crate::read) view: View,
     pub(in crate::read) item: T,
 }
 
-impl<T> Seen<T> {
+impl<T> Authorized<T> {
     pub(in crate::read) fn graph(&self) -> &Graph {
         self.view.graph()
     }
 }
 
 impl View {
-    pub fn new(graph: Arc<Graph>, rights: Arc<Rights>, sources: Arc<Sources>) -> Self {
+    pub fn new(graph: Arc<Graph>, permissions: Arc<Permissions>, sources: Arc<Sources>) -> Self {
         let now = Timestamp::now();
         let conditions = Mutex::new(Conditions::new(Staleness { now }));
-        Self(Arc::new(Inner { today: graph.clone(), graph, rights, sources, now, is_past: false, conditions }))
+        Self(Arc::new(Inner { today: graph.clone(), graph, permissions, sources, now, is_past: false, conditions }))
     }
 
     /// The same viewer with nothing to look at.
     pub fn of_nothing(&self) -> Self {
-        Self::new(Arc::default(), self.0.rights.clone(), self.0.sources.clone())
+        Self::new(Arc::default(), self.0.permissions.clone(), self.0.sources.clone())
     }
 
     /// The same viewer looking at an earlier snapshot.
@@ -137,7 +137,7 @@ impl View {
         Self(Arc::new(Inner {
             graph,
             today: self.0.today.clone(),
-            rights: self.0.rights.clone(),
+            permissions: self.0.permissions.clone(),
             sources: self.0.sources.clone(),
             now,
             is_past,
@@ -149,8 +149,8 @@ impl View {
         self.0.graph.revision
     }
 
-    pub fn rights(&self) -> &Arc<Rights> {
-        &self.0.rights
+    pub fn permissions(&self) -> &Arc<Permissions> {
+        &self.0.permissions
     }
 
     pub(in crate::read) fn graph(&self) -> &Arc<Graph> {
@@ -178,8 +178,8 @@ impl View {
     }
 
     /// For an item that the caller has checked.
-    pub(in crate::read) fn seen<T>(&self, item: T) -> Seen<T> {
-        Seen { view: self.clone(), item }
+    pub(in crate::read) fn seen<T>(&self, item: T) -> Authorized<T> {
+        Authorized { view: self.clone(), item }
     }
 
     /// The record that grants are matched against.
@@ -189,23 +189,23 @@ impl View {
 
     /// Whether the viewer may know of the asset, whether or not it exists.
     pub(in crate::read) fn may_read(&self, id: AssetId) -> bool {
-        self.rights().is_admin() || self.rights().may_read(self.judged(id))
+        self.permissions().is_admin() || self.permissions().may_read(self.judged(id))
     }
 
     pub(in crate::read) fn may_read_column(&self, id: ColumnId) -> bool {
         let today = self.today();
-        self.rights().is_admin()
-            || self.rights().may_read_column(self.judged(today.place(id).0), &today.column(id).name)
+        self.permissions().is_admin()
+            || self.permissions().may_read_column(self.judged(today.place(id).0), &today.column(id).name)
     }
 
     /// The asset that this id stands for now, if it exists and is visible.
-    pub(in crate::read) fn asset_by_id(&self, id: AssetId) -> Option<Seen<AssetId>> {
+    pub(in crate::read) fn asset_by_id(&self, id: AssetId) -> Option<Authorized<AssetId>> {
         self.graph().try_asset(id)?;
         let id = self.graph().surviving(id);
         (self.graph().exists(id) && self.may_read(id)).then(|| self.seen(id))
     }
 
-    pub(in crate::read) fn column_by_id(&self, id: ColumnId) -> Option<Seen<ColumnId>> {
+    pub(in crate::read) fn column_by_id(&self, id: ColumnId) -> Option<Authorized<ColumnId>> {
         let graph = self.graph();
         let (asset, slot) = graph.place(id);
         graph.try_asset(asset)?.columns.slots.get(slot).filter(|column| column.id == id)?;

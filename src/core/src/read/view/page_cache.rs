@@ -8,14 +8,14 @@ use parking_lot::Mutex;
 
 use crate::graph::Graph;
 
-const KEPT_FOR: Duration = Duration::from_secs(600);
-const MOST_SNAPSHOTS: usize = 16;
+const TIME_TO_LIVE: Duration = Duration::from_secs(600);
+const MAX_SNAPSHOTS: usize = 16;
 /// Each holds all that has changed since, which may be much.
-const MOST_PAST_SNAPSHOTS: usize = 4;
-const MOST_LISTS: usize = 32;
-const MOST_ITEMS: usize = 8_000_000;
+const MAX_PAST_SNAPSHOTS: usize = 4;
+const MAX_LISTS: usize = 32;
+const MAX_ITEMS: usize = 8_000_000;
 /// A shorter list is quicker to make again than to keep.
-const SHORTEST_LIST: usize = 1_000;
+const MIN_LIST_LENGTH: usize = 1_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::read) struct ListKey {
@@ -33,15 +33,15 @@ struct Kept<K, V> {
     resumed: bool,
 }
 
-struct Shelf<K, V>(Mutex<Vec<Kept<K, V>>>);
+struct PageCacheSlots<K, V>(Mutex<Vec<Kept<K, V>>>);
 
-impl<K, V> Default for Shelf<K, V> {
+impl<K, V> Default for PageCacheSlots<K, V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: PartialEq, V: Clone> Shelf<K, V> {
+impl<K: PartialEq, V: Clone> PageCacheSlots<K, V> {
     fn get(&self, key: K) -> Option<V> {
         let mut shelf = self.0.lock();
         let kept = shelf.iter_mut().find(|kept| kept.key == key)?;
@@ -57,7 +57,7 @@ impl<K: PartialEq, V: Clone> Shelf<K, V> {
             return;
         }
         while !shelf.is_empty()
-            && (shelf.len() >= most || shelf.iter().map(|kept| kept.size).sum::<usize>() + size > MOST_ITEMS)
+            && (shelf.len() >= most || shelf.iter().map(|kept| kept.size).sum::<usize>() + size > MAX_ITEMS)
         {
             let spare_resumed = shelf.iter().filter(|kept| kept.resumed).count() <= most / 2;
             let victim =
@@ -68,15 +68,15 @@ impl<K: PartialEq, V: Clone> Shelf<K, V> {
     }
 
     fn expire(&self) {
-        let _dropped: Vec<_> = self.0.lock().extract_if(.., |kept| kept.used_at.elapsed() > KEPT_FOR).collect();
+        let _dropped: Vec<_> = self.0.lock().extract_if(.., |kept| kept.used_at.elapsed() > TIME_TO_LIVE).collect();
     }
 }
 
 #[derive(Default)]
 pub(in crate::read) struct Pages {
-    snapshots: Shelf<u64, Arc<Graph>>,
-    past: Shelf<u64, Arc<Graph>>,
-    lists: Shelf<ListKey, Arc<dyn Any + Send + Sync>>,
+    snapshots: PageCacheSlots<u64, Arc<Graph>>,
+    past: PageCacheSlots<u64, Arc<Graph>>,
+    lists: PageCacheSlots<ListKey, Arc<dyn Any + Send + Sync>>,
 }
 
 impl Pages {
@@ -89,7 +89,7 @@ impl Pages {
     }
 
     pub fn keep_past(&self, graph: &Arc<Graph>) {
-        self.past.put(graph.revision, graph, 0, MOST_PAST_SNAPSHOTS);
+        self.past.put(graph.revision, graph, 0, MAX_PAST_SNAPSHOTS);
     }
 
     pub fn list<L: Any + Send + Sync>(&self, key: ListKey) -> Option<Arc<L>> {
@@ -97,9 +97,9 @@ impl Pages {
     }
 
     pub fn keep(&self, graph: &Arc<Graph>, key: ListKey, len: usize, list: Arc<dyn Any + Send + Sync>) {
-        self.snapshots.put(graph.revision, graph, 0, MOST_SNAPSHOTS);
-        if len >= SHORTEST_LIST {
-            self.lists.put(key, &list, len, MOST_LISTS);
+        self.snapshots.put(graph.revision, graph, 0, MAX_SNAPSHOTS);
+        if len >= MIN_LIST_LENGTH {
+            self.lists.put(key, &list, len, MAX_LISTS);
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use lineage_model::{Horizon, Timestamp, quoted};
 
 use super::{ReadError, View};
-use crate::graph::{Graph, Interrupt};
+use crate::graph::{Cancellation, Graph};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Moment {
@@ -35,14 +35,15 @@ impl ReadError {
 
 impl View {
     /// The same viewer at an earlier moment. A time still to come is the present.
-    pub fn as_of(&self, moment: Moment, interrupt: &Interrupt) -> Result<Self, ReadError> {
-        interrupt.check()?;
+    pub fn as_of(&self, moment: Moment, cancellation: &Cancellation) -> Result<Self, ReadError> {
+        cancellation.check()?;
         let (revision, time) = self.locate(moment)?;
-        Ok(self.of_past(self.rewound(revision, interrupt)?, time))
+        Ok(self.of_past(self.rewound(revision, cancellation)?, time))
     }
 
     pub(in crate::read) fn locate(&self, moment: Moment) -> Result<(u64, Timestamp), ReadError> {
-        let (archive, last) = (&self.sources().archive, self.revision());
+        let archive = &self.sources().archive;
+        let last = self.revision();
         let horizon = archive.horizon();
         match moment {
             Moment::Revision(revision) if revision > last => {
@@ -58,7 +59,8 @@ impl View {
             Moment::Time(time) if time < horizon.at => Err(ReadError::before_horizon(&time.to_string(), horizon)),
             Moment::Time(time) => {
                 // Revisions that hold only activity are not stored, so each probe takes the next one that is.
-                let (mut low, mut high) = (horizon.revision.min(last), last);
+                let mut low = horizon.revision.min(last);
+                let mut high = last;
                 while low < high {
                     let middle = low + (high - low).div_ceil(2);
                     match archive.first_stamp(middle, high)? {
@@ -71,7 +73,7 @@ impl View {
         }
     }
 
-    pub(in crate::read) fn rewound(&self, revision: u64, interrupt: &Interrupt) -> Result<Arc<Graph>, ReadError> {
+    pub(in crate::read) fn rewound(&self, revision: u64, cancellation: &Cancellation) -> Result<Arc<Graph>, ReadError> {
         let pages = &self.sources().pages;
         if revision == self.revision() {
             return Ok(self.graph().clone());
@@ -80,7 +82,7 @@ impl View {
             return Ok(graph);
         }
         let mut graph = Graph::clone(self.graph());
-        graph.apply(&self.replaced(revision, self.revision(), interrupt)?);
+        graph.apply(&self.replaced(revision, self.revision(), cancellation)?);
         graph.revision = revision;
         let graph = Arc::new(graph);
         pages.keep_past(&graph);
@@ -92,10 +94,10 @@ impl View {
         &self,
         from: u64,
         to: u64,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<crate::graph::Delta, ReadError> {
         let archive = &self.sources().archive;
-        let delta = archive.replaced(from + 1, to, interrupt)?;
+        let delta = archive.replaced(from + 1, to, cancellation)?;
         // Trimming may have overtaken the read.
         let horizon = archive.horizon();
         if from < horizon.revision {

@@ -5,20 +5,25 @@ use std::cell::RefCell;
 use lineage_model::{AssetId, ColumnId, Direction, Origin, Timestamp};
 
 use super::View;
-use crate::graph::{EdgeFlow, Graph, Sight, Terrain};
+use crate::graph::{EdgeFlow, Graph, Traversal, Visibility};
 use crate::policy::Cover;
 
 /// Judges many assets quickly, by remembering the verdict on each schema.
-pub(in crate::read) struct Gate<'a> {
+pub(in crate::read) struct VisibilityFilter<'a> {
     pub view: &'a View,
     today: &'a Graph,
     everything: bool,
     schemas: RefCell<Vec<Option<Cover>>>,
 }
 
-impl<'a> Gate<'a> {
+impl<'a> VisibilityFilter<'a> {
     pub fn new(view: &'a View) -> Self {
-        Self { view, today: view.today(), everything: view.rights().reads_everything(), schemas: RefCell::default() }
+        Self {
+            view,
+            today: view.today(),
+            everything: view.permissions().reads_everything(),
+            schemas: RefCell::default(),
+        }
     }
 
     #[inline]
@@ -31,7 +36,7 @@ impl<'a> Gate<'a> {
         if known.len() <= schema.index() {
             known.resize(schema.index() + 1, None);
         }
-        *known[schema.index()].get_or_insert_with(|| self.view.rights().cover(self.today.schema_key(schema)))
+        *known[schema.index()].get_or_insert_with(|| self.view.permissions().cover(self.today.schema_key(schema)))
     }
 
     #[inline]
@@ -43,13 +48,13 @@ impl<'a> Gate<'a> {
     }
 
     #[inline]
-    pub fn column_sight(&self, column: ColumnId) -> Sight {
+    pub fn column_visibility(&self, column: ColumnId) -> Visibility {
         let place = self.view.graph().column_place(column);
         match self.cover(AssetId(place.asset)) {
-            _ if !place.present => Sight::Absent,
-            Cover::All => Sight::Visible,
-            Cover::Part if self.view.may_read_column(column) => Sight::Visible,
-            _ => Sight::Hidden,
+            _ if !place.present => Visibility::Absent,
+            Cover::All => Visibility::Visible,
+            Cover::Part if self.view.may_read_column(column) => Visibility::Visible,
+            _ => Visibility::Hidden,
         }
     }
 }
@@ -82,17 +87,17 @@ impl EdgeFilter {
     }
 }
 
-pub(in crate::read) struct AssetTerrain<'a> {
-    pub gate: Gate<'a>,
+pub(in crate::read) struct AssetTraversal<'a> {
+    pub visibility: VisibilityFilter<'a>,
     graph: &'a Graph,
     direction: Direction,
     filter: Option<&'a EdgeFilter>,
 }
 
-impl<'a> AssetTerrain<'a> {
+impl<'a> AssetTraversal<'a> {
     pub fn new(view: &'a View, direction: Direction, filter: Option<&'a EdgeFilter>) -> Self {
         Self {
-            gate: Gate::new(view),
+            visibility: VisibilityFilter::new(view),
             graph: view.graph(),
             direction,
             filter: filter.filter(|filter| !filter.is_open()),
@@ -108,7 +113,7 @@ pub(in crate::read) fn oriented<T>(direction: Direction, node: T, next: T) -> (T
     }
 }
 
-impl Terrain for AssetTerrain<'_> {
+impl Traversal for AssetTraversal<'_> {
     type Node = AssetId;
 
     fn size(&self) -> usize {
@@ -116,37 +121,37 @@ impl Terrain for AssetTerrain<'_> {
     }
 
     #[inline]
-    fn sight(&self, asset: AssetId) -> Sight {
-        if self.gate.shows(asset) { Sight::Visible } else { Sight::Hidden }
+    fn visibility(&self, asset: AssetId) -> Visibility {
+        if self.visibility.shows(asset) { Visibility::Visible } else { Visibility::Hidden }
     }
 
     #[inline]
     fn next(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
         let next = self.graph.next_assets(asset, self.direction).iter().copied();
         // Filtering a hidden edge would let the viewer probe its origins and times.
-        let Some(filter) = self.filter.filter(|_| self.gate.shows(asset)) else { return next.for_each(visit) };
+        let Some(filter) = self.filter.filter(|_| self.visibility.shows(asset)) else { return next.for_each(visit) };
         let passes = |next: &AssetId| {
             let (from, to) = oriented(self.direction, asset, *next);
-            !self.gate.shows(*next) || self.graph.edge_flows(from, to).any(|flow| filter.passes(flow))
+            !self.visibility.shows(*next) || self.graph.edge_flows(from, to).any(|flow| filter.passes(flow))
         };
         next.filter(passes).for_each(visit);
     }
 }
 
-pub(in crate::read) struct ColumnTerrain<'a> {
-    pub gate: Gate<'a>,
+pub(in crate::read) struct ColumnTraversal<'a> {
+    pub visibility: VisibilityFilter<'a>,
     graph: &'a Graph,
     direction: Direction,
     indirect: bool,
 }
 
-impl<'a> ColumnTerrain<'a> {
+impl<'a> ColumnTraversal<'a> {
     pub fn new(view: &'a View, direction: Direction, indirect: bool) -> Self {
-        Self { gate: Gate::new(view), graph: view.graph(), direction, indirect }
+        Self { visibility: VisibilityFilter::new(view), graph: view.graph(), direction, indirect }
     }
 }
 
-impl Terrain for ColumnTerrain<'_> {
+impl Traversal for ColumnTraversal<'_> {
     type Node = ColumnId;
 
     fn size(&self) -> usize {
@@ -154,8 +159,8 @@ impl Terrain for ColumnTerrain<'_> {
     }
 
     #[inline]
-    fn sight(&self, column: ColumnId) -> Sight {
-        self.gate.column_sight(column)
+    fn visibility(&self, column: ColumnId) -> Visibility {
+        self.visibility.column_visibility(column)
     }
 
     #[inline]

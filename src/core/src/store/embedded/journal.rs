@@ -33,10 +33,12 @@ fn frames(bytes: &[u8]) -> (Vec<(u64, &[u8])>, usize) {
     let frame_at = |start: usize| {
         let number = |place: usize| bytes.get(start + 8 * place..)?.first_chunk().copied().map(u64::from_be_bytes);
         let end = (start + HEADER_BYTES).checked_add(usize::try_from(number(1)?).ok()?)?;
-        let (checked, version) = (bytes.get(start + 8..end)?, number(2)?);
+        let checked = bytes.get(start + 8..end)?;
+        let version = number(2)?;
         (number(0)? == xxh3_64(checked)).then(|| (version, &bytes[start + HEADER_BYTES..end]))
     };
-    let (mut frames, mut end) = (Vec::<(u64, &[u8])>::new(), 0);
+    let mut frames = Vec::<(u64, &[u8])>::new();
+    let mut end = 0;
     while let Some((version, body)) = frame_at(end)
         && frames.last().is_none_or(|(last, _)| version == last + 1)
     {
@@ -61,13 +63,15 @@ fn write_at(mut file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
 impl Journal {
     /// Also returns the entries of the commits after `absorbed`.
     pub fn open(folder: &Path, absorbed: u64) -> Result<(Self, Batch), StoreError> {
-        let (first, second) = (open_and_read(folder, "journal.0")?, open_and_read(folder, "journal.1")?);
+        let first = open_and_read(folder, "journal.0")?;
+        let second = open_and_read(folder, "journal.1")?;
         let (witness, witnessed) = open_and_read(folder, "journal.version")?;
         let found = [frames(&first.1), frames(&second.1)];
         let newest = |file: usize| found[file].0.last().map(|(version, _)| *version);
         let active = usize::from(newest(1) > newest(0));
 
-        let (mut version, mut batch) = (absorbed, Batch::new());
+        let mut version = absorbed;
+        let mut batch = Batch::new();
         let lost = |version: u64| StoreError::Damaged(format!("commit {} is missing from its files", version + 1));
         for &(next, mut body) in found[1 - active].0.iter().chain(&found[active].0).filter(|frame| frame.0 > absorbed) {
             if next != version + 1 {
@@ -105,7 +109,8 @@ impl Journal {
         let checksum = xxh3_64(&frame[8..]);
         frame[..8].copy_from_slice(&checksum.to_be_bytes());
 
-        let (file, end) = (&self.files[self.active], self.offset + frame.len() as u64);
+        let file = &self.files[self.active];
+        let end = self.offset + frame.len() as u64;
         if end > self.length {
             frame.resize(frame.len() + GROWTH_BYTES, 0);
             self.length = end + GROWTH_BYTES as u64;

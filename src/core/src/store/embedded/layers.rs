@@ -12,7 +12,7 @@ use sled::IVec;
 
 use super::journal::Journal;
 use super::tree::Tree;
-use crate::store::{Batch, Sink, StoreError, Turn, Visit};
+use crate::store::{Batch, Sink, StoreError, Visit, WriteTransaction};
 
 /// What the tree may not hold yet, each with the version that wrote it.
 type Fresh = BTreeMap<IVec, (u64, Option<IVec>)>;
@@ -38,7 +38,8 @@ fn add(fresh: &mut Fresh, batch: Batch, version: u64) {
 
 impl Layers {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let (tree, mut fresh) = (Tree::open(folder)?, Fresh::new());
+        let tree = Tree::open(folder)?;
+        let mut fresh = Fresh::new();
         let (journal, batch) = Journal::open(folder, tree.version()?)?;
         add(&mut fresh, batch, journal.version());
         let writing = Writing { journal, absorbing: None, exports: Vec::new(), failure: None };
@@ -109,12 +110,12 @@ impl Layers {
         meanwhile.iter().try_for_each(|(key, value)| sink(key, value.as_deref()))
     }
 
-    pub fn begin(&self) -> Result<OwnTurn<'_>, StoreError> {
+    pub fn begin(&self) -> Result<LocalTransaction<'_>, StoreError> {
         let mut writing = self.writing.lock();
         if writing.absorbing.as_ref().is_some_and(JoinHandle::is_finished) {
             writing.finish_absorbing();
         }
-        writing.failure.clone().map_or(Ok(OwnTurn { layers: self, writing }), Err)
+        writing.failure.clone().map_or(Ok(LocalTransaction { layers: self, writing }), Err)
     }
 
     /// For what the journal held when it was opened. Must come before the first commit.
@@ -126,7 +127,9 @@ impl Layers {
 
     /// Even without entries, since an empty commit has a version too.
     fn absorb(&self, writing: &mut Writing) {
-        let (tree, fresh, version) = (self.tree.clone(), self.fresh.clone(), writing.journal.version());
+        let tree = self.tree.clone();
+        let fresh = self.fresh.clone();
+        let version = writing.journal.version();
         let entries: Vec<_> = fresh.read().iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect();
         let thread = std::thread::Builder::new().name("absorber".into()).spawn(move || {
             tree.absorb(entries.iter().cloned(), version)?;
@@ -164,12 +167,12 @@ impl Writing {
     }
 }
 
-pub struct OwnTurn<'a> {
+pub struct LocalTransaction<'a> {
     layers: &'a Layers,
     writing: MutexGuard<'a, Writing>,
 }
 
-impl OwnTurn<'_> {
+impl LocalTransaction<'_> {
     fn write(&mut self, batch: Batch) -> Result<(), StoreError> {
         let writing = &mut *self.writing;
         if writing.journal.is_full() {
@@ -186,7 +189,7 @@ impl OwnTurn<'_> {
     }
 }
 
-impl Turn for OwnTurn<'_> {
+impl WriteTransaction for LocalTransaction<'_> {
     fn version(&self) -> u64 {
         self.writing.journal.version()
     }

@@ -1,16 +1,16 @@
 //! The store in a folder: sled, with a journal in front of it.
 
+mod dir;
 mod journal;
 mod layers;
-mod site;
 mod tree;
 
 use std::path::Path;
 use std::sync::Once;
 
+use self::dir::StoreDir;
 use self::layers::Layers;
-use self::site::Site;
-use super::{Sink, Store, StoreError, Turn, Upkeep, Visit, in_batches};
+use super::{Maintenance, Sink, Store, StoreError, Visit, WriteTransaction, in_batches};
 
 pub struct Embedded {
     /// Closed first, since the trial may put other files in its place.
@@ -21,33 +21,33 @@ pub struct Embedded {
 /// sled repairs its files as it opens them, and cuts off whatever follows damage. So they are copied first, and put
 /// back unless the store turns out whole.
 struct Trial {
-    site: Site,
+    dir: StoreDir,
     has_copy: bool,
     passed: Once,
 }
 
 impl Trial {
-    fn begin(site: Site) -> Self {
-        let has_copy = site.copy_to_next().is_ok();
+    fn begin(dir: StoreDir) -> Self {
+        let has_copy = dir.copy_to_next().is_ok();
         // A disk without room for the copy is no reason to stay down.
         if !has_copy {
-            site.discard_next().ok();
+            dir.discard_next().ok();
         }
-        Self { site, has_copy, passed: Once::new() }
+        Self { dir, has_copy, passed: Once::new() }
     }
 }
 
 impl Drop for Trial {
     fn drop(&mut self) {
         if self.has_copy && !self.passed.is_completed() {
-            self.site.switch_to_next().ok();
+            self.dir.switch_to_next().ok();
         }
     }
 }
 
 impl Embedded {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let trial = Trial::begin(Site::claim(folder)?);
+        let trial = Trial::begin(StoreDir::claim(folder)?);
         Ok(Self { layers: Layers::open(folder)?, trial })
     }
 
@@ -55,18 +55,18 @@ impl Embedded {
     fn build_next(&self, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError> {
         self.confirm();
         let mut build = || {
-            let next = Layers::open(&self.trial.site.next)?;
+            let next = Layers::open(&self.trial.dir.next)?;
             in_batches(fill, |batch| Box::new(next.begin()?).commit(batch))?;
             next.close_tightly()
         };
-        build().inspect_err(|_| _ = self.trial.site.discard_next())
+        build().inspect_err(|_| _ = self.trial.dir.discard_next())
     }
 
     /// Returns the bytes that the new one takes.
     fn switch_to_next(self) -> Result<u64, StoreError> {
         drop(self.layers);
-        self.trial.site.switch_to_next()?;
-        Ok(self.trial.site.bytes()?)
+        self.trial.dir.switch_to_next()?;
+        Ok(self.trial.dir.bytes()?)
     }
 }
 
@@ -83,27 +83,27 @@ impl Store for Embedded {
         self.layers.export(sink)
     }
 
-    fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError> {
+    fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError> {
         self.confirm();
         Ok(Box::new(self.layers.begin()?))
     }
 
     fn confirm(&self) {
         self.trial.passed.call_once(|| {
-            self.trial.site.discard_next().ok();
+            self.trial.dir.discard_next().ok();
             self.layers.start_absorbing();
         });
     }
 }
 
-impl Upkeep for Embedded {
+impl Maintenance for Embedded {
     fn replace(self: Box<Self>, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError> {
         self.build_next(fill)?;
         self.switch_to_next().map(drop)
     }
 
     fn compact(self: Box<Self>) -> Result<(u64, u64), StoreError> {
-        let before = self.trial.site.bytes()?;
+        let before = self.trial.dir.bytes()?;
         // Reading it all once finds any damage while the files can still be put back.
         self.export(&mut |_, _| Ok(()))?;
         self.build_next(&mut |sink| self.export(sink))?;

@@ -77,7 +77,8 @@ impl Tree {
     /// On Linux sled's flush stops at `sync_file_range`, which leaves data in the disk's own cache.
     fn sync(&self) -> Result<(), StoreError> {
         guarded(|| self.db.flush())?;
-        let (blobs, mut synced) = (self.folder.join("blobs"), self.synced_blobs.lock());
+        let blobs = self.folder.join("blobs");
+        let mut synced = self.synced_blobs.lock();
         let names = fs::read_dir(&blobs)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<HashSet<_>>>()?;
         for name in names.difference(&synced) {
             match File::open(blobs.join(name)) {

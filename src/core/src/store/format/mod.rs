@@ -19,7 +19,7 @@ pub const FORMAT: u32 = 1;
 pub enum Space {
     Asset = b'a',
     Code = b'c',
-    Holder = b'h',
+    CatalogOwner = b'h',
     Revision = b'l',
     Meta = b'm',
     Run = b'r',
@@ -199,8 +199,8 @@ pub fn decode_record(key: &[u8], value: &[u8], delta: &mut Delta) -> Result<(), 
         delta.assets.push((AssetId(id()?), Some(Arc::new(asset))));
     } else if space == Space::Task as u8 {
         delta.tasks.push((TaskId(id()?), Some(Arc::new(decode_task(value)?))));
-    } else if space == Space::Holder as u8 {
-        delta.holders.push((Sym::new(&String::from_utf8_lossy(rest)), decode("a catalog", value)?));
+    } else if space == Space::CatalogOwner as u8 {
+        delta.catalog_owners.push((Sym::new(&String::from_utf8_lossy(rest)), decode("a catalog", value)?));
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use crate::store::StoreError;
 
 /// Longer than a server that has stalled can keep its turn.
-const PATIENCE: Duration = Duration::from_secs(45);
+const TIMEOUT: Duration = Duration::from_secs(45);
 
 /// A stalled server loses its turn, and one that is cut off its locks. Every statement here goes by an index, and
 /// starting parallel workers for it would take a hundred times as long as running it.
@@ -39,16 +39,16 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<
     tokio::task::block_in_place(|| runtime.block_on(work))
 }
 
-pub fn within<T, E>(patience: Duration, work: impl Future<Output = Result<T, E>>) -> Result<T, StoreError>
+pub fn within<T, E>(timeout: Duration, work: impl Future<Output = Result<T, E>>) -> Result<T, StoreError>
 where
     StoreError: From<E>,
 {
-    let late = |_| StoreError::Unavailable(format!("it did not answer within {patience:?}"));
-    block_on(async { Ok(tokio::time::timeout(patience, work).await.map_err(late)??) })
+    let late = |_| StoreError::Unavailable(format!("it did not answer within {timeout:?}"));
+    block_on(async { Ok(tokio::time::timeout(timeout, work).await.map_err(late)??) })
 }
 
 pub fn patiently<T>(work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, StoreError> {
-    within(PATIENCE, work)
+    within(TIMEOUT, work)
 }
 
 /// Even a full disk or a missing right can be mended while the servers run.
@@ -56,7 +56,7 @@ impl From<tokio_postgres::Error> for StoreError {
     fn from(error: tokio_postgres::Error) -> Self {
         Self::Unavailable(match (error.as_db_error(), error.source()) {
             // Its details may quote a record.
-            (Some(refusal), _) => refusal.message().to_owned(),
+            (Some(from_server), _) => from_server.message().to_owned(),
             (None, Some(cause)) => format!("{error}: {cause}"),
             (None, None) => error.to_string(),
         })

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::Access;
 use super::connection::{Address, Connection, block_on, patiently, within};
-use crate::store::{Heard, StoreError};
+use crate::store::{ListenerStatus, StoreError};
 
 /// In case a notification is lost.
 const POLL: Duration = Duration::from_millis(250);
 /// Well before the database takes this process for dead, and lets another lead.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 // Locks are numbered by the table, so that stores in different schemas of one database do not meet.
 const JOIN: &str = "SELECT pg_try_advisory_lock_shared('lineage_head'::regclass::int, 0)";
@@ -34,14 +34,15 @@ impl Listener {
         Ok(Self { connection, leads: false })
     }
 
-    pub fn listen(&mut self, would_lead: bool) -> Result<Heard, StoreError> {
+    pub fn listen(&mut self, would_lead: bool) -> Result<ListenerStatus, StoreError> {
         block_on(async { Ok(tokio::time::timeout(POLL, self.connection.notified.notified()).await.is_ok()) })?;
-        let (statement, applies) = (self.connection.prepared(HEAR)?, would_lead && !self.leads);
-        let row = within(PATIENCE, self.connection.client.query_one(&statement, &[&applies]))?;
+        let statement = self.connection.prepared(HEAR)?;
+        let applies = would_lead && !self.leads;
+        let row = within(TIMEOUT, self.connection.client.query_one(&statement, &[&applies]))?;
         if row.try_get(1)? {
             self.connection.query(LEAD_WHILE_AWAKE, &[])?;
             self.leads = true;
         }
-        Ok(Heard { version: row.try_get::<_, i64>(0)?.cast_unsigned(), leads: self.leads })
+        Ok(ListenerStatus { version: row.try_get::<_, i64>(0)?.cast_unsigned(), leads: self.leads })
     }
 }

@@ -5,7 +5,7 @@
 
 mod connection;
 mod listener;
-mod turn;
+mod transaction;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -14,10 +14,12 @@ use tokio_postgres::types::ToSql;
 
 use self::connection::{Address, Connection, block_on, patiently};
 use self::listener::Listener;
-use self::turn::LockedHead;
-use super::{Batch, Heard, Sharing, Sink, Store, StoreError, Turn, Upkeep, Visit, in_batches};
+use self::transaction::LockedHead;
+use super::{
+    Batch, ListenerStatus, Maintenance, Replication, Sink, Store, StoreError, Visit, WriteTransaction, in_batches,
+};
 
-const MOST_READERS: usize = 8;
+const MAX_READERS: usize = 8;
 
 /// The lock keeps servers that start together from making the tables twice.
 const CREATE: &str = "
@@ -68,7 +70,7 @@ impl Postgres {
             address,
             access,
             readers: Mutex::new(vec![first]),
-            reading: Semaphore::new(MOST_READERS),
+            reading: Semaphore::new(MAX_READERS),
             writer: Mutex::default(),
         })
     }
@@ -103,9 +105,11 @@ impl Store for Postgres {
     /// In pages that grow, since many scans stop at once.
     fn scan(&self, from: &[u8], to: &[u8], visit: Visit<'_>) -> Result<(), StoreError> {
         const PAGE_BYTES: usize = 4 << 20;
-        let (mut start, mut limit) = (from.to_vec(), 2);
+        let mut start = from.to_vec();
+        let mut limit = 2;
         loop {
-            let (rows, mut bytes) = (self.query(SCAN, &[&start, &to, &(limit as i64)])?, 1);
+            let rows = self.query(SCAN, &[&start, &to, &(limit as i64)])?;
+            let mut bytes = 1;
             for row in &rows {
                 let value: &[u8] = row.try_get(1)?;
                 bytes += value.len();
@@ -124,23 +128,24 @@ impl Store for Postgres {
         self.address.connect()?.stream(ALL, &[], |row| sink(row.try_get(0)?, row.try_get(1)?))
     }
 
-    fn begin(&self) -> Result<Box<dyn Turn + '_>, StoreError> {
+    fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError> {
         Ok(Box::new(LockedHead::take(self.writer.lock(), &self.address)?))
     }
 
-    fn sharing(&self) -> Option<&dyn Sharing> {
+    fn replication(&self) -> Option<&dyn Replication> {
         Some(self)
     }
 }
 
-impl Sharing for Postgres {
+impl Replication for Postgres {
     fn version(&self) -> Result<u64, StoreError> {
         self.read(|connection| connection.ask("SELECT version FROM lineage_head")).map(i64::cast_unsigned)
     }
 
     fn put_since(&self, version: u64, prefixes: &[u8]) -> Result<(u64, Batch), StoreError> {
         let prefixes: Vec<_> = prefixes.iter().copied().map(i32::from).collect();
-        let (mut now, mut batch) = (0, Batch::new());
+        let mut now = 0;
+        let mut batch = Batch::new();
         self.read(|connection| {
             connection.stream(PUT_SINCE, &[&version.cast_signed(), &prefixes], |row| {
                 match row.try_get(0)? {
@@ -154,23 +159,24 @@ impl Sharing for Postgres {
         Ok((now, batch))
     }
 
-    fn listen(&self, would_lead: bool) -> Result<Heard, StoreError> {
+    fn listen(&self, would_lead: bool) -> Result<ListenerStatus, StoreError> {
         let mut idle = self.listener.lock();
         let mut listener = idle.take().map_or_else(|| Listener::connect(&self.address, self.access), Ok)?;
         listener.listen(would_lead).inspect(|_| *idle = Some(listener))
     }
 }
 
-impl Upkeep for Postgres {
+impl Maintenance for Postgres {
     fn replace(self: Box<Self>, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError> {
-        let mut turn = Box::new(LockedHead::take(self.writer.lock(), &self.address)?);
-        turn.execute("DELETE FROM lineage_records")?;
-        in_batches(fill, |batch| turn.write(batch))?;
-        turn.commit(Batch::new())
+        let mut transaction = Box::new(LockedHead::take(self.writer.lock(), &self.address)?);
+        transaction.execute("DELETE FROM lineage_records")?;
+        in_batches(fill, |batch| transaction.write(batch))?;
+        transaction.commit(Batch::new())
     }
 
     fn compact(self: Box<Self>) -> Result<(u64, u64), StoreError> {
-        let (before, connection) = (self.bytes()?, self.address.connect()?);
+        let before = self.bytes()?;
+        let connection = self.address.connect()?;
         block_on(async { Ok(connection.client.batch_execute("VACUUM (FULL, ANALYZE) lineage_records").await?) })?;
         Ok((before, self.bytes()?))
     }

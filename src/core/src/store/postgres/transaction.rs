@@ -1,0 +1,79 @@
+//! A transaction that holds the lock on the head row.
+
+use std::collections::BTreeMap;
+
+use parking_lot::MutexGuard;
+
+use super::connection::{Address, Connection, patiently};
+use crate::store::{Batch, StoreError, WriteTransaction};
+
+const LOCK: &str = "SELECT version FROM lineage_head FOR UPDATE";
+const WRITE: &str = "
+WITH put AS (
+    INSERT INTO lineage_records SELECT key, value, $4 FROM unnest($1::bytea[], $2::bytea[]) AS new (key, value)
+    ON CONFLICT (key) DO UPDATE SET value = excluded.value, version = excluded.version
+), removed AS (DELETE FROM lineage_records WHERE key = ANY ($3))
+UPDATE lineage_head SET version = $4";
+
+pub struct LockedHead<'a> {
+    /// Where the connection goes back to, if nothing has failed.
+    idle: MutexGuard<'a, Option<Connection>>,
+    connection: Option<Connection>,
+    version: u64,
+}
+
+impl<'a> LockedHead<'a> {
+    pub fn take(mut idle: MutexGuard<'a, Option<Connection>>, address: &Address) -> Result<Self, StoreError> {
+        let mut connection = idle.take().filter(Connection::is_open).map_or_else(|| address.connect(), Ok)?;
+        let lock = connection.prepared(LOCK)?;
+        let client = &connection.client;
+        let both = async { tokio::try_join!(biased; client.batch_execute("BEGIN"), client.query_one(&lock, &[])) };
+        let version = patiently(both)?.1.try_get::<_, i64>(0)?.cast_unsigned();
+        Ok(Self { idle, connection: Some(connection), version })
+    }
+
+    fn with<T>(&mut self, work: impl FnOnce(&mut Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let mut connection =
+            self.connection.take().ok_or_else(|| StoreError::Unavailable("the turn has ended".into()))?;
+        work(&mut connection).inspect(|_| self.connection = Some(connection))
+    }
+
+    pub fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.with(|connection| patiently(connection.client.batch_execute(sql)))
+    }
+
+    pub fn write(&mut self, batch: Batch) -> Result<(), StoreError> {
+        let mut keys = Vec::new();
+        let mut values = Vec::new();
+        let mut removed = Vec::new();
+        let mut latest = BTreeMap::new();
+        latest.extend(batch);
+        for (key, value) in latest {
+            if value.is_some() { &mut keys } else { &mut removed }.push(key);
+            values.extend(value);
+        }
+        let version = (self.version + 1).cast_signed();
+        self.with(|connection| connection.query(WRITE, &[&keys, &values, &removed, &version]).map(drop))
+    }
+
+    fn end(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.execute(sql).map(|()| *self.idle = self.connection.take())
+    }
+}
+
+impl WriteTransaction for LockedHead<'_> {
+    fn version(&self) -> u64 {
+        self.version
+    }
+
+    fn commit(mut self: Box<Self>, batch: Batch) -> Result<(), StoreError> {
+        self.write(batch)?;
+        self.end("NOTIFY lineage; COMMIT")
+    }
+}
+
+impl Drop for LockedHead<'_> {
+    fn drop(&mut self) {
+        self.end("ROLLBACK").ok();
+    }
+}

@@ -1,0 +1,296 @@
+//! Reports: what every importer and mutation is translated into. They speak in names and decide nothing.
+
+use std::sync::Arc;
+
+use arcstr::ArcStr;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunState,
+    Script, Shape, Sym, TaskId, TaskKind, TaskName, Timestamp, Transform, Value,
+};
+
+/// Who sends a request.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Actor {
+    pub subject: Sym,
+    pub groups: Arc<[Sym]>,
+    pub admin: bool,
+}
+
+impl Actor {
+    /// Whoever holds the data folder's key.
+    pub fn administrator() -> Self {
+        Self { subject: "admin".into(), groups: Arc::new([]), admin: true }
+    }
+}
+
+/// Applied whole or not at all, step by step.
+#[derive(Clone, Debug)]
+pub struct WriteRequest {
+    pub origin: Origin,
+    pub actor: Actor,
+    pub steps: Vec<Operation>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operation {
+    Asset(Box<AssetReport>),
+    Task(Box<TaskReport>),
+    Usage(UsageReport),
+    RenameAsset {
+        name: AssetName,
+        to: AssetName,
+    },
+    AddAlias {
+        name: AssetName,
+        alias: AssetName,
+    },
+    RemoveAlias {
+        name: AssetName,
+        alias: AssetName,
+    },
+    DeleteAsset(AssetName),
+    /// `version` is a version's name, or another alias.
+    SetModelAlias {
+        version: AssetName,
+        alias: Sym,
+    },
+    /// All that the origin has for this version's model. Removes those that it listed before and not now.
+    ListModelAliases {
+        version: AssetName,
+        aliases: Vec<Sym>,
+    },
+    /// Puts a task under a parent, unless a report of the task itself names one.
+    ImplyParent {
+        task: TaskName,
+        parent: TaskName,
+        at: Option<Timestamp>,
+    },
+    DeleteTask(TaskName),
+    /// Removes the origin's other tasks.
+    Prune {
+        keep: Vec<TaskName>,
+        /// Tasks that it defined after this stay.
+        as_of: Option<Timestamp>,
+    },
+    EditEdge {
+        from: FullName,
+        to: FullName,
+        added: bool,
+        reason: Sym,
+    },
+    Classify {
+        name: FullName,
+        class: Class,
+        action: ClassAction,
+        reason: Sym,
+    },
+    /// A fresh analysis for the task's claims of this shape.
+    Reanalysis {
+        task: TaskId,
+        shape: Arc<Shape>,
+        analysis: Box<AnalysisReport>,
+    },
+}
+
+/// An asset's name as one producer sees it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reported {
+    pub name: AssetName,
+    pub server: Option<Server>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Server {
+    /// In its normal form.
+    pub namespace: Sym,
+    /// The catalog is the platform's name, so servers contend for single schemas.
+    pub two_level: bool,
+}
+
+impl From<AssetName> for Reported {
+    fn from(name: AssetName) -> Self {
+        Self { name, server: None }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct AssetReport {
+    pub name: Reported,
+    /// The report's arrival if None.
+    pub at: Option<Timestamp>,
+    pub aliases: Vec<Reported>,
+    pub facts: Vec<(Field, Value)>,
+    pub columns: Vec<ColumnReport>,
+    /// These are all its columns, in order.
+    pub columns_complete: bool,
+    /// The report lists every column tag that its origin knows, so the others are withdrawn.
+    pub column_tags_complete: bool,
+    /// It stays when it has no edges.
+    pub declared: bool,
+    pub lifecycle: Option<Lifecycle>,
+    pub checks: Vec<QualityCheck>,
+    /// It is only read. Without the right to write it, this step is skipped, not refused.
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lifecycle {
+    Created,
+    Dropped,
+}
+
+impl AssetReport {
+    pub fn new(name: impl Into<Reported>, at: Option<Timestamp>) -> Self {
+        Self {
+            name: name.into(),
+            at,
+            aliases: Vec::new(),
+            facts: Vec::new(),
+            columns: Vec::new(),
+            columns_complete: false,
+            column_tags_complete: false,
+            declared: false,
+            lifecycle: None,
+            checks: Vec::new(),
+            optional: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ColumnReport {
+    pub name: Sym,
+    pub data_type: Option<Sym>,
+    pub facts: Vec<(Field, Value)>,
+}
+
+impl ColumnReport {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), data_type: None, facts: Vec::new() }
+    }
+}
+
+/// One user's reads of one asset.
+#[derive(Clone, Debug)]
+pub struct UsageReport {
+    pub asset: Reported,
+    pub user: Option<Sym>,
+    /// Each of one column, or with None of the asset as a whole.
+    pub reads: Vec<(Option<Sym>, Reads)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TaskReport {
+    pub name: TaskName,
+    /// The report's arrival if None.
+    pub at: Option<Timestamp>,
+    pub facts: Vec<(Field, Value)>,
+    /// Its kind, unless a fact says otherwise.
+    pub implied_kind: Option<TaskKind>,
+    pub parent: Option<TaskName>,
+    pub code: Option<ArcStr>,
+    pub author: Option<Sym>,
+    /// Set for an event of a run. Otherwise `lineage` is a definition.
+    pub run: Option<RunEvent>,
+    /// None leaves the flows as they are.
+    pub lineage: Option<LineageReport>,
+}
+
+impl TaskReport {
+    pub fn new(name: TaskName, at: Option<Timestamp>) -> Self {
+        Self {
+            name,
+            at,
+            facts: Vec::new(),
+            implied_kind: None,
+            parent: None,
+            code: None,
+            author: None,
+            run: None,
+            lineage: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunEvent {
+    pub id: ArcStr,
+    /// None for an event that only adds details.
+    pub state: Option<RunState>,
+    pub error: Option<ArcStr>,
+    /// The event replaces the run's earlier datasets, instead of adding to them.
+    pub stands_alone: bool,
+    pub rows_written: Vec<(Reported, u64)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LineageReport {
+    pub reads: Vec<Reported>,
+    pub writes: Vec<Reported>,
+    pub pairings: Vec<PairingReport>,
+    /// The definition replaces only the flows into its own outputs, as registering a model version does.
+    pub keeps_others: bool,
+    /// Set where the task's code is SQL.
+    pub script: Option<Script>,
+    /// Filled in before the report reaches the writer.
+    pub analysis: Option<AnalysisReport>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PairingReport {
+    pub output: Option<Reported>,
+    pub inputs: Vec<Reported>,
+    pub exact: bool,
+    pub links: Vec<LinkReport>,
+}
+
+impl PairingReport {
+    pub fn new(output: Option<Reported>, exact: bool) -> Self {
+        Self { output, inputs: Vec::new(), exact, links: Vec::new() }
+    }
+
+    /// The place of `input` in `inputs`, which gains it if need be.
+    pub fn input(&mut self, input: &Reported) -> usize {
+        self.inputs.iter().rposition(|known| known == input).unwrap_or_else(|| {
+            self.inputs.push(input.clone());
+            self.inputs.len() - 1
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LinkReport {
+    /// A place in the pairing's `inputs`.
+    pub input: usize,
+    pub from: Sym,
+    /// None where the column affects every row.
+    pub to: Option<Sym>,
+    pub kind: Dependence,
+    pub transform: Transform,
+    pub expression: Option<Sym>,
+}
+
+/// What a task's SQL says.
+#[derive(Clone, Debug, Default)]
+pub struct AnalysisReport {
+    /// Every table that it names, with the fingerprint of its columns if the analysis depended on them.
+    pub tables: Vec<(Reported, Option<u64>)>,
+    pub pairings: Vec<PairingReport>,
+    /// The tables that it creates, alters or drops.
+    pub effects: Vec<AssetReport>,
+    pub gaps: Vec<Diagnostic>,
+    /// Part of it was not understood.
+    pub opaque: bool,
+}
+
+impl Operation {
+    /// Why a person did this.
+    pub fn reason(&self) -> Option<&Sym> {
+        match self {
+            Self::EditEdge { reason, .. } | Self::Classify { reason, .. } => Some(reason),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! CREATE of tables, views and their like. Only the name, the columns and the content are read, so no storage
+//! clause can get in the way.
+
+use lineage_model::{AssetKind, quoted};
+use sqlparser::ast::ObjectName;
+
+use super::pattern::{Run, Tokens, build};
+use super::transfer::{option, option_values};
+use super::{Body, Content, Definition, Destination, Origin, Outcome, Reader, Transfer};
+
+const OBJECTS: &str = "TABLE|VIEW|PROCEDURE|PROC|FUNCTION|TRIGGER|PACKAGE|TYPE|EVENT|TASK|PIPE|ALERT|RULE|MACRO|STAGE|STREAM|\
+    DICTIONARY|MODEL|SYNONYM|INDEX|SCHEMA|DATABASE|ROLE|USER|POLICY|SEQUENCE|PUBLICATION|SERVICE|STATISTICS|SEMANTIC|LOG";
+
+/// The place of the word that says what a CREATE or ALTER is about.
+pub fn object_kind(tokens: Tokens) -> Option<usize> {
+    const MAX_LOOKAHEAD: usize = 24;
+    let head = &tokens[..tokens.len().min(MAX_LOOKAHEAD)];
+    let at = head.outer().take_while(|&at| !head[at].is("AS|ON|FOR|FROM")).find(|&at| head[at].is(OBJECTS))?;
+    Some(at + usize::from(head[at..].opens("EVENT TABLE")))
+}
+
+impl<'a> Reader<'a, '_> {
+    pub(super) fn create(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let at = object_kind(tokens).unwrap_or(0);
+        let modifiers = &tokens[..at];
+        let object = &tokens[at];
+        let rest = &tokens[at + 1..];
+        let is = |words| modifiers.iter().any(|modifier| modifier.is(words));
+        let named = rest.past("IF NOT EXISTS");
+        let kind = match object {
+            _ if object.is("TABLE|DICTIONARY") => AssetKind::Table,
+            _ if object.is("VIEW") && rest.opens("LOG ON") => return Ok(()),
+            _ if object.is("VIEW") && is("MATERIALIZED") => AssetKind::MaterializedView,
+            _ if object.is("VIEW") => AssetKind::View,
+            _ if object.is("STAGE") => return self.stage_over_files(named),
+            _ if object.is("STREAM|SYNONYM") => return self.other_name(named),
+            _ => return self.other_object(tokens),
+        };
+        let (name, rest) = named.name()?;
+        let temporary = is("TEMP|TEMPORARY|VOLATILE") || has_temporary_name(&name);
+        let if_not_exists = named.len() < tokens.len() - at - 1;
+        let definition = Definition { temporary, if_not_exists, ..plain(name, kind) };
+        // ClickHouse's `MATERIALIZED VIEW v TO t` keeps no rows of its own.
+        let (options, query) = rest.cut("AS");
+        if let Some((_, target)) = options.around("TO").filter(|_| kind == AssetKind::MaterializedView) {
+            let target = target.until(target.past("<name>"));
+            return self.parse_and_emit(&build("INSERT INTO $0 BY NAME $1", &[target, query.past("AS")]));
+        }
+        if is("RECURSIVE") {
+            let parts = [
+                &named.until(rest)[named.len() - rest.len() - 1..],
+                options.until(options.past("()")),
+                query.past("AS"),
+            ];
+            return self.define(definition, &build("WITH RECURSIVE $0 $1 AS ( $2 ) SELECT * FROM $0", &parts), false);
+        }
+        self.define(definition, rest, is("EXTERNAL|FOREIGN"))
+    }
+
+    /// `rest` is all that follows the name.
+    pub(super) fn define(&mut self, mut definition: Definition, rest: Tokens<'_, 'a>, is_external: bool) -> Outcome {
+        // ClickHouse's `AS s3(…)` reads through a table function.
+        if let Some((head, call)) = rest.around("AS").filter(|(head, call)| {
+            call.opens("<word> () <end>") && !call.opens("SELECT|VALUES|FROM") && query_start(head).is_none()
+        }) {
+            return self.define(definition, &build("$0 SELECT * FROM $1", &[head, call]), false);
+        }
+        let (options, query) = rest.split_at(query_start(rest).unwrap_or(rest.len()));
+        let list = column_list(options);
+        definition.columns = self.columns(list);
+        if !query.is_empty() {
+            return self.emit_query(query, |query| {
+                Body::Define(Box::new(Definition { content: Content::Query(query), ..definition }))
+            });
+        }
+        let partitions = options.around("PARTITIONED BY").and_then(|(_, rest)| rest.group()).unwrap_or_default().0;
+        let typed = partitions.items().filter(|item| item.opens("<word> <word>"));
+        definition.columns.extend(typed.filter_map(|item| self.column(item)));
+        definition.content = content(options, list, is_external)?;
+        let has_stray_query = options.find("AS").is_some_and(|at| {
+            !options[at.saturating_sub(1)..].opens("STORED|DEFINED") && !options[at..].opens("AS <name>")
+        });
+        if matches!(definition.content, Content::Empty) && (definition.kind != AssetKind::Table || has_stray_query) {
+            return Err("its query is missing".into());
+        }
+        self.emit(Body::Define(Box::new(definition)));
+        Ok(())
+    }
+
+    /// `@t TABLE (columns)`
+    pub(super) fn table_variable(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let (name, rest) = tokens.name()?;
+        let columns = self.columns(rest.past("AS? TABLE").group().unwrap_or_default().0);
+        self.emit(Body::Define(Box::new(Definition { temporary: true, columns, ..plain(name, AssetKind::Table) })));
+        Ok(())
+    }
+
+    /// With a query, CACHE TABLE makes a temporary view.
+    pub(super) fn cache(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let Some(table) = tokens.after("LAZY? TABLE") else { return Ok(()) };
+        let (name, rest) = table.name()?;
+        if query_start(rest).is_none() {
+            return Ok(());
+        }
+        self.define(Definition { temporary: true, ..plain(name, AssetKind::View) }, rest, false)
+    }
+
+    fn stage_over_files(&mut self, tokens: Tokens) -> Outcome {
+        let (name, rest) = tokens.name()?;
+        if let Some(url) = option(rest, "url") {
+            let parts: Vec<_> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect();
+            let to = Destination::Location(format!("@{}", parts.join(".")));
+            self.emit(Body::Copy(Box::new(Transfer { from: vec![Origin::Location(url.value().into())], to })));
+        }
+        Ok(())
+    }
+
+    /// A stream or a synonym shows another table's rows, as a view does.
+    fn other_name(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let (name, rest) = tokens.name()?;
+        let Some((_, table)) = rest.around("ON EXTERNAL|DYNAMIC|EVENT? TABLE|VIEW").or(rest.around("FOR|CLONE")) else {
+            return Ok(());
+        };
+        let query = build("SELECT * FROM $0", &[table.until(table.past("<name>"))]);
+        self.define(plain(name, AssetKind::View), &query, false)
+    }
+
+    /// What is no table may still read one, as a model or a search service does.
+    fn other_object(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        if let Some((_, flow)) = tokens.around("AS").filter(|(_, flow)| flow.opens("INSERT|APPLY|AUTO")) {
+            return self.statement(flow);
+        }
+        if tokens.find("CLONE").is_some() && tokens.opens("<word> OR? REPLACE? TRANSIENT? DATABASE|SCHEMA") {
+            return Err("the tables of a cloned database or schema are not known".into());
+        }
+        match tokens.around("AS").filter(|(_, query)| query.is_query()) {
+            Some((head, _)) if object_kind(head).is_none() && !head.opens("CREATE <word> <word> <word>") => {
+                Err(format!("{} is no known kind of object", quoted(head.get(1).map_or("", |word| word.text))))
+            }
+            Some((_, query)) => self.reads(query),
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn plain(name: ObjectName, kind: AssetKind) -> Definition {
+    Definition { name, kind, temporary: false, if_not_exists: false, columns: Vec::new(), content: Content::Empty }
+}
+
+fn has_temporary_name(name: &ObjectName) -> bool {
+    name.0.last().and_then(|part| part.as_ident()).is_some_and(|last| last.value.starts_with('#'))
+}
+
+pub fn query_start(tokens: Tokens) -> Option<usize> {
+    tokens.outer().find(|&at| {
+        let rest = &tokens[at..];
+        let follows_as = at > 0 && tokens[at - 1].is("AS");
+        rest.is_query() || (follows_as && rest.opens("(|VALUES|FROM|TABLE|WITH|PIVOT|UNPIVOT|EXECUTE"))
+    })
+}
+
+/// The brackets after the name, or after the few clauses that may come between.
+fn column_list<'t, 'a>(options: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+    let clauses = [
+        "UUID <string>",
+        "ON CLUSTER <any>",
+        "TO <name>",
+        "COPY GRANTS",
+        "CLUSTER BY LINEAR? ()",
+        "SHARING = <word>",
+        "USING fts3|fts4|fts5|rtree",
+    ];
+    clauses.iter().fold(options, |rest, clause| rest.past(clause)).group().unwrap_or_default().0
+}
+
+fn content(options: Tokens, list: Tokens, is_external: bool) -> Outcome<Content> {
+    if let Some((_, table)) = options.around("CLONE").or(options.around("AS REPLICA OF")) {
+        return Ok(Content::Clone(table.past("AS").name()?.0));
+    }
+    if let Some(table) = options.after("COPY").filter(|rest| !rest.opens("GRANTS")) {
+        return Ok(Content::Clone(table.name()?.0));
+    }
+    let like = options
+        .around("LIKE TABLE?")
+        .or(options.around("PARTITION OF"))
+        .or(options.around("INHERITS ("))
+        .map(|it| it.1);
+    let same_as = options
+        .past("ON CLUSTER <any>")
+        .after("AS")
+        .filter(|rest| rest.opens("<name> ENGINE|<end>") && !rest.opens("NODE|EDGE|FILETABLE"));
+    if let Some(table) = like.or(same_as).or(list.items().find_map(|item| item.after("LIKE"))) {
+        return Ok(Content::Like(table.name()?.0));
+    }
+    let clauses = options.past("()");
+    let is_over_files = is_external || clauses.find("USING").is_some();
+    let names: &[&str] = if is_over_files { &["location", "path", "uris", "filename"] } else { &["external_location"] };
+    let mut files = names.iter().map(|name| option_values(clauses, name));
+    Ok(files.find(|files| !files.is_empty()).map_or(Content::Empty, Content::Files))
+}

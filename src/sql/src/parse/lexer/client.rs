@@ -1,0 +1,166 @@
+//! Lines that belong to the program running the script, not to SQL: batch separators, commands, notebook markers.
+
+use super::{Ending, Lexer};
+use crate::dialect::syntax::Client;
+use crate::parse::pattern::Run;
+use crate::parse::token::Kind;
+
+/// SQL*Plus ignores any line that starts neither a statement nor a block, which these words do.
+const STATEMENT_STARTS: &str = "ADMINISTER ALTER ANALYZE ASSOCIATE AUDIT BEGIN CALL COMMENT COMMIT COPY CREATE \
+    DECLARE DELETE DISASSOCIATE DROP END EXEC EXECUTE EXPLAIN FLASHBACK FUNCTION GRANT INSERT LOAD LOCK MERGE NOAUDIT \
+    PROCEDURE PURGE RENAME REVOKE ROLLBACK SAVEPOINT SELECT TRUNCATE UPDATE USE WITH";
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+}
+
+/// The letters at the start, and what follows them.
+fn first_word(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count())
+}
+
+fn is_blank_or_comment(text: &str) -> bool {
+    text.trim().is_empty() || text.trim().starts_with("--")
+}
+
+impl Lexer<'_> {
+    /// Steps over a command if one starts here, and says what it ends.
+    pub(super) fn client_command(&mut self, in_block: bool) -> Option<Ending> {
+        match self.byte(0)? {
+            b'\\' => self.backslash_command(),
+            b'-' | b'#' => self.notebook_comment(),
+            b'g' | b'G' if self.is_go() => self.skip_line(Some(Ending::Batch)),
+            b'/' if self.is_slash() => self.skip_line(Some(Ending::Batch)),
+            _ if self.tokens.is_empty() => self.command_between_statements(in_block),
+            _ => None,
+        }
+    }
+
+    fn skip_line(&mut self, ending: Option<Ending>) -> Option<Ending> {
+        self.at += self.rest_of_line().len();
+        ending
+    }
+
+    fn is_go(&self) -> bool {
+        let (word, rest) = first_word(self.rest_of_line());
+        let is_column = self.tokens.last().is_some_and(|last| last.is(",|SELECT|BY|AS"));
+        let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ' || c == ';');
+        word.eq_ignore_ascii_case("GO") && is_blank_or_comment(rest) && !is_column
+    }
+
+    /// Outside SQL*Plus, a slash alone on a line within a statement divides.
+    fn is_slash(&self) -> bool {
+        self.byte(1) != Some(b'*')
+            && self.rest_of_line().trim_end() == "/"
+            && (self.tokens.is_empty() || self.syntax.client == Client::SqlPlus)
+    }
+
+    fn backslash_command(&mut self) -> Option<Ending> {
+        let (command, _) = first_word(&self.rest()[1..]);
+        if command.eq_ignore_ascii_case("copy") && self.tokens.is_empty() {
+            (self.at, self.ends_with_line, self.starts_line) = (self.at + 1, true, false);
+            return None;
+        }
+        if command == "gexec" {
+            self.push(Kind::Symbol, "\\gexec".len());
+            return Some(Ending::Statement);
+        }
+        let sends = is_among(command, "g gx gset gdesc watch crosstabview");
+        if sends || self.starts_line || self.tokens.is_empty() {
+            self.skip_line(sends.then_some(Ending::Statement))
+        } else {
+            None
+        }
+    }
+
+    fn notebook_comment(&mut self) -> Option<Ending> {
+        let line = self.rest_of_line();
+        let comment = line.strip_prefix("-- ").or(line.strip_prefix("# "))?;
+        if comment.starts_with("COMMAND ----") {
+            self.in_magic_cell = false;
+            return self.skip_line(Some(Ending::Batch));
+        }
+        let code = comment.strip_prefix("MAGIC")?.trim_start();
+        if code.starts_with('%') && self.tokens.is_empty() {
+            self.in_magic_cell = first_word(&code[1..]).0 == "sql";
+        }
+        self.at += if self.in_magic_cell { line.len() - code.len() } else { line.len() };
+        None
+    }
+
+    fn command_between_statements(&mut self, in_block: bool) -> Option<Ending> {
+        let (word, rest) = first_word(self.rest());
+        if word.eq_ignore_ascii_case("DELIMITER") && rest.starts_with([' ', '\t']) {
+            self.delimiter = self.rest_of_line().split_whitespace().nth(1).filter(|mark| *mark != ";");
+            return self.skip_line(Some(Ending::Batch));
+        }
+        if word.is_empty() && rest.starts_with('%') {
+            self.cell_in_language();
+            return None;
+        }
+        let is_command = match self.syntax.client {
+            Client::Dot if word.is_empty() && rest.starts_with(".import ") => return self.dot_import(),
+            Client::Dot => word.is_empty() && rest.starts_with('.'),
+            Client::Bang => (word.is_empty() && rest.starts_with('!')) || is_among(word, "dfs source"),
+            Client::Sqlcmd => word.is_empty() && (rest.starts_with(':') || rest.starts_with("!!")),
+            Client::Mysql => is_among(word, "source tee notee warnings"),
+            Client::SqlPlus => !in_block && self.is_sqlplus_command(word),
+            Client::Psql => false,
+        };
+        if is_command { self.skip_line(None) } else { None }
+    }
+
+    /// `%sql` only marks the language; a cell in any other is skipped.
+    fn cell_in_language(&mut self) {
+        let rest = self.rest();
+        let (language, code) = first_word(rest.trim_start_matches('%'));
+        if language == "sql" {
+            self.at += rest.len() - code.len();
+        } else if is_among(language, "md python py scala r sh run fs pip") {
+            self.skip(rest.find("\n-- COMMAND ----").unwrap_or(rest.len()));
+        }
+    }
+
+    /// `.import --csv file table` becomes `COPY table FROM 'file'`.
+    fn dot_import(&mut self) -> Option<Ending> {
+        let line = self.rest_of_line();
+        let mut arguments = line.split_whitespace().rev().map(|argument| argument.trim_matches(['"', '\'']));
+        let table = arguments.next()?;
+        let file = arguments.next()?;
+        self.push(Kind::Symbol, line.len());
+        let whole = self.tokens.pop()?;
+        let parts = [(Kind::Word, "COPY"), (Kind::Word, table), (Kind::Word, "FROM"), (Kind::RawString, file)];
+        self.tokens.extend(parts.map(|(kind, text)| super::Token { kind, text, ..whole }));
+        Some(Ending::Statement)
+    }
+
+    fn is_sqlplus_command(&mut self, word: &str) -> bool {
+        let line = self.rest_of_line();
+        if is_among(word, "EXEC EXECUTE") {
+            self.ends_with_line = !line.trim_end().ends_with(['(', ',']) && !line.trim_end().ends_with('-');
+        }
+        if word.is_empty() {
+            return line.starts_with(['@', '!', '$']) && !line.starts_with("${");
+        }
+        // A misspelt statement is an error, not a remark.
+        let second = first_word(line[word.len()..].trim_start()).0;
+        let is_remark = is_among(
+            word,
+            "REM REMARK PRO PROMPT SET COL COLUMN DEFINE DEF SPOOL SHOW DESC DESCRIBE VAR VARIABLE PRINT CONN CONNECT WHENEVER PAUSE TIMING HOST UNDEFINE BREAK COMPUTE",
+        );
+        let is_misspelt = is_among(second, "INTO TABLE VIEW FROM OR") || line.trim_end().ends_with(';');
+        is_remark || (!is_among(word, STATEMENT_STARTS) && !is_misspelt)
+    }
+
+    /// The rows after `COPY … FROM stdin;`, which end at a line holding `\.`.
+    pub(super) fn skip_inline_rows(&mut self) {
+        let tokens = &self.tokens[..];
+        if !tokens.opens("COPY") || tokens.find("FROM STDIN").is_none() || self.timeout < self.rest().len() {
+            return;
+        }
+        match self.rest().find("\n\\.") {
+            Some(length) => self.skip(length + 3),
+            None => self.timeout -= self.rest().len(),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads what has an opening and a closing mark: strings, quoted names, comments and template tags.
+
+use super::Lexer;
+use super::scan::word_length;
+use crate::parse::limits::MAX_DEPTH;
+use crate::parse::token::Kind;
+
+impl Lexer<'_> {
+    pub(super) fn is_string_prefix(&self, length: usize) -> bool {
+        let prefix = &self.rest()[..length];
+        let known = ["N", "E", "X", "B", "R", "Q", "U", "NQ", "RB", "BR", "_utf8", "_utf8mb4", "_binary", "_latin1"];
+        (self.byte(length) == Some(b'\'') || self.syntax.double_quoted_strings)
+            && known.iter().any(|known| known.eq_ignore_ascii_case(prefix))
+    }
+
+    /// A string after a prefix of `prefix` bytes, such as the N of `N'text'`.
+    pub(super) fn string(&mut self, prefix: usize) {
+        let (letters, rest) = self.rest().split_at(prefix);
+        let quote = rest.as_bytes()[0];
+        if letters.ends_with(['q', 'Q'])
+            && let Some(open) = self.byte(prefix + 1).filter(u8::is_ascii)
+        {
+            let close = b"([{<".iter().position(|known| *known == open).map_or(open, |at| b")]}>"[at]);
+            return self.raw_string(prefix + 2, &format!("{}'", char::from(close)));
+        }
+        if self.syntax.triple_quotes && rest.as_bytes().starts_with(&[quote; 3]) {
+            return self.raw_string(prefix + 3, &rest[..3]);
+        }
+        // Where a backslash escapes nothing, `'it\'s'` can still be read only one way.
+        let is_slip = || {
+            quoted_length(rest, quote, false)
+                .is_some_and(|end| rest[..end - 1].ends_with('\\') && word_length(&rest[end..]) > 0)
+        };
+        let backslashes = self.syntax.backslash_escapes || letters.eq_ignore_ascii_case("E") || is_slip();
+        match quoted_length(rest, quote, backslashes) {
+            Some(length) => self.push_quoted(Kind::String { quote, backslashes }, prefix + 1, prefix + length, 1),
+            None => self.unclosed(),
+        }
+    }
+
+    pub(super) fn raw_string(&mut self, open: usize, close: &str) {
+        match self.rest()[open..].find(close) {
+            Some(length) => self.push_quoted(Kind::RawString, open, open + length + close.len(), close.len()),
+            None => self.unclosed(),
+        }
+    }
+
+    pub(super) fn quoted_name(&mut self, open: u8, close: u8) {
+        let Some(length) = quoted_length(self.rest(), close, false) else { return self.unclosed() };
+        let inside = &self.rest()[1..length - 1];
+        let is_alias = self.last().is_some_and(|last| last.is("AS"));
+        if !self.syntax.path_names
+            || is_alias
+            || open != b'`'
+            || inside.contains('/')
+            || !inside.contains('.')
+            || inside.contains("{{")
+        {
+            return self.push_quoted(Kind::Quoted(open), 1, length, 1);
+        }
+        let mut parts = inside.split('.').peekable();
+        let mut opening = 1;
+        while let Some(part) = parts.next() {
+            let closing = usize::from(parts.peek().is_none());
+            self.push_quoted(Kind::Quoted(open), opening, opening + part.len() + closing, closing);
+            if closing == 0 {
+                self.push(Kind::Period, 1);
+            }
+            opening = 0;
+        }
+    }
+
+    pub(super) fn unclosed(&mut self) {
+        self.push(Kind::Unclosed, self.rest().len());
+    }
+
+    /// Steps over a comment or a template's tag, if one starts here.
+    pub(super) fn comment(&mut self) -> bool {
+        let rest = self.rest();
+        let is_line_comment =
+            rest.starts_with("--") || self.syntax.line_comments.iter().any(|mark| rest.starts_with(mark));
+        let length = match rest.as_bytes() {
+            _ if is_line_comment => Some(self.rest_of_line().len()),
+            [b'/', b'*', ..] => self.block_comment_length(),
+            [b'{', b'#', ..] => rest[2..].find("#}").map(|at| at + 4),
+            [b'{', b'%', ..] => rest[2..].find("%}").map(|at| at + 4).inspect(|length| self.tag(&rest[2..*length])),
+            _ => return false,
+        };
+        match length {
+            Some(length) => self.skip(length),
+            None => self.unclosed(),
+        }
+        true
+    }
+
+    /// Where nested comments do not balance, the first closing mark counts.
+    fn block_comment_length(&mut self) -> Option<usize> {
+        let rest = self.rest();
+        let first = rest[2..].find("*/")? + 4;
+        if !self.syntax.nested_comments || !rest[2..first].contains("/*") || self.timeout < rest.len() {
+            return Some(first);
+        }
+        let mut depth = 1;
+        let mut at = 2;
+        while depth > 0 {
+            match rest.as_bytes()[at..] {
+                [b'/', b'*', ..] => (depth, at) = (depth + 1, at + 2),
+                [b'*', b'/', ..] => (depth, at) = (depth - 1, at + 2),
+                [_, ..] => at += 1,
+                [] => {
+                    self.timeout -= rest.len();
+                    return Some(first);
+                }
+            }
+        }
+        Some(at)
+    }
+
+    fn tag(&mut self, inside: &str) {
+        const MAX_BRANCHES: u8 = 16;
+        let inside = inside.trim_start_matches(['-', '+', ' ', '\t', '\r', '\n']);
+        match &inside[..word_length(inside)] {
+            "if" if self.branches.len() < MAX_DEPTH => self.branches.push(1),
+            "elif" | "else" => {
+                for it in self.branches.last_mut() {
+                    *it = MAX_BRANCHES.min(*it + 1);
+                }
+            }
+            "endif" => _ = self.branches.pop(),
+            _ => {}
+        }
+    }
+}
+
+/// With both quotes, where the closing one is escaped by doubling it.
+pub fn quoted_length(text: &str, close: u8, backslashes: bool) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let mut at = 1;
+    loop {
+        match *bytes.get(at)? {
+            b'\\' if backslashes => at += 2,
+            byte if byte == close && bytes.get(at + 1) == Some(&close) => at += 2,
+            byte if byte == close => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Picks the reader for a statement by its first words, and passes over those that move no data.
+
+use lineage_model::quoted;
+use sqlparser::keywords::Keyword;
+
+use super::pattern::{Run, Tokens, build};
+use super::token::Token;
+use super::{Body, Outcome, Reader};
+
+/// Statements that neither read nor write a table's rows.
+const INERT: &str = "ABORT|ADD|ADMINISTER|ANALYSE|ANALYZE|ASSOCIATE|ATTACH|AUDIT|BACKUP|BEGIN|BREAK|CANCEL|CHECK|CHECKPOINT|\
+    CHECKSUM|CLEAR|CLOSE|CLUSTER|COMMENT|COMMIT|CONTINUE|CONVERT|DBCC|DEALLOCATE|DENY|DESC|DESCRIBE|DETACH|DISABLE|DISCARD|\
+    DISCONNECT|ENABLE|EXISTS|EXPLAIN|FLASHBACK|FLUSH|FORCE|FSCK|GENERATE|GOTO|GRANT|HELP|INSTALL|INVALIDATE|ITERATE|KILL|\
+    LEAVE|LIST|LISTEN|LOCK|LS|MOVE|MSCK|NOAUDIT|NOTIFY|OPTIMIZE|PRAGMA|PURGE|QUIT|REASSIGN|RECONFIGURE|REFRESH|REINDEX|\
+    RELEASE|REMOVE|REORG|REPAIR|RESET|RESIGNAL|RESTORE|REVERT|REVOKE|RM|ROLLBACK|SAVE|SAVEPOINT|SECURITY|SETUSER|SHOW|\
+    SHUTDOWN|SIGNAL|START|SYNC|SYSTEM|THROW|UNCACHE|UNDROP|UNLISTEN|UNLOCK|UNSET|VACUUM|WAITFOR|COMPUTE|CONNECT";
+
+/// What can be prepared, or run by EXPLAIN ANALYZE.
+const RUNNABLE: &str = "SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|VALUES|(";
+
+/// Statements that read only through their subqueries.
+const EVALUATING: &str = "ASSERT|CALL|DO|EXIT|PRINT|RAISE|RAISERROR|RETURN|UNTIL";
+
+impl<'a> Reader<'a, '_> {
+    pub(super) fn statement(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let Some((first, rest)) = tokens.split_first() else { return Ok(()) };
+        if tokens.last().is_some_and(|last| last.is("\\gexec")) {
+            return Err("\\gexec runs SQL that is known only when it runs".into());
+        }
+        match first.keyword {
+            _ if tokens.opens("<name> ()? :=") => self.set(tokens),
+            Keyword::UPDATE if rest.opens("STATISTICS|EXTENSIONS") => Ok(()),
+            Keyword::REPLACE if rest.opens("TABLE|VIEW") => self.create(tokens),
+            Keyword::SELECT | Keyword::WITH | Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE | Keyword::MERGE => {
+                self.query_or_change(tokens)
+            }
+            Keyword::FROM | Keyword::VALUES | Keyword::REPLACE | Keyword::TABLE | Keyword::PIVOT | Keyword::UNPIVOT => {
+                self.query_or_change(tokens)
+            }
+            Keyword::CREATE => self.create(tokens),
+            Keyword::CACHE => self.cache(rest),
+            Keyword::ALTER => self.alter(rest),
+            Keyword::DROP => self.drop_tables(rest),
+            Keyword::RENAME => self.rename_tables(rest),
+            Keyword::TRUNCATE => self.truncate(rest),
+            Keyword::USE => self.use_defaults(rest),
+            Keyword::SET => self.set(rest),
+            Keyword::EXEC | Keyword::EXECUTE => self.execute(tokens),
+            _ => self.rarer_statement(tokens),
+        }
+    }
+
+    fn rarer_statement(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let first = &tokens[0];
+        let rest = &tokens[1..];
+        if first.is("UPSERT") || tokens.is_query() || tokens.opens("( FROM|VALUES|TABLE") {
+            self.query_or_change(tokens)
+        } else if tokens.opens("GET STACKED|CURRENT? DIAGNOSTICS") {
+            Ok(())
+        } else if first.is("COPY|UNLOAD|LOAD|BULK|EXPORT|IMPORT|PUT|GET") {
+            self.transfer(tokens)
+        } else if let Some(statement) = tokens.after("EXPLAIN ANALYZE VERBOSE?").filter(|rest| rest.opens(RUNNABLE)) {
+            self.statement(statement)
+        } else if let Some(sql) = tokens.after("PREPARE <word> ()? AS|FROM") {
+            if sql.opens(RUNNABLE) { self.statement(sql) } else { self.dynamic(sql) }
+        } else if let Some(tables) = tokens.after("EXCHANGE TABLES|DICTIONARIES") {
+            self.exchange_tables(tables)
+        } else if let Some(changes) = tokens.after("APPLY CHANGES INTO").or(tokens.after("AUTO CDC INTO")) {
+            self.apply_changes(changes)
+        } else if first.is("PERFORM") {
+            self.read_query(&build("SELECT $0", &[rest]))
+        } else if let Some(source) = tokens.after("SUMMARIZE TABLE?") {
+            self.read_query(&if source.is_query() { source.to_vec() } else { build("SELECT * FROM $0", &[source]) })
+        } else if first.is("LET") {
+            self.variables(rest)
+        } else if first.is("OPEN") {
+            match rest.around("FOR").map(|(_, query)| query.past("EXECUTE")) {
+                Some(sql) if !sql.is_query() => self.dynamic(sql),
+                _ => self.reads(rest),
+            }
+        } else if first.is("FETCH") {
+            for name in rest.cut("INTO").1.iter() {
+                self.strings.forget(name);
+            }
+            Ok(())
+        } else if first.is(INERT) {
+            Ok(())
+        } else if first.is(EVALUATING) || self.is_call_or_value(tokens) {
+            self.reads(tokens)
+        } else {
+            Err(format!("no known statement starts with {}", quoted(first.text)))
+        }
+    }
+
+    /// In a routine, a statement can be a call or an assignment, and a function's body an expression.
+    fn is_call_or_value(&self, tokens: Tokens) -> bool {
+        let name = tokens.until(tokens.past("<name>"));
+        let is_system_procedure = name.last().is_some_and(|last| last.text.to_ascii_lowercase().starts_with("sp_"));
+        let is_like_sql = tokens.find("INTO|TABLE|SET|SELECT").is_some();
+        (self.syntax.has_batches() && is_system_procedure) || (!self.blocks.is_empty() && !is_like_sql)
+    }
+
+    fn set(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        if let Some(path) = tokens.after("SESSION|LOCAL? search_path TO|=").or(tokens.after("CURRENT? SCHEMA =?")) {
+            return self.use_search_path(path);
+        }
+        if tokens.opens("CATALOG <any> <end>") {
+            return self.use_defaults(tokens);
+        }
+        for item in tokens.past("VAR|VARIABLE").items() {
+            self.assignment(item);
+        }
+        self.reads(tokens)
+    }
+
+    /// Its first schema is where tables are made.
+    pub(super) fn use_search_path(&mut self, path: Tokens) -> Outcome {
+        let names = path.iter().filter(|token| (token.is_name() || token.is_string()) && !token.is("DEFAULT"));
+        let mut schemas =
+            names.flat_map(|token| token.text.split(',').map(move |text| Token { text: text.trim(), ..*token }));
+        if let Some(schema) =
+            schemas.find(|schema| !["", "$user", "\"$user\"", "pg_catalog", "pg_temp"].contains(&schema.text))
+        {
+            self.emit(Body::Use { catalog: None, schema: Some(schema.ident()) });
+        }
+        Ok(())
+    }
+
+    fn use_defaults(&mut self, tokens: Tokens) -> Outcome {
+        if tokens.opens("ROLE|WAREHOUSE|SECONDARY <any>") {
+            return Ok(());
+        }
+        let named = tokens.after("CATALOG|DATABASE|SCHEMA|NAMESPACE").filter(|rest| rest.opens("<word>|<string>"));
+        let (name, _) = named.unwrap_or(tokens).name()?;
+        let mut parts = name.0.iter().filter_map(|part| part.as_ident().cloned());
+        self.emit(match (parts.next(), parts.next()) {
+            (catalog, schema @ Some(_)) => Body::Use { catalog, schema },
+            (catalog, _) if named.is_some() && tokens.opens("CATALOG") => Body::Use { catalog, schema: None },
+            (schema, _) if named.is_some() && tokens.opens("SCHEMA|NAMESPACE") => Body::Use { catalog: None, schema },
+            (name, _) => Body::UseDatabase(name.ok_or("a name is missing")?),
+        });
+        Ok(())
+    }
+}
