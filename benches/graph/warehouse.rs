@@ -67,7 +67,7 @@ impl Warehouse {
         }
         let cycle = CYCLE.min(width);
         let first = 13 * width;
-        for step in (0..cycle) {
+        for step in 0..cycle {
             adopt(first + (step + 1) % cycle, 2, first + step);
         }
         Self { parents, hub: hubs[0] as u32 }

@@ -9,14 +9,14 @@ pub struct StopSignals(#[cfg(unix)] [Signal; 2]);
 #[cfg(unix)]
 impl StopSignals {
     pub fn listen() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::cancellation())?]))
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
 
     pub async fn next(&mut self) {
-        let [terminate, cancellation] = &mut self.0;
+        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}
-            _ = cancellation.recv() => {}
+            _ = interrupt.recv() => {}
         }
     }
 }

@@ -84,7 +84,7 @@ impl Builder {
     }
 
     fn round(&mut self, is_second: bool) {
-        for number in (0..ASSETS) {
+        for number in 0..ASSETS {
             self.describe(number, is_second);
         }
         for number in 0..ASSETS {

@@ -168,10 +168,10 @@ impl Verifier {
         (validation.leeway, validation.validate_nbf, validation.validate_aud) = (CLOCK_SKEW, true, audience.is_some());
         let required = [Some("exp"), Some("sub"), issuer.map(|_| "iss"), audience.map(|_| "aud")];
         validation.set_required_spec_claims(&required.into_iter().flatten().collect::<Vec<_>>());
-        for issuer in issuer {
+        if let Some(issuer) = issuer {
             validation.set_issuer(&[issuer]);
         }
-        for audience in audience {
+        if let Some(audience) = audience {
             validation.set_audience(&[audience]);
         }
         validation

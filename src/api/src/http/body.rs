@@ -28,7 +28,7 @@ impl BodyPermit {
         let more = u32::try_from((bytes >> 10).saturating_sub(held)).unwrap_or(u32::MAX);
         if bytes > SMALL && more > 0 {
             let mut more = service.bodies.clone().try_acquire_many_owned(more).map_err(|_| Unavailable::Busy)?;
-            for held in self.0.take() {
+            if let Some(held) = self.0.take() {
                 more.merge(held);
             }
             self.0 = Some(more);

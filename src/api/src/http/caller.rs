@@ -12,7 +12,7 @@ use lineage_model::{Actor, is_loopback_host};
 
 use super::REVISION;
 use super::error::HttpError;
-use super::visit::Visitor;
+use super::middleware::Visitor;
 use crate::Service;
 
 /// How long a request waits for the revision that it asks for.

@@ -17,10 +17,11 @@ mod status;
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::http::{HeaderName, Method, StatusCode, Uri, header};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Router, middleware};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
 pub use self::dry_run::DryRuns;
@@ -50,7 +51,7 @@ fn router(service: Arc<Service>) -> Router {
         .route("/metrics", get(status::metrics))
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(Some(service.clone()), around));
+        .layer(from_fn_with_state(Some(service.clone()), around));
     let origins = &service.settings.cors_origins;
     if origins.is_empty() { router } else { router.layer(cors(origins)) }.with_state(service)
 }
@@ -61,7 +62,7 @@ fn while_loading() -> Router {
         .route("/readyz", get(async || status::not_ready(LOADING)))
         .route("/metrics", get(async || status::metrics_so_far()))
         .fallback(async || HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", LOADING))
-        .layer(middleware::from_fn_with_state(None, around))
+        .layer(from_fn_with_state(None, around))
 }
 
 fn cors(origins: &[String]) -> CorsLayer {

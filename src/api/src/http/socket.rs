@@ -99,7 +99,7 @@ impl Executor for Connection {
     }
 
     fn execute_stream(&self, mut request: Request, _: Option<Arc<Data>>) -> BoxStream<'static, Answer> {
-        let refuse = |error| stream::iter([Answer::from_errors(vec![error])]).boxed();
+        let refuse = |failure| stream::iter([Answer::from_errors(vec![failure])]).boxed();
         let Some(Ok(caller)) = self.caller.get() else { return stream::empty().boxed() };
         let Ok(place) = self.operations.clone().try_acquire_owned() else {
             let message = format!("a socket carries at most {MAX_OPERATIONS} operations at a time");
@@ -108,7 +108,7 @@ impl Executor for Connection {
         let mut call = Call::new(&self.service, &self.service.engine.permissions(caller.permissions.actor.clone()));
         match prepare(&mut call, &mut request) {
             Ok(operation) => execute_stream(&call, operation, request).map(move |answer| (answer, &place).0).boxed(),
-            Err(error) => refuse(error),
+            Err(failure) => refuse(failure),
         }
     }
 }

@@ -97,7 +97,7 @@ impl Registry {
             translation.add(place, 0, task.clone());
         } else if let Some(run) = run {
             translation.add(place, 0, self.training_task(task.clone(), run));
-            for event in run_event(&task, &run["info"]) {
+            if let Some(event) = run_event(&task, &run["info"]) {
                 translation.add(place, 0, event);
             }
         } else if self.run_id(version).is_some() {

@@ -53,7 +53,7 @@ impl StoreArchive {
 
     /// Another server may have moved it. Read after history, it tells whether any of that was missing.
     pub fn read_horizon(&self) -> Result<Horizon, StoreError> {
-        for stored in Meta::Horizon.read(&*self.store)? {
+        if let Some(stored) = Meta::Horizon.read(&*self.store)? {
             self.advance_horizon(stored);
         }
         Ok(self.horizon())

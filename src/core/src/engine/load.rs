@@ -31,8 +31,11 @@ pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, Stor
         space.scan(store, |key, value| format::decode_record(key, value, &mut records)).map(|()| records)
     };
     let (assets, tasks) = both(|| read(Space::Asset), || read(Space::Task));
-    let mut records =
-        Delta { assets: assets?.assets, tasks: tasks?.tasks, catalog_owners: read(Space::CatalogOwner)?.catalog_owners };
+    let mut records = Delta {
+        assets: assets?.assets,
+        tasks: tasks?.tasks,
+        catalog_owners: read(Space::CatalogOwner)?.catalog_owners,
+    };
     // Others went on writing, so the scans saw different moments. What they wrote brings all to one.
     if let Some(update) =
         store.replication().map(|replication| ReplicaUpdate::since(replication, version)).transpose()?

@@ -116,7 +116,7 @@ impl<From: DenseId, To: DenseId> Adjacency<From, To> {
         }
         let mut built = Self::default();
         for (place, mut leaf) in leaves.into_iter().enumerate() {
-            for node in (0..NODES) {
+            for node in 0..NODES {
                 leaf.get_mut(node).sort_unstable();
             }
             if !(leaf.targets.is_empty() && leaf.hubs.is_empty()) {

@@ -29,8 +29,12 @@ struct Pairs {
 impl Graph {
     /// Of two records with one id, the later counts. Fails where one is missing.
     pub fn from_records(naming: Arc<Naming>, revision: u64, records: Delta) -> Result<Self, String> {
-        let mut graph =
-            Self { naming, revision, catalog_owners: Arc::new(records.catalog_owners.into_iter().collect()), ..Self::default() };
+        let mut graph = Self {
+            naming,
+            revision,
+            catalog_owners: Arc::new(records.catalog_owners.into_iter().collect()),
+            ..Self::default()
+        };
         // A damaged id must not size a table. Moved to just past the count, it leaves a gap that is found below.
         let counts = (records.assets.len(), records.tasks.len());
         records.assets.into_iter().for_each(|(id, asset)| _ = graph.assets.set(id.index().min(counts.0), asset));

@@ -236,8 +236,7 @@ pub fn walk<T: Traversal>(
     let mut visited = Visited::Few(FxHashSet::default());
     let starts = starts.iter().copied().filter(|start| visited.insert(start.index(), traversal.size())).collect();
     let mut walk = Walk { levels: vec![starts], truncated: false, reaches_hidden: false };
-    let mut walker =
-        Walker { traversal, cancellation, visited, iteration: 0, visible: Vec::new(), hidden: Vec::new() };
+    let mut walker = Walker { traversal, cancellation, visited, iteration: 0, visible: Vec::new(), hidden: Vec::new() };
     loop {
         let last = &walk.levels[walk.levels.len() - 1];
         if !go_on(&walk.levels) {

@@ -187,7 +187,7 @@ fn add_fields(columns: &mut Vec<ColumnReport>, fields: &[SchemaField<'_>], prefi
 fn add_column_tags(columns: &mut Vec<ColumnReport>, facet: &Tags<'_>) {
     let mut by_column = BTreeMap::<_, Vec<_>>::new();
     for tag in facet.tags.iter().filter(|_| !facet.deleted) {
-        for column in tagged_column(tag) {
+        if let Some(column) = tagged_column(tag) {
             by_column.entry(column).or_default().push(tag_text(tag));
         }
     }

@@ -128,7 +128,10 @@ impl Catalogs<'_> {
 
     /// Claims the catalog if it is free. True if it is ours.
     fn hold(&mut self, catalog: Sym, us: &CatalogOwner) -> bool {
-        self.base.catalog_owner(&catalog).unwrap_or_else(|| self.catalog_owners.entry(catalog).or_insert_with(|| us.clone())) == us
+        self.base
+            .catalog_owner(&catalog)
+            .unwrap_or_else(|| self.catalog_owners.entry(catalog).or_insert_with(|| us.clone()))
+            == us
     }
 }
 

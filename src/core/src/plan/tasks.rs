@@ -83,7 +83,7 @@ impl Draft<'_> {
             for kind in report.implied_kind.iter() {
                 task.facts.set(origin, Field::Kind, IMPLIED.next(), &Value::TaskKind(*kind));
             }
-            for parent in parent {
+            if let Some(parent) = parent {
                 task.facts.set(origin, Field::Parent, at, &Value::Task(parent));
             }
         }

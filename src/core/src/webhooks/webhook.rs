@@ -147,7 +147,7 @@ impl WebhookEdit {
             }
         };
         let checks_filter = self.filter.is_some() || self.viewer.is_some();
-        for secret in secret {
+        if let Some(secret) = secret {
             webhook.secrets.replace(secret, Timestamp::now());
         }
         webhook.url = url.unwrap_or(webhook.url);

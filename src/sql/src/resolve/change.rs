@@ -168,7 +168,7 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     fn narrow(&mut self, filter: Option<&'a Expr>, order: impl Iterator<Item = &'a Expr>) {
-        for filter in filter {
+        if let Some(filter) = filter {
             self.condition(filter, Transform::Filter);
         }
         for key in order {

@@ -170,7 +170,7 @@ impl<'s> Script<'s> {
     fn declare(&mut self, names: &[Ident]) {
         for key in names.iter().map(|name| Key::of(&name.value)) {
             *self.variables.entry(key).or_default() += 1;
-            for routine in self.routines.last_mut() {
+            if let Some(routine) = self.routines.last_mut() {
                 routine.push(key);
             }
         }

@@ -79,7 +79,7 @@ impl Evaluator<'_> {
         self.gap_at(task, table, "NO_COLUMN_LINEAGE", |table| {
             format!("nothing says which columns of {table} {reader} uses")
         });
-        for gap in self.found.gaps.last_mut() {
+        if let Some(gap) = self.found.gaps.last_mut() {
             gap.finding.asset = output.or(Some(table));
         }
     }

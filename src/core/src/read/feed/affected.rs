@@ -25,8 +25,7 @@ impl Authorized<ChangeAt> {
         let graph = self.graph();
         let visibility = VisibilityFilter::new(&self.view);
         let mut owners: BTreeSet<_> = self.task().iter().flat_map(|task| task.facts().list(Field::Owners)).collect();
-        for (iteration, (_, asset)) in
-            self.view.downstream_of_change(self.change(), cancellation)?.nodes().enumerate()
+        for (iteration, (_, asset)) in self.view.downstream_of_change(self.change(), cancellation)?.nodes().enumerate()
         {
             cancellation.check_at(iteration).and(cancellation.check_size(graph.consumers(asset).len()))?;
             owners.extend(graph.asset(asset).facts.list(Field::Owners));

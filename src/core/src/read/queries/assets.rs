@@ -214,7 +214,7 @@ impl View {
         for id in self.all_assets(cancellation)? {
             let (count, platforms) = groups.entry(graph.schema_of(id)).or_default();
             *count += 1;
-            for platform in graph.asset(id).facts.text(Field::Platform) {
+            if let Some(platform) = graph.asset(id).facts.text(Field::Platform) {
                 *platforms.entry(platform).or_default() += 1;
             }
         }

@@ -126,8 +126,7 @@ impl Authorized<ColumnWalk> {
             let mut gaps = Vec::new();
             let mut tasks = Vec::new();
             let columns = lineage.item.expanded(lineage.walk(paging.cancellation)?);
-            for (iteration, asset) in
-                into_set(columns.map(|(_, column)| graph.place(column).0)).into_iter().enumerate()
+            for (iteration, asset) in into_set(columns.map(|(_, column)| graph.place(column).0)).into_iter().enumerate()
             {
                 paging
                     .cancellation

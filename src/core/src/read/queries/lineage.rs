@@ -212,8 +212,7 @@ impl Authorized<ColumnWalk> {
             let direction = lineage.item.direction;
             let indirect = lineage.item.options;
             let mut edges = Vec::new();
-            for (iteration, (depth, column)) in lineage.item.expanded(lineage.walk(paging.cancellation)?).enumerate()
-            {
+            for (iteration, (depth, column)) in lineage.item.expanded(lineage.walk(paging.cancellation)?).enumerate() {
                 paging.cancellation.check_at(iteration)?;
                 edges.extend(
                     lineage

@@ -122,7 +122,7 @@ impl Lexer<'_> {
         match &inside[..word_length(inside)] {
             "if" if self.branches.len() < MAX_DEPTH => self.branches.push(1),
             "elif" | "else" => {
-                for it in self.branches.last_mut() {
+                if let Some(it) = self.branches.last_mut() {
                     *it = MAX_BRANCHES.min(*it + 1);
                 }
             }
