@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use lineage_model::{AssetId, AssetKind, ColumnId, DenseId, Direction, Tier};
+use lineage_model::{Asset, AssetId, AssetKind, ColumnId, DenseId, Direction, Tier};
 use rustc_hash::FxHashMap;
 
 use crate::graph::{EdgeFlow, Graph, Records, Traversal, Visibility};
@@ -12,6 +12,18 @@ use crate::graph::{EdgeFlow, Graph, Records, Traversal, Visibility};
 pub enum Part {
     Asset(AssetId),
     Column(ColumnId),
+}
+
+impl From<AssetId> for Part {
+    fn from(id: AssetId) -> Self {
+        Self::Asset(id)
+    }
+}
+
+impl From<ColumnId> for Part {
+    fn from(id: ColumnId) -> Self {
+        Self::Column(id)
+    }
 }
 
 impl Part {
@@ -171,4 +183,19 @@ pub fn precedence(graph: &Graph, asset: AssetId) -> u16 {
         | u16::from(u8::MAX - standing.popularity) << 2
         | u16::from(!is_product(standing.kind)) << 1
         | u16::from(!standing.certified)
+}
+
+/// From 0 to 60, by tier and certification.
+pub fn importance(asset: &Asset) -> u32 {
+    let tier = match asset.tier() {
+        Tier::Core => 40,
+        Tier::Standard => 15,
+        Tier::Edge => 0,
+    };
+    tier + 20 * u32::from(asset.certified())
+}
+
+pub fn is_core_report(graph: &Graph, asset: AssetId) -> bool {
+    let standing = graph.standing(asset);
+    standing.tier == Tier::Core && is_product(standing.kind)
 }

@@ -12,7 +12,7 @@ use super::diff::DiffPlace;
 use super::scope::Side;
 use super::topics::topics_of_filter;
 use crate::graph::{Cancellation, Records};
-use crate::read::view::{Authorized, ReadError, View, VisibilityFilter};
+use crate::read::view::{About, Authorized, FeedEntry, ReadError, View, VisibilityFilter};
 
 /// Just before one change of one revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,15 +46,22 @@ pub struct ChangeFilter {
 
 #[derive(Clone)]
 pub struct ChangeAt {
-    revision: Arc<Revision>,
-    place: usize,
+    entry: FeedEntry,
     in_diff: Option<DiffPlace>,
+}
+
+impl About for ChangeAt {
+    type Subject = FeedEntry;
+
+    fn subject(&self) -> Self::Subject {
+        self.entry.clone()
+    }
 }
 
 impl ChangeAt {
     /// A net change, as the only one of its revision.
     pub(in crate::read) fn in_diff(revision: Arc<Revision>, place: DiffPlace) -> Self {
-        Self { revision, place: 0, in_diff: Some(place) }
+        Self { entry: FeedEntry { revision, place: 0 }, in_diff: Some(place) }
     }
 }
 
@@ -166,8 +173,9 @@ impl ChangeReader {
                     }
                     iteration += 1;
                     cancellation.check_at(iteration)?;
-                    if self.admits(&visibility, revision.number, change) {
-                        found.push(view.seen(ChangeAt { revision: revision.clone(), place, in_diff: None }));
+                    if self.passes(&visibility, revision.number, change) {
+                        let entry = FeedEntry { revision: revision.clone(), place };
+                        found.extend(visibility.authorize(ChangeAt { entry, in_diff: None }));
                     }
                 }
                 self.position = Position::after_revision(revision.number);
@@ -243,57 +251,9 @@ impl ChangeReader {
     }
 }
 
-impl VisibilityFilter<'_> {
-    pub(in crate::read) fn shows_change(&self, change: &Change) -> bool {
-        let shows_subject = match (change.asset, change.task) {
-            (None, Some(task)) => self.may_know_task(task),
-            (asset, _) => asset.into_iter().chain(change.from).all(|asset| self.shows(asset)),
-        };
-        shows_subject
-            && (change.edits.is_empty() || change.edits.iter().any(|edit| self.view.shows_edit(change.asset, edit)))
-    }
-}
-
-impl View {
-    pub(in crate::read) fn shows_edit(&self, asset: Option<AssetId>, edit: &Edit) -> bool {
-        let sees = |column: &_| self.may_read_column(*column);
-        match edit {
-            Edit::Field { column, .. } | Edit::Class { column, .. } => column.iter().all(sees),
-            Edit::Column { column, .. } => sees(column),
-            Edit::ColumnType { column, before, after } => {
-                sees(column) && self.type_text(*column, before) != self.type_text(*column, after)
-            }
-            Edit::Input { asset, .. } => self.may_read(*asset),
-            Edit::ColumnEdge { from, to, .. } => sees(from) && to.iter().all(sees),
-            Edit::ColumnOrder { before, after } => {
-                !before.iter().filter(|id| sees(id)).eq(after.iter().filter(|id| sees(id)))
-            }
-            Edit::Check { name, column } => {
-                asset.is_none_or(|asset| self.may_read_check(asset, name, column.as_deref()))
-            }
-            Edit::Name { .. }
-            | Edit::Alias { .. }
-            | Edit::Dropped(_)
-            | Edit::CodeVersion { .. }
-            | Edit::ModelAlias { .. } => true,
-        }
-    }
-
-    /// Checks are often named after their columns.
-    pub(in crate::read) fn may_read_check(&self, asset: AssetId, name: &str, column: Option<&str>) -> bool {
-        use crate::plan::Authority;
-        let permissions = self.permissions();
-        let asset = self.judged(asset);
-        let mut hidden = asset.columns.slots.iter().filter(|column| !permissions.may_read_column(asset, &column.name));
-        !permissions.hides_columns_of(asset)
-            || (column.is_none_or(|column| permissions.may_read_column(asset, column))
-                && !hidden.any(|column| lineage_model::fold(name).contains(&*lineage_model::fold(&column.name))))
-    }
-}
-
 impl Authorized<ChangeAt> {
     pub(in crate::read) fn change(&self) -> &Change {
-        &self.item.revision.changes[self.item.place]
+        self.item.entry.change()
     }
 
     /// The edits that the viewer may see.
@@ -303,25 +263,30 @@ impl Authorized<ChangeAt> {
 
     /// Just before it in the feed.
     pub fn position(&self) -> Position {
-        Position { revision: self.revision(), change: self.item.place as u32 }
+        Position { revision: self.revision(), change: self.item.entry.place as u32 }
     }
 
     pub fn cursor(&self) -> String {
-        let in_feed =
-            || format!("{}-{}", self.revision(), self.view.sources().ids.seal(self.revision(), self.item.place as u32));
+        let in_feed = || {
+            format!(
+                "{}-{}",
+                self.revision(),
+                self.view.sources().ids.seal(self.revision(), self.item.entry.place as u32)
+            )
+        };
         self.item.in_diff.map_or_else(in_feed, |place| place.cursor(&self.view))
     }
 
     pub fn revision(&self) -> u64 {
-        self.item.revision.number
+        self.item.entry.revision.number
     }
 
     pub fn at(&self) -> Timestamp {
-        self.item.revision.at
+        self.item.entry.revision.at
     }
 
     pub fn actor(&self) -> &str {
-        &self.item.revision.actor
+        &self.item.entry.revision.actor
     }
 
     /// Only for the change that the person made. What followed from it may be seen by others.
@@ -330,7 +295,7 @@ impl Authorized<ChangeAt> {
             Edit::Class { before, after, .. } => before.iter().chain(after).any(|standing| standing.is_by_hand()),
             _ => false,
         };
-        let reason = self.item.revision.reason.as_deref();
+        let reason = self.item.entry.revision.reason.as_deref();
         reason.filter(|reason| self.is_visible_edge_edit(reason) || self.edits().any(is_by_hand))
     }
 

@@ -84,7 +84,8 @@ impl View {
             } else if page.changes.len() == first {
                 page.has_next = true;
             } else {
-                page.changes.push(self.seen(ChangeAt::in_diff(Arc::new(revision), DiffPlace { to, place })));
+                page.changes
+                    .extend(visibility.authorize(ChangeAt::in_diff(Arc::new(revision), DiffPlace { to, place })));
             }
         }
         Ok(page)

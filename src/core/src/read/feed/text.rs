@@ -1,6 +1,6 @@
 //! A change in words: its summary, and each value before and after.
 
-use lineage_model::{ChangeKind, ColumnId, Edit, Field, Sym, Value, in_words};
+use lineage_model::{ChangeKind, ColumnId, Edit, Field, Value, in_words};
 
 use super::ChangeAt;
 use crate::graph::Records;
@@ -69,10 +69,6 @@ pub(in crate::read) fn phrases(differences: &[Difference], phrase: impl Fn(&Diff
 }
 
 impl View {
-    pub(in crate::read) fn type_text(&self, column: ColumnId, data_type: &Option<Sym>) -> Option<String> {
-        Some(self.shown_type(self.today().place(column).0, data_type.as_ref()?).to_owned())
-    }
-
     /// None for an edit that leaves the list of columns alone.
     pub(in crate::read) fn column_difference(&self, edit: &Edit) -> Option<Difference> {
         let column = |id: &ColumnId| self.today().column(*id).name.to_string();

@@ -1,6 +1,7 @@
 //! Assets, models and catalogs as a viewer sees them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
 
 use lineage_model::{
     Asset, AssetId, AssetKind, AssetName, Facts, Field, Pattern, Reported, Sym, Tier, Timestamp, alphabetical, fold,
@@ -8,7 +9,9 @@ use lineage_model::{
 };
 
 use crate::graph::{Cancellation, Graph, Records};
-use crate::read::view::{Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter};
+use crate::read::view::{
+    About, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,
+};
 
 impl Keyed for AssetId {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
@@ -101,11 +104,27 @@ impl Authorized<AssetId> {
 }
 
 /// The versions that share a name.
-#[derive(Clone, Hash)]
+#[derive(Clone)]
 pub struct Model {
     name: AssetName,
     /// Its oldest version, from which it takes its id.
     first: AssetId,
+    /// A version that the viewer may see.
+    visible: AssetId,
+}
+
+impl Hash for Model {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.first.hash(state);
+    }
+}
+
+impl About for Model {
+    type Subject = AssetId;
+
+    fn subject(&self) -> Self::Subject {
+        self.visible
+    }
 }
 
 impl Owner for Model {
@@ -187,9 +206,10 @@ impl View {
     }
 
     pub fn model(&self, name: &AssetName) -> Option<Authorized<Model>> {
-        let name = self.versions_of(name).next()?.name().with_version(None).ok()?;
+        let version = self.versions_of(name).next()?;
+        let name = version.name().with_version(None).ok()?;
         let first = self.graph().versions(&name).next()?;
-        Some(self.seen(Model { name, first }))
+        Some(version.derive(Model { name, first, visible: version.item }))
     }
 
     /// Every visible asset, in no order.

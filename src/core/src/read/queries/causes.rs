@@ -8,7 +8,7 @@ use super::{Route, TaskRun};
 use crate::analysis::causes::{Cause, CauseKind, Window, causes_at, rank};
 use crate::graph::{Cancellation, Records};
 use crate::read::feed::{Difference, phrases};
-use crate::read::view::{Authorized, ReadError, VisibilityFilter};
+use crate::read::view::{About, Authorized, ReadError, VisibilityFilter};
 
 /// How far back changes count, unless the viewer says.
 const RECENT: Duration = Duration::from_secs(7 * 86_400);
@@ -18,6 +18,14 @@ const RECENT: Duration = Duration::from_secs(7 * 86_400);
 pub struct Reason {
     cause: Cause,
     of: AssetId,
+}
+
+impl About for Reason {
+    type Subject = (AssetId, AssetId);
+
+    fn subject(&self) -> Self::Subject {
+        (self.cause.asset, self.of)
+    }
 }
 
 impl Authorized<AssetId> {
@@ -51,10 +59,10 @@ impl Authorized<AssetId> {
         let visibility = VisibilityFilter::new(view);
         causes.retain(|cause| visibility.shows(cause.asset));
         cancellation.check_size(causes.len())?;
-        let reason = |cause| view.seen(Reason { cause, of: self.item });
+        let reason = |cause| visibility.authorize(Reason { cause, of: self.item });
         if !view.permissions().reads_everything() {
             causes.retain_mut(|cause| {
-                let at = reason(cause.clone()).visible_at(window);
+                let at = reason(cause.clone()).and_then(|reason| reason.visible_at(window));
                 cause.at = at.unwrap_or_default();
                 at.is_some()
             });
@@ -62,7 +70,7 @@ impl Authorized<AssetId> {
         Ok(rank(graph, causes, |asset| view.may_read(asset), cancellation)?
             .into_iter()
             .take(most)
-            .map(reason)
+            .filter_map(reason)
             .collect())
     }
 }
@@ -111,7 +119,7 @@ impl Authorized<Reason> {
     }
 
     pub fn asset(&self) -> Authorized<AssetId> {
-        self.view.seen(self.item.cause.asset)
+        self.subject().first()
     }
 
     /// The task at fault; else the one that writes the asset, if only one does.
@@ -139,7 +147,7 @@ impl Authorized<Reason> {
     }
 
     pub fn route(&self, cancellation: &Cancellation) -> Result<Option<Route>, ReadError> {
-        self.asset().route_to(&self.view.seen(self.item.of), cancellation)
+        self.asset().route_to(&self.subject().second(), cancellation)
     }
 
     pub fn summary(&self) -> String {

@@ -12,7 +12,7 @@ use crate::analysis::check::{self, BreakKind, EffectKind, Evaluation, Gap, Term,
 use crate::analysis::classes::Violation;
 use crate::graph::{Cancellation, Delta, Graph, Records};
 use crate::read::view::{
-    Archive, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, Sources, View, VisibilityFilter,
+    About, Archive, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, Sources, View, VisibilityFilter,
 };
 
 #[derive(Clone)]
@@ -45,6 +45,18 @@ pub struct Effect {
     pub column: Option<Authorized<ColumnId>>,
     pub before: Vec<String>,
     pub after: Vec<String>,
+}
+
+impl About for Break {
+    type Subject = ();
+
+    fn subject(&self) {}
+}
+
+impl About for Effect {
+    type Subject = ();
+
+    fn subject(&self) {}
 }
 
 impl Keyed for Break {
@@ -222,7 +234,7 @@ impl Redactor<'_> {
         if !self.shows_target(*task, *asset) {
             return None;
         }
-        let task_seen = task.and_then(|task| self.task(task));
+        let task_handle = task.and_then(|task| self.task(task));
         let asset = asset.and_then(|asset| self.asset(asset));
         if !self.shows_cause(cause) {
             let kind = BreakKind::Downstream;
@@ -237,7 +249,7 @@ impl Redactor<'_> {
                 _ => self.in_words(cause),
             },
             line: cause.line.filter(|_| reads_code),
-            task: task_seen,
+            task: task_handle,
             asset,
             cause: cause.table.and_then(|table| self.asset(table)),
             column: cause.column.and_then(|column| self.column(column)),

@@ -109,11 +109,11 @@ impl View {
             graph.next_columns(to, Direction::Upstream, false, |step| {
                 is_edge |= step.column == from || graph.structs_around(step.column).any(|around| around == from);
             });
-            Some(self.seen(ColumnEdge { from, to, kind: Dependence::Direct, through_hidden: !is_edge }))
+            self.authorize(ColumnEdge { from, to, kind: Dependence::Direct, through_hidden: !is_edge })
         };
         let between_assets = hops.iter().filter(|hop| hop.from.0 != hop.to.0);
         Route {
-            assets: between_assets.map(|hop| self.asset_edge(hop.from.0, hop.to.0)).collect(),
+            assets: between_assets.filter_map(|hop| self.asset_edge(hop.from.0, hop.to.0)).collect(),
             columns: hops.iter().filter_map(column_edge).collect(),
         }
     }

@@ -6,7 +6,7 @@ use super::Route;
 use crate::analysis::classes::{Violation, violations};
 use crate::graph::{Cancellation, Graph, Place, Records};
 use crate::plan::Authority;
-use crate::read::view::{Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter};
+use crate::read::view::{About, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter};
 
 /// One class at one column or whole asset.
 #[derive(Clone)]
@@ -14,6 +14,14 @@ pub struct Classification {
     place: Place,
     class: Class,
     standing: Standing,
+}
+
+impl About for Classification {
+    type Subject = Place;
+
+    fn subject(&self) -> Self::Subject {
+        self.place
+    }
 }
 
 impl Keyed for Classification {
@@ -44,10 +52,6 @@ impl View {
         &self.graph().policy().classes
     }
 
-    pub(in crate::read) fn shows_place(&self, (asset, column): Place) -> bool {
-        self.may_read(asset) && column.is_none_or(|column| self.may_read_column(column))
-    }
-
     /// Those of the asset and of its visible columns, overrides too.
     fn classifications_in(&self, asset: AssetId) -> impl Iterator<Item = Classification> {
         let all = self.graph().standings(asset).into_iter();
@@ -59,12 +63,12 @@ impl View {
         let graph = self.graph();
         let (asset, column) = place;
         let marks = graph.asset(asset).extras().marks.iter().filter(|mark| mark.column == column);
-        let found = |class: &Class, standing| self.seen(Classification { place, class: class.clone(), standing });
+        let found = |class: &Class, standing| self.authorize(Classification { place, class: class.clone(), standing });
         if overrides {
             let classes = into_set(marks.filter(|mark| mark.overrides).map(|mark| &mark.class));
-            return classes.into_iter().map(|class| found(class, Standing::Overridden)).collect();
+            return classes.into_iter().filter_map(|class| found(class, Standing::Overridden)).collect();
         }
-        let held = graph.holdings_at(place).iter().map(|((_, class), distance)| {
+        let held = graph.holdings_at(place).iter().filter_map(|((_, class), distance)| {
             let is_set = || marks.clone().any(|mark| mark.class == *class);
             found(
                 class,
@@ -160,11 +164,11 @@ impl Authorized<Classification> {
     }
 
     pub fn asset(&self) -> Authorized<AssetId> {
-        self.view.seen(self.item.place.0)
+        self.subject().first()
     }
 
     pub fn column(&self) -> Option<Authorized<ColumnId>> {
-        self.item.place.1.map(|column| self.view.seen(column))
+        self.subject().second().transpose()
     }
 
     /// What a person said at this very place.
@@ -186,6 +190,14 @@ impl Authorized<Classification> {
     }
 }
 
+impl About for Violation {
+    type Subject = AssetId;
+
+    fn subject(&self) -> Self::Subject {
+        self.asset
+    }
+}
+
 impl Keyed for Violation {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
         self.asset.key(graph)
@@ -202,7 +214,7 @@ impl Authorized<Violation> {
     }
 
     pub fn asset(&self) -> Authorized<AssetId> {
-        self.view.seen(self.item.asset)
+        self.subject()
     }
 
     /// The visible ones, by name.

@@ -1,12 +1,10 @@
 //! Columns as a viewer sees them.
 
 use lineage_model::{
-    AssetId, AssetName, Column, ColumnId, Facts, Found, FullName, ListStamp, SchemaChange, Sym, find_column, fold,
-    same_without_case,
+    AssetId, AssetName, Column, ColumnId, Facts, Found, FullName, ListStamp, Sym, find_column, same_without_case,
 };
 
 use crate::graph::{Graph, Records};
-use crate::plan::Authority;
 use crate::read::view::{Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View};
 
 impl Keyed for ColumnId {
@@ -26,10 +24,6 @@ impl Authorized<ColumnId> {
 
     pub fn key(&self) -> String {
         self.view.sources().ids.id("column", self.item.0)
-    }
-
-    pub fn asset(&self) -> Authorized<AssetId> {
-        self.view.seen(self.graph().place(self.item).0)
     }
 
     pub fn name(&self) -> &str {
@@ -66,7 +60,7 @@ impl Authorized<AssetId> {
         let namesakes = self.record().columns.present().filter(|column| same_without_case(&column.name, name));
         let visible = namesakes.filter(|column| self.view.may_read_column(column.id));
         match find_column(visible.map(|column| (column.id, column.name.as_str())), name) {
-            Found::One(id) => Some(self.view.seen(id)),
+            Found::One(id) => self.view.authorize(id),
             _ => None,
         }
     }
@@ -82,43 +76,7 @@ pub struct KnownColumns {
     pub stamp: Option<ListStamp>,
 }
 
-/// `struct` for `struct<city:string>`, and `array` for a list of those. A type that names no fields stays whole.
-fn without_fields(data_type: &str) -> &str {
-    const WITH_FIELDS: [&str; 7] = ["struct", "row", "record", "tuple", "nested", "object", "{"];
-    let lower = fold(data_type);
-    match data_type.find(['<', '(', '{']).filter(|_| WITH_FIELDS.iter().any(|word| lower.contains(word))) {
-        Some(0) => "struct",
-        Some(end) => data_type[..end].trim_end(),
-        None => data_type,
-    }
-}
-
 impl View {
-    /// It depends on the grants alone, so that what follows from it does not tell whether such a column exists.
-    pub(in crate::read) fn may_hide_columns(&self, asset: AssetId) -> bool {
-        self.permissions().hides_columns_of(self.judged(asset))
-    }
-
-    /// A struct's type names its fields, which are columns that may be hidden.
-    pub(in crate::read) fn shown_type<'a>(&self, asset: AssetId, data_type: &'a str) -> &'a str {
-        if self.may_hide_columns(asset) { without_fields(data_type) } else { data_type }
-    }
-
-    /// The newest change to known columns of which the viewer may see some part.
-    pub(in crate::read) fn last_schema_change(&self, asset: AssetId) -> Option<&SchemaChange> {
-        let mut schema_changes = self.graph().asset(asset).extras().schema_changes.iter();
-        schema_changes.rfind(|schema_change| schema_change.edits.iter().any(|edit| self.shows_edit(Some(asset), edit)))
-    }
-
-    fn visible_columns(&self, asset: AssetId) -> Vec<&Column> {
-        let mut columns = self.graph().asset(asset).columns.in_order();
-        let judged = self.judged(asset);
-        if self.permissions().hides_columns_of(judged) {
-            columns.retain(|column| self.permissions().may_read_column(judged, &column.name));
-        }
-        columns
-    }
-
     pub fn column(&self, name: &FullName) -> Option<Authorized<ColumnId>> {
         self.asset(&name.asset)?.column(name.column.as_ref()?)
     }

@@ -36,13 +36,13 @@ impl Authorized<AssetId> {
         let after = inputs(next)?;
         cancellation.check_size(before.len() + after.len())?;
         let only = |own: &[AssetId], other: &[AssetId]| {
-            own.iter().filter(|input| !other.contains(input)).map(|input| view.seen(*input)).collect()
+            view.authorize_all(own.iter().copied().filter(|input| !other.contains(input)))
         };
         let training_data = Exchange { added: only(&after, &before), removed: only(&before, &after) };
 
-        let makings = |feature: ColumnId| -> Result<_, ReadError> {
+        let definition = |feature: ColumnId| -> Result<_, ReadError> {
             let edges = view.column_edges_at(feature, Direction::Upstream, false, cancellation)?;
-            let data_type = view.seen(feature).data_type().map(String::from);
+            let data_type = view.authorize(feature).and_then(|feature| feature.data_type().map(String::from));
             Ok((data_type, edges.into_iter().map(|edge| edge.from).collect::<Vec<_>>()))
         };
         let had = self.visible_columns();
@@ -53,12 +53,14 @@ impl Authorized<AssetId> {
         let mut changed_features = Vec::new();
         for feature in has {
             match unmatched.remove(&feature.name) {
-                None => added.push(view.seen(feature.id)),
-                Some(old) if makings(old)? != makings(feature.id)? => changed_features.push(view.seen(feature.id)),
+                None => added.extend(view.authorize(feature.id)),
+                Some(old) if definition(old)? != definition(feature.id)? => {
+                    changed_features.extend(view.authorize(feature.id))
+                }
                 Some(_) => {}
             }
         }
-        let removed = had.iter().filter(|old| unmatched.contains_key(&old.name)).map(|old| view.seen(old.id)).collect();
+        let removed = view.authorize_all(had.iter().filter(|old| unmatched.contains_key(&old.name)).map(|old| old.id));
         let mut all_inputs =
             [self, next].into_iter().flat_map(|version| graph.next_assets(version.item, Direction::Upstream));
         let reaches_hidden = all_inputs.any(|input| traversal.visibility(*input) == Visibility::Hidden);

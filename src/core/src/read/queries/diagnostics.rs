@@ -6,8 +6,16 @@ use super::{AssetWalk, ColumnWalk};
 use crate::analysis::impact::lacks_column_lineage;
 use crate::graph::{EdgeFlow, Graph, Records, bridged_neighbors};
 use crate::read::view::{
-    AssetTraversal, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter, oriented,
+    About, AssetTraversal, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter, oriented,
 };
+
+impl About for Finding {
+    type Subject = Option<AssetId>;
+
+    fn subject(&self) -> Self::Subject {
+        self.asset
+    }
+}
 
 impl Keyed for Finding {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
@@ -46,8 +54,7 @@ fn listed(findings: impl IntoIterator<Item = Finding>) -> Listing<Finding> {
 impl View {
     /// What a write found, for the one who sent it. The messages quote only what they sent or may read.
     pub fn findings_of_write(&self, findings: Vec<Finding>) -> Vec<Authorized<Finding>> {
-        let may_see = |finding: &Finding| finding.asset.is_none_or(|asset| self.may_read(asset));
-        findings.into_iter().filter(may_see).map(|finding| self.seen(finding)).collect()
+        self.authorize_all(findings)
     }
 
     /// Diagnostics quote SQL, so who may not read a task's code learns only that it has gaps.
@@ -103,7 +110,7 @@ impl Authorized<AssetWalk> {
     pub fn gaps(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {
         self.page(("gaps", ()), paging, |lineage| {
             let view = &lineage.view;
-            let assumed = lineage.all_edges(paging.cancellation)?.into_iter().filter(|(_, edge)| view.seen(*edge).assumed());
+            let assumed = lineage.all_edges(paging.cancellation)?.into_iter().filter(|(_, edge)| edge.is_assumed(view.graph()));
             let assumed = assumed.map(|(_, edge)| {
                 view.edge_gap("ASSUMED_EDGE", edge.from, edge.to, |from, to| {
                     format!("{from} is assumed to feed {to}: the task has several inputs and outputs, and nothing pairs them")

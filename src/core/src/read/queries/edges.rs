@@ -5,10 +5,11 @@ use lineage_model::{
 };
 
 use super::Object;
-use super::lookup::importance;
+use crate::analysis::impact::importance;
 use crate::graph::{EdgeFlow, Graph, Hit, Query, Records, Visibility, bridged_neighbors};
 use crate::read::view::{
-    AssetTraversal, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter, oriented,
+    About, AssetTraversal, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,
+    oriented,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,6 +25,31 @@ pub struct ColumnEdge {
     pub(in crate::read) to: ColumnId,
     pub(in crate::read) kind: Dependence,
     pub(in crate::read) through_hidden: bool,
+}
+
+impl AssetEdge {
+    /// Nothing but a guess joins the two.
+    pub(in crate::read) fn is_assumed(self, graph: &Graph) -> bool {
+        let AssetEdge { from, to, through_hidden } = self;
+        let is_assumed = |flow| matches!(flow, EdgeFlow::Reported { flow, .. } if flow.input(from).is_some_and(|input| input.assumed));
+        !through_hidden && graph.edge_flows(from, to).all(is_assumed)
+    }
+}
+
+impl About for AssetEdge {
+    type Subject = (AssetId, AssetId);
+
+    fn subject(&self) -> Self::Subject {
+        (self.from, self.to)
+    }
+}
+
+impl About for ColumnEdge {
+    type Subject = (ColumnId, ColumnId);
+
+    fn subject(&self) -> Self::Subject {
+        (self.from, self.to)
+    }
 }
 
 impl Keyed for AssetEdge {
@@ -66,6 +92,14 @@ pub struct FlowSummary {
     pub by_hand: Option<(Sym, Sym)>,
 }
 
+impl About for FlowSummary {
+    type Subject = Option<TaskId>;
+
+    fn subject(&self) -> Self::Subject {
+        self.task
+    }
+}
+
 impl Keyed for FlowSummary {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
         let [name, namespace, ..] = self.task.as_ref().map_or([""; 5], |task| task.key(graph).0);
@@ -79,7 +113,7 @@ impl Authorized<FlowSummary> {
     }
 
     pub fn task(&self) -> Option<Authorized<TaskId>> {
-        self.item.task.map(|task| self.view.seen(task))
+        self.subject().transpose()
     }
 }
 
@@ -120,11 +154,11 @@ fn newest_first(flows: Vec<FlowSummary>) -> Listing<FlowSummary> {
 
 impl Authorized<AssetEdge> {
     pub fn from(&self) -> Authorized<AssetId> {
-        self.view.seen(self.item.from)
+        self.subject().first()
     }
 
     pub fn to(&self) -> Authorized<AssetId> {
-        self.view.seen(self.item.to)
+        self.subject().second()
     }
 
     pub fn through_hidden(&self) -> bool {
@@ -143,11 +177,8 @@ impl Authorized<AssetEdge> {
         flows.map(|flow| self.view.summarize(from, flow, false)).collect()
     }
 
-    /// Nothing but a guess joins the two.
     pub fn assumed(&self) -> bool {
-        let AssetEdge { from, to, through_hidden } = self.item;
-        let is_assumed = |flow| matches!(flow, EdgeFlow::Reported { flow, .. } if flow.input(from).is_some_and(|input| input.assumed));
-        !through_hidden && self.graph().edge_flows(from, to).all(is_assumed)
+        self.item.is_assumed(self.graph())
     }
 
     /// Newest first. None across hidden assets.
@@ -174,11 +205,11 @@ impl Authorized<AssetEdge> {
 
 impl Authorized<ColumnEdge> {
     pub fn from(&self) -> Authorized<ColumnId> {
-        self.view.seen(self.item.from)
+        self.subject().first()
     }
 
     pub fn to(&self) -> Authorized<ColumnId> {
-        self.view.seen(self.item.to)
+        self.subject().second()
     }
 
     pub fn kind(&self) -> Dependence {
@@ -213,7 +244,7 @@ impl Authorized<ColumnEdge> {
             }
             EdgeFlow::ByHand(_) => None,
         })?;
-        Some(self.view.seen(self.summarize(best)))
+        self.view.authorize(self.summarize(best))
     }
 }
 
@@ -224,6 +255,14 @@ pub struct Neighbor {
     node: Hit,
     direction: Direction,
     through_hidden: bool,
+}
+
+impl About for Neighbor {
+    type Subject = (AssetId, Hit);
+
+    fn subject(&self) -> Self::Subject {
+        (self.of, self.node)
+    }
 }
 
 impl Keyed for Neighbor {
@@ -287,7 +326,7 @@ impl Authorized<AssetId> {
 
 impl Authorized<Neighbor> {
     pub fn node(&self) -> Object {
-        self.view.seen(self.item.node).open()
+        self.subject().second().open()
     }
 
     pub fn direction(&self) -> Direction {
@@ -298,13 +337,13 @@ impl Authorized<Neighbor> {
     pub fn edge(&self) -> Option<Authorized<AssetEdge>> {
         let Neighbor { of, node: Hit::Asset(other), direction, through_hidden } = self.item else { return None };
         let (from, to) = oriented(direction, of, other);
-        Some(self.view.seen(AssetEdge { from, to, through_hidden }))
+        self.view.authorize(AssetEdge { from, to, through_hidden })
     }
 
     pub fn via(&self) -> Vec<Authorized<TaskId>> {
         let mut tasks = into_set(self.edge().iter().flat_map(Authorized::all_flows).filter_map(|flow| flow.task));
         tasks.sort_by(|a, b| a.key(self.graph()).cmp(&b.key(self.graph())));
-        tasks.into_iter().map(|task| self.view.seen(task)).collect()
+        self.view.authorize_all(tasks)
     }
 
     /// Across hidden assets, when the neighbour itself was first seen.

@@ -77,7 +77,7 @@ impl View {
     fn by_name(&self, columns: impl Iterator<Item = ColumnId>) -> Vec<Authorized<ColumnId>> {
         let mut columns = into_set(columns);
         columns.sort_by(|a, b| a.key(self.graph()).cmp(&b.key(self.graph())));
-        columns.into_iter().map(|column| self.seen(column)).collect()
+        self.authorize_all(columns)
     }
 
     /// The steps that make the columns which only this walk reaches, in the order that data passes them.
@@ -107,7 +107,7 @@ impl View {
         let mut parts: Vec<_> = edges
             .into_iter()
             .map(|edge| {
-                let best = self.seen(edge).best_flow();
+                let best = self.authorize(edge).and_then(|edge| edge.best_flow());
                 let task = best.as_ref().and_then(|it| it.task());
                 let summary = best.as_ref().map(|it| it.summary());
                 let transform = summary.and_then(|it| it.transform).unwrap_or(Transform::Unknown);
@@ -153,7 +153,7 @@ impl View {
         let groups = parts.chunk_by(|a, b| (a.0, &a.1, a.2) == (b.0, &b.1, b.2));
         let step = |group: &[Part]| {
             let (task, expression, transform, _) = group[0].clone();
-            let task = task.map(|task| self.seen(task));
+            let task = task.and_then(|task| self.authorize(task));
             let since =
                 task.as_ref().map(|task| task.version_since(expression.as_deref(), cancellation)).transpose()?;
             let asset = asset.clone();

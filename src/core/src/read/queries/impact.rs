@@ -11,7 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{LineageFilter, Route};
 use crate::analysis::impact::{Part, PartId, Spread, precedence};
 use crate::graph::{Cancellation, Graph, OwnersKey, Records, Traversal, Visibility, Walk, bridged_neighbors, walk};
-use crate::read::view::{Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter};
+use crate::read::view::{
+    About, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,
+};
 
 struct ImpactTraversal<'a> {
     visibility: VisibilityFilter<'a>,
@@ -37,8 +39,8 @@ impl Traversal for ImpactTraversal<'_> {
     }
 
     #[inline]
-    fn visibility(&self, spot: PartId) -> Visibility {
-        match spot.part(self.graph) {
+    fn visibility(&self, node: PartId) -> Visibility {
+        match node.part(self.graph) {
             Part::Asset(asset) if self.visibility.shows(asset) => Visibility::Visible,
             Part::Asset(_) => Visibility::Hidden,
             Part::Column(column) => self.visibility.column_visibility(column),
@@ -46,8 +48,8 @@ impl Traversal for ImpactTraversal<'_> {
     }
 
     #[inline]
-    fn next(&self, spot: PartId, visit: impl FnMut(PartId)) {
-        self.spread.next(spot, visit);
+    fn next(&self, node: PartId, visit: impl FnMut(PartId)) {
+        self.spread.next(node, visit);
     }
 }
 
@@ -69,12 +71,20 @@ struct Reach {
 }
 
 impl Reach {
-    fn depth_of(&self, spot: PartId) -> Option<usize> {
-        self.sorted_levels().iter().position(|level| level.binary_search(&spot).is_ok())
+    fn depth_of(&self, node: PartId) -> Option<usize> {
+        self.sorted_levels().iter().position(|level| level.binary_search(&node).is_ok())
     }
 
     fn sorted_levels(&self) -> &[Vec<PartId>] {
         self.sorted_levels.get_or_init(|| self.walk.levels.iter().cloned().map(lineage_model::into_set).collect())
+    }
+}
+
+impl About for Impact {
+    type Subject = Part;
+
+    fn subject(&self) -> Self::Subject {
+        self.start
     }
 }
 
@@ -96,13 +106,13 @@ impl Owner for Impact {
 
 impl Authorized<AssetId> {
     pub fn impact(&self) -> Authorized<Impact> {
-        self.view.seen(Impact { start: Part::Asset(self.item), reach: Arc::default() })
+        self.derive(Impact { start: Part::Asset(self.item), reach: Arc::default() })
     }
 }
 
 impl Authorized<ColumnId> {
     pub fn impact(&self) -> Authorized<Impact> {
-        self.view.seen(Impact { start: Part::Column(self.item), reach: Arc::default() })
+        self.derive(Impact { start: Part::Column(self.item), reach: Arc::default() })
     }
 }
 
@@ -117,7 +127,7 @@ impl Authorized<Impact> {
         let walk = walk(&traversal, &[PartId::of(start, graph)], cancellation, |_| true)?;
         // Only a walk over columns meets an asset twice.
         let mut met = FxHashSet::from_iter([start.asset(graph)]);
-        let assets = walk.nodes().skip(1).map(|(depth, spot)| (depth, spot.part(graph).asset(graph)));
+        let assets = walk.nodes().skip(1).map(|(depth, node)| (depth, node.part(graph).asset(graph)));
         let assets = assets.filter(|(_, asset)| matches!(start, Part::Asset(_)) || met.insert(*asset));
         let mut teams = FxHashMap::default();
         let assets = assets.map(|(depth, asset)| (rank(graph, asset, depth), asset)).inspect(|ranked| {
@@ -183,8 +193,8 @@ impl Authorized<Impact> {
         let visibility = VisibilityFilter::new(&self.view);
         let mut readers = Vec::new();
         let mut found = FxHashSet::default();
-        for (iteration, (depth, spot)) in self.reach(cancellation)?.walk.nodes().enumerate() {
-            let part = spot.part(graph);
+        for (iteration, (depth, node)) in self.reach(cancellation)?.walk.nodes().enumerate() {
+            let part = node.part(graph);
             let consumers = graph.consumers(part.asset(graph));
             cancellation.check_at(iteration).and(cancellation.check_size(consumers.len()))?;
             for (task, key) in consumers.iter().filter_map(|task| Some((*task, key(*task)?))) {
@@ -207,8 +217,8 @@ impl Authorized<Impact> {
         let visibility = VisibilityFilter::new(&self.view);
         let mut reached = vec![false; graph.asset_count()];
         let mut found = FxHashMap::default();
-        for (_, spot) in self.reach(cancellation)?.walk.nodes() {
-            reached[spot.index()] = true;
+        for (_, node) in self.reach(cancellation)?.walk.nodes() {
+            reached[node.index()] = true;
         }
         for task in (0..graph.task_count()).map(TaskId::from_index) {
             cancellation.check_at(task.index())?;
@@ -256,11 +266,10 @@ impl Authorized<Impact> {
     }
 
     pub fn gaps(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {
-        match self.item.start {
-            Part::Asset(asset) => {
-                self.view.seen(asset).lineage(Direction::Downstream, None, LineageFilter::default()).gaps(paging)
-            }
-            Part::Column(column) => self.view.seen(column).lineage(Direction::Downstream, None, true).gaps(paging),
+        let start = self.subject();
+        match start.column() {
+            Some(column) => column.lineage(Direction::Downstream, None, true).gaps(paging),
+            None => start.asset().lineage(Direction::Downstream, None, LineageFilter::default()).gaps(paging),
         }
     }
 }
@@ -278,6 +287,14 @@ pub struct Affected {
     impact: Impact,
 }
 
+impl About for Affected {
+    type Subject = (AssetId, Part);
+
+    fn subject(&self) -> Self::Subject {
+        (self.asset, self.impact.start)
+    }
+}
+
 impl Keyed for Affected {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
         self.asset.key(graph)
@@ -286,7 +303,11 @@ impl Keyed for Affected {
 
 impl Authorized<Affected> {
     pub fn asset(&self) -> Authorized<AssetId> {
-        self.view.seen(self.item.asset)
+        self.subject().first()
+    }
+
+    fn impact(&self) -> Authorized<Impact> {
+        self.subject().second().derive(self.item.impact.clone())
     }
 
     pub fn depth(&self) -> u32 {
@@ -305,8 +326,8 @@ impl Authorized<Affected> {
 
     /// Empty where it is affected only as a whole.
     pub fn columns(&self, cancellation: &Cancellation) -> Result<Vec<Authorized<ColumnId>>, ReadError> {
-        let impact = self.view.seen(self.item.impact.clone());
-        let column = |(_, part)| if let Part::Column(column) = part { Some(self.view.seen(column)) } else { None };
+        let impact = self.impact();
+        let column = |(_, part)| if let Part::Column(column) = part { self.view.authorize(column) } else { None };
         Ok(self.reached(impact.reach(cancellation)?, cancellation)?.into_iter().filter_map(column).collect())
     }
 
@@ -314,7 +335,7 @@ impl Authorized<Affected> {
     pub fn route(&self, cancellation: &Cancellation) -> Result<Route, ReadError> {
         let view = &self.view;
         let graph = self.graph();
-        let impact = self.view.seen(self.item.impact.clone());
+        let impact = self.impact();
         let reach = impact.reach(cancellation)?;
         let back = ImpactTraversal::new(view, impact.item.start, Direction::Upstream);
         let mut route = Route { assets: Vec::new(), columns: Vec::new() };
@@ -324,15 +345,17 @@ impl Authorized<Affected> {
         };
         for level in reach.sorted_levels()[..depth].iter().rev() {
             let sources = bridged_neighbors(&back, PartId::of(to, graph), cancellation)?;
-            let closer = sources.iter().filter(|(spot, _)| level.binary_search(spot).is_ok());
-            let Some(from) = closer.map(|(spot, _)| spot.part(graph)).min_by(|a, b| key(a, graph).cmp(&key(b, graph)))
+            let closer = sources.iter().filter(|(node, _)| level.binary_search(node).is_ok());
+            let Some(from) = closer.map(|(node, _)| node.part(graph)).min_by(|a, b| key(a, graph).cmp(&key(b, graph)))
             else {
                 break;
             };
-            route.assets.push(view.asset_edge(from.asset(graph), to.asset(graph)));
+            route.assets.extend(view.asset_edge(from.asset(graph), to.asset(graph)));
             if let (Part::Column(from), Part::Column(to)) = (from, to) {
                 let edges = view.column_edges_at(to, Direction::Upstream, true, cancellation)?;
-                route.columns.extend(edges.into_iter().find(|edge| edge.from == from).map(|edge| view.seen(edge)));
+                route
+                    .columns
+                    .extend(edges.into_iter().find(|edge| edge.from == from).and_then(|edge| view.authorize(edge)));
             }
             to = from;
         }

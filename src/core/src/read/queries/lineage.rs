@@ -11,8 +11,8 @@ use crate::graph::{
     Cancellation, EdgeFlow, Graph, Query, Records, Traversal, Visibility, Walk, bridged_neighbors, walk,
 };
 use crate::read::view::{
-    AssetTraversal, Authorized, ColumnTraversal, EdgeFilter, Keyed, Listing, Owner, Page, Paging, ReadError, View,
-    VisibilityFilter, oriented,
+    About, AssetTraversal, Authorized, ColumnTraversal, EdgeFilter, Keyed, Listing, Owner, Page, Paging, ReadError,
+    View, VisibilityFilter, oriented,
 };
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -40,6 +40,22 @@ pub type ColumnWalk = Plan<ColumnId, bool>;
 impl<Node: Hash, Options: Hash> Hash for Plan<Node, Options> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.start, self.direction, self.depth, &self.options).hash(state);
+    }
+}
+
+impl About for AssetWalk {
+    type Subject = AssetId;
+
+    fn subject(&self) -> Self::Subject {
+        self.start
+    }
+}
+
+impl About for ColumnWalk {
+    type Subject = ColumnId;
+
+    fn subject(&self) -> Self::Subject {
+        self.start
     }
 }
 
@@ -82,7 +98,7 @@ impl<Node: Copy, Options> Plan<Node, Options> {
 
 impl Authorized<AssetId> {
     pub fn lineage(&self, direction: Direction, depth: Option<usize>, filter: LineageFilter) -> Authorized<AssetWalk> {
-        self.view.seen(Plan { start: self.item, direction, depth, options: Arc::new(filter), made: Arc::default() })
+        self.derive(Plan { start: self.item, direction, depth, options: Arc::new(filter), made: Arc::default() })
     }
 }
 
@@ -184,7 +200,7 @@ impl Authorized<AssetWalk> {
 
 impl Authorized<ColumnId> {
     pub fn lineage(&self, direction: Direction, depth: Option<usize>, indirect: bool) -> Authorized<ColumnWalk> {
-        self.view.seen(Plan { start: self.item, direction, depth, options: indirect, made: Arc::default() })
+        self.derive(Plan { start: self.item, direction, depth, options: indirect, made: Arc::default() })
     }
 }
 
@@ -291,9 +307,9 @@ impl View {
         Ok(Some(nodes))
     }
 
-    pub(in crate::read) fn asset_edge(&self, from: AssetId, to: AssetId) -> Authorized<AssetEdge> {
+    pub(in crate::read) fn asset_edge(&self, from: AssetId, to: AssetId) -> Option<Authorized<AssetEdge>> {
         let through_hidden = self.graph().next_assets(to, Direction::Upstream).binary_search(&from).is_err();
-        self.seen(AssetEdge { from, to, through_hidden })
+        self.authorize(AssetEdge { from, to, through_hidden })
     }
 }
 
@@ -303,7 +319,7 @@ impl Authorized<AssetId> {
         let nodes =
             view.shortest(|direction| AssetTraversal::new(view, direction, None), self.item, to.item, cancellation)?;
         Ok(nodes.map(|nodes| Route {
-            assets: nodes.windows(2).map(|hop| view.asset_edge(hop[0], hop[1])).collect(),
+            assets: nodes.windows(2).filter_map(|hop| view.asset_edge(hop[0], hop[1])).collect(),
             columns: Vec::new(),
         }))
     }
@@ -319,8 +335,10 @@ impl Authorized<ColumnId> {
             let mut route = Route { assets: Vec::new(), columns: Vec::new() };
             for hop in nodes.windows(2) {
                 let edges = view.column_edges_at(hop[1], Direction::Upstream, indirect, cancellation)?;
-                route.columns.extend(edges.into_iter().find(|edge| edge.from == hop[0]).map(|edge| view.seen(edge)));
-                route.assets.push(view.asset_edge(view.graph().place(hop[0]).0, view.graph().place(hop[1]).0));
+                route
+                    .columns
+                    .extend(edges.into_iter().find(|edge| edge.from == hop[0]).and_then(|edge| view.authorize(edge)));
+                route.assets.extend(view.asset_edge(view.graph().place(hop[0]).0, view.graph().place(hop[1]).0));
             }
             return Ok(Some(route));
         }

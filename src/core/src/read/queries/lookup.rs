@@ -1,10 +1,11 @@
 //! Finding things by id and by search, and suggesting names, as a viewer may.
 
-use lineage_model::{Asset, AssetId, ColumnId, Direction, FullName, RunKey, TaskId, Tier, fold, split_parts};
+use lineage_model::{AssetId, ColumnId, Direction, FullName, RunKey, TaskId, fold, split_parts};
 
 use super::{Model, TaskRun};
+use crate::analysis::impact::importance;
 use crate::graph::{Cancellation, Graph, Hit, Query, Records, Visibility};
-use crate::read::view::{Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View, VisibilityFilter};
+use crate::read::view::{Authorized, Key, Keyed, Listing, Node, Page, Paging, ReadError, View, VisibilityFilter};
 
 /// Anything that has an id.
 pub enum Object {
@@ -28,22 +29,12 @@ impl Keyed for Hit {
 
 impl Authorized<Hit> {
     pub fn open(&self) -> Object {
-        match self.item {
-            Hit::Asset(id) => Object::Asset(self.view.seen(id)),
-            Hit::Task(id) => Object::Task(self.view.seen(id)),
-            Hit::Column(id) => Object::Column(self.view.seen(id)),
+        match self.node() {
+            Node::Asset(asset) => Object::Asset(asset),
+            Node::Task(task) => Object::Task(task),
+            Node::Column(column) => Object::Column(column),
         }
     }
-}
-
-/// From 0 to 60, by tier and certification.
-pub(in crate::read) fn importance(asset: &Asset) -> u32 {
-    let tier = match asset.tier() {
-        Tier::Core => 40,
-        Tier::Standard => 15,
-        Tier::Edge => 0,
-    };
-    tier + 20 * u32::from(asset.certified())
 }
 
 impl View {
@@ -127,7 +118,7 @@ impl View {
                 let object = full.as_ref().map(|full| full.asset.parts().object.into_owned()).or_else(last_part);
                 let assets = self.hits(&object.unwrap_or_default(), cancellation)?.into_iter().filter_map(
                     |(hit, _)| match hit {
-                        Hit::Asset(id) => Some(self.seen(id)),
+                        Hit::Asset(id) => self.authorize(id),
                         _ => None,
                     },
                 );

@@ -7,7 +7,7 @@ use lineage_model::{AssetId, AssetName, Direction, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::AssetEdge;
-use super::lookup::importance;
+use crate::analysis::impact::importance;
 use crate::graph::{Cancellation, Records, Traversal, Visibility, bridged_neighbors};
 use crate::read::view::{AssetTraversal, Authorized, EdgeFilter, ReadError, View};
 
@@ -49,28 +49,28 @@ impl Authorized<AssetId> {
     pub fn neighborhood(&self, reach: &Reach, cancellation: &Cancellation) -> Result<Neighborhood, ReadError> {
         // The work adds up over many small steps, none of which would check.
         cancellation.check()?;
-        let mut survey = Survey::new(&self.view, &reach.edges, cancellation);
-        survey.show(self.item);
+        let mut builder = Builder::new(&self.view, &reach.edges, cancellation);
+        builder.show(self.item);
         for direction in [Direction::Upstream, Direction::Downstream] {
-            survey.spread(self.item, direction, reach)?;
+            builder.spread(self.item, direction, reach)?;
         }
         for asset in reach.include.iter().filter_map(|name| self.view.asset(name)) {
-            survey.show(asset.item);
+            builder.show(asset.item);
         }
         for (name, direction, count) in &reach.expand {
-            let Some(asset) = self.view.asset(name).filter(|asset| survey.shown.contains(&asset.item)) else {
+            let Some(asset) = self.view.asset(name).filter(|asset| builder.shown.contains(&asset.item)) else {
                 continue;
             };
-            let shown = survey.shown.clone();
-            for next in survey.most_relevant(asset.item, *direction, *count, &shown)? {
-                survey.show(next);
+            let shown = builder.shown.clone();
+            for next in builder.most_relevant(asset.item, *direction, *count, &shown)? {
+                builder.show(next);
             }
         }
-        survey.finish()
+        builder.finish()
     }
 }
 
-struct Survey<'a> {
+struct Builder<'a> {
     view: &'a View,
     filter: &'a EdgeFilter,
     cancellation: &'a Cancellation,
@@ -81,7 +81,7 @@ struct Survey<'a> {
     neighbors: FxHashMap<(AssetId, Direction), Vec<(AssetId, bool)>>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Builder<'a> {
     fn new(view: &'a View, filter: &'a EdgeFilter, cancellation: &'a Cancellation) -> Self {
         let (order, shown, neighbors) = Default::default();
         Self { view, filter, cancellation, order, shown, truncated: false, neighbors }
@@ -158,18 +158,21 @@ impl<'a> Survey<'a> {
         let only_reads = |task: &TaskId| visibility.flows_of(*task).all(|flow| flow.output.is_none());
         let mut readers: Vec<_> = visibility.consumers(asset).filter(only_reads).collect();
         readers.sort_unstable_by_key(|task| &self.view.graph().task(*task).name);
-        readers.into_iter().take(MAX_READERS).map(|task| self.view.seen(task)).collect()
+        self.view.authorize_all(readers.into_iter().take(MAX_READERS))
     }
 
     fn finish(mut self) -> Result<Neighborhood, ReadError> {
         let mut members = Vec::new();
         let mut edges = Vec::new();
         for to in std::mem::take(&mut self.order) {
+            let Some(asset) = self.view.authorize(to) else { continue };
             let sources = self.neighbors(to, Direction::Upstream)?.into_iter();
             let drawn = sources.filter(|(from, _)| self.shown.contains(from));
-            edges.extend(drawn.map(|(from, through_hidden)| self.view.seen(AssetEdge { from, to, through_hidden })));
+            edges.extend(
+                drawn.filter_map(|(from, through_hidden)| self.view.authorize(AssetEdge { from, to, through_hidden })),
+            );
             members.push(Member {
-                asset: self.view.seen(to),
+                asset,
                 upstream: self.beyond(to, Direction::Upstream)?,
                 downstream: self.beyond(to, Direction::Downstream)?,
                 readers: self.readers(to),

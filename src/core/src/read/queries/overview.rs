@@ -12,7 +12,7 @@ use super::health::HealthCounts;
 use crate::analysis::impact::precedence;
 use crate::graph::{Cancellation, Graph, Records, bridged_neighbors};
 use crate::read::view::{
-    AssetTraversal, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,
+    About, AssetTraversal, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +59,32 @@ pub struct Overview {
     groups: Arc<OnceLock<Vec<Group>>>,
 }
 
+impl About for Overview {
+    type Subject = ();
+
+    fn subject(&self) {}
+}
+
+impl About for Group {
+    type Subject = (Option<TaskId>, Option<AssetId>);
+
+    fn subject(&self) -> Self::Subject {
+        match self.0.head {
+            Head::Workflow(task) => (Some(task), None),
+            Head::Dashboard(asset) => (None, Some(asset)),
+            Head::Named(..) => (None, None),
+        }
+    }
+}
+
+impl About for GroupEdge {
+    type Subject = (<Group as About>::Subject, <Group as About>::Subject);
+
+    fn subject(&self) -> Self::Subject {
+        (self.from.subject(), self.to.subject())
+    }
+}
+
 impl Hash for Overview {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.by, &self.filter).hash(state);
@@ -97,7 +123,7 @@ impl Keyed for GroupEdge {
 
 impl View {
     pub fn overview(&self, by: Grouping, filter: AssetFilter) -> Authorized<Overview> {
-        self.seen(Overview { by, filter: Arc::new(filter), groups: Arc::default() })
+        self.root().derive(Overview { by, filter: Arc::new(filter), groups: Arc::default() })
     }
 
     /// The groups that an asset is in, each with its name. One that has no group of the kind goes by its schema.
@@ -138,11 +164,11 @@ impl View {
         vec![(Head::Named(by, spelling), name)]
     }
 
-    fn key_of(&self, head: &Head) -> String {
+    fn key_of(&self, head: &Head) -> Option<String> {
         match head {
-            Head::Workflow(task) => self.seen(*task).key(),
-            Head::Dashboard(asset) => self.seen(*asset).key(),
-            Head::Named(by, name) => format!("{}:{name}", lineage_model::in_words(by)),
+            Head::Workflow(task) => Some(self.authorize(*task)?.key()),
+            Head::Dashboard(asset) => Some(self.authorize(*asset)?.key()),
+            Head::Named(by, name) => Some(format!("{}:{name}", lineage_model::in_words(by))),
         }
     }
 }
@@ -175,8 +201,9 @@ impl Authorized<Overview> {
                 groups.entry(head).or_insert((name, Vec::new())).1.push(asset);
             }
         }
-        let group = |(head, (name, assets))| Group(Arc::new(Members { key: view.key_of(&head), head, name, assets }));
-        Ok(self.item.groups.get_or_init(|| groups.into_iter().map(group).collect()))
+        let group =
+            |(head, (name, assets))| Some(Group(Arc::new(Members { key: view.key_of(&head)?, head, name, assets })));
+        Ok(self.item.groups.get_or_init(|| groups.into_iter().filter_map(group).collect()))
     }
 
     /// The largest first.
@@ -240,11 +267,11 @@ impl Authorized<Group> {
     }
 
     pub fn workflow(&self) -> Option<Authorized<TaskId>> {
-        if let Head::Workflow(task) = self.item.0.head { Some(self.view.seen(task)) } else { None }
+        self.subject().first().transpose()
     }
 
     pub fn dashboard(&self) -> Option<Authorized<AssetId>> {
-        if let Head::Dashboard(asset) = self.item.0.head { Some(self.view.seen(asset)) } else { None }
+        self.subject().second().transpose()
     }
 
     pub fn asset_count(&self) -> usize {
@@ -272,11 +299,11 @@ impl Authorized<Group> {
 
 impl Authorized<GroupEdge> {
     pub fn from(&self) -> Authorized<Group> {
-        self.view.seen(self.item.from.clone())
+        self.subject().first().derive(self.item.from.clone())
     }
 
     pub fn to(&self) -> Authorized<Group> {
-        self.view.seen(self.item.to.clone())
+        self.subject().second().derive(self.item.to.clone())
     }
 
     pub fn count(&self) -> usize {

@@ -44,7 +44,7 @@ impl View {
         self.page(("popular assets", (filter, since)), paging, |view| {
             let assets = view.assets_passing(filter, paging.cancellation)?.into_iter();
             let read = assets.filter(|id| view.graph().standing(*id).popularity > 0);
-            Ok(most_first(read.map(|id| (view.seen(id).readers(since).total.count, id))))
+            Ok(most_first(view.authorize_all(read).iter().map(|asset| (asset.readers(since).total.count, asset.item))))
         })
     }
 
@@ -60,8 +60,8 @@ impl View {
             let assets = view.assets_passing(filter, paging.cancellation)?.into_iter();
             for asset in assets.filter(|id| view.graph().asset(*id).extras().usage.is_some()) {
                 paging.cancellation.check_size(counted.len())?;
-                let count = |column: ColumnId| (view.seen(column).readers(since).total.count, column);
-                counted.extend(view.seen(asset).visible_columns().into_iter().map(|column| count(column.id)));
+                let columns = view.authorize_all(view.visible_columns(asset).iter().map(|column| column.id));
+                counted.extend(columns.iter().map(|column| (column.readers(since).total.count, column.item)));
             }
             Ok(most_first(counted))
         })
@@ -97,7 +97,7 @@ impl View {
             for (iteration, asset) in view.assets_passing(filter, paging.cancellation)?.into_iter().enumerate() {
                 paging.cancellation.check_at(iteration)?;
                 if used.has(graph, Part::Asset(asset)) {
-                    let columns: Vec<_> = view.seen(asset).visible_columns().iter().map(|column| column.id).collect();
+                    let columns: Vec<_> = view.visible_columns(asset).iter().map(|column| column.id).collect();
                     unused.extend(columns.into_iter().filter(|column| !used.has(graph, Part::Column(*column))));
                 }
             }

@@ -1,12 +1,12 @@
 //! Quality checks, and the assets that most need one, as a viewer sees them.
 
-use lineage_model::{AssetId, AssetKind, Direction, QualityCheck, Tier};
+use lineage_model::{AssetId, AssetKind, Direction, QualityCheck};
 use rustc_hash::FxHashMap;
 
 use super::AssetFilter;
-use crate::analysis::impact::is_product;
+use crate::analysis::impact::is_core_report;
 use crate::graph::{Graph, walk};
-use crate::read::view::{AssetTraversal, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View};
+use crate::read::view::{About, AssetTraversal, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, View};
 
 /// An asset without checks, and how many visible core reports it feeds.
 #[derive(Clone)]
@@ -15,22 +15,25 @@ pub struct Unchecked {
     reports: usize,
 }
 
+impl About for Unchecked {
+    type Subject = AssetId;
+
+    fn subject(&self) -> Self::Subject {
+        self.asset
+    }
+}
+
 impl Keyed for Unchecked {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
         self.asset.key(graph)
     }
 }
 
-fn is_core_report(graph: &Graph, asset: AssetId) -> bool {
-    let standing = graph.standing(asset);
-    standing.tier == Tier::Core && is_product(standing.kind)
-}
-
 /// Whether it has rows of its own that a check could test, and no check that the viewer may see.
 fn lacks_checks(view: &View, asset: AssetId) -> bool {
     let graph = view.graph();
     (!graph.pulse(asset).passes_through || graph.standing(asset).kind == AssetKind::View)
-        && view.seen(asset).quality_checks().next().is_none()
+        && view.authorize(asset).is_some_and(|asset| asset.quality_checks().next().is_none())
 }
 
 impl View {
@@ -59,7 +62,7 @@ impl View {
 
 impl Authorized<Unchecked> {
     pub fn asset(&self) -> Authorized<AssetId> {
-        self.view.seen(self.item.asset)
+        self.subject()
     }
 
     pub fn report_count(&self) -> usize {

@@ -6,12 +6,20 @@ use std::sync::Arc;
 use lineage_model::{AssetId, Run, RunKey, RunState, TaskId, Timestamp, into_set};
 
 use crate::graph::{Cancellation, Graph, Records};
-use crate::read::view::{Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError};
+use crate::read::view::{About, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError};
 
 #[derive(Clone)]
 pub struct TaskRun {
     task: TaskId,
     run: Arc<Run>,
+}
+
+impl About for TaskRun {
+    type Subject = TaskId;
+
+    fn subject(&self) -> Self::Subject {
+        self.task
+    }
 }
 
 impl Keyed for TaskRun {
@@ -61,7 +69,7 @@ impl Authorized<TaskId> {
     ) -> Result<Option<Authorized<TaskRun>>, ReadError> {
         cancellation.check()?;
         let run = self.view.sources().archive.run(self.item, key)?;
-        Ok(run.and_then(|run| self.shown_run(run)).map(|run| self.view.seen(run)))
+        Ok(run.and_then(|run| self.shown_run(run)).map(|run| self.derive(run)))
     }
 
     pub fn last_run(&self, cancellation: &Cancellation) -> Result<Option<Authorized<TaskRun>>, ReadError> {
@@ -69,7 +77,7 @@ impl Authorized<TaskId> {
         if self.view.activity_ends().is_none_or(|end| status.latest.at <= end) {
             return self.run(status.latest.key, cancellation);
         }
-        Ok(self.all_runs(cancellation)?.into_iter().max_by_key(|it| it.run.mark()).map(|run| self.view.seen(run)))
+        Ok(self.all_runs(cancellation)?.into_iter().max_by_key(|it| it.run.mark()).map(|run| self.derive(run)))
     }
 
     fn all_runs(&self, cancellation: &Cancellation) -> Result<Vec<TaskRun>, ReadError> {
@@ -100,7 +108,7 @@ impl Authorized<TaskRun> {
     }
 
     pub fn task(&self) -> Authorized<TaskId> {
-        self.view.seen(self.item.task)
+        self.subject()
     }
 
     pub fn state(&self) -> RunState {

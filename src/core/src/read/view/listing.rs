@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::page_cache::ListKey;
-use super::{Authorized, ReadError, View};
+use super::{About, Authorized, ReadError, View, VisibilityFilter};
 use crate::graph::{Cancellation, Graph};
 
 /// Orders items of equal rank. It holds names, never ids, so that order tells nothing of what is hidden.
@@ -44,7 +44,7 @@ impl PartialOrd for Key<'_> {
 }
 
 /// What can be listed. No two items of one rank share a key.
-pub trait Keyed: Clone + Send + Sync + 'static {
+pub trait Keyed: About + Clone + Send + Sync + 'static {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a>;
 }
 
@@ -136,9 +136,9 @@ pub struct Page<T> {
 
 impl<T: Keyed> Page<T> {
     pub fn cursor(&self, place: usize) -> Option<String> {
-        let (rank, seen) = self.items.get(place)?;
-        let revision = seen.view.revision();
-        let key = seen.item.key(seen.graph()).0;
+        let (rank, handle) = self.items.get(place)?;
+        let revision = handle.view.revision();
+        let key = handle.item.key(handle.graph()).0;
         let cursor = Cursor { kind: self.kind, list: self.list, revision, rank: *rank, key };
         postcard::to_stdvec(&cursor).ok().map(|bytes| URL_SAFE_NO_PAD.encode(bytes))
     }
@@ -163,7 +163,7 @@ impl View {
         paging: Paging<'_>,
         build: impl FnOnce(&View) -> Result<Listing<T>, ReadError>,
     ) -> Result<Page<T>, ReadError> {
-        self.seen(()).page(name, paging, |root| build(&root.view))
+        self.root().page(name, paging, |root| build(&root.view))
     }
 }
 
@@ -203,7 +203,9 @@ impl<O: Owner> Authorized<O> {
             .filter(|cursor| cursor.list == list && cursor.revision < self.view.revision())
             .and_then(|cursor| {
                 let graph = pages.snapshot(cursor.revision)?;
-                Some(Authorized { item: self.item.in_earlier(&graph)?, view: self.view.of_earlier(graph) })
+                let item = self.item.in_earlier(&graph)?;
+                // Today's grants and names judge earlier snapshots too, so it is as visible there as here.
+                Some(self.view.of_earlier(graph).unchecked(item))
             });
         let owner = earlier.as_ref().unwrap_or(self);
         let view = &owner.view;
@@ -218,7 +220,10 @@ impl<O: Owner> Authorized<O> {
         if has_next {
             pages.keep(view.graph(), key, listing.len, listing.clone());
         }
-        let items = items.into_iter().map(|(rank, item)| (rank, view.seen(item))).collect();
+        let filter = VisibilityFilter::new(view);
+        let items = items.into_iter().map(|(rank, item)| Some((rank, filter.authorize(item)?)));
+        // Leaving the item out would still show it in the total.
+        let items = items.collect::<Option<_>>().ok_or_else(|| ReadError::Store("a list held a hidden item".into()))?;
         Ok(Page { items, total: listing.len, has_previous: skipped > 0, has_next, kind, list })
     }
 }

@@ -1,10 +1,17 @@
 //! One snapshot as one viewer may see it.
+//!
+//! Every rule about what is visible lives in this folder, and nothing outside it can make an [`Authorized`] handle
+//! without passing those rules.
 
+mod changes;
+mod columns;
+mod handle;
 mod ids;
 mod listing;
 mod nameable;
 mod page_cache;
 mod past;
+mod tasks;
 mod traversal;
 
 use std::sync::Arc;
@@ -12,6 +19,9 @@ use std::sync::Arc;
 use lineage_model::{Asset, AssetId, CodeKey, ColumnId, Horizon, Revision, Run, RunKey, TaskId, Timestamp};
 use parking_lot::Mutex;
 
+pub use self::changes::FeedEntry;
+pub(super) use self::handle::Node;
+pub use self::handle::{About, Authorized};
 pub use self::ids::IdCipher;
 pub(super) use self::listing::{Key, Listing, Owner};
 pub use self::listing::{Keyed, Page, Paging};
@@ -98,19 +108,6 @@ struct Inner {
     conditions: Mutex<Conditions>,
 }
 
-/// Something that the viewer may see, in the snapshot where they found it.
-#[derive(Clone)]
-pub struct Authorized<T> {
-    pub(in crate::read) view: View,
-    pub(in crate::read) item: T,
-}
-
-impl<T> Authorized<T> {
-    pub(in crate::read) fn graph(&self) -> &Graph {
-        self.view.graph()
-    }
-}
-
 impl View {
     pub fn new(graph: Arc<Graph>, permissions: Arc<Permissions>, sources: Arc<Sources>) -> Self {
         let now = Timestamp::now();
@@ -177,11 +174,6 @@ impl View {
         &self.0.conditions
     }
 
-    /// For an item that the caller has checked.
-    pub(in crate::read) fn seen<T>(&self, item: T) -> Authorized<T> {
-        Authorized { view: self.clone(), item }
-    }
-
     /// The record that grants are matched against.
     pub(in crate::read) fn judged(&self, id: AssetId) -> &Asset {
         self.today().asset(self.today().surviving(id))
@@ -202,7 +194,7 @@ impl View {
     pub(in crate::read) fn asset_by_id(&self, id: AssetId) -> Option<Authorized<AssetId>> {
         self.graph().try_asset(id)?;
         let id = self.graph().surviving(id);
-        (self.graph().exists(id) && self.may_read(id)).then(|| self.seen(id))
+        (self.graph().exists(id) && self.may_read(id)).then(|| self.unchecked(id))
     }
 
     pub(in crate::read) fn column_by_id(&self, id: ColumnId) -> Option<Authorized<ColumnId>> {
@@ -211,6 +203,6 @@ impl View {
         graph.try_asset(asset)?.columns.slots.get(slot).filter(|column| column.id == id)?;
         let id = graph.surviving_column(id);
         (graph.column_place(id).present && graph.exists(graph.place(id).0) && self.may_read_column(id))
-            .then(|| self.seen(id))
+            .then(|| self.unchecked(id))
     }
 }

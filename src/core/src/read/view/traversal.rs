@@ -9,8 +9,8 @@ use crate::graph::{EdgeFlow, Graph, Traversal, Visibility};
 use crate::policy::Cover;
 
 /// Judges many assets quickly, by remembering the verdict on each schema.
-pub(in crate::read) struct VisibilityFilter<'a> {
-    pub view: &'a View,
+pub struct VisibilityFilter<'a> {
+    pub(in crate::read) view: &'a View,
     today: &'a Graph,
     everything: bool,
     schemas: RefCell<Vec<Option<Cover>>>,
@@ -24,6 +24,10 @@ impl<'a> VisibilityFilter<'a> {
             everything: view.permissions().reads_everything(),
             schemas: RefCell::default(),
         }
+    }
+
+    pub(super) fn shows_everything(&self) -> bool {
+        self.everything
     }
 
     #[inline]

@@ -1,0 +1,57 @@
+//! Which changes a viewer may see. Each is judged when it is read, by today's grants and names.
+
+use std::sync::Arc;
+
+use lineage_model::{AssetId, Change, Edit, Revision};
+
+use super::{View, VisibilityFilter};
+
+/// One change of one revision.
+#[derive(Clone)]
+pub struct FeedEntry {
+    pub(in crate::read) revision: Arc<Revision>,
+    pub(in crate::read) place: usize,
+}
+
+impl FeedEntry {
+    pub(in crate::read) fn change(&self) -> &Change {
+        &self.revision.changes[self.place]
+    }
+}
+
+impl VisibilityFilter<'_> {
+    pub(in crate::read) fn shows_change(&self, change: &Change) -> bool {
+        let shows_subject = match (change.asset, change.task) {
+            (None, Some(task)) => self.may_know_task(task),
+            (asset, _) => asset.into_iter().chain(change.from).all(|asset| self.shows(asset)),
+        };
+        shows_subject
+            && (change.edits.is_empty() || change.edits.iter().any(|edit| self.view.shows_edit(change.asset, edit)))
+    }
+}
+
+impl View {
+    pub(in crate::read) fn shows_edit(&self, asset: Option<AssetId>, edit: &Edit) -> bool {
+        let sees = |column: &_| self.may_read_column(*column);
+        match edit {
+            Edit::Field { column, .. } | Edit::Class { column, .. } => column.iter().all(sees),
+            Edit::Column { column, .. } => sees(column),
+            Edit::ColumnType { column, before, after } => {
+                sees(column) && self.type_text(*column, before) != self.type_text(*column, after)
+            }
+            Edit::Input { asset, .. } => self.may_read(*asset),
+            Edit::ColumnEdge { from, to, .. } => sees(from) && to.iter().all(sees),
+            Edit::ColumnOrder { before, after } => {
+                !before.iter().filter(|id| sees(id)).eq(after.iter().filter(|id| sees(id)))
+            }
+            Edit::Check { name, column } => {
+                asset.is_none_or(|asset| self.may_read_check(asset, name, column.as_deref()))
+            }
+            Edit::Name { .. }
+            | Edit::Alias { .. }
+            | Edit::Dropped(_)
+            | Edit::CodeVersion { .. }
+            | Edit::ModelAlias { .. } => true,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Which tasks a viewer may see, and whose code they may read.
+
+use lineage_model::{AssetId, CodeVersion, Flow, Task, TaskId, fold, into_set};
+
+use super::{Authorized, View, VisibilityFilter};
+use crate::graph::Records;
+use crate::plan::Authority;
+
+impl VisibilityFilter<'_> {
+    /// Whether the viewer may know of the task, whether or not it still exists.
+    pub fn may_know_task(&self, id: TaskId) -> bool {
+        let graph = self.view.graph();
+        let permissions = self.view.permissions();
+        let task = graph.task(id);
+        if task.name.is_anonymous() {
+            return false;
+        }
+        if permissions.reads_everything() {
+            return true;
+        }
+        if let Some(shown) = self.shown_by_assets(task) {
+            return shown;
+        }
+        // A task that names no asset is a workflow, visible with any child, or else only to those who report it.
+        let mut pending = vec![id];
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut has_lineage = false;
+        while let Some(parent) = pending.pop() {
+            for child in graph.children(parent).iter().filter(|child| seen.insert(**child)) {
+                let record = graph.task(*child);
+                match self.shown_by_assets(record).filter(|_| record.exists() || !task.exists()) {
+                    Some(true) => return true,
+                    Some(false) => has_lineage = true,
+                    None => pending.push(*child),
+                }
+            }
+        }
+        !has_lineage && permissions.may_report(&task.name.namespace)
+    }
+
+    /// Tasks are often named after what they write, so one output must be visible; without any, one input.
+    /// None for a task that names no asset.
+    fn shown_by_assets(&self, task: &Task) -> Option<bool> {
+        let mut outputs = task.flows.iter().filter_map(|flow| flow.output).peekable();
+        if outputs.peek().is_some() {
+            return Some(outputs.any(|output| self.shows(output)));
+        }
+        let mut others = task.flows.iter().flat_map(Flow::assets).chain(task.last_assets.iter().copied()).peekable();
+        others.peek().is_some().then(|| others.any(|asset| self.shows(asset)))
+    }
+
+    pub fn shows_task(&self, id: TaskId) -> bool {
+        self.view.graph().try_task(id).is_some_and(|task| task.exists()) && self.may_know_task(id)
+    }
+
+    /// A flow into a hidden asset is hidden whole.
+    pub fn flows_of(&self, task: TaskId) -> impl Iterator<Item = &Flow> {
+        self.view.graph().task(task).flows.iter().filter(|flow| flow.output.is_none_or(|output| self.shows(output)))
+    }
+
+    pub fn producers(&self, asset: AssetId) -> impl Iterator<Item = TaskId> {
+        self.view.graph().producers(asset).iter().copied().filter(|task| self.shows_task(*task))
+    }
+
+    pub fn consumers(&self, asset: AssetId) -> impl Iterator<Item = TaskId> {
+        let reads =
+            move |task: &TaskId| self.shows_task(*task) && self.flows_of(*task).any(|flow| flow.input(asset).is_some());
+        self.view.graph().consumers(asset).iter().copied().filter(reads)
+    }
+}
+
+impl View {
+    pub(in crate::read) fn task_by_id(&self, id: TaskId) -> Option<Authorized<TaskId>> {
+        VisibilityFilter::new(self).shows_task(id).then(|| self.unchecked(id))
+    }
+
+    /// Whether the viewer may read text that comes from a task: code, expressions, errors. That takes the `code`
+    /// grant and the right to read all that the text may name. `version` is None for the task as it is now.
+    pub(in crate::read) fn may_read_text(&self, task: TaskId, version: Option<&CodeVersion>, text: &str) -> bool {
+        let permissions = self.permissions();
+        let record = self.graph().task(task);
+        if !permissions.reads_code() || permissions.reads_everything() {
+            return permissions.reads_code();
+        }
+        let version = version.or(record.code());
+        let claimed = record.claims.iter().flat_map(|claim| claim.shape.datasets());
+        let named = record
+            .flows
+            .iter()
+            .flat_map(Flow::assets)
+            .chain(claimed)
+            .chain(version.into_iter().flat_map(|version| version.names.iter().copied()));
+        let text = fold(text);
+        let names_nothing_hidden = |id: AssetId| {
+            let asset = self.judged(id);
+            let mut hidden =
+                asset.columns.slots.iter().filter(|column| !permissions.may_read_column(asset, &column.name));
+            permissions.may_read(asset)
+                && !(permissions.hides_columns_of(asset) && hidden.any(|column| text.contains(&*fold(&column.name))))
+        };
+        !version.is_some_and(|version| version.opaque) && into_set(named).into_iter().all(names_nothing_hidden)
+    }
+}
