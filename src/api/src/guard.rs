@@ -8,30 +8,31 @@ use async_graphql::parser::types::{
     BaseType, ExecutableDocument, Selection, SelectionSet, TypeSystemDefinition, VariableDefinition,
 };
 use async_graphql::{Name, Pos, Positioned, ServerError};
-use parking_lot::RwLock;
+use quick_cache::sync::Cache;
 
 use super::call::error;
 use crate::Limits;
 
 /// Clients send the same few documents again and again, and parsing is most of a small request's work.
-#[derive(Default)]
-pub struct Documents(RwLock<HashMap<String, ExecutableDocument>>);
+pub struct Documents(Cache<String, ExecutableDocument>);
+
+impl Default for Documents {
+    fn default() -> Self {
+        Self(Cache::new(Self::CAPACITY))
+    }
+}
 
 impl Documents {
     const CAPACITY: usize = 256;
     const MAX_LENGTH: usize = 8 << 10;
 
     pub fn parse(&self, text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
-        if let Some(known) = self.0.read().get(text) {
-            return Ok(known.clone());
+        if let Some(known) = self.0.get(text) {
+            return Ok(known);
         }
         let document = parse(text, limits)?;
         if text.len() <= Self::MAX_LENGTH {
-            let mut known = self.0.write();
-            if known.len() >= Self::CAPACITY {
-                known.clear();
-            }
-            known.insert(text.to_owned(), document.clone());
+            self.0.insert(text.to_owned(), document.clone());
         }
         Ok(document)
     }

@@ -26,23 +26,32 @@ pub struct WebBundle {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// After decompression.
+    /// The size of a request's body, after decompression.
     pub body_bytes: usize,
+    /// The size of a GraphQL document. A WebSocket message may be four times that.
     pub document_bytes: usize,
+    /// How deep a document may nest.
     pub document_depth: usize,
-    /// Once fragments are expanded.
+    /// A document's fields, once its fragments are expanded.
     pub document_fields: usize,
+    /// Operations in one request.
     pub batch: usize,
+    /// Objects in an answer, or in all those of a batch. 32 plain fields count as one.
     pub objects: usize,
+    /// The time for a request or a whole batch, after which its work stops. Its body gets as long to arrive.
     #[serde(deserialize_with = "seconds")]
     pub time: Duration,
+    /// The largest `first` of a list.
     pub page: usize,
-    /// Writes waiting for the disk. One more is answered 503.
+    /// Writes, or long reads, that may wait. One more is answered 503.
     pub queue: usize,
-    /// All the large bodies that are being received or worked on.
+    /// The total size of the bodies over 64 KiB that are under way. One more is answered 503.
     pub in_flight_bytes: usize,
+    /// Open connections, or fewer if the process may not open so many files. 32 more are kept for probes and for
+    /// answering 503; others wait.
     pub connections: usize,
-    /// How long a client may take over a request's headers, stay silent between requests, or not read its answer.
+    /// How long a client may take over its headers, stay silent between requests, or read nothing of its answer. Keep
+    /// it above your proxy's idle time.
     #[serde(deserialize_with = "seconds")]
     pub idle: Duration,
 }

@@ -13,14 +13,20 @@ pub struct AuthSettings {
     pub secret_env: Option<String>,
     /// Variables whose secrets sign nothing, but are accepted.
     pub other_secret_envs: Vec<String>,
-    /// The same secrets one a line, the signing one first. Unlike the environment, a file can change.
+    /// A file of shared secrets, one a line, the signing one first. Unlike the environment, it can change without a
+    /// restart.
     pub secret_file: Option<PathBuf>,
+    /// Where an issuer publishes its keys. Needs `issuer` and `audience`.
     pub jwks_url: Option<String>,
+    /// The same keys in a file, relative to this one.
     pub jwks_file: Option<PathBuf>,
+    /// The `iss` that an issuer's tokens must have.
     pub issuer: Option<String>,
+    /// The `aud` that they must have.
     pub audience: Option<String>,
-    /// A dotted path reaches into objects. `groups` if left out.
+    /// The claim that lists a viewer's groups; `groups` if left out. A dotted path reaches into objects.
     pub groups_claim: Option<String>,
+    /// Tokens that are no longer accepted.
     #[serde(rename = "revoke")]
     revocations: Vec<Revocation>,
 }
@@ -28,8 +34,9 @@ pub struct AuthSettings {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Revocation {
-    /// One token's id.
+    /// One token's id, as `lineage token --id-of` prints it.
     id: Option<String>,
+    /// Or every token of this subject.
     subject: Option<String>,
     /// Spares the subject's tokens that were issued from then on.
     #[serde(deserialize_with = "time")]

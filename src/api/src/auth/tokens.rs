@@ -7,8 +7,7 @@ use aws_lc_rs::digest;
 use jsonwebtoken::errors::{Error, ErrorKind};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use lineage_model::{Actor, Sym, Timestamp};
-use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
+use quick_cache::sync::Cache;
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -77,7 +76,7 @@ struct Verifier {
     jwks: Option<Arc<Jwks>>,
     settings: AuthSettings,
     /// By the token's SHA-256.
-    remembered: RwLock<FxHashMap<[u8; 32], Session>>,
+    remembered: Cache<[u8; 32], Session>,
 }
 
 impl Verifier {
@@ -99,25 +98,21 @@ impl Verifier {
             secrets: secrets.iter().map(|secret| DecodingKey::from_secret(secret)).collect::<Result<_, _>>()?,
             jwks,
             settings: settings.clone(),
-            remembered: RwLock::default(),
+            remembered: Cache::new(MAX_REMEMBERED),
         })
     }
 
     async fn session(&self, token: &str) -> Result<Session, AuthError> {
         let mut hash = [0; 32];
         hash.copy_from_slice(digest::digest(&digest::SHA256, token.as_bytes()).as_ref());
-        let known = self.remembered.read().get(&hash).cloned().filter(|session| {
+        let known = self.remembered.get(&hash).filter(|session| {
             session.keys_read_at.zip(self.jwks.as_ref()).is_none_or(|(read_at, jwks)| jwks.is_as_read_at(read_at))
         });
         let session = match known {
             Some(session) => session,
             None => {
                 let session = self.verify(token).await?;
-                let mut remembered = self.remembered.write();
-                if remembered.len() >= MAX_REMEMBERED {
-                    remembered.clear();
-                }
-                remembered.insert(hash, session.clone());
+                self.remembered.insert(hash, session.clone());
                 session
             }
         };
@@ -165,7 +160,9 @@ impl Verifier {
             (self.settings.issuer.as_deref(), self.settings.audience.as_deref())
         };
         let mut validation = Validation::new(algorithm);
-        (validation.leeway, validation.validate_nbf, validation.validate_aud) = (CLOCK_SKEW, true, audience.is_some());
+        validation.leeway = CLOCK_SKEW;
+        validation.validate_nbf = true;
+        validation.validate_aud = audience.is_some();
         let required = [Some("exp"), Some("sub"), issuer.map(|_| "iss"), audience.map(|_| "aud")];
         validation.set_required_spec_claims(&required.into_iter().flatten().collect::<Vec<_>>());
         if let Some(issuer) = issuer {

@@ -12,7 +12,7 @@ use lineage_model::{Actor, is_loopback_host};
 
 use super::REVISION;
 use super::error::HttpError;
-use super::middleware::Visitor;
+use super::middleware::TokenSubject;
 use crate::Service;
 
 /// How long a request waits for the revision that it asks for.
@@ -65,7 +65,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, HttpError> {
         let caller = Self::authenticate(service, header_text(&parts.headers, header::AUTHORIZATION)).await?;
-        if let Some(Visitor(subject)) = parts.extensions.get() {
+        if let Some(TokenSubject(subject)) = parts.extensions.get() {
             subject.get_or_init(|| caller.permissions.actor.subject.clone());
         }
         service.engine.catch_up().await;

@@ -18,7 +18,7 @@ use lineage_core::metrics::METRICS;
 
 use super::caller::{Caller, header_text};
 use super::error::{HttpError, with_status};
-use super::{body, gzip, socket, with_revision};
+use super::{body, socket, with_revision};
 use crate::Service;
 use crate::call::{Call, StopOnDrop, error};
 
@@ -56,7 +56,7 @@ pub async fn post(
         });
         (revision, call) = (call.revision(), call.next());
     }
-    Ok(with_revision(revision, gzip::json(&headers, &answers)))
+    Ok(with_revision(revision, Json(answers)))
 }
 
 pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Request) -> Result<Response, HttpError> {
@@ -106,7 +106,7 @@ async fn answer(
             let answer = execute(&call, request).await;
             with_status(
                 if call.was_overloaded() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK },
-                gzip::json(headers, &answer),
+                Json(answer),
             )
         }
     };
@@ -159,7 +159,12 @@ pub fn execute_stream(call: &Arc<Call>, operation: OperationType, request: Reque
     }
     let answers = call.service.schema.execute_stream(request);
     let stop = StopOnDrop(call.clone());
-    answers.map(move |answer| (with_codes(answer), &stop).0).boxed()
+    let answers = answers.map(move |answer| {
+        // The work stops when the stream, and with it this closure, is dropped.
+        let _stop = &stop;
+        with_codes(answer)
+    });
+    answers.boxed()
 }
 
 /// The library's own errors have no code.

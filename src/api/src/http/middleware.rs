@@ -1,7 +1,6 @@
 //! What every request goes through: it gets an id, and is counted and logged.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
@@ -10,6 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use lineage_core::metrics::METRICS;
 use lineage_model::{Sym, redact};
+use tower_http::request_id::{MakeRequestId, MakeRequestUuid, RequestId};
 
 use super::{REVISION, caller, status};
 use crate::Service;
@@ -18,17 +18,18 @@ pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// Holds the subject of the request's token, once that is verified.
 #[derive(Clone, Default)]
-pub struct Visitor(pub Arc<OnceLock<Sym>>);
+pub struct TokenSubject(pub Arc<OnceLock<Sym>>);
 
 /// There is no service while the graph loads.
 pub async fn around(State(service): State<Option<Arc<Service>>>, mut request: Request, next: Next) -> Response {
     let started = Instant::now();
     let method = request.method().clone();
     let uri = request.uri().clone();
-    let id = request.headers().get(REQUEST_ID).filter(|id| is_plain(id)).cloned().unwrap_or_else(new_id);
+    let given = request.headers().get(REQUEST_ID).filter(|id| is_plain(id)).cloned();
+    let id = given.or_else(|| MakeRequestUuid.make_request_id(&request).map(RequestId::into_header_value));
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let visitor = Visitor::default();
-    request.extensions_mut().insert(visitor.clone());
+    let token_subject = TokenSubject::default();
+    request.extensions_mut().insert(token_subject.clone());
     let mut response = match service.as_ref().map(|service| caller::check_site(service, request.headers())) {
         Some(Err(error)) => error.into_response(),
         _ => next.run(request).await,
@@ -39,11 +40,11 @@ pub async fn around(State(service): State<Option<Arc<Service>>>, mut request: Re
     METRICS.requests.with_label_values(&[route, response.status().as_str()]).inc();
     METRICS.request_seconds.with_label_values(&[route]).observe(elapsed);
     let status = response.status().as_u16();
-    let subject = visitor.0.get().map(Sym::as_str);
+    let subject = token_subject.0.get().map(Sym::as_str);
     macro_rules! log {
         ($level:ident, $message:literal) => {
             tracing::$level!(
-                request_id = id.to_str().unwrap_or_default(),
+                request_id = id.as_ref().and_then(|id| id.to_str().ok()),
                 method = method.as_str(),
                 // The query string is left out, since it can hold names.
                 path = &*redact(&uri.path()[..uri.path().floor_char_boundary(200)]),
@@ -62,7 +63,7 @@ pub async fn around(State(service): State<Option<Arc<Service>>>, mut request: Re
 
     let headers = response.headers_mut();
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(REQUEST_ID, id);
+    headers.extend(id.map(|id| (REQUEST_ID, id)));
     // Its body was left unread, which ends the connection; unwarned, the client would send its next request there.
     if method == Method::POST && status >= 400 && subject.is_none() {
         headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
@@ -77,12 +78,4 @@ pub async fn around(State(service): State<Option<Arc<Service>>>, mut request: Re
 fn is_plain(id: &HeaderValue) -> bool {
     (1..=128).contains(&id.len())
         && id.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/+=;".contains(byte))
-}
-
-/// Distinct without asking the system each time, and without showing how many came before.
-fn new_id() -> HeaderValue {
-    static SEED: LazyLock<u64> = LazyLock::new(|| getrandom::u64().unwrap_or_default());
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    let id = xxhash_rust::xxh3::xxh3_128_with_seed(&NEXT.fetch_add(1, Ordering::Relaxed).to_le_bytes(), *SEED);
-    HeaderValue::try_from(format!("{id:032x}")).expect("hex digits fit in a header")
 }

@@ -7,7 +7,6 @@ mod connection;
 mod dry_run;
 mod error;
 mod graphql;
-mod gzip;
 mod middleware;
 mod openlineage;
 mod pages;
@@ -22,6 +21,8 @@ use axum::http::{HeaderName, Method, StatusCode, Uri, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use tower_http::compression::predicate::{NotForContentType, SizeAbove};
+use tower_http::compression::{CompressionLayer, CompressionLevel, Predicate};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
 pub use self::dry_run::DryRuns;
@@ -35,14 +36,14 @@ const REVISION: HeaderName = HeaderName::from_static("lineage-revision");
 
 fn router(service: Arc<Service>) -> Router {
     let router = Router::new()
-        .route("/graphql", get(graphql::get).post(graphql::post))
+        .route("/graphql", get(graphql::get).post(graphql::post).layer(gzip()))
         .route("/api/v1/lineage", post(openlineage::one))
         .route("/api/v1/lineage/batch", post(openlineage::batch))
         .route("/", get(pages::explorer))
         .route("/graphiql", get(pages::graphiql))
         .route("/assets/{name}", get(pages::asset))
         .route("/rehearsals", post(dry_run::begin))
-        .route("/rehearsals/{number}/graphql", post(dry_run::graphql))
+        .route("/rehearsals/{number}/graphql", post(dry_run::graphql).layer(gzip()))
         .route("/rehearsals/{number}/api/v1/lineage/batch", post(dry_run::batch))
         .route("/rehearsals/{number}/end", post(dry_run::end))
         .route("/backup", get(backup::download).post(backup::download))
@@ -63,6 +64,12 @@ fn while_loading() -> Router {
         .route("/metrics", get(async || status::metrics_so_far()))
         .fallback(async || HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", LOADING))
         .layer(from_fn_with_state(None, around))
+}
+
+/// An answer under 4 KiB is a few packets either way, and events must not wait in a buffer.
+fn gzip() -> CompressionLayer<impl Predicate> {
+    let is_worth_it = SizeAbove::new(4 << 10).and(NotForContentType::SSE);
+    CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(is_worth_it)
 }
 
 fn cors(origins: &[String]) -> CorsLayer {

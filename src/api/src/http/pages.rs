@@ -8,8 +8,8 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flate2::read::GzDecoder;
 
+use super::caller::header_text;
 use super::error::HttpError;
-use super::gzip::accepts_gzip;
 use crate::{Service, WebBundle};
 
 macro_rules! policy {
@@ -78,6 +78,14 @@ fn file(
     let mut plain = Vec::new();
     GzDecoder::new(*gzipped).read_to_end(&mut plain).ok()?;
     Some((headers, plain).into_response())
+}
+
+/// The bundle is stored gzipped, so it is sent as it is where that may be.
+fn accepts_gzip(request: &HeaderMap) -> bool {
+    header_text(request, header::ACCEPT_ENCODING).unwrap_or_default().split(',').any(|choice| {
+        let (coding, weight) = choice.split_once(';').unwrap_or((choice, ""));
+        coding.trim().eq_ignore_ascii_case("gzip") && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
+    })
 }
 
 fn media_type(path: &str) -> &'static str {
