@@ -227,3 +227,12 @@ fn the_example_configuration_is_valid_with_every_line_in_use() {
         true
     );
 }
+
+#[test]
+fn sql_batch_answers_each_line_in_order_and_goes_on_after_a_bad_one() {
+    let cases = b"{\n\n{\"id\": 2, \"sql\": \"SELECT a FROM t\"}\r\n";
+    let printed = run(Folder::embedded().path(), &["sql", "--batch"], cases).ok();
+    let results: Vec<serde_json::Value> = printed.lines().map(|line| line.parse().unwrap()).collect();
+    let outcomes: Vec<_> = results.iter().map(|it| json!([it["id"], it["error"].is_string(), it["inputs"]])).collect();
+    assert_eq!(outcomes, [json!([null, true, []]), json!([2, false, ["t"]])]);
+}

@@ -1,9 +1,9 @@
-//! How each dialect is spelled: the one table of differences that the front stage reads.
+//! How each dialect is spelled: the one table of differences that parsing reads.
 
 use lineage_model::Dialect;
 use sqlparser::dialect::{self as grammars, Dialect as Grammar};
 
-use crate::parse::Lenient;
+use super::lenient::Lenient;
 
 /// The program that usually runs a dialect's scripts, and has commands of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]

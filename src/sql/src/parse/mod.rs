@@ -1,4 +1,4 @@
-//! The front stage: a script's text in, its statements out, one at a time and in a few general forms.
+//! Parsing: a script's text in, its statements out, one at a time and in a few general forms.
 //!
 //! The `lexer` cuts the text at semicolons and batch ends. `control` and `routine` peel procedural syntax off each
 //! chunk, and `split` finds where a statement ends without a semicolon. `statement` then picks its reader. Only
@@ -15,7 +15,6 @@ mod control;
 mod define;
 mod dynamic;
 mod insert;
-mod lenient;
 mod lexer;
 mod limits;
 mod misread;
@@ -37,7 +36,6 @@ use lineage_model::Dialect;
 
 use self::control::Block;
 use self::dynamic::Strings;
-pub use self::lenient::Lenient;
 use self::lexer::{Ending, Lexer};
 pub use self::normalized::{NormalizedQuery, SessionEffects, normalized_queries, session_effects};
 use self::pattern::Tokens;

@@ -9,11 +9,11 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token as Lexeme, TokenWithSpan, Word};
 
-use super::lenient::Lenient;
 use super::limits::MAX_DEPTH;
 use super::pattern::Tokens;
 use super::repair;
 use super::token::{Kind, Token};
+use crate::dialect::lenient::Lenient;
 use crate::dialect::syntax::Syntax;
 
 const OTHER_GRAMMARS: [&(dyn Grammar + Sync); 8] = [

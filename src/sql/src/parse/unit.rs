@@ -1,4 +1,4 @@
-//! What the front stage hands on: every dialect's statements, lowered to a few general forms.
+//! What parsing hands on: every dialect's statements, lowered to a few general forms.
 
 use lineage_model::AssetKind;
 use sqlparser::ast::{Ident, ObjectName, Query, Statement};

@@ -13,8 +13,7 @@ use super::call::{arguments, expression};
 use super::join::side_by_side;
 use super::scope::{Binding, Lookup, Scope};
 use super::select::{into_table, own_name};
-use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
-use crate::script::TableId;
+use super::{Field, Key, Shape, TableId, Tracer, Value, last_part, parts};
 
 /// A table that a statement changes, with the columns that it sets.
 #[derive(Clone)]

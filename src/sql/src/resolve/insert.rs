@@ -11,8 +11,7 @@ use super::call::{arguments, expression, function_name, string};
 use super::change::Target;
 use super::functions::{self, Returns};
 use super::scope::{Binding, Lookup, Scope};
-use super::{Field, Form, Key, Shape, Tracer, Value, last_part, parts};
-use crate::script::TableId;
+use super::{Field, Form, Key, Shape, TableId, Tracer, Value, last_part, parts};
 
 /// The columns of a PARTITION clause.
 #[derive(Default)]

@@ -6,6 +6,7 @@
 mod call;
 mod change;
 mod columns;
+mod edge;
 mod expr;
 mod from;
 mod functions;
@@ -19,6 +20,7 @@ mod scope;
 mod select;
 mod shape;
 mod table_function;
+mod tables;
 mod value;
 mod wildcard;
 
@@ -28,14 +30,15 @@ use lineage_model::{Diagnostic, Transform, quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{Ident, ObjectName, Statement};
 
+pub use self::edge::*;
 use self::query::Cte;
 use self::scope::{Binding, Scope};
 pub use self::shape::{Field, Key, Shape};
+pub use self::tables::{ColumnId, TableId, Tables};
 pub use self::value::Value;
 use self::value::{Form, Input, Values};
 use super::dialect::semantics::Semantics;
 use super::parse::{SourceText, Unit};
-use super::script::{TableId, Tables, Write};
 use super::{NOT_UNDERSTOOD, UNEXPANDED_STAR};
 
 pub struct Tracer<'a, 't, 's> {

@@ -16,9 +16,8 @@ use rustc_hash::FxHashMap;
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
 use super::columns::Repetition;
-use super::{Key, Shape, Tracer, Value};
+use super::{Key, Shape, TableId, Tracer, Value};
 use crate::dialect::semantics::Aliases;
-use crate::script::TableId;
 use crate::{AMBIGUOUS_COLUMN, Relation, UNKNOWN_COLUMN};
 
 /// What one FROM clause makes visible.

@@ -5,9 +5,8 @@ use std::rc::Rc;
 use lineage_model::{Sym, fold};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Value;
+use super::{TableId, Value};
 use crate::STAR;
-use crate::script::TableId;
 
 /// A name without its case, as a 64-bit FNV-1a hash: looking a name up allocates nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -11,9 +11,8 @@ use recursive::recursive;
 use rustc_hash::FxHashMap;
 use sqlparser::ast::Expr;
 
-use super::{Field, Key, Shape};
+use super::{ColumnId, Edge, Field, Key, Shape, TableId, Tables, compose, is_direct, settle};
 use crate::parse::SourceText;
-use crate::script::{ColumnId, Edge, TableId, Tables, compose, is_direct, settle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {

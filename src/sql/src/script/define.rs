@@ -5,9 +5,9 @@ use std::rc::Rc;
 use lineage_model::Sym;
 use sqlparser::ast::{Ident, ObjectName};
 
-use super::{Script, Step, TableId, Tables};
+use super::{Script, Step};
 use crate::parse::{ColumnChange, ColumnDefinition, Content, Definition, Unit};
-use crate::resolve::{Field, Key, Shape, Tracer, Value, parts};
+use crate::resolve::{Field, Key, Shape, TableId, Tables, Tracer, Value, parts};
 
 /// Gives a new table the columns of a result, and writes the result to it.
 pub fn fill_new(tracer: &mut Tracer<'_, '_, '_>, table: TableId, shape: &Shape) {

@@ -6,9 +6,9 @@
 use lineage_model::{Dependence, Diagnostic, Sym, Transform, quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Step;
 use super::outcome::{is_public, lasts};
-use super::{ColumnId, Edge, Step, TableId, Tables, Write, is_direct, settle};
-use crate::resolve::{Field, Key, Shape, Value, diagnostic};
+use crate::resolve::{ColumnId, Edge, Field, Key, Shape, TableId, Tables, Value, Write, diagnostic, is_direct, settle};
 use crate::{AMBIGUOUS_COLUMN, Flow, OutputColumn, Source, UNKNOWN_TEMPORARY};
 
 /// What becomes of a temporary table that a script only fills, or only reads.

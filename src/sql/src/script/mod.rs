@@ -4,10 +4,8 @@
 //! script's own tables; only at the end is it known which of those last, so only then do writes become flows.
 
 mod define;
-mod edge;
 mod flows;
 mod outcome;
-mod tables;
 
 use std::rc::Rc;
 
@@ -15,11 +13,9 @@ use lineage_model::{AssetKind, Diagnostic, Sym};
 use rustc_hash::FxHashMap;
 use sqlparser::ast::{Ident, Statement};
 
-pub use self::edge::*;
 pub use self::flows::LooseEnds;
-pub use self::tables::{ColumnId, TableId, Tables};
 use super::parse::{Body, Destination, Origin, Transfer, Unit};
-use super::resolve::{Key, Shape, Tracer, diagnostic, parts};
+use super::resolve::{Key, Shape, TableId, Tables, Tracer, Write, diagnostic, parts};
 use super::{AMBIGUOUS_COLUMN, Analysis, NOT_UNDERSTOOD, Options, Schemas};
 
 pub struct Script<'s> {

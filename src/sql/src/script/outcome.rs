@@ -2,8 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{TableId, Tables};
-use crate::resolve::Key;
+use crate::resolve::{Key, TableId, Tables};
 use crate::{ColumnUse, Effect, OrderUse, Relation};
 
 /// Whether the table, or another of its name, is there when the script ends.

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 
 use lineage_model::{Sym, Transform};
 
-use super::{ColumnId, TableId};
-use crate::resolve::Field;
+use super::{ColumnId, Field, TableId};
 
 #[derive(Clone)]
 pub struct Edge {

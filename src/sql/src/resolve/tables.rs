@@ -8,8 +8,8 @@ use lineage_model::{AssetKind, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::Ident;
 
+use super::{Field, Key, Shape, Value};
 use crate::dialect::semantics::Semantics;
-use crate::resolve::{Field, Key, Shape, Value};
 use crate::{Options, Relation, STAR, Schemas};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

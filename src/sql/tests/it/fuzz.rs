@@ -1,10 +1,8 @@
-//! Mutates the SQL fixtures, and checks that `lineage sql --batch` answers every result.
+//! Mutates the SQL fixtures, and checks that the analyser answers every result.
 //!
 //! `LINEAGE_FUZZ_CASES` makes the run longer.
 
-use std::io::{Seek, Write};
-use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, panic};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -16,8 +14,8 @@ const FRAGMENTS: &str =
 
 /// Each case's SQL, as words and the single characters between them.
 fn seeds() -> Vec<Vec<String>> {
-    let files = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/sql")).sort_by_file_name();
-    let texts = files.into_iter().filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok());
+    let files = crate::fixtures::files();
+    let texts = files.iter().map(|file| fs::read_to_string(file).unwrap());
     let pieces = |case: &str| {
         let sql = case.lines().skip(1).filter(|line| !line.starts_with("-- ")).collect::<Vec<_>>().join("\n");
         let words = sql.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
@@ -48,21 +46,11 @@ fn mutant(seeds: &[Vec<String>], rng: &mut Rng) -> String {
     pieces.concat()
 }
 
-/// Fails with the first case that got no answer.
 fn answers(cases: &[Value]) -> Vec<Value> {
-    let mut input = tempfile::tempfile().unwrap();
-    input.write_all(cases.iter().map(|case| case.to_string() + "\n").collect::<String>().as_bytes()).unwrap();
-    input.rewind().unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_lineage")).args(["sql", "--batch"]).stdin(input).output().unwrap();
-    let answers: Vec<Value> =
-        String::from_utf8_lossy(&output.stdout).lines().map_while(|line| serde_json::from_str(line).ok()).collect();
-    let log = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        answers.len() == cases.len() && !log.contains("panicked"),
-        "{log}\nat or after {:?}",
-        cases.get(answers.len())
-    );
-    answers
+    let answer = |case: &Value| {
+        panic::catch_unwind(|| crate::answer(&case.to_string())).unwrap_or_else(|_| panic!("it panicked on {case}"))
+    };
+    cases.iter().map(answer).collect()
 }
 
 #[test]

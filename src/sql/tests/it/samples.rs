@@ -5,8 +5,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use crate::sql_cases::batch;
-use crate::support::samples;
+use crate::batch;
 
 fn read(path: &Path) -> Option<Value> {
     Some(serde_json::from_slice(&fs::read(path).ok()?).unwrap())
@@ -38,8 +37,9 @@ fn schemas(catalog: &Value) -> Map<String, Value> {
 #[test]
 #[ignore = "needs LINEAGE_SAMPLES"]
 fn dbt_models_give_the_columns_of_their_catalogs() {
+    let samples = std::env::var("LINEAGE_SAMPLES").expect("set LINEAGE_SAMPLES to the folder of sample data");
     let mut compared = 0;
-    for project in fs::read_dir(samples("public/dbt")).unwrap().map(|entry| entry.unwrap().path()) {
+    for project in fs::read_dir(Path::new(&samples).join("public/dbt")).unwrap().map(|entry| entry.unwrap().path()) {
         let Some(catalog) = read(&project.join("catalog.json")) else { continue };
         let manifest = read(&project.join("manifest.json")).unwrap();
         let schemas = schemas(&catalog);
