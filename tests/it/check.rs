@@ -162,41 +162,6 @@ fn a_fork_names_the_version_that_brought_each_step_in() {
 }
 
 #[test]
-#[ignore = "needs LINEAGE_SAMPLES"]
-fn the_warehouses_email_reaches_both_charts_and_dropping_it_breaks_the_dashboard() {
-    let server = Server::start();
-    let warehouse = samples("captured/warehouse");
-    let path = |name: &str| warehouse.join(name).display().to_string();
-    let run = |arguments: &[&str]| server.folder.run(arguments);
-    run(&["import", "dbt", &path("dbt")]).ok();
-    run(&["import", "superset", &path("superset/export.zip")]).ok();
-    run(&["classify", "shop.main_raw.raw_customers.email", "pii", "--reason", "an address"]).ok();
-    let charts =
-        server.query(r#"{ classifications(pattern: "superset.chart.*") { nodes { standing asset { title } } } }"#);
-    let mut titles = texts(&charts, "classifications.nodes.asset.title");
-    titles.sort();
-    assert_eq!(titles, ["LTV by email", "VIP scores"]);
-    assert_eq!(texts(&charts, "classifications.nodes.standing"), ["INHERITED"; 2]);
-
-    assert_contains(&run(&["impact", "shop.main_raw.raw_customers.email"]).ok(), " (Revenue) ");
-
-    server.folder.write("drop.sql", "ALTER TABLE shop.main_raw.raw_customers DROP COLUMN email");
-    let dropped = run(&["check", "drop.sql", "--dialect", "postgres"]);
-    assert_eq!(dropped.status, 1, "{dropped:#?}");
-    assert_contains(&dropped.stdout, "superset.dashboard.");
-
-    assert_contains(&run(&["check", &path("dbt")]).ok(), "SAFE");
-    let mut manifest: Value = serde_json::from_slice(&std::fs::read(path("dbt/manifest.json")).unwrap()).unwrap();
-    let model =
-        manifest["nodes"].as_object_mut().unwrap().values_mut().find(|node| node["alias"] == "customer_ltv").unwrap();
-    model["compiled_code"] = "select 1 as customer_id".into();
-    server.folder.write("target/manifest.json", manifest.to_string());
-    let rebuilt = run(&["check", "target"]);
-    assert_eq!(rebuilt.status, 1, "{rebuilt:#?}");
-    assert_contains(&rebuilt.stdout, "LTV by email");
-}
-
-#[test]
 fn a_file_is_checked_as_the_task_that_it_was_imported_as() {
     let gzip = |text: &str| {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

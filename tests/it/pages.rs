@@ -1,19 +1,35 @@
-//! The page routes, in a build with the explorer or without it, and the fields that only the explorer calls for.
+//! The page routes, and the fields that only the explorer calls for.
 //! What the pages do is tested in web/tests.
 
-use crate::support::{Server, texts};
+use std::process::Command;
+
+use crate::support::{Server, assert_contains, texts};
+
+/// The build leaves the pages out only when it is told to, or finds no npm. A bundle that fails to build must not pass.
+fn is_built_with_pages() -> bool {
+    let has_npm = Command::new("npm").arg("--version").output().is_ok_and(|output| output.status.success());
+    has_npm && option_env!("LINEAGE_SKIP_WEB").is_none_or(str::is_empty)
+}
 
 #[test]
-fn a_page_is_served_under_a_policy_or_says_why_it_is_missing() {
+fn each_page_and_its_files_are_served_wherever_they_can_be_built() {
     let server = Server::start();
+    let get = |path: &str| server.with_token(None).request(path, &[("accept-encoding", "gzip;q=0")], None);
     for path in ["/", "/graphiql"] {
-        let reply = server.with_token(None).request(path, &[("accept-encoding", "gzip;q=0")], None);
-        if reply.status == 501 {
-            assert!(reply.text.contains("built without the explorer"), "{reply:?}");
-        } else {
-            assert!(reply.text.starts_with("<!doctype html>"), "{reply:?}");
-            let policy = reply.headers["content-security-policy"].to_str().unwrap();
-            assert!(policy.starts_with("default-src 'none'; script-src 'self';"), "{policy}");
+        let page = get(path);
+        if !is_built_with_pages() {
+            assert_eq!(page.status, 501);
+            assert_contains(&page.text, "built without the explorer");
+            continue;
+        }
+        assert_eq!(page.status, 200, "{}", page.text);
+        let policy = page.headers["content-security-policy"].to_str().unwrap();
+        assert!(policy.starts_with("default-src 'none'; script-src 'self';"), "{policy}");
+        let files: Vec<_> = page.text.split('"').filter(|part| part.contains("assets/")).collect();
+        assert!(files.iter().any(|file| file.ends_with(".js")), "{}", page.text);
+        for file in files {
+            let reply = get(&format!("/{}", file.trim_start_matches(['.', '/'])));
+            assert!(reply.status == 200 && !reply.text.is_empty(), "{file}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Real producers' events. The counts are those of the raw files, but for the rules noted beside them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -132,4 +132,39 @@ fn the_day_of_the_week_traces_to_when_orders_were_placed() {
         .run(&["upstream", "food_delivery.public.popular_orders_day_of_week.order_day_of_week", "--format", "json"])
         .json();
     assert_eq!(texts(&walk, "columns.name").last().unwrap(), "food_delivery.public.orders.placed_on");
+}
+
+#[test]
+#[ignore = "needs LINEAGE_SAMPLES"]
+fn the_warehouses_email_reaches_both_charts_and_dropping_it_breaks_the_dashboard() {
+    let server = Server::start();
+    let warehouse = samples("captured/warehouse");
+    let path = |name: &str| warehouse.join(name).display().to_string();
+    let run = |arguments: &[&str]| server.folder.run(arguments);
+    run(&["import", "dbt", &path("dbt")]).ok();
+    run(&["import", "superset", &path("superset/export.zip")]).ok();
+    run(&["classify", "shop.main_raw.raw_customers.email", "pii", "--reason", "an address"]).ok();
+    let charts =
+        server.query(r#"{ classifications(pattern: "superset.chart.*") { nodes { standing asset { title } } } }"#);
+    let mut titles = texts(&charts, "classifications.nodes.asset.title");
+    titles.sort();
+    assert_eq!(titles, ["LTV by email", "VIP scores"]);
+    assert_eq!(texts(&charts, "classifications.nodes.standing"), ["INHERITED"; 2]);
+
+    assert_contains(&run(&["impact", "shop.main_raw.raw_customers.email"]).ok(), " (Revenue) ");
+
+    server.folder.write("drop.sql", "ALTER TABLE shop.main_raw.raw_customers DROP COLUMN email");
+    let dropped = run(&["check", "drop.sql", "--dialect", "postgres"]);
+    assert_eq!(dropped.status, 1, "{dropped:#?}");
+    assert_contains(&dropped.stdout, "superset.dashboard.");
+
+    assert_contains(&run(&["check", &path("dbt")]).ok(), "SAFE");
+    let mut manifest: Value = serde_json::from_slice(&std::fs::read(path("dbt/manifest.json")).unwrap()).unwrap();
+    let model =
+        manifest["nodes"].as_object_mut().unwrap().values_mut().find(|node| node["alias"] == "customer_ltv").unwrap();
+    model["compiled_code"] = "select 1 as customer_id".into();
+    server.folder.write("target/manifest.json", manifest.to_string());
+    let rebuilt = run(&["check", "target"]);
+    assert_eq!(rebuilt.status, 1, "{rebuilt:#?}");
+    assert_contains(&rebuilt.stdout, "LTV by email");
 }

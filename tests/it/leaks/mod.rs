@@ -25,7 +25,7 @@ struct Pair {
 /// `LINEAGE_SEEDS=100` for a longer look.
 fn pairs() -> impl Iterator<Item = Pair> {
     let now = this_hour();
-    (0..std::env::var("LINEAGE_SEEDS").map_or(1, |count| count.parse().unwrap())).map(move |seed| {
+    (0..std::env::var("LINEAGE_SEEDS").map_or(3, |count| count.parse().unwrap())).map(move |seed| {
         let twins = [0, 1].map(|side| twin(seed, side, now));
         assert_ne!(twins[0].server.assets(), twins[1].server.assets());
         Pair { seed, schema: Schema::of(&twins[0].viewer), twins, now }
@@ -48,11 +48,11 @@ fn difference(left: &Value, right: &Value) -> Option<String> {
 }
 
 impl Pair {
-    fn asker(&self, turn: u64) -> Asker<'_> {
+    fn asker(&self, variant: u64) -> Asker<'_> {
         Asker {
             schema: &self.schema,
-            rng: Rng::with_seed(self.seed << 16 | turn),
-            elaborate: !turn.is_multiple_of(4),
+            rng: Rng::with_seed(self.seed << 16 | variant),
+            elaborate: !variant.is_multiple_of(4),
             now: self.now,
         }
     }
@@ -152,12 +152,12 @@ fn ask_nodes(pair: &Pair, answered: &mut BTreeSet<String>) {
         some.chain(parts).filter(|id| id.is_string()).cloned().collect::<Vec<_>>()
     });
     assert_eq!(ids[0].len(), ids[1].len());
-    for (turn, (left, right)) in (0..).zip(ids[0].iter().zip(&ids[1])) {
+    for (variant, (left, right)) in (0..).zip(ids[0].iter().zip(&ids[1])) {
         let kind = pair.twins[0].viewer.query(&format!("{{ node(id: {left}) {{ __typename }} }}"));
         let kind = kind["node"]["__typename"].as_str().unwrap();
-        let selection = format!("{{ ... on {kind} {} }}", pair.asker(turn * 2).all_of(kind));
+        let selection = format!("{{ ... on {kind} {} }}", pair.asker(variant * 2).all_of(kind));
         let document = format!("query($id: ID!) {{ Query_node: node(id: $id) {selection} }}");
-        let reply = pair.compare(&format!("node {turn}"), |twin| {
+        let reply = pair.compare(&format!("node {variant}"), |twin| {
             let id = if std::ptr::eq(twin, &pair.twins[0]) { left } else { right };
             twin.viewer.graphql(&document, json!({ "id": id }))
         });
@@ -177,8 +177,8 @@ fn ask_checks(pair: &Pair, answered: &mut BTreeSet<String>) {
         (2..ASSETS)
             .map(|at| format!("create table db.open.new as select x.a, y.a as b from db.open.n0 x, {} y", asset(at))),
     );
-    for (turn, text) in (0..).zip(changes) {
-        let selection = pair.asker(turn * 4).answer(field(&pair.schema, "check"));
+    for (variant, text) in (0..).zip(changes) {
+        let selection = pair.asker(variant * 4).answer(field(&pair.schema, "check"));
         let input = format!(r#"{{ tasks: [{{ name: "change", sql: {{ text: {text:?} }} }}] }}"#);
         note(&pair.ask(&format!("{{ Query_check: check(input: {input}) {selection} }}"))["data"], answered);
     }
@@ -229,8 +229,8 @@ fn every_field_and_subscription_answers_the_same_whatever_is_hidden() {
     let mut wanted = BTreeSet::new();
     for pair in pairs() {
         for (place, field) in (0..).zip(pair.schema.fields("Query")) {
-            for turn in 0..if field["args"] == json!([]) || field["name"] == "node" { 1 } else { 3 } {
-                let document = format!("{{ {} }}", pair.asker(place * 4 + turn).field("Query", field));
+            for variant in 0..if field["args"] == json!([]) || field["name"] == "node" { 1 } else { 3 } {
+                let document = format!("{{ {} }}", pair.asker(place * 4 + variant).field("Query", field));
                 note(&pair.ask(&document)["data"], &mut answered);
             }
         }
@@ -286,8 +286,8 @@ fn every_mutation_is_refused_without_its_right_and_tells_nothing() {
         let before = revisions();
         for (place, field) in (0..).zip(pair.schema.fields("Mutation")) {
             let mut is_refused = false;
-            for turn in 0..12 {
-                let document = format!("mutation {{ {} }}", pair.asker(place * 12 + turn).field("Mutation", field));
+            for variant in 0..12 {
+                let document = format!("mutation {{ {} }}", pair.asker(place * 12 + variant).field("Mutation", field));
                 is_refused |= pair.ask(&document).to_string().contains("FORBIDDEN");
                 assert_eq!(revisions(), before, "{document:.300}");
             }

@@ -14,7 +14,7 @@ fn every_route_needs_a_token_and_gives_nothing_without_a_grant() {
     let dry_run = server.post("/rehearsals", &json!({})).json();
     let number = dry_run["path"].as_str().unwrap().rsplit('/').next().unwrap();
     let before = server.revision();
-    let source = std::fs::read_to_string(repository("src/api/http/mod.rs")).unwrap();
+    let source = std::fs::read_to_string(repository("src/api/src/http/mod.rs")).unwrap();
     let routes: Vec<_> = source.split(".route(").skip(1).map(|call| call.split('"').nth(1).unwrap()).collect();
     assert!(routes.contains(&"/graphql") && routes.contains(&"/api/v1/lineage"), "{routes:?}");
 
