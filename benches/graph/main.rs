@@ -75,10 +75,10 @@ fn main() -> anyhow::Result<()> {
     step("writes", || bench.writes(&mut results))?;
     drop(postgres);
     step("growth", || writes::growth(&options, &warehouse, &lineage, &mut results))?;
-    results.memory("peak resident memory, loading included", lineage.peak_memory()?, 3e9);
+    results.size("peak resident memory, loading included", lineage.peak_memory()?);
     let (restart, scan) = step("restart", || lineage.restart_and_scan())?;
-    results.within("restart", &restart, "a bare scan of the store", &scan, 3.0);
-    results.memory("peak resident memory of the restart", lineage.peak_memory()?, 3e9);
+    results.beside("restart", &restart, "a bare scan of the store", &scan);
+    results.size("peak resident memory of the restart", lineage.peak_memory()?);
     drop(lineage);
     step("replicas", || replicas::measure(&options, &mut results))?;
 

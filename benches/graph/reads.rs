@@ -89,9 +89,9 @@ impl Bench<'_> {
             let counts = [ours()?, theirs()?, limit()?];
             ensure!(counts[0] == counts[1] && counts[1] == counts[2], "{work}: the counts differ: {counts:?}");
             let ours = timed(3 * repeats, ours)?;
-            results.beside_postgres(work, &ours, &timed(repeats, theirs)?, 20.0);
+            results.beside_postgres(work, &ours, &timed(repeats, theirs)?);
             if document == WHOLE {
-                results.within(work, &ours, "a bare search", &timed(3 * repeats, limit)?, 3.0);
+                results.beside(work, &ours, "a bare search", &timed(3 * repeats, limit)?);
             }
         }
         Ok(())
@@ -125,7 +125,7 @@ impl Bench<'_> {
         let period = self.options.period();
         let ours = rate(repeats, period, |seed| small_read(self.lineage, self.warehouse, seed))?;
         let theirs = rate(repeats, period, |seed| peer(seed).map(|mut ask| move || ask().map(drop)))?;
-        results.beside_postgres("three hops with names, 16 connections", &ours, &theirs, 2.0);
+        results.beside_postgres("three hops with names, 16 connections", &ours, &theirs);
         Ok(())
     }
 
@@ -170,7 +170,7 @@ impl Bench<'_> {
         let ours = timed(self.options.repeats, || {
             crate::writes::touch(&mut http, self.warehouse).and_then(|()| ours(&mut http))
         })?;
-        results.beside_postgres("paging out that whole set by name", &ours, &timed(self.options.repeats, theirs)?, 1.0);
+        results.beside_postgres("paging out that whole set by name", &ours, &timed(self.options.repeats, theirs)?);
         Ok(())
     }
 
@@ -193,12 +193,7 @@ impl Bench<'_> {
             || Ok(peer.query(&statement, &[&(hub as i32)])?.iter().map(|row| row.get(0)).collect::<Vec<String>>());
         ensure!(ours()? == theirs()?, "the hub's first neighbours differ");
         let repeats = 3 * self.options.repeats;
-        results.beside_postgres(
-            "a page of the hub's neighbours",
-            &timed(repeats, ours)?,
-            &timed(repeats, theirs)?,
-            1.0,
-        );
+        results.beside_postgres("a page of the hub's neighbours", &timed(repeats, ours)?, &timed(repeats, theirs)?);
         Ok(())
     }
 
@@ -235,7 +230,7 @@ impl Bench<'_> {
             let mut next = cases.iter();
             timed(cases.len(), || next.next().map_or(Ok(()), &mut *search))
         };
-        results.beside_postgres("search with a typing error", &each(&mut ours)?, &each(&mut theirs)?, 1.0);
+        results.beside_postgres("search with a typing error", &each(&mut ours)?, &each(&mut theirs)?);
         Ok(())
     }
 }

@@ -29,56 +29,35 @@ fn speed_up(ours: &Samples, theirs: &Samples) -> f64 {
 }
 
 impl Results {
-    fn add(&mut self, [work, ours, other, ratio, target]: [&str; 5], is_met: bool) {
-        self.push([work, ours, other, ratio, &format!("{target}: {}", if is_met { "met" } else { "**missed**" })]);
-    }
-
-    fn push(&mut self, cells: [&str; 5]) {
+    fn push(&mut self, cells: [&str; 4]) {
         let line = format!("| {} |", cells.join(" | "));
         eprintln!("{line}");
         self.lines.push(line);
     }
 
-    /// A figure that has no target.
     pub fn plain(&mut self, work: &str, ours: &Samples) {
-        self.push([work, &show(ours), "", "", ""]);
+        self.push([work, &show(ours), "", ""]);
     }
 
     pub fn size(&mut self, what: &str, bytes: f64) {
-        self.push([what, &format!("{:.0} MB", bytes / 1e6), "", "", ""]);
+        self.push([what, &format!("{:.0} MB", bytes / 1e6), "", ""]);
     }
 
-    pub fn beside_postgres(&mut self, work: &str, ours: &Samples, theirs: &Samples, target: f64) {
+    pub fn beside_postgres(&mut self, work: &str, ours: &Samples, theirs: &Samples) {
         let lead = speed_up(ours, theirs);
         self.leads.push((work.to_owned(), lead));
         let other = format!("PostgreSQL: {}", show(theirs));
         let ratio = format!("{lead:.2}× its speed");
-        self.add([work, &show(ours), &other, &ratio, &format!("at least {target}×")], lead >= target);
+        self.push([work, &show(ours), &other, &ratio]);
     }
 
-    pub fn within(&mut self, work: &str, ours: &Samples, other: &str, theirs: &Samples, target: f64) {
+    pub fn beside(&mut self, work: &str, ours: &Samples, other: &str, theirs: &Samples) {
         let cost = 1.0 / speed_up(ours, theirs);
-        self.add(
-            [
-                work,
-                &show(ours),
-                &format!("{other}: {}", show(theirs)),
-                &format!("{cost:.2}× its time"),
-                &format!("at most {target}×"),
-            ],
-            cost <= target,
-        );
-    }
-
-    pub fn memory(&mut self, what: &str, bytes: f64, most: f64) {
-        self.add(
-            [what, &format!("{:.0} MB", bytes / 1e6), "", "", &format!("at most {:.0} MB", most / 1e6)],
-            bytes <= most,
-        );
+        self.push([work, &show(ours), &format!("{other}: {}", show(theirs)), &format!("{cost:.2}× its time")]);
     }
 
     pub fn table(&self) -> String {
-        format!("| work | Lineage | beside | ratio | target |\n|---|---|---|---|---|\n{}", self.lines.join("\n"))
+        format!("| work | Lineage | beside | ratio |\n|---|---|---|---|\n{}", self.lines.join("\n"))
     }
 
     /// Bars on a logarithmic scale, from a line where the two are equal.

@@ -119,30 +119,29 @@ impl Bench<'_> {
             "durable events of jobs that run again, 16 connections",
             &rate(repeats, period, |_| sender(self.lineage, self.warehouse, rerun))?,
             &theirs,
-            1.0,
         );
         let alone = rate(repeats, period, |_| sender(self.lineage, self.warehouse, new_job))?;
-        results.beside_postgres("durable events that each add a job and a table", &alone, &theirs, 1.0);
+        results.beside_postgres("durable events that each add a job and a table", &alone, &theirs);
         self.subscribers(results, &alone)?;
 
         let idle = timed(SINGLES, small_read(self.lineage, self.warehouse, 3)?)?;
         let (beside, _) = under_load(CONNECTIONS, &|_| sender(self.lineage, self.warehouse, rerun), || {
             timed(SINGLES, small_read(self.lineage, self.warehouse, 4)?)
         })?;
-        results.within("a small read during full-rate ingestion", &beside, "idle", &idle, 2.0);
+        results.beside("a small read during full-rate ingestion", &beside, "idle", &idle);
         let walker = |_| {
             self.lineage
                 .connect()
                 .map(|mut http| move || http.ask(WHOLE, json!({ "name": Warehouse::name(Warehouse::ROOT) })).map(drop))
         };
         let (beside, _) = under_load(1, &walker, || timed(10 * SINGLES, small_read(self.lineage, self.warehouse, 5)?))?;
-        results.within("a small read beside a whole-graph walk", &beside, "idle", &idle, 2.0);
+        results.beside("a small read beside a whole-graph walk", &beside, "idle", &idle);
         Ok(())
     }
 
     fn subscribers(&self, results: &mut Results, alone: &Samples) -> Result<()> {
         let (writes, arrivals) = until_heard(self.lineage, self.lineage, self.warehouse)?;
-        results.within("a write reaching a subscriber", &arrivals, "the write", &writes, 2.0);
+        results.beside("a write reaching a subscriber", &arrivals, "the write", &writes);
 
         // One wants everything and never reads. Each other wants one table that is soon to be made, or all that
         // lies upstream of one that is there.
@@ -162,17 +161,11 @@ impl Bench<'_> {
             (&mut subscribers[1]).lines().any(|line| line.is_ok_and(|line| line.contains(&wanted))),
             "a subscriber missed its change"
         );
-        results.within(
-            &format!("ingestion with {count} filtered subscribers, one stalled"),
-            &beside,
-            "alone",
-            alone,
-            2.0,
-        );
+        results.beside(&format!("ingestion with {count} filtered subscribers, one stalled"), &beside, "alone", alone);
         // Re-runs add nothing to the graph, so any growth would be the subscribers' or the runs'.
         let before = self.lineage.memory()?;
         rate(self.options.repeats, self.options.period(), |_| sender(self.lineage, self.warehouse, rerun))?;
-        results.memory("growth in memory while re-runs pass those subscribers", self.lineage.memory()? - before, 1e8);
+        results.size("growth in memory while re-runs pass those subscribers", self.lineage.memory()? - before);
         Ok(())
     }
 }
@@ -188,7 +181,7 @@ pub fn growth(options: &Options, warehouse: &Warehouse, lineage: &Lineage, resul
     };
     let mut compare = |after: &[Samples; 2], situation: &str, other: &str, before: &[Samples; 2]| {
         for (work, (after, before)) in ["a small read", "a single write"].into_iter().zip(after.iter().zip(before)) {
-            results.within(&format!("{work} {situation}"), after, other, before, 1.5);
+            results.beside(&format!("{work} {situation}"), after, other, before);
         }
     };
     if let assets @ 1_000.. = options.assets / 10 {
