@@ -62,7 +62,7 @@ spec:
             httpGet: { path: /readyz, port: http }
             timeoutSeconds: 5
             periodSeconds: 5
-          # Each replica holds the whole graph: see docs/performance.md for what yours takes.
+          # Each replica holds the whole graph: see docs/reference/performance.md for what yours takes.
           resources:
             requests: { cpu: "1", memory: 2Gi }
             limits: { memory: 2Gi }

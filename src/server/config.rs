@@ -1,4 +1,6 @@
 //! `lineage.toml`. Nothing in it is required, and an unknown key is an error that names its line.
+//!
+//! The comments on the fields of `Config`, and of the types that it holds, are the configuration reference.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,23 +21,34 @@ use serde::Deserialize;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// Patterns of names that never enter the graph, such as `"*.test.*"`.
     pub ignore: Vec<Pattern>,
+    /// Task namespaces whose runs add up. Elsewhere the newest successful run decides a task's lineage.
     pub accumulate: Vec<String>,
-    /// The origins whose pages may call the API from a browser.
+    /// The web origins whose pages may call the API from a browser, such as `"https://catalog.example.com"`.
     pub cors_origins: Vec<String>,
+    /// Whose tokens are accepted, beside those that `lineage token` makes.
     pub auth: AuthSettings,
+    /// What some viewers may read and write. Nothing is readable without a grant, and a viewer's grants add up.
     #[serde(rename = "grant")]
     pub grants: Vec<Grant>,
+    /// Says which database servers a catalog stands for.
     #[serde(rename = "catalog")]
     pub catalogs: Vec<CatalogSetting>,
+    /// Folds dated or sharded names into one asset.
     #[serde(rename = "rename")]
     pub renames: Vec<Rename>,
+    /// A class of data, such as `pii`. A class that is only set by hand needs no entry.
     #[serde(rename = "class")]
     pub classes: Vec<ClassSetting>,
+    /// Classes that must not meet in one asset.
     #[serde(rename = "forbid")]
     pub forbids: Vec<Forbid>,
+    /// How long things are kept.
     pub keep: Retention,
+    /// What one request, or all clients together, may ask of the server.
     pub limits: Limits,
+    /// How webhooks are delivered.
     pub webhooks: WebhookSettings,
     /// As it was written, to tell what has changed.
     #[serde(skip)]

@@ -43,7 +43,7 @@ class Metrics(unittest.TestCase):
         self.assertEqual((buckets, buckets[-1]), (sorted(buckets), 2))
 
         served = set(re.findall(r"^# TYPE (lineage_\w+)", text, re.MULTILINE))
-        documented = set(re.findall(r"`(lineage_\w+)[`{]", (ROOT / "docs/operations.md").read_text()))
+        documented = set(re.findall(r"`(lineage_\w+)[`{]", (ROOT / "docs/guides/monitoring.md").read_text()))
         self.assertEqual(served, documented)
 
 

@@ -1,4 +1,4 @@
-"""Each example in examples/, run as docs/examples.md says, against the demo."""
+"""Each example in examples/, run as docs/guides/examples.md says, against the demo."""
 
 import base64
 import json

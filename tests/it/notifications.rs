@@ -304,7 +304,7 @@ fn users_text_stays_text_in_slack() {
 
 #[test]
 fn the_manuals_example_works_on_the_demo() {
-    let page = std::fs::read_to_string(repository("docs/notifications.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/guides/notifications.md")).unwrap();
     let block = |language: &str| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
     let folder = Folder::embedded();
     let receiver = Receiver::start();

@@ -14,14 +14,22 @@ use crate::plan::Authority;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grant {
-    /// `*` is everyone with a valid token.
+    /// The groups that it is for. `"*"` is everyone with a valid token.
     pub groups: Vec<String>,
+    /// The single users or services that it is for.
     pub subjects: Vec<String>,
+    /// What they may read: patterns of names such as `"shop.*"`, or `"workspace:emea"`.
     read: Vec<Selector>,
+    /// What they may not read, whatever another grant says, unless they are administrators. A fourth part names
+    /// columns.
     deny: Vec<Selector>,
+    /// What they may write, and so read.
     write: Vec<Selector>,
+    /// Whether they may read SQL, expressions and error text.
     code: bool,
+    /// The task namespaces that they may report.
     tasks: Vec<String>,
+    /// Makes them administrators.
     admin: bool,
 }
 

@@ -66,8 +66,9 @@ pub type ClassAt = (Option<ColumnId>, Class);
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ClassSetting {
+    /// Its name. An asset or column with a tag of this name has the class.
     pub name: Class,
-    /// Who may select such data. None leaves it open to all.
+    /// The groups that may select such data; everyone if left out.
     pub groups: Option<Vec<String>>,
 }
 
@@ -75,7 +76,9 @@ pub struct ClassSetting {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Forbid {
+    /// No two of these may meet.
     pub classes: Vec<Class>,
+    /// Shown with each violation.
     pub reason: String,
 }
 

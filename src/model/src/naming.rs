@@ -16,7 +16,9 @@ pub struct Naming {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rename {
+    /// A pattern, such as `"ga.export.events_*"`.
     pub from: Pattern,
+    /// The one name that they get, such as `"ga.export.events"`.
     #[serde(deserialize_with = "asset_name")]
     pub to: AssetName,
 }
@@ -28,10 +30,12 @@ fn asset_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AssetName, D
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CatalogSetting {
+    /// The first part of its assets' names.
     pub name: String,
-    /// Servers, each optionally followed by `/database`.
+    /// Its servers as OpenLineage names them, each optionally followed by `/database`.
     #[serde(default)]
     pub namespaces: Vec<String>,
+    /// Whether names that differ only in case are different tables.
     #[serde(default)]
     pub case_sensitive: bool,
 }

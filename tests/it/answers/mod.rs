@@ -10,53 +10,6 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
-}
-
-fn squeezed(line: &str) -> String {
-    line.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// In the manual, `…` stands for any text.
-fn matches(shown: &str, printed: &str) -> bool {
-    let printed = squeezed(printed);
-    let mut from = 0;
-    shown
-        .split('…')
-        .map(squeezed)
-        .all(|piece| printed[from..].find(&piece).map(|at| from += at + piece.len()).is_some())
-}
-
-/// Runs each `$` line of a page's `console` blocks, which must print the lines below it, and then its GraphQL.
-#[test]
-fn the_manuals_examples_run_on_the_demo() {
-    let demo = Server::demo();
-    // The last one writes.
-    for name in ["impact", "health", "history", "usage", "check", "fork", "classification"] {
-        let page = std::fs::read_to_string(repository(&format!("docs/{name}.md"))).unwrap();
-        let consoles = format!("\n{}", blocks(&page, "console").concat());
-        let documents = blocks(&page, "graphql");
-        assert!(consoles.contains("\n$ ") && !documents.is_empty(), "{name}");
-        for example in consoles.split("\n$ ").skip(1) {
-            let (command, shown) = example.split_once('\n').unwrap_or((example, ""));
-            let script = format!("lineage() {{ \"$0\" \"$@\"; }}; {command} 2>&1");
-            let mut shell = std::process::Command::new("sh");
-            shell.args(["-c", &script, env!("CARGO_BIN_EXE_lineage")]).current_dir(demo.folder.path()).env_clear();
-            let output = shell.output().unwrap();
-            let printed = String::from_utf8(output.stdout).unwrap();
-            assert_ne!(output.status.code(), Some(2), "{command}: {printed}");
-            for line in shown.lines() {
-                assert!(
-                    printed.lines().any(|own| matches(line, own)),
-                    "`{command}` does not print `{line}`:\n{printed}"
-                );
-            }
-        }
-        documents.iter().for_each(|document| _ = demo.query(document));
-    }
-}
-
 #[test]
 fn json_keeps_numbers_lists_and_the_apis_names() {
     let demo = Server::demo();

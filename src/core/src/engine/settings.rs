@@ -24,10 +24,13 @@ pub struct EngineSettings {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
+    /// How long a task must go on succeeding without a flow before that flow ends.
     #[serde(deserialize_with = "days")]
     pub flows: Duration,
+    /// The past that `asOf`, `diff` and the feed of changes can read.
     #[serde(deserialize_with = "days")]
     pub history: Duration,
+    /// A task's runs, counted back from its latest.
     #[serde(deserialize_with = "days")]
     pub runs: Duration,
 }

@@ -1,7 +1,7 @@
 //! What a report does to the graph: `(snapshot, report, now) → Commit`.
 //!
 //! Planning is pure. Every rule merges by event time, so that any order of the same reports gives the same graph.
-//! `docs/model.md` states the rules for users.
+//! `docs/reference/model.md` states the rules for users.
 
 mod activity;
 mod assets;

@@ -30,13 +30,15 @@ use crate::store::StoreError;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WebhookSettings {
-    /// The private addresses and networks that webhooks may reach.
+    /// The private addresses and networks that webhooks may reach, such as `"10.1.0.0/16"`.
     allow_private: AddressRule,
+    /// The time for one attempt.
     #[serde(deserialize_with = "seconds")]
     timeout: Duration,
-    /// The wait after a failure. It doubles with each further one, up to `longest_retry`.
+    /// The wait after a failure. It doubles with each further one, and up to a fifth is added at random.
     #[serde(deserialize_with = "seconds")]
     first_retry: Duration,
+    /// Where the doubling stops.
     #[serde(deserialize_with = "seconds")]
     longest_retry: Duration,
 }
