@@ -111,7 +111,9 @@ impl Lineage {
         let before = count(self)?;
         let copy = tempfile::tempdir()?;
         self.kill();
-        let store = self.folder.path().join("lineage-data/store/.");
+        let files = std::fs::read_dir(self.folder.path().join("lineage-data/store"))?;
+        let sled = files.flatten().find(|file| file.file_name().to_string_lossy().starts_with("sled-"));
+        let store = sled.context("the store has no folder of sled's")?.path().join(".");
         ensure!(Command::new("cp").arg("-a").args([&store, copy.path()]).status()?.success(), "it was not copied");
         ensure!(Command::new("sync").status()?.success(), "the copy was not written out");
         let mut opened = None;

@@ -1,4 +1,4 @@
-//! The data folder: the store, its format version, the signing key, and the address of the server that holds it.
+//! The data folder: the store, the signing key, and the address of the server that holds it.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -8,8 +8,7 @@ use anyhow::{Context, bail};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use lineage_api::auth::one_a_line;
-use lineage_core::store::format::FORMAT;
-use lineage_core::store::{Embedded, StoreError};
+use lineage_core::store::Embedded;
 
 const KEYS: &str = "signing.key";
 /// A copy of the key of a shared store, which then counts in place of the folder's own.
@@ -133,16 +132,8 @@ impl DataFolder {
         Ok(fs::File::open(&self.0)?.sync_all()?)
     }
 
-    /// The version is checked in a file of its own first, because merely opening sled writes to its files.
     pub fn open_store(&self) -> anyhow::Result<Embedded> {
-        let format = self.read_or_create("format", || Ok(FORMAT.to_string()))?;
-        let found = format
-            .parse()
-            .map_err(|_| StoreError::Damaged(format!("{} holds no number", self.0.join("format").display())))?;
-        if found > FORMAT {
-            bail!(StoreError::TooNew { found, known: FORMAT });
-        }
-        Ok(Embedded::open(&self.0.join("store"))?)
+        Ok(Embedded::open(&self.0)?)
     }
 
     /// Says where this process serves the folder, for as long as the result is kept.

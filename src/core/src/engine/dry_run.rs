@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use super::load::Loaded;
 use super::{Engine, header};
 use crate::graph::Graph;
-use crate::store::{Batch, Sink, Store, StoreError, Visit, WriteTransaction};
+use crate::store::{Batch, Fill, Sink, Store, StoreError, Visit, WriteTransaction};
 
 /// Keeps what is committed in memory, over a store that it never writes.
 struct Overlay {
@@ -54,6 +54,10 @@ impl WriteTransaction for &Overlay {
     fn commit(self: Box<Self>, batch: Batch) -> Result<(), StoreError> {
         self.written.write().extend(batch);
         Ok(())
+    }
+
+    fn replace(self: Box<Self>, _: Fill<'_>) -> Result<(), StoreError> {
+        Err(StoreError::Failed("a dry run cannot replace the store".into()))
     }
 }
 

@@ -47,6 +47,5 @@ pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, Stor
     }
     let mut graph = Graph::from_records(settings.naming.clone(), revision, records).map_err(StoreError::Damaged)?;
     graph.adopt_policy(settings.policy.clone());
-    store.confirm();
     Ok(Loaded { graph, id_secret, clock, version })
 }

@@ -1,4 +1,4 @@
-//! Entries as bytes, in the journal and in backups: the key and then the value, each after its length.
+//! Entries as bytes, in the log, in checkpoints and in backups: the key and then the value, each after its length.
 
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 

@@ -2,8 +2,9 @@
 //!
 //! Its methods block, and may be called from any thread.
 
+pub mod backup_file;
 mod embedded;
-pub mod entries;
+mod entries;
 pub mod format;
 mod postgres;
 #[cfg(test)]
@@ -47,6 +48,12 @@ pub type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, 
 /// Takes an entry.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8], Option<&[u8]>) -> Result<(), StoreError>;
 
+/// Gives entries to the sink.
+pub type Fill<'a> = &'a mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>;
+
+/// Takes a key and its value, and gives the sink what they become.
+pub type Convert<'a> = &'a mut dyn FnMut(&[u8], &[u8], Sink<'_>) -> Result<(), StoreError>;
+
 /// An ordered map of bytes.
 pub trait Store: Send + Sync {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError>;
@@ -62,11 +69,26 @@ pub trait Store: Send + Sync {
     /// Gives entries that, applied in order, make the store as it was at one moment. Commits go on meanwhile.
     fn export(&self, sink: Sink<'_>) -> Result<(), StoreError>;
 
-    /// Waits until nobody else, in any process, has a turn.
+    /// Waits until nobody else, in any process, has a transaction.
     fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError>;
 
-    /// Says that the store was read and found whole. One that is dropped before this, or a turn, is left as it was found.
-    fn confirm(&self) {}
+    /// Replaces all entries with what `convert` makes of them, which it is given in key order. See
+    /// [`WriteTransaction::replace`].
+    ///
+    /// `is_needed` is asked once nobody else can write, since another process may have done the same meanwhile.
+    fn rewrite(
+        &self,
+        is_needed: &dyn Fn() -> Result<bool, StoreError>,
+        convert: Convert<'_>,
+    ) -> Result<(), StoreError> {
+        let transaction = self.begin()?;
+        if !is_needed()? {
+            return Ok(());
+        }
+        transaction.replace(&mut |sink| {
+            self.scan(&[], &[0xff], &mut |key, value| convert(key, value, sink).map(ControlFlow::Continue))
+        })
+    }
 
     /// Some if other processes write to it too.
     fn replication(&self) -> Option<&dyn Replication> {
@@ -81,6 +103,10 @@ pub trait WriteTransaction {
 
     /// Applies all of the batch or none. Once it returns, the batch is on disk.
     fn commit(self: Box<Self>, batch: Batch) -> Result<(), StoreError>;
+
+    /// Makes the entries that `fill` gives all that the store holds, in one commit that need not fit in memory.
+    /// `fill` may read the store, and finds it as it was.
+    fn replace(self: Box<Self>, fill: Fill<'_>) -> Result<(), StoreError>;
 }
 
 /// Following what other processes commit.
@@ -102,31 +128,8 @@ pub struct ListenerStatus {
     pub leads: bool,
 }
 
-/// What only the one process that has a store open may do. Each is done whole or not at all, even if it is killed.
+/// What only the one process that has a store open may do. It is done whole or not at all, even if it is killed.
 pub trait Maintenance: Store {
-    /// Makes the entries that `fill` gives all that the store holds.
-    fn replace(self: Box<Self>, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError>;
-
     /// Gives back the space of what was removed or overwritten. Returns the bytes taken before and after.
     fn compact(self: Box<Self>) -> Result<(u64, u64), StoreError>;
-}
-
-/// Hands what `fill` gives to `commit` a few megabytes at a time.
-fn in_batches(
-    fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>,
-    mut commit: impl FnMut(Batch) -> Result<(), StoreError>,
-) -> Result<(), StoreError> {
-    const BATCH_BYTES: usize = 4 << 20;
-    let mut batch = Batch::new();
-    let mut bytes = 0;
-    fill(&mut |key, value| {
-        batch.push((key.to_vec(), value.map(<[u8]>::to_vec)));
-        bytes += key.len() + value.map_or(0, <[u8]>::len);
-        if bytes >= BATCH_BYTES {
-            bytes = 0;
-            commit(std::mem::take(&mut batch))?;
-        }
-        Ok(())
-    })?;
-    commit(batch)
 }

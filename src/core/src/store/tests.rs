@@ -20,7 +20,7 @@ macro_rules! on_both_stores {
             #[test]
             fn $test() {
                 let folder = tempfile::tempdir().unwrap();
-                super::$test(&|| Ok(Box::new(super::Embedded::open(&folder.path().join("store"))?)));
+                super::$test(&|| Ok(Box::new(super::Embedded::open(folder.path())?)));
             }
         )*}
         mod postgres {$(
@@ -39,7 +39,7 @@ on_both_stores!(
     transactions_exclude_each_other_and_a_dropped_one_commits_nothing,
     an_export_is_of_one_moment,
     replacing_is_whole_or_nothing_and_compacting_loses_nothing,
-    a_replacement_whose_last_entry_fills_the_journal_opens
+    a_rewrite_reads_the_old_entries_and_is_whole_or_nothing
 );
 
 /// The locks of the last to open it may take a moment to go.
@@ -76,7 +76,7 @@ fn it_reads_as_a_map_would_across_reopening(open: Open<'_>) {
     let mut store = reopen(open);
     let key = |rng: &mut Rng| (0..rng.usize(1..4)).map(|_| rng.u8(..12) * 23).collect::<Vec<_>>();
     for round in 0..60 {
-        // Some are large enough to fill the journal a few times.
+        // Some are large enough to fill a few segments of the log.
         let value = |rng: &mut Rng| vec![rng.u8(..); if rng.u32(..80) == 0 { 1 << 20 } else { rng.usize(..20) }];
         let batch: Batch =
             (0..rng.usize(..150)).map(|_| (key(&mut rng), (rng.u32(..4) > 0).then(|| value(&mut rng)))).collect();
@@ -143,11 +143,12 @@ fn replacing_is_whole_or_nothing_and_compacting_loses_nothing(open: Open<'_>) {
     reopen(open).begin().unwrap().commit(vec![put("old", b"1")]).unwrap();
     let large = Rng::with_seed(2).choose_multiple((0..=255).cycle().take(1 << 20), 1 << 19);
     let fill = |sink: Sink<'_>| (0..20).try_for_each(|key| sink(&[key], Some(&large)));
-    let broken = reopen(open).replace(&mut |sink| fill(sink).and(Err(StoreError::Failed("cut short".into()))));
+    let broken =
+        reopen(open).begin().unwrap().replace(&mut |sink| fill(sink).and(Err(StoreError::Failed("cut short".into()))));
     assert!(broken.is_err());
     assert!(exported(&*reopen(open)).keys().eq([b"old"]));
 
-    reopen(open).replace(&mut |sink| fill(sink)).unwrap();
+    reopen(open).begin().unwrap().replace(&mut |sink| fill(sink)).unwrap();
     let store = reopen(open);
     assert!(open().is_err_and(|error| matches!(error.downcast_ref(), Some(StoreError::InUse(_)))));
     store.begin().unwrap().commit((1..20).map(|key| (vec![key], None)).collect()).unwrap();
@@ -156,8 +157,30 @@ fn replacing_is_whole_or_nothing_and_compacting_loses_nothing(open: Open<'_>) {
     assert!(exported(&*reopen(open)) == Model::from([(vec![0], large)]));
 }
 
-fn a_replacement_whose_last_entry_fills_the_journal_opens(open: Open<'_>) {
-    let large = vec![1; 16 << 20];
-    reopen(open).replace(&mut |sink| sink(b"large", Some(&large))).unwrap();
-    assert!(reopen(open).get(b"large").unwrap() == Some(large));
+fn a_rewrite_reads_the_old_entries_and_is_whole_or_nothing(open: Open<'_>) {
+    let store = reopen(open);
+    let large = vec![7; 5 << 20];
+    store.begin().unwrap().commit(vec![put("a", &large), put("b", b"2"), put("c", b"3"), put("d", b"4")]).unwrap();
+    let before = exported(&*store);
+    let mut convert = |key: &[u8], value: &[u8], sink: Sink<'_>| match key {
+        // Large enough to be sent before "c" is read.
+        b"a" => sink(b"c", Some(value)),
+        b"b" => Ok(()),
+        b"c" => sink(b"0", store.get(b"c")?.as_deref()),
+        _ => sink(key, Some(value)),
+    };
+
+    store.rewrite(&|| Ok(false), &mut convert).unwrap();
+    let broken = store.rewrite(&|| Ok(true), &mut |key, value, sink| match key {
+        b"d" => Err(StoreError::Failed("cut short".into())),
+        _ => convert(key, value, sink),
+    });
+    assert!(broken.is_err() && exported(&*store) == before);
+
+    store.rewrite(&|| Ok(true), &mut convert).unwrap();
+    assert_eq!(store.get(b"b").unwrap(), None);
+    store.begin().unwrap().commit(vec![put("e", b"5")]).unwrap();
+    drop(store);
+    let wanted = [("0", &b"3"[..]), ("c", &large), ("d", b"4"), ("e", b"5")];
+    assert!(exported(&*reopen(open)) == wanted.map(|(key, value)| (key.into(), value.to_vec())).into());
 }

@@ -1,200 +1,190 @@
-//! A commit goes to the journal and to a map in memory. The tree takes it in later, with many others and on another
-//! thread, so a commit waits for one flush of the disk, and a record that is rewritten often reaches sled once.
+//! What the store holds: the checkpoints, the tree with the same entries, and over them the commits since.
 
 use std::collections::BTreeMap;
-use std::ops::{Bound, ControlFlow};
-use std::path::Path;
-use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::{Mutex, MutexGuard, RwLock};
+use parking_lot::{Mutex, RwLock};
 use sled::IVec;
 
-use super::journal::Journal;
-use super::tree::Tree;
-use crate::store::{Batch, Sink, StoreError, Visit, WriteTransaction};
+use super::checkpoint::{self, Checkpoint};
+use super::dir::{self, Kind, StoreDir};
+use super::manifest::Manifest;
+use super::tree::{Digest, Tree};
+use crate::store::{Batch, Fill, Sink, StoreError};
 
-/// What the tree may not hold yet, each with the version that wrote it.
-type Fresh = BTreeMap<IVec, (u64, Option<IVec>)>;
+/// The entries that may be only in the log, each with the commit that wrote it.
+#[derive(Default)]
+pub struct Memtable(pub BTreeMap<IVec, (u64, Option<IVec>)>);
+
+impl Memtable {
+    pub fn add(&mut self, version: u64, batch: Batch) {
+        self.0.extend(batch.into_iter().map(|(key, value)| (key.into(), (version, value.map(IVec::from)))));
+    }
+
+    /// The values are shared, not copied.
+    pub fn entries(&self) -> Vec<(IVec, Option<IVec>)> {
+        self.0.iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect()
+    }
+}
 
 pub struct Layers {
-    tree: Arc<Tree>,
-    fresh: Arc<RwLock<Fresh>>,
-    writing: Mutex<Writing>,
+    pub memtable: RwLock<Memtable>,
+    tree: RwLock<Arc<Tree>>,
+    /// As it is on disk. Held while the tree is written or replaced, and taken before any other lock.
+    manifest: Mutex<Manifest>,
+    /// A rebuild reads the whole store, so one that failed is not tried again by every read.
+    failed_rebuild: Mutex<Option<StoreError>>,
+    /// For the next checkpoint or tree.
+    next_number: AtomicU64,
+    /// Last, so that the folder stays locked until sled is closed.
+    pub dir: Arc<StoreDir>,
 }
 
-struct Writing {
-    journal: Journal,
-    absorbing: Option<JoinHandle<Result<(), StoreError>>>,
-    /// The exports under way, which need all that is committed meanwhile.
-    exports: Vec<mpsc::Sender<Batch>>,
-    /// After one failure nothing is known of what is on disk.
-    failure: Option<StoreError>,
-}
-
-fn add(fresh: &mut Fresh, batch: Batch, version: u64) {
-    fresh.extend(batch.into_iter().map(|(key, value)| (key.into(), (version, value.map(IVec::from)))));
+/// A tree and a checkpoint with the same entries, which no manifest names yet.
+pub struct Replacement {
+    tree: Tree,
+    number: u64,
+    digest: Digest,
+    checkpoint: Checkpoint,
 }
 
 impl Layers {
-    pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let tree = Tree::open(folder)?;
-        let mut fresh = Fresh::new();
-        let (journal, batch) = Journal::open(folder, tree.version()?)?;
-        add(&mut fresh, batch, journal.version());
-        let writing = Writing { journal, absorbing: None, exports: Vec::new(), failure: None };
-        Ok(Self { tree: Arc::new(tree), fresh: Arc::new(RwLock::new(fresh)), writing: Mutex::new(writing) })
-    }
-
-    pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
-        let fresh = self.fresh.read().get(key).map(|(_, value)| value.clone());
-        Ok(fresh.map_or_else(|| self.tree.get(key), Ok)?.map(|value| value.to_vec()))
-    }
-
-    pub fn scan(&self, from: &[u8], to: &[u8], visit: Visit<'_>) -> Result<(), StoreError> {
-        /// Fresh entries are copied so many at a time, so that `visit` holds no lock.
-        const STRETCH: usize = 256;
-        let mut start = IVec::from(from);
-        while *start < *to {
-            let mut fresh: Vec<_> = (self.fresh.read())
-                .range::<[u8], _>((Bound::Included(&*start), Bound::Excluded(to)))
-                .take(STRETCH + 1)
-                .map(|(key, (_, value))| (key.clone(), value.clone()))
-                .collect();
-            let end = fresh.drain(STRETCH.min(fresh.len())..).next().map_or_else(|| to.into(), |(key, _)| key);
-            if self.scan_beneath(&start, &end, fresh, visit)?.is_break() {
-                break;
-            }
-            start = end;
-        }
-        Ok(())
-    }
-
-    /// The tree's entries with these laid over them.
-    fn scan_beneath(
-        &self,
-        from: &[u8],
-        to: &[u8],
-        fresh: Vec<(IVec, Option<IVec>)>,
-        visit: Visit<'_>,
-    ) -> Result<ControlFlow<()>, StoreError> {
-        let mut fresh = fresh.into_iter().peekable();
-        let mut up_to = |key: &[u8], mut stored: Option<&[u8]>| {
-            while let Some((next, value)) = fresh.next_if(|(next, _)| **next <= *key) {
-                stored = stored.filter(|_| *next != *key);
-                if let Some(value) = value
-                    && visit(&next, &value)?.is_break()
-                {
-                    return Ok(ControlFlow::Break(()));
-                }
-            }
-            stored.map_or(Ok(ControlFlow::Continue(())), |value| visit(key, value))
-        };
-        match self.tree.scan(from, to, &mut |key, value| up_to(key, Some(value)))? {
-            ControlFlow::Continue(()) => up_to(to, None),
-            stopped => Ok(stopped),
+    /// The tree and the checkpoints must hold what the manifest says.
+    pub fn new(dir: Arc<StoreDir>, manifest: Manifest, tree: Tree, memtable: Memtable) -> Self {
+        Self {
+            memtable: RwLock::new(memtable),
+            tree: RwLock::new(Arc::new(tree)),
+            next_number: AtomicU64::new(manifest.unused_number()),
+            manifest: Mutex::new(manifest),
+            failed_rebuild: Mutex::default(),
+            dir,
         }
     }
 
-    /// sled has no snapshots, so the scan is followed by all that was committed while it ran.
+    fn next_number(&self) -> u64 {
+        self.next_number.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub fn tree(&self) -> Arc<Tree> {
+        self.tree.read().clone()
+    }
+
+    /// From the checkpoints and not from sled, so it is of one moment, and proves that they can be read.
     pub fn export(&self, sink: Sink<'_>) -> Result<(), StoreError> {
-        let (sender, committed) = mpsc::channel();
-        self.writing.lock().exports.push(sender);
-        let mut meanwhile = BTreeMap::new();
-        self.scan(&[], &[0xff], &mut |key, value| {
-            meanwhile.extend(committed.try_iter().flatten());
-            sink(key, Some(value)).map(ControlFlow::Continue)
-        })?;
-        meanwhile.extend(committed.try_iter().flatten());
-        drop(committed);
-        meanwhile.iter().try_for_each(|(key, value)| sink(key, value.as_deref()))
+        let manifest = self.manifest.lock();
+        let mut sources = checkpoint::open_all(&self.dir, &manifest.checkpoints)?;
+        let recent = self.memtable.read().entries();
+        drop(manifest);
+        sources.push(Box::new(recent.into_iter().map(|(key, value)| Ok((key.to_vec(), value.map(|it| it.to_vec()))))));
+        checkpoint::merge_whole(sources, sink)
     }
 
-    pub fn begin(&self) -> Result<LocalTransaction<'_>, StoreError> {
-        let mut writing = self.writing.lock();
-        if writing.absorbing.as_ref().is_some_and(JoinHandle::is_finished) {
-            writing.finish_absorbing();
+    /// Moves the memtable's entries as of commit `version` into a checkpoint and the tree, and removes the segments
+    /// before `first_segment`, which held them.
+    pub fn flush(&self, entries: &[(IVec, Option<IVec>)], version: u64, first_segment: u64) -> Result<(), StoreError> {
+        let fill: Fill<'_> = &mut |sink| entries.iter().try_for_each(|(key, value)| sink(key, value.as_deref()));
+        let checkpoint = Checkpoint::write(&self.dir, self.next_number(), fill)?;
+
+        let mut manifest = self.manifest.lock();
+        let mut next = Manifest { version, first_segment, ..manifest.clone() };
+        next.checkpoints.push(checkpoint);
+        match self.tree().apply(manifest.digest, fill) {
+            Ok(digest) => {
+                next.digest = digest;
+                next.save(&self.dir)?;
+                *manifest = next;
+            }
+            Err(error) => self.rebuild(&mut manifest, next, &error)?,
         }
-        writing.failure.clone().map_or(Ok(LocalTransaction { layers: self, writing }), Err)
+        // `entries` still holds the values, so none is freed under the lock.
+        self.memtable.write().0.retain(|_, (written, _)| *written > version);
+        drop(manifest);
+        self.dir.remove_where(Kind::Segment, |number| number < first_segment)
     }
 
-    /// For what the journal held when it was opened. Must come before the first commit.
-    pub fn start_absorbing(&self) {
-        if !self.fresh.read().is_empty() {
-            self.absorb(&mut self.writing.lock());
+    /// Returns a tree to use in place of one that has failed.
+    pub fn heal(&self, failed: &Arc<Tree>, error: &StoreError) -> Result<Arc<Tree>, StoreError> {
+        let mut manifest = self.manifest.lock();
+        if Arc::ptr_eq(failed, &self.tree()) {
+            let next = manifest.clone();
+            self.rebuild(&mut manifest, next, error)?;
         }
+        Ok(self.tree())
     }
 
-    /// Even without entries, since an empty commit has a version too.
-    fn absorb(&self, writing: &mut Writing) {
-        let tree = self.tree.clone();
-        let fresh = self.fresh.clone();
-        let version = writing.journal.version();
-        let entries: Vec<_> = fresh.read().iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect();
-        let thread = std::thread::Builder::new().name("absorber".into()).spawn(move || {
-            tree.absorb(entries.iter().cloned(), version)?;
-            // `entries` still holds the values, so none is freed under the lock.
-            fresh.write().retain(|_, (written, _)| *written > version);
-            Ok(())
-        });
-        match thread {
-            Ok(thread) => writing.absorbing = Some(thread),
-            Err(error) => writing.failure = Some(error.into()),
+    /// Makes a tree from the checkpoints of `next`, which then takes the manifest's place.
+    fn rebuild(&self, manifest: &mut Manifest, mut next: Manifest, cause: &StoreError) -> Result<(), StoreError> {
+        let mut failed_rebuild = self.failed_rebuild.lock();
+        if let Some(error) = &*failed_rebuild {
+            return Err(error.clone());
         }
-    }
-
-    /// Leaves all in the tree, and the journal empty.
-    pub fn close_tightly(self) -> Result<(), StoreError> {
-        let mut writing = self.writing.lock();
-        writing.finish_absorbing();
-        self.absorb(&mut writing);
-        writing.finish_absorbing();
-        writing.failure.clone().map_or_else(|| Ok(writing.journal.clear()?), Err)
-    }
-}
-
-impl Drop for Layers {
-    fn drop(&mut self) {
-        self.writing.get_mut().finish_absorbing();
-    }
-}
-
-impl Writing {
-    fn finish_absorbing(&mut self) {
-        let Some(thread) = self.absorbing.take() else { return };
-        let done = thread.join().unwrap_or_else(|_| Err(StoreError::Failed("it met an internal error".into())));
-        self.failure = self.failure.take().or(done.err());
-    }
-}
-
-pub struct LocalTransaction<'a> {
-    layers: &'a Layers,
-    writing: MutexGuard<'a, Writing>,
-}
-
-impl LocalTransaction<'_> {
-    fn write(&mut self, batch: Batch) -> Result<(), StoreError> {
-        let writing = &mut *self.writing;
-        if writing.journal.is_full() {
-            // Commits wait here when they come faster than the tree can take them.
-            writing.finish_absorbing();
-            writing.failure.clone().map_or(Ok(()), Err)?;
-            writing.journal.switch()?;
-            self.layers.absorb(writing);
-        }
-        writing.journal.append(&batch)?;
-        writing.exports.retain(|export| export.send(batch.clone()).is_ok());
-        add(&mut self.layers.fresh.write(), batch, writing.journal.version());
+        let tree = next.rebuild_tree(&self.dir, self.next_number(), cause);
+        *self.tree.write() = Arc::new(tree.inspect_err(|error| *failed_rebuild = Some(error.clone()))?);
+        let old = std::mem::replace(manifest, next);
+        // The next start removes what stays.
+        dir::remove(&self.dir.file(Kind::Tree, old.tree)).ok();
         Ok(())
     }
-}
 
-impl WriteTransaction for LocalTransaction<'_> {
-    fn version(&self) -> u64 {
-        self.writing.journal.version()
+    pub fn is_merge_due(&self) -> bool {
+        checkpoint::merge_start(&self.manifest.lock().checkpoints).is_some()
     }
 
-    fn commit(mut self: Box<Self>, batch: Batch) -> Result<(), StoreError> {
-        self.write(batch).inspect_err(|error| self.writing.failure = Some(error.clone()))
+    /// Flushes may go on meanwhile, but no other merge and no replacement.
+    pub fn merge(&self) -> Result<(), StoreError> {
+        let checkpoints = self.manifest.lock().checkpoints.clone();
+        let Some(start) = checkpoint::merge_start(&checkpoints) else { return Ok(()) };
+        let merge = if start == 0 { checkpoint::merge_whole } else { checkpoint::merge };
+        let merged = Checkpoint::write(&self.dir, self.next_number(), &mut |sink| {
+            merge(checkpoint::open_all(&self.dir, &checkpoints[start..])?, sink)
+        })?;
+
+        let mut manifest = self.manifest.lock();
+        let mut next = manifest.clone();
+        next.checkpoints.splice(start..checkpoints.len(), [merged]);
+        next.save(&self.dir)?;
+        *manifest = next;
+        drop(manifest);
+        checkpoints[start..].iter().try_for_each(|old| dir::remove(&self.dir.file(Kind::Checkpoint, old.number)))
+    }
+
+    /// Changes nothing that is read, so `fill` may read the store. A failure leaves nothing behind.
+    pub fn prepare_replacement(&self, fill: Fill<'_>) -> Result<Replacement, StoreError> {
+        let number = self.next_number();
+        let folder = self.dir.file(Kind::Tree, number);
+        // The tree also sorts the entries for the checkpoint.
+        let (tree, digest) = Tree::build(&folder, fill)?;
+        match Checkpoint::of_tree(&self.dir, number, &tree, digest) {
+            Ok(checkpoint) => Ok(Replacement { tree, number, digest, checkpoint }),
+            Err(error) => {
+                drop(tree);
+                dir::remove(&folder).ok();
+                Err(error)
+            }
+        }
+    }
+
+    /// As commit `version`. No flush or merge may be under way.
+    pub fn install(&self, replacement: Replacement, version: u64, first_segment: u64) -> Result<(), StoreError> {
+        let Replacement { tree, number, digest, checkpoint } = replacement;
+        let mut manifest = self.manifest.lock();
+        let next = Manifest {
+            checkpoints: vec![checkpoint],
+            version,
+            first_segment,
+            salt: manifest.salt,
+            tree: number,
+            digest,
+        };
+        next.save(&self.dir)?;
+        let mut memtable = self.memtable.write();
+        *self.tree.write() = Arc::new(tree);
+        *memtable = Memtable::default();
+        drop(memtable);
+        *manifest = next;
+        // The commit stands, and the next start removes what stays.
+        manifest.remove_unused(&self.dir).ok();
+        Ok(())
     }
 }

@@ -1,72 +1,53 @@
-//! The store in a folder: sled, with a journal in front of it.
+//! The store in a folder. A log and checkpoints make writes durable; sled is what is read.
+//!
+//! - The checkpoints that the manifest names, and the log after them, hold every acknowledged commit.
+//! - sled holds nothing of its own. It is checked at each start, and rebuilt if it differs or ever fails.
+//! - A file is synced before a manifest names it, and removed only after a synced manifest has ceased to.
+//!
+//! `docs/internals/storage.md` gives the reasons.
 
+mod checkpoint;
 mod dir;
-mod journal;
+mod disk;
+mod frame;
 mod layers;
+mod legacy;
+mod log;
+mod manifest;
+mod read;
+mod recovery;
 mod tree;
+mod writer;
 
 use std::path::Path;
-use std::sync::Once;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use self::dir::StoreDir;
+use self::disk::{Disk, RealDisk};
 use self::layers::Layers;
-use super::{Maintenance, Sink, Store, StoreError, Visit, WriteTransaction, in_batches};
+use self::writer::Writer;
+use super::{Maintenance, Sink, Store, StoreError, Visit, WriteTransaction};
+
+/// A checkpoint is written whenever the log has grown by this much.
+const SEGMENT_BYTES: u64 = 16 << 20;
 
 pub struct Embedded {
-    /// Closed first, since the trial may put other files in its place.
-    layers: Layers,
-    trial: Trial,
-}
-
-/// sled repairs its files as it opens them, and cuts off whatever follows damage. So they are copied first, and put
-/// back unless the store turns out whole.
-struct Trial {
-    dir: StoreDir,
-    has_copy: bool,
-    passed: Once,
-}
-
-impl Trial {
-    fn begin(dir: StoreDir) -> Self {
-        let has_copy = dir.copy_to_next().is_ok();
-        // A disk without room for the copy is no reason to stay down.
-        if !has_copy {
-            dir.discard_next().ok();
-        }
-        Self { dir, has_copy, passed: Once::new() }
-    }
-}
-
-impl Drop for Trial {
-    fn drop(&mut self) {
-        if self.has_copy && !self.passed.is_completed() {
-            self.dir.switch_to_next().ok();
-        }
-    }
+    writer: Mutex<Writer>,
+    layers: Arc<Layers>,
 }
 
 impl Embedded {
-    pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let trial = Trial::begin(StoreDir::claim(folder)?);
-        Ok(Self { layers: Layers::open(folder)?, trial })
+    /// Makes the data folder and the store in it, if they are not there.
+    pub fn open(data_folder: &Path) -> Result<Self, StoreError> {
+        Self::open_on(data_folder, Arc::new(RealDisk), SEGMENT_BYTES)
     }
 
-    /// Makes a store beside this one, from what `fill` gives.
-    fn build_next(&self, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError> {
-        self.confirm();
-        let mut build = || {
-            let next = Layers::open(&self.trial.dir.next)?;
-            in_batches(fill, |batch| Box::new(next.begin()?).commit(batch))?;
-            next.close_tightly()
-        };
-        build().inspect_err(|_| _ = self.trial.dir.discard_next())
-    }
-
-    /// Returns the bytes that the new one takes.
-    fn switch_to_next(self) -> Result<u64, StoreError> {
-        drop(self.layers);
-        self.trial.dir.switch_to_next()?;
-        Ok(self.trial.dir.bytes()?)
+    fn open_on(data_folder: &Path, disk: Arc<dyn Disk>, segment_bytes: u64) -> Result<Self, StoreError> {
+        let (layers, log) = recovery::open(StoreDir::lock(data_folder, disk)?, segment_bytes)?;
+        let layers = Arc::new(layers);
+        Ok(Self { writer: Mutex::new(Writer::new(layers.clone(), log)), layers })
     }
 }
 
@@ -84,29 +65,16 @@ impl Store for Embedded {
     }
 
     fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError> {
-        self.confirm();
-        Ok(Box::new(self.layers.begin()?))
-    }
-
-    fn confirm(&self) {
-        self.trial.passed.call_once(|| {
-            self.trial.dir.discard_next().ok();
-            self.layers.start_absorbing();
-        });
+        let mut writer = self.writer.lock();
+        writer.check()?;
+        Ok(Box::new(writer))
     }
 }
 
 impl Maintenance for Embedded {
-    fn replace(self: Box<Self>, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError> {
-        self.build_next(fill)?;
-        self.switch_to_next().map(drop)
-    }
-
     fn compact(self: Box<Self>) -> Result<(u64, u64), StoreError> {
-        let before = self.trial.dir.bytes()?;
-        // Reading it all once finds any damage while the files can still be put back.
-        self.export(&mut |_, _| Ok(()))?;
-        self.build_next(&mut |sink| self.export(sink))?;
-        Ok((before, self.switch_to_next()?))
+        let before = self.layers.dir.bytes()?;
+        self.begin()?.replace(&mut |sink| self.export(sink))?;
+        Ok((before, self.layers.dir.bytes()?))
     }
 }

@@ -1,29 +1,42 @@
-//! sled, made to reach the disk and to fail without a panic.
+//! sled, made to fail without a panic, and never believed before its contents have been checked.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::ops::ControlFlow;
+use std::ops::Bound;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use sled::IVec;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::store::{StoreError, Visit};
+use super::dir;
+use crate::store::{Fill, Sink, StoreError};
 
 /// The graph is in memory anyway, so sled's cache only serves runs, code and history.
 const CACHE_BYTES: u64 = 16 << 20;
 /// Beyond the keys of entries.
-const VERSION_KEY: &[u8] = b"\xffversion";
+const END: u8 = 0xff;
 
-pub struct Tree {
-    db: sled::Db,
-    folder: PathBuf,
-    /// sled puts large pages in files of their own, and never syncs those.
-    synced_blobs: Mutex<HashSet<OsString>>,
+/// The sum of the hashes of all entries. It follows each change cheaply, and is the same in any order of writing.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Digest(u64);
+
+impl Digest {
+    fn add(&mut self, key: &[u8], value: &[u8]) {
+        self.0 = self.0.wrapping_add(xxh3_64_with_seed(value, xxh3_64(key)));
+    }
+
+    fn subtract(&mut self, key: &[u8], value: &[u8]) {
+        self.0 = self.0.wrapping_sub(xxh3_64_with_seed(value, xxh3_64(key)));
+    }
 }
+
+/// None only while it is dropped.
+pub struct Tree(Option<sled::Db>);
+
+pub struct Range(sled::Iter);
 
 /// sled asserts much of what it reads.
 fn guarded<T>(work: impl FnOnce() -> sled::Result<T>) -> Result<T, StoreError> {
@@ -34,62 +47,127 @@ fn guarded<T>(work: impl FnOnce() -> sled::Result<T>) -> Result<T, StoreError> {
         {
             Err(error.into())
         }
-        Ok(Err(error)) => Err(StoreError::Damaged(error.to_string())),
-        Err(_) => Err(StoreError::Damaged("its files contradict each other".into())),
+        Ok(Err(error)) => Err(StoreError::Damaged(format!("sled: {error}"))),
+        Err(_) => Err(StoreError::Damaged("sled's files contradict each other".into())),
     }
 }
 
 impl Tree {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let db = guarded(|| sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None).open())?;
-        Ok(Self { db, folder: folder.to_owned(), synced_blobs: Mutex::default() })
+        let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        guarded(|| config.open()).map(|db| Self(Some(db)))
     }
 
-    /// It holds every commit up to this one.
-    pub fn version(&self) -> Result<u64, StoreError> {
-        Ok(self.get(VERSION_KEY)?.and_then(|bytes| bytes.first_chunk().copied()).map_or(0, u64::from_be_bytes))
+    /// sled passes over much damage in silence, so every entry is read and compared with the digest.
+    pub fn open_verified(folder: &Path, expected: Digest) -> Result<Self, StoreError> {
+        // If these files hang or abort the process, they must not do so at the next start too.
+        let marker = folder.join("unverified");
+        if marker.exists() {
+            return Err(StoreError::Failed("the last start ended while it checked sled's files".into()));
+        }
+        File::create(&marker).ok();
+        let tree = Self::open(folder)?;
+        if tree.digest()? != expected {
+            return Err(StoreError::Failed("sled does not hold what the checkpoints do".into()));
+        }
+        dir::remove(&marker)?;
+        Ok(tree)
+    }
+
+    /// Makes a new one from what `fill` gives. A failure leaves nothing behind.
+    pub fn build(folder: &Path, fill: Fill<'_>) -> Result<(Self, Digest), StoreError> {
+        dir::remove(folder)?;
+        let mut build = || {
+            let tree = Self::open(folder)?;
+            let digest = tree.apply(Digest::default(), fill)?;
+            Ok((tree, digest))
+        };
+        build().inspect_err(|_| _ = dir::remove(folder))
+    }
+
+    fn db(&self) -> &sled::Db {
+        self.0.as_ref().expect("it is open until it is dropped")
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<IVec>, StoreError> {
-        guarded(|| self.db.get(key))
+        guarded(|| self.db().get(key))
     }
 
-    pub fn scan(&self, from: &[u8], to: &[u8], visit: Visit<'_>) -> Result<ControlFlow<()>, StoreError> {
-        let mut entries = self.db.range(from..to);
-        while let Some((key, value)) = guarded(|| entries.next().transpose())? {
-            if visit(&key, &value)?.is_break() {
-                return Ok(ControlFlow::Break(()));
+    pub fn range(&self, from: Bound<&[u8]>, to: &[u8]) -> Range {
+        Range(self.db().range::<&[u8], _>((from, Bound::Excluded(to))))
+    }
+
+    /// Gives every entry in key order, and returns their digest.
+    pub fn export(&self, sink: Sink<'_>) -> Result<Digest, StoreError> {
+        let mut digest = Digest::default();
+        for entry in self.range(Bound::Unbounded, &[END]) {
+            let (key, value) = entry?;
+            digest.add(&key, &value);
+            sink(&key, Some(&value))?;
+        }
+        Ok(digest)
+    }
+
+    /// Takes the digest before and returns the one after. Neither atomic nor durable, and need not be.
+    pub fn apply(&self, mut digest: Digest, fill: Fill<'_>) -> Result<Digest, StoreError> {
+        fill(&mut |key, value| {
+            let replaced = match value {
+                Some(value) => {
+                    digest.add(key, value);
+                    guarded(|| self.db().insert(key, value))?
+                }
+                None => guarded(|| self.db().remove(key))?,
+            };
+            if let Some(replaced) = replaced {
+                digest.subtract(key, &replaced);
             }
-        }
-        Ok(ControlFlow::Continue(()))
+            Ok(())
+        })?;
+        guarded(|| self.db().flush())?;
+        Ok(digest)
     }
 
-    /// Not atomic, and need not be: until the version is on disk, the journal has the same entries.
-    pub fn absorb(&self, entries: impl Iterator<Item = (IVec, Option<IVec>)>, version: u64) -> Result<(), StoreError> {
-        for (key, value) in entries {
-            guarded(|| value.map_or_else(|| self.db.remove(&key), |value| self.db.insert(&key, value)))?;
-        }
-        self.sync()?;
-        guarded(|| self.db.insert(VERSION_KEY, &version.to_be_bytes()))?;
-        self.sync()
-    }
-
-    /// On Linux sled's flush stops at `sync_file_range`, which leaves data in the disk's own cache.
-    fn sync(&self) -> Result<(), StoreError> {
-        guarded(|| self.db.flush())?;
-        let blobs = self.folder.join("blobs");
-        let mut synced = self.synced_blobs.lock();
-        let names = fs::read_dir(&blobs)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<HashSet<_>>>()?;
-        for name in names.difference(&synced) {
-            match File::open(blobs.join(name)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                blob => blob?.sync_data()?,
+    /// On several threads, which share the keys out by their first byte.
+    fn digest(&self) -> Result<Digest, StoreError> {
+        const MAX_THREADS: usize = 4;
+        let next_byte = AtomicUsize::new(0);
+        let share = || {
+            let mut digest = Digest::default();
+            while let Ok(byte) = u8::try_from(next_byte.fetch_add(1, Ordering::Relaxed))
+                && byte < END
+            {
+                for entry in self.range(Bound::Included(&[byte]), &[byte + 1]) {
+                    let (key, value) = entry?;
+                    digest.add(&key, &value);
+                }
             }
-        }
-        if names != *synced {
-            File::open(blobs)?.sync_all()?;
-        }
-        *synced = names;
-        Ok(File::open(self.folder.join("db"))?.sync_data()?)
+            Ok::<_, StoreError>(digest)
+        };
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        std::thread::scope(|scope| {
+            let shares: Vec<_> = (0..threads).map(|_| scope.spawn(share)).collect();
+            let mut sum = 0u64;
+            for share in shares {
+                let digest = share.join().map_err(|_| StoreError::Failed("it met an internal error".into()))??;
+                sum = sum.wrapping_add(digest.0);
+            }
+            Ok(Digest(sum))
+        })
+    }
+}
+
+impl Drop for Tree {
+    /// sled panics if its last sync fails.
+    fn drop(&mut self) {
+        let db = self.0.take();
+        catch_unwind(AssertUnwindSafe(|| drop(db))).ok();
+    }
+}
+
+impl Iterator for Range {
+    type Item = Result<(IVec, IVec), StoreError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        guarded(|| self.0.next().transpose()).transpose()
     }
 }

@@ -15,9 +15,7 @@ use tokio_postgres::types::ToSql;
 use self::connection::{Address, Connection, block_on, patiently};
 use self::listener::Listener;
 use self::transaction::LockedHead;
-use super::{
-    Batch, ListenerStatus, Maintenance, Replication, Sink, Store, StoreError, Visit, WriteTransaction, in_batches,
-};
+use super::{Batch, ListenerStatus, Maintenance, Replication, Sink, Store, StoreError, Visit, WriteTransaction};
 
 const MAX_READERS: usize = 8;
 
@@ -167,13 +165,6 @@ impl Replication for Postgres {
 }
 
 impl Maintenance for Postgres {
-    fn replace(self: Box<Self>, fill: &mut dyn FnMut(Sink<'_>) -> Result<(), StoreError>) -> Result<(), StoreError> {
-        let mut transaction = Box::new(LockedHead::take(self.writer.lock(), &self.address)?);
-        transaction.execute("DELETE FROM lineage_records")?;
-        in_batches(fill, |batch| transaction.write(batch))?;
-        transaction.commit(Batch::new())
-    }
-
     fn compact(self: Box<Self>) -> Result<(u64, u64), StoreError> {
         let before = self.bytes()?;
         let connection = self.address.connect()?;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use parking_lot::MutexGuard;
 
-use super::connection::{Address, Connection, patiently};
-use crate::store::{Batch, StoreError, WriteTransaction};
+use super::connection::{Address, Connection, block_on, patiently};
+use crate::store::{Batch, Fill, StoreError, WriteTransaction};
 
 const LOCK: &str = "SELECT version FROM lineage_head FOR UPDATE";
 const WRITE: &str = "
@@ -14,6 +14,9 @@ WITH put AS (
     ON CONFLICT (key) DO UPDATE SET value = excluded.value, version = excluded.version
 ), removed AS (DELETE FROM lineage_records WHERE key = ANY ($3))
 UPDATE lineage_head SET version = $4";
+const REMOVE_OLDER: &str = "DELETE FROM lineage_records WHERE version <= $1";
+/// A replacement is sent in batches of about this size.
+const BATCH_BYTES: usize = 4 << 20;
 
 pub struct LockedHead<'a> {
     /// Where the connection goes back to, if nothing has failed.
@@ -38,11 +41,11 @@ impl<'a> LockedHead<'a> {
         work(&mut connection).inspect(|_| self.connection = Some(connection))
     }
 
-    pub fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
+    fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
         self.with(|connection| patiently(connection.client.batch_execute(sql)))
     }
 
-    pub fn write(&mut self, batch: Batch) -> Result<(), StoreError> {
+    fn write(&mut self, batch: Batch) -> Result<(), StoreError> {
         let mut keys = Vec::new();
         let mut values = Vec::new();
         let mut removed = Vec::new();
@@ -69,6 +72,24 @@ impl WriteTransaction for LockedHead<'_> {
     fn commit(mut self: Box<Self>, batch: Batch) -> Result<(), StoreError> {
         self.write(batch)?;
         self.end("NOTIFY lineage; COMMIT")
+    }
+
+    fn replace(mut self: Box<Self>, fill: Fill<'_>) -> Result<(), StoreError> {
+        let mut batch = Batch::new();
+        let mut bytes = 0;
+        fill(&mut |key, value| {
+            batch.push((key.to_vec(), value.map(<[u8]>::to_vec)));
+            bytes += key.len() + value.map_or(0, <[u8]>::len);
+            if bytes >= BATCH_BYTES {
+                bytes = 0;
+                self.write(std::mem::take(&mut batch))?;
+            }
+            Ok(())
+        })?;
+        // Without a timeout, since it takes as long as the store is large.
+        let version = self.version.cast_signed();
+        self.with(|connection| block_on(async { Ok(connection.client.execute(REMOVE_OLDER, &[&version]).await?) }))?;
+        self.commit(batch)
     }
 }
 
