@@ -1,18 +1,20 @@
-//! Finding the server, signing in, and calling its API.
+//! Finding the server, signing in, and holding the data folder when no server runs.
 
+use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
 use lineage_api::auth::issue_token;
 use lineage_core::store::StoreError;
-use lineage_model::{Actor, is_loopback_url, quoted, without_secrets};
+use lineage_model::{Actor, is_loopback_url, quoted};
+use lineage_net::api::ApiClient;
+pub use lineage_net::api::check_errors;
 use serde_json::{Value, json};
-use ureq::http::{Response, StatusCode};
 
 use super::Options;
 use crate::server::Host;
 
-/// How long to wait for another command to let go of the data folder, or for a busy server.
+/// How long to wait for another command to let go of the data folder.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What a command may do when no server runs.
@@ -33,22 +35,33 @@ enum Credentials {
     Key(Vec<u8>),
 }
 
+impl Credentials {
+    fn token(&self) -> anyhow::Result<Option<String>> {
+        Ok(match self {
+            Self::None => None,
+            Self::Token(token) => Some(token.clone()),
+            Self::Key(key) => Some(issue_token(key, &Actor::administrator(), Duration::from_secs(3_600))?),
+        })
+    }
+}
+
+/// An [`ApiClient`], with the server that it talks to if this process had to start one.
 pub struct Client {
-    url: String,
-    credentials: Credentials,
-    agent: ureq::Agent,
-    /// Set where this process opened the data folder itself.
+    api: ApiClient,
     _host: Option<Host>,
+}
+
+impl Deref for Client {
+    type Target = ApiClient;
+
+    fn deref(&self) -> &ApiClient {
+        &self.api
+    }
 }
 
 impl Client {
     fn new(url: &str, credentials: Credentials, host: Option<Host>) -> Self {
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(10)));
-        let agent = if is_loopback_url(url) { config.proxy(None) } else { config }.build().into();
-        Self { url: url.trim_end_matches('/').trim_end_matches("/graphql").to_owned(), credentials, agent, _host: host }
+        Self { api: ApiClient::new(url, move || credentials.token()), _host: host }
     }
 
     pub fn signed(url: &str, key: Vec<u8>) -> Self {
@@ -103,57 +116,16 @@ impl Client {
     pub fn start_dry_run<T>(mut self, work: impl FnOnce(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let begun = self.post("/rehearsals", "{}")?;
         let path = begun["path"].as_str().filter(|path| path.starts_with("/rehearsals/"));
-        self.url += path.context("this server cannot rehearse a write")?;
+        self.api = self.api.under(path.context("this server cannot rehearse a write")?);
         let done = work(&self);
         // Failing that, the server ends it by itself.
         self.send("/end", "{}", "application/json").ok();
         done
     }
 
-    /// Posts JSON. A busy server is asked again, which every write allows.
-    pub fn send(&self, path: &str, body: &str, accept: &str) -> anyhow::Result<Response<ureq::Body>> {
-        let started = Instant::now();
-        loop {
-            let mut request = self
-                .agent
-                .post(format!("{}{path}", self.url))
-                .content_type("application/json")
-                .header("accept", accept);
-            let token = match &self.credentials {
-                Credentials::None => None,
-                Credentials::Token(token) => Some(token.clone()),
-                Credentials::Key(key) => Some(issue_token(key, &Actor::administrator(), Duration::from_secs(3_600))?),
-            };
-            if let Some(token) = token {
-                request = request.header("authorization", format!("Bearer {token}"));
-            }
-            let response = request
-                .send(body)
-                .with_context(|| format!("cannot reach the server at {}", without_secrets(&self.url)))?;
-            if response.status() != StatusCode::SERVICE_UNAVAILABLE || started.elapsed() > TIMEOUT {
-                return Ok(response);
-            }
-            std::thread::sleep(Duration::from_secs(1));
-        }
-    }
-
-    pub fn read_json(&self, mut response: Response<ureq::Body>) -> anyhow::Result<Value> {
-        let status = response.status();
-        let reply = response.body_mut().with_config().limit(u64::MAX).read_to_vec()?;
-        serde_json::from_slice(&reply)
-            .map_err(|_| anyhow!("{} answered {status}, and not as a Lineage server would", without_secrets(&self.url)))
-    }
-
-    /// The reply, unless it holds errors.
-    pub fn post(&self, path: &str, body: &str) -> anyhow::Result<Value> {
-        let reply = self.read_json(self.send(path, body, "application/json")?)?;
-        check_errors(&reply)?;
-        Ok(reply)
-    }
-
     /// A GraphQL operation's data.
     pub fn call(&self, document: &str, variables: Value) -> anyhow::Result<Value> {
-        Ok(self.post("/graphql", &json!({ "query": document, "variables": variables }).to_string())?["data"].take())
+        self.graphql(&json!({ "query": document, "variables": variables }))
     }
 
     /// Every item of the connection at `pointer`. The document takes `$after`, and selects `pageInfo` and `member`.
@@ -190,13 +162,6 @@ impl Client {
             format!("did you mean {}?", near.join(" or "))
         };
         anyhow!("there is no {what} {}; {hint}", quoted(name))
-    }
-}
-
-pub fn check_errors(reply: &Value) -> anyhow::Result<()> {
-    match lineage_model::into_set(items(&reply["errors"]).map(|error| text(&error["message"]))).as_slice() {
-        [] => Ok(()),
-        messages => bail!("{}", messages.join("; ")),
     }
 }
 

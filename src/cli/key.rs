@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 use clap::Subcommand;
 use lineage_model::counted;
-use ureq::http::StatusCode;
+use lineage_net::http::StatusCode;
 
 use super::client::Client;
 use super::output::tell;

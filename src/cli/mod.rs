@@ -9,6 +9,7 @@ mod client;
 mod demo;
 mod diff;
 mod fork;
+mod graphql;
 mod impact;
 mod import;
 mod key;

@@ -2,6 +2,7 @@
 
 mod outcome;
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -9,26 +10,29 @@ use clap::Args;
 use indicatif::ProgressBar;
 use lineage_connectors::import::{Item, Member, Sql, Task, Translation, graph_import};
 use lineage_model::{into_set, quoted};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::client::{Capability, Client, text};
+use super::client::{Capability, Client};
+use super::graphql::operation;
 use super::import::{Importer, Input, dbt, find};
 use super::output::{Format, print_json, tell};
 use super::sql::SqlOptions;
 use super::{Options, Status, print};
 
-const CHECK: &str = "query($input: GraphImportInput!, $first: Int!) {
-  check(input: $input) {
-    verdict reachesHidden
-    breaks(first: $first) {
-      totalCount
-      nodes { kind summary line task { namespace name } asset { name title object kind owners } column { fullName } }
-    }
-    violations(first: $first) { totalCount nodes { classes reason uncertain asset { name } columns { fullName } } }
-    gaps(first: $first) { totalCount nodes { code message line task { name } } }
-    effects(first: $first) { totalCount nodes { kind asset { name } column { fullName } before after } }
-  }
-}";
+operation!(
+    CheckChange,
+    "src/cli/check/check.graphql",
+    variable_types("serde_json::Value"),
+    extern_enums("AssetKind", "BreakKind", "CheckEffectKind", "TaskKind", "Verdict")
+);
+
+// These are printed as the server spells them.
+type AssetKind = String;
+type BreakKind = String;
+type CheckEffectKind = String;
+type TaskKind = String;
+type Verdict = String;
 
 #[derive(Args)]
 pub struct Check {
@@ -55,13 +59,13 @@ impl Check {
         let is_dbt = self.paths.iter().any(|path| is_dbt_build(path));
         let translation = if is_dbt { self.dbt_build()? } else { self.scripts(&client)? };
         let input = input(&translation, self.prune || is_dbt)?;
-        let found = client.call(CHECK, json!({ "input": input, "first": self.limit }))?["check"].take();
+        let found = client.run::<CheckChange>(check_change::Variables { input, first: self.limit.into() })?.check;
         match options.format {
-            Format::Json => print_json(&found),
+            Format::Json => print_json(&serde_json::to_value(&found)?),
             Format::Csv => outcome::breaks(&found).print(Format::Csv),
             format => print(&outcome::written(&found, format == Format::Markdown)),
         }?;
-        Ok(match text(&found["verdict"]) {
+        Ok(match found.verdict.as_str() {
             "SAFE" => Status::Done,
             "BREAKING" => Status::Finding,
             _ => Status::InPart,
@@ -100,7 +104,7 @@ impl Check {
     fn scripts(&self, client: &Client) -> anyhow::Result<Translation> {
         let origin = format!("sql:{}", self.scope);
         let mut translation = Translation::new(origin.clone());
-        let mut names = std::collections::HashMap::new();
+        let mut names = HashMap::new();
         for input in find(&self.paths, Importer::Sql.extensions())? {
             let script =
                 input.read_text(&ProgressBar::hidden()).with_context(|| format!("cannot read {}", input.shown()))?;
@@ -141,8 +145,10 @@ fn task_name(client: &Client, namespace: &str, input: &Input) -> anyhow::Result<
     let fields = endings.iter().enumerate().map(|(place, name)| {
         format!("t{place}: task(namespace: {}, name: {}) {{ name }} ", json!(namespace), json!(name))
     });
-    let known = client.call(&format!("{{ {} }}", fields.collect::<String>()), json!({}))?;
-    let found = (0..endings.len()).find(|place| !known[format!("t{place}")].is_null());
+    // One request asks for every ending, so its document cannot be written in advance.
+    let document = format!("{{ {} }}", fields.collect::<String>());
+    let known: HashMap<String, Option<IgnoredAny>> = client.graphql(&json!({ "query": document }))?;
+    let found = (0..endings.len()).find(|place| matches!(known.get(&format!("t{place}")), Some(Some(_))));
     Ok(found.map_or_else(|| parts(path).join("/"), |place| endings[place].clone()))
 }
 

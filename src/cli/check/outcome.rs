@@ -1,26 +1,27 @@
 //! A check's result for people: as text, or as Markdown for a pull request.
 
 use lineage_model::{counted, into_set};
-use serde_json::Value;
+use serde_json::json;
 
-use crate::cli::client::{items, joined, text};
-use crate::cli::output::{Table, titled, words};
-use crate::cli::report::classified::place;
+use super::check_change::CheckChangeCheck as Outcome;
+use crate::cli::client::items;
+use crate::cli::output::Table;
 use crate::cli::report::violations;
 
-pub fn written(found: &Value, markdown: bool) -> String {
+pub fn written(found: &Outcome, markdown: bool) -> String {
     let (title, heading) = if markdown { ("## Lineage check: ", "### ") } else { ("", "") };
-    let mut written = format!("{title}{}\n\n{}\n", text(&found["verdict"]), headline(found));
+    let mut written = format!("{title}{}\n\n{}\n", found.verdict, headline(found));
+    let violations = violations::table(items(&json!(found.violations.nodes)));
     let sections = [
-        ("breaks", "What breaks", breaks(found)),
-        ("violations", "Classes that must not meet", violations::table(items(&found["violations"]["nodes"]))),
-        ("gaps", "What could not be checked", gaps(found)),
-        ("effects", "What changes", effects(found)),
+        ("What breaks", breaks(found), found.breaks.nodes.len(), found.breaks.total_count),
+        ("Classes that must not meet", violations, found.violations.nodes.len(), found.violations.total_count),
+        ("What could not be checked", gaps(found), found.gaps.nodes.len(), found.gaps.total_count),
+        ("What changes", effects(found), found.effects.nodes.len(), found.effects.total_count),
     ];
-    for (field, name, table) in sections.iter().filter(|(field, ..)| count(found, field) > 0) {
+    for (name, table, shown, total) in sections.into_iter().filter(|(.., total)| *total > 0) {
         let (gap, table) = if markdown { ("\n", table.markdown()) } else { ("", table.aligned()) };
         written += &format!("\n{heading}{name}\n{gap}{table}");
-        let left_out = count(found, field) - items(&found[field]["nodes"]).count();
+        let left_out = total - shown as i64;
         if left_out > 0 {
             written += &format!("{gap}… and {left_out} more; --limit shows them.\n");
         }
@@ -28,73 +29,76 @@ pub fn written(found: &Value, markdown: bool) -> String {
     written
 }
 
-fn count(found: &Value, field: &str) -> usize {
-    found[field]["totalCount"].as_u64().unwrap_or_default() as usize
-}
-
-fn headline(found: &Value) -> String {
-    let kinds = [("breaks", "break"), ("violations", "new violation"), ("gaps", "gap")].into_iter();
-    let counts =
-        kinds.filter(|(field, _)| count(found, field) > 0).map(|(field, noun)| counted(count(found, field), noun));
+fn headline(found: &Outcome) -> String {
+    let totals = [
+        (found.breaks.total_count, "break"),
+        (found.violations.total_count, "new violation"),
+        (found.gaps.total_count, "gap"),
+    ];
+    let counts = totals.into_iter().filter(|(total, _)| *total > 0).map(|(total, noun)| counted(total as usize, noun));
     let mut sentences = vec![counts.collect::<Vec<_>>().join(", ")];
-    if found["verdict"] == "SAFE" {
+    if found.verdict == "SAFE" {
         sentences.push("Nothing that the graph knows of would break".into());
     }
-    if found["reachesHidden"] == true {
+    if found.reaches_hidden {
         sentences.push("Some reasons lie in parts of the graph that you may not see".into());
     }
     sentences.retain(|sentence| !sentence.is_empty());
     sentences.join(". ") + "."
 }
 
-fn task_and_line(found: &Value) -> String {
-    text(&found["task"]["name"]).to_owned() + &found["line"].as_u64().map(|line| format!(":{line}")).unwrap_or_default()
+fn task_and_line(task: Option<&String>, line: Option<i64>) -> String {
+    task.cloned().unwrap_or_default() + &line.map(|line| format!(":{line}")).unwrap_or_default()
 }
 
-pub fn breaks(found: &Value) -> Table {
+/// `FEATURE_TABLE` as `feature table`.
+fn words(member: &str) -> String {
+    member.to_lowercase().replace('_', " ")
+}
+
+pub fn breaks(found: &Outcome) -> Table {
     let mut table = Table::new(&["asset", "kind", "why", "task", "owners"]);
-    for it in items(&found["breaks"]["nodes"]) {
-        let asset = &it["asset"];
-        table.push(vec![
-            titled(asset),
-            words(&asset["kind"]),
-            text(&it["summary"]).into(),
-            task_and_line(it),
-            joined(&asset["owners"]),
-        ]);
+    for broken in &found.breaks.nodes {
+        let [name, kind, owners] = broken.asset.as_ref().map_or_else(Default::default, |asset| {
+            let title = if asset.title == asset.object { String::new() } else { format!(" ({})", asset.title) };
+            [format!("{}{title}", asset.name), words(&asset.kind), asset.owners.join(", ")]
+        });
+        let task = task_and_line(broken.task.as_ref().map(|task| &task.name), broken.line);
+        table.push(vec![name, kind, broken.summary.clone(), task, owners]);
     }
     table
 }
 
-fn gaps(found: &Value) -> Table {
+fn gaps(found: &Outcome) -> Table {
     let mut table = Table::new(&["task", "gap"]);
-    for it in items(&found["gaps"]["nodes"]) {
-        table.push(vec![task_and_line(it), text(&it["message"]).into()]);
+    for gap in &found.gaps.nodes {
+        table.push(vec![task_and_line(gap.task.as_ref().map(|task| &task.name), gap.line), gap.message.clone()]);
     }
     table
 }
 
-fn effects(found: &Value) -> Table {
+fn effects(found: &Outcome) -> Table {
     let mut table = Table::new(&["name", "change", "before", "after"]);
-    for it in items(&found["effects"]["nodes"]) {
-        let [before, after] = [&it["before"], &it["after"]].map(joined);
-        table.push(match text(&it["kind"]) {
-            "ACCESS" => {
-                let everyone = |groups: String| if groups == "*" { "everyone".into() } else { groups };
-                vec![place(it).into(), access(&it["before"], &it["after"]), everyone(before), everyone(after)]
-            }
-            _ => vec![place(it).into(), words(&it["kind"]), before, after],
+    for effect in &found.effects.nodes {
+        let name = effect.column.as_ref().map_or(&effect.asset.name, |column| &column.full_name).clone();
+        let before = effect.before.join(", ");
+        let after = effect.after.join(", ");
+        table.push(if effect.kind == "ACCESS" {
+            let everyone = |groups: String| if groups == "*" { "everyone".into() } else { groups };
+            vec![name, access(&effect.before, &effect.after), everyone(before), everyone(after)]
+        } else {
+            vec![name, words(&effect.kind), before, after]
         });
     }
     table
 }
 
 /// Who gains and who loses the right to select.
-fn access(before: &Value, after: &Value) -> String {
-    let only_in = |one: &Value, other: &Value| {
-        let [one, other] = [one, other].map(|groups| into_set(items(groups).map(text)));
-        let groups = one.into_iter().filter(|group| !other.contains(group) && !other.contains(&"*"));
-        groups.map(|group| if group == "*" { "all others" } else { group }).collect::<Vec<_>>().join(", ")
+fn access(before: &[String], after: &[String]) -> String {
+    let only_in = |one: &[String], other: &[String]| {
+        let groups = one.iter().filter(|group| !other.iter().any(|known| known == *group || known == "*"));
+        let groups = into_set(groups).into_iter().map(|group| if group == "*" { "all others" } else { group });
+        groups.collect::<Vec<_>>().join(", ")
     };
     let parts = [("gained", only_in(after, before)), ("lost", only_in(before, after))].into_iter();
     let parts = parts.filter(|(_, groups)| !groups.is_empty()).map(|(verb, groups)| format!("{verb} by {groups}"));

@@ -5,11 +5,9 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use encoding_rs::UTF_8;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
-use lineage_model::{decode_text, detect_encoding};
+use lineage_model::{TextReader, decode_text};
 use walkdir::WalkDir;
 
 pub struct Input {
@@ -80,19 +78,16 @@ impl Input {
     }
 }
 
-/// Unpacks gzip, turns UTF-16 into UTF-8, and drops a byte-order mark. Other bytes pass as they are.
+/// Unpacks gzip, and turns text into UTF-8. Archives pass as they are.
 pub fn decoded(raw: Box<dyn Read>) -> io::Result<Box<dyn Read>> {
     let mut reader = BufReader::new(raw);
     if reader.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
         reader = BufReader::new(Box::new(MultiGzDecoder::new(reader)));
     }
-    Ok(match detect_encoding(reader.fill_buf()?) {
-        None => Box::new(reader),
-        Some(encoding) if encoding == UTF_8 => {
-            reader.consume("\u{feff}".len());
-            Box::new(reader)
-        }
-        encoding => Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).strip_bom(true).build(reader)),
+    Ok(if reader.fill_buf()?.starts_with(b"PK\x03\x04") || reader.fill_buf()?.starts_with(b"\xd0\xcf\x11\xe0") {
+        Box::new(reader)
+    } else {
+        Box::new(TextReader::new(reader)?)
     })
 }
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead};
 
-use lineage_connectors::secrets::masked;
 use lineage_model::decode_text;
+use lineage_model::redact_urls;
 use serde::de::IgnoredAny;
 
 use super::summary::ImportSummary;
@@ -69,7 +69,7 @@ impl Batch<'_> {
         }
         let reply = self
             .client
-            .post("/api/v1/lineage/batch", &format!("[{}]", masked(&events)))
+            .post("/api/v1/lineage/batch", &format!("[{}]", redact_urls(&events)))
             .map_err(|error| self.summary.cancelled(error))?;
         for failure in items(&reply["failed_events"]) {
             let place = failure["index"].as_u64().and_then(|index| places.get(index as usize));

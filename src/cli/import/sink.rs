@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::bail;
 use lineage_connectors::import::{Asset, Entry, Item, TaskRef, Time, Translation, graph_import};
-use lineage_connectors::secrets::masked;
 use lineage_model::AssetName;
+use lineage_model::redact_urls;
 use serde_json::{Value, json};
 
 use super::BATCH_BYTES;
@@ -125,7 +125,7 @@ impl<'a> Sink<'a> {
 
     fn call(&self, input: &impl serde::Serialize) -> anyhow::Result<Value> {
         let input = serde_json::to_string(input)?;
-        let body = format!(r#"{{"query":{},"variables":{{"input":{}}}}}"#, json!(IMPORT), masked(&input));
+        let body = format!(r#"{{"query":{},"variables":{{"input":{}}}}}"#, json!(IMPORT), redact_urls(&input));
         Ok(self.client.post("/graphql", &body)?["data"]["graphImport"].take())
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
-use lineage_connectors::secrets::masked;
+use lineage_model::redact_urls;
 use lineage_model::{Added, counted};
 use lineage_sql::NOT_UNDERSTOOD;
 use serde_json::{Value, json};
@@ -83,7 +83,7 @@ impl ImportSummary {
 
     /// For a record that is lost. The import is then done in part, and prunes nothing.
     pub fn skip(&mut self, place: &str, why: impl std::fmt::Display) {
-        let why = masked(&why.to_string()).into_owned();
+        let why = redact_urls(&why.to_string()).into_owned();
         let message = format!("{place}: {why}");
         let is_repeat = self.reasons.get(&why).is_some_and(|reason| reason.count >= MAX_SHOWN_PER_REASON);
         if self.errors_shown < MAX_SHOWN && !is_repeat {
@@ -107,7 +107,7 @@ impl ImportSummary {
     }
 
     pub fn warn(&mut self, message: String) {
-        let message = masked(&message).into_owned();
+        let message = redact_urls(&message).into_owned();
         if !self.warnings.contains(&message) && self.warnings.len() < MAX_SHOWN {
             self.progress.suspend(|| tell("warning", &message));
         }

@@ -8,7 +8,6 @@ mod json;
 pub mod mlflow;
 pub mod notebook;
 pub mod query_log;
-pub mod secrets;
 pub mod spreadsheet;
 pub mod superset;
 pub mod tabular;

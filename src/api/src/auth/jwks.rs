@@ -9,6 +9,7 @@ use arc_swap::ArcSwap;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey};
 use lineage_model::{is_loopback_url, without_secrets};
+use lineage_net::http::{HttpClient, Request};
 use serde::Deserialize;
 
 use super::{AuthError, AuthSettings};
@@ -17,6 +18,8 @@ use super::{AuthError, AuthSettings};
 const MAX_AGE: Duration = Duration::from_secs(300);
 /// Tokens with made-up key ids cannot make us ask more often than this.
 const MIN_AGE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_BYTES: u64 = 10 << 20;
 
 enum Source {
     Url(String),
@@ -105,9 +108,11 @@ impl Source {
             Ok(match self {
                 Self::File(path) => serde_json::from_slice(&std::fs::read(path)?)?,
                 Self::Url(url) => {
-                    let request =
-                        ureq::get(url).config().timeout_global(Some(Duration::from_secs(4))).max_redirects(0).build();
-                    request.call()?.body_mut().read_json()?
+                    let response = HttpClient::new(url, Some(TIMEOUT)).fetch(&Request::get(url, &[]), MAX_BYTES)?;
+                    if !response.status().is_success() {
+                        bail!("the issuer answered {}", response.status());
+                    }
+                    serde_json::from_slice(response.body())?
                 }
             })
         };

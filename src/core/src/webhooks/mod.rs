@@ -4,7 +4,6 @@
 //! taken the message: so delivery is in order and at least once. A delivery worker reads through the `View` of the webhook's
 //! viewer, and never holds the writer up. Secrets, and the URL beyond its host, are never shown again or logged.
 
-mod address;
 mod message;
 mod post;
 mod secret;
@@ -16,10 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lineage_model::duration::seconds;
+use lineage_net::address::AddressRule;
 use serde::Deserialize;
 use tokio::task::{JoinSet, spawn_blocking};
 
-use self::address::AddressRule;
 use self::post::WebhookClient;
 pub use self::webhook::{Filter, Shape, Webhook, WebhookEdit, WebhookError};
 use self::worker::DeliveryWorker;

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use lineage_model::Timestamp;
-use ureq::http::{Response, StatusCode};
-use ureq::unversioned::transport::DefaultConnector;
+use lineage_net::http::{self, HttpClient, Request, Response, StatusCode, retry_after};
 
 use super::{Webhook, WebhookSettings};
 use crate::metrics::METRICS;
 
-pub struct WebhookClient(ureq::Agent);
+pub struct WebhookClient(HttpClient);
 
 /// It holds nothing that the receiver wrote, and nothing of the URL.
 pub struct Failure {
@@ -33,42 +32,28 @@ impl Failure {
             false if gone => "; the webhook is paused",
             false => "",
         };
-        let retry_after = reply.headers().get("retry-after").and_then(|value| wait_asked(value.to_str().ok()?));
-        Self { why: format!("the receiver answered {status}{remark}"), retry_after, gone }
+        Self { why: format!("the receiver answered {status}{remark}"), retry_after: retry_after(reply), gone }
     }
-}
-
-/// `Retry-After` is a number of seconds or a date.
-fn wait_asked(value: &str) -> Option<Duration> {
-    let until = || (chrono::DateTime::parse_from_rfc2822(value).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
-    value.trim().parse().ok().map(Duration::from_secs).or_else(until)
 }
 
 impl WebhookClient {
     pub fn new(settings: &WebhookSettings) -> Self {
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            // A proxy would resolve the name itself, past the rule.
-            .proxy(None)
-            .timeout_global(Some(settings.timeout))
-            .user_agent(concat!("lineage/", env!("CARGO_PKG_VERSION")))
-            .build();
-        Self(ureq::Agent::with_parts(config, DefaultConnector::new(), settings.allow_private.clone()))
+        Self(HttpClient::guarded(settings.allow_private.clone(), settings.timeout))
     }
 
     pub fn post(&self, webhook: &Webhook, id: &str, body: &str) -> Result<(), Failure> {
-        let headers = webhook.secrets.headers(id, body, Timestamp::now());
-        let request = self.0.post(&webhook.url).content_type("application/json");
-        let outcome =
-            match headers.into_iter().fold(request, |request, (name, value)| request.header(name, value)).send(body) {
-                Ok(reply) if reply.status().is_success() => Ok(()),
-                Ok(reply) => Err(Failure::of_reply(&reply)),
-                Err(ureq::Error::Other(private)) => Err(Failure::because(private)),
-                Err(ureq::Error::Timeout(_)) => Err(Failure::because("the receiver did not answer in time")),
-                Err(ureq::Error::BadUri(_)) => Err(Failure::because("the URL is not valid")),
-                Err(error) => Err(Failure::because(format!("cannot reach {}: {error}", webhook.destination()))),
-            };
+        let mut request = Request::post_json(&webhook.url, body);
+        for (name, value) in webhook.secrets.headers(id, body, Timestamp::now()) {
+            request = request.header(name, value);
+        }
+        let outcome = match self.0.send(&request) {
+            Ok(reply) if reply.status().is_success() => Ok(()),
+            Ok(reply) => Err(Failure::of_reply(&reply)),
+            Err(http::Error::Other(private)) => Err(Failure::because(private)),
+            Err(http::Error::Timeout(_)) => Err(Failure::because("the receiver did not answer in time")),
+            Err(http::Error::BadUri(_)) => Err(Failure::because("the URL is not valid")),
+            Err(error) => Err(Failure::because(format!("cannot reach {}: {error}", webhook.destination()))),
+        };
         METRICS.count_delivery(outcome.is_ok());
         outcome
     }

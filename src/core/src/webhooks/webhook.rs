@@ -1,10 +1,10 @@
 //! A webhook's stored record, and an administrator's edit of it.
 
 use lineage_model::{Actor, AssetName, ChangeKind, Pattern, Timestamp, WriteErrorCode, quoted};
+use lineage_net::address::AddressRule;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
-use super::address::AddressRule;
 use super::secret::{Secret, Secrets};
 use crate::engine::Engine;
 use crate::graph::Cancellation;
@@ -195,7 +195,7 @@ fn checked_url(text: &str, addresses: &AddressRule) -> Result<String, String> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err("the URL must start with https:// or http://".into());
     }
-    url.as_str().parse::<ureq::http::Uri>().map_err(|why| format!("the URL is not valid: {why}"))?;
+    url.as_str().parse::<lineage_net::http::Uri>().map_err(|why| format!("the URL is not valid: {why}"))?;
     match url.host() {
         Some(Host::Ipv4(address)) => addresses.check(address.into()),
         Some(Host::Ipv6(address)) => addresses.check(address.into()),
