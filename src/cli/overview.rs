@@ -11,7 +11,7 @@ use super::{Options, Status};
 const GROUPS: (&str, &str) = ("groups", "key name kind assetCount health { ok failed stale unknown }");
 const EDGES: (&str, &str) = ("groupEdges", "from { key name kind } to { key name kind } edgeCount throughHidden");
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum, strum::AsRefStr)]
 enum Grouping {
     Workflow,
     Dashboard,

@@ -185,8 +185,8 @@ fn describe(flow: &Flow) -> String {
     text
 }
 
-fn constant(member: impl std::fmt::Debug) -> String {
-    in_words(member).to_uppercase().replace(' ', "_")
+fn constant(member: impl AsRef<str>) -> String {
+    member.as_ref().to_owned()
 }
 
 fn as_json(analysis: &Analysis) -> serde_json::Value {

@@ -444,3 +444,37 @@ fn a_model_version_stands_alone_between_its_features_and_its_predictions() {
     assert_eq!(texts(&model, "model.versions.nodes.version"), ["10", "2", "1"]);
     assert_eq!(model["model"]["version"]["name"], "ml.prod.churn@2");
 }
+
+#[test]
+fn an_origin_ranks_by_the_role_that_it_states_or_that_its_name_implies() {
+    let server = Server::start();
+    // Each speaks after a definition and an observation: its description may win, and it may silence the observed flow.
+    let cases = [
+        ("crawler", Some("OBSERVES"), false, false),
+        ("crawler", Some("DEFINES"), true, false),
+        ("crawler", Some("MANIFEST"), true, true),
+        ("crawler", None, true, false),
+        ("query-log:a", None, false, false),
+        ("query-log:a", Some("DEFINES"), true, false),
+        ("unity-catalog:a", None, false, false),
+        ("dbt:a", None, true, true),
+    ];
+    for (number, (origin, role, wins, silences)) in cases.into_iter().enumerate() {
+        let output = format!("d.s.t{number}");
+        let state = |origin: &str, role: Option<&str>, word: &str| {
+            let task = json!({ "name": output, "flows": [{ "inputs": [format!("d.s.{word}")], "output": output }] });
+            let asset = json!({ "name": output, "description": word });
+            server.import(json!({ "origin": origin, "role": role, "assets": [asset], "tasks": [task] }));
+        };
+        state("files", None, "defined");
+        state("logs", Some("OBSERVES"), "observed");
+        // The role that it gave last counts.
+        state(origin, Some("MANIFEST"), "tested");
+        state(origin, role, "tested");
+        let description = server.asset(&output, "description")["description"].take();
+        assert_eq!(description, if wins { "tested" } else { "defined" }, "{origin} as {role:?}");
+        assert_eq!(!server.edges().contains(&format!("d.s.observed > {output}")), silences, "{origin} as {role:?}");
+    }
+    let refusal = server.attempt_import(json!({ "origin": "manual", "role": "OBSERVES" }));
+    assert_eq!(texts(&refusal, "userErrors.field"), ["input", "role"]);
+}

@@ -17,7 +17,7 @@ pub use self::table::{Table, csv_line, markdown_text};
 use super::client::text;
 use super::{Status, print};
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, strum::AsRefStr)]
 pub enum Format {
     Table,
     Json,

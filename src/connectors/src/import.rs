@@ -2,18 +2,18 @@
 //!
 //! None leaves a value as it is; empty text or an empty list takes this origin's value back.
 
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 
-use lineage_model::{AssetKind, Dependence, Dialect, RunState, TaskKind, Tier, Timestamp, Transform, in_words};
+use lineage_model::{AssetKind, Dependence, Dialect, RunState, TaskKind, Tier, Timestamp, Transform};
 use serde::{Serialize, Serializer};
 
 /// A member of one of the model's closed sets, spelled as GraphQL spells it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Member<T>(pub T);
 
-impl<T: Debug> Serialize for Member<T> {
+impl<T: Serialize> Serialize for Member<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&in_words(&self.0).replace(' ', "_").to_uppercase())
+        self.0.serialize(serializer)
     }
 }
 

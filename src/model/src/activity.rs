@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::{Edit, RunKey, Sym, TaskId, Timestamp};
 
@@ -13,10 +13,12 @@ const MIN_CADENCE: Duration = Duration::from_secs(60);
 const MIN_GRACE: Duration = Duration::from_secs(15 * 60);
 
 /// One successful run's write.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Write {
+    #[n(0)]
     pub at: Timestamp,
     /// One more than the rows written; 0 if nobody said.
+    #[n(1)]
     rows: u64,
 }
 
@@ -31,8 +33,9 @@ impl Write {
 }
 
 /// The newest few writes, oldest first. Their order of arrival never matters.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Writes(Box<[Write]>);
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Writes(#[cbor(n(0), decode_with = "crate::stored::list")] Box<[Write]>);
 
 /// How often an asset is written.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +61,7 @@ impl Writes {
     }
 
     /// Writes before this one may have been forgotten.
+    #[inline]
     pub fn complete_since(&self) -> Timestamp {
         if self.0.len() == WRITES_KEPT { self.0[0].at } else { Timestamp::NEVER }
     }
@@ -112,17 +116,23 @@ fn cadence(writes: &[Write]) -> Option<Cadence> {
 }
 
 /// A run that was to write the asset, and failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Failure {
+    #[n(0)]
     pub at: Timestamp,
+    #[n(1)]
     pub run: RunKey,
+    #[n(2)]
     pub task: TaskId,
 }
 
 /// A change to columns that were known before.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct SchemaChange {
+    #[n(0)]
     pub at: Timestamp,
+    #[n(1)]
     pub author: Sym,
+    #[cbor(n(2), decode_with = "crate::stored::list")]
     pub edits: Box<[Edit]>,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::{
     AssetId, AssetKind, AssetName, ClassMark, ColumnId, Columns, Diagnostic, Facts, Failure, Field, SchemaChange, Sym,
@@ -10,77 +10,114 @@ use super::{
 };
 
 /// Everything known under one name. The record outlives the asset, so that its removal keeps its time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Asset {
+    #[n(0)]
     pub name: AssetName,
+    #[n(1)]
     pub facts: Facts,
+    #[n(2)]
     pub columns: Columns,
+    #[n(3)]
     pub created_at: Timestamp,
+    #[n(4)]
     pub schema_changed_at: Timestamp,
     /// The newest successful run that wrote it.
+    #[n(5)]
     pub data_changed_at: Timestamp,
+    #[n(6)]
     pub writes: Writes,
     /// The newest report that writes or creates it, successful or not.
+    #[n(7)]
     pub written_at: Timestamp,
     /// The newest report that declares or describes it. Such an asset stays without edges.
+    #[n(8)]
     pub declared_at: Timestamp,
+    #[n(9)]
     pub extras: Option<Box<AssetExtras>>,
 }
 
 /// What few assets have, kept apart to keep the others small.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct AssetExtras {
+    #[cbor(n(0), decode_with = "crate::stored::list")]
     pub aliases: Vec<AssetName>,
     /// When a person last chose the name.
+    #[n(1)]
     pub named_at: Timestamp,
     /// Each name it had before, with the revision that replaced it; oldest first.
+    #[cbor(n(2), decode_with = "crate::stored::list")]
     pub former_names: Vec<(u64, AssetName)>,
+    #[n(3)]
     pub merged: Option<Merged>,
+    #[n(4)]
     pub dropped_at: Timestamp,
+    #[n(5)]
     pub deleted_at: Timestamp,
     /// The model's aliases that point at this version, and since when.
+    #[cbor(n(6), decode_with = "crate::stored::list")]
     pub model_aliases: Vec<(Sym, Timestamp)>,
     /// Edges into this asset that people added or suppressed.
+    #[cbor(n(7), decode_with = "crate::stored::list")]
     pub edits: Vec<EdgeEdit>,
     /// Classes that people set or overrode.
+    #[cbor(n(8), decode_with = "crate::stored::list")]
     pub marks: Vec<ClassMark>,
+    #[cbor(n(9), decode_with = "crate::stored::list")]
     pub checks: Vec<QualityCheck>,
     /// The newest failure of any check, mended or not.
+    #[n(10)]
     pub check_failed_at: Timestamp,
     /// The newest, mended or not.
+    #[n(11)]
     pub failure: Option<Failure>,
     /// The newest few, oldest first.
+    #[cbor(n(12), decode_with = "crate::stored::list")]
     pub schema_changes: Vec<SchemaChange>,
+    #[cbor(n(13), decode_with = "crate::stored::list")]
     pub diagnostics: Vec<Diagnostic>,
+    #[cbor(n(14), with = "crate::stored::optional_arc")]
     pub usage: Option<Arc<Usage>>,
 }
 
 /// Left behind when an alias showed two assets to be one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Merged {
+    #[n(0)]
     pub into: AssetId,
     /// For each column slot, the column that it became.
+    #[cbor(n(1), decode_with = "crate::stored::list")]
     pub columns: Vec<ColumnId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct EdgeEdit {
+    #[n(0)]
     pub from: AssetId,
     /// Source and target, where the edit is about one column edge.
+    #[n(1)]
     pub columns: Option<(ColumnId, ColumnId)>,
     /// Added by hand; otherwise suppressed.
+    #[n(2)]
     pub added: bool,
+    #[n(3)]
     pub author: Sym,
+    #[n(4)]
     pub reason: Sym,
+    #[n(5)]
     pub at: Timestamp,
 }
 
 /// The newest result of one check.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct QualityCheck {
+    #[n(0)]
     pub name: Sym,
+    #[n(1)]
     pub column: Option<Sym>,
+    #[n(2)]
     pub passed: bool,
+    #[n(3)]
     pub at: Timestamp,
 }
 
@@ -106,6 +143,7 @@ impl Asset {
         }
     }
 
+    #[inline]
     pub fn extras(&self) -> &AssetExtras {
         static NONE: LazyLock<AssetExtras> = LazyLock::new(AssetExtras::default);
         self.extras.as_deref().unwrap_or(&NONE)
@@ -116,6 +154,7 @@ impl Asset {
     }
 
     /// Its name, then its aliases.
+    #[inline]
     pub fn names(&self) -> impl Iterator<Item = &AssetName> {
         std::iter::once(&self.name).chain(&self.extras().aliases)
     }
@@ -125,16 +164,19 @@ impl Asset {
         replaced_later.map_or(&self.name, |(_, name)| name)
     }
 
+    #[inline]
     pub fn merged_into(&self) -> Option<AssetId> {
         self.extras().merged.as_ref().map(|merged| merged.into)
     }
 
     /// Set while no write has followed the last DROP.
+    #[inline]
     pub fn dropped_at(&self) -> Option<Timestamp> {
         Some(self.extras().dropped_at).filter(|dropped| *dropped > self.written_at)
     }
 
     /// Whether it exists even without an edge, as one that is declared or read does. A table that was written and then dropped stays, to say so.
+    #[inline]
     pub fn stands_alone(&self) -> bool {
         let deleted_at = self.extras().deleted_at;
         self.declared_at > deleted_at
@@ -142,6 +184,7 @@ impl Asset {
             || (self.written_at > deleted_at && self.dropped_at().is_some())
     }
 
+    #[inline]
     pub fn kind(&self) -> AssetKind {
         match self.facts.get(Field::Kind) {
             Some(Value::AssetKind(kind)) => *kind,
@@ -149,6 +192,7 @@ impl Asset {
         }
     }
 
+    #[inline]
     pub fn tier(&self) -> Tier {
         match self.facts.get(Field::Tier) {
             Some(Value::Tier(tier)) => *tier,
@@ -156,6 +200,7 @@ impl Asset {
         }
     }
 
+    #[inline]
     pub fn certified(&self) -> bool {
         self.facts.get(Field::Certified) == Some(&Value::Flag(true))
     }

@@ -1,90 +1,148 @@
 //! The feed's entries: what one revision changed, with the values before and after.
 
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{AssetId, AssetName, ChangeKind, Class, ColumnId, Field, Standing, Sym, TaskId, Timestamp, Value};
 
 /// One accepted report that changed something a reader can see.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Revision {
+    #[n(0)]
     pub number: u64,
+    #[n(1)]
     pub at: Timestamp,
+    #[n(2)]
     pub actor: Sym,
     /// The reason that a person gave.
+    #[n(3)]
     pub reason: Option<Sym>,
+    #[cbor(n(4), decode_with = "crate::stored::list")]
     pub changes: Vec<Change>,
+    /// A newer analyser read stored SQL again. Nothing changed in the world, so nobody is alerted.
+    #[cbor(n(5), skip_if = "crate::stored::is_default")]
+    pub quiet: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Change {
+    #[n(0)]
     pub kind: ChangeKind,
     /// For an edge, its target.
+    #[n(1)]
     pub asset: Option<AssetId>,
     /// For an edge, its source.
+    #[n(2)]
     pub from: Option<AssetId>,
+    #[n(3)]
     pub task: Option<TaskId>,
+    #[cbor(n(4), decode_with = "crate::stored::list")]
     pub edits: Box<[Edit]>,
 }
 
 /// One value before and after.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Edit {
+    #[n(0)]
     Field {
+        #[n(0)]
         column: Option<ColumnId>,
+        #[n(1)]
         field: Field,
+        #[n(2)]
         before: Value,
+        #[n(3)]
         after: Value,
     },
+    #[n(1)]
     Name {
+        #[n(0)]
         before: AssetName,
+        #[n(1)]
         after: AssetName,
     },
+    #[n(2)]
     Alias {
+        #[n(0)]
         name: AssetName,
+        #[n(1)]
         added: bool,
     },
-    Dropped(bool),
+    #[n(3)]
+    Dropped(#[n(0)] bool),
+    #[n(4)]
     Column {
+        #[n(0)]
         column: ColumnId,
+        #[n(1)]
         added: bool,
     },
+    #[n(5)]
     ColumnType {
+        #[n(0)]
         column: ColumnId,
+        #[n(1)]
         before: Option<Sym>,
+        #[n(2)]
         after: Option<Sym>,
     },
+    #[n(6)]
     ColumnOrder {
+        #[cbor(n(0), decode_with = "crate::stored::list")]
         before: Box<[ColumnId]>,
+        #[cbor(n(1), decode_with = "crate::stored::list")]
         after: Box<[ColumnId]>,
     },
     /// Without `to`, the column affects every row.
+    #[n(7)]
     ColumnEdge {
+        #[n(0)]
         from: ColumnId,
+        #[n(1)]
         to: Option<ColumnId>,
+        #[n(2)]
         added: bool,
     },
+    #[n(8)]
     CodeVersion {
+        #[n(0)]
         before: Option<u32>,
+        #[n(1)]
         after: Option<u32>,
     },
+    #[n(9)]
     ModelAlias {
+        #[n(0)]
         alias: Sym,
+        #[n(1)]
         before: Option<AssetId>,
     },
+    #[n(10)]
     Check {
+        #[n(0)]
         name: Sym,
+        #[n(1)]
         column: Option<Sym>,
     },
     /// Without `column`, on the whole asset.
+    #[n(11)]
     Class {
+        #[n(0)]
         column: Option<ColumnId>,
+        #[n(1)]
         class: Class,
+        #[n(2)]
         before: Option<Standing>,
+        #[n(3)]
         after: Option<Standing>,
     },
     /// Of a task that only reads.
+    #[n(12)]
     Input {
+        #[n(0)]
         asset: AssetId,
+        #[n(1)]
         added: bool,
     },
 }
@@ -128,10 +186,13 @@ impl Added {
 }
 
 /// The newest revision that retention has trimmed. The graph just after it is the oldest that can be had.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct Horizon {
+    #[n(0)]
     pub revision: u64,
+    #[n(1)]
     pub at: Timestamp,
     /// How many it had, so that a cursor at the last of them is known to have missed nothing.
+    #[n(2)]
     pub changes: u32,
 }

@@ -1,11 +1,13 @@
 //! Classes of data, such as `pii`: what people say of them, and what the configuration rules.
 
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Asset, ColumnId, Facts, Field, Sym, Timestamp, check_part, fold, into_set};
 
 /// A class's name, in lower case: tags match it without case.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Encode, Decode)]
+#[cbor(transparent)]
 pub struct Class(pub Sym);
 
 impl Class {
@@ -24,15 +26,21 @@ impl<'de> Deserialize<'de> for Class {
 }
 
 /// A person's word on one class at one place.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct ClassMark {
     /// None for the whole asset.
+    #[n(0)]
     pub column: Option<ColumnId>,
+    #[n(1)]
     pub class: Class,
     /// The class stops here. Otherwise it starts here.
+    #[n(2)]
     pub overrides: bool,
+    #[n(3)]
     pub author: Sym,
+    #[n(4)]
     pub reason: Sym,
+    #[n(5)]
     pub at: Timestamp,
 }
 
@@ -44,13 +52,20 @@ pub enum ClassAction {
 }
 
 /// How a class stands at a column or a whole asset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, strum::AsRefStr)]
+#[cbor(index_only)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Standing {
+    #[n(0)]
     Overridden,
+    #[n(1)]
     Set,
+    #[n(2)]
     Tagged,
+    #[n(3)]
     Inherited,
     /// Inherited only across a hop that has no column lineage.
+    #[n(4)]
     Uncertain,
 }
 

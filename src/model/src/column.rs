@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{ColumnId, Facts, Rank, Sym, Timestamp, alphabetical, same_without_case};
@@ -10,20 +10,29 @@ use super::{ColumnId, Facts, Rank, Sym, Timestamp, alphabetical, same_without_ca
 /// The most columns of one asset.
 pub const MAX_COLUMNS: usize = 20_000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Column {
+    #[n(0)]
     pub id: ColumnId,
+    #[n(1)]
     pub name: Sym,
     /// Its place in the complete list, or else among the columns that partial lists added.
+    #[n(2)]
     pub position: u16,
     /// It is in the newest complete list.
+    #[n(3)]
     pub listed: bool,
     /// The newest partial list that names it.
+    #[cbor(n(6), skip_if = "crate::stored::is_default")]
     pub added_at: Timestamp,
     /// SQL reads it. That shows a column only while there is no complete list to say otherwise.
+    #[cbor(n(7), skip_if = "crate::stored::is_default")]
     pub mentioned: bool,
+    #[n(4)]
     pub data_type: Option<Sym>,
+    #[cbor(n(5), skip_if = "crate::stored::is_default")]
     pub typed: RankedTime,
+    #[n(8)]
     pub facts: Option<Box<Facts>>,
 }
 
@@ -31,8 +40,7 @@ pub struct Column {
 const _: () = assert!(size_of::<Column>() <= 48);
 
 /// Orders by rank and then by time, in the room of a time alone.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "(Rank, Timestamp)", into = "(Rank, Timestamp)")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RankedTime(u64);
 
 impl RankedTime {
@@ -41,15 +49,34 @@ impl RankedTime {
 }
 
 impl From<(Rank, Timestamp)> for RankedTime {
+    #[inline]
     fn from((rank, at): (Rank, Timestamp)) -> Self {
         Self((rank as u64) << Self::TIME_BITS | at.micros().min(Self::LATEST))
     }
 }
 
 impl From<RankedTime> for (Rank, Timestamp) {
+    #[inline]
     fn from(RankedTime(both): RankedTime) -> Self {
         let rank = [Rank::Observation, Rank::Definition, Rank::Person][(both >> RankedTime::TIME_BITS) as usize];
         (rank, Timestamp::NEVER.plus(Duration::from_micros(both & RankedTime::LATEST)))
+    }
+}
+
+/// Stored as a rank and a time, because its bits follow the ranks' precedence.
+impl<C> Encode<C> for RankedTime {
+    fn encode<W: encode::Write>(
+        &self,
+        encoder: &mut Encoder<W>,
+        context: &mut C,
+    ) -> Result<(), encode::Error<W::Error>> {
+        <(Rank, Timestamp)>::from(*self).encode(encoder, context)
+    }
+}
+
+impl<'b, C> Decode<'b, C> for RankedTime {
+    fn decode(decoder: &mut Decoder<'b>, context: &mut C) -> Result<Self, decode::Error> {
+        <(Rank, Timestamp)>::decode(decoder, context).map(Self::from)
     }
 }
 
@@ -74,6 +101,7 @@ impl Column {
         }
     }
 
+    #[inline]
     pub fn facts(&self) -> &Facts {
         static NONE: std::sync::LazyLock<Facts> = std::sync::LazyLock::new(Facts::default);
         self.facts.as_deref().unwrap_or(&NONE)
@@ -81,19 +109,24 @@ impl Column {
 }
 
 /// Orders complete lists: the greatest decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct ListStamp {
+    #[n(0)]
     pub at: Timestamp,
     /// Stated outright. At the same instant that beats a list worked out from SQL.
+    #[n(1)]
     pub stated: bool,
     /// Breaks ties. For a list from SQL it stands for the task, so that analysing it again replaces its own list.
+    #[n(2)]
     pub source: u64,
 }
 
 /// Every column that an asset ever had. Slots are only added, so a column's slot never moves.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Columns {
+    #[cbor(n(0), decode_with = "crate::stored::list")]
     pub slots: Vec<Column>,
+    #[n(1)]
     pub list: Option<ListStamp>,
 }
 
@@ -105,6 +138,7 @@ pub enum Found<T> {
 }
 
 impl Columns {
+    #[inline]
     pub fn has(&self, column: &Column) -> bool {
         match self.list {
             Some(list) => column.listed || column.added_at > list.at,
@@ -112,6 +146,7 @@ impl Columns {
         }
     }
 
+    #[inline]
     pub fn present(&self) -> impl Iterator<Item = &Column> {
         self.slots.iter().filter(|column| self.has(column))
     }

@@ -3,15 +3,19 @@
 use std::fmt;
 
 use arcstr::ArcStr;
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{AssetId, Sym, TaskId};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Encode, Decode)]
 pub struct Diagnostic {
+    #[n(0)]
     pub line: Option<u32>,
     /// Stable, for scripts: `SQL_NOT_UNDERSTOOD`.
+    #[n(1)]
     pub code: Sym,
+    #[cbor(n(2), with = "crate::stored::text")]
     pub message: ArcStr,
 }
 

@@ -1,84 +1,73 @@
 //! What each origin says about an asset, a column or a task, and whose word counts.
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Decoder, Encode, decode};
 
-use super::{AssetKind, Sym, TaskId, TaskKind, Tier, Timestamp, in_words, into_set, redact};
+use super::{AssetKind, Origin, Rank, Sym, TaskId, TaskKind, Tier, Timestamp, in_words, into_set, redact};
 
-/// Who says so: `openlineage`, `dbt:<project>`, `<format>:<scope>`, `api` or `manual`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Origin(pub Sym);
-
-/// For a single value, a higher rank wins whatever its time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Rank {
-    #[default]
-    Observation,
-    Definition,
-    Person,
-}
-
-impl Origin {
-    pub const API: &str = "api";
-    pub const MANUAL: &str = "manual";
-    pub const OPENLINEAGE: &str = "openlineage";
-
-    pub fn new(name: &str) -> Self {
-        Self(name.into())
-    }
-
-    fn format(&self) -> &str {
-        self.0.split(':').next().unwrap_or_default()
-    }
-
-    pub fn rank(&self) -> Rank {
-        match self.format() {
-            Self::MANUAL => Rank::Person,
-            Self::OPENLINEAGE | "query-log" | "unity-catalog" => Rank::Observation,
-            _ => Rank::Definition,
-        }
-    }
-
-    pub fn is_dbt(&self) -> bool {
-        self.format() == "dbt"
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, strum::AsRefStr)]
+#[cbor(index_only)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Field {
+    #[n(0)]
     Kind,
+    #[n(1)]
     Title,
+    #[n(2)]
     Platform,
+    #[n(3)]
     Workspace,
+    #[n(4)]
     Domain,
+    #[n(5)]
     Description,
+    #[n(6)]
     Owners,
+    #[n(7)]
     Tags,
+    #[n(8)]
     Tier,
+    #[n(9)]
     Certified,
+    #[n(10)]
     Location,
+    #[n(11)]
     Url,
+    #[n(12)]
     Properties,
+    #[n(13)]
     Creator,
+    #[n(14)]
     Parent,
     /// The aliases of a model version that the origin answers for.
+    #[n(15)]
     ModelAliases,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(flat)]
 pub enum Value {
     /// The origin takes its value back. The time stays, so that an older report cannot restore it.
+    #[n(0)]
     Withdrawn,
-    Text(Sym),
-    List(Box<[Sym]>),
-    Flag(bool),
-    AssetKind(AssetKind),
-    TaskKind(TaskKind),
-    Tier(Tier),
-    Task(TaskId),
+    #[n(1)]
+    Text(#[n(0)] Sym),
+    #[n(2)]
+    List(#[cbor(n(0), decode_with = "crate::stored::list")] Box<[Sym]>),
+    #[n(3)]
+    Flag(#[n(0)] bool),
+    #[n(4)]
+    AssetKind(#[n(0)] AssetKind),
+    #[n(5)]
+    TaskKind(#[n(0)] TaskKind),
+    #[n(6)]
+    Tier(#[n(0)] Tier),
+    #[n(7)]
+    Task(#[n(0)] TaskId),
 }
 
 impl Value {
     /// Blank text withdraws the value. Secrets in it are masked, as they are in a list.
+    #[inline]
     pub fn text(text: &str) -> Self {
         if text.trim().is_empty() { Self::Withdrawn } else { Self::Text(Sym::new(&redact(text))) }
     }
@@ -104,17 +93,31 @@ impl Value {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 struct Fact {
+    #[n(0)]
     field: Field,
+    #[n(1)]
     origin: Origin,
+    #[n(2)]
     at: Timestamp,
+    #[n(3)]
     value: Value,
 }
 
 /// The newest value of each field from each origin. The order of `set` calls never matters.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Encode)]
+#[cbor(transparent)]
 pub struct Facts(Box<[Fact]>);
+
+impl<'b, C> Decode<'b, C> for Facts {
+    fn decode(decoder: &mut Decoder<'b>, context: &mut C) -> Result<Self, decode::Error> {
+        let mut facts: Box<[Fact]> = crate::stored::list(decoder, context)?;
+        // The version that stored them may have declared the fields in another order.
+        facts.sort_by_key(|fact| fact.field);
+        Ok(Self(facts))
+    }
+}
 
 impl Facts {
     pub fn set(&mut self, origin: &Origin, field: Field, at: Timestamp, value: &Value) {
@@ -151,27 +154,45 @@ impl Facts {
         self.0.iter().map(|fact| &fact.origin)
     }
 
+    /// What one origin last said of a field, even if that is withdrawn or outranked.
+    pub fn stated_by(&self, origin: &Origin, field: Field) -> Option<&Value> {
+        self.0.iter().find(|fact| fact.field == field && fact.origin == *origin).map(|fact| &fact.value)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = (&Origin, Field, &mut Value)> {
+        self.0.iter_mut().map(|fact| (&fact.origin, fact.field, &mut fact.value))
+    }
+
+    /// Equal but for when each value was stated.
+    pub fn same_values(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&Fact, &Fact)| a.field == b.field && a.origin == b.origin && a.value == b.value;
+        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(is_same)
+    }
+
     pub fn has_origin(&self, origin: &Origin) -> bool {
         self.0.iter().any(|fact| fact.origin == *origin)
     }
 
     /// One origin's items.
     pub fn listed_by(&self, origin: &Origin, field: Field) -> &[Sym] {
-        match self.stated(field).find(|fact| fact.origin == *origin).map(|fact| &fact.value) {
+        match self.stated_by(origin, field) {
             Some(Value::List(items)) => items,
             _ => &[],
         }
     }
 
+    #[inline]
     fn stated(&self, field: Field) -> impl Iterator<Item = &Fact> {
         self.0.iter().filter(move |fact| fact.field == field && fact.value != Value::Withdrawn)
     }
 
     /// A person's value, else a definition's, else an observation's; the newest within each.
+    #[inline]
     pub fn get(&self, field: Field) -> Option<&Value> {
         self.stated(field).max_by_key(|fact| (fact.origin.rank(), fact.at, &fact.value)).map(|fact| &fact.value)
     }
 
+    #[inline]
     pub fn text(&self, field: Field) -> Option<&Sym> {
         match self.get(field)? {
             Value::Text(text) => Some(text),
@@ -203,9 +224,8 @@ impl Facts {
 
     /// Each field that reads differently in `after`, with both values.
     pub fn differences(&self, after: &Self) -> Vec<(Field, Value, Value)> {
-        let same_words = |(a, b): (&Fact, &Fact)| a.field == b.field && a.origin == b.origin && a.value == b.value;
         let uncontested = self.0.windows(2).all(|pair| pair[0].field != pair[1].field);
-        if uncontested && self.0.len() == after.0.len() && self.0.iter().zip(&after.0).all(same_words) {
+        if uncontested && self.same_values(after) {
             return Vec::new();
         }
         into_set(self.0.iter().chain(&after.0).map(|fact| fact.field))

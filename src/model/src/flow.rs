@@ -2,48 +2,59 @@
 
 use std::sync::Arc;
 
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::{AssetId, ColumnId, Dependence, Origin, Sym, Timestamp, Transform};
 
 /// This origin says that the task makes this output from these inputs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Flow {
+    #[n(0)]
     pub origin: Origin,
     /// None for a task that only reads.
+    #[n(1)]
     pub output: Option<AssetId>,
     /// Sorted by asset.
+    #[cbor(n(2), decode_with = "crate::stored::list")]
     pub inputs: Box<[Input]>,
     /// Usually shared with the claim it came from, so the codec stores it separately.
-    #[serde(skip)]
+    #[cbor(skip)]
     pub columns: Option<Arc<ColumnLineage>>,
+    #[n(3)]
     pub first_seen: Timestamp,
+    #[n(4)]
     pub last_seen: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Input {
+    #[n(0)]
     pub asset: AssetId,
     /// Nothing says that this input, among several, feeds this output, among several.
+    #[n(1)]
     pub assumed: bool,
 }
 
 impl Flow {
+    #[inline]
     pub fn input(&self, asset: AssetId) -> Option<&Input> {
         self.inputs.binary_search_by_key(&asset, |input| input.asset).ok().map(|place| &self.inputs[place])
     }
 
     /// Its inputs and its output.
+    #[inline]
     pub fn assets(&self) -> impl Iterator<Item = AssetId> {
         self.inputs.iter().map(|input| input.asset).chain(self.output)
     }
 
+    #[inline]
     pub fn links(&self) -> impl Iterator<Item = Link<'_>> {
         self.columns.iter().flat_map(|columns| columns.links())
     }
 
     /// Equal but for when it was seen.
+    #[inline]
     pub fn same_lineage(&self, other: &Self) -> bool {
         self.origin == other.origin
             && self.output == other.output
@@ -64,13 +75,15 @@ pub struct Link<'a> {
 }
 
 /// A flow's links at twelve bytes each, one for each target, source and kind, in that order.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct ColumnLineage {
+    #[cbor(n(0), encode_with = "encode_links", decode_with = "decode_links")]
     links: Box<[PackedLink]>,
+    #[cbor(n(1), decode_with = "crate::stored::list")]
     expressions: Box<[Sym]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct PackedLink {
     /// One more than the column's id; 0 for every row.
     to: u32,
@@ -79,6 +92,57 @@ struct PackedLink {
     transform: Transform,
     /// One more than its place in `expressions`; 0 for none.
     expression: u16,
+}
+
+/// Links are most of a task's record. Neighbours have nearby ids, so each id is stored as a difference from the last.
+#[derive(Encode, Decode)]
+struct StoredLink {
+    #[n(0)]
+    to_step: u32,
+    #[n(1)]
+    from_step: i32,
+    #[n(2)]
+    transform: Transform,
+    #[cbor(n(3), skip_if = "crate::stored::is_default")]
+    expression: u16,
+    #[cbor(n(4), skip_if = "crate::stored::is_default")]
+    indirect: bool,
+}
+
+fn encode_links<C, W: encode::Write>(
+    links: &[PackedLink],
+    encoder: &mut Encoder<W>,
+    context: &mut C,
+) -> Result<(), encode::Error<W::Error>> {
+    encoder.array(links.len() as u64)?;
+    let mut to = 0;
+    let mut from = 0;
+    for link in links {
+        let stored = StoredLink {
+            to_step: link.to.wrapping_sub(to),
+            from_step: link.from.0.wrapping_sub(from).cast_signed(),
+            transform: link.transform,
+            expression: link.expression,
+            indirect: link.kind == Dependence::Indirect,
+        };
+        stored.encode(encoder, context)?;
+        to = link.to;
+        from = link.from.0;
+    }
+    Ok(())
+}
+
+fn decode_links<C>(decoder: &mut Decoder<'_>, context: &mut C) -> Result<Box<[PackedLink]>, decode::Error> {
+    let stored: Vec<StoredLink> = crate::stored::list(decoder, context)?;
+    let mut to = 0u32;
+    let mut from = 0u32;
+    let unpack = |link: StoredLink| {
+        to = to.wrapping_add(link.to_step);
+        from = from.wrapping_add_signed(link.from_step);
+        let kind = if link.indirect { Dependence::Indirect } else { Dependence::Direct };
+        PackedLink { to, from: ColumnId(from), kind, transform: link.transform, expression: link.expression }
+    };
+    Ok(stored.into_iter().map(unpack).collect())
 }
 
 impl ColumnLineage {
@@ -110,17 +174,20 @@ impl ColumnLineage {
         (!links.is_empty()).then(|| Arc::new(Self { links, expressions: expressions.into() }))
     }
 
+    #[inline]
     pub fn links(&self) -> impl Iterator<Item = Link<'_>> {
         self.links.iter().map(|link| self.unpack(link))
     }
 
     /// The links into one column, or those that affect every row.
+    #[inline]
     pub fn links_into(&self, to: Option<ColumnId>) -> impl Iterator<Item = Link<'_>> {
         let to = to.map_or(0, |to| to.0 + 1);
         let first = self.links.partition_point(|link| link.to < to);
         self.links[first..].iter().take_while(move |link| link.to == to).map(|link| self.unpack(link))
     }
 
+    #[inline]
     fn unpack(&self, link: &PackedLink) -> Link<'_> {
         Link {
             from: link.from,

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A position in the graph's arrays.
@@ -14,14 +14,17 @@ pub trait DenseId: Copy + Debug + Ord + Hash + Send + Sync + 'static {
 
 macro_rules! dense_ids {
     ($($name:ident),*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+        #[cbor(transparent)]
         pub struct $name(pub u32);
 
         impl DenseId for $name {
+            #[inline]
             fn index(self) -> usize {
                 self.0 as usize
             }
 
+            #[inline]
             fn from_index(index: usize) -> Self {
                 Self(index as u32)
             }
@@ -32,7 +35,8 @@ macro_rules! dense_ids {
 dense_ids!(AssetId, ColumnId, TaskId, Bucket);
 
 /// One text of one task's code. The text itself stays in the store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[cbor(transparent)]
 pub struct CodeKey(pub u64);
 
 impl CodeKey {
@@ -42,7 +46,8 @@ impl CodeKey {
 }
 
 /// One run of one task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[cbor(transparent)]
 pub struct RunKey(pub u64);
 
 impl RunKey {

@@ -1,45 +1,65 @@
-//! The closed sets of the model. New members go last, because the store keeps their positions.
+//! The closed sets of the model.
+//!
+//! A member is stored under its number. Its place in the list is its precedence, and has no bearing on what is stored.
+//! serde and `as_ref` both spell a member as the API does: `MATERIALIZED_VIEW`.
 
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 macro_rules! kinds {
-    ($($(#[$doc:meta])* $name:ident { $($member:ident),* $(,)? })*) => {$(
+    ($($(#[$doc:meta])* $name:ident { $($member:ident = $number:tt,)* })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum $name { $($member),* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Encode, Decode, Serialize, Deserialize, strum::AsRefStr)]
+        #[cbor(index_only)]
+        #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+        #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+        pub enum $name { $(#[n($number)] $member),* }
     )*};
 }
 
 kinds! {
     AssetKind {
-        Table, View, MaterializedView, FeatureTable, InferenceTable, ModelVersion, Topic, Index, File, Chart,
-        Dashboard, Api, Metric,
+        Table = 0, View = 1, MaterializedView = 2, FeatureTable = 3, InferenceTable = 4, ModelVersion = 5, Topic = 6,
+        Index = 7, File = 8, Chart = 9, Dashboard = 10, Api = 11, Metric = 12,
     }
-    Tier { Core, Standard, Edge }
+    Tier {
+        Core = 0, Standard = 1, Edge = 2,
+    }
     /// Upstream is always where data came from.
-    Direction { Upstream, Downstream }
+    Direction {
+        Upstream = 0, Downstream = 1,
+    }
     TaskKind {
-        Sql, Notebook, Workflow, WorkflowTask, SparkJob, BatchIntegration, StreamIntegration, Bi, Training,
-        ModelService, Other,
+        Sql = 0, Notebook = 1, Workflow = 2, WorkflowTask = 3, SparkJob = 4, BatchIntegration = 5,
+        StreamIntegration = 6, Bi = 7, Training = 8, ModelService = 9, Other = 10,
     }
     /// Of two ends reported for the same instant, the later member counts.
-    RunState { Running, Succeeded, Aborted, Failed }
+    RunState {
+        Running = 0, Succeeded = 1, Aborted = 2, Failed = 3,
+    }
     /// Direct: the value is made from it. Indirect: it picks rows or branches.
-    Dependence { Direct, Indirect }
+    Dependence {
+        Direct = 0, Indirect = 1,
+    }
     /// Of two transforms on one edge, the later member says more.
-    Transform { Unknown, Identity, Transformation, Aggregation, Sort, GroupBy, Join, Filter, Window, Conditional }
+    Transform {
+        Unknown = 0, Identity = 1, Transformation = 2, Aggregation = 3, Sort = 4, GroupBy = 5, Join = 6, Filter = 7,
+        Window = 8, Conditional = 9,
+    }
     Dialect {
-        Generic, Postgres, Mysql, Sqlite, Duckdb, Snowflake, Bigquery, Redshift, Databricks, Spark, Hive, Trino,
-        Mssql, Oracle, Clickhouse,
+        Generic = 0, Postgres = 1, Mysql = 2, Sqlite = 3, Duckdb = 4, Snowflake = 5, Bigquery = 6, Redshift = 7,
+        Databricks = 8, Spark = 9, Hive = 10, Trino = 11, Mssql = 12, Oracle = 13, Clickhouse = 14,
     }
     ChangeKind {
-        AssetCreated, AssetUpdated, AssetRenamed, AssetDeleted, SchemaChanged, EdgeAdded, EdgeRemoved,
-        ColumnEdgesChanged, TaskCreated, TaskUpdated, TaskDeleted, CodeChanged, ModelAliasMoved, RunFailed,
-        RunRecovered, QualityFailed, ClassificationChanged,
+        AssetCreated = 0, AssetUpdated = 1, AssetRenamed = 2, AssetDeleted = 3, SchemaChanged = 4, EdgeAdded = 5,
+        EdgeRemoved = 6, ColumnEdgesChanged = 7, TaskCreated = 8, TaskUpdated = 9, TaskDeleted = 10, CodeChanged = 11,
+        ModelAliasMoved = 12, RunFailed = 13, RunRecovered = 14, QualityFailed = 15, ClassificationChanged = 16,
     }
 }
 
 impl Direction {
+    #[inline]
     pub fn reversed(self) -> Self {
         match self {
             Self::Upstream => Self::Downstream,
@@ -94,14 +114,7 @@ impl Dialect {
     }
 }
 
-/// `MaterializedView` as `materialized view`.
-pub fn in_words(member: impl std::fmt::Debug) -> String {
-    let mut words = String::new();
-    for c in format!("{member:?}").chars() {
-        if c.is_ascii_uppercase() && !words.is_empty() {
-            words.push(' ');
-        }
-        words.push(c.to_ascii_lowercase());
-    }
-    words
+/// A member as people write it: `MATERIALIZED_VIEW` as `materialized view`.
+pub fn in_words(member: impl AsRef<str>) -> String {
+    member.as_ref().to_ascii_lowercase().replace('_', " ")
 }

@@ -1,7 +1,8 @@
 //! Names, ids, assets, tasks, flows, reports and changes: plain data that every other crate shares.
 //!
-//! The records (`Asset`, `Task`, `Run`, `CatalogOwner`, `Revision`) are also what the store keeps, field by field in
-//! order. Changing one is a change of the stored format; see `docs/storage.md`.
+//! The records (`Asset`, `Task`, `Run`, `CatalogOwner`, `Revision`) are also what the store keeps. Each field and
+//! variant is stored under the number in its `#[n(..)]`, which never changes and is never used again. Names and the
+//! order of declaration are free to change. `docs/internals/stored-format.md` says how to add a field.
 
 mod activity;
 mod asset;
@@ -19,9 +20,11 @@ mod ids;
 mod kinds;
 mod name;
 mod naming;
+mod origin;
 mod pattern;
 mod run;
 mod secrets;
+pub mod stored;
 mod task;
 mod text;
 mod time;
@@ -41,6 +44,7 @@ pub use ids::*;
 pub use kinds::*;
 pub use name::*;
 pub use naming::*;
+pub use origin::*;
 pub use pattern::*;
 pub use run::*;
 pub use secrets::*;

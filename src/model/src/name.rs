@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use arcstr::ArcStr;
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{AssetKind, Sym, quoted, redact};
@@ -26,8 +27,9 @@ pub fn is_broker(catalog: &str) -> bool {
 }
 
 /// A valid name in its one printed form, quoted only where it must be.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct AssetName(ArcStr);
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
+#[cbor(transparent)]
+pub struct AssetName(#[cbor(n(0), with = "crate::stored::text")] ArcStr);
 
 #[derive(Clone, Debug)]
 pub struct Parts<'a> {
@@ -67,6 +69,7 @@ impl AssetName {
         }
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -95,6 +98,7 @@ impl AssetName {
         &self.0[..at.unwrap_or(self.0.len())]
     }
 
+    #[inline]
     pub fn has_version(&self) -> bool {
         self.without_version().len() < self.0.len()
     }
@@ -174,9 +178,11 @@ impl fmt::Display for FullName {
 }
 
 /// A task's namespace and name, both matched exactly.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
 pub struct TaskName {
+    #[n(0)]
     pub namespace: Sym,
+    #[cbor(n(1), with = "crate::stored::text")]
     pub name: ArcStr,
 }
 
@@ -192,6 +198,7 @@ impl TaskName {
         Self { namespace: Sym::default(), name: super::fold(output.as_str()).as_ref().into() }
     }
 
+    #[inline]
     pub fn is_anonymous(&self) -> bool {
         self.namespace.is_empty()
     }

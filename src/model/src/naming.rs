@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use minicbor::{Decode, Encode};
+use serde::{Deserialize, Deserializer};
 
 use super::{AssetName, Parts, Pattern, Sym, is_broker, is_file_system, same_without_case, without_secrets};
 
@@ -41,9 +42,11 @@ pub struct CatalogSetting {
 }
 
 /// The server that first reported a catalog, and so keeps its plain name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct CatalogOwner {
+    #[n(0)]
     pub server: Sym,
+    #[n(1)]
     pub database: Sym,
 }
 

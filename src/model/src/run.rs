@@ -1,31 +1,53 @@
 //! One run of a task: the union of its events.
 
 use arcstr::ArcStr;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::{AssetId, Pairing, RunKey, RunMark, RunState, Script, Shape, Timestamp, into_set};
 
 /// Each part keeps the time of the event that gave it, so that the order of arrival never matters.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Run {
+    #[cbor(n(0), with = "crate::stored::text")]
     pub id: ArcStr,
+    #[n(1)]
     pub started_at: Timestamp,
     /// Its latest event.
+    #[n(2)]
     pub at: Timestamp,
     /// Its latest end. An end survives a late start.
+    #[n(3)]
     pub end: Option<(Timestamp, RunState)>,
+    #[n(4)]
     pub ever_succeeded: bool,
-    pub error: Option<(Timestamp, ArcStr)>,
+    #[n(5)]
+    pub error: Option<RunError>,
     /// Its latest event that stands alone. Datasets that only earlier events name do not count.
+    #[n(6)]
     pub restated_at: Timestamp,
+    #[cbor(n(7), decode_with = "crate::stored::list")]
     pub reads: Vec<(AssetId, Timestamp)>,
+    #[cbor(n(8), decode_with = "crate::stored::list")]
     pub writes: Vec<(AssetId, Timestamp)>,
+    #[cbor(n(9), decode_with = "crate::stored::list")]
     pub pairings: Vec<(Pairing, Timestamp)>,
+    #[n(10)]
     pub script: Option<(Script, Timestamp)>,
+    #[cbor(n(11), decode_with = "crate::stored::list")]
     pub rows_written: Vec<(AssetId, Timestamp, u64)>,
 }
 
+/// Of two, the later counts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub struct RunError {
+    #[n(0)]
+    pub at: Timestamp,
+    #[cbor(n(1), with = "crate::stored::text")]
+    pub message: ArcStr,
+}
+
 impl Run {
+    #[inline]
     pub fn state(&self) -> RunState {
         self.end.map_or(RunState::Running, |(_, state)| state)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::{
     Actor, AssetId, AssetName, CodeKey, ColumnLineage, Diagnostic, Dialect, Facts, Field, Flow, Origin, RunKey,
@@ -10,83 +10,122 @@ use super::{
 };
 
 /// The record outlives the task, so that its removal keeps its time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Task {
+    #[n(0)]
     pub name: TaskName,
+    #[n(1)]
     pub facts: Facts,
+    #[n(2)]
     pub created_at: Timestamp,
+    #[n(3)]
     pub updated_at: Timestamp,
     /// The newest report of it.
+    #[n(4)]
     pub seen_at: Timestamp,
+    #[n(5)]
     pub deleted_at: Timestamp,
     /// The definitions and runs that still count, oldest first within each origin.
+    #[cbor(n(6), decode_with = "crate::stored::list")]
     pub claims: Vec<Claim>,
     /// What the claims amount to, sorted by origin and output.
+    #[cbor(n(7), decode_with = "crate::stored::list")]
     pub flows: Box<[Flow]>,
     /// Oldest first.
+    #[cbor(n(8), decode_with = "crate::stored::list")]
     pub versions: Box<[CodeVersion]>,
+    #[n(9)]
     pub runs: Option<Box<RunStatus>>,
     /// Once it has no flow left, the assets that last decided who may see it.
+    #[cbor(n(10), decode_with = "crate::stored::list")]
     pub last_assets: Box<[AssetId]>,
 }
 
 /// One definition or run, with the assets as it named them: merges are applied when flows are worked out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Claim {
+    #[n(0)]
     pub origin: Origin,
+    #[n(1)]
     pub at: Timestamp,
     /// None for a definition.
+    #[n(2)]
     pub run: Option<RunKey>,
     /// Always true of a definition. A run that has once completed stays successful here.
+    #[n(3)]
     pub succeeded: bool,
+    #[cbor(n(4), with = "crate::stored::arc")]
     pub shape: Arc<Shape>,
 }
 
 /// What a definition or a run reads and writes, and what it knows of how they pair up.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Shape {
+    #[cbor(n(0), decode_with = "crate::stored::list")]
     pub reads: Box<[AssetId]>,
+    #[cbor(n(1), decode_with = "crate::stored::list")]
     pub writes: Box<[AssetId]>,
+    #[cbor(n(2), decode_with = "crate::stored::list")]
     pub pairings: Box<[Pairing]>,
+    #[n(3)]
     pub script: Option<Box<Script>>,
+    #[n(4)]
     pub analysis: Option<Box<Analysis>>,
 }
 
 /// The inputs of one output.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Pairing {
+    #[n(0)]
     pub output: Option<AssetId>,
+    #[cbor(n(1), decode_with = "crate::stored::list")]
     pub inputs: Box<[AssetId]>,
     /// These are all of them. Column lineage, by contrast, can miss an input that only filters.
+    #[n(2)]
     pub exact: bool,
+    #[cbor(n(3), with = "crate::stored::optional_arc")]
     pub columns: Option<Arc<ColumnLineage>>,
 }
 
 /// What it takes to analyse a task's SQL again.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Script {
+    #[n(0)]
     pub code: CodeKey,
+    #[n(1)]
     pub dialect: Dialect,
+    #[n(2)]
     pub catalog: Option<Sym>,
+    #[n(3)]
     pub schema: Option<Sym>,
     /// The asset that a plain SELECT fills.
+    #[n(4)]
     pub output: Option<AssetName>,
     /// An event's SQL only explains the datasets that the event names.
+    #[n(5)]
     pub explains_only: bool,
     /// It is resolved against the columns that they may read.
+    #[n(6)]
     pub submitter: Actor,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Analysis {
     /// Each table that it depends on, with the fingerprint of its columns then.
+    #[cbor(n(0), decode_with = "crate::stored::list")]
     pub depends: Box<[(AssetId, u64)]>,
+    #[cbor(n(1), decode_with = "crate::stored::list")]
     pub pairings: Box<[Pairing]>,
+    #[cbor(n(2), decode_with = "crate::stored::list")]
     pub gaps: Box<[Diagnostic]>,
+    /// The version of the analyser that made it. 0 asks any version to do it again.
+    #[n(3)]
+    pub analyser: u32,
 }
 
 impl Shape {
     /// Stated pairings, then those from SQL.
+    #[inline]
     pub fn all_pairings(&self) -> impl Iterator<Item = &Pairing> {
         self.pairings.iter().chain(self.analysis.iter().flat_map(|analysis| &analysis.pairings))
     }
@@ -106,33 +145,46 @@ impl Shape {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct CodeVersion {
+    #[n(0)]
     pub number: u32,
+    #[n(1)]
     pub code: CodeKey,
+    #[n(2)]
     pub first_seen: Timestamp,
+    #[n(3)]
     pub last_seen: Timestamp,
+    #[n(4)]
     pub author: Option<Sym>,
     /// Seen in a run, not given by a definition.
+    #[n(5)]
     pub observed: bool,
     /// The assets that it names. Only who may read them all may read it.
+    #[cbor(n(6), decode_with = "crate::stored::list")]
     pub names: Box<[AssetId]>,
     /// Part of it was not understood, so it may name anything.
+    #[n(7)]
     pub opaque: bool,
 }
 
 /// As much of a task's runs as stays in memory. The runs themselves are in the store.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct RunStatus {
+    #[n(0)]
     pub latest: RunMark,
     /// The newest run that ended.
+    #[n(1)]
     pub finished: Option<RunMark>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct RunMark {
+    #[n(0)]
     pub at: Timestamp,
+    #[n(1)]
     pub key: RunKey,
+    #[n(2)]
     pub state: RunState,
 }
 
@@ -153,6 +205,7 @@ impl Task {
         }
     }
 
+    #[inline]
     pub fn exists(&self) -> bool {
         self.seen_at > self.deleted_at && !self.name.is_anonymous()
     }
@@ -164,6 +217,7 @@ impl Task {
         }
     }
 
+    #[inline]
     pub fn parent(&self) -> Option<TaskId> {
         match self.facts.get(Field::Parent)? {
             Value::Task(parent) => Some(*parent),
@@ -189,12 +243,35 @@ impl Task {
         self.flows.len() == other.flows.len() && self.flows.iter().zip(&other.flows).all(|(a, b)| a.same_lineage(b))
     }
 
+    /// Equal in all that history may leave out of an earlier record of the task, to take it from a later one.
+    pub fn same_content(&self, other: &Self) -> bool {
+        let same_shape =
+            |(a, b): (&Claim, &Claim)| a.origin == b.origin && (Arc::ptr_eq(&a.shape, &b.shape) || a.shape == b.shape);
+        self.same_lineage(other)
+            && self.facts.same_values(&other.facts)
+            && self.former_versions() == other.former_versions()
+            && self.definitions().count() == other.definitions().count()
+            && self.definitions().zip(other.definitions()).all(same_shape)
+    }
+
+    /// At most one for each origin.
+    #[inline]
+    pub fn definitions(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().filter(|claim| claim.run.is_none())
+    }
+
+    /// All versions of its code but the present one.
+    pub fn former_versions(&self) -> &[CodeVersion] {
+        self.versions.split_last().map_or(&[], |(_, former)| former)
+    }
+
     /// All the code that it names. One may come twice.
     pub fn texts(&self) -> impl Iterator<Item = CodeKey> {
         let scripts = self.claims.iter().filter_map(|claim| claim.shape.script.as_ref());
         self.versions.iter().map(|version| version.code).chain(scripts.map(|script| script.code))
     }
 
+    #[inline]
     pub fn code(&self) -> Option<&CodeVersion> {
         self.versions.last()
     }
@@ -204,19 +281,22 @@ impl Task {
         self.code().filter(|_| self.versions.len() > 1).map(|version| version.first_seen)
     }
 
+    #[inline]
     pub fn finished_run(&self) -> Option<RunMark> {
         self.runs.as_ref()?.finished
     }
 
-    /// Where a manifest defines the task, dbt's events and statements add only runs: they name tables that do not exist.
-    pub fn is_defined_by_dbt(&self) -> bool {
-        self.claims.iter().any(|claim| claim.run.is_none() && claim.origin.is_dbt())
+    /// What is observed of such a task adds only runs: dbt's events, for one, name tables that do not exist.
+    #[inline]
+    pub fn has_manifest(&self) -> bool {
+        self.definitions().any(|claim| claim.origin.is_manifest())
     }
 
     /// The claims that make its flows.
+    #[inline]
     pub fn counted_claims(&self) -> impl Iterator<Item = &Claim> {
-        let by_dbt = self.is_defined_by_dbt();
-        self.claims.iter().filter(move |claim| !by_dbt || claim.origin.rank() > super::Rank::Observation)
+        let has_manifest = self.has_manifest();
+        self.claims.iter().filter(move |claim| !has_manifest || claim.origin.rank() > super::Rank::Observation)
     }
 
     /// The outputs whose lineage comes from its SQL, each with its origin and whether every column was traced.

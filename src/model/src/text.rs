@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 use std::ops::Deref;
 
 use arcstr::ArcStr;
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -37,6 +38,7 @@ impl Sym {
         Self(new)
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -45,6 +47,7 @@ impl Sym {
 impl Deref for Sym {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         &self.0
     }
@@ -86,7 +89,20 @@ impl<'de> Deserialize<'de> for Sym {
     }
 }
 
+impl<C> Encode<C> for Sym {
+    fn encode<W: encode::Write>(&self, encoder: &mut Encoder<W>, _: &mut C) -> Result<(), encode::Error<W::Error>> {
+        encoder.str(self)?.ok()
+    }
+}
+
+impl<C> Decode<'_, C> for Sym {
+    fn decode(decoder: &mut Decoder<'_>, _: &mut C) -> Result<Self, decode::Error> {
+        decoder.str().map(Self::new)
+    }
+}
+
 /// Lower case, without a copy where the text already is.
+#[inline]
 pub fn fold(text: &str) -> Cow<'_, str> {
     if !text.is_ascii() {
         text.chars().flat_map(char::to_lowercase).collect()
@@ -97,11 +113,13 @@ pub fn fold(text: &str) -> Cow<'_, str> {
     }
 }
 
+#[inline]
 pub fn same_without_case(a: &str, b: &str) -> bool {
     a.eq_ignore_ascii_case(b) || (!a.is_ascii() && !b.is_ascii() && fold(a) == fold(b))
 }
 
 /// The order of every list: alphabetical without case, then with it.
+#[inline]
 pub fn alphabetical(a: &str, b: &str) -> Ordering {
     let same = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
     let a = &a.as_bytes()[same..];

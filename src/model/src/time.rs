@@ -4,10 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 /// Microseconds since 1970 in UTC. The default, `NEVER`, is before every real time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[cbor(transparent)]
 pub struct Timestamp(u64);
 
 impl Timestamp {
@@ -18,10 +19,12 @@ impl Timestamp {
     }
 
     /// Times up to 1970 become the earliest real time.
+    #[inline]
     pub fn from_micros(micros: i64) -> Self {
         Self(micros.max(1).unsigned_abs())
     }
 
+    #[inline]
     pub fn micros(self) -> u64 {
         self.0
     }
@@ -46,33 +49,40 @@ impl Timestamp {
     }
 
     /// `None` for `NEVER`.
+    #[inline]
     pub fn known(self) -> Option<Self> {
         (self != Self::NEVER).then_some(self)
     }
 
+    #[inline]
     pub const fn next(self) -> Self {
         Self(self.0 + 1)
     }
 
+    #[inline]
     pub fn minus(self, duration: Duration) -> Self {
         Self(self.0.saturating_sub(duration.as_micros().try_into().unwrap_or(u64::MAX)))
     }
 
+    #[inline]
     pub fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.as_micros().try_into().unwrap_or(u64::MAX)))
     }
 
     /// Zero if `earlier` is not.
+    #[inline]
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0))
     }
 
     /// Moves forward to `time`, never back.
+    #[inline]
     pub fn raise(&mut self, time: Self) {
         *self = time.max(*self);
     }
 
     /// Keeps the earliest real time given.
+    #[inline]
     pub fn lower(&mut self, time: Self) {
         if *self == Self::NEVER || (time != Self::NEVER && time < *self) {
             *self = time;

@@ -1,6 +1,6 @@
 //! Who reads an asset, and which of its columns. This is activity: it makes no edge and no change.
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::{Origin, Sym, Timestamp};
 
@@ -11,11 +11,14 @@ const MAX_SPANS_PER_ASSET: usize = 100;
 const MAX_SPANS_PER_COLUMN: usize = 8;
 
 /// So many reads, the first and the last of them at these times.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Reads {
     /// `NEVER` for a counter that does not say since when it runs.
+    #[n(0)]
     pub first: Timestamp,
+    #[n(1)]
     pub last: Timestamp,
+    #[n(2)]
     pub count: u64,
 }
 
@@ -36,17 +39,21 @@ impl Reads {
 }
 
 /// What one series of reads is of, and who says so.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Reading {
     /// In lower case. None for the asset as a whole.
+    #[n(0)]
     pub column: Option<Sym>,
+    #[n(1)]
     pub user: Option<Sym>,
+    #[n(2)]
     pub origin: Origin,
 }
 
 /// Sorted by reading. The spans of each are in order, and do not overlap.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage(Vec<(Reading, Vec<Reads>)>);
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Usage(#[cbor(n(0), decode_with = "crate::stored::list")] Vec<(Reading, Vec<Reads>)>);
 
 impl Usage {
     /// Spans that overlap tell of the same reads, so the greater count stands. That makes a repeat change nothing.

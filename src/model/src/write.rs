@@ -1,9 +1,9 @@
-//! Reports: what every importer and mutation is translated into. They speak in names and decide nothing.
+//! Write requests: what every importer and mutation is translated into. They speak in names and decide nothing.
 
 use std::sync::Arc;
 
 use arcstr::ArcStr;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::{
     AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunState,
@@ -11,10 +11,13 @@ use super::{
 };
 
 /// Who sends a request.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Actor {
+    #[n(0)]
     pub subject: Sym,
+    #[cbor(n(1), encode_with = "crate::stored::arc::encode", decode_with = "crate::stored::list")]
     pub groups: Arc<[Sym]>,
+    #[n(2)]
     pub admin: bool,
 }
 
@@ -31,6 +34,13 @@ pub struct WriteRequest {
     pub origin: Origin,
     pub actor: Actor,
     pub steps: Vec<Operation>,
+}
+
+impl WriteRequest {
+    /// It only brings a stored analysis up to this version of the analyser, which alerts nobody.
+    pub fn is_quiet(&self) -> bool {
+        matches!(self.steps[..], [Operation::Reanalysis { cause: ReanalysisCause::Analyser, .. }])
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -91,7 +101,16 @@ pub enum Operation {
         task: TaskId,
         shape: Arc<Shape>,
         analysis: Box<AnalysisReport>,
+        cause: ReanalysisCause,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReanalysisCause {
+    /// The columns that the SQL depends on became known or changed.
+    Columns,
+    /// An older version of the analyser read the SQL.
+    Analyser,
 }
 
 /// An asset's name as one producer sees it.
@@ -283,6 +302,8 @@ pub struct AnalysisReport {
     pub gaps: Vec<Diagnostic>,
     /// Part of it was not understood.
     pub opaque: bool,
+    /// The version of the analyser that made it.
+    pub analyser: u32,
 }
 
 impl Operation {

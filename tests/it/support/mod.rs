@@ -1,6 +1,7 @@
 //! Starts the real binary and talks to it as its users do.
 
 mod cluster;
+mod entries;
 mod events;
 mod receiver;
 mod server;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub use cluster::*;
+pub use entries::*;
 pub use events::*;
 pub use receiver::*;
 use serde_json::Value;

@@ -262,7 +262,7 @@ impl Subscription {
         let now = Position::after_revision(call.revision());
         let reader = read(ctx, &view, move |view, cancellation| {
             let position = after.as_deref().map_or(Ok(now), |after| view.position_after(after))?;
-            view.change_reader(filter.clone(), position, cancellation)
+            view.change_reader(filter.clone(), position, cancellation).map(ChangeReader::for_alerts)
         })
         .await?;
         let permissions = call.permissions.clone();

@@ -3,7 +3,7 @@
 use async_graphql::{Context, Enum, Object, Result};
 use lineage_core::analysis::check;
 use lineage_core::read;
-use lineage_model::{Origin, WriteErrorCode, WriteRequest, check_part};
+use lineage_model::{WriteErrorCode, WriteRequest};
 
 use super::assets::{Asset, Column};
 use super::connections::{BreakConnection, CheckEffectConnection, DiagnosticConnection, ViolationConnection};
@@ -208,10 +208,10 @@ impl CheckQuery {
     /// What this import would break. Writes nothing, and needs only the right to read what it names.
     async fn check(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<Check> {
         let call = Call::of(ctx);
-        let origin = Origin::new(&input.origin);
         let actor = call.permissions.actor.clone();
-        let steps = check_part(&origin.0).at("origin").and_then(|()| input.into_steps(&actor)).at("input");
-        let steps = steps.map_err(|Invalid { message, field }| bad_input(format!("{}: {message}", field.join("."))))?;
+        let refuse = |Invalid { message, field }| bad_input(format!("{}: {message}", field.join(".")));
+        let origin = input.stated_origin().at("input").map_err(refuse)?;
+        let steps = input.into_steps(&actor).at("input").map_err(refuse)?;
         let report = WriteRequest { origin, actor, steps: steps.into_iter().map(|(step, _)| step).collect() };
         let engine = call.service.engine.clone();
         let refused =

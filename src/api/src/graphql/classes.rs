@@ -225,7 +225,7 @@ async fn classify(ctx: &Context<'_>, action: ClassAction, [name, class, reason]:
             reason: stated_reason(&reason)?,
         }])
     };
-    write_steps(ctx, Origin::MANUAL, None, step()).await
+    write_steps(ctx, Origin::manual(), None, step()).await
 }
 
 #[derive(Default)]

@@ -114,6 +114,8 @@ pub struct GraphImportInput {
     /// Who says so. One origin never erases another's word, so keep versions, paths and users out of it.
     #[graphql(default = "api")]
     pub origin: String,
+    /// What the origin is to the things it speaks of. Left out: OBSERVES for `query-log` and `unity-catalog`, MANIFEST for `dbt`, else DEFINES.
+    pub role: Option<super::origin::OriginRole>,
     /// Assets to declare or describe.
     pub assets: Option<Vec<AssetInput>>,
     /// Tasks to define.

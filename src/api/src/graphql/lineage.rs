@@ -178,7 +178,7 @@ impl Flow {
 
     /// Who says so: `openlineage`, `dbt:<project>`, `<format>:<scope>`, `api` or `manual`.
     async fn origin(&self) -> &str {
-        &self.0.summary().origin.0
+        &self.0.summary().origin.name
     }
 
     /// The task has several inputs and outputs, and nothing pairs them.

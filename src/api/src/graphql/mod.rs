@@ -30,6 +30,7 @@ mod inputs;
 mod lineage;
 mod mutation;
 mod neighborhood;
+mod origin;
 mod overview;
 mod payloads;
 mod query;

@@ -1,7 +1,7 @@
 //! Every write. Each applies whole or not at all, and is on disk when it is answered.
 
 use async_graphql::{Context, Object, Result};
-use lineage_model::{AssetName, FullName, Operation, Origin, Sym, TaskName, check_part, redact};
+use lineage_model::{AssetName, FullName, Operation, Origin, Sym, TaskName, WriteErrorCode, redact};
 
 use super::inputs::{AssetInput, GraphImportInput, ModelVersionInput, RunInput, TaskInput};
 use super::payloads::{AssetPayload, TaskPayload, WritePayload, write, write_steps};
@@ -12,7 +12,7 @@ use crate::call::Call;
 pub struct CoreMutation;
 
 async fn by_hand(ctx: &Context<'_>, step: impl FnOnce() -> Result<Operation, Invalid>) -> Result<WritePayload> {
-    write_steps(ctx, Origin::MANUAL, None, step().map(|step| vec![step])).await
+    write_steps(ctx, Origin::manual(), None, step().map(|step| vec![step])).await
 }
 
 pub fn stated_reason(reason: &str) -> Result<Sym, Invalid> {
@@ -36,21 +36,23 @@ fn edge_step(from: &str, to: &str, added: bool, reason: &str) -> Result<Operatio
 impl CoreMutation {
     /// Many at once, applied whole or not at all: what importers and catalog integrations call.
     async fn graph_import(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<WritePayload> {
-        let origin = input.origin.clone();
-        let mut steps = check_part(&origin)
-            .at("origin")
-            .and_then(|()| input.into_steps(&Call::of(ctx).permissions.actor))
-            .at("input");
+        let origin = match input.stated_origin().at("input") {
+            Ok(origin) => origin,
+            Err(Invalid { message, field }) => {
+                return Ok(WritePayload::refused(WriteErrorCode::Invalid, message, field));
+            }
+        };
+        let mut steps = input.into_steps(&Call::of(ctx).permissions.actor).at("input");
         for (_, field) in steps.iter_mut().flatten() {
             field.insert(0, "input".into());
         }
-        write(ctx, &origin, steps).await
+        write(ctx, origin, steps).await
     }
 
     /// A person's word on an asset, which outlives and outranks every import's. Fields left out stay as they are.
     async fn asset_upsert(&self, ctx: &Context<'_>, input: AssetInput) -> Result<AssetPayload> {
         let name = AssetName::parse(&input.name).ok();
-        Ok(write_steps(ctx, Origin::MANUAL, Some("input"), input.into_step().map(|step| vec![step]).at("input"))
+        Ok(write_steps(ctx, Origin::manual(), Some("input"), input.into_step().map(|step| vec![step]).at("input"))
             .await?
             .with_asset(name))
     }
@@ -96,7 +98,7 @@ impl CoreMutation {
     /// Adds a version of a model, with what it learned from.
     async fn model_version_register(&self, ctx: &Context<'_>, input: ModelVersionInput) -> Result<AssetPayload> {
         let name = input.name().ok();
-        Ok(write_steps(ctx, Origin::API, Some("input"), input.into_steps().at("input")).await?.with_asset(name))
+        Ok(write_steps(ctx, Origin::api(), Some("input"), input.into_steps().at("input")).await?.with_asset(name))
     }
 
     /// Points an alias such as champion at one version, and away from any other.
@@ -115,7 +117,7 @@ impl CoreMutation {
     async fn task_upsert(&self, ctx: &Context<'_>, input: TaskInput) -> Result<TaskPayload> {
         let name = TaskName::new(&input.namespace, &input.name).ok();
         let steps = input.into_step(&Call::of(ctx).permissions.actor).map(|step| vec![step]).at("input");
-        Ok(write_steps(ctx, Origin::API, Some("input"), steps).await?.with_task(name))
+        Ok(write_steps(ctx, Origin::api(), Some("input"), steps).await?.with_task(name))
     }
 
     /// Ends the flows of the task and its children. An asset that loses its last edge goes too, unless it was declared or described.
@@ -130,7 +132,7 @@ impl CoreMutation {
 
     /// Reports a run without changing its task's flows.
     async fn run_report(&self, ctx: &Context<'_>, input: RunInput) -> Result<WritePayload> {
-        write_steps(ctx, Origin::API, Some("input"), input.into_step().map(|step| vec![step]).at("input")).await
+        write_steps(ctx, Origin::api(), Some("input"), input.into_step().map(|step| vec![step]).at("input")).await
     }
 
     /// Adds an edge by hand, between two assets or two columns that exist.

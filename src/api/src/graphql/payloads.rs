@@ -69,7 +69,7 @@ pub struct TaskPayload {
 }
 
 impl WritePayload {
-    fn refused(code: WriteErrorCode, message: String, field: Vec<String>) -> Self {
+    pub fn refused(code: WriteErrorCode, message: String, field: Vec<String>) -> Self {
         let error =
             UserError { code: code.as_str().into(), message, field: Some(field).filter(|field| !field.is_empty()) };
         Self {
@@ -104,7 +104,7 @@ impl WritePayload {
 /// Writes steps that all came from one argument, or from none in particular.
 pub async fn write_steps(
     ctx: &Context<'_>,
-    origin: &str,
+    origin: Origin,
     argument: Option<&str>,
     steps: Result<Vec<Operation>, Invalid>,
 ) -> Result<WritePayload> {
@@ -112,7 +112,7 @@ pub async fn write_steps(
     write(ctx, origin, steps.map(|steps| steps.into_iter().map(|step| (step, field.clone())).collect())).await
 }
 
-pub async fn write(ctx: &Context<'_>, origin: &str, steps: Result<Steps, Invalid>) -> Result<WritePayload> {
+pub async fn write(ctx: &Context<'_>, origin: Origin, steps: Result<Steps, Invalid>) -> Result<WritePayload> {
     let (steps, mut fields): (Vec<_>, Vec<_>) = match steps {
         Ok(steps) => steps.into_iter().unzip(),
         Err(Invalid { message, field }) => return Ok(WritePayload::refused(WriteErrorCode::Invalid, message, field)),
@@ -126,7 +126,7 @@ pub async fn write(ctx: &Context<'_>, origin: &str, steps: Result<Steps, Invalid
             _ => None,
         })
         .collect();
-    let report = WriteRequest { origin: Origin::new(origin), actor: call.permissions.actor.clone(), steps };
+    let report = WriteRequest { origin, actor: call.permissions.actor.clone(), steps };
     let outcome = engine.write_one(&call.permissions, report).await.map_err(|why| call.unavailable(&why))?;
     let view = engine.view(&call.permissions);
     call.wrote(view.revision());

@@ -27,7 +27,7 @@ pub fn is_tagged_source(graph: &Graph, id: AssetId) -> bool {
 /// Tagged so; or with nothing upstream: a file, a topic, a table that a task loads, or one of dbt's sources.
 fn is_source(graph: &Graph, id: AssetId) -> bool {
     let asset = graph.asset(id);
-    let is_loaded = || !graph.producers(id).is_empty() || asset.facts.origins().any(|origin| origin.is_dbt());
+    let is_loaded = || !graph.producers(id).is_empty() || asset.facts.origins().any(|origin| origin.is_manifest());
     let starts_data = || match asset.kind() {
         AssetKind::File | AssetKind::Topic | AssetKind::Api => true,
         kind => is_table(kind) && is_loaded(),

@@ -9,7 +9,7 @@ use lineage_model::{CodeKey, Horizon, Revision, Run, RunKey, TaskId, Timestamp};
 use parking_lot::RwLock;
 
 use super::history;
-use crate::graph::{Cancellation, Delta};
+use crate::graph::{Cancellation, Delta, Graph};
 use crate::plan::Runs;
 use crate::read::{Archive, ReadError};
 use crate::store::format::{self, Meta, Space};
@@ -114,10 +114,10 @@ impl Archive for StoreArchive {
         Ok(history::first_stamp(&*self.store, first, last)?)
     }
 
-    fn replaced(&self, first: u64, last: u64, cancellation: &Cancellation) -> Result<Delta, ReadError> {
-        let delta = history::replaced(&*self.store, first, last, cancellation)?;
+    fn replaced(&self, first: u64, graph: &Graph, cancellation: &Cancellation) -> Result<Delta, ReadError> {
+        let delta = history::replaced(&*self.store, first, graph, cancellation);
         self.read_horizon()?;
-        Ok(delta)
+        delta
     }
 
     fn recent_revisions(&self, first: u64, last: u64) -> Option<Vec<Arc<Revision>>> {

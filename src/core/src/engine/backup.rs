@@ -65,7 +65,8 @@ impl<R: Read + Seek> Backup<R> {
 
 /// A server may have been started on it, but nothing was written.
 fn is_unused(store: &dyn Store) -> Result<bool, StoreError> {
-    let mut is_unused = !header::is_set_up(store)? || Meta::Revision.read(store)? == Some(0u64);
+    // Not decoded, since the store may be of format 1. Both formats store 0 as one zero byte.
+    let mut is_unused = !header::is_set_up(store)? || store.get(&Meta::Revision.key())? == Some(vec![0]);
     Space::Webhook.scan(store, |_, _| {
         is_unused = false;
         Ok(())

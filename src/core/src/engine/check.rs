@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 use lineage_model::{
-    Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Operation, Origin, Script, Sym, TaskId,
-    TaskName, TaskReport, Timestamp, WriteError, WriteErrorCode, WriteRequest, fold, quoted,
+    Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Operation, Origin, ReanalysisCause, Script,
+    Sym, TaskId, TaskName, TaskReport, Timestamp, WriteError, WriteErrorCode, WriteRequest, fold, quoted,
 };
 use lineage_sql::NOT_UNDERSTOOD;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -255,7 +255,14 @@ impl CheckDraft<'_> {
         let graph = self.trial.draft.clone();
         for (claim, script) in scripts(&graph, task).into_iter().filter(|(it, _)| needs_analysis(&*graph, it)) {
             let Some(code) = self.code_of(task, script)? else { continue };
-            let step = self.analyser(Side::After, task, script).analyse_again(&graph, task, claim, script, &code);
+            let step = self.analyser(Side::After, task, script).analyse_again(
+                &graph,
+                task,
+                claim,
+                script,
+                &code,
+                ReanalysisCause::Columns,
+            );
             self.apply_for(task, &claim.origin, &script.submitter, vec![step]);
         }
         Ok(())

@@ -1,9 +1,9 @@
-//! What a store holds before any graph: its format version and its secrets.
+//! What a store holds before any graph: its versions and its secrets.
 
 use std::ops::ControlFlow;
 
-use crate::store::format::{FORMAT, Meta};
-use crate::store::{Store, StoreError};
+use crate::store::format::{self, FORMAT, Meta, WRITER};
+use crate::store::{Store, StoreError, WriteTransaction};
 
 /// False for a store that holds nothing. Fails for one that this program must not touch.
 pub fn is_set_up(store: &dyn Store) -> Result<bool, StoreError> {
@@ -15,25 +15,49 @@ pub fn is_set_up(store: &dyn Store) -> Result<bool, StoreError> {
     })?;
     match Meta::Format.read(store)? {
         Some(found) if found > FORMAT => Err(StoreError::TooNew { found, known: FORMAT }),
-        Some(_) => Ok(true),
+        Some(_) => format::require_writer(oldest_writer(store)?).map(|()| true),
         None if is_empty => Ok(false),
         None => Err(StoreError::Damaged("its header is missing".into())),
     }
 }
 
+fn oldest_writer(store: &dyn Store) -> Result<u32, StoreError> {
+    Ok(Meta::OldestWriter.read(store)?.unwrap_or_default())
+}
+
+/// Makes a new store's header, or brings an older store up to this version. From then on no older version may write.
+///
+/// Each step is one commit, and checks again under the lock, since other servers may be starting too.
 pub fn set_up(store: &dyn Store) -> Result<(), StoreError> {
-    if is_set_up(store)? {
-        return Ok(());
+    if !is_set_up(store)? {
+        let transaction = store.begin()?;
+        if !is_set_up(store)? {
+            transaction.commit(vec![
+                Meta::Format.entry(&FORMAT),
+                Meta::OldestWriter.entry(&WRITER),
+                Meta::IdSecret.entry(&random::<16>()?),
+                Meta::Revision.entry(&0u64),
+            ])?;
+        }
     }
+    let is_format_1 = || Ok(Meta::Format.read(store)? == Some(1u32));
+    if is_format_1()? {
+        tracing::info!("migrating the store from format 1 to format 2");
+        store.rewrite(&is_format_1, &mut format::v1::migrate)?;
+        tracing::info!("migrated the store");
+    }
+    if oldest_writer(store)? < WRITER {
+        begin(store)?.commit(vec![Meta::OldestWriter.entry(&WRITER)])?;
+    }
+    Ok(())
+}
+
+/// A transaction, unless a newer version has opened the store. Every write but the writer's own starts here; the
+/// writer learns the same by catching up.
+pub fn begin(store: &dyn Store) -> Result<Box<dyn WriteTransaction + '_>, StoreError> {
     let transaction = store.begin()?;
-    if is_set_up(store)? {
-        return Ok(());
-    }
-    transaction.commit(vec![
-        Meta::Format.entry(&FORMAT),
-        Meta::IdSecret.entry(&random::<16>()?),
-        Meta::Revision.entry(&0u64),
-    ])
+    format::require_writer(oldest_writer(store)?)?;
+    Ok(transaction)
 }
 
 /// The first to ask makes it.
@@ -42,8 +66,8 @@ pub fn signing_key(store: &dyn Store) -> Result<[u8; 32], StoreError> {
     if let Some(key) = Meta::SigningKey.read(store)? {
         return Ok(key);
     }
-    let transaction = store.begin()?;
-    // Another server may have had the turn before.
+    let transaction = begin(store)?;
+    // Another server may have had the lock before.
     if let Some(key) = Meta::SigningKey.read(store)? {
         return Ok(key);
     }

@@ -17,13 +17,14 @@ pub struct Loaded {
     pub version: u64,
 }
 
-/// Sets up a store that is new.
+/// Sets up a store that is new, and migrates one that is older.
 pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, StoreError> {
     set_up(store)?;
     let incomplete = || StoreError::Damaged("its header is incomplete".into());
     let mut version = store.replication().map_or(Ok(0), Replication::version)?;
     let mut revision = Meta::Revision.read(store)?.ok_or_else(incomplete)?;
     let mut clock = Meta::Clock.read(store)?.unwrap_or_default();
+    format::require_writer(Meta::OldestWriter.read(store)?.ok_or_else(incomplete)?)?;
     let id_secret = Meta::IdSecret.read(store)?.ok_or_else(incomplete)?;
 
     let read = |space: Space| {
@@ -40,7 +41,10 @@ pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, Stor
     if let Some(update) =
         store.replication().map(|replication| ReplicaUpdate::since(replication, version)).transpose()?
     {
-        (version, revision, clock) = (update.version, update.revision.unwrap_or(revision), update.clock.max(clock));
+        format::require_writer(update.oldest_writer)?;
+        version = update.version;
+        revision = update.revision.unwrap_or(revision);
+        clock = update.clock.max(clock);
         records.assets.extend(update.delta.assets);
         records.tasks.extend(update.delta.tasks);
         records.catalog_owners.extend(update.delta.catalog_owners);

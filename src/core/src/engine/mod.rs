@@ -16,11 +16,13 @@ mod replica;
 mod replica_update;
 mod retention;
 mod settings;
+mod upgrade;
 mod webhooks;
 mod writer;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -40,7 +42,7 @@ use crate::graph::Graph;
 use crate::metrics::{GaugeGuard, METRICS};
 use crate::policy::{Grant, Grants, Permissions};
 use crate::read::{ChangeReader, IdCipher, Sources, Topics, View};
-use crate::store::{Store, StoreError};
+use crate::store::{Store, StoreError, format};
 
 /// What the writer and everyone else share.
 struct Shared {
@@ -53,6 +55,8 @@ struct Shared {
     stale: Mutex<BTreeSet<TaskId>>,
     /// Why writes are refused until a restart.
     failure: Mutex<Option<String>>,
+    /// The lowest `WRITER` that may write to the store, as last heard.
+    oldest_writer: AtomicU32,
     orders: SyncSender<Order>,
     replica: Replica,
     /// Changes when a webhook is edited, here or elsewhere, and when this server gains or loses the lead.
@@ -62,6 +66,11 @@ struct Shared {
 impl Shared {
     fn failure(&self) -> Option<String> {
         self.failure.lock().clone().or_else(|| self.replica.outage())
+    }
+
+    /// Fails once a newer version has opened the store. This server still follows it, and answers reads.
+    fn require_writer(&self) -> Result<(), StoreError> {
+        format::require_writer(self.oldest_writer.load(Ordering::Relaxed))
     }
 }
 
@@ -110,6 +119,7 @@ impl Engine {
             published: watch::Sender::new(graph.revision),
             stale: Mutex::new(refresh::stale_among(&graph, graph.task_records().map(|(id, _)| id)).collect()),
             failure: Mutex::default(),
+            oldest_writer: AtomicU32::new(format::WRITER),
             graph: ArcSwap::from_pointee(graph),
             orders,
             replica: Replica::new(version),
@@ -167,7 +177,7 @@ impl Engine {
 
     /// Why writes are refused, if they are.
     pub fn failure(&self) -> Option<String> {
-        self.shared.failure()
+        self.shared.failure().or_else(|| Some(self.shared.require_writer().err()?.to_string()))
     }
 
     /// Applies each report whole or not at all, in order. Returns once they are on disk, and the SQL that they
@@ -227,6 +237,10 @@ impl Engine {
 
     /// Background work, for as long as the future is polled.
     pub async fn maintain(self: Arc<Self>) {
+        tokio::join!(self.upgrade_analyses(), self.refresh_and_tidy());
+    }
+
+    async fn refresh_and_tidy(self: &Arc<Self>) {
         loop {
             self.refresh().await;
             let shared = self.shared.clone();

@@ -3,26 +3,38 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use lineage_model::{Claim, Finding, TaskId, WriteRequest, into_set};
+use lineage_model::{Claim, Finding, ReanalysisCause, TaskId, WriteRequest, into_set};
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
 use super::analyser::Analyser;
 use super::{Engine, Unavailable};
 use crate::graph::{Graph, Records};
-use crate::plan::needs_analysis;
+use crate::plan::{is_outdated, needs_analysis};
 use crate::policy::Permissions;
-use crate::read::{Archive, View};
+use crate::read::{Archive, ReadError, View};
 
 /// Each round settles at least one more hop. SQL that feeds on itself could go on for ever.
-const MAX_ROUNDS: usize = 200;
+pub(super) const MAX_ROUNDS: usize = 200;
 
 pub(super) fn stale_among(graph: &Graph, tasks: impl IntoIterator<Item = TaskId>) -> impl Iterator<Item = TaskId> {
-    tasks.into_iter().filter(|id| stale_claims(graph, *id).next().is_some())
+    tasks.into_iter().filter(|id| due_claims(graph, *id, ReanalysisCause::Columns).next().is_some())
 }
 
-fn stale_claims(graph: &Graph, task: TaskId) -> impl Iterator<Item = &Claim> {
-    graph.task(task).counted_claims().filter(|claim| needs_analysis(graph, claim))
+pub(super) fn due_claims(graph: &Graph, task: TaskId, cause: ReanalysisCause) -> impl Iterator<Item = &Claim> {
+    graph.task(task).counted_claims().filter(move |claim| match cause {
+        ReanalysisCause::Columns => needs_analysis(graph, claim),
+        ReanalysisCause::Analyser => is_outdated(graph, claim, lineage_sql::VERSION),
+    })
+}
+
+#[derive(Default)]
+pub(super) struct Analysed {
+    pub requests: Vec<(WriteRequest, Arc<Permissions>)>,
+    /// The task of each request.
+    pub tasks: Vec<TaskId>,
+    /// Tasks whose SQL the store does not hold.
+    pub without_code: Vec<TaskId>,
 }
 
 /// A write's own SQL may have been analysed again since, with more columns known.
@@ -46,7 +58,7 @@ pub(super) fn upstream_first(graph: &Graph, tasks: &BTreeSet<TaskId>) -> Vec<Tas
 impl Engine {
     /// Goes on until no SQL is out of date. Returns the revision then.
     pub async fn refresh(self: &Arc<Self>) -> u64 {
-        let _transaction = self.refreshing.lock().await;
+        let _only_one = self.refreshing.lock().await;
         for _ in 0..MAX_ROUNDS {
             let tasks = std::mem::take(&mut *self.shared.stale.lock());
             if tasks.is_empty() {
@@ -54,10 +66,16 @@ impl Engine {
             }
             let engine = self.clone();
             let wanted = tasks.clone();
-            let Ok(reports) = tokio::task::spawn_blocking(move || engine.analyse_again(&wanted)).await else {
-                continue;
+            let analyse = move || {
+                let graph = engine.shared.graph.load_full();
+                engine.analyse_again(&graph, &upstream_first(&graph, &wanted), ReanalysisCause::Columns)
             };
-            match self.submit(reports).await {
+            let submitted = match tokio::task::spawn_blocking(analyse).await {
+                Ok(Ok(analysed)) => self.submit(analysed.requests).await,
+                Ok(Err(error)) => Err(Unavailable::Failed(error.to_string())),
+                Err(_) => continue,
+            };
+            match submitted {
                 Ok((outcomes, _)) => {
                     for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
                         tracing::warn!("a task's SQL could not be analysed again: {error}");
@@ -75,29 +93,35 @@ impl Engine {
         self.revision()
     }
 
-    fn analyse_again(&self, tasks: &BTreeSet<TaskId>) -> Vec<(WriteRequest, Arc<Permissions>)> {
-        let graph = self.shared.graph.load_full();
+    /// In the order given, each with the rights of whoever submitted the SQL.
+    pub(super) fn analyse_again(
+        &self,
+        graph: &Arc<Graph>,
+        tasks: &[TaskId],
+        cause: ReanalysisCause,
+    ) -> Result<Analysed, ReadError> {
         let mut analysers = FxHashMap::default();
-        let mut reports = Vec::new();
-        for task in upstream_first(&graph, tasks) {
-            let mut claims: Vec<_> = stale_claims(&graph, task).collect();
+        let mut analysed = Analysed::default();
+        for &task in tasks {
+            let mut claims: Vec<_> = due_claims(graph, task, cause).collect();
             claims.dedup_by(|a, b| a.origin == b.origin && a.shape.same_report(&b.shape));
             for claim in claims {
                 let Some(script) = &claim.shape.script else { continue };
-                let Ok(Some(code)) = self.shared.archive.code(task, script.code) else { continue };
+                let Some(code) = self.shared.archive.code(task, script.code)? else {
+                    analysed.without_code.push(task);
+                    continue;
+                };
                 let analyser = analysers.entry(&script.submitter).or_insert_with(|| {
-                    Analyser::new(View::new(
-                        graph.clone(),
-                        self.permissions(script.submitter.clone()),
-                        self.shared.sources.clone(),
-                    ))
+                    let permissions = self.permissions(script.submitter.clone());
+                    Analyser::new(View::new(graph.clone(), permissions, self.shared.sources.clone()))
                 });
-                let step = analyser.analyse_again(&graph, task, claim, script, &code);
-                let report =
+                let step = analyser.analyse_again(graph, task, claim, script, &code, cause);
+                let request =
                     WriteRequest { origin: claim.origin.clone(), actor: script.submitter.clone(), steps: vec![step] };
-                reports.push((report, analyser.permissions().clone()));
+                analysed.requests.push((request, analyser.permissions().clone()));
+                analysed.tasks.push(task);
             }
         }
-        reports
+        Ok(analysed)
     }
 }

@@ -86,7 +86,7 @@ impl Shared {
     fn listen(&self, replication: &dyn Replication) {
         let replica = &self.replica;
         let started = Instant::now();
-        let heard = replication.listen(replica.would_lead.load(Ordering::Relaxed));
+        let heard = replication.listen(replica.would_lead.load(Ordering::Relaxed) && self.require_writer().is_ok());
 
         let led = replica.leads();
         let leads = heard.as_ref().is_ok_and(|heard| heard.leads);

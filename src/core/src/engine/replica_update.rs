@@ -19,6 +19,8 @@ pub struct ReplicaUpdate {
     pub revisions: Vec<Arc<Revision>>,
     pub horizon: Option<Horizon>,
     pub webhooks_edited: bool,
+    /// 0 if it is as it was.
+    pub oldest_writer: u32,
 }
 
 impl ReplicaUpdate {
@@ -28,6 +30,11 @@ impl ReplicaUpdate {
         let (version, entries) = replication.put_since(known, &spaces)?;
         if version < known {
             return Err(StoreError::Failed("the database has lost commits that this server has seen".into()));
+        }
+        // First, since the other entries may be unreadable then.
+        let format_key = Meta::Format.key();
+        if entries.iter().any(|(key, _)| *key == format_key) {
+            return Err(StoreError::Failed("it was restored or upgraded while this server ran".into()));
         }
         let mut update = Self { version, ..Self::default() };
         for (key, value) in entries {
@@ -51,8 +58,8 @@ impl ReplicaUpdate {
             self.clock = format::decode("the header", value)?;
         } else if is(Meta::Horizon) {
             self.horizon = Some(format::decode("the header", value)?);
-        } else if is(Meta::Format) {
-            return Err(StoreError::Failed("it was restored or upgraded while this server ran".into()));
+        } else if is(Meta::OldestWriter) {
+            self.oldest_writer = format::decode("the header", value)?;
         }
         self.webhooks_edited |= is(Meta::WebhooksEdited);
         Ok(())

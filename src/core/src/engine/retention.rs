@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use lineage_model::{CodeKey, Horizon, Revision, Run, RunKey, Task, TaskId, Timestamp, into_set};
 
-use super::Retention;
 use super::archive::StoreArchive;
+use super::{Retention, header};
 use crate::graph::Graph;
 use crate::store::format::{self, Meta, Space};
 use crate::store::{Batch, Store, StoreError};
@@ -62,7 +62,7 @@ fn trim_history(archive: &StoreArchive, last: u64, before: Timestamp) -> Result<
         }
         // First, so that a reader who checks the horizon after reading cannot have missed anything.
         archive.advance_horizon(horizon);
-        let transaction = archive.store.begin()?;
+        let transaction = header::begin(&*archive.store)?;
         // Another server may have trimmed further meanwhile.
         batch.push(Meta::Horizon.entry(&archive.read_horizon()?));
         transaction.commit(batch)?;
@@ -94,7 +94,7 @@ fn trim_runs(store: &dyn Store, graph: &Graph, now: Timestamp, keep: Duration) -
         (batch, from) = expired(&start)?;
         if !batch.is_empty() {
             // Looked at again while nobody can write, since a late event may have renewed one.
-            let transaction = store.begin()?;
+            let transaction = header::begin(store)?;
             (batch, from) = expired(&start)?;
             transaction.commit(batch)?;
         }
@@ -133,14 +133,16 @@ fn trim_code(store: &dyn Store, graph: &Graph) -> Result<(), StoreError> {
     }
     for some in Vec::from_iter(unused).chunks(REMOVALS_PER_BATCH) {
         // Looked at again while nobody can write, since a task may have gone back to earlier code.
-        let transaction = store.begin()?;
+        let transaction = header::begin(store)?;
         let mut unused = Texts::from_iter(some.iter().copied());
         spare_past(store, graph.revision + 1, &mut unused)?;
         let tasks = into_set(some.iter().map(|(task, _)| *task));
         let keys: Vec<_> = tasks.iter().copied().map(format::task_key).collect();
         for (task, record) in tasks.into_iter().zip(store.get_many(&keys)?) {
             let record = record.as_deref().map(format::decode_task).transpose()?;
-            record.iter().flat_map(Task::texts).for_each(|code| _ = unused.remove(&(task, code)));
+            for code in record.iter().flat_map(Task::texts) {
+                unused.remove(&(task, code));
+            }
         }
         transaction.commit(unused.into_iter().map(|(task, code)| (format::code_key(task, code), None)).collect())?;
     }
@@ -151,7 +153,9 @@ fn trim_code(store: &dyn Store, graph: &Graph) -> Result<(), StoreError> {
 fn spare_past(store: &dyn Store, first: u64, unused: &mut Texts) -> Result<(), StoreError> {
     store.scan(&Space::Undo.numbered(first), &Space::Undo.numbered(u64::MAX), &mut |_, bytes| {
         for (id, task) in format::decode_undo(bytes)?.tasks {
-            task.iter().flat_map(|task| task.texts()).for_each(|code| _ = unused.remove(&(id, code)));
+            for code in task.iter().flat_map(|task| task.texts()) {
+                unused.remove(&(id, code));
+            }
         }
         Ok(if unused.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })

@@ -1,11 +1,9 @@
 //! The stored records of webhooks. They are no part of the graph: writing one makes no revision and no history.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::Engine;
-use crate::store::format::{self, Meta, Space};
+use super::{Engine, header};
+use crate::store::format::{self, Meta, Record, Space};
 use crate::store::{StoreError, WriteTransaction};
 
 fn key(name: &str) -> Vec<u8> {
@@ -19,7 +17,7 @@ impl Engine {
     }
 
     /// By name.
-    pub fn stored_webhooks<T: DeserializeOwned>(&self) -> Result<Vec<T>, StoreError> {
+    pub fn stored_webhooks<T: Record>(&self) -> Result<Vec<T>, StoreError> {
         let mut records = Vec::new();
         Space::Webhook.scan(&*self.shared.archive.store, |_, bytes| {
             records.push(format::decode("a webhook", bytes)?);
@@ -28,16 +26,16 @@ impl Engine {
         Ok(records)
     }
 
-    pub fn stored_webhook<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
+    pub fn stored_webhook<T: Record>(&self, name: &str) -> Result<Option<T>, StoreError> {
         self.shared.archive.store.get(&key(name))?.map(|bytes| format::decode("a webhook", &bytes)).transpose()
     }
 
     fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError> {
-        self.failure().map_or_else(|| self.shared.archive.store.begin(), |why| Err(StoreError::Failed(why)))
+        self.failure().map_or_else(|| header::begin(&*self.shared.archive.store), |why| Err(StoreError::Failed(why)))
     }
 
     /// `edit` is given the record as it is, and returns what it becomes. None is no record.
-    pub fn edit_webhook<T: Serialize + DeserializeOwned, E: From<StoreError>>(
+    pub fn edit_webhook<T: Record, E: From<StoreError>>(
         &self,
         name: &str,
         edit: impl FnOnce(Option<T>) -> Result<Option<T>, E>,
@@ -50,9 +48,10 @@ impl Engine {
     }
 
     /// False, with nothing written, if the record is no longer `before`.
-    pub fn swap_webhook<T: Serialize>(&self, name: &str, before: &T, after: &T) -> Result<bool, StoreError> {
+    pub fn swap_webhook<T: Record>(&self, name: &str, before: &T, after: &T) -> Result<bool, StoreError> {
         let transaction = self.begin()?;
-        if self.shared.archive.store.get(&key(name))? != Some(format::encode(before)) {
+        // Encoded afresh, since an earlier version may have stored the same record in other bytes.
+        if self.stored_webhook::<T>(name)?.as_ref().map(format::encode) != Some(format::encode(before)) {
             return Ok(false);
         }
         transaction.commit(vec![(key(name), Some(format::encode(after)))]).map(|()| true)

@@ -85,7 +85,11 @@ impl Graph {
             changes.extend(described.into_iter().filter(|change| self.exists(*id) && (stayed || is_news(change))));
         }
         for (id, before) in &undo.tasks {
-            changes.extend(describe_task(*id, before.as_deref(), self.try_task(*id).map(Arc::as_ref)));
+            let after = self.try_task(*id).map(Arc::as_ref);
+            changes.extend(describe_task(*id, before.as_deref(), after));
+            // Earlier undo entries may refer to what it replaced.
+            matters =
+                matters || before.as_deref().zip(after).is_some_and(|(before, after)| !before.same_content(after));
         }
         let class_changes = self.reclassify(&undo, targets.iter().map(|(target, _)| *target));
         changes.extend(edge_changes.into_iter().chain(class_changes).chain(deletions));

@@ -40,15 +40,12 @@ impl Draft<'_> {
     }
 
     /// A run counts for all that its task writes if it names no dataset, or failed before it named an output.
-    /// So does a run of a dbt model, which names the tables that it builds on the way.
+    /// So does a run of a task that a manifest defines: dbt names the tables that it builds on the way.
     fn outputs_of_run(&self, task: TaskId, shape: &Shape, state: RunState) -> Vec<AssetId> {
         let task = self.task(task);
         let is_silent = shape.reads.is_empty() || state == RunState::Failed;
-        let of_task = if (shape.writes.is_empty() && is_silent) || task.is_defined_by_dbt() {
-            task.outputs()
-        } else {
-            Vec::new()
-        };
+        let of_task =
+            if (shape.writes.is_empty() && is_silent) || task.has_manifest() { task.outputs() } else { Vec::new() };
         into_set(shape.writes.iter().chain(&of_task).map(|output| self.surviving(*output)))
     }
 }

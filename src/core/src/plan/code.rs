@@ -18,7 +18,7 @@ impl Draft<'_> {
         shape: Option<&Shape>,
     ) -> Result<(), WriteError> {
         let observed = self.origin.rank() == Rank::Observation;
-        if observed && self.task(id).is_defined_by_dbt() {
+        if observed && self.task(id).has_manifest() {
             return Ok(());
         }
         let analysis = report.lineage.as_ref().and_then(|lineage| lineage.analysis.as_ref());
@@ -39,7 +39,7 @@ impl Draft<'_> {
         if !self.task(id).versions.iter().any(|version| version.code == seen.code) {
             self.code.push((id, seen.code, code.clone()));
         }
-        let is_manifest = self.origin.is_dbt();
+        let is_manifest = self.origin.is_manifest();
         let task = self.task_mut(id);
         let mut versions = std::mem::take(&mut task.versions).into_vec();
         let first_number = versions.first().map_or(1, |version| version.number);

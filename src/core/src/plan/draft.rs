@@ -20,6 +20,8 @@ pub(super) struct Draft<'a> {
     pub authority: &'a dyn Authority,
     pub origin: &'a Origin,
     pub actor: &'a Actor,
+    /// Nothing changed in the world, so nothing is remembered as a possible cause of trouble.
+    is_quiet: bool,
     /// The time of the step in hand.
     pub at: Timestamp,
     /// Each with the latest time of a step that touched it.
@@ -63,6 +65,7 @@ impl<'a> Draft<'a> {
             authority: context.authority,
             origin: &report.origin,
             actor: &report.actor,
+            is_quiet: report.is_quiet(),
             at: context.now,
             assets: FxHashMap::default(),
             tasks: FxHashMap::default(),
@@ -88,6 +91,15 @@ impl<'a> Draft<'a> {
 
     pub fn task_mut(&mut self, id: TaskId) -> &mut Task {
         self.tasks.entry(id).or_insert_with(|| self.base.task(id).clone())
+    }
+
+    /// The known assets whose lists of columns differ from the snapshot's.
+    pub fn assets_with_other_columns(&self) -> Vec<AssetId> {
+        let differs = |id: &AssetId| {
+            let fingerprint = self.asset(*id).columns.fingerprint();
+            self.base.try_asset(*id).is_some_and(|before| before.columns.fingerprint() != fingerprint)
+        };
+        self.assets.keys().copied().filter(differs).collect()
     }
 
     pub fn namesakes(&self, name: &AssetName) -> impl Iterator<Item = AssetId> + Clone {
@@ -197,7 +209,7 @@ impl<'a> Draft<'a> {
             let edits = schema_edits(before.map_or(&Columns::default(), |before| &before.columns), &asset.columns);
             if !edits.is_empty() {
                 asset.schema_changed_at.raise(touched_at);
-                if let Some(before) = before {
+                if let Some(before) = before.filter(|_| !self.is_quiet) {
                     super::activity::note_schema_change(before, &mut asset, edits, touched_at, &self.actor.subject);
                 }
             }

@@ -25,7 +25,14 @@ pub(super) fn settle(task: &mut Task, records: &impl Records, rules: &Rules) {
     let mut claims = std::mem::take(&mut task.claims);
     claims.retain(|claim| claim.at > deleted_at);
     claims.sort_by(|a, b| (&a.origin, a.at, a.run).cmp(&(&b.origin, b.at, b.run)));
-    let by_dbt = claims.iter().any(|claim| claim.run.is_none() && claim.origin.is_dbt());
+    for claims in claims.chunk_by_mut(|a, b| a.origin == b.origin) {
+        // An origin has the role that it gave last.
+        let role = claims[claims.len() - 1].origin.role;
+        for claim in claims {
+            claim.origin.role = role;
+        }
+    }
+    let has_manifest = claims.iter().any(|claim| claim.run.is_none() && claim.origin.is_manifest());
 
     let mut flows = Vec::new();
     for claims in claims.chunk_by(|a, b| a.origin == b.origin) {
@@ -33,7 +40,7 @@ pub(super) fn settle(task: &mut Task, records: &impl Records, rules: &Rules) {
         let mut parts = current_parts(claims, records, rules, accumulates);
         let counts = |claim: &&Claim| claim.run.is_none() || parts.iter().any(|part| std::ptr::eq(part.claim, *claim));
         task.claims.extend(claims.iter().filter(counts).cloned());
-        if by_dbt && origin.rank() == Rank::Observation {
+        if has_manifest && origin.rank() == Rank::Observation {
             continue;
         }
         parts.retain_mut(|part| survives(part, records));
@@ -126,7 +133,8 @@ fn survives(part: &mut Part<'_>, records: &impl Records) -> bool {
     let Some(named) = part.output else { return !part.inputs.is_empty() };
     let output = records.surviving(named);
     part.output = Some(output);
-    let is_observed = run.is_some() || (origin.rank() == Rank::Observation && origin.0.as_str() != Origin::OPENLINEAGE);
+    let is_observed =
+        run.is_some() || (origin.rank() == Rank::Observation && origin.name.as_str() != Origin::OPENLINEAGE);
     !(is_deleted(named, *at, records) || (is_observed && *at < records.asset(output).extras().dropped_at))
 }
 

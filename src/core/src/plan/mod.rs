@@ -13,6 +13,7 @@ mod edits;
 mod flows;
 mod merge;
 mod names;
+mod reanalysis;
 mod runs;
 mod shapes;
 mod tasks;
@@ -22,12 +23,14 @@ mod usage;
 use std::time::Duration;
 
 use arcstr::ArcStr;
-use lineage_model::{Asset, CodeKey, Finding, Operation, Run, RunKey, TaskId, Timestamp, WriteError, WriteRequest};
+use lineage_model::{
+    Asset, CodeKey, Finding, Operation, ReanalysisCause, Run, RunKey, TaskId, Timestamp, WriteError, WriteRequest,
+};
 use rustc_hash::FxHashMap;
 
 use self::draft::Draft;
 pub use self::names::catalog_on;
-pub use self::shapes::needs_analysis;
+pub use self::reanalysis::{is_outdated, needs_analysis};
 pub use self::times::MAX_AHEAD;
 use crate::graph::{Delta, Graph};
 
@@ -110,7 +113,10 @@ pub fn plan(context: &Context<'_>, report: &WriteRequest) -> Result<Commit, Writ
             Operation::Prune { keep, as_of } => draft.prune(keep, *as_of),
             Operation::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),
             Operation::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
-            Operation::Reanalysis { task, shape, analysis } => draft.replace_analysis(*task, shape, analysis),
+            Operation::Reanalysis { task, shape, analysis, cause } => match cause {
+                ReanalysisCause::Columns => draft.replace_analysis(*task, shape, analysis),
+                ReanalysisCause::Analyser => draft.upgrade_analysis(*task, shape, analysis),
+            },
         };
         done.map_err(at_step)?;
     }

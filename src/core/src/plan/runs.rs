@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    AssetId, Claim, ColumnLineage, Pairing, Run, RunEvent, RunKey, RunState, RunStatus, Shape, TaskId, Timestamp,
-    WriteError, into_set,
+    AssetId, Claim, ColumnLineage, Pairing, Run, RunError, RunEvent, RunKey, RunState, RunStatus, Shape, TaskId,
+    Timestamp, WriteError, into_set,
 };
 
 use super::draft::Draft;
@@ -91,7 +91,7 @@ fn fold_event(run: &mut Run, event: &RunEvent, shape: Shape, at: Timestamp) {
         None => {}
     }
     run.ever_succeeded |= event.state == Some(RunState::Succeeded);
-    run.error = run.error.take().max(event.error.clone().map(|error| (at, error)));
+    run.error = run.error.take().max(event.error.clone().map(|message| RunError { at, message }));
     if event.stands_alone {
         run.restated_at.raise(at);
     }

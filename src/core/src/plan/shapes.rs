@@ -1,34 +1,13 @@
 //! From the lineage that a report states in names to a shape in ids.
 
-use std::sync::Arc;
-
 use lineage_model::{
-    Analysis, AnalysisReport, AssetId, Claim, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Reported,
-    Shape, TaskId, WriteError, WriteErrorCode, into_set,
+    Analysis, AnalysisReport, AssetId, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Reported, Shape,
+    TaskId, WriteError, WriteErrorCode, into_set,
 };
 
 use super::columns::Mention;
 use super::draft::Draft;
-use super::flows::is_deleted;
 use crate::graph::Records;
-
-/// Whether the claim's SQL has not been analysed against the columns and datasets known now.
-pub fn needs_analysis(records: &impl Records, claim: &Claim) -> bool {
-    let shape = &claim.shape;
-    let Some(script) = &shape.script else { return false };
-    let is_stated = |output: &AssetId| shape.pairings.iter().any(|pairing| pairing.output == Some(*output));
-    if script.explains_only && (shape.reads.is_empty() || shape.writes.iter().all(is_stated)) {
-        return false;
-    }
-    let Some(analysis) = &shape.analysis else { return true };
-    let is_depended_on =
-        |id: &AssetId| analysis.depends.iter().any(|(known, _)| records.surviving(*known) == records.surviving(*id));
-    // A table that was deleted since is cut from the claim's flows, whatever becomes of its name.
-    let has_changed = |(id, then): &(AssetId, u64)| {
-        !is_deleted(*id, claim.at, records) && records.asset(records.surviving(*id)).columns.fingerprint() != *then
-    };
-    analysis.depends.iter().any(has_changed) || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
-}
 
 /// The most edges that one claim may leave to be assumed. They grow with the square of its size.
 const MAX_ASSUMED: usize = 250_000;
@@ -128,7 +107,7 @@ impl Draft<'_> {
         Ok(Pairing { output, inputs: inputs.into(), exact: report.exact, columns: ColumnLineage::pack(links) })
     }
 
-    fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, WriteError> {
+    pub fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, WriteError> {
         // Of two lists from one import, the later file's wins.
         let source = u64::from(task.0);
         report.effects.iter().try_for_each(|effect| self.describe_asset(effect, Some(source)))?;
@@ -140,21 +119,11 @@ impl Draft<'_> {
             self.note(None, Some(task), gap.clone());
         }
         let pairings = self.resolve_pairings(&report.pairings, true)?;
-        Ok(Box::new(Analysis { depends: into_set(depends).into(), pairings, gaps: report.gaps.as_slice().into() }))
-    }
-
-    /// Does nothing where the claim was replaced while its SQL was being analysed.
-    pub fn replace_analysis(&mut self, task: TaskId, shape: &Shape, report: &AnalysisReport) -> Result<(), WriteError> {
-        let origin = self.origin;
-        let is_meant = |claim: &Claim| claim.origin == *origin && claim.shape.same_report(shape);
-        let Some(at) = self.task(task).claims.iter().filter(|claim| is_meant(claim)).map(|claim| claim.at).max() else {
-            return Ok(());
-        };
-        self.at = at;
-        let analysed = Arc::new(Shape { analysis: Some(self.resolve_analysis(task, report)?), ..shape.clone() });
-        for claim in self.task_mut(task).claims.iter_mut().filter(|claim| is_meant(claim)) {
-            claim.shape = analysed.clone();
-        }
-        Ok(())
+        Ok(Box::new(Analysis {
+            depends: into_set(depends).into(),
+            pairings,
+            gaps: report.gaps.as_slice().into(),
+            analyser: report.analyser,
+        }))
     }
 }

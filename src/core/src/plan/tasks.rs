@@ -116,9 +116,9 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// A definition from dbt ends the flows that were observed.
+    /// A definition from a manifest ends the flows that were observed.
     fn displaces(&self, flow: &Flow) -> bool {
-        self.origin.is_dbt() && flow.origin.rank() == Rank::Observation
+        self.origin.is_manifest() && flow.origin.rank() == Rank::Observation
     }
 
     /// A parent may be reported later or never, so a child's word is enough for it to exist. Whoever sees a child sees
@@ -181,7 +181,7 @@ impl Draft<'_> {
         let new = |shape| Claim { origin: origin.clone(), at, run: None, succeeded: true, shape: Arc::new(shape) };
         match claims.iter_mut().find(|claim| claim.run.is_none() && claim.origin == *origin) {
             Some(known) if known.at > at => {}
-            Some(known) if *known.shape == shape => known.at = at,
+            Some(known) if *known.shape == shape => *known = Claim { origin: origin.clone(), at, ..known.clone() },
             Some(known) => *known = new(shape),
             None => claims.push(new(shape)),
         }

@@ -23,6 +23,11 @@ pub enum StoreError {
     Damaged(String),
     #[error("the store has format version {found}, but this program reads versions up to {known}; upgrade it")]
     TooNew { found: u32, known: u32 },
+    #[error(
+        "a newer version of Lineage has opened the store, and only versions like it may write (writer version \
+         {oldest}; this program has {own}); upgrade this program"
+    )]
+    NewerWriter { oldest: u32, own: u32 },
     #[error("the store failed: {0}")]
     Failed(String),
     /// Unlike the others, this may pass by itself. A commit that ends so may or may not have happened.
@@ -117,7 +122,8 @@ pub trait Replication {
     /// The version now, and what was put since `version` under keys that start with one of `prefixes`, in key order.
     fn put_since(&self, version: u64, prefixes: &[u8]) -> Result<(u64, Batch), StoreError>;
 
-    /// Waits for a commit, for a quarter of a second at most. With `would_lead`, takes the lead if nobody has it.
+    /// Waits for a commit, for a quarter of a second at most. With `would_lead`, takes the lead if nobody has it;
+    /// without, gives it up.
     fn listen(&self, would_lead: bool) -> Result<ListenerStatus, StoreError>;
 }
 

@@ -1,7 +1,7 @@
 //! A change as the body of a message. Its size is bounded, since a message that its receiver cannot take would hold
 //! up all that follow.
 
-use lineage_model::{AssetId, Field, Sym, in_words};
+use lineage_model::{AssetId, Field, Sym};
 use serde_json::{Value, json};
 
 use super::{Shape, Webhook};
@@ -38,15 +38,15 @@ impl WebhookEvent<'_> {
         let difference = |Difference { what, before, after, .. }: &Difference| json!({ "what": shortened(what), "before": before.as_deref().map(shortened), "after": after.as_deref().map(shortened) });
         let asset = |(depth, asset): &(u64, Authorized<AssetId>)| {
             let owners = owner_names(&asset.facts().list(Field::Owners));
-            json!({ "name": asset.name().as_str(), "kind": as_member(asset.kind()), "depth": depth, "owners": owners })
+            json!({ "name": asset.name().as_str(), "kind": asset.kind(), "depth": depth, "owners": owners })
         };
         json!({
-            "type": format!("lineage.{}", as_member(change.kind()).to_lowercase()),
+            "type": format!("lineage.{}", change.kind().as_ref().to_lowercase()),
             "timestamp": change.at().to_string(),
             "data": {
                 "cursor": change.cursor(),
                 "revision": change.revision().to_string(),
-                "kind": as_member(change.kind()),
+                "kind": change.kind(),
                 "actor": shortened(change.actor()),
                 "reason": change.reason().map(shortened),
                 "summary": shortened(&change.summary()),
@@ -83,11 +83,6 @@ impl WebhookEvent<'_> {
 
 fn owner_names(owners: &[Sym]) -> Vec<String> {
     owners.iter().take(MAX_ITEMS).map(|owner| shortened(owner)).collect()
-}
-
-/// `RunFailed` as the API spells it: `RUN_FAILED`.
-fn as_member(member: impl std::fmt::Debug) -> String {
-    in_words(member).to_uppercase().replace(' ', "_")
 }
 
 fn shortened(text: &str) -> String {

@@ -6,14 +6,15 @@ use aws_lc_rs::hmac;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use lineage_model::Timestamp;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 const PREFIX: &str = "whsec_";
 /// How long a replaced secret goes on signing beside the new one, so that the receiver has time to change over.
 const OVERLAP: Duration = Duration::from_secs(24 * 3_600);
 
 /// Has no `Debug`, so that it cannot reach a log.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Encode, Decode)]
+#[cbor(transparent)]
 pub struct Secret(Vec<u8>);
 
 impl Secret {
@@ -36,10 +37,12 @@ impl Secret {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Encode, Decode)]
 pub struct Secrets {
+    #[n(0)]
     current: Secret,
     /// With the time when it was replaced.
+    #[n(1)]
     previous: Option<(Secret, Timestamp)>,
 }
 

@@ -2,7 +2,7 @@
 
 use lineage_model::{Actor, AssetName, ChangeKind, Pattern, Timestamp, WriteErrorCode, quoted};
 use lineage_net::address::AddressRule;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 use url::{Host, Url};
 
 use super::secret::{Secret, Secrets};
@@ -11,47 +11,70 @@ use crate::graph::Cancellation;
 use crate::read::{ChangeFilter, ChangeReader, Position, View};
 use crate::store::StoreError;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Encode, Decode)]
 pub struct Webhook {
+    #[n(0)]
     pub name: String,
     /// Its path is often a credential, as Slack's is.
+    #[n(1)]
     pub(super) url: String,
+    #[n(2)]
     pub(super) secrets: Secrets,
+    #[n(3)]
     pub shape: Shape,
     /// Whose rights decide what is sent.
+    #[n(4)]
     pub viewer: Actor,
+    #[n(5)]
     pub filter: Filter,
+    #[n(6)]
     pub paused: bool,
+    #[n(7)]
     pub progress: Progress,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
 pub enum Shape {
     #[default]
+    #[n(0)]
     Json,
+    #[n(1)]
     Slack,
 }
 
 /// A `ChangeFilter` as it was written.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Encode, Decode)]
 pub struct Filter {
+    #[n(0)]
     pub kinds: Option<Vec<ChangeKind>>,
+    #[n(1)]
     pub pattern: Option<String>,
+    #[n(2)]
     pub upstream_of: Option<String>,
+    #[n(3)]
     pub downstream_of: Option<String>,
+    #[n(4)]
     pub owner: Option<String>,
+    #[n(5)]
     pub upstream_of_owner: Option<String>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Encode, Decode)]
 pub struct Progress {
     /// A change's cursor or a revision: all up to it has been delivered or passed over.
+    #[n(0)]
     pub cursor: String,
+    #[n(1)]
     pub delivered: u64,
+    #[n(2)]
     pub last_delivered_at: Option<Timestamp>,
     /// In a row.
+    #[n(3)]
     pub failures: u32,
+    #[n(4)]
     pub last_error: Option<(Timestamp, String)>,
+    #[n(5)]
     pub retry_at: Option<Timestamp>,
 }
 
@@ -78,7 +101,8 @@ impl Filter {
             owner: self.owner.clone(),
             upstream_of_owner: self.upstream_of_owner.clone(),
         };
-        view.change_reader(filter, position, &Cancellation::default()).map_err(|error| error.to_string())
+        let reader = view.change_reader(filter, position, &Cancellation::default());
+        reader.map(ChangeReader::for_alerts).map_err(|error| error.to_string())
     }
 }
 

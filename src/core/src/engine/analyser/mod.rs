@@ -7,8 +7,8 @@ mod read;
 use std::sync::Arc;
 
 use lineage_model::{
-    AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, ListStamp, Operation, Script, Sym, TaskId,
-    TaskReport, Timestamp, WriteRequest, fingerprint, fold,
+    AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, ListStamp, Operation, ReanalysisCause, Script, Sym,
+    TaskId, TaskReport, Timestamp, WriteRequest, fingerprint, fold,
 };
 use lineage_sql as sql;
 use rustc_hash::FxHashMap;
@@ -96,12 +96,13 @@ impl Analyser {
         claim: &Claim,
         script: &Script,
         code: &str,
+        cause: ReanalysisCause,
     ) -> Operation {
         let all = records(graph, &claim.shape.datasets());
         let outputs = records(graph, &claim.shape.writes);
         let datasets = script.explains_only.then(|| Datasets::of_records(&all, &outputs));
         let analysis = Box::new(self.analyse(code, script, claim.at, datasets.as_ref()));
-        Operation::Reanalysis { task, shape: claim.shape.clone(), analysis }
+        Operation::Reanalysis { task, shape: claim.shape.clone(), analysis, cause }
     }
 
     fn analyse(&mut self, code: &str, script: &Script, at: Timestamp, datasets: Option<&Datasets>) -> AnalysisReport {

@@ -93,7 +93,8 @@ impl<'a> Names<'a> {
     }
 
     pub fn translate(mut self, analysis: &sql::Analysis) -> AnalysisReport {
-        let mut report = AnalysisReport { opaque: !analysis.is_whole(), ..AnalysisReport::default() };
+        let mut report =
+            AnalysisReport { opaque: !analysis.is_whole(), analyser: sql::VERSION, ..AnalysisReport::default() };
         let filled = match self.datasets.map(|datasets| datasets.outputs.as_slice()) {
             Some([only]) => Some(only.clone()).filter(|_| analysis.flows.iter().all(|flow| flow.output.is_none())),
             Some(_) => None,

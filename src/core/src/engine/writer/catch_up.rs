@@ -11,6 +11,7 @@ impl Writer {
         let Some(replication) = self.shared.archive.store.replication() else { return Ok(()) };
         let update = ReplicaUpdate::since(replication, self.shared.replica.version())?;
         self.clock.raise(update.clock);
+        self.shared.oldest_writer.fetch_max(update.oldest_writer, std::sync::atomic::Ordering::Relaxed);
         if let Some(horizon) = update.horizon {
             self.shared.archive.advance_horizon(horizon);
             // Revisions were trimmed before this server saw them. Subscribers must learn that, not step over them.

@@ -23,6 +23,8 @@ use crate::store::{Batch, StoreError, WriteTransaction};
 const MAX_GROUP_LENGTH: Duration = Duration::from_millis(50);
 /// Waiting jobs are taken until they have this many steps, and the store is asked for all their runs at once.
 const STEPS_PER_WAVE: usize = 256;
+/// Who the feed names for what a newer analyser changed. Whoever submitted the SQL did nothing.
+const UPGRADE_ACTOR: &str = "lineage";
 
 /// The outcomes, and whether they left any SQL out of date.
 type Reply = Result<(Vec<Outcome>, bool), Unavailable>;
@@ -96,6 +98,7 @@ impl Writer {
             if transaction.version() != writer.shared.replica.version() {
                 writer.catch_up()?;
             }
+            writer.shared.require_writer()?;
             let started = Instant::now();
             let mut replies = Vec::new();
             writer.take_wave(queue, &mut jobs, 0);
@@ -144,6 +147,7 @@ impl Writer {
             Ok(Ok(done)) => return Ok(done),
             // If the commit went through after all, catching up finds it.
             Ok(Err(error @ StoreError::Unavailable(_))) => error.to_string(),
+            Ok(Err(error @ StoreError::NewerWriter { .. })) => error.to_string(),
             Ok(Err(error)) => {
                 let why = format!("{error}; writes are refused until the server is restarted");
                 *self.shared.failure.lock() = Some(why.clone());
@@ -209,15 +213,11 @@ impl Writer {
             put(format::code_key(task, key), text.as_bytes().to_vec());
         }
         if let Some(undo) = applied.undo {
-            put(Space::Undo.numbered(number), format::encode_undo(undo));
+            put(Space::Undo.numbered(number), format::encode_undo(&undo, &self.graph));
             let reason = report.steps.iter().find_map(Operation::reason).cloned();
-            let revision = Revision {
-                number,
-                at: self.clock,
-                actor: report.actor.subject.clone(),
-                reason,
-                changes: applied.changes,
-            };
+            let quiet = report.is_quiet();
+            let actor = if quiet { UPGRADE_ACTOR.into() } else { report.actor.subject.clone() };
+            let revision = Revision { number, at: self.clock, actor, reason, changes: applied.changes, quiet };
             put(Space::Revision.numbered(number), format::encode(&revision));
             group.revisions.push(Arc::new(revision));
         }

@@ -71,6 +71,7 @@ pub struct ChangeReader {
     filter: Arc<ChangeFilter>,
     sides: Vec<Side>,
     pub position: Position,
+    skips_quiet: bool,
 }
 
 impl View {
@@ -126,11 +127,16 @@ impl View {
         if let Some(owner) = &filter.upstream_of_owner {
             sides.push(Side::upstream_of_owner(self, owner, cancellation)?);
         }
-        Ok(ChangeReader { filter: Arc::new(filter), sides, position: self.still_kept(position)? })
+        Ok(ChangeReader { filter: Arc::new(filter), sides, position: self.still_kept(position)?, skips_quiet: false })
     }
 }
 
 impl ChangeReader {
+    /// For whoever is told of changes unasked: leaves out those that only a newer analyser made.
+    pub fn for_alerts(self) -> Self {
+        Self { skips_quiet: true, ..self }
+    }
+
     /// Up to `most` changes, oldest first. Fewer means that the reader has caught up with the view.
     pub fn read(
         &mut self,
@@ -166,7 +172,8 @@ impl ChangeReader {
                     side.follow(view, &revision, cancellation)?;
                 }
                 let first = if revision.number == self.position.revision { self.position.change as usize } else { 0 };
-                for (place, change) in revision.changes.iter().enumerate().skip(first) {
+                let changes = if self.skips_quiet && revision.quiet { &[] } else { &revision.changes[..] };
+                for (place, change) in changes.iter().enumerate().skip(first) {
                     if found.len() == most {
                         self.position = Position { revision: revision.number, change: place as u32 };
                         return Ok(found);

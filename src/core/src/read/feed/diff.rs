@@ -94,7 +94,7 @@ impl View {
     /// Each as a revision of its own, with the time and the actor of the last write that had a part in it.
     fn net_changes(&self, from: u64, to: u64, cancellation: &Cancellation) -> Result<Vec<Revision>, ReadError> {
         let later = self.rewound(to, cancellation)?;
-        let back = self.replaced(from, to, cancellation)?;
+        let back = self.replaced(from, &later, cancellation)?;
         let forward = Delta {
             assets: back.assets.iter().map(|(id, _)| (*id, later.try_asset(*id).cloned())).collect(),
             tasks: back.tasks.iter().map(|(id, _)| (*id, later.try_task(*id).cloned())).collect(),
@@ -108,8 +108,14 @@ impl View {
         let writes = self.last_writes(from, to, cancellation)?;
         let credited = changes.into_iter().map(|change| {
             let write = [Some(change.kind), None].into_iter().find_map(|kind| writes.get(&(subject(&change), kind)));
-            let unknown =
-                || Revision { number: to, at: self.now(), actor: "".into(), reason: None, changes: Vec::new() };
+            let unknown = || Revision {
+                number: to,
+                at: self.now(),
+                actor: "".into(),
+                reason: None,
+                changes: Vec::new(),
+                quiet: false,
+            };
             Revision { changes: vec![change], ..write.map_or_else(unknown, |write| Revision::clone(write)) }
         });
         Ok(credited.collect())

@@ -140,7 +140,7 @@ impl Archive for NothingStored {
         Ok(None)
     }
 
-    fn replaced(&self, _: u64, _: u64, _: &Cancellation) -> Result<Delta, ReadError> {
+    fn replaced(&self, _: u64, _: &Graph, _: &Cancellation) -> Result<Delta, ReadError> {
         Ok(Delta::default())
     }
 }

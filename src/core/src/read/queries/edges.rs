@@ -103,7 +103,7 @@ impl About for FlowSummary {
 impl Keyed for FlowSummary {
     fn key<'a>(&'a self, graph: &'a Graph) -> Key<'a> {
         let [name, namespace, ..] = self.task.as_ref().map_or([""; 5], |task| task.key(graph).0);
-        Key::of([name, namespace, &self.origin.0, self.by_hand.as_ref().map_or("", |(_, reason)| reason)])
+        Key::of([name, namespace, &self.origin.name, self.by_hand.as_ref().map_or("", |(_, reason)| reason)])
     }
 }
 
@@ -136,7 +136,7 @@ impl View {
             },
             EdgeFlow::ByHand(edit) => FlowSummary {
                 task: None,
-                origin: Origin::new(Origin::MANUAL),
+                origin: Origin::manual(),
                 assumed: false,
                 first_seen: edit.at,
                 last_seen: edit.at,

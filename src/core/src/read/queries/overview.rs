@@ -15,7 +15,7 @@ use crate::read::view::{
     About, AssetTraversal, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::AsRefStr)]
 pub enum Grouping {
     Workflow,
     Dashboard,

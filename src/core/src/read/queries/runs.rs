@@ -44,7 +44,7 @@ impl Owner for TaskRun {
 fn as_at(mut run: Run, time: Timestamp) -> Option<Run> {
     if run.at > time {
         run.end = run.end.filter(|(at, _)| *at <= time);
-        run.error = run.error.filter(|(at, _)| *at <= time);
+        run.error = run.error.filter(|error| error.at <= time);
         run.rows_written.retain(|(_, at, _)| *at <= time);
         let started_at = run.started_at.known().filter(|at| *at <= time);
         run.at = started_at.max(run.end.map(|(at, _)| at))?;
@@ -127,7 +127,7 @@ impl Authorized<TaskRun> {
         let run = &self.item.run;
         let sees = |id: AssetId| self.view.today().try_asset(id).is_some() && self.view.may_read(id);
         let sees_all = || self.view.permissions().is_admin() || run.inputs().into_iter().chain(run.outputs()).all(sees);
-        let (_, error) = run.error.as_ref()?;
+        let error = &run.error.as_ref()?.message;
         (sees_all() && self.view.may_read_text(self.item.task, None, error)).then_some(error)
     }
 

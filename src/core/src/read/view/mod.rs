@@ -46,8 +46,8 @@ pub trait Archive: Send + Sync {
     fn horizon(&self) -> Horizon;
     /// The number and time of the first revision from `first` to `last` that changed anything.
     fn first_stamp(&self, first: u64, last: u64) -> Result<Option<(u64, Timestamp)>, ReadError>;
-    /// Each record that the revisions from `first` to `last` replaced, as it was before them.
-    fn replaced(&self, first: u64, last: u64, cancellation: &Cancellation) -> Result<Delta, ReadError>;
+    /// Each record that the revisions from `first` up to that of `graph` replaced, as it was before them.
+    fn replaced(&self, first: u64, graph: &Graph, cancellation: &Cancellation) -> Result<Delta, ReadError>;
 }
 
 /// What all views share.

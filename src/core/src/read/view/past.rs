@@ -82,28 +82,28 @@ impl View {
             return Ok(graph);
         }
         let mut graph = Graph::clone(self.graph());
-        graph.apply(&self.replaced(revision, self.revision(), cancellation)?);
+        graph.apply(&self.replaced(revision, self.graph(), cancellation)?);
         graph.revision = revision;
         let graph = Arc::new(graph);
         pages.keep_past(&graph);
         Ok(graph)
     }
 
-    /// The records as they were at `from`, of all that changed between it and `to`.
+    /// The records as they were at `from`, of all that changed between it and the revision of `to`.
     pub(in crate::read) fn replaced(
         &self,
         from: u64,
-        to: u64,
+        to: &Graph,
         cancellation: &Cancellation,
     ) -> Result<crate::graph::Delta, ReadError> {
         let archive = &self.sources().archive;
-        let delta = archive.replaced(from + 1, to, cancellation)?;
+        let delta = archive.replaced(from + 1, to, cancellation);
         // Trimming may have overtaken the read.
         let horizon = archive.horizon();
         if from < horizon.revision {
             Err(ReadError::before_horizon(&format!("revision {from}"), horizon))
         } else {
-            Ok(delta)
+            delta
         }
     }
 

@@ -79,7 +79,7 @@ impl EdgeFilter {
 
     pub(in crate::read) fn passes(&self, flow: EdgeFlow<'_>) -> bool {
         let (origin, first_seen, last_seen) = match flow {
-            EdgeFlow::Reported { flow, .. } => (flow.origin.0.as_str(), flow.first_seen, flow.last_seen),
+            EdgeFlow::Reported { flow, .. } => (flow.origin.name.as_str(), flow.first_seen, flow.last_seen),
             EdgeFlow::ByHand(edit) => (Origin::MANUAL, edit.at, edit.at),
         };
         let is_origin = |wanted: &String| {

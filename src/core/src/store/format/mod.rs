@@ -1,17 +1,39 @@
-//! How records are laid out in the store. `docs/storage.md` describes the format.
+//! How records are laid out in the store. `docs/internals/stored-format.md` describes the format.
+//!
+//! A value is CBOR, with each field and variant under a number that never changes. A reader skips the fields that it
+//! does not know, and would drop them if it wrote the record again: that is why `WRITER` is stored beside `FORMAT`.
+
+mod task;
+#[cfg(test)]
+mod tests;
+mod undo;
+pub mod v1;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use lineage_model::{Asset, AssetId, CodeKey, ColumnLineage, Run, RunKey, Sym, Task, TaskId};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use lineage_model::{AssetId, CodeKey, Run, RunKey, Sym, TaskId, Timestamp};
+use minicbor::{Decode, Decoder, Encode};
 
+pub use self::task::{decode_task, encode_task};
+pub use self::undo::{decode_undo, encode_undo};
 use crate::graph::Delta;
 use crate::store::{Entry, Store, StoreError};
 
-/// Rises with every change to what is stored.
-pub const FORMAT: u32 = 1;
+/// Rises when an earlier version could not read what this one stores.
+pub const FORMAT: u32 = 2;
+/// Rises with `FORMAT`, and with every new stored field.
+pub const WRITER: u32 = 2;
+
+/// Fails if only versions newer than this one may write.
+pub fn require_writer(oldest: u32) -> Result<(), StoreError> {
+    if oldest > WRITER { Err(StoreError::NewerWriter { oldest, own: WRITER }) } else { Ok(()) }
+}
+
+/// What can be stored.
+pub trait Record: Encode<()> + for<'b> Decode<'b, ()> {}
+
+impl<T: Encode<()> + for<'b> Decode<'b, ()>> Record for T {}
 
 /// The first byte of a key. Numbers in keys are big-endian, so that keys sort by them.
 #[derive(Clone, Copy)]
@@ -83,7 +105,10 @@ pub fn runs_of(store: &dyn Store, task: TaskId) -> Result<Vec<Run>, StoreError> 
 /// The single values of a store.
 #[derive(Clone, Copy)]
 pub enum Meta {
+    /// Below 24 it is the same byte in every format, so every version can read it.
     Format,
+    /// The lowest `WRITER` that may write.
+    OldestWriter,
     /// Makes ids opaque.
     IdSecret,
     /// Signs the tokens of replicas that were given no secret. No backup holds it.
@@ -101,6 +126,7 @@ impl Meta {
     pub fn key(self) -> Vec<u8> {
         let name = match self {
             Self::Format => "format",
+            Self::OldestWriter => "writer",
             Self::IdSecret => "store",
             Self::SigningKey => "key",
             Self::Revision => "revision",
@@ -111,82 +137,34 @@ impl Meta {
         Space::Meta.key(&[name.as_bytes()])
     }
 
-    pub fn read<T: DeserializeOwned>(self, store: &dyn Store) -> Result<Option<T>, StoreError> {
+    pub fn read<T: Record>(self, store: &dyn Store) -> Result<Option<T>, StoreError> {
         store.get(&self.key())?.map(|bytes| decode("the header", &bytes)).transpose()
     }
 
-    pub fn entry(self, value: &impl Serialize) -> Entry {
+    pub fn entry(self, value: &impl Encode<()>) -> Entry {
         (self.key(), Some(encode(value)))
     }
 }
 
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, Vec::with_capacity(512)).expect("records hold nothing that cannot be encoded")
+pub fn encode(value: &impl Encode<()>) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(512);
+    minicbor::encode(value, &mut bytes).expect("writing to memory cannot fail");
+    bytes
 }
 
-pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T, StoreError> {
-    postcard::from_bytes(bytes)
-        .map_err(|error| StoreError::Damaged(format!("the record of {what} cannot be read: {error}")))
+pub fn decode<'b, T: Decode<'b, ()>>(what: &str, bytes: &'b [u8]) -> Result<T, StoreError> {
+    minicbor::decode(bytes).map_err(|error| unreadable(what, &error))
 }
 
-/// A flow's links are usually those of a claim. They are stored once, and shared again when read.
-#[derive(Serialize, Deserialize)]
-enum FlowColumns {
-    None,
-    OfClaim(u32),
-    Own(Arc<ColumnLineage>),
+fn unreadable(what: &str, error: &minicbor::decode::Error) -> StoreError {
+    StoreError::Damaged(format!("the record of {what} cannot be read: {error}"))
 }
 
-fn claimed_columns(task: &Task) -> impl Iterator<Item = &Arc<ColumnLineage>> {
-    task.claims.iter().flat_map(|claim| claim.shape.all_pairings()).filter_map(|pairing| pairing.columns.as_ref())
-}
-
-pub fn encode_task(task: &Task) -> Vec<u8> {
-    let places: rustc_hash::FxHashMap<_, _> = claimed_columns(task).map(Arc::as_ptr).zip(0..).collect();
-    let columns = task.flows.iter().map(|flow| match &flow.columns {
-        None => FlowColumns::None,
-        Some(own) => places
-            .get(&Arc::as_ptr(own))
-            .map_or_else(|| FlowColumns::Own(own.clone()), |place| FlowColumns::OfClaim(*place)),
-    });
-    encode(&(task, columns.collect::<Vec<_>>()))
-}
-
-pub fn decode_task(bytes: &[u8]) -> Result<Task, StoreError> {
-    let (mut task, columns): (Task, Vec<FlowColumns>) = decode("a task", bytes)?;
-    let claimed: Vec<_> = claimed_columns(&task).cloned().collect();
-    for (flow, columns) in task.flows.iter_mut().zip(columns) {
-        flow.columns = match columns {
-            FlowColumns::None => None,
-            FlowColumns::OfClaim(place) => Some(
-                claimed
-                    .get(place as usize)
-                    .ok_or_else(|| StoreError::Damaged("a flow's links are missing".into()))?
-                    .clone(),
-            ),
-            FlowColumns::Own(own) => Some(own),
-        };
-    }
-    Ok(task)
-}
-
-/// The records that one revision replaced. What it replaced them with is in the next undo, or is the present.
-#[derive(Serialize, Deserialize)]
-struct Undo {
-    assets: Vec<(AssetId, Option<Arc<Asset>>)>,
-    tasks: Vec<(TaskId, Option<Vec<u8>>)>,
-}
-
-pub fn encode_undo(undo: Delta) -> Vec<u8> {
-    let tasks = undo.tasks.iter().map(|(id, task)| (*id, task.as_deref().map(encode_task))).collect();
-    encode(&Undo { assets: undo.assets, tasks })
-}
-
-pub fn decode_undo(bytes: &[u8]) -> Result<Delta, StoreError> {
-    let Undo { assets, tasks } = decode("a revision's replaced records", bytes)?;
-    let task =
-        |(id, bytes): (TaskId, Option<Vec<u8>>)| Ok((id, bytes.as_deref().map(decode_task).transpose()?.map(Arc::new)));
-    Ok(Delta { assets, tasks: tasks.into_iter().map(task).collect::<Result<_, StoreError>>()?, ..Delta::default() })
+/// A revision's number and time, which are its first two fields, without reading its changes.
+pub fn decode_stamp(revision: &[u8]) -> Result<(u64, Timestamp), StoreError> {
+    let mut decoder = Decoder::new(revision);
+    let stamp = decoder.array().and_then(|_| Ok((decoder.u64()?, decoder.decode()?)));
+    stamp.map_err(|error| unreadable("a revision", &error))
 }
 
 /// Adds the record to the delta, if it is one of those that the graph is made of.
@@ -194,9 +172,7 @@ pub fn decode_record(key: &[u8], value: &[u8], delta: &mut Delta) -> Result<(), 
     let Some((&space, rest)) = key.split_first() else { return Ok(()) };
     let id = || rest.try_into().map(u32::from_be_bytes).map_err(|_| StoreError::Damaged("a key is malformed".into()));
     if space == Space::Asset as u8 {
-        let mut asset: Asset = decode("an asset", value)?;
-        asset.columns.slots.shrink_to_fit();
-        delta.assets.push((AssetId(id()?), Some(Arc::new(asset))));
+        delta.assets.push((AssetId(id()?), Some(Arc::new(decode("an asset", value)?))));
     } else if space == Space::Task as u8 {
         delta.tasks.push((TaskId(id()?), Some(Arc::new(decode_task(value)?))));
     } else if space == Space::CatalogOwner as u8 {

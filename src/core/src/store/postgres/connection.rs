@@ -26,7 +26,7 @@ SET idle_in_transaction_session_timeout = '30s';
 SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
 SET default_transaction_isolation = 'read committed'; SET statement_timeout = 0;
 SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0;
-SET client_min_messages = warning;
+SET client_min_messages = warning; SET lineage.checks_writer = on;
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Drives all connections, whatever the server's own threads are busy with.

@@ -14,7 +14,9 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 // Locks are numbered by the table, so that stores in different schemas of one database do not meet.
 const JOIN: &str = "SELECT pg_try_advisory_lock_shared('lineage_head'::regclass::int, 0)";
 const TAKE_ALONE: &str = "SELECT pg_try_advisory_lock('lineage_head'::regclass::int, 0)";
-const HEAR: &str = "SELECT version, $1 AND pg_try_advisory_lock('lineage_head'::regclass::int, 1) FROM lineage_head";
+/// Not lock 1: release 0.1.0 leads with that, and keeps it even once it can no longer read the store.
+const HEAR: &str = "SELECT version, $1 AND pg_try_advisory_lock('lineage_head'::regclass::int, 2) FROM lineage_head";
+const GIVE_UP_LEAD: &str = "SELECT pg_advisory_unlock('lineage_head'::regclass::int, 2)";
 /// A leader that has stalled gives way. PostgreSQL has the setting from version 14.
 const LEAD_WHILE_AWAKE: &str =
     "SELECT set_config(name, '30s', false) FROM pg_settings WHERE name = 'idle_session_timeout'";
@@ -36,6 +38,10 @@ impl Listener {
 
     pub fn listen(&mut self, would_lead: bool) -> Result<ListenerStatus, StoreError> {
         block_on(async { Ok(tokio::time::timeout(POLL, self.connection.notified.notified()).await.is_ok()) })?;
+        if self.leads && !would_lead {
+            self.connection.query(GIVE_UP_LEAD, &[])?;
+            self.leads = false;
+        }
         let statement = self.connection.prepared(HEAR)?;
         let applies = would_lead && !self.leads;
         let row = within(TIMEOUT, self.connection.client.query_one(&statement, &[&applies]))?;

@@ -7,6 +7,8 @@ mod connection;
 mod listener;
 mod transaction;
 
+use std::ops::ControlFlow;
+
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_postgres::Row;
@@ -15,7 +17,9 @@ use tokio_postgres::types::ToSql;
 use self::connection::{Address, Connection, block_on, patiently};
 use self::listener::Listener;
 use self::transaction::LockedHead;
-use super::{Batch, ListenerStatus, Maintenance, Replication, Sink, Store, StoreError, Visit, WriteTransaction};
+use super::{
+    Batch, Convert, ListenerStatus, Maintenance, Replication, Sink, Store, StoreError, Visit, WriteTransaction,
+};
 
 const MAX_READERS: usize = 8;
 
@@ -28,6 +32,15 @@ CREATE INDEX IF NOT EXISTS lineage_records_version ON lineage_records (version);
 CREATE TABLE IF NOT EXISTS lineage_head (version bigint NOT NULL);
 INSERT INTO lineage_head SELECT 0 WHERE NOT EXISTS (SELECT FROM lineage_head);
 COMMIT";
+/// Release 0.1.0 does not check, before every write, whether a newer version has migrated the store. So the database
+/// refuses commits from any session that does not say that it checks.
+const FENCE: &str = "
+CREATE OR REPLACE FUNCTION lineage_fence() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN RAISE 'a newer version of Lineage has migrated the store; upgrade this server'; END $$;
+DO $$ BEGIN
+    CREATE TRIGGER lineage_fence BEFORE UPDATE ON lineage_head
+    WHEN (current_setting('lineage.checks_writer', true) IS NULL) EXECUTE FUNCTION lineage_fence();
+EXCEPTION WHEN duplicate_object THEN NULL; END $$";
 const GET_MANY: &str = "
 SELECT (SELECT value FROM lineage_records WHERE key = wanted)
 FROM unnest($1::bytea[]) WITH ORDINALITY AS keys (wanted, place) ORDER BY place";
@@ -128,6 +141,21 @@ impl Store for Postgres {
 
     fn begin(&self) -> Result<Box<dyn WriteTransaction + '_>, StoreError> {
         Ok(Box::new(LockedHead::take(self.writer.lock(), &self.address)?))
+    }
+
+    fn rewrite(
+        &self,
+        is_needed: &dyn Fn() -> Result<bool, StoreError>,
+        convert: Convert<'_>,
+    ) -> Result<(), StoreError> {
+        let mut transaction = Box::new(LockedHead::take(self.writer.lock(), &self.address)?);
+        if !is_needed()? {
+            return Ok(());
+        }
+        transaction.execute(FENCE)?;
+        transaction.replace(&mut |sink| {
+            self.scan(&[], &[0xff], &mut |key, value| convert(key, value, sink).map(ControlFlow::Continue))
+        })
     }
 
     fn replication(&self) -> Option<&dyn Replication> {

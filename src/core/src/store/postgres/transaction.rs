@@ -41,7 +41,7 @@ impl<'a> LockedHead<'a> {
         work(&mut connection).inspect(|_| self.connection = Some(connection))
     }
 
-    fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
+    pub fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
         self.with(|connection| patiently(connection.client.batch_execute(sql)))
     }
 

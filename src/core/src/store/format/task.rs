@@ -1,0 +1,72 @@
+//! A task's record. A flow's links are usually those of a claim: they are stored once, and shared again when read.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use lineage_model::{ColumnLineage, Task};
+use minicbor::{Decode, Encode};
+use rustc_hash::FxHashMap;
+
+use super::{decode, encode};
+use crate::store::StoreError;
+
+#[derive(Encode, Decode)]
+pub(super) struct TaskRecord<'a> {
+    #[n(0)]
+    pub task: Cow<'a, Task>,
+    /// One for each flow.
+    #[n(1)]
+    flow_columns: Vec<FlowColumns>,
+}
+
+#[derive(Encode, Decode)]
+#[cbor(flat)]
+enum FlowColumns {
+    #[n(0)]
+    None,
+    /// A place among `claimed_columns`.
+    #[n(1)]
+    OfClaim(#[n(0)] u32),
+    #[n(2)]
+    Own(#[cbor(n(0), with = "lineage_model::stored::arc")] Arc<ColumnLineage>),
+}
+
+fn claimed_columns(task: &Task) -> impl Iterator<Item = &Arc<ColumnLineage>> {
+    task.claims.iter().flat_map(|claim| claim.shape.all_pairings()).filter_map(|pairing| pairing.columns.as_ref())
+}
+
+impl<'a> TaskRecord<'a> {
+    pub fn new(task: Cow<'a, Task>) -> Self {
+        let places: FxHashMap<_, _> = claimed_columns(&task).map(Arc::as_ptr).zip(0..).collect();
+        let flow_columns = task.flows.iter().map(|flow| match &flow.columns {
+            None => FlowColumns::None,
+            Some(own) => match places.get(&Arc::as_ptr(own)) {
+                Some(place) => FlowColumns::OfClaim(*place),
+                None => FlowColumns::Own(own.clone()),
+            },
+        });
+        Self { flow_columns: flow_columns.collect(), task }
+    }
+
+    pub fn into_task(self) -> Result<Task, StoreError> {
+        let mut task = self.task.into_owned();
+        let claimed: Vec<_> = claimed_columns(&task).cloned().collect();
+        let missing = || StoreError::Damaged("a flow's links are missing".into());
+        for (flow, columns) in task.flows.iter_mut().zip(self.flow_columns) {
+            flow.columns = match columns {
+                FlowColumns::None => None,
+                FlowColumns::OfClaim(place) => Some(claimed.get(place as usize).ok_or_else(missing)?.clone()),
+                FlowColumns::Own(own) => Some(own),
+            };
+        }
+        Ok(task)
+    }
+}
+
+pub fn encode_task(task: &Task) -> Vec<u8> {
+    encode(&TaskRecord::new(Cow::Borrowed(task)))
+}
+
+pub fn decode_task(bytes: &[u8]) -> Result<Task, StoreError> {
+    decode::<TaskRecord<'_>>("a task", bytes)?.into_task()
+}
