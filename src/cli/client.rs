@@ -112,17 +112,6 @@ impl Client {
         }
     }
 
-    /// Does the work on a private copy of the server's graph, which is then thrown away.
-    pub fn start_dry_run<T>(mut self, work: impl FnOnce(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        let begun = self.post("/rehearsals", "{}")?;
-        let path = begun["path"].as_str().filter(|path| path.starts_with("/rehearsals/"));
-        self.api = self.api.under(path.context("this server cannot rehearse a write")?);
-        let done = work(&self);
-        // Failing that, the server ends it by itself.
-        self.send("/end", "{}", "application/json").ok();
-        done
-    }
-
     /// A GraphQL operation's data.
     pub fn call(&self, document: &str, variables: Value) -> anyhow::Result<Value> {
         self.graphql(&json!({ "query": document, "variables": variables }))

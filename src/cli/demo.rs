@@ -1,12 +1,16 @@
 //! The built-in example: a small online shop, loaded through the same importers and API as anyone's data.
 
 use anyhow::{Context, ensure};
+use lineage_connectors::formats::openlineage::OpenLineage;
+use lineage_connectors::formats::sql::SqlFiles;
+use lineage_connectors::input::Input;
+use lineage_connectors::runner::{Connector, NoProgress, Run};
+use lineage_connectors::sink::ServerSink;
+use lineage_connectors::support::{DefaultNames, SqlSettings};
 use lineage_model::{Actor, Dialect, Timestamp};
 use serde_json::{Value, json};
 
 use super::client::{Client, items};
-use super::import::{Importer, Input, Settings};
-use super::sql::SqlOptions;
 use crate::server::Config;
 
 macro_rules! fixture {
@@ -17,7 +21,7 @@ macro_rules! fixture {
 
 macro_rules! scripts {
     ($folder:literal: $($name:literal),* $(,)?) => {
-        vec![$(Input::text($name, fixture!(concat!($folder, "/", $name)))),*]
+        [$(Input::text($name, fixture!(concat!($folder, "/", $name)))),*]
     };
 }
 
@@ -36,24 +40,17 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     let shift =
         Timestamp::now().micros() as i64 - Timestamp::parse(WRITTEN_AT).map_err(anyhow::Error::msg)?.micros() as i64;
     let read = |json: &str| serde_json::from_str(json).map(|value| shifted(value, shift / 60_000_000 * 60_000_000));
-    let import = |importer: Importer, inputs: Vec<Input>, dialect, scope: &str| {
-        let sql = SqlOptions { dialect, catalog: Some(scope.into()), ..SqlOptions::default() };
-        let summary = importer.load(client, &inputs, &Settings { sql, scope: scope.into(), ..Settings::default() })?;
-        ensure!(summary.is_whole(), "the demo did not load whole");
-        Ok(())
-    };
-
     let events = fixture!("events.jsonl")
         .lines()
         .map(|event| Ok(read(event)?.to_string() + "\n"))
         .collect::<anyhow::Result<String>>()?;
-    import(Importer::Sql, scripts!["shop": "schema.sql"], Some(Dialect::Postgres), "shop")?;
-    import(Importer::Openlineage, vec![Input::text("events.jsonl", events)], None, "demo")?;
+    import_sql(client, &scripts!["shop": "schema.sql"], Dialect::Postgres, "shop")?;
+    import(client, &OpenLineage {}, &[Input::text("events.jsonl", events)], "demo")?;
     let warehouse = scripts![
         "warehouse": "raw/tables.sql", "staging/orders.sql", "staging/sessions.sql", "restricted/customer_identity.sql",
         "mart/customers.sql", "mart/daily_revenue.sql", "mart/product_sales.sql", "ml/customer_features.sql",
     ];
-    import(Importer::Sql, warehouse, Some(Dialect::Snowflake), "warehouse")?;
+    import_sql(client, &warehouse, Dialect::Snowflake, "warehouse")?;
 
     let written = client.call(fixture!("catalog.graphql"), json!({ "catalog": read(fixture!("catalog.json"))? }))?;
     let mut errors = written
@@ -62,6 +59,19 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
         .values()
         .flat_map(|payload| items(&payload["userErrors"]));
     errors.next().map_or(Ok(()), |error| Err(anyhow::anyhow!("the demo did not load whole: {error}")))
+}
+
+/// The catalog is the scope too.
+fn import_sql(client: &Client, scripts: &[Input], dialect: Dialect, catalog: &str) -> anyhow::Result<()> {
+    let names = DefaultNames { catalog: Some(catalog.into()), schema: None };
+    let sql = SqlSettings { dialect: Some(dialect), names, ..SqlSettings::default() };
+    import(client, &SqlFiles { sql }, scripts, catalog)
+}
+
+fn import(client: &Client, connector: &impl Connector, inputs: &[Input], scope: &str) -> anyhow::Result<()> {
+    let run = Run { inputs, scope, prune: false, sink: &mut ServerSink::new(client), progress: &NoProgress };
+    ensure!(run.import(connector)?.is_whole(), "the demo did not load whole");
+    Ok(())
 }
 
 fn shifted(value: Value, micros: i64) -> Value {

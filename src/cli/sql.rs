@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
+use lineage_connectors::input::decoded;
+use lineage_connectors::support::{DefaultNames, SqlSettings, is_unreadable};
 use lineage_model::{Dependence, Dialect, Direction, Sym, in_words, into_set};
 use lineage_sql::{self as sql, Analysis, Flow, Relation, Source};
 use serde_json::json;
@@ -24,7 +26,7 @@ pub struct Sql {
 }
 
 /// How SQL is read, for every command that takes some.
-#[derive(Args, Clone, Default)]
+#[derive(Args)]
 pub struct SqlOptions {
     /// generic, postgres, mysql, sqlite, duckdb, snowflake, bigquery, redshift, databricks, spark, hive, trino, mssql, oracle or clickhouse [default: generic]
     #[arg(long, value_parser = Dialect::parse)]
@@ -47,42 +49,10 @@ fn parse_variable(text: &str) -> Result<(String, String), String> {
 }
 
 impl SqlOptions {
-    pub fn dialect(&self) -> Dialect {
-        self.dialect.unwrap_or(Dialect::Generic)
+    pub fn settings(&self) -> SqlSettings {
+        let names = DefaultNames { catalog: self.catalog.clone(), schema: self.schema.clone() };
+        SqlSettings { dialect: self.dialect, names, vars: self.variables.iter().cloned().collect() }
     }
-
-    /// The script with each placeholder that has a value replaced by it.
-    pub fn fill_in(&self, script: &str) -> String {
-        let mut filled = String::with_capacity(script.len());
-        let mut rest = script;
-        while let Some(start) = rest.find(['$', '{']).filter(|_| !self.variables.is_empty()) {
-            let (before, from_here) = rest.split_at(start);
-            let value = [("${", "}"), ("{{", "}}")].into_iter().find_map(|(open, close)| {
-                let inner = from_here.strip_prefix(open)?.trim_start();
-                self.variables.iter().rev().find_map(|(name, value)| {
-                    Some((value, inner.strip_prefix(name)?.trim_start().strip_prefix(close)?))
-                })
-            });
-            let (text, after) = value.map_or(from_here.split_at(1), |(value, after)| (value.as_str(), after));
-            filled.extend([before, text]);
-            rest = after;
-        }
-        filled + rest
-    }
-
-    /// Knowing nothing of any table.
-    pub fn analyze(&self, script: &str) -> Analysis {
-        sql::analyze(
-            script,
-            sql::Options { dialect: self.dialect(), catalog: self.catalog.as_deref(), schema: self.schema.as_deref() },
-            &mut sql::NoSchemas,
-        )
-    }
-}
-
-/// Whether there is SQL that was not understood, and none that was.
-pub fn is_unreadable(analysis: &Analysis) -> bool {
-    !analysis.is_whole() && analysis.flows.is_empty() && analysis.effects.is_empty()
 }
 
 impl Sql {
@@ -90,7 +60,8 @@ impl Sql {
         if self.batch {
             return batch(self.file.as_deref());
         }
-        let analysis = self.reading.analyze(&self.reading.fill_in(&read_text(self.file.as_deref())?));
+        let settings = self.reading.settings();
+        let analysis = settings.analyze(&settings.fill_in(&read_text(self.file.as_deref())?));
         let file = self.file.as_ref().map_or("stdin".into(), |file| file.display().to_string());
         for diagnostic in &analysis.diagnostics {
             tell(
@@ -103,10 +74,7 @@ impl Sql {
             );
         }
         if is_unreadable(&analysis) {
-            bail!(
-                "nothing in {file} was understood as {} SQL; --dialect chooses another",
-                self.reading.dialect().name()
-            );
+            bail!("nothing in {file} was understood as {} SQL; --dialect chooses another", settings.dialect().name());
         }
         match options.format {
             Format::Table => print(&analysis.flows.iter().map(describe).collect::<Vec<_>>().join("\n"))?,
@@ -122,7 +90,7 @@ fn batch(file: Option<&Path>) -> anyhow::Result<Status> {
         Some(file) => Box::new(std::fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
         None => Box::new(std::io::stdin()),
     };
-    let mut input = BufReader::new(super::import::decoded(input)?);
+    let mut input = BufReader::new(decoded(input)?);
     let mut output = BufWriter::new(std::io::stdout().lock());
     let mut line = Vec::new();
     while input.read_until(b'\n', &mut line)? > 0 {

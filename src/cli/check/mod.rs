@@ -7,15 +7,18 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
-use indicatif::ProgressBar;
-use lineage_connectors::import::{Item, Member, Sql, Task, Translation, graph_import};
-use lineage_model::{into_set, quoted};
+use lineage_connectors::formats::dbt::Dbt;
+use lineage_connectors::formats::sql::SqlFiles;
+use lineage_connectors::input::{Input, find};
+use lineage_connectors::items::{GraphImport, Item, Redact, Task};
+use lineage_connectors::runner::{Connector, NoProgress, Run};
+use lineage_connectors::sink::ListSink;
+use lineage_model::{Origin, into_set, quoted};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::client::{Capability, Client};
 use super::graphql::operation;
-use super::import::{Importer, Input, dbt, find};
 use super::output::{Format, print_json, tell};
 use super::sql::SqlOptions;
 use super::{Options, Status, print};
@@ -57,8 +60,8 @@ impl Check {
         options.format.require(&[Format::Table, Format::Markdown, Format::Json, Format::Csv])?;
         let client = Client::connect(options, Capability::Data)?;
         let is_dbt = self.paths.iter().any(|path| is_dbt_build(path));
-        let translation = if is_dbt { self.dbt_build()? } else { self.scripts(&client)? };
-        let input = input(&translation, self.prune || is_dbt)?;
+        let (origin, items) = if is_dbt { self.dbt_build()? } else { self.scripts(&client)? };
+        let input = input(&origin, &items, self.prune || is_dbt)?;
         let found = client.run::<CheckChange>(check_change::Variables { input, first: self.limit.into() })?.check;
         match options.format {
             Format::Json => print_json(&serde_json::to_value(&found)?),
@@ -72,57 +75,61 @@ impl Check {
         })
     }
 
-    fn dbt_build(&self) -> anyhow::Result<Translation> {
-        let inputs = find(&self.paths, Importer::Dbt.extensions())?;
-        let [project] = &dbt::projects(&inputs)[..] else {
-            bail!("there are several dbt projects; check one at a time")
-        };
-        let mut translation = dbt::translate(project, &self.sql)?;
-        // What is left out would look deleted, or hide a break.
-        if let Some((place, why)) = translation.skipped.first() {
-            bail!("{place}: {why}");
+    fn dbt_build(&self) -> anyhow::Result<(Origin, Vec<Item>)> {
+        let inputs = find(&self.paths, Dbt::FORMAT.extensions)?;
+        let dbt = Dbt { dialect: self.sql.dialect, catalog: self.sql.catalog.clone() };
+        if dbt.projects(&inputs).len() > 1 {
+            bail!("there are several dbt projects; check one at a time");
         }
-        for warning in translation.warnings.iter() {
+        let mut sink = ListSink::default();
+        let run = Run { inputs: &inputs, scope: &self.scope, prune: false, sink: &mut sink, progress: &NoProgress };
+        let summary = run.import(&dbt)?;
+        // What is left out would look deleted, or hide a break.
+        if let Some(skipped) = summary.skipped.first() {
+            bail!("{skipped}");
+        }
+        for warning in &summary.warnings {
             tell("warning", warning);
         }
+        let origin = summary.origins.into_iter().next().context("there is no dbt project")?;
+        let mut items = sink.into_items();
         // A model's columns follow from its new SQL. catalog.json may be older than that.
-        let models = into_set(translation.entries.iter().filter_map(|entry| match &entry.item {
+        let models = into_set(items.iter().filter_map(|item| match item {
             Item::Task(task) => task.sql.as_ref()?.output.clone(),
             _ => None,
         }));
-        for entry in &mut translation.entries {
-            if let Item::Asset(asset) = &mut entry.item
+        for item in &mut items {
+            if let Item::Asset(asset) = item
                 && asset.columns_complete
                 && models.binary_search(&asset.name).is_ok()
             {
-                (asset.columns, asset.columns_complete) = (None, false);
+                asset.columns = None;
+                asset.columns_complete = false;
             }
         }
-        Ok(translation)
+        Ok((origin, items))
     }
 
-    fn scripts(&self, client: &Client) -> anyhow::Result<Translation> {
-        let origin = format!("sql:{}", self.scope);
-        let mut translation = Translation::new(origin.clone());
+    fn scripts(&self, client: &Client) -> anyhow::Result<(Origin, Vec<Item>)> {
+        let origin = SqlFiles::FORMAT.origin(&self.scope);
+        let settings = self.sql.settings();
+        let mut items = Vec::new();
         let mut names = HashMap::new();
-        for input in find(&self.paths, Importer::Sql.extensions())? {
-            let script =
-                input.read_text(&ProgressBar::hidden()).with_context(|| format!("cannot read {}", input.shown()))?;
+        for input in find(&self.paths, SqlFiles::FORMAT.extensions)? {
+            let script = input.read_text(|_| ()).with_context(|| format!("cannot read {}", input.shown()))?;
             // A pipe whose writer failed must not pass for a safe change.
             if input.path().is_none() && script.trim().is_empty() {
                 bail!("standard input is empty, so there is nothing to check");
             }
-            let name = task_name(client, &origin, &input)?;
+            let name = task_name(client, &origin.name, &input)?;
             if let Some(other) = names.insert(name.clone(), input.shown()) {
                 bail!("{other} and {} would both be the task {}", input.shown(), quoted(&name));
             }
-            let SqlOptions { catalog, schema, .. } = self.sql.clone();
-            let text = self.sql.fill_in(&script);
-            let dialect = Some(Member(self.sql.dialect()));
-            let sql = Sql { text, dialect, catalog, schema, ..Sql::default() };
-            translation.add(input.shown(), 1, Task { sql: Some(sql), ..Task::named(&origin, name) });
+            let sql = settings.script(settings.fill_in(&script));
+            items.push(Task { sql: Some(sql), ..Task::named(&origin.name, name) }.into());
         }
-        Ok(translation)
+        items.redact();
+        Ok((origin, items))
     }
 }
 
@@ -152,17 +159,9 @@ fn task_name(client: &Client, namespace: &str, input: &Input) -> anyhow::Result<
     Ok(found.map_or_else(|| parts(path).join("/"), |place| endings[place].clone()))
 }
 
-fn input(translation: &Translation, prunes: bool) -> anyhow::Result<Value> {
-    let items = || translation.entries.iter().map(|entry| &entry.item);
-    let definitions = items().filter(|item| !matches!(item, Item::Run(_) | Item::Usage(_)));
-    let mut input = serde_json::to_value(graph_import(&translation.origin, definitions))?;
-    if prunes {
-        let tasks = items().flat_map(|item| match item {
-            Item::Task(task) => task.parent.iter().cloned().chain([task.reference()]).collect(),
-            Item::Run(run) => vec![run.task.clone()],
-            _ => Vec::new(),
-        });
-        input["pruneTo"] = json!(tasks.collect::<Vec<_>>());
-    }
-    Ok(input)
+fn input(origin: &Origin, items: &[Item], prunes: bool) -> anyhow::Result<Value> {
+    let definitions = items.iter().filter(|item| !matches!(item, Item::Run(_) | Item::Usage(_)));
+    let input = GraphImport::new(origin, definitions);
+    let tasks: Vec<_> = items.iter().flat_map(Item::tasks).collect();
+    Ok(serde_json::to_value(if prunes { input.pruning_to(&tasks, None) } else { input })?)
 }

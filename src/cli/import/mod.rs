@@ -1,180 +1,135 @@
-//! `lineage import`: reads files, sends them in pieces that are each atomic, and says what came of it.
+//! `lineage import`: its arguments, and what it prints. The work is `lineage_connectors`'s.
 
-mod columns;
-pub mod dbt;
-mod files;
-mod guess;
-mod mlflow;
-mod notebook;
-mod openlineage;
-mod postgres;
-mod query_log;
-mod service;
-mod sink;
-mod sql;
-mod summary;
-mod superset;
-mod tables;
+mod progress;
+mod report;
 
 use std::path::PathBuf;
 
 use anyhow::bail;
-use clap::{Args, ValueEnum};
-use lineage_connectors::tabular::DateOrder;
-use lineage_model::defaults::Defaults;
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use lineage_connectors::formats::sql::SqlFiles;
+use lineage_connectors::formats::{IMPORTERS, Importer};
+use lineage_connectors::input;
+use lineage_connectors::runner::{Connector, Run};
+use lineage_connectors::sink::ServerSink;
+use lineage_connectors::support::DateOrder;
+use serde_json::{Value, json};
 
-pub use self::files::{Input, decoded, find};
-use self::summary::ImportSummary;
+use self::progress::TerminalProgress;
 use super::client::{Capability, Client};
 use super::output::tell;
 use super::sql::SqlOptions;
 use super::{Options, Status, one_of};
 
-/// A piece is sent once it has this many bytes: well under the limit on a body, and quick to acknowledge.
-const BATCH_BYTES: usize = 1 << 20;
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Importer {
-    /// Events as JSON, a JSON list or JSON Lines
-    Openlineage,
-    /// Scripts; each file is one task
-    Sql,
-    /// A `target` folder or a manifest
-    Dbt,
-    /// An export of information_schema.columns, or a postgres:// URL
-    Columns,
-    /// A spreadsheet of edges, or of owners, tags, tiers and descriptions: CSV, TSV or xlsx
-    Csv,
-    /// Exports of system.access.table_lineage and column_lineage
-    UnityCatalog,
-    /// Jupyter files and Databricks source files; each is one task
-    Notebook,
-    /// An export, zipped or not, or the server's URL
-    Superset,
-    /// The tracking server's URL, or its saved replies
-    Mlflow,
-    /// Query history from Snowflake, BigQuery or Databricks, or PostgreSQL's logs
-    QueryLog,
-}
-
 #[derive(Args)]
 pub struct Import {
-    #[arg(value_name = "FORMAT")]
-    importer: Importer,
+    #[arg(value_name = "FORMAT", value_parser = importer_by_name())]
+    importer: &'static Importer,
     /// Files, folders, a URL, or - for standard input
     #[arg(required = true, value_name = "PATH|URL")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    settings: Settings,
+    sql: SqlOptions,
+    /// Tells this import's tasks from those of other imports of the same format
+    #[arg(long, default_value = "default")]
+    scope: String,
+    /// Delete the scope's tasks that this import no longer holds
+    #[arg(long)]
+    prune: bool,
+    /// How to read a date such as 01/02/2025
+    #[arg(long, value_name = "ORDER", value_parser = one_of::<DateOrder>())]
+    dates: Option<DateOrder>,
+    /// For Superset or MLflow [env: SUPERSET_USERNAME, MLFLOW_TRACKING_USERNAME]
+    #[arg(long)]
+    username: Option<String>,
+    /// That user's password [env: SUPERSET_PASSWORD, MLFLOW_TRACKING_PASSWORD]
+    #[arg(long)]
+    password: Option<String>,
+    /// A bearer token for that service [env: SUPERSET_TOKEN, MLFLOW_TRACKING_TOKEN]
+    #[arg(long, value_name = "TOKEN")]
+    api_token: Option<String>,
+    /// The dbt project whose statements a query log holds [default: each model's package]
+    #[arg(long, value_name = "NAME")]
+    dbt_project: Option<String>,
     /// Say what the import would do, and write nothing
     #[arg(long)]
     dry_run: bool,
 }
 
-#[derive(Args, Clone, Default)]
-pub struct Settings {
-    #[command(flatten)]
-    pub sql: SqlOptions,
-    /// Tells this import's tasks from those of other imports of the same format
-    #[arg(long, default_value = "default")]
-    pub scope: String,
-    /// Delete the scope's tasks that this import no longer holds
-    #[arg(long)]
-    pub prune: bool,
-    /// How to read a date such as 01/02/2025
-    #[arg(long, value_name = "ORDER", value_parser = one_of::<DateOrder>())]
-    pub dates: Option<DateOrder>,
-    #[command(flatten)]
-    pub login: service::Login,
-    /// The dbt project whose statements a query log holds [default: each model's package]
-    #[arg(long, value_name = "NAME")]
-    pub dbt_project: Option<String>,
-}
-
-impl Settings {
-    fn defaults(&self) -> Defaults<'_> {
-        Defaults { catalog: self.sql.catalog.as_deref(), schema: self.sql.schema.as_deref() }
-    }
+fn importer_by_name() -> impl TypedValueParser<Value = &'static Importer> {
+    let names =
+        IMPORTERS.iter().map(|importer| PossibleValue::new(importer.format.name).help(importer.format.description));
+    PossibleValuesParser::new(names).try_map(|name| Importer::named(&name).ok_or("there is no such format"))
 }
 
 impl Import {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        if self.settings.prune && self.importer == Importer::Openlineage {
-            bail!("--prune does not apply to events, which never list all the tasks there are");
+        let format = &self.importer.format;
+        if self.prune && !format.can_prune {
+            bail!("--prune does not apply to {}s, which never list all the tasks there are", format.record);
         }
-        let inputs = files::find(&self.paths, self.importer.extensions());
-        let loaded = inputs.and_then(|inputs| self.load(options, &inputs));
-        let status = loaded.and_then(|summary| summary.finish(options.format, self.dry_run));
-        // Only as SQL does a file of another kind load in part.
-        let is_doubtful = status.is_err() || (self.importer == Importer::Sql && matches!(status, Ok(Status::InPart)));
-        match (is_doubtful.then(|| self.suggestion()).flatten(), status) {
-            (Some(suggestion), Err(error)) => bail!("{error:#}; {suggestion}"),
-            (suggestion, status) => {
-                suggestion.inspect(|suggestion| tell("note", suggestion));
-                status
+        match self.import(options) {
+            Err(error) if let Some(suggestion) = self.suggestion() => bail!("{error:#}; {suggestion}"),
+            // Only as SQL does a file of another kind load in part.
+            Ok(Status::InPart) if format.name == SqlFiles::FORMAT.name => {
+                if let Some(suggestion) = self.suggestion() {
+                    tell("note", &suggestion);
+                }
+                Ok(Status::InPart)
             }
+            outcome => outcome,
         }
     }
 
-    fn load(&self, options: &Options, inputs: &[Input]) -> anyhow::Result<ImportSummary> {
-        let load = |client: &Client| self.importer.load(client, inputs, &self.settings);
-        if !self.dry_run {
-            return load(&Client::connect(options, Capability::Folder)?);
-        }
+    fn import(&self, options: &Options) -> anyhow::Result<Status> {
+        let format = &self.importer.format;
+        let inputs = input::find(&self.paths, format.extensions)?;
         // A dry run does not even make the data folder.
-        let scratch = tempfile::tempdir()?;
+        let scratch = self.dry_run.then(tempfile::tempdir).transpose()?;
         let mut options = options.clone();
-        if options.url.is_none() && options.folder().server_url().is_none() && !options.folder().has_store() {
+        if let Some(scratch) = &scratch
+            && options.url.is_none()
+            && options.folder().server_url().is_none()
+            && !options.folder().has_store()
+        {
             options.data = scratch.path().into();
         }
-        Client::connect(&options, Capability::Folder)?.start_dry_run(load)
+        let progress = TerminalProgress::new(format.record, &inputs);
+        let summary = {
+            let client = Client::connect(&options, Capability::Folder)?;
+            let mut sink = if self.dry_run { ServerSink::dry_run(&client)? } else { ServerSink::new(&client) };
+            let run =
+                Run { inputs: &inputs, scope: &self.scope, prune: self.prune, sink: &mut sink, progress: &progress };
+            self.importer.import(&self.settings(), run)?
+        };
+        let errors_shown = progress.finish();
+        if summary.loaded == 0 {
+            let reasons = if errors_shown == summary.not_loaded() { String::new() } else { report::reasons(&summary) };
+            bail!("no {} was loaded{reasons}", format.record);
+        }
+        report::print_summary(&summary, format.record, options.format, self.dry_run)?;
+        Ok(if summary.is_whole() { Status::Done } else { Status::InPart })
     }
 
-    /// Names the right format, if no file looks like the one that was asked for and some file looks like another.
+    /// Each connector takes those that it knows.
+    fn settings(&self) -> Value {
+        let sql = self.sql.settings();
+        json!({
+            "dialect": sql.dialect.map(|dialect| dialect.name()),
+            "catalog": sql.names.catalog,
+            "schema": sql.names.schema,
+            "vars": sql.vars,
+            "dates": self.dates,
+            "username": self.username,
+            "password": self.password,
+            "api_token": self.api_token,
+            "dbt_project": self.dbt_project,
+        })
+    }
+
     fn suggestion(&self) -> Option<String> {
-        let extensions: Vec<_> =
-            Importer::value_variants().iter().flat_map(|other| other.extensions()).copied().collect();
-        let inputs = files::find(&self.paths, &extensions).unwrap_or_default();
-        // A workbook's start does not show which table it holds.
-        let takes_workbooks = self.importer.extensions().contains(&"xlsx");
-        let telling = inputs.iter().filter(|input| !(takes_workbooks && input.name.to_lowercase().ends_with(".xlsx")));
-        let guesses: Vec<_> = telling.take(200).filter_map(|input| Some((guess::format_of(input)?, input))).collect();
-        let is_asked_for = |format: &str| Importer::from_str(format, false) == Ok(self.importer);
-        let (format, input) = guesses.iter().min_by_key(|(_, input)| input.name.matches('/').count())?;
-        (!guesses.iter().any(|(format, _)| is_asked_for(format)))
-            .then(|| format!("{} looks like input for `lineage import {format}`", input.shown()))
-    }
-}
-
-impl Importer {
-    /// Of the files to take from a folder.
-    pub fn extensions(self) -> &'static [&'static str] {
-        match self {
-            Self::Openlineage => &["json", "jsonl", "ndjson"],
-            Self::Dbt => &["json"],
-            Self::Columns => &["csv", "tsv", "txt", "json", "jsonl", "xlsx"],
-            Self::QueryLog => &["csv", "tsv", "txt", "json", "jsonl", "xlsx", "log"],
-            Self::Sql => &["sql", "ddl", "hql", "psql", "pgsql", "tsql"],
-            Self::Csv => &["csv", "tsv", "xlsx"],
-            Self::UnityCatalog => &["csv", "tsv", "xlsx", "json", "jsonl", "ndjson"],
-            Self::Notebook => &["ipynb", "py", "sql", "scala", "r"],
-            Self::Superset => &["yaml", "yml", "zip"],
-            Self::Mlflow => &["json"],
-        }
-    }
-
-    pub fn load(self, client: &Client, inputs: &[Input], settings: &Settings) -> anyhow::Result<ImportSummary> {
-        match self {
-            Self::Openlineage => openlineage::load(client, inputs),
-            Self::Dbt => dbt::load(client, inputs, settings),
-            Self::Columns => columns::load(client, inputs, settings),
-            Self::QueryLog => query_log::load(client, inputs, settings),
-            Self::Sql => sql::load(client, inputs, settings),
-            Self::Csv => tables::load_spreadsheets(client, inputs, settings),
-            Self::UnityCatalog => tables::load_unity_catalog(client, inputs, settings),
-            Self::Notebook => notebook::load(client, inputs, settings),
-            Self::Superset => superset::load(client, inputs, settings),
-            Self::Mlflow => mlflow::load(client, inputs, settings),
-        }
+        let (format, input) = self.importer.likelier_format(&self.paths)?;
+        Some(format!("{} looks like input for `lineage import {}`", input.shown(), format.name))
     }
 }

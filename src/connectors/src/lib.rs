@@ -1,14 +1,12 @@
-//! One file a format: each translates what a tool says into reports, and decides nothing.
+//! Reading other tools' files and services into the graph.
+//!
+//! A connector, in [`formats`], translates what a tool says into [`items`], and decides nothing. The [`runner`] masks
+//! their secrets, sends them to a [`sink`] in batches, keeps the summary, and alone decides what is pruned. Nothing
+//! here prints, parses arguments or knows the engine. See `docs/internals/connectors.md`.
 
-pub mod archive;
-pub mod columns;
-pub mod dbt;
-pub mod import;
-mod json;
-pub mod mlflow;
-pub mod notebook;
-pub mod query_log;
-pub mod spreadsheet;
-pub mod superset;
-pub mod tabular;
-pub mod unity_catalog;
+pub mod formats;
+pub mod input;
+pub mod items;
+pub mod runner;
+pub mod sink;
+pub mod support;

@@ -1,0 +1,74 @@
+//! What an import prints while it runs: a bar, and its first errors and warnings.
+
+use std::cell::Cell;
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use lineage_connectors::input::Input;
+use lineage_connectors::runner::Progress;
+use lineage_model::counted;
+
+use crate::cli::output::tell;
+
+/// More than this many messages of one kind only bury the first.
+const MAX_SHOWN: usize = 50;
+const MAX_SHOWN_PER_REASON: usize = 10;
+/// Where there is no terminal for a bar, progress is a line this often.
+const LINE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// The bar is cleared when this is dropped.
+pub struct TerminalProgress {
+    record: &'static str,
+    bar: ProgressBar,
+    last_line: Cell<Instant>,
+    errors_shown: Cell<usize>,
+    warnings_shown: Cell<usize>,
+}
+
+impl TerminalProgress {
+    pub fn new(record: &'static str, inputs: &[Input]) -> Self {
+        let bar =
+            inputs.iter().map(Input::size).sum::<Option<u64>>().map_or_else(ProgressBar::no_length, ProgressBar::new);
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
+        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        Self { record, bar, last_line: Instant::now().into(), errors_shown: 0.into(), warnings_shown: 0.into() }
+    }
+
+    /// Gives the number of errors that it showed.
+    pub fn finish(self) -> usize {
+        self.bar.finish_and_clear();
+        self.errors_shown.get()
+    }
+
+    fn show(&self, label: &str, message: &str, shown: &Cell<usize>) {
+        if shown.get() < MAX_SHOWN {
+            shown.set(shown.get() + 1);
+            self.bar.suspend(|| tell(label, message));
+        }
+    }
+}
+
+impl Progress for TerminalProgress {
+    fn bytes_read(&self, count: usize) {
+        self.bar.inc(count as u64);
+    }
+
+    fn loaded(&self, total: usize) {
+        self.bar.set_message(counted(total, self.record));
+        if !std::io::stderr().is_terminal() && self.last_line.get().elapsed() > LINE_INTERVAL {
+            self.last_line.set(Instant::now());
+            tell("progress", &format!("{} loaded", counted(total, self.record)));
+        }
+    }
+
+    fn skipped(&self, message: &str, earlier: usize) {
+        if earlier < MAX_SHOWN_PER_REASON {
+            self.show("error", message, &self.errors_shown);
+        }
+    }
+
+    fn warning(&self, message: &str) {
+        self.show("warning", message, &self.warnings_shown);
+    }
+}

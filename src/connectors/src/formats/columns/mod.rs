@@ -1,0 +1,58 @@
+//! Tables and their columns, from exports of `information_schema.columns` or from a live PostgreSQL database.
+
+mod export;
+mod postgres;
+
+use anyhow::Context;
+use lineage_model::{Dialect, Role};
+use serde::Deserialize;
+
+use self::export::Tables;
+use crate::input::Input;
+use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::support::rows::read_rows;
+use crate::support::{DefaultNames, dialect_by_name};
+
+#[derive(Deserialize)]
+pub struct Columns {
+    #[serde(default, deserialize_with = "dialect_by_name")]
+    pub dialect: Option<Dialect>,
+    #[serde(flatten)]
+    pub names: DefaultNames,
+}
+
+impl Connector for Columns {
+    const FORMAT: Format = Format {
+        name: "columns",
+        description: "An export of information_schema.columns, or a postgres:// URL",
+        record: "column",
+        role: Role::Defines,
+        can_prune: true,
+        extensions: &["csv", "tsv", "txt", "json", "jsonl", "xlsx"],
+        url_schemes: &["postgres", "postgresql"],
+        signatures: &[(Evidence::UsualFields, &["table_name", "column_name", "data_type"])],
+    };
+
+    fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
+        let mut tables = Tables::default();
+        // An export in several files may be cut within a table, so a loss in one casts doubt on all.
+        let mut is_whole = true;
+        for input in inputs {
+            match input.url() {
+                Some(url) if url.starts_with("postgres") => {
+                    postgres::read(url).with_context(|| format!("cannot read {}", input.name))?.emit(emitter)?;
+                }
+                _ => {
+                    is_whole &= read_rows(input, &export::LAYOUT, emitter, |place, row| {
+                        tables.add(row, place, self.dialect, self.names.as_defaults())
+                    });
+                }
+            }
+        }
+        if !is_whole {
+            emitter.warn("rows were lost, so columns are only added, and none is taken to be gone");
+        }
+        tables.emit(is_whole, emitter);
+        Ok(Coverage::Complete)
+    }
+}

@@ -1,0 +1,111 @@
+//! A dbt project's manifest, catalog and run results as one origin, `dbt:<project>`.
+//!
+//! A node's task is named by its `unique_id`, as in dbt's events and logged statements. Its inputs are what it
+//! depends on together with what its SQL reads, so SQL that is not understood costs only column lineage. Everything
+//! bears the time of its artifact, so an older manifest never overwrites a newer one.
+
+mod artifacts;
+mod details;
+mod project;
+mod results;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use lineage_model::{Dialect, Role};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use self::artifacts::{Artifact, Artifacts};
+use crate::input::{self, Input};
+use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::support::dialect_by_name;
+
+/// The settings stand in for what the adapter implies.
+#[derive(Deserialize)]
+pub struct Dbt {
+    #[serde(default, deserialize_with = "dialect_by_name")]
+    pub dialect: Option<Dialect>,
+    pub catalog: Option<String>,
+}
+
+impl Connector for Dbt {
+    const FORMAT: Format = Format {
+        name: "dbt",
+        description: "A `target` folder or a manifest",
+        record: "node",
+        role: Role::Manifest,
+        can_prune: true,
+        extensions: &["json"],
+        url_schemes: &[],
+        signatures: &[(Evidence::Marker, &["\"dbt_schema_version\""])],
+    };
+
+    /// The files of each folder that holds a manifest. With only one such folder, all files belong together.
+    fn projects<'a>(&self, inputs: &'a [Input]) -> Vec<Vec<&'a Input>> {
+        let file_name = |input: &Input| input.name.rsplit('/').next().unwrap_or_default().to_owned();
+        let wanted: Vec<_> =
+            inputs.iter().filter(|input| input.was_named || Artifact::FILES.contains(&&*file_name(input))).collect();
+        if wanted.iter().filter(|input| file_name(input) == Artifact::FILES[0]).count() < 2 {
+            return vec![wanted];
+        }
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        for input in wanted {
+            folders.entry(input.path().and_then(Path::parent)).or_default().push(input);
+        }
+        folders.into_values().collect()
+    }
+
+    /// A `manifest.json` that is named alone brings the artifacts beside it.
+    fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
+        let beside: Vec<PathBuf> = match inputs {
+            [only] if only.name == Artifact::FILES[0] => {
+                let paths = Artifact::FILES[1..].iter().filter_map(|name| Some(only.path()?.with_file_name(name)));
+                paths.filter(|path| path.is_file()).collect()
+            }
+            _ => Vec::new(),
+        };
+        let beside = input::find(&beside, &[])?;
+        let mut artifacts = Artifacts::default();
+        let mut seen = Vec::new();
+        let mut errors = Vec::new();
+        for input in inputs.iter().copied().chain(&beside) {
+            match read_artifact(input, &mut artifacts, emitter) {
+                Ok(kind) if seen.contains(&kind) => {
+                    bail!("{} is a second artifact of its kind; import one project at a time", input.shown())
+                }
+                Ok(kind) => seen.push(kind),
+                Err(why) => errors.push((input.shown(), why)),
+            }
+        }
+        match errors.first() {
+            _ if seen.contains(&Artifact::Manifest) => {}
+            Some((file, why)) => bail!("{file}: {why}"),
+            None => bail!("there is no manifest.json; `dbt compile` writes one to the project's `target` folder"),
+        }
+        project::emit(&artifacts, self, emitter);
+        for (file, why) in errors {
+            emitter.skip(file, why);
+        }
+        Ok(Coverage::Complete)
+    }
+}
+
+fn read_artifact(input: &Input, artifacts: &mut Artifacts, emitter: &Emitter<'_>) -> Result<Artifact, String> {
+    let text = emitter.read_text(input).map_err(|error| error.to_string())?;
+    let kind = Artifact::of(&text)?;
+    match kind {
+        Artifact::Manifest => artifacts.manifest = parse(&text)?,
+        Artifact::Catalog => artifacts.catalog = parse(&text)?,
+        Artifact::RunResults => artifacts.results = parse(&text)?,
+    }
+    Ok(kind)
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_str(text.trim_end_matches(['\u{1a}', '\0', '\n'])).map_err(|error| match error.is_eof() {
+        true => format!("it is cut short at line {}", error.line()),
+        false => format!("it cannot be read: {error}"),
+    })
+}

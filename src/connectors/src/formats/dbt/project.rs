@@ -1,0 +1,160 @@
+//! A manifest's nodes as assets and tasks.
+
+use lineage_model::defaults::dialect_defaults;
+use lineage_model::{AssetName, Dialect, TaskKind, counted, into_set, quoted};
+use md5::{Digest, Md5};
+use rustc_hash::FxHashSet;
+
+use super::Dbt;
+use super::artifacts::{Artifacts, Manifest, Node};
+use crate::items::{Flow, Sql, Task, Time};
+use crate::runner::Emitter;
+
+pub struct Project<'a> {
+    pub artifacts: &'a Artifacts,
+    pub manifest: &'a Manifest,
+    pub name: &'a str,
+    pub origin: String,
+    pub dialect: Dialect,
+    /// For the nodes of a system that has no catalogs.
+    catalog: &'a str,
+    pub at: Option<Time>,
+}
+
+pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) {
+    let manifest = &artifacts.manifest;
+    let name = project_name(&artifacts.manifest);
+    let origin = format!("dbt:{name}");
+    emitter.set_origin(&origin);
+    let adapter = &manifest.metadata.adapter_type;
+    let dialect = settings.dialect.or_else(|| Dialect::parse(adapter).ok()).unwrap_or_else(|| {
+        emitter.warn(format!("the SQL of the adapter {} is read as generic; give --dialect", quoted(adapter)));
+        Dialect::Generic
+    });
+    let catalog = settings.catalog.as_deref().or(dialect_defaults(dialect).0).unwrap_or("default");
+    let at = manifest.metadata.time().map(Time);
+    emitter.set_as_of(at);
+    let project = Project { artifacts, manifest, name, origin, dialect, catalog, at };
+
+    let mut named = Vec::new();
+    for (id, node) in project.upstream_first() {
+        match project.asset_name(node) {
+            Some(Ok(name)) => named.push((id, node, name)),
+            Some(Err(why)) => emitter.skip(id, why),
+            None if node.resource_type == "test" => {}
+            None if node.resource_type == "model" => emitter.pass_over(id, "an ephemeral model is stepped over"),
+            None => emitter.pass_over(id, &format!("a node of the type {} holds no data", quoted(&node.resource_type))),
+        }
+    }
+    for (id, node, name) in named.iter() {
+        project.describe(id, node, name, emitter);
+    }
+    for (id, node, name) in named.iter().filter(|(_, node, _)| node.resource_type != "source") {
+        emitter.add(id, 1, project.task(id, node, name));
+    }
+    project.add_results(emitter);
+
+    let lacks_sql = |node: &Node| node.resource_type == "model" && node.language != "python" && node.sql().is_none();
+    if let count @ 1.. = named.iter().filter(|(_, node, _)| lacks_sql(node)).count() {
+        emitter.warn(format!(
+            "the manifest has no compiled SQL for {}, which get table lineage only; import it after `dbt compile`",
+            counted(count, "model")
+        ));
+    }
+}
+
+/// Before dbt 1.6 a manifest holds only the MD5 of the name, which one of its packages bears.
+fn project_name(manifest: &Manifest) -> &str {
+    let metadata = &manifest.metadata;
+    if !metadata.project_name.is_empty() {
+        return &metadata.project_name;
+    }
+    let digest = |name: &str| Md5::digest(name).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let packages = into_set(manifest.all().map(|(_, node)| node.package_name.as_str()));
+    packages.iter().find(|package| digest(package) == metadata.project_id).or(packages.first()).unwrap_or(&"default")
+}
+
+impl<'a> Project<'a> {
+    /// So that each model's SQL is analysed knowing the columns of those it reads.
+    fn upstream_first(&self) -> Vec<(&'a str, &'a Node)> {
+        let mut order = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut stack: Vec<_> = self.manifest.all().map(|(id, node)| (id, node, false)).collect();
+        stack.reverse();
+        while let Some((id, node, is_ready)) = stack.pop() {
+            if is_ready {
+                order.push((id, node));
+            } else if seen.insert(id) {
+                stack.push((id, node, true));
+                stack.extend(self.parents(node).map(|(id, parent)| (id, parent, false)));
+            }
+        }
+        order
+    }
+
+    pub fn parents(&self, node: &'a Node) -> impl Iterator<Item = (&'a str, &'a Node)> {
+        node.depends_on.nodes.iter().filter_map(|id| Some((id.as_str(), self.manifest.node(id)?)))
+    }
+
+    /// None for a node that is no asset.
+    pub fn asset_name(&self, node: &Node) -> Option<Result<AssetName, String>> {
+        match &*node.resource_type {
+            "exposure" => Some(AssetName::new("dbt", self.name, &node.name)),
+            "metric" => Some(AssetName::new("dbt", &format!("{}_metrics", self.name), &node.name)),
+            _ if node.is_relation() => {
+                let object = [&node.identifier, &node.alias].into_iter().find(|name| !name.is_empty());
+                let object = object.unwrap_or(&node.name).trim_matches(['"', '`']);
+                Some(AssetName::new(self.catalog_of(node), node.schema.trim_matches(['"', '`']), object))
+            }
+            _ => None,
+        }
+    }
+
+    fn catalog_of<'n>(&'n self, node: &'n Node) -> &'n str {
+        // Adapters of two-level systems leave the database out, or repeat the schema.
+        let repeats_schema = node.database == node.schema && dialect_defaults(self.dialect).0.is_some();
+        if node.database.is_empty() || repeats_schema { self.catalog } else { node.database.trim_matches(['"', '`']) }
+    }
+
+    /// The assets that a node depends on, through ephemeral and semantic models.
+    fn inputs(&self, node: &'a Node) -> Vec<String> {
+        let mut inputs = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut open = vec![node];
+        while let Some(node) = open.pop() {
+            for (_, parent) in self.parents(node).filter(|(id, _)| seen.insert(*id)) {
+                match self.asset_name(parent) {
+                    Some(name) => inputs.extend(name.ok().map(|name| name.to_string())),
+                    None => open.push(parent),
+                }
+            }
+        }
+        inputs
+    }
+
+    fn task(&self, id: &str, node: &'a Node, output: &AssetName) -> Task {
+        let kind = match &*node.resource_type {
+            "seed" => TaskKind::BatchIntegration,
+            "exposure" | "metric" => TaskKind::Bi,
+            _ if node.language == "python" => TaskKind::Other,
+            _ => TaskKind::Sql,
+        };
+        let sql = node.sql().map(|text| Sql {
+            text: text.into(),
+            dialect: Some(self.dialect),
+            catalog: Some(output.parts().catalog.into()),
+            schema: Some(output.parts().schema.into()),
+            output: Some(output.to_string()),
+        });
+        Task {
+            kind: Some(kind),
+            owners: Some(self.owners(node)),
+            tags: Some(node.tags.clone()),
+            code: (node.language == "python").then(|| node.raw_code.clone()),
+            flows: Some(vec![Flow { inputs: self.inputs(node), output: Some(output.to_string()), column_edges: None }]),
+            at: self.at,
+            sql,
+            ..Task::named(&self.origin, id)
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Notebooks as SQL scripts, which are then analysed like any other.
+//!
+//! SQL cells are kept as they are. Python cells are parsed and never run: each call that reads or writes data becomes
+//! the statement that does the same, on the same line. No other Python is kept, since it may hold passwords. A name
+//! that is computed at run time becomes a `${placeholder}`, and so a gap that `--var` can fill.
+
+mod calls;
+mod cells;
+mod python;
+mod script;
+mod strings;
+
+use std::collections::HashSet;
+
+use lineage_model::{Dialect, Role, TaskKind, quoted};
+use serde::Deserialize;
+
+use self::cells::{Language, Notebook};
+use self::python::Interpreter;
+use self::script::Script;
+use crate::input::Input;
+use crate::items::{Sql, Task};
+use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::support::SqlSettings;
+
+#[derive(Deserialize)]
+pub struct Notebooks {
+    #[serde(flatten)]
+    pub sql: SqlSettings,
+}
+
+impl Connector for Notebooks {
+    const FORMAT: Format = Format {
+        name: "notebook",
+        description: "Jupyter files and Databricks source files; each is one task",
+        record: "notebook",
+        role: Role::Defines,
+        can_prune: true,
+        extensions: &["ipynb", "py", "sql", "scala", "r"],
+        url_schemes: &[],
+        signatures: &[(Evidence::Marker, &["\"cell_type\""]), (Evidence::Marker, &["databricks notebook source"])],
+    };
+
+    fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
+        let mut names = HashSet::new();
+        for input in inputs {
+            let place = input.shown();
+            match parse(input, emitter) {
+                Err(why) => emitter.skip(place, why),
+                Ok(None) => emitter.pass_over(place, "not a notebook"),
+                Ok(Some(_)) if !names.insert(&input.name) => {
+                    let name = quoted(&input.name);
+                    emitter.skip(place, format!("another is the task {name} too; import a folder that holds both"));
+                }
+                Ok(Some(notebook)) => {
+                    let sql = self.script(&notebook, &place, emitter);
+                    if sql.text.is_empty() && notebook.is_plain_python() {
+                        emitter.pass_over(place, "Python that reads and writes no table");
+                        continue;
+                    }
+                    let task = Task::named(emitter.origin(), &input.name);
+                    emitter.add(place, 1, Task { kind: Some(TaskKind::Notebook), sql: Some(sql), ..task });
+                }
+            }
+        }
+        Ok(Coverage::Complete)
+    }
+}
+
+impl Notebooks {
+    fn script(&self, notebook: &Notebook, file: &str, emitter: &mut Emitter<'_>) -> Sql {
+        let settings =
+            SqlSettings { dialect: self.sql.dialect.or_else(|| Some(notebook.dialect())), ..self.sql.clone() };
+        let reading = notebook.read(settings.dialect(), &|text| settings.fill_in(text));
+        if !reading.problems.is_empty() || !settings.analyze(&reading.sql).is_whole() {
+            emitter.note_gap();
+        }
+        for (place, why) in &reading.problems {
+            emitter.warn(format!("{file}:{place}: {why}"));
+        }
+        settings.script(reading.sql)
+    }
+}
+
+/// None for a file that is no notebook.
+fn parse(input: &Input, emitter: &Emitter<'_>) -> Result<Option<Notebook>, String> {
+    let text = emitter.read_text(input).map_err(|error| error.to_string())?;
+    // An export that failed leaves an empty file, which must not pass for a notebook that does nothing.
+    if text.trim().is_empty() && !input.name.ends_with("__init__.py") {
+        return Err("it is empty".into());
+    }
+    Notebook::parse(&input.name, &text)
+}
+
+struct Reading {
+    sql: String,
+    /// What could not be read, each with its place in the notebook.
+    problems: Vec<(String, String)>,
+}
+
+impl Notebook {
+    /// What it most likely speaks, for when nobody says.
+    fn dialect(&self) -> Dialect {
+        match () {
+            () if self.is_databricks => Dialect::Databricks,
+            () if self.cells.iter().any(|cell| cell.text.contains("spark")) => Dialect::Spark,
+            () => Dialect::Generic,
+        }
+    }
+
+    fn read(&self, dialect: Dialect, fill_in: &dyn Fn(&str) -> String) -> Reading {
+        let mut python = Interpreter::new(Script::new(dialect, fill_in));
+        let mut problems = Vec::new();
+        // Databricks hands the result of a SQL cell to Python under this name.
+        let shares_results = self.cells.iter().any(|cell| cell.text.contains("_sqldf"));
+        for cell in &self.cells {
+            let first_line = python.script.start_cell(cell);
+            match &cell.language {
+                Language::Python => python.run_cell(&cell.text, first_line),
+                Language::Sql if shares_results => python.run_sql_cell("_sqldf", &cell.text),
+                Language::Sql => python.script.statement(&cell.text),
+                Language::Other(name) => python.script.problem(format!("a cell in {name} is not read")),
+                Language::Prose => {}
+            }
+            problems.extend(python.script.take_problems().map(|(line, why)| (cell.place(line - first_line), why)));
+        }
+        Reading { sql: python.script.finish(), problems }
+    }
+}

@@ -1,0 +1,49 @@
+//! Files of OpenLineage events, streamed. The server translates them, as it does those that producers post.
+
+use lineage_model::Role;
+use serde::Deserialize;
+
+use crate::input::Input;
+use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::support::json_stream::{JsonError, JsonStream};
+
+#[derive(Deserialize)]
+pub struct OpenLineage {}
+
+impl Connector for OpenLineage {
+    const FORMAT: Format = Format {
+        name: "openlineage",
+        description: "Events as JSON, a JSON list or JSON Lines",
+        record: "event",
+        role: Role::Observes,
+        can_prune: false,
+        extensions: &["json", "jsonl", "ndjson"],
+        url_schemes: &[],
+        signatures: &[(Evidence::OwnFields, &["\"eventtime\""])],
+    };
+
+    fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
+        for input in inputs {
+            let file = input.shown();
+            let text = match emitter.open(input) {
+                Ok(text) => text,
+                Err(error) => {
+                    emitter.skip(file, error);
+                    continue;
+                }
+            };
+            for (line, event) in JsonStream::new(text) {
+                let place = format!("{file}:{line}");
+                match event {
+                    Ok(event) => emitter.add_event(place, &event),
+                    Err(JsonError::Malformed(error)) => {
+                        emitter.skip(place, format!("this is not JSON: {error} of the event"))
+                    }
+                    Err(error) => emitter.skip(place, error),
+                }
+                emitter.flush()?;
+            }
+        }
+        Ok(Coverage::Partial("events never list all the tasks there are"))
+    }
+}

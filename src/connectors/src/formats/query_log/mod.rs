@@ -1,0 +1,74 @@
+//! Query logs: writes give lineage, reads give usage, and failed statements give neither.
+//!
+//! `layouts` and `text_log` turn a file into statements. Each is reduced to its `shape`, which is analysed once however
+//! often it runs. Exports come in any order, so statements wait in a `window` of bounded size, and are then replayed
+//! session by session (`sessions`) into the `aggregator`. No literal is kept beyond the row that held it.
+
+mod aggregator;
+mod layouts;
+mod sessions;
+mod shape;
+mod text_log;
+mod window;
+
+use lineage_model::{Dialect, Role};
+use serde::Deserialize;
+
+use self::layouts::Reading;
+use self::window::Log;
+use crate::input::Input;
+use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::support::{DateOrder, DefaultNames, dialect_by_name};
+
+#[derive(Deserialize)]
+pub struct QueryLog {
+    /// In place of the one that the log's layout implies.
+    #[serde(default, deserialize_with = "dialect_by_name")]
+    pub dialect: Option<Dialect>,
+    #[serde(flatten)]
+    pub names: DefaultNames,
+    pub dates: Option<DateOrder>,
+    /// The dbt project of the nodes that statements name; without it, each node's package.
+    pub dbt_project: Option<String>,
+}
+
+impl Connector for QueryLog {
+    const FORMAT: Format = Format {
+        name: "query-log",
+        description: "Query history from Snowflake, BigQuery or Databricks, or PostgreSQL's logs",
+        record: "statement",
+        role: Role::Observes,
+        can_prune: true,
+        extensions: &["csv", "tsv", "txt", "json", "jsonl", "xlsx", "log"],
+        url_schemes: &[],
+        signatures: &[
+            (Evidence::OwnFields, &["query_text"]),
+            (Evidence::OwnFields, &["statement_text"]),
+            (Evidence::OwnFields, &["job_id", "query"]),
+            (Evidence::OwnFields, &["queryid", "calls"]),
+            (Evidence::OwnFields, &["statement: ", "log"]),
+            (Evidence::OwnFields, &["\"error_severity\""]),
+            (Evidence::OwnFields, &[",log,00000,"]),
+        ],
+    };
+
+    fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
+        let mut log = Log::new(emitter.origin(), self.dbt_project.as_deref());
+        let reading = Reading { dialect: self.dialect, defaults: self.names.as_defaults(), dates: self.dates };
+        for input in inputs {
+            let records = match emitter.open(input).map_err(Into::into).and_then(|text| layouts::open(text, reading)) {
+                Ok(records) => records,
+                Err(why) => {
+                    emitter.skip(input.shown(), why);
+                    continue;
+                }
+            };
+            log.begin_file(input.shown());
+            for (line, record) in records {
+                log.add(line, record, emitter)?;
+            }
+        }
+        log.finish(emitter)?;
+        Ok(Coverage::Complete)
+    }
+}

@@ -1,0 +1,107 @@
+//! SQL files, each one task named by its path.
+
+use std::collections::HashMap;
+
+use anyhow::bail;
+use lineage_model::Role;
+use lineage_sql::NOT_UNDERSTOOD;
+use serde::Deserialize;
+
+use crate::input::Input;
+use crate::items::Task;
+use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::support::{SqlSettings, is_unreadable};
+
+/// A longer script is cut between statements into several tasks, so that each fits in a request.
+const MAX_SCRIPT_LENGTH: usize = 12 << 20;
+
+#[derive(Deserialize)]
+pub struct SqlFiles {
+    #[serde(flatten)]
+    pub sql: SqlSettings,
+}
+
+impl Connector for SqlFiles {
+    const FORMAT: Format = Format {
+        name: "sql",
+        description: "Scripts; each file is one task",
+        record: "file",
+        role: Role::Defines,
+        can_prune: true,
+        extensions: &["sql", "ddl", "hql", "psql", "pgsql", "tsql"],
+        url_schemes: &[],
+        signatures: &[(Evidence::CommonWords, &["select", "from"]), (Evidence::CommonWords, &["create table"])],
+    };
+
+    fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
+        let mut names = HashMap::new();
+        for input in inputs {
+            if let Some(first) = names.insert(&input.name, input) {
+                bail!(
+                    "{} and {} would both be the task {}; import a folder that holds both, or give each its own --scope",
+                    first.shown(),
+                    input.shown(),
+                    first.name
+                );
+            }
+        }
+        for input in inputs {
+            let Some(script) = self.read_script(input, emitter) else { continue };
+            // An export that failed leaves an empty file, which must not erase what its task had.
+            if script.trim().is_empty() {
+                emitter.warn(format!("{} is empty, so its task is left as it was", input.shown()));
+                emitter.pass_over(input.shown(), "the file is empty");
+                emitter.keep(Task::named(emitter.origin(), &input.name).reference());
+                continue;
+            }
+            for (part, text) in parts(&script).enumerate() {
+                let name = if part == 0 { input.name.clone() } else { format!("{}#{}", input.name, part + 1) };
+                let task = Task { sql: Some(self.sql.script(text.into())), ..Task::named(emitter.origin(), &name) };
+                emitter.add(name, usize::from(part == 0), task);
+                emitter.flush()?;
+            }
+        }
+        Ok(Coverage::Complete)
+    }
+}
+
+impl SqlFiles {
+    /// None for a file in which nothing is understood: sending it would only erase what its task had before.
+    fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<String> {
+        let script = emitter.read_text(input).map_err(|error| emitter.skip(input.shown(), error)).ok()?;
+        let script = self.sql.fill_in(&script);
+        let analysis = self.sql.analyze(&script);
+        let Some(error) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) else {
+            return Some(script);
+        };
+        if is_unreadable(&analysis) {
+            emitter.skip(format!("{}:{}", input.shown(), error.line.unwrap_or(1)), &error.message);
+            return None;
+        }
+        emitter.note_gap();
+        Some(script)
+    }
+}
+
+/// The script whole, or if it is too long, cut after semicolons that end a line outside quotes and comments.
+fn parts(script: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(script);
+    std::iter::from_fn(move || {
+        let script = rest.take()?;
+        let mut at = 0;
+        let mut cut = None;
+        while script.len() > MAX_SCRIPT_LENGTH && at < script.len() && (at < MAX_SCRIPT_LENGTH || cut.is_none()) {
+            let ahead = &script.as_bytes()[at..];
+            let quote = [("'", "'"), ("\"", "\""), ("$$", "$$"), ("--", "\n"), ("/*", "*/")]
+                .into_iter()
+                .find(|(open, _)| ahead.starts_with(open.as_bytes()));
+            cut = if ahead.starts_with(b";\n") { Some(at + 2) } else { cut };
+            at += quote.map_or(1, |(open, close)| {
+                script[at + open.len()..].find(close).map_or(ahead.len(), |end| open.len() + end + close.len())
+            });
+        }
+        let (part, later) = script.split_at(cut.unwrap_or(script.len()));
+        rest = Some(later).filter(|later| !later.trim().is_empty());
+        Some(part)
+    })
+}

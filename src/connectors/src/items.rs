@@ -1,0 +1,257 @@
+//! What connectors emit: the members of `graphImport`'s input. `schema.graphql` describes each field.
+//!
+//! None leaves a value as it is; empty text or an empty list takes this origin's value back.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use lineage_model::{
+    AssetKind, Dependence, Dialect, Origin, Role, RunState, TaskKind, Tier, Timestamp, Transform, redact_urls,
+};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Time(pub Timestamp);
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+/// Declares input objects. Their optional fields follow the semicolon, and are left out when None.
+macro_rules! inputs {
+    ($($name:ident { $($field:ident: $type:ty),* $(; $($optional:ident: $inner:ty),* $(,)?)? })*) => {$(
+        #[derive(Clone, Debug, Default, Serialize)]
+        #[serde(rename_all = "camelCase")]
+        pub struct $name {
+            $(pub $field: $type,)*
+            $($(#[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$inner>,)*)?
+        }
+
+        impl Redact for $name {
+            fn redact(&mut self) {
+                $(self.$field.redact();)*
+                $($(self.$optional.redact();)*)?
+            }
+        }
+    )*};
+}
+
+inputs! {
+    Asset {
+        name: String, columns_complete: bool;
+        server: String, title: String, kind: AssetKind, platform: String, workspace: String, domain: String,
+        description: String, owners: Vec<String>, tags: Vec<String>, tier: Tier, certified: bool,
+        location: String, url: String, properties: Value, aliases: Vec<String>, columns: Vec<Column>,
+        quality_checks: Vec<Check>, declared: bool, dropped: bool, at: Time,
+    }
+    Column { name: String; data_type: String, description: String, tags: Vec<String> }
+    Check { name: String, passed: bool; column: String, at: Time }
+    Task {
+        namespace: String, name: String;
+        kind: TaskKind, description: String, creator: String, owners: Vec<String>, tags: Vec<String>,
+        url: String, parent: TaskRef, at: Time, code: String, author: String, sql: Sql, flows: Vec<Flow>,
+    }
+    Sql { text: String; dialect: Dialect, catalog: String, schema: String, output: String }
+    Flow { inputs: Vec<String>; output: String, column_edges: Vec<ColumnEdge> }
+    ColumnEdge { from: String, to: String; kind: Dependence, transform: Transform, expression: String }
+    ModelVersion {
+        model: String, version: String;
+        description: String, trained_on: Vec<String>, features: Vec<String>, task: TaskRef, aliases: Vec<String>,
+        model_aliases: Vec<String>,
+    }
+    Usage { asset: String, reads: Vec<Reads>; user: String }
+    Reads { count: u32; column: String, first_at: Time, last_at: Time }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct TaskRef {
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub task: TaskRef,
+    pub run_id: String,
+    pub state: RunState,
+    pub at: Option<Time>,
+    pub error: Option<String>,
+}
+
+impl Asset {
+    pub fn named(name: impl Display) -> Self {
+        Self { name: name.to_string(), ..Self::default() }
+    }
+}
+
+impl Column {
+    pub fn named(name: impl Display) -> Self {
+        Self { name: name.to_string(), ..Self::default() }
+    }
+}
+
+impl Task {
+    pub fn named(namespace: &str, name: impl Display) -> Self {
+        Self { namespace: namespace.into(), name: name.to_string(), ..Self::default() }
+    }
+
+    pub fn reference(&self) -> TaskRef {
+        TaskRef { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+macro_rules! items {
+    ($($name:ident => $field:literal),*) => {
+        /// One member of one of the input's lists.
+        #[derive(Clone, Debug, Serialize)]
+        #[serde(untagged)]
+        pub enum Item { $($name(Box<$name>)),* }
+
+        impl Item {
+            /// The list that it goes in.
+            pub fn list(&self) -> &'static str {
+                match self { $(Self::$name(_) => $field),* }
+            }
+        }
+
+        impl Redact for Item {
+            fn redact(&mut self) {
+                match self { $(Self::$name(item) => item.redact()),* }
+            }
+        }
+
+        $(impl From<$name> for Item {
+            fn from(item: $name) -> Self {
+                Self::$name(Box::new(item))
+            }
+        })*
+    };
+}
+
+items!(Asset => "assets", Task => "tasks", ModelVersion => "modelVersions", Run => "runs", Usage => "usage");
+
+impl Item {
+    /// The tasks that it names.
+    pub fn tasks(&self) -> Vec<TaskRef> {
+        match self {
+            Self::Task(task) => task.parent.iter().cloned().chain([task.reference()]).collect(),
+            Self::ModelVersion(version) => Vec::from_iter(version.task.clone()),
+            Self::Run(run) => vec![run.task.clone()],
+            Self::Asset(_) | Self::Usage(_) => Vec::new(),
+        }
+    }
+}
+
+/// An item with what the summary needs to know of it.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    /// Where it came from, for messages: a file and a line, or an id.
+    pub place: String,
+    pub item: Item,
+    /// How many of the records read (rows, nodes, statements) are loaded once it is.
+    pub records: usize,
+}
+
+/// A `GraphImportInput`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GraphImport<'a> {
+    origin: &'a str,
+    role: Role,
+    #[serde(flatten)]
+    lists: BTreeMap<&'static str, Vec<&'a Item>>,
+    prune_to: Option<&'a [TaskRef]>,
+    prune_at: Option<Time>,
+}
+
+impl<'a> GraphImport<'a> {
+    pub fn new(origin: &'a Origin, items: impl IntoIterator<Item = &'a Item>) -> Self {
+        let mut lists = BTreeMap::<_, Vec<_>>::new();
+        for item in items {
+            lists.entry(item.list()).or_default().push(item);
+        }
+        Self { origin: &origin.name, role: origin.role, lists, prune_to: None, prune_at: None }
+    }
+
+    /// Also deletes the origin's other tasks, but for those defined after `as_of`.
+    pub fn pruning_to(self, keep: &'a [TaskRef], as_of: Option<Time>) -> Self {
+        Self { prune_to: Some(keep), prune_at: as_of, ..self }
+    }
+}
+
+/// Masks the secrets of the URLs in every text that a value holds.
+pub trait Redact {
+    fn redact(&mut self) {}
+}
+
+// These hold no text.
+impl Redact for AssetKind {}
+impl Redact for Dependence {}
+impl Redact for Dialect {}
+impl Redact for TaskKind {}
+impl Redact for Tier {}
+impl Redact for Time {}
+impl Redact for Transform {}
+impl Redact for bool {}
+impl Redact for u32 {}
+
+impl Redact for String {
+    fn redact(&mut self) {
+        if let Cow::Owned(masked) = redact_urls(self) {
+            *self = masked;
+        }
+    }
+}
+
+impl<T: Redact> Redact for Option<T> {
+    fn redact(&mut self) {
+        if let Some(value) = self {
+            value.redact();
+        }
+    }
+}
+
+impl<T: Redact> Redact for Vec<T> {
+    fn redact(&mut self) {
+        for value in self {
+            value.redact();
+        }
+    }
+}
+
+impl Redact for Value {
+    fn redact(&mut self) {
+        match self {
+            Self::String(text) => text.redact(),
+            Self::Array(values) => values.redact(),
+            Self::Object(members) => {
+                for (mut name, mut value) in std::mem::take(members) {
+                    name.redact();
+                    value.redact();
+                    members.insert(name, value);
+                }
+            }
+            Self::Null | Self::Bool(_) | Self::Number(_) => {}
+        }
+    }
+}
+
+impl Redact for TaskRef {
+    fn redact(&mut self) {
+        self.namespace.redact();
+        self.name.redact();
+    }
+}
+
+impl Redact for Run {
+    fn redact(&mut self) {
+        self.task.redact();
+        self.run_id.redact();
+        self.error.redact();
+    }
+}

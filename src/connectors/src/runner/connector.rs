@@ -1,0 +1,61 @@
+//! What a connector is.
+
+use lineage_model::Role;
+use serde::de::DeserializeOwned;
+
+use super::Emitter;
+use crate::input::Input;
+
+/// A reader of one format. Its fields are its settings, named as the flags of `lineage import` are.
+pub trait Connector: DeserializeOwned {
+    const FORMAT: Format;
+
+    /// Splits the inputs into projects. Each is read, and pruned, by itself; one that fails costs only itself.
+    fn projects<'a>(&self, inputs: &'a [Input]) -> Vec<Vec<&'a Input>> {
+        vec![inputs.iter().collect()]
+    }
+
+    /// Emits what the inputs say. A record or a file that cannot be read is skipped; an `Err` ends the project.
+    fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage>;
+}
+
+/// What is known of a connector before it reads anything.
+pub struct Format {
+    /// As in `lineage import NAME`, and in the origin `NAME:SCOPE`.
+    pub name: &'static str,
+    /// One line, for the command's help.
+    pub description: &'static str,
+    /// What the summary counts, in the singular.
+    pub record: &'static str,
+    /// Whether the source defines what it speaks of, or observes it.
+    pub role: Role,
+    /// False if no import can list all of the source's tasks.
+    pub can_prune: bool,
+    /// Of the files to take from a folder.
+    pub extensions: &'static [&'static str],
+    /// Of the URLs that only this format reads.
+    pub url_schemes: &'static [&'static str],
+    /// Words, in lower case, that the start of such a file holds together.
+    pub signatures: &'static [(Evidence, &'static [&'static str])],
+}
+
+/// How much a signature says, from least to most. Where a file fits several, the strongest counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// Words that other formats hold too, such as `select` and `from`.
+    CommonWords,
+    /// Field names that another format may happen to use.
+    UsualFields,
+    /// Field names that are the tool's own.
+    OwnFields,
+    /// The mark by which the tool itself knows its files.
+    Marker,
+}
+
+/// Whether a connector saw all that its source holds, skipped records aside.
+#[derive(Clone, Copy)]
+pub enum Coverage {
+    Complete,
+    /// Nothing may be pruned, "because" of this.
+    Partial(&'static str),
+}

@@ -1,0 +1,23 @@
+//! What several connectors need: settings, tables, JSON, archives and REST services. It knows no connector.
+
+pub(crate) mod archive;
+pub(crate) mod json;
+pub(crate) mod json_stream;
+pub(crate) mod rows;
+pub(crate) mod service;
+mod settings;
+pub(crate) mod tabular;
+
+use lineage_model::AssetKind;
+
+pub use self::service::Login;
+pub(crate) use self::settings::dialect_by_name;
+pub use self::settings::{DefaultNames, SqlSettings, is_unreadable};
+pub use self::tabular::DateOrder;
+
+/// From what catalogs call a table's type, such as `BASE TABLE`.
+pub(crate) fn kind_of_table(said: &str) -> Option<AssetKind> {
+    let said = said.to_lowercase();
+    let kinds = [("materialized", AssetKind::MaterializedView), ("view", AssetKind::View), ("table", AssetKind::Table)];
+    kinds.into_iter().find(|(word, _)| said.contains(word)).map(|(_, kind)| kind)
+}

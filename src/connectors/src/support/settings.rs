@@ -1,0 +1,89 @@
+//! Groups of settings that connectors share.
+
+use std::collections::BTreeMap;
+
+use lineage_model::Dialect;
+use lineage_model::defaults::Defaults;
+use lineage_sql::{Analysis, NoSchemas, Options};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::items::Sql;
+
+/// The catalog and the schema of names that have none.
+#[derive(Clone, Default, Deserialize)]
+pub struct DefaultNames {
+    pub catalog: Option<String>,
+    pub schema: Option<String>,
+}
+
+impl DefaultNames {
+    pub fn as_defaults(&self) -> Defaults<'_> {
+        Defaults { catalog: self.catalog.as_deref(), schema: self.schema.as_deref() }
+    }
+}
+
+/// Reads a dialect as people name it, such as `postgresql`.
+pub fn dialect_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Dialect>, D::Error> {
+    Option::<String>::deserialize(deserializer)?.map(|name| Dialect::parse(&name).map_err(D::Error::custom)).transpose()
+}
+
+/// How SQL is read.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct SqlSettings {
+    #[serde(deserialize_with = "dialect_by_name")]
+    pub dialect: Option<Dialect>,
+    #[serde(flatten)]
+    pub names: DefaultNames,
+    /// The values of `${NAME}` and `{{ NAME }}` placeholders.
+    pub vars: BTreeMap<String, String>,
+}
+
+impl SqlSettings {
+    pub fn dialect(&self) -> Dialect {
+        self.dialect.unwrap_or(Dialect::Generic)
+    }
+
+    /// The script with each placeholder that has a value replaced by it.
+    pub fn fill_in(&self, script: &str) -> String {
+        let mut filled = String::with_capacity(script.len());
+        let mut rest = script;
+        while !self.vars.is_empty()
+            && let Some(start) = rest.find(['$', '{'])
+        {
+            let (before, from_here) = rest.split_at(start);
+            let (text, after) = self.placeholder_at(from_here).unwrap_or(from_here.split_at(1));
+            filled.extend([before, text]);
+            rest = after;
+        }
+        filled + rest
+    }
+
+    /// The value of the placeholder that the text starts with, and what follows it.
+    fn placeholder_at<'a>(&'a self, text: &'a str) -> Option<(&'a str, &'a str)> {
+        [("${", "}"), ("{{", "}}")].into_iter().find_map(|(open, close)| {
+            let inner = text.strip_prefix(open)?.trim_start();
+            self.vars.iter().find_map(|(name, value)| {
+                Some((value.as_str(), inner.strip_prefix(name)?.trim_start().strip_prefix(close)?))
+            })
+        })
+    }
+
+    /// Knowing nothing of any table.
+    pub fn analyze(&self, script: &str) -> Analysis {
+        let Defaults { catalog, schema } = self.names.as_defaults();
+        lineage_sql::analyze(script, Options { dialect: self.dialect(), catalog, schema }, &mut NoSchemas)
+    }
+
+    /// A task's SQL, to be read with these settings.
+    pub fn script(&self, text: String) -> Sql {
+        let DefaultNames { catalog, schema } = self.names.clone();
+        Sql { text, dialect: Some(self.dialect()), catalog, schema, output: None }
+    }
+}
+
+/// Whether there is SQL that was not understood, and none that was.
+pub fn is_unreadable(analysis: &Analysis) -> bool {
+    !analysis.is_whole() && analysis.flows.is_empty() && analysis.effects.is_empty()
+}
