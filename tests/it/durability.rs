@@ -1,13 +1,14 @@
 //! Crashes, stops, a full disk, and data folders that must not be opened.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use fastrand::Rng;
+use serde_json::Value;
 
 use crate::support::*;
 
@@ -95,67 +96,127 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         .collect()
 }
 
-/// Some of its writes are in the tree, and some only in the journal.
-fn killed_store() -> (Server, BTreeSet<usize>) {
+/// Some of its writes are in a checkpoint and sled, and some only in the log. Also returns all that it holds.
+fn killed_store() -> (Server, Value) {
     let mut server = Server::start_in(Folder::embedded(), &[]);
     assert!((0..24).all(|number| numbered_write(&server, number)));
-    server.restart();
-    server.signal_to_stop();
-    server.wait();
+    server.kill();
     server.folder.run(&["compact"]).ok();
     server.restart();
     assert!((24..30).all(|number| numbered_write(&server, number)));
+    let written = portrait(&server);
     server.kill();
-    (server, (0..30).collect())
+    (server, written)
+}
+
+/// The first file whose path in the store has a part that starts so.
+#[track_caller]
+fn file_named(folder: &Folder, start: &str) -> PathBuf {
+    let is_meant = |path: &PathBuf| {
+        path.strip_prefix(folder.path()).unwrap().iter().any(|part| part.to_string_lossy().starts_with(start))
+    };
+    files(folder.path()).into_keys().find(is_meant).unwrap_or_else(|| panic!("the store has no file `{start}`"))
+}
+
+/// Deletes it, cuts it, zeroes a part or flips a bit.
+fn damage(path: &Path, way: usize) {
+    let mut rng = Rng::with_seed(way as u64);
+    let mut bytes = std::fs::read(path).unwrap();
+    let used: Vec<_> = (0..bytes.len()).filter(|place| bytes[*place] != 0).collect();
+    let place = rng.choice(used).unwrap();
+    match way % 4 {
+        0 => return std::fs::remove_file(path).unwrap(),
+        1 => bytes.truncate(place),
+        2 => bytes.iter_mut().skip(place).take(4_096).for_each(|byte| *byte = 0),
+        _ => bytes[place] ^= 1 << rng.u32(..8),
+    }
+    std::fs::write(path, bytes).unwrap();
 }
 
 #[test]
-fn a_damaged_store_opens_whole_or_is_refused_untouched() {
+fn damage_to_a_file_that_is_not_the_only_copy_loses_nothing() {
     let (original, written) = killed_store();
-    let mut refusals = 0;
-    for round in 0..rounds(12) {
-        let folder = original.folder.copy();
-        let mut rng = Rng::with_seed(round as u64);
-        let name = ["db", "journal.0", "db", "blobs", "conf", "journal.version"][round % 6];
-        let is_meant = |path: &Path| path.iter().any(|part| part == name);
-        let found: Vec<_> = files(folder.path()).into_iter().filter(|(path, _)| is_meant(path)).collect();
-        let Some((path, mut bytes)) = rng.choice(found) else { continue };
-        let place = rng.usize(..=bytes.iter().rposition(|byte| *byte != 0).unwrap());
-        match rng.u32(..4) {
-            0 => bytes.truncate(place),
-            1 => {
-                for byte in bytes.iter_mut().skip(place).take(4_096) {
-                    *byte = 0;
-                }
-            }
-            2 => bytes[place] ^= 1 << rng.u32(..8),
-            _ => bytes.clear(),
-        }
-        std::fs::write(&path, bytes).unwrap();
-
-        let before = files(folder.path());
-        let mut serve = lineage(folder.path());
-        serve.args(["serve", "--listen", "127.0.0.1:0", "--no-auth"]).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = serve.spawn().unwrap();
-        let greeting = BufReader::new(child.stdout.take().unwrap()).lines().next().map(Result::unwrap);
-        let graph = greeting.map(|line| {
-            let client = Client::new(line.rsplit(' ').next().unwrap(), None);
-            let graph = client.graphql("{ catalogs { schemas } }", serde_json::json!({}));
-            child.kill().unwrap();
-            graph
-        });
-        let ended = child.wait_with_output().unwrap();
-        let message = format!("round {round}, {}: {}", path.display(), String::from_utf8_lossy(&ended.stderr));
-        match graph {
-            Some(graph) => assert_eq!(texts(&graph, "data.catalogs.schemas").len(), written.len(), "{message}"),
-            None => {
-                assert!(ended.status.code() == Some(2) && message.contains("the store is damaged"), "{message}");
-                assert!(files(folder.path()) == before, "{message}");
-                refusals += 1;
+    for (place, name) in ["db", "conf", "snap.", "checkpoint-", "acknowledged"].into_iter().enumerate() {
+        for way in (place..).take(rounds(2)) {
+            let folder = original.folder.copy();
+            damage(&file_named(&folder, name), way);
+            let server = Server::start_in(folder, &[]);
+            assert!(portrait(&server) == written, "{name}, way {way}");
+            if name == "checkpoint-" {
+                assert_contains(&server.log(), "writing it again from sled");
             }
         }
     }
+}
+
+#[test]
+fn damage_to_the_only_copy_is_refused_with_the_name_of_the_file() {
+    let (original, _) = killed_store();
+    for names in [&["log-"][..], &["manifest"], &["checkpoint-", "db"]] {
+        for way in 0..rounds(4) {
+            let folder = original.folder.copy();
+            let path = file_named(&folder, names[0]);
+            damage(&path, way);
+            for name in &names[1..] {
+                damage(&file_named(&folder, name), 0);
+            }
+            let durable_files = || {
+                let mut files = files(folder.path());
+                files.retain(|file, _| file.parent() == path.parent());
+                files
+            };
+            let before = durable_files();
+            let refusal = folder.run(&["search", "anything"]);
+            assert_eq!(refusal.status, 2, "{names:?}, way {way}");
+            assert_contains(&refusal.stderr, "the store is damaged");
+            assert_contains(&refusal.stderr, path.file_name().unwrap().to_str().unwrap());
+            assert!(durable_files() == before, "{names:?}, way {way}");
+        }
+    }
+}
+
+#[test]
+fn starts_on_a_full_disk_lose_nothing() {
+    let (mut server, written) = killed_store();
+    let mut refusals = 0;
+    for blocks in [0, 1, 64, 1_024] {
+        // Leaves sled with a snapshot to write at the next start.
+        server.folder.run(&["compact"]).ok();
+        let limit = format!(r#"trap '' XFSZ; ulimit -f {blocks}; exec "$@""#);
+        for _ in 0..2 {
+            let mut search = launched(&["sh", "-c", &limit, "sh"], server.folder.path());
+            let ended = search.args(["search", "anything"]).output().unwrap();
+            assert!(matches!(ended.status.code(), Some(0 | 2)), "{ended:?}");
+            refusals += usize::from(!ended.status.success());
+        }
+        server.restart();
+        assert!(portrait(&server) == written, "{blocks} blocks");
+        server.kill();
+    }
     assert!(refusals > 0);
+}
+
+#[test]
+fn a_command_that_reads_changes_no_file() {
+    let (server, _) = killed_store();
+    let before = files(server.folder.path());
+    assert_contains(&server.folder.run(&["search", "d.w2.t0"]).ok(), "d.w2.t0");
+    assert!(files(server.folder.path()) == before);
+}
+
+#[test]
+fn the_store_is_private_in_a_folder_that_others_may_read() {
+    let folder = Folder::embedded();
+    let data = folder.path().join("lineage-data");
+    std::fs::create_dir_all(data.join("store")).unwrap();
+    for path in [&data, &data.join("store")] {
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let server = Server::launched(&["sh", "-c", r#"umask 022; exec "$@""#, "sh"], folder, &[]);
+    assert!(numbered_write(&server, 0));
+    for path in [data.join("store"), data.join("signing.key"), file_named(&server.folder, "log-")] {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+    }
 }
 
 #[test]
@@ -171,16 +232,9 @@ fn compaction_survives_being_killed() {
         compacting.kill().unwrap();
         compacting.wait().unwrap();
         server.restart();
-        assert_eq!(whole_writes(&server), written, "round {round}");
+        assert!(portrait(&server) == written, "round {round}");
         server.kill();
     }
-
-    // The one moment at which there is no folder of that name is too short to hit by chance.
-    let data = server.folder.path().join("lineage-data");
-    std::fs::rename(data.join("store"), data.join("store.next")).unwrap();
-    std::fs::create_dir(data.join("store.old")).unwrap();
-    server.restart();
-    assert_eq!(whole_writes(&server), written);
 }
 
 #[test]

@@ -16,6 +16,8 @@ mod log;
 mod manifest;
 mod read;
 mod recovery;
+#[cfg(all(test, unix))]
+mod tests;
 mod tree;
 mod writer;
 
