@@ -10,6 +10,7 @@ use lineage_core::store::{Access, Maintenance, StoreError};
 use serde_json::{Value, json};
 
 use super::client::{Capability, Client, check_errors};
+use super::draft::Draft;
 use super::output::{Format, print_json};
 use super::{Options, Status, print};
 
@@ -22,12 +23,11 @@ fn say(options: &Options, sentence: &str, facts: &Value) -> anyhow::Result<Statu
 /// The file appears only once it is whole, and is readable by its owner alone.
 pub fn back_up(options: &Options, path: &Path) -> anyhow::Result<Status> {
     options.format.require(&FORMATS)?;
-    let folder = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
     let cannot_write = || format!("cannot write {}", path.display());
     if path.exists() && !path.is_file() {
         bail!("{}: it is not an ordinary file", cannot_write());
     }
-    let mut draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
+    let mut draft = Draft::of(path).with_context(cannot_write)?;
 
     let client = Client::connect(options, Capability::Data)?;
     let reply = client.send("/backup", "{}", "application/octet-stream")?;
@@ -36,12 +36,10 @@ pub fn back_up(options: &Options, path: &Path) -> anyhow::Result<Status> {
         check_errors(&client.read_json(reply)?)?;
         bail!("the server answered {status}");
     }
-    let bytes = std::io::copy(&mut reply.into_body().into_reader(), &mut draft)
+    let bytes = std::io::copy(&mut reply.into_body().into_reader(), &mut draft.file)
         .context("the backup was broken off, and no file was written")?;
-    Backup::check(draft.as_file()).context("what the server sent is no whole backup")?;
-    draft.as_file().sync_all().with_context(cannot_write)?;
-    draft.persist(path).with_context(cannot_write)?;
-    File::open(folder)?.sync_all()?;
+    Backup::check(&draft.file).context("what the server sent is no whole backup")?;
+    draft.persist().with_context(cannot_write)?;
     say(options, &format!("Wrote {} to {}.", HumanBytes(bytes), path.display()), &json!({ "bytes": bytes }))
 }
 

@@ -8,6 +8,7 @@ mod classify;
 mod client;
 mod demo;
 mod diff;
+mod draft;
 mod fork;
 mod graphql;
 mod impact;

@@ -68,6 +68,29 @@ fn a_backup_made_during_writes_holds_each_whole() {
     assert!(writes.len() >= 30 && writes.iter().copied().eq(0..writes.len()), "{writes:?}");
 }
 
+/// The server stands still, so the command is killed while it waits for the rest of its file.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_killed_backup_leaves_no_file_and_a_finished_one_is_private() {
+    let server = with_history();
+    let target = server.folder.write("backups/nightly", "the last one").path().join("backups").canonicalize().unwrap();
+    let files = || Vec::from_iter(std::fs::read_dir(&target).unwrap().map(|file| file.unwrap().file_name()));
+    server.signal("STOP");
+    let mut backup = lineage(server.folder.path()).args(["backup", "backups/nightly"]).spawn().unwrap();
+    let open_files = || std::fs::read_dir(format!("/proc/{}/fd", backup.id())).unwrap().flatten();
+    eventually(|| open_files().find(|file| file.path().read_link().is_ok_and(|path| path.starts_with(&target))));
+    backup.kill().unwrap();
+    backup.wait().unwrap();
+    server.signal("CONT");
+    assert_eq!(files(), ["nightly"]);
+    assert_eq!(std::fs::read(target.join("nightly")).unwrap(), b"the last one");
+
+    server.folder.run(&["backup", "backups/nightly"]).ok();
+    assert_eq!(files(), ["nightly"]);
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&target.join("nightly").metadata().unwrap()) & 0o777, 0o600);
+    assert_eq!(portrait(&restored(Folder::new(), &std::fs::read(target.join("nightly")).unwrap())), portrait(&server));
+}
+
 #[test]
 fn only_an_administrator_gets_one_and_only_an_unused_store_takes_one() {
     let mut server = with_history();
