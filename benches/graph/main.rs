@@ -3,6 +3,7 @@
 //! `cargo bench --bench graph -- --assets 1000000`. Answers are compared before any time counts.
 
 #[path = "../../tests/it/support/cluster.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
 mod cluster;
 mod lineage;
 mod measure;

@@ -63,7 +63,7 @@ impl Serve {
         }
         server.announce()?;
         print(&self.greeting(&server)?).ok();
-        server.run(self.stop_delay);
+        server.run(self.stop_delay)?;
         Ok(Status::Done)
     }
 

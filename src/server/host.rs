@@ -1,6 +1,6 @@
 //! An engine behind a port: for `serve`, and for a command that opens the data folder itself.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,8 +28,11 @@ pub struct Listener {
     http: Arc<HttpServer>,
 }
 
-pub fn listen(address: &str, limits: &Limits) -> anyhow::Result<Listener> {
-    let listener = std::net::TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+pub fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))
+}
+
+pub fn listen(listener: TcpListener, limits: &Limits) -> anyhow::Result<Listener> {
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let address = listener.local_addr()?;
     let http = runtime.block_on(async { HttpServer::open(listener, limits) })?;
@@ -68,7 +71,7 @@ impl Host {
         let store = locations.open_store(Access::Shared)?;
         let auth = if brings_token { config.auth.clone() } else { AuthSettings::default() };
         let authenticator = Authenticator::new(&locations.folder.signing_keys()?, &auth)?;
-        Self::start(listen("127.0.0.1:0", &config.limits)?, store, config, Some(authenticator))
+        Self::start(listen(bind("127.0.0.1:0")?, &config.limits)?, store, config, Some(authenticator))
     }
 
     pub fn runtime(&self) -> &Runtime {

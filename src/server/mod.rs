@@ -11,6 +11,7 @@ mod signals;
 mod store;
 
 use std::fs::File;
+use std::net::TcpListener;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -23,11 +24,15 @@ use tempfile::TempDir;
 pub use self::config::Config;
 pub use self::folder::DataFolder;
 pub use self::host::Host;
-use self::host::listen;
+use self::host::{bind, listen};
 use self::reload::Reloader;
 use self::signals::{StopSignals, hangups};
 pub use self::store::Locations;
 
+/// Between attempts to load the graph again.
+const RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
 pub struct ServerOptions {
     pub locations: Locations,
     pub listen: String,
@@ -49,15 +54,22 @@ pub struct Server {
     retention: Retention,
     stop_signals: StopSignals,
     announcement: Option<File>,
+    /// With these it starts over on the same port.
+    options: ServerOptions,
+    socket: TcpListener,
     _temporary: Option<TempDir>,
 }
 
 impl Server {
     pub fn start(options: ServerOptions) -> anyhow::Result<Self> {
+        Self::start_on(&bind(&options.listen)?, &options)
+    }
+
+    fn start_on(socket: &TcpListener, options: &ServerOptions) -> anyhow::Result<Self> {
         let locations = &options.locations;
         let config_path = options.built_in_config.is_none().then(|| locations.config_path().to_owned());
-        let config = options.built_in_config.map_or_else(|| locations.read_config(), Ok)?;
-        let listener = listen(&options.listen, &config.limits)?;
+        let config = options.built_in_config.clone().map_or_else(|| locations.read_config(), Ok)?;
+        let listener = listen(socket.try_clone()?, &config.limits)?;
         let hangups = listener.runtime.block_on(async { hangups() })?;
         if options.no_auth && !listener.address.ip().is_loopback() {
             bail!("--no-auth works on loopback only, and {} is not on it", options.listen);
@@ -91,6 +103,8 @@ impl Server {
             retention,
             stop_signals,
             announcement: None,
+            options: options.clone(),
+            socket: socket.try_clone()?,
             _temporary: temporary,
         })
     }
@@ -119,19 +133,58 @@ impl Server {
     }
 
     /// Does the background work until a signal comes, serves for `stop_delay` more, and stops.
-    pub fn run(mut self, stop_delay: Duration) {
+    pub fn run(mut self, stop_delay: Duration) -> anyhow::Result<()> {
+        while !self.work_until_signal() {
+            match self.start_over()? {
+                Some(server) => self = server,
+                None => return Ok(()),
+            }
+        }
+        self.host.service.set_phase(Phase::Stopping);
+        // A second signal cuts the delay short.
+        self.host.runtime().block_on(async { tokio::time::timeout(stop_delay, self.stop_signals.next()).await.ok() });
+        tracing::info!("stopping once the requests under way have finished");
+        drop(self.socket);
+        drop(self.host);
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    /// False if it ends because the store's history is no longer the engine's.
+    fn work_until_signal(&mut self) -> bool {
         let host = &self.host;
         host.runtime().spawn(host.engine.clone().maintain());
         host.runtime().spawn(host.webhooks.clone().deliver());
         host.runtime().spawn(host.engine.clone().retain(self.retention.clone()));
         host.runtime().block_on(async {
-            self.stop_signals.next().await;
-            host.service.set_phase(Phase::Stopping);
-            // A second signal cuts the delay short.
-            tokio::time::timeout(stop_delay, self.stop_signals.next()).await.ok();
-        });
-        tracing::info!("stopping once the requests under way have finished");
-        drop(self);
-        tracing::info!("stopped");
+            tokio::select! {
+                biased;
+                () = self.stop_signals.next() => true,
+                () = host.engine.diverged() => false,
+            }
+        })
+    }
+
+    /// Drops all that was made from the store, subscriptions and caches too, and loads it again. The port stays open
+    /// meanwhile. None if a signal comes before that succeeds.
+    fn start_over(self) -> anyhow::Result<Option<Self>> {
+        tracing::warn!("loading the graph again, as the database now has it");
+        let Self { host, options, socket, mut stop_signals, announcement, .. } = self;
+        drop(host);
+        let waiting = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        loop {
+            match Self::start_on(&socket, &options) {
+                Ok(server) => {
+                    // The earlier listener has any signal that came while the graph loaded.
+                    let mut server = Self { stop_signals, announcement, ..server };
+                    server.announce()?;
+                    return Ok(Some(server));
+                }
+                Err(error) => tracing::error!("the graph was not loaded, and will be tried again: {error:#}"),
+            }
+            if waiting.block_on(async { tokio::time::timeout(RETRY, stop_signals.next()).await.is_ok() }) {
+                return Ok(None);
+            }
+        }
     }
 }

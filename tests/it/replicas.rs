@@ -159,15 +159,47 @@ fn postgres_lets_one_server_at_a_time_deliver_a_webhook() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn postgres_that_is_newer_or_has_lost_commits_is_refused() {
-    let cluster = Cluster::start(&[]).unwrap();
-    let [server] = replicas(&cluster, "");
-    let mut database = cluster.connect().unwrap();
-    assert!(numbered_write(&server, 0));
-    database.batch_execute("UPDATE lineage_head SET version = version - 1").unwrap();
-    assert_contains(&await_readiness(&server, 503), "has lost commits");
-    assert!(!numbered_write(&server, 1));
+fn postgres_fails_over_to_a_lagging_standby_and_a_paused_server_reloads() {
+    let write = |server: &Server, number| eventually(|| numbered_write(server, number).then_some(()));
+    // While it is paused, fewer commits than were lost follow, as many, and more.
+    for commits_since in [0, 1, 3] {
+        let cluster = Cluster::start(&[]).unwrap();
+        let [mut paused, unaffected] = replicas(&cluster, "");
+        write(&paused, 0);
+        assert_eq!(whole_writes(&unaffected), [0].into());
+        unaffected.signal("STOP");
+        cluster.copy_to_standby().unwrap();
+        write(&paused, 1);
+        paused.signal("STOP");
 
+        cluster.fail_over().unwrap();
+        unaffected.signal("CONT");
+        let mut wanted = BTreeSet::from([0]);
+        for number in (2..).take(commits_since) {
+            write(&unaffected, number);
+            wanted.insert(number);
+        }
+        paused.signal("CONT");
+        write(&paused, 9);
+        wanted.insert(9);
+
+        let [fresh] = replicas(&cluster, "");
+        await_readiness(&unaffected, 200);
+        assert_eq!(whole_writes(&fresh), wanted);
+        assert!(portrait(&paused) == portrait(&fresh) && portrait(&unaffected) == portrait(&fresh));
+        let reloads = |server: &Server| server.log().matches("loading the graph again").count();
+        assert_eq!((reloads(&paused), reloads(&unaffected)), (1, 0));
+        paused.signal_to_stop();
+        assert_eq!(paused.wait(), Some(0));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_that_is_newer_is_refused() {
+    let cluster = Cluster::start(&[]).unwrap();
+    drop(replicas::<1>(&cluster, ""));
+    let mut database = cluster.connect().unwrap();
     database.batch_execute(r"UPDATE lineage_records SET value = '\x63' WHERE key = 'mformat'").unwrap();
     let refusal = Folder::on(&cluster.url()).run(&["serve", "--listen", "127.0.0.1:0"]);
     assert_eq!(refusal.status, 2);

@@ -59,6 +59,22 @@ impl Cluster {
         self.run("pg_ctl", &["stop", "--wait", "--mode=immediate"])
     }
 
+    /// Keeps its files as they are now, as a standby that then falls behind would.
+    pub fn copy_to_standby(&self) -> Result<()> {
+        self.crash()?;
+        let copied = Command::new("cp").current_dir(&self.folder).args(["-a", "data", "standby"]).status()?;
+        ensure!(copied.success(), "its files were not copied");
+        self.resume()
+    }
+
+    /// Goes on, at the same address, without what was committed since `copy_to_standby`.
+    pub fn fail_over(&self) -> Result<()> {
+        self.crash()?;
+        std::fs::remove_dir_all(self.folder.path().join("data"))?;
+        std::fs::rename(self.folder.path().join("standby"), self.folder.path().join("data"))?;
+        self.resume()
+    }
+
     pub fn resume(&self) -> Result<()> {
         let options = format!("-p {} -c listen_addresses=127.0.0.1 -c unix_socket_directories=", self.port);
         self.run("pg_ctl", &["start", "--wait", "--log=log", "-o", &options])

@@ -27,6 +27,7 @@ pub(super) struct Replica {
     /// When a request last asked the store for its version, and the answer.
     asked: tokio::sync::Mutex<Option<(Instant, u64)>>,
     outage: Mutex<Option<String>>,
+    has_diverged: watch::Sender<bool>,
     /// False for a command that opens the store for a moment.
     would_lead: AtomicBool,
     led_at: Mutex<Option<Instant>>,
@@ -39,6 +40,7 @@ impl Replica {
             is_woken: AtomicBool::new(false),
             asked: tokio::sync::Mutex::default(),
             outage: Mutex::default(),
+            has_diverged: watch::Sender::new(false),
             would_lead: AtomicBool::new(false),
             led_at: Mutex::default(),
         }
@@ -105,7 +107,10 @@ impl Shared {
         match heard {
             Ok(heard) if heard.version != replica.version() => self.wake_writer(),
             Ok(_) => {}
-            Err(_) => std::thread::sleep(RETRY),
+            Err(_) => {
+                replica.has_diverged.send_replace(replication.has_diverged());
+                std::thread::sleep(RETRY);
+            }
         }
     }
 
@@ -143,6 +148,12 @@ impl Engine {
             shared.replica.version.subscribe().wait_for(|version| *version >= wanted).await.ok().map(drop)
         };
         tokio::time::timeout(MAX_CATCH_UP, caught_up).await.ok();
+    }
+
+    /// Waits until the store turns out to have lost commits that this engine has seen. Nothing in the engine can be
+    /// trusted then, from its ids to its caches, so it no longer touches the store and a new one must be opened.
+    pub async fn diverged(&self) {
+        self.shared.replica.has_diverged.subscribe().wait_for(|has_diverged| *has_diverged).await.ok();
     }
 
     pub fn leads(&self) -> bool {

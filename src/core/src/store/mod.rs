@@ -125,6 +125,9 @@ pub trait Replication {
     /// Waits for a commit, for a quarter of a second at most. With `would_lead`, takes the lead if nobody has it;
     /// without, gives it up.
     fn listen(&self, would_lead: bool) -> Result<ListenerStatus, StoreError>;
+
+    /// The store has lost commits that this handle had seen. Every call on it then fails, and it must be opened anew.
+    fn has_diverged(&self) -> bool;
 }
 
 #[derive(Clone, Copy, Debug)]

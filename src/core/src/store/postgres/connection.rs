@@ -14,6 +14,7 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::history::{DESCENDS_FROM, History, Position};
 use crate::store::StoreError;
 
 /// Longer than a server that has stalled can keep its turn.
@@ -66,6 +67,7 @@ impl From<tokio_postgres::Error> for StoreError {
 pub struct Address {
     config: Config,
     tls: MakeRustlsConnect,
+    pub history: Arc<History>,
 }
 
 impl Address {
@@ -73,10 +75,12 @@ impl Address {
         let (mut config, tls) = lineage_net::postgres::configure(url)?;
         // Of several hosts, the primary.
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        Ok(Self { config, tls })
+        Ok(Self { config, tls, history: Arc::default() })
     }
 
+    /// Fails if what answers there now lacks commits that earlier connections have seen.
     pub fn connect(&self) -> Result<Connection, StoreError> {
+        self.history.check()?;
         let notified = Arc::new(Notify::new());
         let client = patiently(async {
             let (client, mut connection) = self.config.connect(self.tls.clone()).await?;
@@ -90,7 +94,12 @@ impl Address {
             });
             client.batch_execute(SESSION).await.map(|()| client)
         })?;
-        Ok(Connection { client, notified, statements: HashMap::new() })
+        let history = self.history.clone();
+        let mut connection = Connection { client, notified, history, has_committed: false, statements: HashMap::new() };
+        if let Some(seen) = self.history.newest() {
+            connection.require_ancestor(seen)?;
+        }
+        Ok(connection)
     }
 }
 
@@ -98,6 +107,8 @@ impl Address {
 pub struct Connection {
     pub client: Client,
     pub notified: Arc<Notify>,
+    pub history: Arc<History>,
+    pub has_committed: bool,
     statements: HashMap<&'static str, Statement>,
 }
 
@@ -106,7 +117,34 @@ impl Connection {
         !self.client.is_closed()
     }
 
+    /// Every reading of the head goes through this. `read` returns the head that it found, and its own result.
+    pub fn read_head<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<(Position, T), StoreError>,
+    ) -> Result<(Position, T), StoreError> {
+        // First, or another thread's later commit would look like one that this reading has lost.
+        let seen = self.history.newest();
+        let (head, found) = read(self)?;
+        match seen {
+            Some(seen) if !head.continues(seen) => self.require_ancestor(seen)?,
+            _ => self.history.advance(head),
+        }
+        Ok((head, found))
+    }
+
+    fn require_ancestor(&mut self, seen: Position) -> Result<(), StoreError> {
+        let statement = self.prepared(DESCENDS_FROM)?;
+        let row = patiently(self.client.query_one(&statement, &[&seen.epoch, &seen.version.cast_signed()]))?;
+        if row.try_get(2)? {
+            self.history.advance(Position::of_row(&row)?);
+        } else {
+            self.history.diverge();
+        }
+        self.history.check()
+    }
+
     pub fn prepared(&mut self, sql: &'static str) -> Result<Statement, StoreError> {
+        self.history.check()?;
         if !self.statements.contains_key(sql) {
             self.statements.insert(sql, patiently(self.client.prepare(sql))?);
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Access;
 use super::connection::{Address, Connection, block_on, patiently, within};
+use super::history::Position;
 use crate::store::{ListenerStatus, StoreError};
 
 /// In case a notification is lost.
@@ -15,7 +16,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const JOIN: &str = "SELECT pg_try_advisory_lock_shared('lineage_head'::regclass::int, 0)";
 const TAKE_ALONE: &str = "SELECT pg_try_advisory_lock('lineage_head'::regclass::int, 0)";
 /// Not lock 1: release 0.1.0 leads with that, and keeps it even once it can no longer read the store.
-const HEAR: &str = "SELECT version, $1 AND pg_try_advisory_lock('lineage_head'::regclass::int, 2) FROM lineage_head";
+const HEAR: &str =
+    "SELECT version, epoch, $1 AND pg_try_advisory_lock('lineage_head'::regclass::int, 2) FROM lineage_head";
 const GIVE_UP_LEAD: &str = "SELECT pg_advisory_unlock('lineage_head'::regclass::int, 2)";
 /// A leader that has stalled gives way. PostgreSQL has the setting from version 14.
 const LEAD_WHILE_AWAKE: &str =
@@ -44,11 +46,14 @@ impl Listener {
         }
         let statement = self.connection.prepared(HEAR)?;
         let applies = would_lead && !self.leads;
-        let row = within(TIMEOUT, self.connection.client.query_one(&statement, &[&applies]))?;
-        if row.try_get(1)? {
+        let (head, takes_lead) = self.connection.read_head(|connection| {
+            let row = within(TIMEOUT, connection.client.query_one(&statement, &[&applies]))?;
+            Ok((Position::of_row(&row)?, row.try_get(2)?))
+        })?;
+        if takes_lead {
             self.connection.query(LEAD_WHILE_AWAKE, &[])?;
             self.leads = true;
         }
-        Ok(ListenerStatus { version: row.try_get::<_, i64>(0)?.cast_unsigned(), leads: self.leads })
+        Ok(ListenerStatus { version: head.version, leads: self.leads })
     }
 }

@@ -1,9 +1,10 @@
 //! The store in a PostgreSQL database, which any number of processes share.
 //!
-//! One row counts the commits, and locking it is a turn. Each record carries the version that last wrote it, so a
+//! One row counts the commits, and a transaction locks it. Each record carries the version that last wrote it, so a
 //! process that is behind, by however much, catches up with one query.
 
 mod connection;
+mod history;
 mod listener;
 mod transaction;
 
@@ -15,6 +16,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 use self::connection::{Address, Connection, block_on, patiently};
+use self::history::Position;
 use self::listener::Listener;
 use self::transaction::LockedHead;
 use super::{
@@ -23,6 +25,9 @@ use super::{
 
 const MAX_READERS: usize = 8;
 
+/// Asks for what was added last.
+const IS_CREATED: &str =
+    "SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass('lineage_head') AND attname = 'epoch')";
 /// The lock keeps servers that start together from making the tables twice.
 const CREATE: &str = "
 BEGIN;
@@ -31,6 +36,8 @@ CREATE TABLE IF NOT EXISTS lineage_records (key bytea PRIMARY KEY, value bytea N
 CREATE INDEX IF NOT EXISTS lineage_records_version ON lineage_records (version);
 CREATE TABLE IF NOT EXISTS lineage_head (version bigint NOT NULL);
 INSERT INTO lineage_head SELECT 0 WHERE NOT EXISTS (SELECT FROM lineage_head);
+CREATE TABLE IF NOT EXISTS lineage_epochs (epoch bigint PRIMARY KEY, last_version bigint NOT NULL);
+ALTER TABLE lineage_head ADD COLUMN IF NOT EXISTS epoch bigint NOT NULL DEFAULT 0;
 COMMIT";
 /// Release 0.1.0 does not check, before every write, whether a newer version has migrated the store. So the database
 /// refuses commits from any session that does not say that it checks.
@@ -47,8 +54,8 @@ FROM unnest($1::bytea[]) WITH ORDINALITY AS keys (wanted, place) ORDER BY place"
 const SCAN: &str = "SELECT key, value FROM lineage_records WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3";
 /// One statement, so one snapshot. The head's row has no key.
 const PUT_SINCE: &str = "
-SELECT key, value, version FROM lineage_records WHERE version > $1 AND get_byte(key, 0) = ANY ($2)
-UNION ALL SELECT NULL, NULL, version FROM lineage_head";
+SELECT version, NULL::bigint, key, value FROM lineage_records WHERE version > $1 AND get_byte(key, 0) = ANY ($2)
+UNION ALL SELECT version, epoch, NULL, NULL FROM lineage_head";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -67,13 +74,13 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    /// Makes its two tables if they are not there, in the first schema of the search path.
+    /// Makes its tables if they are not there, in the first schema of the search path.
     pub fn open(url: &str, access: Access) -> anyhow::Result<Self> {
         let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
         anyhow::ensure!(is_postgres, "the URL must be like postgres://USER@HOST:5432/DATABASE");
         let address = Address::parse(url)?;
         let mut first = address.connect()?;
-        if first.ask("SELECT to_regclass('lineage_head') IS NULL")? {
+        if !first.ask::<bool>(IS_CREATED)? {
             patiently(first.client.batch_execute(CREATE))?;
         }
         Ok(Self {
@@ -165,30 +172,40 @@ impl Store for Postgres {
 
 impl Replication for Postgres {
     fn version(&self) -> Result<u64, StoreError> {
-        self.read(|connection| connection.ask("SELECT version FROM lineage_head")).map(i64::cast_unsigned)
+        let read = |connection: &mut Connection| {
+            let statement = connection.prepared("SELECT version, epoch FROM lineage_head")?;
+            Ok((Position::of_row(&patiently(connection.client.query_one(&statement, &[]))?)?, ()))
+        };
+        self.read(|connection| connection.read_head(read)).map(|(head, ())| head.version)
     }
 
     fn put_since(&self, version: u64, prefixes: &[u8]) -> Result<(u64, Batch), StoreError> {
         let prefixes: Vec<_> = prefixes.iter().copied().map(i32::from).collect();
-        let mut now = 0;
-        let mut batch = Batch::new();
-        self.read(|connection| {
+        let read = |connection: &mut Connection| {
+            let mut head = None;
+            let mut batch = Batch::new();
             connection.stream(PUT_SINCE, &[&version.cast_signed(), &prefixes], |row| {
-                match row.try_get(0)? {
-                    Some(key) => batch.push((key, row.try_get(1)?)),
-                    None => now = row.try_get::<_, i64>(2)?.cast_unsigned(),
+                match row.try_get(2)? {
+                    Some(key) => batch.push((key, row.try_get(3)?)),
+                    None => head = Some(Position::of_row(&row)?),
                 }
                 Ok(())
-            })
-        })?;
+            })?;
+            Ok((head.ok_or_else(|| StoreError::Damaged("lineage_head has no row".into()))?, batch))
+        };
+        let (head, mut batch) = self.read(|connection| connection.read_head(read))?;
         batch.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Ok((now, batch))
+        Ok((head.version, batch))
     }
 
     fn listen(&self, would_lead: bool) -> Result<ListenerStatus, StoreError> {
         let mut idle = self.listener.lock();
         let mut listener = idle.take().map_or_else(|| Listener::connect(&self.address, self.access), Ok)?;
         listener.listen(would_lead).inspect(|_| *idle = Some(listener))
+    }
+
+    fn has_diverged(&self) -> bool {
+        self.address.history.has_diverged()
     }
 }
 

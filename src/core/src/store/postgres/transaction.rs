@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use parking_lot::MutexGuard;
 
 use super::connection::{Address, Connection, block_on, patiently};
+use super::history::{Position, START_EPOCH};
 use crate::store::{Batch, Fill, StoreError, WriteTransaction};
 
-const LOCK: &str = "SELECT version FROM lineage_head FOR UPDATE";
+const LOCK: &str = "SELECT version, epoch FROM lineage_head FOR UPDATE";
 const WRITE: &str = "
 WITH put AS (
     INSERT INTO lineage_records SELECT key, value, $4 FROM unnest($1::bytea[], $2::bytea[]) AS new (key, value)
@@ -22,22 +23,24 @@ pub struct LockedHead<'a> {
     /// Where the connection goes back to, if nothing has failed.
     idle: MutexGuard<'a, Option<Connection>>,
     connection: Option<Connection>,
-    version: u64,
+    head: Position,
 }
 
 impl<'a> LockedHead<'a> {
     pub fn take(mut idle: MutexGuard<'a, Option<Connection>>, address: &Address) -> Result<Self, StoreError> {
         let mut connection = idle.take().filter(Connection::is_open).map_or_else(|| address.connect(), Ok)?;
         let lock = connection.prepared(LOCK)?;
-        let client = &connection.client;
-        let both = async { tokio::try_join!(biased; client.batch_execute("BEGIN"), client.query_one(&lock, &[])) };
-        let version = patiently(both)?.1.try_get::<_, i64>(0)?.cast_unsigned();
-        Ok(Self { idle, connection: Some(connection), version })
+        let (head, ()) = connection.read_head(|connection| {
+            let client = &connection.client;
+            let both = async { tokio::try_join!(biased; client.batch_execute("BEGIN"), client.query_one(&lock, &[])) };
+            Ok((Position::of_row(&patiently(both)?.1)?, ()))
+        })?;
+        Ok(Self { idle, connection: Some(connection), head })
     }
 
     fn with<T>(&mut self, work: impl FnOnce(&mut Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
         let mut connection =
-            self.connection.take().ok_or_else(|| StoreError::Unavailable("the turn has ended".into()))?;
+            self.connection.take().ok_or_else(|| StoreError::Unavailable("the transaction has ended".into()))?;
         work(&mut connection).inspect(|_| self.connection = Some(connection))
     }
 
@@ -55,7 +58,7 @@ impl<'a> LockedHead<'a> {
             if value.is_some() { &mut keys } else { &mut removed }.push(key);
             values.extend(value);
         }
-        let version = (self.version + 1).cast_signed();
+        let version = (self.head.version + 1).cast_signed();
         self.with(|connection| connection.query(WRITE, &[&keys, &values, &removed, &version]).map(drop))
     }
 
@@ -66,12 +69,26 @@ impl<'a> LockedHead<'a> {
 
 impl WriteTransaction for LockedHead<'_> {
     fn version(&self) -> u64 {
-        self.version
+        self.head.version
     }
 
     fn commit(mut self: Box<Self>, batch: Batch) -> Result<(), StoreError> {
+        let mut committed = Position { version: self.head.version + 1, ..self.head };
+        self.with(|connection| {
+            if !connection.has_committed {
+                committed.epoch =
+                    getrandom::u64().map_err(|error| StoreError::Failed(error.to_string()))?.cast_signed();
+                connection.query(START_EPOCH, &[&committed.epoch])?;
+            }
+            Ok(())
+        })?;
         self.write(batch)?;
-        self.end("NOTIFY lineage; COMMIT")
+        self.end("NOTIFY lineage; COMMIT")?;
+        if let Some(connection) = self.idle.as_mut() {
+            connection.has_committed = true;
+            connection.history.advance(committed);
+        }
+        Ok(())
     }
 
     fn replace(mut self: Box<Self>, fill: Fill<'_>) -> Result<(), StoreError> {
@@ -87,7 +104,7 @@ impl WriteTransaction for LockedHead<'_> {
             Ok(())
         })?;
         // Without a timeout, since it takes as long as the store is large.
-        let version = self.version.cast_signed();
+        let version = self.head.version.cast_signed();
         self.with(|connection| block_on(async { Ok(connection.client.execute(REMOVE_OLDER, &[&version]).await?) }))?;
         self.commit(batch)
     }
