@@ -16,6 +16,12 @@ pub enum LogFormat {
     Json,
 }
 
+/// A command that opens the store itself keeps no log, but must say what it had to repair.
+pub fn start_for_command() {
+    let log = tracing_subscriber::fmt().with_env_filter("lineage_core::store=warn").with_writer(std::io::stderr);
+    log.with_target(false).without_time().with_ansi(false).init();
+}
+
 pub fn start(format: LogFormat) -> anyhow::Result<()> {
     // The package's name stands for all of its crates, whose names start with `lineage`.
     let wanted = std::env::var("LINEAGE_LOG").ok().map(|wanted| wanted.replace("lineage_graph", "lineage"));

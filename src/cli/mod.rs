@@ -172,6 +172,9 @@ pub fn run() -> ExitCode {
 
 impl Command {
     fn run(self, options: &Options) -> anyhow::Result<Status> {
+        if !matches!(self, Self::Serve(_)) {
+            logging::start_for_command();
+        }
         match self {
             Self::Serve(serve) => serve.run(options),
             Self::Token(token) => token.run(options),

@@ -140,11 +140,10 @@ fn damage_to_a_file_that_is_not_the_only_copy_loses_nothing() {
         for way in (place..).take(rounds(2)) {
             let folder = original.folder.copy();
             damage(&file_named(&folder, name), way);
-            let server = Server::start_in(folder, &[]);
-            assert!(portrait(&server) == written, "{name}, way {way}");
             if name == "checkpoint-" {
-                assert_contains(&server.log(), "writing it again from sled");
+                assert_contains(&folder.copy().run(&["search", "anything"]).stderr, "writing it again from sled");
             }
+            assert!(portrait(&Server::start_in(folder, &[])) == written, "{name}, way {way}");
         }
     }
 }

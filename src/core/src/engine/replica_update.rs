@@ -28,9 +28,6 @@ impl ReplicaUpdate {
         let spaces =
             [Space::Asset, Space::Task, Space::CatalogOwner, Space::Revision, Space::Meta].map(|space| space as u8);
         let (version, entries) = replication.put_since(known, &spaces)?;
-        if version < known {
-            return Err(StoreError::Failed("the database has lost commits that this server has seen".into()));
-        }
         // First, since the other entries may be unreadable then.
         let format_key = Meta::Format.key();
         if entries.iter().any(|(key, _)| *key == format_key) {
