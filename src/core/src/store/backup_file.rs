@@ -13,6 +13,8 @@ use super::{Entry, entries};
 const HEADING: &str = "lineage-backup ";
 const MAX_HEADING_BYTES: u64 = 32;
 const BUFFER_BYTES: usize = 128 << 10;
+/// The fastest level that fits its codes to the data. Level 1 uses fixed ones.
+const COMPRESSION: Compression = Compression::new(2);
 
 pub type Checksum = [u8; SHA256_OUTPUT_LEN];
 
@@ -51,7 +53,7 @@ impl<W: Write> Writer<W> {
     pub fn new(out: W, format: u32) -> io::Result<Self> {
         let mut out = Hashing::new(out);
         out.write_all(format!("{HEADING}{format}\n").as_bytes())?;
-        Ok(Self(BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(out, Compression::fast()))))
+        Ok(Self(BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(out, COMPRESSION))))
     }
 
     pub fn add(&mut self, key: &[u8], value: Option<&[u8]>) -> io::Result<()> {
