@@ -1,4 +1,4 @@
-//! History stores what changed in a task, and still gives the task as it was.
+//! History stores what changed in a record, and still gives the record as it was.
 
 use fastrand::Rng;
 use lineage_core::store::format::Space;
@@ -12,6 +12,8 @@ fn run_event(random: &mut Rng, number: usize, at: i64) -> Value {
     let sources = [format!("{source}.x"), format!("{source}.y")];
     let columns = [(&*sources[0], "x"), (&*sources[1], "y")];
     let output = copy_of("out", &columns[..if random.u8(..5) == 0 { 1 } else { 2 }]);
+    let fields = [json!({ "name": "x", "type": random.choice(["int", "int", "int", "text"]) }), json!({ "name": "y" })];
+    let output = with_facet(output, "schema", json!({ "fields": fields }));
     let kind = random.choice(["START", "COMPLETE", "COMPLETE", "FAIL"]).unwrap();
     let mut event = event(kind, &format!("job/{}", number / 2), at, &[table(source)], &[output]);
     event["job"]["facets"] = json!({
@@ -37,12 +39,12 @@ fn definition(random: &mut Rng, at: i64) -> Value {
 }
 
 #[test]
-fn a_task_is_as_it_was_at_every_revision_whatever_activity_came_between() {
+fn every_revision_is_as_it_was_whatever_activity_came_between() {
     let edges = "upstream(depth: 1) { columnEdges { nodes { from { fullName } flows { nodes { origin } } } } }";
     let question = format!(
         r#"query($at: Moment) {{ task(namespace: "jobs", name: "job", asOf: $at) {{
             description owners versions(first: 100) {{ nodes {{ number code }} }} inputs {{ nodes {{ name }} }}
-            outputs {{ nodes {{ name columns {{ nodes {{ {edges} }} }} }} }}
+            outputs {{ nodes {{ name columns {{ nodes {{ name dataType {edges} }} }} }} }}
         }} }}"#
     );
     for seed in 0..2 {
@@ -89,9 +91,6 @@ fn a_small_change_to_a_large_task_adds_little_history() {
     let values = |space: Space| entries.iter().filter(move |(key, _)| key[0] == space as u8).map(|(_, value)| value);
     let whole = values(Space::Task).next().unwrap().len();
     for undo in values(Space::Undo).rev().take(2) {
-        let tasks = lineage_core::store::format::decode_undo(undo).unwrap().tasks;
-        assert_eq!(tasks.len(), 1);
-        let stored = lineage_core::store::format::encode(&tasks).len();
-        assert!(stored * 10 < whole, "{stored} bytes of a task that takes {whole}");
+        assert!(undo.len() * 10 < whole, "{} bytes for a task that takes {whole}", undo.len());
     }
 }

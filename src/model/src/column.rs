@@ -160,6 +160,22 @@ impl Columns {
         columns
     }
 
+    /// Equal but for when each thing was last stated.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        let is_same = |(own, theirs): (&Column, &Column)| {
+            own.name == theirs.name
+                && own.data_type == theirs.data_type
+                && own.position == theirs.position
+                && own.listed == theirs.listed
+                && own.added_at.known().is_some() == theirs.added_at.known().is_some()
+                && self.has(own) == other.has(theirs)
+                && (own.facts == theirs.facts || own.facts().differences(theirs.facts()).is_empty())
+        };
+        self.list.is_some() == other.list.is_some()
+            && self.slots.len() == other.slots.len()
+            && self.slots.iter().zip(&other.slots).all(is_same)
+    }
+
     /// Stands for what SQL analysis would be told of these columns; 0 without a complete list.
     pub fn fingerprint(&self) -> u64 {
         self.list.map_or(0, |_| fingerprint(self.in_order().iter().map(|column| column.name.as_str())))

@@ -13,7 +13,7 @@ pub fn is_set_up(store: &dyn Store) -> Result<bool, StoreError> {
         is_empty = false;
         Ok(ControlFlow::Break(()))
     })?;
-    match Meta::Format.read(store)? {
+    match format::stored_format(store)? {
         Some(found) if found > FORMAT => Err(StoreError::TooNew { found, known: FORMAT }),
         Some(_) => format::require_writer(oldest_writer(store)?).map(|()| true),
         None if is_empty => Ok(false),
@@ -33,14 +33,14 @@ pub fn set_up(store: &dyn Store) -> Result<(), StoreError> {
         let transaction = store.begin()?;
         if !is_set_up(store)? {
             transaction.commit(vec![
-                Meta::Format.entry(&FORMAT),
+                format::format_entry(FORMAT),
                 Meta::OldestWriter.entry(&WRITER),
                 Meta::IdSecret.entry(&random::<16>()?),
                 Meta::Revision.entry(&0u64),
             ])?;
         }
     }
-    let is_format_1 = || Ok(Meta::Format.read(store)? == Some(1u32));
+    let is_format_1 = || Ok(format::stored_format(store)? == Some(1));
     if is_format_1()? {
         tracing::info!("migrating the store from format 1 to format 2");
         store.rewrite(&is_format_1, &mut format::v1::migrate)?;

@@ -25,7 +25,7 @@ pub fn first_stamp(store: &dyn Store, first: u64, last: u64) -> Result<Option<(u
 
 /// Each record that the revisions from `first` up to that of `graph` replaced, as it was before the first that did.
 ///
-/// An earlier task is completed from its next record, so this goes from the newest revision back.
+/// An earlier record is completed from its next record, so this goes from the newest revision back.
 pub fn replaced(store: &dyn Store, first: u64, graph: &Graph, cancellation: &Cancellation) -> Result<Delta, ReadError> {
     // A store scans only forwards, so entries are gathered a window at a time. Most revisions may have none.
     const WINDOW_BYTES: usize = 4 << 20;
@@ -45,8 +45,9 @@ pub fn replaced(store: &dyn Store, first: u64, graph: &Graph, cancellation: &Can
         for bytes in entries.iter().rev() {
             cancellation.check()?;
             let undo = format::decode_undo(bytes)?;
-            for (id, asset) in undo.assets {
-                assets.insert(id, asset.map(|asset| Arc::new(asset.into_owned())));
+            for (id, earlier) in undo.assets {
+                let asset = assets.entry(id).or_insert_with(|| graph.try_asset(id).cloned());
+                *asset = earlier.map(|earlier| earlier.restore(asset.take())).transpose()?.map(Arc::new);
             }
             for (id, earlier) in undo.tasks {
                 let task = tasks.entry(id).or_insert_with(|| graph.try_task(id).cloned());

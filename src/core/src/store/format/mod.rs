@@ -25,6 +25,17 @@ pub const FORMAT: u32 = 2;
 /// Rises with `FORMAT`, and with every new stored field.
 pub const WRITER: u32 = 2;
 
+/// The store's format. It stays in the encoding of format 1, so that every version can read it.
+pub fn stored_format(store: &dyn Store) -> Result<Option<u32>, StoreError> {
+    let read = |bytes: Vec<u8>| postcard::from_bytes(&bytes);
+    let format = store.get(&Meta::Format.key())?.map(read).transpose();
+    format.map_err(|error| StoreError::Damaged(format!("its format version cannot be read: {error}")))
+}
+
+pub fn format_entry(format: u32) -> Entry {
+    (Meta::Format.key(), Some(postcard::to_stdvec(&format).expect("writing to memory cannot fail")))
+}
+
 /// Fails if only versions newer than this one may write.
 pub fn require_writer(oldest: u32) -> Result<(), StoreError> {
     if oldest > WRITER { Err(StoreError::NewerWriter { oldest, own: WRITER }) } else { Ok(()) }
@@ -105,7 +116,7 @@ pub fn runs_of(store: &dyn Store, task: TaskId) -> Result<Vec<Run>, StoreError> 
 /// The single values of a store.
 #[derive(Clone, Copy)]
 pub enum Meta {
-    /// Below 24 it is the same byte in every format, so every version can read it.
+    /// Not CBOR: see `stored_format`.
     Format,
     /// The lowest `WRITER` that may write.
     OldestWriter,

@@ -153,6 +153,8 @@ fn an_asset_keeps_its_numbers() {
     };
     let columns = format!(r#"[[[1, "c", 2, true, "int", [2, 3], 4, false, {FACTS}]], [5, true, 6]]"#);
     let no_extras = "[[], 0, [], null, 0, 0, [], [], [], [], 0, null, [], []]";
+    let earlier = notation(&encode(&undo::EarlierAsset::new(&asset, Some(&asset))));
+    assert!(earlier.contains(",[[]],11,") && earlier.ends_with(",true]"), "{earlier}");
     check(asset, &format!(r#"["d.s.a", {FACTS}, {columns}, 11, 12, 13, [[14, 100]], 15, 16, {no_extras}]"#));
 
     let mut usage = Usage::default();

@@ -1,14 +1,15 @@
 //! What a revision replaced.
 //!
-//! An earlier task is stored without the parts that the revision left alone. They are taken from the task's next
-//! record: the one in a later undo entry, or else the present one. Writes of mere activity come in between and leave
-//! no entry, so only what `Task::same_content` compares may be left out. A write that changes any of that gets an entry.
+//! An earlier record is stored without the parts that the revision left alone. They are taken from its next record:
+//! the one in a later undo entry, or else the present one. Writes of mere activity come in between and leave no entry,
+//! so only what activity cannot change may be left out: an asset's columns as readers see them, and what
+//! `Task::same_content` compares. A write that changes any of that gets an entry.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use lineage_model::stored::is_default;
-use lineage_model::{Asset, AssetId, CodeKey, CodeVersion, Flow, Origin, Pairing, Shape, Task, TaskId, Value};
+use lineage_model::{Asset, AssetId, CodeKey, CodeVersion, Columns, Flow, Origin, Pairing, Shape, Task, TaskId, Value};
 use minicbor::{Decode, Encode};
 
 use super::task::TaskRecord;
@@ -20,9 +21,18 @@ use crate::store::StoreError;
 #[derive(Encode, Decode)]
 pub struct Undo<'a> {
     #[n(0)]
-    pub assets: Vec<(AssetId, Option<Cow<'a, Asset>>)>,
+    pub assets: Vec<(AssetId, Option<EarlierAsset<'a>>)>,
     #[n(1)]
     pub tasks: Vec<(TaskId, Option<EarlierTask<'a>>)>,
+}
+
+#[derive(Encode, Decode)]
+pub struct EarlierAsset<'a> {
+    #[n(0)]
+    asset: Cow<'a, Asset>,
+    /// Its columns were left out.
+    #[cbor(n(1), skip_if = "is_default")]
+    same_columns: bool,
 }
 
 #[derive(Encode, Decode)]
@@ -33,7 +43,7 @@ pub struct EarlierTask<'a> {
     unchanged: Unchanged,
 }
 
-/// The parts that were left out. Lists hold places in the earlier task, in rising order.
+/// The parts of a task that were left out. Lists hold places in the earlier task, in rising order.
 #[derive(Default, PartialEq, Encode, Decode)]
 struct Unchanged {
     /// Facts without their value.
@@ -55,7 +65,9 @@ struct Unchanged {
 
 /// `graph` is as the revision left it.
 pub fn encode_undo(undo: &Delta, graph: &Graph) -> Vec<u8> {
-    let assets = undo.assets.iter().map(|(id, asset)| (*id, asset.as_deref().map(Cow::Borrowed)));
+    let assets = undo.assets.iter().map(|(id, asset)| {
+        (*id, asset.as_deref().map(|asset| EarlierAsset::new(asset, graph.try_asset(*id).map(Arc::as_ref))))
+    });
     let tasks = undo.tasks.iter().map(|(id, task)| {
         (*id, task.as_deref().map(|task| EarlierTask::new(task, graph.try_task(*id).map(Arc::as_ref))))
     });
@@ -64,6 +76,33 @@ pub fn encode_undo(undo: &Delta, graph: &Graph) -> Vec<u8> {
 
 pub fn decode_undo(bytes: &[u8]) -> Result<Undo<'static>, StoreError> {
     decode("a revision's replaced records", bytes)
+}
+
+impl<'a> EarlierAsset<'a> {
+    pub(super) fn new(earlier: &'a Asset, next: Option<&Asset>) -> Self {
+        if next.is_none_or(|next| !earlier.columns.looks_like(&next.columns)) {
+            return Self { asset: Cow::Borrowed(earlier), same_columns: false };
+        }
+        let asset = Asset {
+            name: earlier.name.clone(),
+            facts: earlier.facts.clone(),
+            columns: Columns::default(),
+            writes: earlier.writes.clone(),
+            extras: earlier.extras.clone(),
+            ..*earlier
+        };
+        Self { asset: Cow::Owned(asset), same_columns: true }
+    }
+
+    /// The whole asset, given its next record.
+    pub fn restore(self, next: Option<Arc<Asset>>) -> Result<Asset, StoreError> {
+        let mut asset = self.asset.into_owned();
+        if self.same_columns {
+            let next = next.ok_or_else(|| StoreError::Damaged("an asset's history has no later record".into()))?;
+            asset.columns = Arc::unwrap_or_clone(next).columns;
+        }
+        Ok(asset)
+    }
 }
 
 impl EarlierTask<'_> {

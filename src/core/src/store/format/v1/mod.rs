@@ -29,7 +29,7 @@ pub fn migrate(key: &[u8], value: &[u8], sink: Sink<'_>) -> Result<(), StoreErro
         b"mrevision" => convert::<u64>(value),
         b"mstore" => convert::<[u8; 16]>(value),
         b"mwebhooks" => convert::<()>(value),
-        b"mformat" => Ok(encode(&2u32)),
+        b"mformat" => postcard::to_stdvec(&2u32),
         // Code is plain text in both.
         _ => return sink(key, Some(value)),
     };

@@ -220,7 +220,8 @@ structs! {
         3 task: Option<TaskId>,
         4 edits: Vec<Edit>,
     }
-    Undo { 0 assets: Vec<(AssetId, Option<Asset>)>, 1 tasks: Vec<(TaskId, Option<EarlierTask>)>, }
+    Undo { 0 assets: Vec<(AssetId, Option<EarlierAsset>)>, 1 tasks: Vec<(TaskId, Option<EarlierTask>)>, }
+    EarlierAsset { 0 asset: Asset, }
     EarlierTask { #[serde(deserialize_with = "nested")] 0 record: TaskRecord, }
     Horizon { 0 revision: u64, 1 at: Timestamp, 2 changes: u32, }
 
