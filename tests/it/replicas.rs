@@ -200,7 +200,7 @@ fn postgres_that_is_newer_is_refused() {
     let cluster = Cluster::start(&[]).unwrap();
     drop(replicas::<1>(&cluster, ""));
     let mut database = cluster.connect().unwrap();
-    database.batch_execute(r"UPDATE lineage_records SET value = '\x1863' WHERE key = 'mformat'").unwrap();
+    database.batch_execute(r"UPDATE lineage_records SET value = '\x63' WHERE key = 'mformat'").unwrap();
     let refusal = Folder::on(&cluster.url()).run(&["serve", "--listen", "127.0.0.1:0"]);
     assert_eq!(refusal.status, 2);
     assert_contains(&refusal.stderr, "format version 99");
