@@ -1,26 +1,28 @@
 //! The options that narrow the feed of changes.
 
 use clap::Args;
-use serde_json::{Value, json};
 
-#[derive(Args, Default, PartialEq)]
+/// As the API spells it.
+pub type ChangeKind = String;
+
+#[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Which changes")]
 pub struct ChangeFilter {
     /// Only changes of these kinds, such as run-failed,schema-changed
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',', value_parser = kind)]
-    kinds: Vec<String>,
+    pub kinds: Vec<ChangeKind>,
     /// Only changes about assets that match, such as 'shop.mart.*'
     #[arg(long)]
-    pattern: Option<String>,
+    pub pattern: Option<String>,
     /// Only changes about this asset or anything upstream of it
     #[arg(long, value_name = "NAME")]
-    upstream_of: Option<String>,
+    pub upstream_of: Option<String>,
     /// Only changes about this asset or anything downstream of it
     #[arg(long, value_name = "NAME")]
-    downstream_of: Option<String>,
+    pub downstream_of: Option<String>,
     /// Only changes about the assets and tasks of this owner
     #[arg(long)]
-    owner: Option<String>,
+    pub owner: Option<String>,
     /// Only changes about the assets and tasks of this owner, or anything upstream of them
     #[arg(long, value_name = "OWNER")]
     pub upstream_of_owner: Option<String>,
@@ -36,15 +38,19 @@ fn kind(text: &str) -> Result<String, String> {
     }
 }
 
-impl ChangeFilter {
-    pub fn to_input(&self) -> Value {
-        json!({
-            "kinds": Some(&self.kinds).filter(|kinds| !kinds.is_empty()),
-            "pattern": self.pattern,
-            "upstreamOf": self.upstream_of,
-            "downstreamOf": self.downstream_of,
-            "owner": self.owner,
-            "upstreamOfOwner": self.upstream_of_owner,
-        })
-    }
+/// The options as the `ChangeFilter` of one operation's module.
+macro_rules! filter_input {
+    ($filter:expr, $operation:ident) => {{
+        let filter = $filter.clone();
+        $operation::ChangeFilter {
+            kinds: Some(filter.kinds).filter(|kinds| !kinds.is_empty()),
+            pattern: filter.pattern,
+            upstream_of: filter.upstream_of,
+            downstream_of: filter.downstream_of,
+            owner: filter.owner,
+            upstream_of_owner: filter.upstream_of_owner,
+        }
+    }};
 }
+
+pub(super) use filter_input;

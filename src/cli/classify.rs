@@ -4,9 +4,14 @@ use anyhow::bail;
 use clap::Args;
 use serde_json::json;
 
-use super::client::{Capability, Client, items, text};
+use super::client::{Capability, Client};
+use super::graphql::operation;
 use super::output::{Format, print_json, tell};
 use super::{Options, Status};
+
+operation!(SetClass, "src/cli/classify.graphql");
+operation!(OverrideClass, "src/cli/classify.graphql");
+operation!(ClearClass, "src/cli/classify.graphql");
 
 #[derive(Args)]
 pub struct Classify {
@@ -27,28 +32,26 @@ pub struct Classify {
 
 impl Classify {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let action = match (self.overrides, self.clear) {
-            (true, _) => "Override",
-            (_, true) => "Clear",
-            _ => "Set",
+        let client = Client::connect(options, Capability::Data)?;
+        let Self { name, class, reason, overrides, clear } = self;
+        let (revision, error) = if overrides {
+            let done = client.run::<OverrideClass>(override_class::Variables { name, class, reason })?.done;
+            (done.revision, done.user_errors.first().map(|error| error.message.clone()))
+        } else if clear {
+            let done = client.run::<ClearClass>(clear_class::Variables { name, class, reason })?.done;
+            (done.revision, done.user_errors.first().map(|error| error.message.clone()))
+        } else {
+            let done = client.run::<SetClass>(set_class::Variables { name, class, reason })?.done;
+            (done.revision, done.user_errors.first().map(|error| error.message.clone()))
         };
-        let document = format!(
-            "mutation($name: String!, $class: String!, $reason: String!) {{
-              done: classification{action}(column: $name, class: $class, reason: $reason) {{ revision userErrors {{ message }} }}
-            }}"
-        );
-        let variables = json!({ "name": self.name, "class": self.class, "reason": self.reason });
-        let done = Client::connect(options, Capability::Data)?.call(&document, variables)?["done"].take();
-        if let Some(error) = items(&done["userErrors"]).next() {
-            bail!("{}", text(&error["message"]));
+        if let Some(error) = error {
+            bail!("{error}");
         }
         if options.format == Format::Json {
-            return print_json(&json!({ "revision": done["revision"] }));
+            return print_json(&json!({ "revision": revision }));
         }
-        tell(
-            "done",
-            &format!("revision {}; `lineage report classified` shows where the class is", text(&done["revision"])),
-        );
+        let revision = revision.unwrap_or_default();
+        tell("done", &format!("revision {revision}; `lineage report classified` shows where the class is"));
         Ok(Status::Done)
     }
 }

@@ -3,16 +3,19 @@
 use std::ops::Deref;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use lineage_api::auth::issue_token;
 use lineage_core::store::StoreError;
 use lineage_model::{Actor, is_loopback_url, quoted};
 use lineage_net::api::ApiClient;
 pub use lineage_net::api::check_errors;
-use serde_json::{Value, json};
 
 use super::Options;
+use super::graphql::operation;
 use crate::server::Host;
+
+operation!(Revision, "src/cli/revision.graphql");
+operation!(Suggestions, "src/cli/suggestions.graphql");
 
 /// How long to wait for another command to let go of the data folder.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -112,23 +115,9 @@ impl Client {
         }
     }
 
-    /// A GraphQL operation's data.
-    pub fn call(&self, document: &str, variables: Value) -> anyhow::Result<Value> {
-        self.graphql(&json!({ "query": document, "variables": variables }))
-    }
 
-    /// Every item of the connection at `pointer`. The document takes `$after`, and selects `pageInfo` and `member`.
-    pub fn all(&self, document: &str, mut variables: Value, pointer: &str, member: &str) -> anyhow::Result<Vec<Value>> {
-        let mut all = Vec::new();
-        loop {
-            let mut data = self.call(document, variables.clone())?;
-            let page = data.pointer_mut(pointer).context("what was asked for is gone")?;
-            all.append(page[member].as_array_mut().unwrap_or(&mut Vec::new()));
-            if page["pageInfo"]["hasNextPage"] != true {
-                return Ok(all);
-            }
-            variables["after"] = page["pageInfo"]["endCursor"].take();
-        }
+    pub fn revision(&self) -> anyhow::Result<String> {
+        Ok(self.run::<Revision>(revision::Variables)?.revision)
     }
 
     /// Today's near names are of no help for the past.
@@ -141,10 +130,8 @@ impl Client {
 
     /// The error for a name that was not found, with near ones if there are any.
     pub fn not_found(&self, what: &str, name: &str) -> anyhow::Error {
-        let near = self
-            .call("query($name: String!) { suggestions(name: $name) }", json!({ "name": name }))
-            .unwrap_or_default();
-        let near: Vec<_> = items(&near["suggestions"]).map(|near| quoted(text(near))).collect();
+        let found = self.run::<Suggestions>(suggestions::Variables { name: name.into() });
+        let near: Vec<_> = found.iter().flat_map(|found| &found.suggestions).map(|near| quoted(near)).collect();
         let hint = if near.is_empty() {
             "`lineage search` finds names".to_owned()
         } else {
@@ -152,19 +139,4 @@ impl Client {
         };
         anyhow!("there is no {what} {}; {hint}", quoted(name))
     }
-}
-
-/// A JSON string; empty for anything else.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A JSON list's items; none for anything else.
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-/// A JSON list of strings, on one line.
-pub fn joined(value: &Value) -> String {
-    items(value).map(text).collect::<Vec<_>>().join(", ")
 }

@@ -1,6 +1,8 @@
 //! The built-in example: a small online shop, loaded through the same importers and API as anyone's data.
 
-use anyhow::{Context, ensure};
+use std::collections::HashMap;
+
+use anyhow::{bail, ensure};
 use lineage_connectors::formats::openlineage::OpenLineage;
 use lineage_connectors::formats::sql::SqlFiles;
 use lineage_connectors::input::Input;
@@ -8,9 +10,10 @@ use lineage_connectors::runner::{Connector, NoProgress, Run};
 use lineage_connectors::sink::ServerSink;
 use lineage_connectors::support::{DefaultNames, SqlSettings};
 use lineage_model::{Actor, Dialect, Timestamp};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::{Client, items};
+use super::client::Client;
 use crate::server::Config;
 
 macro_rules! fixture {
@@ -52,13 +55,18 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     ];
     import_sql(client, &warehouse, Dialect::Snowflake, "warehouse")?;
 
-    let written = client.call(fixture!("catalog.graphql"), json!({ "catalog": read(fixture!("catalog.json"))? }))?;
-    let mut errors = written
-        .as_object()
-        .context("the demo's catalog was not written")?
-        .values()
-        .flat_map(|payload| items(&payload["userErrors"]));
-    errors.next().map_or(Ok(()), |error| Err(anyhow::anyhow!("the demo did not load whole: {error}")))
+let variables = json!({ "catalog": read(fixture!("catalog.json"))? });
+let written: HashMap<String, Payload> = client.graphql(&json!({ "query": fixture!("catalog.graphql"), "variables": variables }))?;
+match written.values().flat_map(|payload| &payload.user_errors).next() {
+Some(error) => bail!("the demo did not load whole: {error}"),
+None => Ok(()),
+}
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Payload {
+    user_errors: Vec<Value>,
 }
 
 /// The catalog is the scope too.

@@ -2,19 +2,14 @@
 
 use clap::Args;
 use lineage_model::counted;
-use serde_json::json;
 
-use super::change_filter::ChangeFilter;
-use super::client::{Capability, Client, text};
+use super::change_filter::{ChangeFilter, ChangeKind, filter_input};
+use super::client::{Capability, Client};
+use super::graphql::{all_pages, operation, page};
 use super::output::{Table, tell, to_the_second, words};
 use super::{Options, Status};
 
-const DIFF: &str = "query($from: Moment!, $to: Moment, $filter: ChangeFilter, $after: String) {
-  diff(from: $from, to: $to, filter: $filter, first: 10000, after: $after) {
-    nodes { revision at actor kind summary assetName fromName taskName differences { what before after } }
-    pageInfo { hasNextPage endCursor }
-  }
-}";
+operation!(NetChanges, "src/cli/diff.graphql", extern_enums("ChangeKind"));
 
 #[derive(Args)]
 pub struct Diff {
@@ -31,14 +26,19 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client = Client::connect(options, Capability::Data)?;
-        let filter = self.filter.to_input();
-        let changes =
-            client.all(DIFF, json!({ "from": self.from, "to": self.to, "filter": filter }), "/diff", "nodes")?;
+        let changes = all_pages(|after| {
+            let filter = filter_input!(self.filter, net_changes);
+            let variables = net_changes::Variables { from: self.from.clone(), to: self.to.clone(), filter, after };
+            Ok(page!(client.run::<NetChanges>(variables)?.diff))
+        })?;
         let mut table = Table::new(&["at", "actor", "kind", "summary"]);
         for change in &changes {
-            let actor = text(&change["actor"]).into();
-            let summary = text(&change["summary"]).into();
-            table.push(vec![to_the_second(&change["at"]), actor, words(&change["kind"]), summary]);
+            table.push(vec![
+                to_the_second(&change.at),
+                change.actor.clone(),
+                words(&change.kind),
+                change.summary.clone(),
+            ]);
         }
         table.print_or_json(options.format, &changes)?;
         tell("note", &counted(changes.len(), "net change"));

@@ -34,3 +34,37 @@ macro_rules! operation {
 }
 
 pub(crate) use operation;
+
+/// The error for an object that was deleted between two requests.
+pub const GONE: &str = "what was asked for is gone";
+
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The cursor to go on from, if there is more.
+    pub next: Option<String>,
+}
+
+/// A connection's `nodes`, or its `edges`, as a [`Page`]. It must select `pageInfo { hasNextPage endCursor }`.
+macro_rules! page {
+    ($connection:expr) => {
+        page!($connection, nodes)
+    };
+    ($connection:expr, $items:ident) => {{
+        let connection = $connection;
+        let next = connection.page_info.end_cursor.filter(|_| connection.page_info.has_next_page);
+        $crate::cli::graphql::Page { items: connection.$items, next }
+    }};
+}
+
+pub(crate) use page;
+
+/// Every item of a list. `fetch` gives the page after a cursor.
+pub fn all_pages<T>(mut fetch: impl FnMut(Option<String>) -> anyhow::Result<Page<T>>) -> anyhow::Result<Vec<T>> {
+    let mut all = fetch(None)?;
+    while let Some(after) = all.next {
+        let page = fetch(Some(after))?;
+        all.items.extend(page.items);
+        all.next = page.next;
+    }
+    Ok(all.items)
+}

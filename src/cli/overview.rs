@@ -1,18 +1,25 @@
 //! `lineage overview`
 
-use clap::{Args, ValueEnum};
-use lineage_model::{Direction, counted, in_words};
-use serde_json::{Value, json};
+use std::collections::HashMap;
 
-use super::client::{Capability, Client, text};
+use clap::{Args, ValueEnum};
+use lineage_model::{Direction, counted};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::group_edges::GroupEdgesOverviewGroupEdgesNodes as GroupEdge;
+use self::groups::GroupsOverviewGroupsNodes as Group;
+use super::client::{Capability, Client};
+use super::graphql::{all_pages, operation, page};
 use super::output::{Drawing, Edge, Format, Node, Table, print_json, words};
 use super::{Options, Status};
 
-const GROUPS: (&str, &str) = ("groups", "key name kind assetCount health { ok failed stale unknown }");
-const EDGES: (&str, &str) = ("groupEdges", "from { key name kind } to { key name kind } edgeCount throughHidden");
+operation!(Groups, "src/cli/overview.graphql", extern_enums("Grouping"));
+operation!(GroupEdges, "src/cli/overview.graphql", extern_enums("Grouping"));
 
-#[derive(Clone, Copy, Debug, ValueEnum, strum::AsRefStr)]
-enum Grouping {
+#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Grouping {
     Workflow,
     Dashboard,
     Domain,
@@ -36,15 +43,15 @@ pub struct Overview {
 impl Overview {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client = Client::connect(options, Capability::Data)?;
-        let variables = json!({ "by": in_words(self.by).to_uppercase(), "filter": { "pattern": self.pattern }, "asOf": self.as_of });
-        let all = |(list, fields): (&str, &str)| {
-            let document = format!(
-                "query($by: Grouping!, $filter: AssetFilter, $asOf: Moment, $after: String) {{ overview(by: $by, filter: $filter, asOf: $asOf) {{ list: {list}(first: 5000, after: $after) {{ nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }} }} }} }}"
-            );
-            client.all(&document, variables.clone(), "/overview/list", "nodes")
-        };
-        let groups = all(GROUPS)?;
-        let edges = all(EDGES)?;
+        let Self { by, pattern, as_of } = self;
+        let groups = all_pages(|after| {
+            let variables = groups::Variables { by, pattern: pattern.clone(), as_of: as_of.clone(), after };
+            Ok(page!(client.run::<Groups>(variables)?.overview.groups))
+        })?;
+        let edges = all_pages(|after| {
+            let variables = group_edges::Variables { by, pattern: pattern.clone(), as_of: as_of.clone(), after };
+            Ok(page!(client.run::<GroupEdges>(variables)?.overview.group_edges))
+        })?;
         match options.format {
             Format::Json => print_json(&json!({ "groups": groups, "edges": edges })),
             Format::Mermaid | Format::Dot => drawing(&groups, &edges).print(options.format, Direction::Downstream),
@@ -53,49 +60,43 @@ impl Overview {
     }
 }
 
-fn table(groups: &[Value], edges: &[Value]) -> Table {
-    let mut feeds = std::collections::HashMap::<_, Vec<_>>::new();
+fn table(groups: &[Group], edges: &[GroupEdge]) -> Table {
+    let mut feeds = HashMap::<_, Vec<_>>::new();
     for edge in edges {
-        feeds.entry(text(&edge["from"]["key"])).or_default().push(format!(
-            "{} ({})",
-            text(&edge["to"]["name"]),
-            edge["edgeCount"]
-        ));
+        feeds.entry(&edge.from.key).or_default().push(format!("{} ({})", edge.to.name, edge.edge_count));
     }
     let mut table = Table::new(&["group", "kind", "assets", "failed", "stale", "feeds"]);
     for group in groups {
-        let counts =
-            [&group["assetCount"], &group["health"]["failed"], &group["health"]["stale"]].map(Value::to_string);
-        let fed = feeds.remove(text(&group["key"])).unwrap_or_default().join(", ");
-        table.push(
-            [text(&group["name"]).into(), words(&group["kind"])].into_iter().chain(counts).chain([fed]).collect(),
-        );
+        table.push(vec![
+            group.name.clone(),
+            words(&group.kind),
+            group.asset_count.to_string(),
+            group.health.failed.to_string(),
+            group.health.stale.to_string(),
+            feeds.remove(&group.key).unwrap_or_default().join(", "),
+        ]);
     }
     table
 }
 
-fn drawing(groups: &[Value], edges: &[Value]) -> Drawing {
+fn drawing(groups: &[Group], edges: &[GroupEdge]) -> Drawing {
     // A drawing tells nodes apart by name, and two workflows or dashboards may share one.
-    let mut uses = std::collections::HashMap::<_, usize>::new();
-    for group in groups.iter() {
-        *uses.entry(text(&group["name"])).or_default() += 1;
+    let mut uses = HashMap::<&str, usize>::new();
+    for group in groups {
+        *uses.entry(&group.name).or_default() += 1;
     }
-    let name = |group: &Value| match text(&group["name"]) {
-        name if uses.get(name) == Some(&1) => name.to_owned(),
-        name => format!("{name} ({})", text(&group["key"])),
+    let label =
+        |name: &str, key: &str| if uses.get(name) == Some(&1) { name.into() } else { format!("{name} ({key})") };
+    let node = |group: &Group| Node {
+        name: label(&group.name, &group.key),
+        remark: Some(counted(group.asset_count as usize, "asset")),
+        ..Node::default()
     };
-    let size = |group: &Value| counted(group["assetCount"].as_u64().unwrap_or_default() as usize, "asset");
-    let edge = |edge: &Value| Edge {
-        from: name(&edge["from"]),
-        to: name(&edge["to"]),
-        through_hidden: edge["throughHidden"] == true,
+    let edge = |edge: &GroupEdge| Edge {
+        from: label(&edge.from.name, &edge.from.key),
+        to: label(&edge.to.name, &edge.to.key),
+        through_hidden: edge.through_hidden,
         ..Edge::default()
     };
-    Drawing {
-        nodes: groups
-            .iter()
-            .map(|group| Node { name: name(group), remark: Some(size(group)), ..Node::default() })
-            .collect(),
-        edges: edges.iter().map(edge).collect(),
-    }
+    Drawing { nodes: groups.iter().map(node).collect(), edges: edges.iter().map(edge).collect() }
 }

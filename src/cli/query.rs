@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::client::{Capability, Client, check_errors, items, text};
+use super::client::{Capability, Client, check_errors};
 use super::output::{print_json, tell};
 use super::{Options, Status, read_text};
 
@@ -32,24 +32,23 @@ impl Query {
         print_json(&reply)?;
 
         let fields: Vec<&Value> = reply["data"].as_object().into_iter().flat_map(|data| data.values()).collect();
-        let errors: Vec<_> = fields
-            .iter()
-            .flat_map(|payload| items(&payload["userErrors"]))
-            .map(|error| text(&error["message"]))
-            .collect();
+        let errors: Vec<_> = fields.iter().flat_map(|payload| user_errors(payload)).collect();
         let failure = check_errors(&reply)
             .err()
             .map(|error| error.to_string())
             .or_else(|| (!errors.is_empty()).then(|| errors.join("; ")));
         match failure {
             None => Ok(Status::Done),
-            Some(failure)
-                if fields.iter().any(|field| !field.is_null() && items(&field["userErrors"]).next().is_none()) =>
-            {
+            Some(failure) if fields.iter().any(|field| !field.is_null() && user_errors(field).next().is_none()) => {
                 tell("error", &failure);
                 Ok(Status::InPart)
             }
             Some(failure) => anyhow::bail!("{failure}"),
         }
     }
+}
+
+/// The document is the user's, so any of its fields may be a mutation's payload.
+fn user_errors(field: &Value) -> impl Iterator<Item = &str> {
+    field["userErrors"].as_array().into_iter().flatten().map(|error| error["message"].as_str().unwrap_or_default())
 }

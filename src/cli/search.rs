@@ -1,23 +1,14 @@
 //! `lineage search`
 
 use clap::Args;
-use serde_json::{Value, json};
 
-use super::client::{Capability, Client, items, text};
+use self::find::FindSearchNodes as Hit;
+use super::client::{Capability, Client};
+use super::graphql::operation;
 use super::output::{Table, tell, words};
 use super::{Options, Status};
 
-const SEARCH: &str = "query($text: String!, $first: Int!) {
-  search(text: $text, first: $first) {
-    totalCount
-    nodes {
-      __typename
-      ... on Asset { name kind title object description }
-      ... on Column { name: fullName dataType description }
-      ... on Task { name namespace description }
-    }
-  }
-}";
+operation!(Find, "src/cli/search.graphql");
 
 #[derive(Args)]
 pub struct Search {
@@ -32,30 +23,31 @@ pub struct Search {
 impl Search {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client = Client::connect(options, Capability::Data)?;
-        let found = client.call(SEARCH, json!({ "text": self.text.join(" "), "first": self.limit }))?["search"].take();
+        let found = client.run::<Find>(find::Variables { text: self.text.join(" "), first: self.limit.into() })?.search;
         let mut table = Table::new(&["name", "kind", "about"]);
-        for node in items(&found["nodes"]) {
-            table.push(row(node));
+        for row in found.nodes.iter().filter_map(row) {
+            table.push(row);
         }
-        table.print_or_json(options.format, &found["nodes"])?;
-        match found["totalCount"].as_u64().unwrap_or_default() {
+        table.print_or_json(options.format, &found.nodes)?;
+        match found.total_count {
             0 => tell("note", "nothing matches"),
-            total if total > u64::from(self.limit) => tell("note", &format!("{total} match; --limit shows more")),
+            total if total > self.limit.into() => tell("note", &format!("{total} match; --limit shows more")),
             _ => {}
         }
         Ok(Status::Done)
     }
 }
 
-fn row(node: &Value) -> Vec<String> {
-    let (kind, detail) = match text(&node["__typename"]) {
-        "Asset" => (words(&node["kind"]), if node["title"] == node["object"] { "" } else { text(&node["title"]) }),
-        "Column" => ("column".into(), text(&node["dataType"])),
-        _ => ("task".into(), text(&node["namespace"])),
+fn row(hit: &Hit) -> Option<Vec<String>> {
+    let (name, kind, detail, description) = match hit {
+        Hit::Asset(it) => {
+            (&it.name, words(&it.kind), Some(&it.title).filter(|_| it.title != it.object), &it.description)
+        }
+        Hit::Column(it) => (&it.name, "column".into(), it.data_type.as_ref(), &it.description),
+        Hit::Task(it) => (&it.name, "task".into(), Some(&it.namespace), &it.description),
+        Hit::Model | Hit::Run => return None,
     };
-    let about: Vec<_> = [detail, text(&node["description"]).lines().next().unwrap_or_default()]
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect();
-    vec![text(&node["name"]).into(), kind, about.join(": ")]
+    let about = [detail.map(String::as_str), description.as_deref().and_then(|text| text.lines().next())];
+    let about: Vec<_> = about.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    Some(vec![name.clone(), kind, about.join(": ")])
 }

@@ -5,21 +5,48 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use clap::Args;
-use serde_json::{Value, json};
+use graphql_client::GraphQLQuery;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::change_filter::ChangeFilter;
-use super::client::{Capability, Client, check_errors, items, text};
-use super::output::{Format, csv_line, plain, tell};
+use super::change_filter::{ChangeFilter, ChangeKind, filter_input};
+use super::client::{Capability, Client, check_errors};
+use super::graphql::operation;
+use super::output::{Format, csv_line, plain, tell, to_the_second};
 use super::{Options, Status, print_while_read};
 
-const CHANGES: &str = "subscription($after: String, $filter: ChangeFilter, $owner: String, $owned: Boolean!) {
-  lineageChanged(after: $after, filter: $filter) {
-    cursor revision at actor kind summary assetName fromName taskName
-    affectedAssets(owner: $owner, first: 5) @include(if: $owned) { totalCount nodes { name } }
-  }
-}";
+operation!(Follow, "src/cli/watch.graphql", extern_enums("ChangeKind"), response_type = "Change");
+
+/// Written out, because a generated type cannot tell that `@include` may leave a field out.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    cursor: String,
+    revision: String,
+    at: String,
+    actor: String,
+    kind: ChangeKind,
+    summary: String,
+    asset_name: Option<String>,
+    from_name: Option<String>,
+    task_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    affected_assets: Option<AffectedAssets>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AffectedAssets {
+    total_count: usize,
+    nodes: Vec<AffectedAsset>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct AffectedAsset {
+    name: String,
+}
+
 const CSV_HEADER: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "asset", "from", "task"];
-const CSV_FIELDS: [&str; 8] = ["cursor", "at", "actor", "kind", "summary", "assetName", "fromName", "taskName"];
 /// How long a server may be away before the command gives up.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -38,18 +65,21 @@ impl Watch {
         let mut client = Client::connect(options, Capability::Server)?;
         let mut after = match self.after {
             Some(after) => after,
-            None => text(&client.call("{ revision }", json!({}))?["revision"]).to_owned(),
+            None => client.revision()?,
         };
-        let filter = self.filter.to_input();
-        let owner = self.filter.upstream_of_owner;
+        let owner = &self.filter.upstream_of_owner;
         if options.format == Format::Csv {
             print_while_read(&csv_line(CSV_HEADER))?;
         }
         let mut lost_at = None::<Instant>;
         loop {
-            let variables = json!({ "after": after, "filter": filter, "owner": owner, "owned": owner.is_some() });
-            let request = json!({ "query": CHANGES, "variables": variables });
-            match client.send("/graphql", &request.to_string(), "text/event-stream") {
+            let request = Follow::build_query(follow::Variables {
+                after: Some(after.clone()),
+                filter: filter_input!(self.filter, follow),
+                owner: owner.clone(),
+                owned: owner.is_some(),
+            });
+            match client.send("/graphql", &serde_json::to_string(&request)?, "text/event-stream") {
                 Ok(response) if response.status().is_success() => {
                     follow(BufReader::new(response.into_body().into_reader()), options.format, &mut after)?;
                     tell("note", "the connection ended; going on from the last change");
@@ -72,38 +102,42 @@ impl Watch {
 /// Prints server-sent events until the connection ends.
 fn follow(events: impl BufRead, format: Format, after: &mut String) -> anyhow::Result<()> {
     for line in events.lines().map_while(Result::ok) {
-        let Some(Ok(event)) = line.strip_prefix("data:").map(serde_json::from_str::<Value>) else { continue };
+        let Some(Ok(mut event)) = line.strip_prefix("data:").map(serde_json::from_str::<Value>) else { continue };
         // Reconnecting signs a new token, or else says that the given one has expired.
         if event["errors"][0]["extensions"]["code"] == "UNAUTHENTICATED" {
             break;
         }
         check_errors(&event)?;
-        let change = &event["data"]["lineageChanged"];
-        let field = |name: &str| text(&change[name]);
-        print_while_read(&match format {
-            Format::Json => format!("{change}\n"),
-            Format::Csv => csv_line(CSV_FIELDS.map(field)),
-            _ => {
-                let time = field("at").get(..19).unwrap_or_default();
-                format!(
-                    "{time}Z  {:20}  {}{}  [{}, {}]\n",
-                    field("kind"),
-                    plain(field("summary")),
-                    affected(&change["affectedAssets"]),
-                    plain(field("actor")),
-                    field("cursor")
-                )
-            }
-        })?;
-        *after = field("cursor").to_owned();
+        let change = serde_json::from_value::<follow::ResponseData>(event["data"].take())?.lineage_changed;
+        print_while_read(&change.line(format)?)?;
+        *after = change.cursor;
     }
     Ok(())
 }
 
+impl Change {
+    fn line(&self, format: Format) -> anyhow::Result<String> {
+        let Self { cursor, at, actor, kind, summary, .. } = self;
+        Ok(match format {
+            Format::Json => serde_json::to_string(self)? + "\n",
+            Format::Csv => {
+                let names =
+                    [&self.asset_name, &self.from_name, &self.task_name].map(|name| name.as_deref().unwrap_or(""));
+                csv_line([cursor, at, actor, kind, summary].map(String::as_str).into_iter().chain(names))
+            }
+            _ => {
+                let time = to_the_second(at);
+                let affected = self.affected_assets.as_ref().map(affected).unwrap_or_default();
+                format!("{time}  {kind:20}  {}{affected}  [{}, {cursor}]\n", plain(summary), plain(actor))
+            }
+        })
+    }
+}
+
 /// `; affects a, b and 3 more`, or nothing.
-fn affected(assets: &Value) -> String {
-    let names: Vec<_> = items(&assets["nodes"]).map(|asset| plain(text(&asset["name"]))).collect();
-    match assets["totalCount"].as_u64().unwrap_or_default().saturating_sub(names.len() as u64) {
+fn affected(assets: &AffectedAssets) -> String {
+    let names: Vec<_> = assets.nodes.iter().map(|asset| plain(&asset.name)).collect();
+    match assets.total_count.saturating_sub(names.len()) {
         _ if names.is_empty() => String::new(),
         0 => format!("; affects {}", names.join(", ")),
         more => format!("; affects {} and {more} more", names.join(", ")),

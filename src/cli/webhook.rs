@@ -2,21 +2,17 @@
 
 use anyhow::bail;
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
 
-use super::change_filter::ChangeFilter;
-use super::client::{Capability, Client, items, text};
-use super::output::{Format, Table, tell, words};
+use self::upsert::{WebhookInput, WebhookShape, WebhookViewerInput};
+use super::change_filter::{ChangeFilter, ChangeKind, filter_input};
+use super::client::{Capability, Client};
+use super::graphql::operation;
+use super::output::{Format, Table, tell, to_the_second, words};
 use super::{Options, Status, print, read_text};
 
-const LIST: &str = "{ webhooks {
-  name destination shape paused viewer { subject groups admin }
-  filter { kinds pattern upstreamOf downstreamOf owner upstreamOfOwner }
-  cursor delivered lastDeliveredAt failures lastError lastErrorAt retryAt
-} }";
-const UPSERT: &str =
-    "mutation($input: WebhookInput!) { done: webhookUpsert(input: $input) { secret userErrors { message } } }";
-const DELETE: &str = "mutation($name: String!) { done: webhookDelete(name: $name) { secret userErrors { message } } }";
+operation!(ListWebhooks, "src/cli/webhook.graphql", extern_enums("ChangeKind"));
+operation!(Upsert, "src/cli/webhook.graphql", extern_enums("ChangeKind"), skip_serializing_none);
+operation!(Delete, "src/cli/webhook.graphql");
 
 #[derive(Subcommand)]
 pub enum Webhook {
@@ -77,64 +73,86 @@ impl Webhook {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client =
             Client::connect(options, if matches!(self, Self::Set(_)) { Capability::Folder } else { Capability::Data })?;
-        let (document, variables) = match self {
-            Self::List => return list(&client, options.format),
-            Self::Set(set) => (UPSERT, json!({ "input": set.into_input()? })),
-            Self::Pause { name } => (UPSERT, json!({ "input": { "name": name, "paused": true } })),
-            Self::Resume { name } => (UPSERT, json!({ "input": { "name": name, "paused": false } })),
-            Self::Delete { name } => (DELETE, json!({ "name": name })),
-        };
-        let done = client.call(document, variables)?["done"].take();
-        if let Some(error) = items(&done["userErrors"]).next() {
-            bail!("{}", text(&error["message"]));
+        match self {
+            Self::List => list(&client, options.format),
+            Self::Set(set) => upsert(&client, set.into_input()?),
+            Self::Pause { name } => upsert(&client, WebhookInput { paused: Some(true), ..unchanged(name) }),
+            Self::Resume { name } => upsert(&client, WebhookInput { paused: Some(false), ..unchanged(name) }),
+            Self::Delete { name } => delete(&client, name),
         }
-        let Some(secret) = done["secret"].as_str() else { return Ok(Status::Done) };
-        tell("note", "this secret signs the messages, and is not shown again");
-        print(&format!("{secret}\n"))
     }
 }
 
 impl Set {
-    fn into_input(self) -> anyhow::Result<Value> {
+    fn into_input(self) -> anyhow::Result<WebhookInput> {
         let url = if self.destination.as_deref() == Some("-") { Some(read_text(None)?) } else { self.destination };
         let has_viewer = self.subject.is_some() || !self.groups.is_empty() || self.admin;
-        let subject = self.subject.as_ref().unwrap_or(&self.name);
-        Ok(json!({
-            "name": self.name,
-            "url": url,
-            "shape": self.shape.map(|shape| shape.to_uppercase()),
-            "viewer": has_viewer.then(|| json!({ "subject": subject, "groups": self.groups, "admin": self.admin })),
-            "filter": (self.all_changes || self.filter != ChangeFilter::default()).then(|| self.filter.to_input()),
-            "after": self.after,
-            "rotateSecret": self.rotate_secret,
-        }))
+        let has_filter = self.all_changes || self.filter != ChangeFilter::default();
+        let subject = self.subject.unwrap_or_else(|| self.name.clone());
+        Ok(WebhookInput {
+            url,
+            shape: self.shape.map(|shape| if shape == "slack" { WebhookShape::Slack } else { WebhookShape::Json }),
+            viewer: has_viewer.then_some(WebhookViewerInput { subject, groups: self.groups, admin: self.admin }),
+            filter: has_filter.then(|| filter_input!(self.filter, upsert)),
+            after: self.after,
+            rotate_secret: self.rotate_secret,
+            ..unchanged(self.name)
+        })
+    }
+}
+
+fn unchanged(name: String) -> WebhookInput {
+    WebhookInput {
+        name,
+        url: None,
+        viewer: None,
+        filter: None,
+        shape: None,
+        secret: None,
+        rotate_secret: false,
+        paused: None,
+        after: None,
+    }
+}
+
+fn upsert(client: &Client, input: WebhookInput) -> anyhow::Result<Status> {
+    let done = client.run::<Upsert>(upsert::Variables { input })?.webhook_upsert;
+    if let Some(error) = done.user_errors.first() {
+        bail!("{}", error.message);
+    }
+    let Some(secret) = done.secret else { return Ok(Status::Done) };
+    tell("note", "this secret signs the messages, and is not shown again");
+    print(&format!("{secret}\n"))
+}
+
+fn delete(client: &Client, name: String) -> anyhow::Result<Status> {
+    match client.run::<Delete>(delete::Variables { name })?.webhook_delete.user_errors.first() {
+        Some(error) => bail!("{}", error.message),
+        None => Ok(Status::Done),
     }
 }
 
 fn list(client: &Client, format: Format) -> anyhow::Result<Status> {
-    let webhooks = client.call(LIST, json!({}))?["webhooks"].take();
+    let webhooks = client.run::<ListWebhooks>(list_webhooks::Variables)?.webhooks;
     let mut table = Table::new(&["name", "destination", "shape", "state", "delivered", "cursor", "last_error"]);
-    for webhook in items(&webhooks) {
-        let field = |name: &str| text(&webhook[name]).to_owned();
-        let state = match (webhook["paused"] == true, webhook["failures"].as_u64().unwrap_or_default()) {
-            (true, _) => "paused".into(),
-            (false, 0) => "ok".into(),
-            (false, failures) => format!("failing ({failures})"),
+    for webhook in &webhooks {
+        let state = match webhook.failures {
+            _ if webhook.paused => "paused".into(),
+            0 => "ok".into(),
+            failures => format!("failing ({failures})"),
         };
-        let error = field("lastErrorAt").get(..19).map(|at| format!("{at}Z {}", field("lastError")));
-        let shape = words(&webhook["shape"]);
-        let delivered = webhook["delivered"].to_string();
+        let error = webhook.last_error_at.as_ref().zip(webhook.last_error.as_ref());
         table.push(vec![
-            field("name"),
-            field("destination"),
-            shape,
+            webhook.name.clone(),
+            webhook.destination.clone(),
+            words(&webhook.shape),
             state,
-            delivered,
-            field("cursor"),
-            error.unwrap_or_default(),
+            webhook.delivered.to_string(),
+            webhook.cursor.clone(),
+            error.map(|(at, error)| format!("{} {error}", to_the_second(at))).unwrap_or_default(),
         ]);
     }
-    if webhooks[0].is_null() {
+    if webhooks.is_empty() {
         tell("note", "there are no webhooks; `lineage webhook set` makes one");
     }
     table.print_or_json(format, &webhooks)

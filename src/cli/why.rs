@@ -1,27 +1,15 @@
 //! `lineage why`
 
-use anyhow::ensure;
 use clap::Args;
 use lineage_model::{FullName, counted};
-use serde_json::{Value, json};
 
-use super::client::{Capability, Client, items, joined, text};
-use super::output::{Document, Format, Table, print_json, route, to_the_second, words};
+use self::causes::{CausesAsset as Asset, CausesAssetRootCauses as Cause, Health, Variables};
+use super::client::{Capability, Client};
+use super::graphql::operation;
+use super::output::{Document, Format, Table, print_json, to_the_second, wire_name};
 use super::{Options, Status};
 
-const WHY: &str = "query($name: String!, $since: DateTime, $first: Int!, $asOf: Moment) {
-  asset(name: $name, asOf: $asOf) {
-    name health
-    upstreamTrust { assetCount certifiedCount health { ok failed stale unknown } reachesHidden }
-    rootCauses(since: $since, first: $first) {
-      kind summary at author isEffect
-      asset { name owners }
-      task { namespace name }
-      run { runId error }
-      path { assetEdges { from { name } to { name } throughHidden } }
-    }
-  }
-}";
+operation!(Causes, "src/cli/why.graphql");
 
 #[derive(Args)]
 pub struct Why {
@@ -43,67 +31,86 @@ impl Why {
         options.format.require(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])?;
         let client = Client::connect(options, Capability::Data)?;
         let name = FullName::parse(&self.name).map_err(|_| client.not_found("asset", &self.name))?.asset;
-        let variables = json!({ "name": name.as_str(), "since": self.since, "first": self.limit, "asOf": self.as_of });
-        let asset = client.call(WHY, variables)?["asset"].take();
-        ensure!(!asset.is_null(), client.not_found_at("asset", name.as_str(), self.as_of.as_deref()));
+        let variables = Variables {
+            name: name.to_string(),
+            since: self.since,
+            first: self.limit.into(),
+            as_of: self.as_of.clone(),
+        };
+        let asset = client.run::<Causes>(variables)?.asset;
+        let asset = asset.ok_or_else(|| client.not_found_at("asset", name.as_str(), self.as_of.as_deref()))?;
         match options.format {
             Format::Json => print_json(&asset),
-            Format::Csv => causes(&asset).print(Format::Csv),
+            Format::Csv => table(&asset).print(Format::Csv),
             format => report(&asset, format).print(),
         }
     }
 }
 
-fn causes(asset: &Value) -> Table {
+/// `a → b → … → c`, where `…` is hidden.
+fn route(cause: &Cause) -> String {
+    let hops = cause.path.as_ref().map_or(&[][..], |path| &path.asset_edges);
+    let mut names = Vec::from_iter(hops.first().map(|hop| hop.from.name.as_str()));
+    for hop in hops {
+        names.extend(hop.through_hidden.then_some("…"));
+        names.push(&hop.to.name);
+    }
+    names.join(" → ")
+}
+
+fn table(asset: &Asset) -> Table {
     let mut table = Table::new(&["kind", "at", "asset", "summary", "author", "route"]);
-    for cause in items(&asset["rootCauses"]) {
-        let fields = [&cause["kind"], &cause["at"], &cause["asset"]["name"], &cause["summary"], &cause["author"]];
-        table.push(fields.into_iter().map(|field| text(field).to_owned()).chain([route(&cause["path"])]).collect());
+    for cause in &asset.root_causes {
+        table.push(vec![
+            wire_name(&cause.kind),
+            cause.at.clone(),
+            cause.asset.as_ref().map(|asset| asset.name.clone()).unwrap_or_default(),
+            cause.summary.clone(),
+            cause.author.clone().unwrap_or_default(),
+            route(cause),
+        ]);
     }
     table
 }
 
-fn report(asset: &Value, format: Format) -> Document {
+fn report(asset: &Asset, format: Format) -> Document {
     let mut document = Document::new(format);
-    let trust = &asset["upstreamTrust"];
-    let state = match text(&asset["health"]) {
-        "OK" => "is healthy",
-        "FAILED" => "has failed",
-        "STALE" => "is stale",
+    let state = match asset.health {
+        Health::Ok => "is healthy",
+        Health::Failed => "has failed",
+        Health::Stale => "is stale",
         _ => "has no known trouble, but no run or check of it is known either",
     };
-    document.line(&format!("{} {state}.", text(&asset["name"])));
-    for (number, cause) in (1..).zip(items(&asset["rootCauses"])) {
-        let effect = if cause["isEffect"] == true { " (may follow from a cause above)" } else { "" };
+    document.line(&format!("{} {state}.", asset.name));
+    for (number, cause) in (1..).zip(&asset.root_causes) {
+        let effect = if cause.is_effect { " (may follow from a cause above)" } else { "" };
+        let error = cause.run.as_ref().and_then(|run| run.error.as_ref()?.lines().next());
         let details = [
-            ("at", to_the_second(&cause["at"])),
-            ("by", text(&cause["author"]).to_owned()),
-            ("error", text(&cause["run"]["error"]).lines().next().unwrap_or_default().to_owned()),
-            ("owners", joined(&cause["asset"]["owners"])),
-            ("route", route(&cause["path"])),
+            ("at", to_the_second(&cause.at)),
+            ("by", cause.author.clone().unwrap_or_default()),
+            ("error", error.unwrap_or_default().to_owned()),
+            ("owners", cause.asset.as_ref().map(|asset| asset.owners.join(", ")).unwrap_or_default()),
+            ("route", route(cause)),
         ];
-        document.item(number, &format!("{}{effect}", text(&cause["summary"])), &details);
+        document.item(number, &format!("{}{effect}", cause.summary), &details);
     }
-    if items(&asset["rootCauses"]).next().is_none() {
-        let is_unwell = matches!(words(&asset["health"]).as_str(), "failed" | "stale");
-        document.line(if is_unwell {
-            "The cause lies in what you may not see."
-        } else {
-            "Nothing has failed or changed lately."
+    if asset.root_causes.is_empty() {
+        document.line(match asset.health {
+            Health::Failed | Health::Stale => "The cause lies in what you may not see.",
+            _ => "Nothing has failed or changed lately.",
         });
     }
-    let count = trust["assetCount"].as_u64().unwrap_or_default() as usize;
-    let health = &trust["health"];
-    if count > 0 {
+    let trust = &asset.upstream_trust;
+    if trust.asset_count > 0 {
         document.line(&format!(
             "Upstream: {}, {} certified; {} ok, {} failed, {} stale, {} unknown{}.",
-            counted(count, "asset"),
-            trust["certifiedCount"],
-            health["ok"],
-            health["failed"],
-            health["stale"],
-            health["unknown"],
-            if trust["reachesHidden"] == true { "; and more that you may not see" } else { "" },
+            counted(trust.asset_count as usize, "asset"),
+            trust.certified_count,
+            trust.health.ok,
+            trust.health.failed,
+            trust.health.stale,
+            trust.health.unknown,
+            if trust.reaches_hidden { "; and more that you may not see" } else { "" },
         ));
     }
     document

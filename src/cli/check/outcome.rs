@@ -1,17 +1,15 @@
 //! A check's result for people: as text, or as Markdown for a pull request.
 
 use lineage_model::{counted, into_set};
-use serde_json::json;
 
 use super::check_change::CheckChangeCheck as Outcome;
-use crate::cli::client::items;
-use crate::cli::output::Table;
-use crate::cli::report::violations;
+use crate::cli::output::{Table, titled, words};
+use crate::cli::report::violations::violations_table;
 
 pub fn written(found: &Outcome, markdown: bool) -> String {
     let (title, heading) = if markdown { ("## Lineage check: ", "### ") } else { ("", "") };
     let mut written = format!("{title}{}\n\n{}\n", found.verdict, headline(found));
-    let violations = violations::table(items(&json!(found.violations.nodes)));
+    let violations = violations_table!(&found.violations.nodes);
     let sections = [
         ("What breaks", breaks(found), found.breaks.nodes.len(), found.breaks.total_count),
         ("Classes that must not meet", violations, found.violations.nodes.len(), found.violations.total_count),
@@ -51,17 +49,11 @@ fn task_and_line(task: Option<&String>, line: Option<i64>) -> String {
     task.cloned().unwrap_or_default() + &line.map(|line| format!(":{line}")).unwrap_or_default()
 }
 
-/// `FEATURE_TABLE` as `feature table`.
-fn words(member: &str) -> String {
-    member.to_lowercase().replace('_', " ")
-}
-
 pub fn breaks(found: &Outcome) -> Table {
     let mut table = Table::new(&["asset", "kind", "why", "task", "owners"]);
     for broken in &found.breaks.nodes {
         let [name, kind, owners] = broken.asset.as_ref().map_or_else(Default::default, |asset| {
-            let title = if asset.title == asset.object { String::new() } else { format!(" ({})", asset.title) };
-            [format!("{}{title}", asset.name), words(&asset.kind), asset.owners.join(", ")]
+            [titled(&asset.name, &asset.title, &asset.object), words(&asset.kind), asset.owners.join(", ")]
         });
         let task = task_and_line(broken.task.as_ref().map(|task| &task.name), broken.line);
         table.push(vec![name, kind, broken.summary.clone(), task, owners]);

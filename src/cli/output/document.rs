@@ -1,10 +1,7 @@
 //! A report of several parts, as text for a terminal or as Markdown.
 
-use serde_json::Value;
-
 use super::table::markdown_text;
 use super::{Format, Table, plain, plain_lines};
-use crate::cli::client::{items, text};
 use crate::cli::{Status, print};
 
 pub struct Document {
@@ -62,15 +59,12 @@ impl Document {
     }
 }
 
-/// `a → b → … → c` from a path's `assetEdges { from { name } to { name } throughHidden }`, where `…` is hidden.
-pub fn route(path: &Value) -> String {
-    let hop = |edge: &Value| {
-        format!(" → {}{}", if edge["throughHidden"] == true { "… → " } else { "" }, text(&edge["to"]["name"]))
-    };
-    text(&path["assetEdges"][0]["from"]["name"]).to_owned() + &items(&path["assetEdges"]).map(hop).collect::<String>()
+/// One of the API's times, without its fraction.
+pub fn to_the_second(time: &str) -> String {
+    time.get(..19).map(|time| format!("{time}Z")).unwrap_or_default()
 }
 
-/// One of the API's times, without its fraction. Empty for null.
-pub fn to_the_second(time: &Value) -> String {
-    text(time).get(..19).map(|time| format!("{time}Z")).unwrap_or_default()
+/// The same; empty for null.
+pub fn optional_time(time: Option<&String>) -> String {
+    time.map(|time| to_the_second(time)).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use lineage_model::Direction;
 use serde::Serialize;
 
-use super::{Format, Table, plain, print_json};
+use super::{Format, Table, plain, print_json, wire_name, words};
 use crate::cli::{Status, print};
 
 #[derive(Serialize)]
@@ -51,6 +51,17 @@ pub struct Edge {
 }
 
 impl Node {
+    /// Its title is shown only where that says more than the last part of its name, `object`.
+    pub fn asset(name: &str, kind: &impl Serialize, title: &str, object: &str, depth: u64) -> Self {
+        let remark = Some(words(kind)).filter(|kind| kind != "table");
+        let title = (title != object).then(|| title.into());
+        Self { name: name.into(), kind: Some(wire_name(kind)), data_type: None, remark, title, depth }
+    }
+
+    pub fn column(name: &str, data_type: Option<String>, depth: u64) -> Self {
+        Self { name: name.into(), remark: data_type.clone(), data_type, depth, ..Self::default() }
+    }
+
     fn label(&self) -> String {
         let title = self.title.as_ref().map(|title| format!(" “{title}”")).unwrap_or_default();
         let remark = self.remark.as_ref().map(|remark| format!(" [{remark}]")).unwrap_or_default();

@@ -3,18 +3,20 @@
 mod document;
 mod drawing;
 mod table;
+mod unknowns;
 
 use std::io::Write;
 
 use anyhow::bail;
 use clap::ValueEnum;
 use lineage_model::in_words;
-use serde_json::Value;
+use serde::Serialize;
 
-pub use self::document::{Document, route, to_the_second};
+pub use self::document::{Document, optional_time, to_the_second};
 pub use self::drawing::{Drawing, Edge, Node};
 pub use self::table::{Table, csv_line, markdown_text};
-use super::client::text;
+pub use self::unknowns::Unknowns;
+pub(crate) use self::unknowns::located;
 use super::{Status, print};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum, strum::AsRefStr)]
@@ -40,7 +42,7 @@ impl Format {
     }
 }
 
-pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<Status> {
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<Status> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
 }
 
@@ -64,20 +66,17 @@ pub fn tell(label: &str, message: &str) {
     writeln!(std::io::stderr(), "{label}: {}", message.trim_end().replace(is_unsafe, "\u{fffd}")).ok();
 }
 
-/// A GraphQL enum's value in words: `FEATURE_TABLE` as `feature table`.
-pub fn words(member: &Value) -> String {
-    text(member).to_lowercase().replace('_', " ")
+/// A GraphQL enum's value as the API spells it.
+pub fn wire_name(member: &impl Serialize) -> String {
+    serde_json::to_value(member).ok().and_then(|name| name.as_str().map(String::from)).unwrap_or_default()
 }
 
-/// An asset's name, and its title if that says more.
-pub fn titled(asset: &Value) -> String {
-    let name = text(&asset["name"]);
-    if asset["title"] == asset["object"] { name.into() } else { format!("{name} ({})", text(&asset["title"])) }
+/// The same in words: `FEATURE_TABLE` as `feature table`.
+pub fn words(member: &impl Serialize) -> String {
+    wire_name(member).to_lowercase().replace('_', " ")
 }
 
-/// A diagnostic's message, after its task and line.
-pub fn located(diagnostic: &Value) -> String {
-    let line = diagnostic["line"].as_u64().map(|line| format!(":{line}")).unwrap_or_default();
-    let task = diagnostic["task"]["name"].as_str().or(diagnostic["task"].as_str());
-    format!("{}{}", task.map(|task| format!("{task}{line}: ")).unwrap_or_default(), text(&diagnostic["message"]))
+/// An asset's name, and its title if that says more than the name's last part, `object`.
+pub fn titled(name: &str, title: &str, object: &str) -> String {
+    if title == object { name.into() } else { format!("{name} ({title})") }
 }

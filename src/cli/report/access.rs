@@ -2,34 +2,29 @@
 
 use std::fmt::Write;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use lineage_model::{AssetName, into_set, quoted, same_without_case};
-use serde_json::{Value, json};
 
-use super::classified::why;
-use crate::cli::client::{Client, items, text};
+use self::classified::{AssetKind, ClassifiedClassificationsNodesAsset as Asset};
+use self::columns::ColumnsAssetColumnsNodes as Column;
+use super::classified::{Standing, why};
+use crate::cli::client::Client;
+use crate::cli::graphql::{GONE, all_pages, operation, page};
 use crate::cli::output::{Format, Table, tell};
 use crate::cli::{Status, print};
 
-const CLASSIFIED: &str = "query($pattern: String, $after: String) {
-  classifications(pattern: $pattern, overrides: true, first: 5000, after: $after) {
-    pageInfo { hasNextPage endCursor }
-    nodes { asset { name kind droppedAt } }
-  }
-}";
-const COLUMNS: &str = "query($name: String!, $after: String) {
-  asset(name: $name) {
-    columns(first: 1000, after: $after) {
-      pageInfo { hasNextPage endCursor }
-      nodes {
-        name fullName
-        access { groups restrictions { classification { class standing author reason source { asset { name } column { fullName } } } } }
-      }
-    }
-  }
-}";
-const RELATIONS: [&str; 5] = ["TABLE", "VIEW", "MATERIALIZED_VIEW", "FEATURE_TABLE", "INFERENCE_TABLE"];
+operation!(Classified, "src/cli/report/access.graphql");
+operation!(Columns, "src/cli/report/access.graphql", extern_enums("Standing"));
+operation!(Known, "src/cli/report/access.graphql");
+
+const RELATIONS: [AssetKind; 5] = [
+    AssetKind::Table,
+    AssetKind::View,
+    AssetKind::MaterializedView,
+    AssetKind::FeatureTable,
+    AssetKind::InferenceTable,
+];
 
 #[derive(Args)]
 pub struct Access {
@@ -46,8 +41,11 @@ pub struct Access {
 
 impl Access {
     pub fn run(self, client: &Client, format: Format) -> anyhow::Result<Status> {
-        let found = client.all(CLASSIFIED, json!({ "pattern": self.pattern }), "/classifications", "nodes")?;
-        let mut assets: Vec<_> = found.iter().map(|it| &it["asset"]).filter(|it| it["droppedAt"].is_null()).collect();
+        let found = all_pages(|after| {
+            let variables = classified::Variables { pattern: self.pattern.clone(), after };
+            Ok(page!(client.run::<Classified>(variables)?.classifications))
+        })?;
+        let mut assets: Vec<_> = found.into_iter().map(|it| it.asset).filter(|it| it.dropped_at.is_none()).collect();
         assets.dedup();
         match &self.grants {
             Some(catalog) => print(&self.script(client, catalog, &assets)?),
@@ -55,16 +53,16 @@ impl Access {
         }
     }
 
-    fn script(&self, client: &Client, catalog: &str, assets: &[&Value]) -> anyhow::Result<String> {
-        let known = client.call("{ classes { groups } catalogs { name } }", json!({}))?;
-        if !items(&known["catalogs"]).any(|it| same_without_case(text(&it["name"]), catalog)) {
+    fn script(&self, client: &Client, catalog: &str, assets: &[Asset]) -> anyhow::Result<String> {
+        let known = client.run::<Known>(known::Variables)?;
+        if !known.catalogs.iter().any(|it| same_without_case(&it.name, catalog)) {
             bail!("there is no catalog {}", quoted(catalog));
         }
-        let groups = items(&known["classes"]).flat_map(|class| items(&class["groups"])).map(text);
+        let groups = known.classes.iter().flat_map(|class| class.groups.iter().flatten()).map(String::as_str);
         let roles = into_set(groups.filter(|group| *group != "*").chain(self.roles.iter().map(String::as_str)));
         let mut script = String::from("BEGIN;\n");
-        for asset in assets.iter().filter(|asset| RELATIONS.contains(&text(&asset["kind"]))) {
-            let name = AssetName::parse(text(&asset["name"])).map_err(|why| anyhow!(why))?;
+        for asset in assets.iter().filter(|asset| RELATIONS.contains(&asset.kind)) {
+            let name = AssetName::parse(&asset.name).map_err(|why| anyhow!(why))?;
             let parts = name.parts();
             if same_without_case(&parts.catalog, catalog) {
                 let relation = format!("{}.{}", identifier(&parts.schema), identifier(&parts.object));
@@ -75,22 +73,29 @@ impl Access {
     }
 }
 
-fn columns(client: &Client, asset: &Value) -> anyhow::Result<Vec<Value>> {
-    client.all(COLUMNS, json!({ "name": asset["name"] }), "/asset/columns", "nodes")
+fn columns(client: &Client, asset: &Asset) -> anyhow::Result<Vec<Column>> {
+    all_pages(|after| {
+        let found = client.run::<Columns>(columns::Variables { name: asset.name.clone(), after })?;
+        Ok(page!(found.asset.context(GONE)?.columns))
+    })
 }
 
-fn print_restricted(client: &Client, assets: &[&Value], format: Format) -> anyhow::Result<Status> {
+fn print_restricted(client: &Client, assets: &[Asset], format: Format) -> anyhow::Result<Status> {
     let mut table = Table::new(&["column", "groups", "restrictions"]);
     let mut restricted = Vec::new();
     for asset in assets {
-        restricted.extend(columns(client, asset)?.into_iter().filter(|column| !column["access"]["groups"].is_null()));
+        restricted.extend(columns(client, asset)?.into_iter().filter(|column| column.access.groups.is_some()));
     }
     for column in &restricted {
-        let groups: Vec<_> = items(&column["access"]["groups"]).map(text).collect();
-        let classes = items(&column["access"]["restrictions"]).map(|it| &it["classification"]);
-        let reasons: Vec<_> = classes.map(|it| format!("{} ({})", text(&it["class"]), why(it))).collect();
+        let mut reasons = Vec::new();
+        for it in column.access.restrictions.iter().map(|restriction| &restriction.classification) {
+            let source = it.source.as_ref().map(|it| it.column.as_ref().map_or(&it.asset.name, |it| &it.full_name));
+            let why = why(it.standing, it.author.as_ref().zip(it.reason.as_ref()), source);
+            reasons.push(format!("{} ({why})", it.class));
+        }
+        let groups = column.access.groups.as_deref().unwrap_or_default();
         let groups = if groups.is_empty() { "no one group".into() } else { groups.join(", ") };
-        table.push(vec![text(&column["fullName"]).into(), groups, reasons.join("; ")]);
+        table.push(vec![column.full_name.clone(), groups, reasons.join("; ")]);
     }
     if restricted.is_empty() {
         tell("note", "no column is restricted; a [[class]] with `groups` restricts those that have it");
@@ -99,22 +104,22 @@ fn print_restricted(client: &Client, assets: &[&Value], format: Format) -> anyho
 }
 
 /// Revoking on the table also revokes on its columns, so the script can be run again after any change.
-fn grants(relation: &str, columns: &[Value], roles: &[&str]) -> anyhow::Result<String> {
+fn grants(relation: &str, columns: &[Column], roles: &[&str]) -> anyhow::Result<String> {
     let everyone: Vec<_> = ["PUBLIC".to_owned()].into_iter().chain(roles.iter().map(|role| identifier(role))).collect();
     let mut script = format!("\nREVOKE SELECT ON {relation} FROM {};\n", everyone.join(", "));
     // A struct's fields are listed as `column.field`, and PostgreSQL grants only whole columns.
-    let is_field_of = |field: &Value, column: &Value| {
-        text(&field["name"]).strip_prefix(text(&column["name"])).is_some_and(|rest| rest.starts_with('.'))
+    let is_field_of = |field: &Column, column: &Column| {
+        field.name.strip_prefix(&column.name).is_some_and(|rest| rest.starts_with('.'))
     };
-    let fields: Vec<_> = columns.iter().filter(|it| text(&it["name"]).contains('.')).collect();
+    let fields: Vec<_> = columns.iter().filter(|it| it.name.contains('.')).collect();
     let whole =
         columns.iter().filter(|it| !(fields.contains(it) && columns.iter().any(|other| is_field_of(it, other))));
     for role in roles {
-        let admits = |column: &Value| {
-            column["access"]["groups"].as_array().is_none_or(|groups| groups.iter().any(|group| group == role))
+        let admits = |column: &Column| {
+            column.access.groups.as_ref().is_none_or(|groups| groups.iter().any(|group| group == role))
         };
-        let is_open = |it: &&Value| admits(it) && fields.iter().all(|field| !is_field_of(field, it) || admits(field));
-        let open: Vec<_> = whole.clone().filter(is_open).map(|column| identifier(text(&column["name"]))).collect();
+        let is_open = |it: &&Column| admits(it) && fields.iter().all(|field| !is_field_of(field, it) || admits(field));
+        let open: Vec<_> = whole.clone().filter(is_open).map(|column| identifier(&column.name)).collect();
         if !open.is_empty() {
             writeln!(script, "GRANT SELECT ({}) ON {relation} TO {};", open.join(", "), identifier(role))?;
         }

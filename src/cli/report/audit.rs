@@ -1,18 +1,23 @@
 //! `lineage report audit`
 
-use anyhow::ensure;
+use std::collections::HashSet;
+
+use anyhow::Context;
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use self::sources::ClassAt;
+use self::tasks::TasksColumnAuditTasksNodes as Task;
 use crate::cli::Status;
-use crate::cli::client::{Client, items, joined, text};
-use crate::cli::output::{Document, Format, Table, located, print_json, to_the_second, words};
+use crate::cli::client::Client;
+use crate::cli::graphql::{GONE, all_pages, operation, page};
+use crate::cli::output::{Document, Format, Table, located, optional_time, print_json, to_the_second, words};
 
-const CLASSES: &str =
-    "classifications { class standing author reason at } overrides { class standing author reason at }";
-
-const OF_ASSET: &str =
-    "asset { name classifications { class standing author reason at } overrides { class standing author reason at } }";
+operation!(Sources, "src/cli/report/audit.graphql");
+operation!(Edges, "src/cli/report/audit.graphql");
+operation!(Gaps, "src/cli/report/audit.graphql");
+operation!(Tasks, "src/cli/report/audit.graphql");
+operation!(Changes, "src/cli/report/audit.graphql");
 
 #[derive(Args)]
 pub struct Audit {
@@ -26,6 +31,19 @@ pub struct Audit {
     runs: u16,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Derivation {
+    as_of: String,
+    column: sources::SourcesStart,
+    edges: Vec<edges::EdgesColumnAuditLineageColumnEdgesNodes>,
+    sources: Vec<sources::SourcesColumnAuditLineageColumnsNodes>,
+    gaps: Vec<gaps::GapsColumnAuditLineageGapsNodes>,
+    tasks: Vec<Task>,
+    changes: Vec<changes::ChangesColumnAuditChangesNodes>,
+    reaches_hidden: bool,
+}
+
 impl Audit {
     pub fn run(self, client: &Client, format: Format) -> anyhow::Result<Status> {
         format.require(&[Format::Table, Format::Markdown, Format::Json])?;
@@ -34,17 +52,13 @@ impl Audit {
             return print_json(&audit);
         }
         let mut document = Document::new(format);
-        document.heading(1, &format!("Audit of {}", text(&audit["column"]["fullName"])));
-        let moment = text(&audit["asOf"]);
-        document.line(&format!(
-            "As of {}{moment}. Owners: {}.",
-            if moment.parse::<u64>().is_ok() { "revision " } else { "" },
-            joined(&audit["column"]["asset"]["owners"])
-        ));
-        add_derivation(&mut document, &audit);
+        document.heading(1, &format!("Audit of {}", audit.column.full_name));
+        let revision = if audit.as_of.parse::<u64>().is_ok() { "revision " } else { "" };
+        document.line(&format!("As of {revision}{}. Owners: {}.", audit.as_of, audit.column.asset.owners.join(", ")));
+        add_edges(&mut document, &audit);
         add_classes(&mut document, &audit);
         document.heading(2, "Tasks");
-        for task in items(&audit["tasks"]) {
+        for task in &audit.tasks {
             add_task(&mut document, task);
         }
         add_changes(&mut document, &audit);
@@ -53,66 +67,60 @@ impl Audit {
     }
 
     /// Every request reads the same moment, so that the parts agree whatever is written meanwhile.
-    fn gather(&self, client: &Client) -> anyhow::Result<Value> {
-        let moment = match &self.as_of {
+    fn gather(&self, client: &Client) -> anyhow::Result<Derivation> {
+        let as_of = match &self.as_of {
             Some(moment) => moment.clone(),
-            None => text(&client.call("{ revision }", json!({}))?["revision"]).to_owned(),
+            None => client.revision()?,
         };
-        let variables = json!({ "name": self.column, "asOf": moment });
-        let document = |more: &str, selection: &str| {
-            format!(
-                "query($name: String!, $asOf: Moment{more}) {{ column(name: $name, asOf: $asOf) {{ {selection} }} }}"
-            )
-        };
-        let about = format!(
-            "fullName dataType description asset {{ owners }} {CLASSES} {OF_ASSET} audit {{ lineage {{ reachesHidden }} }}"
-        );
-        let column = client.call(&document("", &about), variables.clone())?["column"].take();
-        ensure!(!column.is_null(), client.not_found_at("column", &self.column, self.as_of.as_deref()));
-
-        let all = |path: &[&str], list: &str, fields: &str| {
-            let page = format!(
-                "list: {list}(first: 200, after: $after) {{ nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }} }}"
-            );
-            let selection = path.iter().rfold(page, |inner, field| format!("{field} {{ {inner} }}"));
-            let pointer = format!("/column/{}/list", path.join("/"));
-            client.all(&document(", $after: String", &selection), variables.clone(), &pointer, "nodes")
-        };
-        let lineage = ["audit", "lineage"];
-        let runs = self.runs;
-        let edge = "from { fullName } to { fullName } kind transform expression throughHidden task { name } flows { nodes { origin author reason } }";
-        let task = format!(
-            "namespace name owners versions(first: 100) {{ nodes {{ number at author code }} }} runs(first: {runs}) {{ totalCount nodes {{ runId state startedAt endedAt rowsWritten }} }}"
-        );
-        Ok(json!({
-            "asOf": moment,
-            "edges": all(&lineage, "columnEdges", edge)?,
-            "sources": all(&lineage, "columns", &format!("fullName dataType {CLASSES} {OF_ASSET}"))?,
-            "gaps": all(&lineage, "gaps", "code message line task { name }")?,
-            "tasks": all(&["audit"], "tasks", &task)?,
-            "changes": all(&["audit"], "changes", "revision at actor reason kind summary")?,
-            "reachesHidden": column["audit"]["lineage"]["reachesHidden"],
-            "column": column,
-        }))
+        macro_rules! ask {
+            ($operation:ident, $module:ident, $($more:ident),*) => {{
+                let variables = $module::Variables { name: self.column.clone(), as_of: Some(as_of.clone()), $($more),* };
+                client.run::<$operation>(variables)?
+            }};
+        }
+        let mut column = None;
+        let sources = all_pages(|after| {
+            let found = ask!(Sources, sources, after);
+            column = found.start;
+            let found =
+                found.column.ok_or_else(|| client.not_found_at("column", &self.column, self.as_of.as_deref()))?;
+            Ok(page!(found.audit.lineage.columns))
+        })?;
+        let column = column.context(GONE)?;
+        let runs = self.runs.into();
+        Ok(Derivation {
+            edges: all_pages(|after| {
+                Ok(page!(ask!(Edges, edges, after).column.context(GONE)?.audit.lineage.column_edges))
+            })?,
+            gaps: all_pages(|after| Ok(page!(ask!(Gaps, gaps, after).column.context(GONE)?.audit.lineage.gaps)))?,
+            tasks: all_pages(|after| Ok(page!(ask!(Tasks, tasks, after, runs).column.context(GONE)?.audit.tasks)))?,
+            changes: all_pages(|after| Ok(page!(ask!(Changes, changes, after).column.context(GONE)?.audit.changes)))?,
+            reaches_hidden: column.audit.lineage.reaches_hidden,
+            column,
+            sources,
+            as_of,
+        })
     }
 }
 
-fn cells<const N: usize>(values: [&Value; N]) -> impl Iterator<Item = String> {
-    values.into_iter().map(|value| if value.is_number() { value.to_string() } else { text(value).to_owned() })
-}
-
-fn add_derivation(document: &mut Document, audit: &Value) {
+fn add_edges(document: &mut Document, audit: &Derivation) {
     document.heading(2, "Derivation");
     let mut table = Table::new(&["column", "from", "how", "expression", "by"]);
-    for edge in items(&audit["edges"]) {
-        let by_hand = items(&edge["flows"]["nodes"]).find(|flow| !flow["author"].is_null());
+    for edge in &audit.edges {
+        let by_hand = edge.flows.nodes.iter().find_map(|flow| flow.author.as_ref().zip(flow.reason.as_ref()));
         let by = match by_hand {
-            _ if edge["throughHidden"] == true => "steps that you may not see".to_owned(),
-            Some(flow) => format!("{}, by hand: {}", text(&flow["author"]), text(&flow["reason"])),
-            None => text(&edge["task"]["name"]).to_owned(),
+            _ if edge.through_hidden => "steps that you may not see".to_owned(),
+            Some((author, reason)) => format!("{author}, by hand: {reason}"),
+            None => edge.task.as_ref().map(|task| task.name.clone()).unwrap_or_default(),
         };
-        let how = [words(&edge["transform"]), text(&edge["expression"]).to_owned(), by];
-        table.push(cells([&edge["to"]["fullName"], &edge["from"]["fullName"]]).chain(how).collect());
+        let expression = edge.expression.clone().unwrap_or_default();
+        table.push(vec![
+            edge.to.full_name.clone(),
+            edge.from.full_name.clone(),
+            words(&edge.transform),
+            expression,
+            by,
+        ]);
     }
     if table.is_empty() {
         document.line("No source of it is known.");
@@ -120,17 +128,31 @@ fn add_derivation(document: &mut Document, audit: &Value) {
     document.table(&table);
 }
 
-fn add_classes(document: &mut Document, audit: &Value) {
+fn add_classes(document: &mut Document, audit: &Derivation) {
     let mut table = Table::new(&["column", "class", "standing", "at", "author", "reason"]);
-    let columns = std::iter::once(&audit["column"]).chain(items(&audit["sources"]));
-    // What is set or overridden on a whole asset covers its columns.
-    let places = columns.flat_map(|it| [(&it["fullName"], it), (&it["asset"]["name"], &it["asset"])]);
-    let mut shown = std::collections::HashSet::new();
-    for (name, place) in places.filter(|(name, _)| shown.insert(text(name))) {
-        for class in items(&place["classifications"]).chain(items(&place["overrides"])) {
-            let what = cells([name, &class["class"]]).chain([words(&class["standing"]), to_the_second(&class["at"])]);
-            table.push(what.chain(cells([&class["author"], &class["reason"]])).collect());
+    let mut shown = HashSet::new();
+    let mut add = |name: &String, classes: &[ClassAt], overrides: &[ClassAt]| {
+        if !shown.insert(name.clone()) {
+            return;
         }
+        for it in classes.iter().chain(overrides) {
+            table.push(vec![
+                name.clone(),
+                it.class.clone(),
+                words(&it.standing),
+                optional_time(it.at.as_ref()),
+                it.author.clone().unwrap_or_default(),
+                it.reason.clone().unwrap_or_default(),
+            ]);
+        }
+    };
+    // What is set or overridden on a whole asset covers its columns.
+    let start = &audit.column;
+    add(&start.full_name, &start.classifications, &start.overrides);
+    add(&start.asset.name, &start.asset.classifications, &start.asset.overrides);
+    for source in &audit.sources {
+        add(&source.full_name, &source.classifications, &source.overrides);
+        add(&source.asset.name, &source.asset.classifications, &source.asset.overrides);
     }
     document.heading(2, "Classes and overrides");
     if table.is_empty() {
@@ -139,42 +161,45 @@ fn add_classes(document: &mut Document, audit: &Value) {
     document.table(&table);
 }
 
-fn add_task(document: &mut Document, task: &Value) {
-    document.heading(3, &format!("{} ({})", text(&task["name"]), text(&task["namespace"])));
-    for version in items(&task["versions"]["nodes"]) {
-        let author = version["author"].as_str().map(|author| format!(", by {author}")).unwrap_or_default();
-        document.line(&format!("Version {}, from {}{author}:", version["number"], to_the_second(&version["at"])));
-        document.code(version["code"].as_str().unwrap_or("(you may not read this code)"));
+fn add_task(document: &mut Document, task: &Task) {
+    document.heading(3, &format!("{} ({})", task.name, task.namespace));
+    for version in &task.versions.nodes {
+        let author = version.author.as_ref().map(|author| format!(", by {author}")).unwrap_or_default();
+        document.line(&format!("Version {}, from {}{author}:", version.number, to_the_second(&version.at)));
+        document.code(version.code.as_deref().unwrap_or("(you may not read this code)"));
     }
     let mut runs = Table::new(&["run", "state", "started", "ended", "rows"]);
-    for run in items(&task["runs"]["nodes"]) {
-        let rows = run["rowsWritten"].as_f64().map(|rows| rows.to_string()).unwrap_or_default();
-        let started = to_the_second(&run["startedAt"]);
-        let ended = to_the_second(&run["endedAt"]);
-        runs.push(vec![text(&run["runId"]).into(), words(&run["state"]), started, ended, rows]);
+    for run in &task.runs.nodes {
+        runs.push(vec![
+            run.run_id.clone(),
+            words(&run.state),
+            optional_time(run.started_at.as_ref()),
+            optional_time(run.ended_at.as_ref()),
+            run.rows_written.map(|rows| rows.to_string()).unwrap_or_default(),
+        ]);
     }
-    document.line(&format!("Runs on record: {}.", task["runs"]["totalCount"]));
+    document.line(&format!("Runs on record: {}.", task.runs.total_count));
     document.table(&runs);
 }
 
-fn add_changes(document: &mut Document, audit: &Value) {
+fn add_changes(document: &mut Document, audit: &Derivation) {
     document.heading(2, "Changes");
     let mut table = Table::new(&["at", "revision", "actor", "change", "reason"]);
-    for change in items(&audit["changes"]) {
-        let rest = cells([&change["revision"], &change["actor"], &change["summary"], &change["reason"]]);
-        table.push(std::iter::once(to_the_second(&change["at"])).chain(rest).collect());
+    for change in audit.changes.iter().cloned() {
+        let reason = change.reason.unwrap_or_default();
+        table.push(vec![to_the_second(&change.at), change.revision, change.actor, change.summary, reason]);
     }
     document.table(&table);
 }
 
-fn add_unknowns(document: &mut Document, audit: &Value) {
+fn add_unknowns(document: &mut Document, audit: &Derivation) {
     document.heading(2, "What this does not know");
-    let hidden = (audit["reachesHidden"] == true).then(|| "It is also made from what you may not see.".to_owned());
-    let unknowns: Vec<_> = hidden.into_iter().chain(items(&audit["gaps"]).map(located)).collect();
-    if unknowns.is_empty() {
+    if audit.reaches_hidden {
+        document.line("It is also made from what you may not see.");
+    } else if audit.gaps.is_empty() {
         document.line("No gap is known.");
     }
-    for unknown in unknowns.iter() {
-        document.line(unknown);
+    for gap in &audit.gaps {
+        document.line(&located!(gap));
     }
 }

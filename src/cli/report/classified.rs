@@ -1,19 +1,24 @@
 //! `lineage report classified`
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use crate::cli::Status;
-use crate::cli::client::{Client, text};
+use crate::cli::client::Client;
+use crate::cli::graphql::{all_pages, operation, page};
 use crate::cli::output::{Format, Table, tell, words};
 
-const CLASSIFICATIONS: &str = "query($class: String, $pattern: String, $asOf: Moment, $after: String) {
-  classifications(class: $class, pattern: $pattern, overrides: true, first: 1000, after: $after, asOf: $asOf) {
-    pageInfo { hasNextPage endCursor }
-    nodes { class standing author reason ...place source { ...place } }
-  }
+operation!(Classifications, "src/cli/report/classified.graphql", extern_enums("Standing"));
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Standing {
+    Overridden,
+    Set,
+    Tagged,
+    Inherited,
+    Uncertain,
 }
-fragment place on Classification { asset { name } column { fullName } }";
 
 #[derive(Args)]
 pub struct Classified {
@@ -30,11 +35,21 @@ pub struct Classified {
 
 impl Classified {
     pub fn run(self, client: &Client, format: Format) -> anyhow::Result<Status> {
-        let variables = json!({ "class": self.class, "pattern": self.pattern, "asOf": self.as_of });
-        let found = client.all(CLASSIFICATIONS, variables, "/classifications", "nodes")?;
+        let found = all_pages(|after| {
+            let variables = classifications::Variables {
+                class: self.class.clone(),
+                pattern: self.pattern.clone(),
+                as_of: self.as_of.clone(),
+                after,
+            };
+            Ok(page!(client.run::<Classifications>(variables)?.classifications))
+        })?;
         let mut table = Table::new(&["name", "class", "standing", "why"]);
         for it in &found {
-            table.push(vec![place(it).into(), text(&it["class"]).into(), words(&it["standing"]), why(it)]);
+            let name = it.column.as_ref().map_or(&it.asset.name, |column| &column.full_name);
+            let source = it.source.as_ref().map(|it| it.column.as_ref().map_or(&it.asset.name, |it| &it.full_name));
+            let why = why(it.standing, it.author.as_ref().zip(it.reason.as_ref()), source);
+            table.push(vec![name.clone(), it.class.clone(), words(&it.standing), why]);
         }
         if found.is_empty() && (self.class.is_some() || self.pattern.is_some()) {
             tell("note", "nothing that is classified matches");
@@ -45,17 +60,15 @@ impl Classified {
     }
 }
 
-/// The column's full name, or else the asset's.
-pub fn place(found: &Value) -> &str {
-    found["column"]["fullName"].as_str().unwrap_or(text(&found["asset"]["name"]))
-}
-
-pub fn why(found: &Value) -> String {
-    match (text(&found["standing"]), &found["source"]) {
-        ("SET" | "OVERRIDDEN", _) => format!("{}: {}", text(&found["author"]), text(&found["reason"])),
-        ("TAGGED", _) => "its tag".into(),
-        (_, Value::Null) => "from something hidden".into(),
-        ("UNCERTAIN", source) => format!("from {}, across a hop without column lineage", place(source)),
-        (_, source) => format!("from {}", place(source)),
+/// `by_hand` is an author and their reason, and `source` the name of the place where the class is stated.
+pub fn why(standing: Standing, by_hand: Option<(&String, &String)>, source: Option<&String>) -> String {
+    match (standing, source) {
+        (Standing::Set | Standing::Overridden, _) => {
+            by_hand.map(|(author, reason)| format!("{author}: {reason}")).unwrap_or_default()
+        }
+        (Standing::Tagged, _) => "its tag".into(),
+        (_, None) => "from something hidden".into(),
+        (Standing::Uncertain, Some(source)) => format!("from {source}, across a hop without column lineage"),
+        (Standing::Inherited, Some(source)) => format!("from {source}"),
     }
 }

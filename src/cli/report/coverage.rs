@@ -1,18 +1,13 @@
 //! `lineage report coverage`: where the chain breaks, and what would mend it.
 
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::Status;
-use crate::cli::client::{Client, text};
+use crate::cli::client::Client;
+use crate::cli::graphql::{all_pages, operation, page};
 use crate::cli::output::{Format, Table, tell, words};
 
-const GAPS: &str = "query($pattern: String, $after: String) {
-  coverage(pattern: $pattern, first: 5000, after: $after) {
-    pageInfo { hasNextPage endCursor }
-    nodes { kind message fix asset { name } task { namespace name } }
-  }
-}";
+operation!(Gaps, "src/cli/report/coverage.graphql");
 
 #[derive(Args)]
 pub struct Coverage {
@@ -23,15 +18,17 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn run(self, client: &Client, format: Format) -> anyhow::Result<Status> {
-        let gaps = client.all(GAPS, json!({ "pattern": self.pattern }), "/coverage", "nodes")?;
+        let gaps = all_pages(|after| {
+            Ok(page!(client.run::<Gaps>(gaps::Variables { pattern: self.pattern.clone(), after })?.coverage))
+        })?;
         if gaps.is_empty() {
             tell("note", "the chain has no known break");
         }
         let mut table = Table::new(&["kind", "name", "message", "fix"]);
         for gap in &gaps {
-            let task = || format!("{}/{}", text(&gap["task"]["namespace"]), text(&gap["task"]["name"]));
-            let place = gap["asset"]["name"].as_str().map_or_else(task, String::from);
-            table.push(vec![words(&gap["kind"]), place, text(&gap["message"]).into(), text(&gap["fix"]).into()]);
+            let task = gap.task.as_ref().map(|task| format!("{}/{}", task.namespace, task.name));
+            let place = gap.asset.as_ref().map(|asset| asset.name.clone()).or(task).unwrap_or_default();
+            table.push(vec![words(&gap.kind), place, gap.message.clone(), gap.fix.clone()]);
         }
         table.print_or_json(format, &gaps)
     }

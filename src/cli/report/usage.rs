@@ -2,12 +2,18 @@
 
 use clap::Args;
 use lineage_model::{Timestamp, duration_in_words};
-use serde_json::{Value, json};
 
-use super::scope::Scope;
+use super::scope::{Scope, scoped};
 use crate::cli::Status;
-use crate::cli::client::{Client, items, joined, text};
-use crate::cli::output::{Format, Table, tell, to_the_second};
+use crate::cli::client::Client;
+use crate::cli::graphql::operation;
+use crate::cli::output::{Format, Table, optional_time, tell, to_the_second};
+
+operation!(Observed, "src/cli/report/usage.graphql");
+operation!(PopularAssets, "src/cli/report/usage.graphql");
+operation!(PopularColumns, "src/cli/report/usage.graphql");
+operation!(UnusedAssets, "src/cli/report/usage.graphql");
+operation!(UnusedColumns, "src/cli/report/usage.graphql");
 
 #[derive(Args)]
 pub struct Usage {
@@ -22,67 +28,73 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// `list` is `popular` or `unused`. Also says how long usage has been observed.
-    fn ask(&self, client: &Client, list: &str, usage: &str) -> anyhow::Result<Value> {
-        let (level, naming) =
-            if self.columns { ("Columns", "name: fullName asset { owners }") } else { ("Assets", "name owners") };
-        let document = format!(
-            "query($filter: AssetFilter, $since: DateTime, $first: Int!) {{
-              usageObserved {{ from to }}
-              list: {list}{level}(filter: $filter, since: $since, first: $first) {{ totalCount nodes {{ {naming} {usage} }} }}
-            }}"
-        );
-        let mut data = client.call(
-            &document,
-            json!({ "filter": self.scope.filter(), "since": self.since, "first": self.scope.limit }),
-        )?;
-        tell("note", &observed(&data["usageObserved"]));
-        Ok(data["list"].take())
-    }
-
-    pub fn popular(&self, client: &Client, format: Format) -> anyhow::Result<Status> {
-        let usage = "usage(since: $since) { reads userCount lastReadAt readers(first: 3) { user reads } }";
-        let list = self.ask(client, "popular", usage)?;
-        let mut table = Table::new(&["name", "reads", "users", "last_read", "most_by"]);
-        for (name, usage) in items(&list["nodes"]).map(|node| (text(&node["name"]), &node["usage"])) {
-            let count = |of: &Value| of["reads"].as_f64().unwrap_or_default().to_string();
-            let reader =
-                |reader: &Value| format!("{} ({})", reader["user"].as_str().unwrap_or("unknown"), count(reader));
-            let readers = items(&usage["readers"]).map(reader).collect::<Vec<_>>().join(", ");
-            table.push(vec![
-                name.into(),
-                count(usage),
-                usage["userCount"].to_string(),
-                to_the_second(&usage["lastReadAt"]),
-                readers,
-            ]);
+    pub fn popular(self, client: &Client, format: Format) -> anyhow::Result<Status> {
+        let Self { columns, since, scope } = self;
+        tell_observed(client)?;
+        // The two lists have the same fields, in types of their own.
+        macro_rules! print_list {
+            ($list:expr) => {{
+                let list = $list;
+                let mut table = Table::new(&["name", "reads", "users", "last_read", "most_by"]);
+                for (name, usage) in list.nodes.iter().map(|node| (&node.name, &node.usage)) {
+                    let readers = usage.readers.iter();
+                    let readers =
+                        readers.map(|it| format!("{} ({})", it.user.as_deref().unwrap_or("unknown"), it.reads));
+                    table.push(vec![
+                        name.clone(),
+                        usage.reads.to_string(),
+                        usage.user_count.to_string(),
+                        optional_time(usage.last_read_at.as_ref()),
+                        readers.collect::<Vec<_>>().join(", "),
+                    ]);
+                }
+                table.print_or_json(format, &list.nodes)?;
+                scope.tell_total(list.total_count, "nothing was read");
+            }};
         }
-        table.print_or_json(format, &list["nodes"])?;
-        self.scope.tell_total(&list, "nothing was read");
+        if columns {
+            print_list!(client.run::<PopularColumns>(scoped!(scope, popular_columns, since))?.list);
+        } else {
+            print_list!(client.run::<PopularAssets>(scoped!(scope, popular_assets, since))?.list);
+        }
         Ok(Status::Done)
     }
 
-    pub fn unused(&self, client: &Client, format: Format) -> anyhow::Result<Status> {
-        let list = self.ask(client, "unused", "usage { lastReadAt }")?;
+    pub fn unused(self, client: &Client, format: Format) -> anyhow::Result<Status> {
+        let Self { columns, since, scope } = self;
+        tell_observed(client)?;
         let mut table = Table::new(&["name", "owners", "last_read"]);
-        for node in items(&list["nodes"]) {
-            let owners = joined(&node.get("asset").unwrap_or(node)["owners"]);
-            table.push(vec![text(&node["name"]).into(), owners, to_the_second(&node["usage"]["lastReadAt"])]);
-        }
-        table.print_or_json(format, &list["nodes"])?;
-        self.scope.tell_total(&list, "nothing is known to be unused");
+        let total = if columns {
+            let list = client.run::<UnusedColumns>(scoped!(scope, unused_columns, since))?.list;
+            for column in &list.nodes {
+                let last_read = optional_time(column.usage.last_read_at.as_ref());
+                table.push(vec![column.name.clone(), column.asset.owners.join(", "), last_read]);
+            }
+            table.print_or_json(format, &list.nodes)?;
+            list.total_count
+        } else {
+            let list = client.run::<UnusedAssets>(scoped!(scope, unused_assets, since))?.list;
+            for asset in &list.nodes {
+                let last_read = optional_time(asset.usage.last_read_at.as_ref());
+                table.push(vec![asset.name.clone(), asset.owners.join(", "), last_read]);
+            }
+            table.print_or_json(format, &list.nodes)?;
+            list.total_count
+        };
+        scope.tell_total(total, "nothing is known to be unused");
         Ok(Status::Done)
     }
 }
 
-fn observed(span: &Value) -> String {
-    match [&span["from"], &span["to"]].map(|time| Timestamp::parse(text(time))) {
-        [Ok(from), Ok(to)] => format!(
-            "usage has been observed for {}, from {} to {}",
-            duration_in_words(to.since(from)),
-            to_the_second(&span["from"]),
-            to_the_second(&span["to"])
-        ),
-        _ => "no usage has been observed; `lineage import query-log` loads some".into(),
-    }
+fn tell_observed(client: &Client) -> anyhow::Result<()> {
+    let Some(span) = client.run::<Observed>(observed::Variables)?.usage_observed else {
+        tell("note", "no usage has been observed; `lineage import query-log` loads some");
+        return Ok(());
+    };
+    let parse = |time| Timestamp::parse(time).map_err(anyhow::Error::msg);
+    let length = duration_in_words(parse(&span.to)?.since(parse(&span.from)?));
+    let from = to_the_second(&span.from);
+    let to = to_the_second(&span.to);
+    tell("note", &format!("usage has been observed for {length}, from {from} to {to}"));
+    Ok(())
 }
