@@ -68,7 +68,8 @@ impl Reloader {
                     tracing::error!("the configuration was not reloaded, and the earlier one stays: {error:#}");
                 }
             }
-            (loaded, is_first) = (last_seen.clone(), false);
+            loaded = last_seen.clone();
+            is_first = false;
         }
     }
 

@@ -95,7 +95,8 @@ fn check_type(variable: &Positioned<VariableDefinition>) -> Result<(), ServerErr
     let mut base = &variable.node.var_type.node.base;
     let mut needs_check = false;
     while let BaseType::List(item) = base {
-        (base, needs_check) = (&item.base, variable.node.default_value.is_some());
+        base = &item.base;
+        needs_check = variable.node.default_value.is_some();
     }
     match base {
         BaseType::Named(name) if needs_check && !KNOWN.contains(name) => {

@@ -155,7 +155,8 @@ impl AssetInput {
             let column = check.column.as_deref().map(Sym::new);
             Ok::<_, Invalid>(QualityCheck { name, column, passed: check.passed, at })
         })?;
-        (report.columns_complete, report.declared) = (self.columns_complete, self.declared && !self.dropped);
+        report.columns_complete = self.columns_complete;
+        report.declared = self.declared && !self.dropped;
         report.lifecycle = self.dropped.then_some(Lifecycle::Dropped);
         Ok(Operation::Asset(Box::new(report)))
     }
@@ -192,7 +193,8 @@ impl TaskInput {
         if let Some(mut sql) = self.sql {
             sql.text = lineage_sql::without_secrets(&sql.text, sql.dialect.into()).into_owned();
             lineage.script = Some(sql.to_script(actor).at("sql")?);
-            (report.code, report.implied_kind) = (Some(sql.text.into()), Some(TaskKind::Sql));
+            report.code = Some(sql.text.into());
+            report.implied_kind = Some(TaskKind::Sql);
         }
         report.lineage = Some(lineage);
         Ok(Operation::Task(Box::new(report)))

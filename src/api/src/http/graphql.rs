@@ -54,7 +54,8 @@ pub async fn post(
             Ok(_) => execute(&call, request).await,
             Err(error) => Answer::from_errors(vec![error]),
         });
-        (revision, call) = (call.revision(), call.next());
+        revision = call.revision();
+        call = call.next();
     }
     Ok(with_revision(revision, Json(answers)))
 }

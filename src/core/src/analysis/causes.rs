@@ -123,7 +123,7 @@ pub fn causes_at(graph: &Graph, asset: AssetId, pulse: &WriteActivity, window: W
 
 /// So many causes are compared with each other, one bit each. The less likely ones follow them.
 const COMPARED: usize = u64::BITS as usize;
-const FAULTS_COMPARED: usize = 48;
+const MAX_FAILURES_COMPARED: usize = 48;
 
 /// Which of the compared causes lie at or upstream of an asset.
 struct Upstream(FxHashMap<AssetId, u64>);
@@ -169,7 +169,7 @@ pub fn rank(
     causes.retain(|cause| cause.task.is_none_or(|task| tasks.insert((task, cause.run))));
 
     let faults = causes.partition_point(|cause| !cause.kind.is_change());
-    let mut rest: Vec<_> = causes.drain(faults.min(FAULTS_COMPARED)..faults).collect();
+    let mut rest: Vec<_> = causes.drain(faults.min(MAX_FAILURES_COMPARED)..faults).collect();
     rest.extend(causes.drain(causes.len().min(COMPARED)..));
     let explained_by = explanations(graph, &causes, count, cancellation)?;
     let explaining = explained_by.iter().fold(0, |all, own| all | own);

@@ -38,7 +38,7 @@ enum Slot<Value> {
 }
 
 /// Visiting one asset in so many costs about as much as finding all that the seeds reach.
-const SURVEY_AFTER: usize = 32;
+const FULL_SCAN_DIVISOR: usize = 32;
 
 /// Holds for one graph only.
 pub struct Fold<R: Rule> {
@@ -72,14 +72,15 @@ impl<R: Rule> Fold<R> {
     }
 
     fn survey_if_due(&mut self, graph: &Graph, cancellation: &Cancellation) -> Result<(), Cancelled> {
-        if self.seeded.is_none() && self.few.len() >= (graph.asset_count() / SURVEY_AFTER).max(1_024) {
+        if self.seeded.is_none() && self.few.len() >= (graph.asset_count() / FULL_SCAN_DIVISOR).max(1_024) {
             cancellation.check()?;
             let mut seeded = vec![false; graph.asset_count()];
             let reached = graph.reach(&self.rule.seeds(graph), Direction::Downstream, cancellation)?;
             for (_, asset) in reached.nodes() {
                 seeded[asset.index()] = true;
             }
-            (self.seeded, self.slots) = (Some(seeded), vec![Slot::New; graph.asset_count()]);
+            self.seeded = Some(seeded);
+            self.slots = vec![Slot::New; graph.asset_count()];
             for (asset, slot) in self.few.drain() {
                 self.slots[asset.index()] = slot;
             }

@@ -37,8 +37,12 @@ impl Graph {
         };
         // A damaged id must not size a table. Moved to just past the count, it leaves a gap that is found below.
         let counts = (records.assets.len(), records.tasks.len());
-        records.assets.into_iter().for_each(|(id, asset)| _ = graph.assets.set(id.index().min(counts.0), asset));
-        records.tasks.into_iter().for_each(|(id, task)| _ = graph.tasks.set(id.index().min(counts.1), task));
+        for (id, asset) in records.assets {
+            graph.assets.set(id.index().min(counts.0), asset);
+        }
+        for (id, task) in records.tasks {
+            graph.tasks.set(id.index().min(counts.1), task);
+        }
         if let Some(missing) = (0..graph.asset_count()).find(|id| graph.try_asset(AssetId::from_index(*id)).is_none()) {
             return Err(format!("the record of asset {missing} is missing"));
         }

@@ -215,7 +215,8 @@ impl<T: DenseId> Postings<T> {
             let holders = self.numbers.range((first, T::from_index(0))..).take_while(|(key, _)| *key <= last);
             let holders: Vec<_> = holders.take(fewest).map(|(_, holder)| *holder).collect();
             if holders.len() < fewest {
-                (fewest, by_number) = (holders.len(), Some(holders));
+                fewest = holders.len();
+                by_number = Some(holders);
             }
         }
         into_set(by_number.unwrap_or_else(|| by_word.into_iter().flatten().flatten().copied().collect()))
@@ -336,7 +337,9 @@ impl SearchIndex {
         let (of_asset, of_column) = query.terms.split_at(query.qualifiers);
         if !of_asset.is_empty() {
             let mut scores: FxHashMap<_, _> = column_names(of_column).map(|(name, _, score)| (name, score)).collect();
-            named_outright.into_iter().for_each(|name| _ = scores.remove(name));
+            for name in named_outright {
+                scores.remove(name);
+            }
             for (id, asset_score) in if scores.is_empty() { Vec::new() } else { assets(of_asset)? } {
                 let columns = graph.asset(id).columns.present();
                 hits.extend(columns.filter_map(|column| {

@@ -102,7 +102,8 @@ pub(super) fn script(event: &Event<'_>, job: &Job<'_>, task: &mut TaskReport, ac
         .find_map(|name| Dialect::parse(name).ok())
         .unwrap_or(Dialect::Generic);
     let query = &*sql::without_secrets(query, dialect);
-    (task.code, task.implied_kind) = (Some(query.into()), Some(TaskKind::Sql));
+    task.code = Some(query.into());
+    task.implied_kind = Some(TaskKind::Sql);
     Some(Script {
         code: CodeKey::of(query),
         dialect,

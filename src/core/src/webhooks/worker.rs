@@ -127,7 +127,9 @@ impl DeliveryWorker {
 
     fn advance(&mut self, cursor: String) {
         let progress = &mut self.webhook.progress;
-        (progress.cursor, progress.failures, progress.retry_at) = (cursor, 0, None);
+        progress.cursor = cursor;
+        progress.failures = 0;
+        progress.retry_at = None;
         self.record();
     }
 

@@ -33,7 +33,7 @@ pub struct Lexer<'a> {
     /// The branch taken in each open `{% if %}`.
     branches: Vec<u8>,
     /// How many more bytes may be searched in vain for a closing mark, which keeps the time linear.
-    timeout: usize,
+    rescan_budget: usize,
 }
 
 impl<'a> Lexer<'a> {
@@ -49,7 +49,7 @@ impl<'a> Lexer<'a> {
             ends_with_line: false,
             in_magic_cell: false,
             branches: Vec::new(),
-            timeout: source.len().saturating_mul(16).saturating_add(1 << 20),
+            rescan_budget: source.len().saturating_mul(16).saturating_add(1 << 20),
         }
     }
 
@@ -73,7 +73,9 @@ impl<'a> Lexer<'a> {
         let Some(byte) = self.byte(0) else { return Some(Ending::Script) };
         match byte {
             b'\n' => {
-                (self.at, self.line, self.starts_line) = (self.at + 1, self.line.saturating_add(1), true);
+                self.at += 1;
+                self.line = self.line.saturating_add(1);
+                self.starts_line = true;
                 return self.ends_with_line.then_some(Ending::Statement);
             }
             0..=b' ' => {
@@ -94,7 +96,8 @@ impl<'a> Lexer<'a> {
             }
         }
         if byte == b';' {
-            (self.at, self.starts_line) = (self.at + 1, false);
+            self.at += 1;
+            self.starts_line = false;
             return Some(Ending::Statement);
         }
         self.scan(byte);
@@ -153,8 +156,10 @@ impl<'a> Lexer<'a> {
         let mut suspects = suspects.filter(|&at| is_open || abuts_word(at));
         let found = suspects.find_map(|at| Some((at, next_statement(&self.source[tokens[at].start..tokens[at].end])?)));
         let Some((at, length)) = found else { return false };
-        let Some(timeout) = self.timeout.checked_sub(self.at - tokens[at].start) else { return false };
-        (self.timeout, self.at, self.line) = (timeout, tokens[at].start, tokens[at].line);
+        let Some(rescan_budget) = self.rescan_budget.checked_sub(self.at - tokens[at].start) else { return false };
+        self.rescan_budget = rescan_budget;
+        self.at = tokens[at].start;
+        self.line = tokens[at].line;
         self.tokens.truncate(at);
         self.push(Kind::Unclosed, length);
         true

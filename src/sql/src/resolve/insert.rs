@@ -215,7 +215,9 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             Some(OnInsert::OnConflict(conflict)) => {
                 if let Some(ConflictTarget::Columns { columns, .. }) = &conflict.conflict_target {
-                    columns.iter().for_each(|name| _ = self.target_column(targets[0].table, name, Value::Constant));
+                    for name in columns.iter() {
+                        self.target_column(targets[0].table, name, Value::Constant);
+                    }
                 }
                 if let OnConflictAction::DoUpdate(update) = &conflict.action {
                     self.assign(&update.assignments, targets);

@@ -27,7 +27,11 @@ impl<'a> Tracer<'a, '_, '_> {
         match operator {
             PipeOperator::Limit { .. } | PipeOperator::TableSample { .. } => {}
             PipeOperator::Where { expr } => self.condition(expr, Transform::Filter),
-            PipeOperator::OrderBy { exprs } => exprs.iter().for_each(|key| _ = self.expr(&key.expr)),
+            PipeOperator::OrderBy { exprs } => {
+                for key in exprs {
+                    self.expr(&key.expr);
+                }
+            }
             PipeOperator::Join(join) => self.join(0, join),
             PipeOperator::Select { exprs } => {
                 self.select_list(exprs);

@@ -34,7 +34,10 @@ fn take_after(tables: &mut Tables<'_>, new: TableId, old: TableId) {
     let types = old.types.clone();
     let generated = old.generated.clone();
     let new = tables.table_mut(new);
-    (new.kind, new.declared, new.types, new.generated) = (kind, declared, types, generated);
+    new.kind = kind;
+    new.declared = declared;
+    new.types = types;
+    new.generated = generated;
 }
 
 impl<'s> Script<'s> {

@@ -43,7 +43,8 @@ impl Contents {
         self.rows.extend(write.rows);
         self.moved = self.moved.or(write.moved);
         self.has_rival_stars |= write.columns.iter().filter(|(field, _)| field.is_star()).count() > 1;
-        (self.is_unsettled, self.is_unread) = (true, true);
+        self.is_unsettled = true;
+        self.is_unread = true;
         for (field, edges) in write.columns {
             match self.columns.position(field.key, &field.name).filter(|_| merge || field.is_star()) {
                 Some(at) => self.edges[at].extend(edges),

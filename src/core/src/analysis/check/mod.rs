@@ -200,7 +200,8 @@ pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Evaluation, S::Er
     }
     judge.follow_breaks();
     let Evaluation { breaks, gaps, .. } = judge.found;
-    let (effects, violations) = (effects::all(trial, shifts), effects::new_violations(trial));
+    let effects = effects::all(trial, shifts);
+    let violations = effects::new_violations(trial);
     Ok(Evaluation { breaks: into_set(breaks), gaps: into_set(gaps), effects, violations })
 }
 

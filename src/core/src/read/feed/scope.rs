@@ -102,7 +102,8 @@ impl Side {
         let before = std::mem::replace(&mut self.assets, self.root.reach(view, &inputs, self.direction, cancellation)?);
         self.inputs = inputs.into();
         if is_news {
-            (self.before, self.walked_at) = (before, view.revision());
+            self.before = before;
+            self.walked_at = view.revision();
         }
         Ok(())
     }

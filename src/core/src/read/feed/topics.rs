@@ -123,7 +123,9 @@ impl Topics {
     pub fn wake_all(&self) {
         let mut waiting = self.0.lock();
         let next = waiting.announced + 1;
-        waiting.subscribers.drain().flat_map(|(_, subscribers)| subscribers).for_each(|it| _ = it.try_send(next));
+        for subscriber in waiting.subscribers.drain().flat_map(|(_, subscribers)| subscribers) {
+            subscriber.try_send(next).ok();
+        }
     }
 
     /// Forgets the subscribers who have left.

@@ -153,8 +153,8 @@ impl Authorized<Reason> {
     pub fn summary(&self) -> String {
         let record = self.record();
         let task = self.task();
-        let (name, task_name) = (&record.name, task.as_ref().map(|task| format!("task {}", task.name().name)));
-        let task_name = task_name.unwrap_or_else(|| "a task".into());
+        let name = &record.name;
+        let task_name = task.as_ref().map_or_else(|| "a task".into(), |task| format!("task {}", task.name().name));
         match self.kind() {
             CauseKind::RunFailed => format!("{task_name} failed to write {name}"),
             CauseKind::QualityFailed => {

@@ -62,7 +62,8 @@ impl Authorized<ColumnId> {
             cancellation.check_size(second.len())?;
             for twin in second.iter_mut() {
                 if step.does_as(twin) {
-                    (step.shared, twin.shared) = (true, true);
+                    step.shared = true;
+                    twin.shared = true;
                 }
             }
         }

@@ -24,7 +24,7 @@ pub(in crate::read) struct ListKey {
     pub list: u64,
 }
 
-struct Kept<K, V> {
+struct Entry<K, V> {
     key: K,
     value: V,
     size: usize,
@@ -33,50 +33,51 @@ struct Kept<K, V> {
     resumed: bool,
 }
 
-struct PageCacheSlots<K, V>(Mutex<Vec<Kept<K, V>>>);
+struct Slots<K, V>(Mutex<Vec<Entry<K, V>>>);
 
-impl<K, V> Default for PageCacheSlots<K, V> {
+impl<K, V> Default for Slots<K, V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: PartialEq, V: Clone> PageCacheSlots<K, V> {
+impl<K: PartialEq, V: Clone> Slots<K, V> {
     fn get(&self, key: K) -> Option<V> {
-        let mut shelf = self.0.lock();
-        let kept = shelf.iter_mut().find(|kept| kept.key == key)?;
-        (kept.used_at, kept.resumed) = (Instant::now(), true);
-        Some(kept.value.clone())
+        let mut entries = self.0.lock();
+        let entry = entries.iter_mut().find(|entry| entry.key == key)?;
+        entry.used_at = Instant::now();
+        entry.resumed = true;
+        Some(entry.value.clone())
     }
 
     fn put(&self, key: K, value: &V, size: usize, most: usize) {
         // Freed after the lock is released, since that can take a while.
         let mut dropped = Vec::new();
-        let mut shelf = self.0.lock();
-        if shelf.iter().any(|kept| kept.key == key) {
+        let mut entries = self.0.lock();
+        if entries.iter().any(|entry| entry.key == key) {
             return;
         }
-        while !shelf.is_empty()
-            && (shelf.len() >= most || shelf.iter().map(|kept| kept.size).sum::<usize>() + size > MAX_ITEMS)
+        while !entries.is_empty()
+            && (entries.len() >= most || entries.iter().map(|entry| entry.size).sum::<usize>() + size > MAX_ITEMS)
         {
-            let spare_resumed = shelf.iter().filter(|kept| kept.resumed).count() <= most / 2;
-            let victim =
-                (0..shelf.len()).min_by_key(|place| (spare_resumed && shelf[*place].resumed, shelf[*place].used_at));
-            dropped.extend(victim.map(|place| shelf.swap_remove(place)));
+            let spare_resumed = entries.iter().filter(|entry| entry.resumed).count() <= most / 2;
+            let victim = (0..entries.len())
+                .min_by_key(|place| (spare_resumed && entries[*place].resumed, entries[*place].used_at));
+            dropped.extend(victim.map(|place| entries.swap_remove(place)));
         }
-        shelf.push(Kept { key, value: value.clone(), size, used_at: Instant::now(), resumed: false });
+        entries.push(Entry { key, value: value.clone(), size, used_at: Instant::now(), resumed: false });
     }
 
     fn expire(&self) {
-        let _dropped: Vec<_> = self.0.lock().extract_if(.., |kept| kept.used_at.elapsed() > TIME_TO_LIVE).collect();
+        let _dropped: Vec<_> = self.0.lock().extract_if(.., |entry| entry.used_at.elapsed() > TIME_TO_LIVE).collect();
     }
 }
 
 #[derive(Default)]
 pub(in crate::read) struct Pages {
-    snapshots: PageCacheSlots<u64, Arc<Graph>>,
-    past: PageCacheSlots<u64, Arc<Graph>>,
-    lists: PageCacheSlots<ListKey, Arc<dyn Any + Send + Sync>>,
+    snapshots: Slots<u64, Arc<Graph>>,
+    past: Slots<u64, Arc<Graph>>,
+    lists: Slots<ListKey, Arc<dyn Any + Send + Sync>>,
 }
 
 impl Pages {

@@ -58,7 +58,9 @@ impl Lexer<'_> {
     fn backslash_command(&mut self) -> Option<Ending> {
         let (command, _) = first_word(&self.rest()[1..]);
         if command.eq_ignore_ascii_case("copy") && self.tokens.is_empty() {
-            (self.at, self.ends_with_line, self.starts_line) = (self.at + 1, true, false);
+            self.at += 1;
+            self.ends_with_line = true;
+            self.starts_line = false;
             return None;
         }
         if command == "gexec" {
@@ -155,12 +157,12 @@ impl Lexer<'_> {
     /// The rows after `COPY … FROM stdin;`, which end at a line holding `\.`.
     pub(super) fn skip_inline_rows(&mut self) {
         let tokens = &self.tokens[..];
-        if !tokens.opens("COPY") || tokens.find("FROM STDIN").is_none() || self.timeout < self.rest().len() {
+        if !tokens.opens("COPY") || tokens.find("FROM STDIN").is_none() || self.rescan_budget < self.rest().len() {
             return;
         }
         match self.rest().find("\n\\.") {
             Some(length) => self.skip(length + 3),
-            None => self.timeout -= self.rest().len(),
+            None => self.rescan_budget -= self.rest().len(),
         }
     }
 }

@@ -97,7 +97,7 @@ impl Lexer<'_> {
     fn block_comment_length(&mut self) -> Option<usize> {
         let rest = self.rest();
         let first = rest[2..].find("*/")? + 4;
-        if !self.syntax.nested_comments || !rest[2..first].contains("/*") || self.timeout < rest.len() {
+        if !self.syntax.nested_comments || !rest[2..first].contains("/*") || self.rescan_budget < rest.len() {
             return Some(first);
         }
         let mut depth = 1;
@@ -108,7 +108,7 @@ impl Lexer<'_> {
                 [b'*', b'/', ..] => (depth, at) = (depth - 1, at + 2),
                 [_, ..] => at += 1,
                 [] => {
-                    self.timeout -= rest.len();
+                    self.rescan_budget -= rest.len();
                     return Some(first);
                 }
             }

@@ -108,7 +108,8 @@ impl Lexer<'_> {
                 break;
             }
             if let Some(more) = self.placeholder_length(length) {
-                (kind, length) = (PLACEHOLDER, length + more);
+                kind = PLACEHOLDER;
+                length += more;
                 continue;
             }
             let ends_keyword = self.syntax.dollar_quotes && self.rest()[length..].starts_with("$$");
