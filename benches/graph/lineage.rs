@@ -32,7 +32,8 @@ pub struct Lineage {
 }
 
 fn command(folder: &tempfile::TempDir, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lineage"));
+    let binary = std::env::var_os("LINEAGE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_lineage").into());
+    let mut command = Command::new(binary);
     command.current_dir(folder).args(arguments).env("LINEAGE_LOG", "error");
     command
 }
@@ -60,13 +61,13 @@ impl Lineage {
 
     /// Through `graphImport`, from two connections.
     pub fn loaded(warehouse: &Warehouse, store: Option<&str>) -> Result<Self> {
-        const PIECE: u32 = 500;
+        const BATCH: u32 = 500;
         let server = Self::start(store)?;
         let admin = token(&server.folder, "--admin")?;
         let load = |first: u32| -> Result<()> {
             let mut http = Http::connect(&server.address, &admin)?;
-            for start in (first..warehouse.len()).step_by(2 * PIECE as usize) {
-                let reply = http.post("/graphql", &import(warehouse, start..(start + PIECE).min(warehouse.len())))?;
+            for start in (first..warehouse.len()).step_by(2 * BATCH as usize) {
+                let reply = http.post("/graphql", &import(warehouse, start..(start + BATCH).min(warehouse.len())))?;
                 ensure!(
                     reply == br#"{"data":{"graphImport":{"userErrors":[]}}}"#,
                     "{}",
@@ -76,7 +77,7 @@ impl Lineage {
             Ok(())
         };
         std::thread::scope(|scope| {
-            [0, PIECE].map(|first| scope.spawn(move || load(first))).into_iter().try_for_each(crate::measure::joined)
+            [0, BATCH].map(|first| scope.spawn(move || load(first))).into_iter().try_for_each(crate::measure::joined)
         })?;
         Ok(server)
     }
@@ -111,9 +112,9 @@ impl Lineage {
         let before = count(self)?;
         let copy = tempfile::tempdir()?;
         self.kill();
-        let files = std::fs::read_dir(self.folder.path().join("lineage-data/store"))?;
-        let sled = files.flatten().find(|file| file.file_name().to_string_lossy().starts_with("sled-"));
-        let store = sled.context("the store has no folder of sled's")?.path().join(".");
+        let mut files = walkdir::WalkDir::new(self.folder.path()).into_iter().flatten();
+        let sled = files.find(|file| file.file_name() == "conf").context("the store has no folder of sled's")?;
+        let store = sled.path().with_file_name(".");
         ensure!(Command::new("cp").arg("-a").args([&store, copy.path()]).status()?.success(), "it was not copied");
         ensure!(Command::new("sync").status()?.success(), "the copy was not written out");
         let mut opened = None;

@@ -115,7 +115,6 @@ impl Client {
         }
     }
 
-
     pub fn revision(&self) -> anyhow::Result<String> {
         Ok(self.run::<Revision>(revision::Variables)?.revision)
     }

@@ -55,12 +55,13 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
     ];
     import_sql(client, &warehouse, Dialect::Snowflake, "warehouse")?;
 
-let variables = json!({ "catalog": read(fixture!("catalog.json"))? });
-let written: HashMap<String, Payload> = client.graphql(&json!({ "query": fixture!("catalog.graphql"), "variables": variables }))?;
-match written.values().flat_map(|payload| &payload.user_errors).next() {
-Some(error) => bail!("the demo did not load whole: {error}"),
-None => Ok(()),
-}
+    let variables = json!({ "catalog": read(fixture!("catalog.json"))? });
+    let written: HashMap<String, Payload> =
+        client.graphql(&json!({ "query": fixture!("catalog.graphql"), "variables": variables }))?;
+    match written.values().flat_map(|payload| &payload.user_errors).next() {
+        Some(error) => bail!("the demo did not load whole: {error}"),
+        None => Ok(()),
+    }
 }
 
 #[derive(Deserialize)]
