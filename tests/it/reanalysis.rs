@@ -34,6 +34,7 @@ fn chain(receiver: &Receiver) -> Server {
         json!({ "name": format!("v{number}"), "sql": sql })
     };
     server.member_of(&["analysts"]).import(json!({ "tasks": (0..VIEWS).map(task).collect::<Vec<_>>() }));
+    server.write(&format!(r#"assetUpsert(input: {{ name: "db.public.v{}", owners: ["team"] }})"#, VIEWS - 1));
     let input = json!({ "name": "hook", "url": receiver.url(), "viewer": { "subject": "hook", "admin": true } });
     let document = "mutation($input: WebhookInput!) { webhookUpsert(input: $input) { secret } }";
     server.query_with(document, json!({ "input": input }));
@@ -76,10 +77,16 @@ fn assert_upgraded_in_silence(server: &Server, receiver: &Receiver, revision: &s
     let past = format!(r#"{{ asset(name: {last:?}, asOf: {revision}) {{ columns {{ nodes {{ name }} }} }} }}"#);
     assert_eq!(texts(&server.query(&past), "asset.columns.nodes.name"), ["a"]);
 
-    let subscription = format!("subscription {{ lineageChanged(after: {revision:?}) {{ assetName }} }}");
-    let mut events = server_sent(server, &subscription, None);
+    let first_actor = |filter: &str| {
+        let subscription =
+            format!("subscription {{ lineageChanged(after: {revision:?}, filter: {filter}) {{ actor }} }}");
+        server_sent(server, &subscription, None).next().unwrap().1["data"]["lineageChanged"]["actor"].take()
+    };
     server.write(r#"assetUpsert(input: { name: "db.public.real" })"#);
-    assert_eq!(events.next().unwrap().1["data"]["lineageChanged"]["assetName"], "db.public.real");
+    server.write(&format!(r#"assetUpsert(input: {{ name: {last:?}, description: "real" }})"#));
+    assert_eq!(first_actor(r#"{ upstreamOfOwner: "team" }"#), "admin");
+    assert_eq!(first_actor(r#"{ owner: "team" }"#), "admin");
+    assert_eq!(first_actor(r#"{ pattern: "db.*" }"#), "lineage", "a copy of the graph misses nothing");
     assert_contains(&receiver.take().summary(), "db.public.real");
 }
 

@@ -262,16 +262,19 @@ impl Subscription {
         let now = Position::after_revision(call.revision());
         let reader = read(ctx, &view, move |view, cancellation| {
             let position = after.as_deref().map_or(Ok(now), |after| view.position_after(after))?;
-            view.change_reader(filter.clone(), position, cancellation).map(ChangeReader::for_alerts)
+            let reader = view.change_reader(filter.clone(), position, cancellation)?;
+            // An owner wants to hear of trouble. Any other subscriber may be keeping a copy, and must miss nothing.
+            let is_alert = filter.owner.is_some() || filter.upstream_of_owner.is_some();
+            Ok(if is_alert { reader.for_alerts() } else { reader })
         })
         .await?;
         let permissions = call.permissions.clone();
         let _counted = GaugeGuard::among(&METRICS.subscriptions);
-        let follower = ChangeStream { call, permissions, reader, ready: VecDeque::new(), _counted };
-        Ok(stream::unfold(Some(follower), |follower| async {
-            let mut follower = follower?;
-            let change = follower.next().await;
-            let go_on = change.is_ok().then_some(follower);
+        let changes = ChangeStream { call, permissions, reader, ready: VecDeque::new(), _counted };
+        Ok(stream::unfold(Some(changes), |changes| async {
+            let mut changes = changes?;
+            let change = changes.next().await;
+            let go_on = change.is_ok().then_some(changes);
             Some((change, go_on))
         }))
     }

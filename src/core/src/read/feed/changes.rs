@@ -132,7 +132,7 @@ impl View {
 }
 
 impl ChangeReader {
-    /// For whoever is told of changes unasked: leaves out those that only a newer analyser made.
+    /// Leaves out those that only a newer analyser made.
     pub fn for_alerts(self) -> Self {
         Self { skips_quiet: true, ..self }
     }
