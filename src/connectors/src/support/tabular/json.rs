@@ -47,6 +47,7 @@ fn row(line: u64, text: &str, header: &mut Arc<Header>) -> Result<Row, JsonError
         *header = Arc::new(Header::new(&object.keys().collect::<Vec<_>>()));
     }
     let cell = |value: &&RawValue| match value.get() {
+        "null" => String::new(),
         text if text.starts_with('"') => serde_json::from_str(text).unwrap_or_else(|_| text.to_owned()),
         text => text.to_owned(),
     };
