@@ -12,7 +12,8 @@ const SOURCES: [&str; 6] = ["package.json", LOCK, "vite.config.ts", "index.html"
 
 fn main() -> io::Result<()> {
     let folder = |name| PathBuf::from(env::var_os(name).expect("cargo sets it"));
-    let (web, out) = (folder("CARGO_MANIFEST_DIR").join("web"), folder("OUT_DIR"));
+    let web = folder("CARGO_MANIFEST_DIR").join("web");
+    let out = folder("OUT_DIR");
     println!("cargo::rerun-if-env-changed={SKIP}");
     let (files, missing) = match bundle(&web, &out.join("web")) {
         Ok(bundle) => (entries(&bundle, "")?, String::new()),
@@ -50,7 +51,8 @@ fn build(web: &Path, work: &Path) -> io::Result<PathBuf> {
     for source in SOURCES {
         copy(&web.join(source), &work.join(source))?;
     }
-    let (lock, installed) = (fs::read(work.join(LOCK))?, work.join("node_modules/.installed"));
+    let lock = fs::read(work.join(LOCK))?;
+    let installed = work.join("node_modules/.installed");
     if fs::read(&installed).ok().as_ref() != Some(&lock) {
         npm(work, &["ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"])?;
         fs::write(installed, lock)?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use indicatif::HumanBytes;
 use lineage_core::engine::backup::{self, Backup};
-use lineage_core::store::{Access, Maintenance, StoreError};
+use lineage_core::store::{Access, Maintenance, ReadFrom, StoreError};
 use serde_json::{Value, json};
 
 use super::client::{Capability, Client, check_errors};
@@ -64,7 +64,7 @@ fn open_alone(options: &Options) -> anyhow::Result<Box<dyn Maintenance>> {
     if options.url.is_some() {
         bail!("this works on a store, not through a server: give --data or --store in place of --url");
     }
-    options.locations().open_store(Access::Alone).map_err(|error| match error.downcast_ref() {
+    options.locations().open_store(Access::Alone, ReadFrom::Sled).map_err(|error| match error.downcast_ref() {
         Some(StoreError::InUse(_)) => error.context("stop its servers first"),
         _ => error,
     })

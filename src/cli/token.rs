@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use lineage_api::auth::{issue_token, token_id};
-use lineage_core::store::Access;
+use lineage_core::store::{Access, ReadFrom};
 use lineage_model::{Actor, Sym, parse_duration};
 
 use super::output::tell;
@@ -47,7 +47,7 @@ impl Token {
         });
         if shared_key.is_none() && options.store.is_some() {
             // That brings its key into the data folder.
-            options.locations().open_store(Access::Shared)?;
+            options.locations().open_store(Access::Shared, ReadFrom::Memory)?;
         }
         let key = shared_key.map_or_else(|| options.folder().signing_key(), Ok)?;
         print(&format!("{}\n", issue_token(&key, &actor, self.ttl)?))

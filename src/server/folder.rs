@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use lineage_api::auth::one_a_line;
-use lineage_core::store::Embedded;
+use lineage_core::store::{Embedded, ReadFrom};
 
 const KEYS: &str = "signing.key";
 /// A copy of the key of a shared store, which then counts in place of the folder's own.
@@ -27,7 +27,7 @@ impl DataFolder {
     }
 
     pub fn has_store(&self) -> bool {
-        self.0.join("store").exists() || self.0.join("store.old").exists()
+        ["store", "store.old", "format"].iter().any(|name| self.0.join(name).exists())
     }
 
     pub fn has_key(&self) -> bool {
@@ -132,8 +132,8 @@ impl DataFolder {
         Ok(fs::File::open(&self.0)?.sync_all()?)
     }
 
-    pub fn open_store(&self) -> anyhow::Result<Embedded> {
-        Ok(Embedded::open(&self.0)?)
+    pub fn open_store(&self, read_from: ReadFrom) -> anyhow::Result<Embedded> {
+        Ok(Embedded::open_with(&self.0, read_from)?)
     }
 
     /// Says where this process serves the folder, for as long as the result is kept.

@@ -8,7 +8,7 @@ use anyhow::Context;
 use lineage_api::auth::{AuthSettings, Authenticator};
 use lineage_api::{ApiSettings, HttpServer, Limits, Service, WebBundle};
 use lineage_core::engine::Engine;
-use lineage_core::store::{Access, Store};
+use lineage_core::store::{Access, ReadFrom, Store};
 use lineage_core::webhooks::Webhooks;
 use tokio::runtime::Runtime;
 
@@ -39,7 +39,7 @@ pub fn listen(listener: TcpListener, limits: &Limits) -> anyhow::Result<Listener
     Ok(Listener { address, runtime, http })
 }
 
-/// Dropping it lets requests and writes finish, then stops.
+/// Dropping it lets requests and writes finish, closes the store, and stops.
 pub struct Host {
     pub url: String,
     pub engine: Arc<Engine>,
@@ -68,7 +68,7 @@ impl Host {
     /// On a free loopback port, for one command. The folder's own key is all that it needs, unless it brings a token.
     pub fn for_command(locations: &Locations, brings_token: bool) -> anyhow::Result<Self> {
         let config = locations.read_config()?;
-        let store = locations.open_store(Access::Shared)?;
+        let store = locations.open_store(Access::Shared, ReadFrom::Memory)?;
         let auth = if brings_token { config.auth.clone() } else { AuthSettings::default() };
         let authenticator = Authenticator::new(&locations.folder.signing_keys()?, &auth)?;
         Self::start(listen(bind("127.0.0.1:0")?, &config.limits)?, store, config, Some(authenticator))

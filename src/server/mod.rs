@@ -18,7 +18,7 @@ use anyhow::bail;
 use lineage_api::Phase;
 use lineage_api::auth::Authenticator;
 use lineage_core::engine::Retention;
-use lineage_core::store::{Access, Store};
+use lineage_core::store::{Access, ReadFrom, Store};
 use tempfile::TempDir;
 
 pub use self::config::Config;
@@ -80,8 +80,8 @@ impl Server {
         let had_store = folder.has_store();
         let temporary = options.temporary_store.then(tempfile::tempdir).transpose()?;
         let store: Box<dyn Store> = match &temporary {
-            Some(temporary) => Box::new(DataFolder::new(temporary.path()).open_store()?),
-            None => locations.open_store(Access::Shared)?,
+            Some(temporary) => Box::new(DataFolder::new(temporary.path()).open_store(ReadFrom::Sled)?),
+            None => locations.open_store(Access::Shared, ReadFrom::Sled)?,
         };
         let mut keys = folder.signing_keys()?;
         let authenticator = (!options.no_auth).then(|| Authenticator::new(&keys, &config.auth)).transpose()?;

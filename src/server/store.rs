@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use lineage_api::auth::own_key_of;
 use lineage_core::engine::signing_key;
-use lineage_core::store::{Access, Maintenance, Postgres};
+use lineage_core::store::{Access, Maintenance, Postgres, ReadFrom};
 
 use super::{Config, DataFolder};
 
@@ -20,10 +20,10 @@ pub struct Locations {
 
 impl Locations {
     /// To share a database is to share its signing key too, unless the configuration names a secret.
-    pub fn open_store(&self, access: Access) -> anyhow::Result<Box<dyn Maintenance>> {
+    pub fn open_store(&self, access: Access, read_from: ReadFrom) -> anyhow::Result<Box<dyn Maintenance>> {
         let store: Box<dyn Maintenance> = match &self.store_url {
             Some(url) => Box::new(Postgres::open(url, access).context("cannot open the store of --store")?),
-            None => Box::new(self.folder.open_store()?),
+            None => Box::new(self.folder.open_store(read_from)?),
         };
         if access == Access::Shared {
             let borrows = self.store_url.is_some() && self.shared_key()?.is_none();

@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
+use lineage_core::engine::{Engine, EngineSettings};
+use lineage_core::plan::Rules;
+use lineage_core::store::{Embedded, Store};
 use serde_json::Value;
 
 use crate::support::*;
@@ -66,6 +69,19 @@ fn sigterm_answers_every_write_that_it_stores_and_closes_sockets() {
     assert_eq!((server.wait(), socket.read()), (Some(0), Err(1001)));
     server.restart();
     assert_eq!(whole_writes(&server), *acknowledged.lock().unwrap());
+}
+
+/// A server exits while its other threads still hold the engine, so nothing is dropped.
+#[test]
+fn closing_the_engine_closes_the_store() {
+    let folder = Folder::embedded();
+    let store = Arc::new(Embedded::open(folder.path()).unwrap());
+    let rules = Rules { accumulate: Vec::new(), keep_flows: Duration::MAX };
+    let settings =
+        EngineSettings { naming: Arc::default(), policy: Arc::default(), rules, grants: Vec::new(), queue: 1 };
+    let engine = Engine::open(store.clone(), settings).unwrap();
+    engine.close();
+    assert_contains(&store.begin().err().unwrap().to_string(), "it is closed");
 }
 
 /// A limit on the size of files fails a write part of the way through, as a full disk does, and needs no privilege.
@@ -136,7 +152,7 @@ fn damage(path: &Path, way: usize) {
 #[test]
 fn damage_to_a_file_that_is_not_the_only_copy_loses_nothing() {
     let (original, written) = killed_store();
-    for (place, name) in ["db", "conf", "snap.", "checkpoint-", "acknowledged"].into_iter().enumerate() {
+    for (place, name) in ["db", "conf", "snap.", "checkpoint-", "acknowledged", "manifest"].into_iter().enumerate() {
         for way in (place..).take(rounds(2)) {
             let folder = original.folder.copy();
             damage(&file_named(&folder, name), way);
@@ -151,7 +167,7 @@ fn damage_to_a_file_that_is_not_the_only_copy_loses_nothing() {
 #[test]
 fn damage_to_the_only_copy_is_refused_with_the_name_of_the_file() {
     let (original, _) = killed_store();
-    for names in [&["log-"][..], &["manifest"], &["checkpoint-", "db"]] {
+    for names in [&["log-"][..], &["manifest", "manifest-copy"], &["checkpoint-", "db"]] {
         for way in 0..rounds(4) {
             let folder = original.folder.copy();
             let path = file_named(&folder, names[0]);
@@ -183,8 +199,9 @@ fn starts_on_a_full_disk_lose_nothing() {
         server.folder.run(&["compact"]).ok();
         let limit = format!(r#"trap '' XFSZ; ulimit -f {blocks}; exec "$@""#);
         for _ in 0..2 {
-            let mut search = launched(&["sh", "-c", &limit, "sh"], server.folder.path());
-            let ended = search.args(["search", "anything"]).output().unwrap();
+            // Unlike a command that reads, it opens sled as a server does.
+            let mut compact = launched(&["sh", "-c", &limit, "sh"], server.folder.path());
+            let ended = compact.arg("compact").output().unwrap();
             assert!(matches!(ended.status.code(), Some(0 | 2)), "{ended:?}");
             refusals += usize::from(!ended.status.success());
         }
@@ -196,10 +213,29 @@ fn starts_on_a_full_disk_lose_nothing() {
 }
 
 #[test]
-fn a_command_that_reads_changes_no_file() {
+fn a_start_without_room_does_not_keep_the_next_from_mending_a_checkpoint() {
+    let (original, written) = killed_store();
+    // The first fails the write, and the second kills the process.
+    for limit in [r#"trap '' XFSZ; ulimit -f 0; exec "$@""#, r#"ulimit -c 0; ulimit -f 0; exec "$@""#] {
+        let folder = original.folder.copy();
+        folder.run(&["compact"]).ok();
+        damage(&file_named(&folder, "checkpoint-"), 3);
+        let ended = launched(&["sh", "-c", limit, "sh"], folder.path()).args(["search", "anything"]).output().unwrap();
+        let said = String::from_utf8_lossy(&ended.stderr);
+        assert!(!ended.status.success() && !said.contains("restore a backup"), "{ended:?}");
+        assert!(portrait(&Server::start_in(folder, &[])) == written, "{limit}");
+    }
+}
+
+/// Any write to a file kills it, even of bytes that are there already.
+#[test]
+fn a_command_that_reads_writes_nothing() {
     let (server, _) = killed_store();
     let before = files(server.folder.path());
-    assert_contains(&server.folder.run(&["search", "d.w2.t0"]).ok(), "d.w2.t0");
+    let mut search = launched(&["sh", "-c", r#"ulimit -c 0; ulimit -f 0; exec "$@""#, "sh"], server.folder.path());
+    let ended = search.args(["search", "d.w2.t0"]).output().unwrap();
+    assert!(ended.status.success(), "{ended:?}");
+    assert_contains(&String::from_utf8_lossy(&ended.stdout), "d.w2.t0");
     assert!(files(server.folder.path()) == before);
 }
 

@@ -254,11 +254,12 @@ impl Engine {
         }
     }
 
-    /// Finishes the writes that are waiting, and takes no more.
+    /// Finishes the writes that are waiting, takes no more, and closes the store.
     pub fn close(&self) {
         if let Some(writer) = self.writer.lock().take() {
             self.shared.orders.send(Order::Stop).ok();
             writer.join().ok();
+            self.shared.archive.store.close();
         }
     }
 }

@@ -12,7 +12,7 @@ mod tests;
 
 use std::ops::ControlFlow;
 
-pub use self::embedded::Embedded;
+pub use self::embedded::{Embedded, ReadFrom};
 pub use self::postgres::{Access, Postgres};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -94,6 +94,11 @@ pub trait Store: Send + Sync {
             self.scan(&[], &[0xff], &mut |key, value| convert(key, value, sink).map(ControlFlow::Continue))
         })
     }
+
+    /// Finishes this process's background work on the store. No transaction may begin after it.
+    ///
+    /// Dropping does the same, but a process may exit while other threads still hold the store.
+    fn close(&self) {}
 
     /// Some if other processes write to it too.
     fn replication(&self) -> Option<&dyn Replication> {

@@ -90,7 +90,8 @@ impl Registry {
         if let Some(original) = copied_from(version) {
             let original = version_name(&original)?;
             training = Some(training.unwrap_or_default().passed_on_by(&original));
-            (task.kind, task.description) = (Some(TaskKind::Other), Some(format!("Copied from {original}")));
+            task.kind = Some(TaskKind::Other);
+            task.description = Some(format!("Copied from {original}"));
             emitter.add(place, 0, task.clone());
         } else if let Some(run) = run {
             emitter.add(place, 0, self.training_task(task.clone(), run));

@@ -84,7 +84,8 @@ impl<'a> Interpreter<'a> {
 
     pub fn run_cell(&mut self, cell: &str, first_line: usize) {
         let mut tree = parse(cell);
-        (self.source, self.first_line) = (cell.into(), first_line);
+        self.source = cell.into();
+        self.first_line = first_line;
         if tree.as_ref().is_some_and(|tree| tree.root_node().has_error()) {
             self.source = strings::without_magics(cell).into();
             tree = parse(&self.source);

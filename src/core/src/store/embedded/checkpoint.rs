@@ -18,7 +18,7 @@ use crate::store::{Entry, Fill, Sink, StoreError};
 /// Entries in key order, one for each key.
 pub type Sorted = Box<dyn Iterator<Item = Result<Entry, StoreError>>>;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub number: u64,
     pub bytes: u64,
@@ -84,6 +84,10 @@ fn unreadable(path: &Path, error: io::Error) -> StoreError {
         _ if error.raw_os_error().is_some() => failed(path)(error),
         _ => damaged(path, error),
     }
+}
+
+pub fn verify_all(dir: &StoreDir, checkpoints: &[Checkpoint]) -> Result<(), StoreError> {
+    checkpoints.iter().try_for_each(|checkpoint| checkpoint.verify(dir))
 }
 
 pub fn open_all(dir: &StoreDir, checkpoints: &[Checkpoint]) -> Result<Vec<Sorted>, StoreError> {

@@ -117,16 +117,19 @@ impl StoreDir {
         self.sync()
     }
 
+    pub fn format_path(&self) -> PathBuf {
+        self.data_folder.join("format")
+    }
+
+    /// None if the file is missing or holds no number. The store's own files then show their layout.
     fn layout(&self) -> Result<Option<u32>, StoreError> {
-        let path = self.data_folder.join("format");
-        let Some(text) = read(&path)? else { return Ok(None) };
-        String::from_utf8_lossy(&text).trim().parse().map(Some).map_err(|_| damaged(&path, "it holds no number"))
+        Ok(read(&self.format_path())?.and_then(|text| String::from_utf8_lossy(&text).trim().parse().ok()))
     }
 
     /// From here on, programs that know only an earlier layout refuse the folder.
     pub fn mark_layout(&self) -> Result<(), StoreError> {
         if self.layout()? != Some(LAYOUT) {
-            self.replace_file(&self.data_folder.join("format"), format!("{LAYOUT}\n").as_bytes())?;
+            self.replace_file(&self.format_path(), format!("{LAYOUT}\n").as_bytes())?;
             self.sync_data_folder()?;
         }
         Ok(())

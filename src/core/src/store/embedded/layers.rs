@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::{Mutex, RwLock};
 use sled::IVec;
 
+use super::base::Base;
 use super::checkpoint::{self, Checkpoint};
 use super::dir::{self, Kind, StoreDir};
 use super::manifest::Manifest;
@@ -30,8 +31,10 @@ impl Memtable {
 
 pub struct Layers {
     pub memtable: RwLock<Memtable>,
-    tree: RwLock<Arc<Tree>>,
-    /// As it is on disk. Held while the tree is written or replaced, and taken before any other lock.
+    base: RwLock<Base>,
+    /// Held while checkpoints are merged or mended, and taken before the manifest.
+    rewriting: Mutex<()>,
+    /// As it is on disk. Held while the tree is written or replaced, and taken before the base and the memtable.
     manifest: Mutex<Manifest>,
     /// A rebuild reads the whole store, so one that failed is not tried again by every read.
     failed_rebuild: Mutex<Option<StoreError>>,
@@ -50,11 +53,12 @@ pub struct Replacement {
 }
 
 impl Layers {
-    /// The tree and the checkpoints must hold what the manifest says.
-    pub fn new(dir: Arc<StoreDir>, manifest: Manifest, tree: Tree, memtable: Memtable) -> Self {
+    /// The base and the checkpoints must hold what the manifest says.
+    pub fn new(dir: Arc<StoreDir>, manifest: Manifest, base: Base, memtable: Memtable) -> Self {
         Self {
             memtable: RwLock::new(memtable),
-            tree: RwLock::new(Arc::new(tree)),
+            base: RwLock::new(base),
+            rewriting: Mutex::default(),
             next_number: AtomicU64::new(manifest.unused_number()),
             manifest: Mutex::new(manifest),
             failed_rebuild: Mutex::default(),
@@ -66,12 +70,42 @@ impl Layers {
         self.next_number.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub fn tree(&self) -> Arc<Tree> {
-        self.tree.read().clone()
+    pub fn base(&self) -> Base {
+        self.base.read().clone()
+    }
+
+    /// Opens sled if it is not open yet, and reads from it from then on. The manifest must be locked.
+    fn tree(&self, manifest: &Manifest) -> Result<Arc<Tree>, StoreError> {
+        if let Base::Sled(tree) = self.base() {
+            return Ok(tree);
+        }
+        let tree = Arc::new(Tree::open_unless_suspect(&self.dir.file(Kind::Tree, manifest.tree), manifest.digest)?);
+        *self.base.write() = Base::Sled(tree.clone());
+        Ok(tree)
+    }
+
+    /// Writes the checkpoints again from sled, if one of them is damaged.
+    fn mend_checkpoints(&self) -> Result<(), StoreError> {
+        // Without a lock at first, so that flushes go on. A file that a merge has just removed then looks damaged.
+        let checkpoints = self.manifest.lock().checkpoints.clone();
+        if checkpoint::verify_all(&self.dir, &checkpoints).is_ok() {
+            return Ok(());
+        }
+        let _rewriting = self.rewriting.lock();
+        let mut manifest = self.manifest.lock();
+        match checkpoint::verify_all(&self.dir, &manifest.checkpoints) {
+            Err(StoreError::Damaged(how)) => {
+                let tree = self.tree(&manifest);
+                manifest.rewrite_checkpoints(&self.dir, self.next_number(), &how, || tree).map(drop)
+            }
+            verified => verified,
+        }
     }
 
     /// From the checkpoints and not from sled, so it is of one moment, and proves that they can be read.
     pub fn export(&self, sink: Sink<'_>) -> Result<(), StoreError> {
+        // First, since what the sink has been given cannot be taken back.
+        self.mend_checkpoints()?;
         let manifest = self.manifest.lock();
         let mut sources = checkpoint::open_all(&self.dir, &manifest.checkpoints)?;
         let recent = self.memtable.read().entries();
@@ -89,7 +123,7 @@ impl Layers {
         let mut manifest = self.manifest.lock();
         let mut next = Manifest { version, first_segment, ..manifest.clone() };
         next.checkpoints.push(checkpoint);
-        match self.tree().apply(manifest.digest, fill) {
+        match self.tree(&manifest).and_then(|tree| tree.apply(manifest.digest, fill)) {
             Ok(digest) => {
                 next.digest = digest;
                 next.save(&self.dir)?;
@@ -103,14 +137,14 @@ impl Layers {
         self.dir.remove_where(Kind::Segment, |number| number < first_segment)
     }
 
-    /// Returns a tree to use in place of one that has failed.
-    pub fn heal(&self, failed: &Arc<Tree>, error: &StoreError) -> Result<Arc<Tree>, StoreError> {
+    /// Returns a base to use in place of one that has failed.
+    pub fn heal(&self, failed: &Base, error: &StoreError) -> Result<Base, StoreError> {
         let mut manifest = self.manifest.lock();
-        if Arc::ptr_eq(failed, &self.tree()) {
+        if failed.is_same(&self.base()) {
             let next = manifest.clone();
             self.rebuild(&mut manifest, next, error)?;
         }
-        Ok(self.tree())
+        Ok(self.base())
     }
 
     /// Makes a tree from the checkpoints of `next`, which then takes the manifest's place.
@@ -120,7 +154,7 @@ impl Layers {
             return Err(error.clone());
         }
         let tree = next.rebuild_tree(&self.dir, self.next_number(), cause);
-        *self.tree.write() = Arc::new(tree.inspect_err(|error| *failed_rebuild = Some(error.clone()))?);
+        *self.base.write() = Base::sled(tree.inspect_err(|error| *failed_rebuild = Some(error.clone()))?);
         let old = std::mem::replace(manifest, next);
         // The next start removes what stays.
         dir::remove(&self.dir.file(Kind::Tree, old.tree)).ok();
@@ -133,6 +167,15 @@ impl Layers {
 
     /// Flushes may go on meanwhile, but no other merge and no replacement.
     pub fn merge(&self) -> Result<(), StoreError> {
+        match self.merge_due_checkpoints() {
+            // That leaves one checkpoint, and so nothing to merge.
+            Err(StoreError::Damaged(_)) => self.mend_checkpoints(),
+            merged => merged,
+        }
+    }
+
+    fn merge_due_checkpoints(&self) -> Result<(), StoreError> {
+        let _rewriting = self.rewriting.lock();
         let checkpoints = self.manifest.lock().checkpoints.clone();
         let Some(start) = checkpoint::merge_start(&checkpoints) else { return Ok(()) };
         let merge = if start == 0 { checkpoint::merge_whole } else { checkpoint::merge };
@@ -179,7 +222,7 @@ impl Layers {
         };
         next.save(&self.dir)?;
         let mut memtable = self.memtable.write();
-        *self.tree.write() = Arc::new(tree);
+        *self.base.write() = Base::sled(tree);
         *memtable = Memtable::default();
         drop(memtable);
         *manifest = next;

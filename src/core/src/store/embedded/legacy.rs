@@ -12,7 +12,7 @@ use super::dir::{self, Kind, StoreDir, damaged, failed};
 use super::frame::Frame;
 use super::manifest::Manifest;
 use super::tree::{Digest, Tree};
-use crate::store::{Batch, StoreError};
+use crate::store::{Batch, StoreError, format};
 
 /// Under it, sled holds the number of the last commit that it has taken in.
 const VERSION_KEY: &[u8] = b"\xffversion";
@@ -57,8 +57,16 @@ pub fn convert(dir: &StoreDir, manifest: &mut Manifest) -> Result<Tree, StoreErr
         batch.iter().try_for_each(|(key, value)| sink(key, value.as_deref()))?;
         sink(VERSION_KEY, None)
     })?;
+    let (header_key, _) = format::format_entry(1);
+    let has_records = tree.get(&header_key)?.is_some();
     let checkpoint = Checkpoint::write(dir, 1, &mut |sink| {
-        manifest.digest = tree.export(sink)?;
+        manifest.digest = tree.export(&mut |key, value| {
+            // A record that cannot be migrated must stop this while the earlier release can still open the folder.
+            if has_records && let Some(value) = value {
+                format::v1::migrate(key, value, &mut |_, _| Ok(()))?;
+            }
+            sink(key, value)
+        })?;
         Ok(())
     })?;
     manifest.checkpoints = vec![checkpoint];

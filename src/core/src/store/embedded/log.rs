@@ -199,11 +199,10 @@ impl Log {
         self.pending_bytes = 0;
         Ok(self.segment.number)
     }
-}
 
-impl Drop for Log {
-    fn drop(&mut self) {
-        if self.has_advanced {
+    /// The commits stand even if this fails.
+    pub fn sync_acknowledged(&mut self) {
+        if std::mem::take(&mut self.has_advanced) {
             self.dir.disk.sync(&self.acknowledged).ok();
             self.dir.sync().ok();
         }

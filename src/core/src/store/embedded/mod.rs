@@ -1,11 +1,12 @@
-//! The store in a folder. A log and checkpoints make writes durable; sled is what is read.
+//! The store in a folder. A log and checkpoints make writes durable; sled is what a server reads.
 //!
 //! - The checkpoints that the manifest names, and the log after them, hold every acknowledged commit.
-//! - sled holds nothing of its own. It is checked at each start, and rebuilt if it differs or ever fails.
+//! - sled holds nothing of its own. It is checked whenever it is opened, and rebuilt if it differs or ever fails.
 //! - A file is synced before a manifest names it, and removed only after a synced manifest has ceased to.
 //!
 //! `docs/internals/storage.md` gives the reasons.
 
+mod base;
 mod checkpoint;
 mod dir;
 mod disk;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use self::base::ReadFrom;
 use self::dir::StoreDir;
 use self::disk::{Disk, RealDisk};
 use self::layers::Layers;
@@ -43,11 +45,20 @@ pub struct Embedded {
 impl Embedded {
     /// Makes the data folder and the store in it, if they are not there.
     pub fn open(data_folder: &Path) -> Result<Self, StoreError> {
-        Self::open_on(data_folder, Arc::new(RealDisk), SEGMENT_BYTES)
+        Self::open_with(data_folder, ReadFrom::Sled)
     }
 
-    fn open_on(data_folder: &Path, disk: Arc<dyn Disk>, segment_bytes: u64) -> Result<Self, StoreError> {
-        let (layers, log) = recovery::open(StoreDir::lock(data_folder, disk)?, segment_bytes)?;
+    pub fn open_with(data_folder: &Path, read_from: ReadFrom) -> Result<Self, StoreError> {
+        Self::open_on(data_folder, Arc::new(RealDisk), SEGMENT_BYTES, read_from)
+    }
+
+    fn open_on(
+        data_folder: &Path,
+        disk: Arc<dyn Disk>,
+        segment_bytes: u64,
+        read_from: ReadFrom,
+    ) -> Result<Self, StoreError> {
+        let (layers, log) = recovery::open(StoreDir::lock(data_folder, disk)?, segment_bytes, read_from)?;
         let layers = Arc::new(layers);
         Ok(Self { writer: Mutex::new(Writer::new(layers.clone(), log)), layers })
     }
@@ -70,6 +81,10 @@ impl Store for Embedded {
         let mut writer = self.writer.lock();
         writer.check()?;
         Ok(Box::new(writer))
+    }
+
+    fn close(&self) {
+        self.writer.lock().close();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reading the tree with the memtable laid over it. If sled fails, the tree is rebuilt and the read goes on.
+//! Reading the base with the memtable laid over it. If sled fails, the tree is rebuilt and the read goes on.
 
 use std::ops::{Bound, ControlFlow};
 
@@ -16,8 +16,8 @@ impl Layers {
         let value = match recent {
             Some(value) => value,
             None => {
-                let tree = self.tree();
-                tree.get(key).or_else(|error| self.heal(&tree, &error)?.get(key))?
+                let base = self.base();
+                base.get(key).or_else(|error| self.heal(&base, &error)?.get(key))?
             }
         };
         Ok(value.map(|value| value.to_vec()))
@@ -41,7 +41,7 @@ impl Layers {
         Ok(())
     }
 
-    /// The tree's entries with these laid over them.
+    /// The base's entries with these laid over them.
     fn scan_beneath(
         &self,
         from: &[u8],
@@ -61,15 +61,15 @@ impl Layers {
             }
             stored.map_or(Ok(ControlFlow::Continue(())), |value| visit(key, value))
         };
-        match self.scan_tree(from, to, &mut |key, value| up_to(key, Some(value)))? {
+        match self.scan_base(from, to, &mut |key, value| up_to(key, Some(value)))? {
             ControlFlow::Continue(()) => up_to(to, None),
             stopped => Ok(stopped),
         }
     }
 
-    fn scan_tree(&self, from: &[u8], to: &[u8], visit: Visit<'_>) -> Result<ControlFlow<()>, StoreError> {
-        let mut tree = self.tree();
-        let mut entries = tree.range(Bound::Included(from), to);
+    fn scan_base(&self, from: &[u8], to: &[u8], visit: Visit<'_>) -> Result<ControlFlow<()>, StoreError> {
+        let mut base = self.base();
+        let mut entries = base.range(Bound::Included(from), to);
         let mut last_key = None;
         let mut has_healed = false;
         while let Some(entry) = entries.next() {
@@ -82,9 +82,9 @@ impl Layers {
                 }
                 Err(error) if has_healed => return Err(error),
                 Err(error) => {
-                    let healed = self.heal(&tree, &error)?;
+                    let healed = self.heal(&base, &error)?;
                     entries = healed.range(last_key.as_deref().map_or(Bound::Included(from), Bound::Excluded), to);
-                    tree = healed;
+                    base = healed;
                     has_healed = true;
                 }
             }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::checkpoint::Checkpoint;
+use super::base::{Base, ReadFrom};
+use super::checkpoint;
 use super::dir::{self, Kind, StoreDir, damaged};
 use super::layers::{Layers, Memtable};
 use super::legacy;
@@ -11,11 +12,11 @@ use super::manifest::Manifest;
 use super::tree::Tree;
 use crate::store::StoreError;
 
-pub fn open(dir: StoreDir, segment_bytes: u64) -> Result<(Layers, Log), StoreError> {
+pub fn open(dir: StoreDir, segment_bytes: u64, read_from: ReadFrom) -> Result<(Layers, Log), StoreError> {
     let dir = Arc::new(dir);
     legacy::finish_replacement(&dir)?;
     dir.create()?;
-    let (mut manifest, tree) = match Manifest::read(&dir)? {
+    let (mut manifest, tree) = match Manifest::recover(&dir)? {
         Some(manifest) => (manifest, None),
         None => set_up(&dir)?,
     };
@@ -25,8 +26,11 @@ pub fn open(dir: StoreDir, segment_bytes: u64) -> Result<(Layers, Log), StoreErr
     let log = Log::open(dir.clone(), &manifest, segment_bytes, |version, batch| memtable.add(version, batch))?;
     legacy::remove(&dir)?;
     manifest.remove_unused(&dir)?;
-    let tree = tree.map_or_else(|| open_tree(&dir, &mut manifest), Ok)?;
-    Ok((Layers::new(dir, manifest, tree, memtable), log))
+    let base = match tree {
+        Some(tree) => Base::sled(tree),
+        None => open_base(&dir, &mut manifest, read_from)?,
+    };
+    Ok((Layers::new(dir, manifest, base, memtable), log))
 }
 
 /// Saves the first manifest of a folder that is new or of the earlier layout. Converting that also gives the tree.
@@ -35,6 +39,12 @@ fn set_up(dir: &StoreDir) -> Result<(Manifest, Option<Tree>), StoreError> {
     let has_files = !dir.numbers(Kind::Checkpoint)?.is_empty() || !dir.numbers(Kind::Tree)?.is_empty();
     if Log::was_written(dir)? || (has_files && !is_legacy) {
         return Err(damaged(&Manifest::path(dir), "it is missing"));
+    }
+    // `format` is written only once the log has a segment, and the log is never without one again.
+    let format = dir.format_path();
+    if format.exists() && !is_legacy && dir.numbers(Kind::Segment)?.is_empty() {
+        let how = format!("its files are gone (put them back, or delete {} for an empty store)", format.display());
+        return Err(damaged(&dir.path, how));
     }
     let remove_unfinished = || {
         dir.remove_where(Kind::Checkpoint, |_| true)?;
@@ -56,23 +66,21 @@ fn set_up(dir: &StoreDir) -> Result<(Manifest, Option<Tree>), StoreError> {
 }
 
 /// The tree and the checkpoints hold the same, so either is made again from the other.
-fn open_tree(dir: &StoreDir, manifest: &mut Manifest) -> Result<Tree, StoreError> {
+fn open_base(dir: &StoreDir, manifest: &mut Manifest, read_from: ReadFrom) -> Result<Base, StoreError> {
     let folder = dir.file(Kind::Tree, manifest.tree);
-    let checkpoints = manifest.checkpoints.iter().try_for_each(|checkpoint| checkpoint.verify(dir));
-    match (Tree::open_verified(&folder, manifest.digest), checkpoints) {
-        (Ok(tree), Ok(())) => Ok(tree),
-        (Ok(tree), Err(StoreError::Damaged(how))) => {
-            tracing::error!("{how}; writing it again from sled, which is whole. Check the disk");
-            manifest.checkpoints = vec![Checkpoint::of_tree(dir, manifest.unused_number(), &tree, manifest.digest)?];
-            manifest.save(dir)?;
-            manifest.remove_unused(dir)?;
-            Ok(tree)
-        }
-        (Err(cause), Ok(())) => {
+    let digest = manifest.digest;
+    let number = manifest.unused_number();
+    let tree = match checkpoint::verify_all(dir, &manifest.checkpoints) {
+        Ok(()) if read_from == ReadFrom::Memory => return Base::load(dir, &manifest.checkpoints),
+        Ok(()) => Tree::open_unless_suspect(&folder, digest).or_else(|cause| {
             // First, so that a rebuild needs no more room than the store had.
             dir::remove(&folder)?;
-            manifest.rebuild_tree(dir, manifest.unused_number(), &cause)
+            manifest.rebuild_tree(dir, number, &cause)
+        }),
+        Err(StoreError::Damaged(how)) => {
+            manifest.rewrite_checkpoints(dir, number, &how, || Tree::open_verified(&folder, digest))
         }
-        (_, Err(error)) => Err(error),
-    }
+        Err(error) => Err(error),
+    };
+    tree.map(Base::sled)
 }

@@ -1,7 +1,7 @@
 //! sled, made to fail without a panic, and never believed before its contents have been checked.
 
-use std::fs::File;
-use std::io;
+use std::fs::{self, File};
+use std::io::ErrorKind::{InvalidData, InvalidInput, NotFound, Other, UnexpectedEof};
 use std::ops::Bound;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -16,6 +16,8 @@ use crate::store::{Fill, Sink, StoreError};
 
 /// The graph is in memory anyway, so sled's cache only serves runs, code and history.
 const CACHE_BYTES: u64 = 16 << 20;
+/// A file in sled's folder for as long as that is checked. If the check hangs or aborts the process, it stays.
+const MARKER: &str = "unverified";
 /// Beyond the keys of entries.
 const END: u8 = 0xff;
 
@@ -38,18 +40,24 @@ pub struct Tree(Option<sled::Db>);
 
 pub struct Range(sled::Iter);
 
-/// sled asserts much of what it reads.
+/// sled asserts much of what it reads. An error that is not about its contents, such as a full disk, is no damage.
 fn guarded<T>(work: impl FnOnce() -> sled::Result<T>) -> Result<T, StoreError> {
     match catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(done)) => Ok(done),
         Ok(Err(sled::Error::Io(error)))
-            if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof) =>
+            if !matches!(error.kind(), NotFound | UnexpectedEof | InvalidData | InvalidInput | Other) =>
         {
             Err(error.into())
         }
         Ok(Err(error)) => Err(StoreError::Damaged(format!("sled: {error}"))),
         Err(_) => Err(StoreError::Damaged("sled's files contradict each other".into())),
     }
+}
+
+/// A start without room leaves half a snapshot, which sled would take for its newest.
+fn remove_unfinished_snapshots(folder: &Path) -> Result<(), StoreError> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|it| it == "generating")).try_for_each(|path| dir::remove(&path))
 }
 
 impl Tree {
@@ -60,18 +68,23 @@ impl Tree {
 
     /// sled passes over much damage in silence, so every entry is read and compared with the digest.
     pub fn open_verified(folder: &Path, expected: Digest) -> Result<Self, StoreError> {
-        // If these files hang or abort the process, they must not do so at the next start too.
-        let marker = folder.join("unverified");
-        if marker.exists() {
+        remove_unfinished_snapshots(folder)?;
+        let marker = folder.join(MARKER);
+        File::create(&marker).ok();
+        let opened = Self::open(folder).and_then(|tree| Ok((tree.digest()?, tree)));
+        dir::remove(&marker)?;
+        match opened? {
+            (digest, tree) if digest == expected => Ok(tree),
+            _ => Err(StoreError::Damaged("sled does not hold what it was given".into())),
+        }
+    }
+
+    /// For when it can be rebuilt: files that may have hung or aborted the last process are not tried again.
+    pub fn open_unless_suspect(folder: &Path, expected: Digest) -> Result<Self, StoreError> {
+        if folder.join(MARKER).exists() {
             return Err(StoreError::Failed("the last start ended while it checked sled's files".into()));
         }
-        File::create(&marker).ok();
-        let tree = Self::open(folder)?;
-        if tree.digest()? != expected {
-            return Err(StoreError::Failed("sled does not hold what the checkpoints do".into()));
-        }
-        dir::remove(&marker)?;
-        Ok(tree)
+        Self::open_verified(folder, expected)
     }
 
     /// Makes a new one from what `fill` gives. A failure leaves nothing behind.

@@ -34,6 +34,13 @@ impl Writer {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
+    pub fn close(&mut self) {
+        // What a failed flush held is still in the log.
+        self.finish_background_work().ok();
+        self.log.sync_acknowledged();
+        self.failure.get_or_insert_with(|| StoreError::Failed("it is closed".into()));
+    }
+
     fn append(&mut self, batch: Batch) -> Result<(), StoreError> {
         if self.log.is_full() {
             // Commits wait here when they come faster than the tree can take them.
@@ -98,7 +105,7 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.finish_background_work().ok();
+        self.close();
     }
 }
 

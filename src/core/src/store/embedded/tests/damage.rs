@@ -131,10 +131,6 @@ fn sled_is_rebuilt_when_it_fails_under_an_open_store() {
 #[test]
 fn a_damaged_checkpoint_is_written_again_from_sled_or_else_reported() {
     let (image, model) = closed_store();
-    let without_sled = |mut image: Image| {
-        image.retain(|path, _| !path.to_str().unwrap().contains("sled-"));
-        image
-    };
     let paths = paths_in(&image, "checkpoint-");
     assert!(paths.len() > 1);
     let mut rng = Rng::with_seed(5);
@@ -148,11 +144,111 @@ fn a_damaged_checkpoint_is_written_again_from_sled_or_else_reported() {
     }
 }
 
+fn without_sled(mut image: Image) -> Image {
+    image.retain(|path, _| !path.to_str().unwrap().contains("sled-"));
+    image
+}
+
+/// Of the oldest checkpoint, in the middle.
+fn flip_a_bit(folder: &Path) {
+    let path = folder.join(&paths_in(&image_of(folder), "checkpoint-")[0]);
+    let mut bytes = fs::read(&path).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    fs::write(path, bytes).unwrap();
+}
+
 #[test]
-fn a_damaged_manifest_is_reported() {
-    let (image, _) = closed_store();
+fn what_a_failed_start_left_in_sled_does_not_keep_it_from_mending_a_checkpoint() {
+    let (image, model) = closed_store();
+    let sled_folder: PathBuf = paths_in(&image, "sled-")[0].iter().take(2).collect();
+    for left in ["unverified", "snap.00000000FFFFFFFF.generating"] {
+        let folder = folder_of(&image);
+        fs::write(folder.path().join(&sled_folder).join(left), []).unwrap();
+        flip_a_bit(folder.path());
+        assert!(contents(&open(folder.path()).unwrap()) == model, "{left}");
+    }
+}
+
+#[test]
+fn an_open_store_mends_a_checkpoint_for_a_backup_or_a_merge() {
+    let (image, model) = closed_store();
+    for open_store in [open, open_for_command] {
+        for merges in [false, true] {
+            let folder = folder_of(&image);
+            let store = open_store(folder.path()).unwrap();
+            let mut model = model.clone();
+            flip_a_bit(folder.path());
+            if merges {
+                let mut rng = Rng::with_seed(8);
+                for _ in 0..8 {
+                    commit(&store, &mut model, vec![(vec![8], Some((0..2_000).map(|_| rng.u8(..)).collect()))]);
+                }
+            } else {
+                assert!(contents(&store) == model);
+            }
+            drop(store);
+            let checkpoints_alone = folder_of(&without_sled(image_of(folder.path())));
+            assert!(contents(&open(checkpoints_alone.path()).unwrap()) == model);
+        }
+    }
+}
+
+#[test]
+fn a_command_opens_sled_only_to_flush() {
+    let (image, model) = closed_store();
+    for image in [without_sled(image.clone()), image] {
+        let folder = folder_of(&image);
+        let store = open_for_command(folder.path()).unwrap();
+        assert!(contents(&store) == model);
+        assert!(model.iter().all(|(key, value)| store.get(key).unwrap().as_ref() == Some(value)));
+        assert_eq!(store.get(&[9]).unwrap(), None);
+        assert!(image_of(folder.path()) == image);
+
+        let mut model = model.clone();
+        commit(&store, &mut model, vec![(vec![9, 0], None), (vec![8], Some(vec![7; SEGMENT_BYTES as usize]))]);
+        commit(&store, &mut model, Batch::new());
+        store.close();
+        assert!(contents(&store) == model);
+        drop(store);
+        assert!(contents(&open(folder.path()).unwrap()) == model);
+    }
+}
+
+#[test]
+fn a_damaged_manifest_or_format_file_is_written_again() {
+    let (image, model) = closed_store();
+    for path in ["store/manifest", "store/manifest-copy", "format"].map(Path::new) {
+        let mut cases = damaged(&image, path, &mut Rng::with_seed(6));
+        // These still hold a number.
+        cases.retain(|case| case.get(path).is_none_or(|bytes| bytes != b"6\n" && bytes != b"2"));
+        for case in cases {
+            let folder = folder_of(&case);
+            assert!(contents(&open(folder.path()).unwrap()) == model, "{path:?}");
+            assert_eq!(image_of(folder.path())[path], image[path], "{path:?}");
+        }
+    }
+}
+
+#[test]
+fn damage_to_both_manifests_is_reported() {
+    let (mut image, _) = closed_store();
+    image.remove(Path::new("store/manifest-copy")).unwrap();
     for image in damaged(&image, Path::new("store/manifest"), &mut Rng::with_seed(6)) {
         assert!(refusal(&image).contains("manifest"));
+    }
+}
+
+#[test]
+fn a_store_that_is_gone_is_not_taken_for_a_new_one() {
+    for format in ["1\n", "2\n", ""] {
+        let folder = folder_of(&Image::from([("format".into(), format.into())]));
+        // The first attempt leaves an empty folder.
+        for _ in 0..2 {
+            assert!(matches!(open(folder.path()), Err(StoreError::Damaged(how)) if how.contains("files are gone")));
+        }
+        fs::remove_file(folder.path().join("format")).unwrap();
+        assert!(contents(&open(folder.path()).unwrap()).is_empty());
     }
 }
 

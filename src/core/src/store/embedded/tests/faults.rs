@@ -3,11 +3,13 @@
 use super::simulated_disk::SimulatedDisk;
 use super::*;
 use crate::store::embedded::frame::Frame;
+use crate::store::format;
 
 #[derive(Clone, Copy)]
 enum Step {
     Commits(usize),
     Replace,
+    /// As a command does.
     Reopen,
     /// Without sled's files.
     Rebuild,
@@ -21,7 +23,7 @@ struct Script {
 
 fn new_store() -> Script {
     use Step::*;
-    let steps = &[Commits(18), Rebuild, Commits(2), Replace, Commits(4), Reopen, Commits(1)];
+    let steps = &[Commits(18), Rebuild, Commits(2), Replace, Commits(4), Reopen, Commits(4)];
     Script { start: Image::new(), holds: Model::new(), steps }
 }
 
@@ -58,11 +60,11 @@ fn legacy_store() -> Script {
 impl Script {
     /// Goes on until something fails. `states` gets the contents at the start, and after each commit that is tried.
     fn run(&self, folder: &Path, disk: &Arc<SimulatedDisk>, states: &mut Vec<Model>) -> Result<(), StoreError> {
-        let open = || Embedded::open_on(folder, disk.clone(), SEGMENT_BYTES);
+        let open = |read_from| Embedded::open_on(folder, disk.clone(), SEGMENT_BYTES, read_from);
         let mut rng = Rng::with_seed(1);
         let mut model = self.holds.clone();
         states.push(model.clone());
-        let mut store = open()?;
+        let mut store = open(ReadFrom::Sled)?;
         for step in self.steps {
             let commits = match step {
                 Step::Commits(count) => *count,
@@ -74,7 +76,7 @@ impl Script {
                             fs::remove_file(folder.join(path)).unwrap();
                         }
                     }
-                    store = open()?;
+                    store = open(if matches!(step, Step::Rebuild) { ReadFrom::Sled } else { ReadFrom::Memory })?;
                     0
                 }
             };
@@ -147,7 +149,7 @@ fn fill_the_disk(script: &Script, stride: usize) {
             assert!(calls > 20);
             return;
         }
-        assert!(Embedded::open_on(folder.path(), disk.clone(), SEGMENT_BYTES).is_err());
+        assert!(Embedded::open_on(folder.path(), disk.clone(), SEGMENT_BYTES, ReadFrom::Sled).is_err());
         assert_old_program_is_safe(script, &image_of(folder.path()));
         let acknowledged = disk.0.lock().acknowledged;
         assert_recovers(folder.path(), &states, acknowledged, &format!("full after {calls} calls"));
@@ -207,6 +209,38 @@ fn a_damaged_store_of_the_earlier_layout_is_refused_untouched() {
         let folder = folder_of(&image);
         assert!(matches!(open(folder.path()), Err(StoreError::Damaged(_))), "{lost}");
         assert!(image_of(folder.path()) == image, "{lost}");
+    }
+}
+
+#[test]
+fn a_record_that_cannot_be_migrated_leaves_the_earlier_layout_untouched() {
+    let mut image = legacy_store().start;
+    image.insert("store.lock".into(), Vec::new());
+    let batch = vec![format::format_entry(1), (b"last".to_vec(), None), (b"wall".to_vec(), Some(vec![9]))];
+    image.get_mut(Path::new("store/journal.0")).unwrap().extend(Frame::encode(6, &batch, 0).unwrap());
+    let folder = folder_of(&image);
+    assert!(matches!(open(folder.path()), Err(StoreError::Damaged(how)) if how.contains("`wall`")));
+    assert!(image_of(folder.path()) == image);
+}
+
+#[test]
+fn closing_finishes_the_flush_and_syncs_the_number_of_the_last_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let disk = SimulatedDisk::new(folder.path(), 7);
+    let store = Embedded::open_on(folder.path(), disk.clone(), SEGMENT_BYTES, ReadFrom::Sled).unwrap();
+    for key in 1..=2 {
+        commit(&store, &mut Model::new(), vec![(vec![key], Some(vec![7; SEGMENT_BYTES as usize]))]);
+    }
+    store.close();
+    assert!(store.begin().is_err());
+
+    disk.0.lock().cuts = Some(Vec::new());
+    disk.0.lock().cut();
+    let synced = disk.0.lock().cuts.take().unwrap().remove(0).image;
+    let written = image_of(folder.path());
+    assert_eq!(paths_in(&written, "log-"), [Path::new("store/log-00000002")]);
+    for path in ["store/acknowledged", "store/manifest"].map(Path::new) {
+        assert_eq!(synced.get(path), Some(&written[path]), "{path:?}");
     }
 }
 

@@ -13,8 +13,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use super::Embedded;
 use super::disk::RealDisk;
+use super::{Embedded, ReadFrom};
 use crate::store::{Batch, Store, StoreError};
 
 /// Small, so that a few commits make a checkpoint.
@@ -25,7 +25,11 @@ type Model = BTreeMap<Vec<u8>, Vec<u8>>;
 type Image = BTreeMap<PathBuf, Vec<u8>>;
 
 fn open(folder: &Path) -> Result<Embedded, StoreError> {
-    Embedded::open_on(folder, Arc::new(RealDisk), SEGMENT_BYTES)
+    Embedded::open_on(folder, Arc::new(RealDisk), SEGMENT_BYTES, ReadFrom::Sled)
+}
+
+fn open_for_command(folder: &Path) -> Result<Embedded, StoreError> {
+    Embedded::open_on(folder, Arc::new(RealDisk), SEGMENT_BYTES, ReadFrom::Memory)
 }
 
 fn image_of(folder: &Path) -> Image {
