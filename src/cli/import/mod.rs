@@ -104,6 +104,7 @@ impl Import {
             self.importer.import(&self.settings(), run)?
         };
         let errors_shown = progress.finish();
+        report::print_warnings(&summary);
         if summary.loaded == 0 {
             let reasons = if errors_shown == summary.not_loaded() { String::new() } else { report::reasons(&summary) };
             bail!("no {} was loaded{reasons}", format.record);

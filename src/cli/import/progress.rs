@@ -1,4 +1,4 @@
-//! What an import prints while it runs: a bar, and its first errors and warnings.
+//! What an import prints while it runs: a bar, and its first errors.
 
 use std::cell::Cell;
 use std::io::IsTerminal;
@@ -11,7 +11,7 @@ use lineage_model::counted;
 
 use crate::cli::output::tell;
 
-/// More than this many messages of one kind only bury the first.
+/// More than this many errors only bury the first.
 const MAX_SHOWN: usize = 50;
 const MAX_SHOWN_PER_REASON: usize = 10;
 /// Where there is no terminal for a bar, progress is a line this often.
@@ -23,7 +23,6 @@ pub struct TerminalProgress {
     bar: ProgressBar,
     last_line: Cell<Instant>,
     errors_shown: Cell<usize>,
-    warnings_shown: Cell<usize>,
 }
 
 impl TerminalProgress {
@@ -32,20 +31,13 @@ impl TerminalProgress {
             inputs.iter().map(Input::size).sum::<Option<u64>>().map_or_else(ProgressBar::no_length, ProgressBar::new);
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        Self { record, bar, last_line: Instant::now().into(), errors_shown: 0.into(), warnings_shown: 0.into() }
+        Self { record, bar, last_line: Instant::now().into(), errors_shown: 0.into() }
     }
 
     /// Gives the number of errors that it showed.
     pub fn finish(self) -> usize {
         self.bar.finish_and_clear();
         self.errors_shown.get()
-    }
-
-    fn show(&self, label: &str, message: &str, shown: &Cell<usize>) {
-        if shown.get() < MAX_SHOWN {
-            shown.set(shown.get() + 1);
-            self.bar.suspend(|| tell(label, message));
-        }
     }
 }
 
@@ -63,12 +55,9 @@ impl Progress for TerminalProgress {
     }
 
     fn skipped(&self, message: &str, earlier: usize) {
-        if earlier < MAX_SHOWN_PER_REASON {
-            self.show("error", message, &self.errors_shown);
+        if earlier < MAX_SHOWN_PER_REASON && self.errors_shown.get() < MAX_SHOWN {
+            self.errors_shown.set(self.errors_shown.get() + 1);
+            self.bar.suspend(|| tell("error", message));
         }
-    }
-
-    fn warning(&self, message: &str) {
-        self.show("warning", message, &self.warnings_shown);
     }
 }

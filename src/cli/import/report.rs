@@ -1,10 +1,10 @@
 //! An import's summary, in words and as JSON.
 
-use lineage_connectors::runner::{Reason, Summary};
+use lineage_connectors::runner::{Reason, Summary, WarningGroup};
 use lineage_model::{Added, counted};
 use serde_json::json;
 
-use crate::cli::output::{Format, plain, print_json};
+use crate::cli::output::{Format, plain, print_json, tell};
 use crate::cli::{Status, print};
 
 pub fn print_summary(summary: &Summary, record: &str, format: Format, dry_run: bool) -> anyhow::Result<Status> {
@@ -13,7 +13,8 @@ pub fn print_summary(summary: &Summary, record: &str, format: Format, dry_run: b
     if format == Format::Json {
         return print_json(&json!({
             "read": loaded + skipped, "loaded": loaded, "added": summary.added, "skipped": summary.skipped,
-            "reasons": summary.reasons, "warnings": summary.warnings, "dryRun": dry_run,
+            "reasons": summary.reasons, "warnings": summary.warnings, "warningGroups": summary.warning_groups(),
+            "dryRun": dry_run,
         }));
     }
     let read = counted(loaded + skipped, record);
@@ -39,4 +40,12 @@ pub fn reasons(summary: &Summary) -> String {
         lines += &format!("\n  {others} skipped for other reasons");
     }
     lines
+}
+
+/// On stderr, one group a cause.
+pub fn print_warnings(summary: &Summary) {
+    for WarningGroup { cause, count, example, fix } in summary.warning_groups() {
+        let what = if count == 1 { example } else { format!("{cause} ({count} times)\n  for example: {example}") };
+        tell("warning", &format!("{what}\n  fix: {fix}"));
+    }
 }

@@ -6,9 +6,9 @@ use std::io::{self, BufRead};
 
 use lineage_model::{AssetName, Origin};
 
-use super::Coverage;
 use super::batch::Batches;
 use super::summary::{Progress, Recorder};
+use super::{Cause, Coverage};
 use crate::input::Input;
 use crate::items::{Asset, Entry, Item, Redact, TaskRef, Time};
 use crate::sink::Sink;
@@ -103,8 +103,9 @@ impl<'a> Emitter<'a> {
         self.recorder.pass_over(place, why);
     }
 
-    pub fn warn(&mut self, message: impl Display) {
-        self.recorder.warn(message);
+    /// For what the user should know. The message names the place; those of one cause are shown as one group.
+    pub fn warn(&mut self, cause: Cause, message: impl Display) {
+        self.recorder.warn(cause, message);
     }
 
     /// For a record that is loaded though a part of it was not understood. The import is then done in part.
@@ -119,7 +120,10 @@ impl<'a> Emitter<'a> {
         let receipt = self.sink.write(&self.origin, &[&claim])?;
         self.recorder.loaded(0, &receipt);
         for rejection in &receipt.rejections {
-            self.warn(format!("{server} is not told apart from other servers, because {}", rejection.reason));
+            self.warn(
+                Cause::SERVER_NOT_TOLD_APART,
+                format!("{server} is not told apart from other servers, because {}", rejection.reason),
+            );
         }
         Ok(receipt.catalogs.into_iter().next().unwrap_or_else(|| table.parts().catalog.into()))
     }
@@ -138,9 +142,9 @@ impl<'a> Emitter<'a> {
     pub(super) fn prune(&mut self, coverage: Coverage) -> anyhow::Result<()> {
         let summary = &self.recorder.summary;
         if let Coverage::Partial(why) = coverage {
-            self.warn(format!("nothing was pruned, because {why}"));
+            self.warn(Cause::NOT_PRUNED, format!("nothing was pruned, because {why}"));
         } else if !summary.skipped.is_empty() || summary.loaded == 0 {
-            self.warn("nothing was pruned, because not everything was loaded");
+            self.warn(Cause::NOT_PRUNED, "nothing was pruned, because not everything was loaded");
         } else {
             let keep = Vec::from_iter(std::mem::take(&mut self.tasks));
             for rejection in self.sink.prune(&self.origin, &keep, self.as_of)?.rejections {

@@ -9,6 +9,7 @@ mod emitter;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod warnings;
 
 use lineage_model::{Origin, counted};
 
@@ -16,6 +17,7 @@ pub use self::connector::{Connector, Coverage, Evidence, Format};
 pub use self::emitter::Emitter;
 use self::summary::Recorder;
 pub use self::summary::{NoProgress, Progress, Reason, Summary};
+pub use self::warnings::{Cause, WarningGroup};
 use crate::input::Input;
 use crate::sink::Sink;
 

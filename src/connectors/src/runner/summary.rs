@@ -7,6 +7,7 @@ use lineage_model::{Added, Origin, redact_urls};
 use lineage_sql::NOT_UNDERSTOOD;
 use serde::Serialize;
 
+use super::warnings::{Cause, WarningGroup, WarningGroups};
 use crate::sink::Receipt;
 
 /// So that a file of any length is accounted for in bounded memory.
@@ -22,9 +23,6 @@ pub trait Progress {
 
     /// With the number of earlier records that gave nothing for the same reason.
     fn skipped(&self, _message: &str, _earlier: usize) {}
-
-    /// Once for each distinct warning.
-    fn warning(&self, _message: &str) {}
 }
 
 pub struct NoProgress;
@@ -43,6 +41,7 @@ pub struct Summary {
     /// Why records gave nothing, whether they were lost or passed over.
     pub reasons: BTreeMap<String, Reason>,
     pub warnings: BTreeSet<String>,
+    warning_groups: WarningGroups,
     /// Some of what was loaded was not understood.
     pub has_gaps: bool,
 }
@@ -60,6 +59,11 @@ impl Summary {
         self.skipped.is_empty() && !self.has_gaps
     }
 
+    /// The warnings by their cause, the commonest first.
+    pub fn warning_groups(&self) -> Vec<WarningGroup> {
+        self.warning_groups.largest_first()
+    }
+
     /// The records that gave nothing.
     pub fn not_loaded(&self) -> usize {
         self.reasons.values().map(|reason| reason.count).sum()
@@ -75,7 +79,7 @@ pub(super) struct Recorder<'a> {
 impl Recorder<'_> {
     pub fn loaded(&mut self, count: usize, receipt: &Receipt) {
         for diagnostic in &receipt.diagnostics {
-            self.warn(diagnostic);
+            self.warn(Cause::of_code(&diagnostic.code), diagnostic);
             self.summary.has_gaps |= diagnostic.code == NOT_UNDERSTOOD;
         }
         self.summary.added.add(receipt.added);
@@ -104,10 +108,10 @@ impl Recorder<'_> {
         }
     }
 
-    pub fn warn(&mut self, message: impl Display) {
+    pub fn warn(&mut self, cause: Cause, message: impl Display) {
         let message = redact_urls(&message.to_string()).into_owned();
         if !self.summary.warnings.contains(&message) {
-            self.progress.warning(&message);
+            self.summary.warning_groups.add(cause, &message);
             self.summary.warnings.insert(message);
         }
     }

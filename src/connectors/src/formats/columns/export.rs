@@ -8,10 +8,15 @@ use lineage_model::{AssetName, Dialect, Naming, fold, quoted, same_without_case}
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::items::{Asset, Column};
-use crate::runner::Emitter;
+use crate::runner::{Cause, Emitter};
 use crate::support::kind_of_table;
 use crate::support::rows::{Layout, RowOutcome};
 use crate::support::tabular::Row;
+
+const SAME_BUT_FOR_CASE: Cause = Cause {
+    what: "tables whose names differ only in case are one asset",
+    fix: "set case_sensitive = true in their [[catalog]] of the configuration",
+};
 
 /// The position of a column whose row gives none.
 const UNPLACED: f64 = f64::MAX;
@@ -85,10 +90,13 @@ impl Tables {
                 tables[0].columns.extend(others);
             } else {
                 let names: Vec<_> = tables.iter().map(|table| quoted(&table.asset.name)).collect();
-                emitter.warn(format!(
-                    "{} differ only in case, so they are one asset unless their [[catalog]] is case_sensitive",
-                    names.join(" and ")
-                ));
+                emitter.warn(
+                    SAME_BUT_FOR_CASE,
+                    format!(
+                        "{} differ only in case, so they are one asset unless their [[catalog]] is case_sensitive",
+                        names.join(" and ")
+                    ),
+                );
             }
             for table in tables {
                 table.emit(columns_complete, emitter);

@@ -9,9 +9,14 @@ use serde::Deserialize;
 
 use self::export::Tables;
 use crate::input::Input;
-use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
 use crate::support::rows::read_rows;
 use crate::support::{DefaultNames, dialect_by_name};
+
+const ROWS_LOST: Cause = Cause {
+    what: "rows were lost, so no column is taken to be gone",
+    fix: "mend the rows that were skipped, or export the columns again",
+};
 
 #[derive(Deserialize)]
 pub struct Columns {
@@ -50,7 +55,7 @@ impl Connector for Columns {
             }
         }
         if !is_whole {
-            emitter.warn("rows were lost, so columns are only added, and none is taken to be gone");
+            emitter.warn(ROWS_LOST, "rows were lost, so columns are only added, and none is taken to be gone");
         }
         tables.emit(is_whole, emitter);
         Ok(Coverage::Complete)

@@ -8,7 +8,11 @@ use rustc_hash::FxHashSet;
 use super::Dbt;
 use super::artifacts::{Artifacts, Manifest, Node};
 use crate::items::{Flow, Sql, Task, Time};
-use crate::runner::Emitter;
+use crate::runner::{Cause, Emitter};
+
+const UNKNOWN_ADAPTER: Cause = Cause { what: "the adapter's dialect is not known", fix: "give --dialect" };
+const NOT_COMPILED: Cause =
+    Cause { what: "models have no compiled SQL", fix: "import the manifest after `dbt compile`" };
 
 pub struct Project<'a> {
     pub artifacts: &'a Artifacts,
@@ -28,7 +32,10 @@ pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) {
     emitter.set_origin(&origin);
     let adapter = &manifest.metadata.adapter_type;
     let dialect = settings.dialect.or_else(|| Dialect::parse(adapter).ok()).unwrap_or_else(|| {
-        emitter.warn(format!("the SQL of the adapter {} is read as generic; give --dialect", quoted(adapter)));
+        emitter.warn(
+            UNKNOWN_ADAPTER,
+            format!("the SQL of the adapter {} is read as generic; give --dialect", quoted(adapter)),
+        );
         Dialect::Generic
     });
     let catalog = settings.catalog.as_deref().or(dialect_defaults(dialect).0).unwrap_or("default");
@@ -56,10 +63,13 @@ pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) {
 
     let lacks_sql = |node: &Node| node.resource_type == "model" && node.language != "python" && node.sql().is_none();
     if let count @ 1.. = named.iter().filter(|(_, node, _)| lacks_sql(node)).count() {
-        emitter.warn(format!(
-            "the manifest has no compiled SQL for {}, which get table lineage only; import it after `dbt compile`",
-            counted(count, "model")
-        ));
+        emitter.warn(
+            NOT_COMPILED,
+            format!(
+                "the manifest has no compiled SQL for {}, which get table lineage only; import it after `dbt compile`",
+                counted(count, "model")
+            ),
+        );
     }
 }
 

@@ -8,8 +8,15 @@ use serde_json::{Value, json};
 
 use super::training::Training;
 use crate::items::{Asset, ModelVersion, Run, Task, Time};
-use crate::runner::Emitter;
+use crate::runner::{Cause, Emitter};
 use crate::support::json::{id, members, text};
+
+const RUN_NOT_FOUND: Cause = Cause {
+    what: "a model version's run was not found",
+    fix: "restore the run in MLflow, or add its saved reply to the import",
+};
+const DATASET_LEFT_OUT: Cause =
+    Cause { what: "a training dataset is left out", fix: "log it with its source, or name it catalog.schema.table" };
 
 /// A model's name in the registry, and a version.
 type Key = (String, String);
@@ -99,11 +106,12 @@ impl Registry {
                 emitter.add(place, 0, event);
             }
         } else if self.run_id(version).is_some() {
-            emitter.warn(format!("{place}: its run was not found, so what it learned from is not known"));
+            emitter
+                .warn(RUN_NOT_FOUND, format!("{place}: its run was not found, so what it learned from is not known"));
         }
         let warnings = training.iter().flat_map(|training| &training.warnings);
         for warning in warnings {
-            emitter.warn(format!("{place}: {warning}"));
+            emitter.warn(DATASET_LEFT_OUT, format!("{place}: {warning}"));
         }
         let registration = ModelVersion {
             model: name.without_version().into(),

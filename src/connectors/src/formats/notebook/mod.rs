@@ -17,11 +17,16 @@ use serde::Deserialize;
 
 use self::cells::{Language, Notebook};
 use self::python::Interpreter;
-use self::script::Script;
+use self::script::{Problem, Script};
 use crate::input::Input;
 use crate::items::{Sql, Task};
-use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
 use crate::support::SqlSettings;
+
+const OTHER_LANGUAGE: Cause = Cause {
+    what: "a cell is in neither Python nor SQL, so it is not read",
+    fix: "state what it reads and writes with `lineage import csv`",
+};
 
 #[derive(Deserialize)]
 pub struct Notebooks {
@@ -75,8 +80,8 @@ impl Notebooks {
         if !reading.problems.is_empty() || !settings.analyze(&reading.sql).is_whole() {
             emitter.note_gap();
         }
-        for (place, why) in &reading.problems {
-            emitter.warn(format!("{file}:{place}: {why}"));
+        for (place, problem) in &reading.problems {
+            emitter.warn(problem.cause, format!("{file}:{place}: {}", problem.message));
         }
         settings.script(reading.sql)
     }
@@ -95,7 +100,7 @@ fn parse(input: &Input, emitter: &Emitter<'_>) -> Result<Option<Notebook>, Strin
 struct Reading {
     sql: String,
     /// What could not be read, each with its place in the notebook.
-    problems: Vec<(String, String)>,
+    problems: Vec<(String, Problem)>,
 }
 
 impl Notebook {
@@ -119,10 +124,11 @@ impl Notebook {
                 Language::Python => python.run_cell(&cell.text, first_line),
                 Language::Sql if shares_results => python.run_sql_cell("_sqldf", &cell.text),
                 Language::Sql => python.script.statement(&cell.text),
-                Language::Other(name) => python.script.problem(format!("a cell in {name} is not read")),
+                Language::Other(name) => python.script.problem(OTHER_LANGUAGE, format!("a cell in {name} is not read")),
                 Language::Prose => {}
             }
-            problems.extend(python.script.take_problems().map(|(line, why)| (cell.place(line - first_line), why)));
+            problems
+                .extend(python.script.take_problems().map(|problem| (cell.place(problem.line - first_line), problem)));
         }
         Reading { sql: python.script.finish(), problems }
     }

@@ -9,6 +9,12 @@ use tree_sitter::{Node, Parser, Tree};
 use super::calls::{Arguments, Options};
 use super::script::{Frame, Script, Writing};
 use super::strings;
+use crate::runner::Cause;
+
+const INVALID_PYTHON: Cause = Cause {
+    what: "a cell is not valid Python",
+    fix: "correct the cell, or mark its language with a magic such as %sql",
+};
 
 /// A longer string is taken as unknown: a few lines can double one without end.
 const MAX_TEXT_LENGTH: usize = 1 << 20;
@@ -90,10 +96,13 @@ impl<'a> Interpreter<'a> {
             self.source = strings::without_magics(cell).into();
             tree = parse(&self.source);
         }
-        let Some(tree) = tree else { return self.script.problem("the Python could not be parsed".into()) };
+        let Some(tree) = tree else {
+            return self.script.problem(INVALID_PYTHON, "the Python could not be parsed".into());
+        };
         if let Some(broken) = children(tree.root_node()).into_iter().chain([tree.root_node()]).find(Node::has_error) {
             self.go_to(broken);
-            self.script.problem("this is not valid Python, so what it reads or writes may be missing".into());
+            self.script
+                .problem(INVALID_PYTHON, "this is not valid Python, so what it reads or writes may be missing".into());
         }
         self.evaluate(tree.root_node());
     }

@@ -7,6 +7,16 @@ use lineage_model::{Dialect, holds_placeholder, quoted, split_parts};
 use lineage_sql as sql;
 
 use super::cells::{Cell, Start};
+use crate::runner::Cause;
+
+const COMPUTED_SQL: Cause = Cause { what: "SQL is computed at run time", fix: "give its text: --var NAME=SQL" };
+
+/// Something that could not be read.
+pub struct Problem {
+    pub line: usize,
+    pub cause: Cause,
+    pub message: String,
+}
 
 /// A data frame, by the tables, files and views that its data came from, each as SQL names it.
 #[derive(Clone, Default, PartialEq)]
@@ -51,7 +61,7 @@ pub struct Script<'a> {
     views: usize,
     /// Read into a frame that has gone nowhere yet.
     only_read: BTreeSet<String>,
-    problems: Vec<(usize, String)>,
+    problems: Vec<Problem>,
 }
 
 impl<'a> Script<'a> {
@@ -100,7 +110,10 @@ impl<'a> Script<'a> {
     pub fn run(&mut self, sql: &str) -> Frame {
         let sql = (self.fill_in)(sql);
         if let Some(name) = sql.trim().strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
-            self.problem(format!("the SQL in {} is computed at run time, so it is not known", quoted(name)));
+            self.problem(
+                COMPUTED_SQL,
+                format!("the SQL in {} is computed at run time, so it is not known", quoted(name)),
+            );
             self.statement("EXECUTE IMMEDIATE computed_at_run_time");
             return Frame::default();
         }
@@ -153,7 +166,7 @@ impl<'a> Script<'a> {
         let parts =
             split_parts(&plain).ok().filter(|parts| parts.len() <= 3 && !parts.iter().any(|part| part.is_empty()));
         if parts.is_none() {
-            self.problem(format!("{} is not a table's name", quoted(&name)));
+            self.problem(Cause::INVALID_NAME, format!("{} is not a table's name", quoted(&name)));
         }
         Some(parts?.iter().map(|part| identifier(part, self.dialect)).collect::<Vec<_>>().join("."))
     }
@@ -170,16 +183,19 @@ impl<'a> Script<'a> {
         let name = (self.fill_in)(name);
         if holds_placeholder(&name) {
             let name = quoted(&lineage_model::without_secrets(&name));
-            self.problem(format!("the name {name} is computed at run time; give its value with --var"));
+            self.problem(
+                Cause::PLACEHOLDER,
+                format!("the name {name} is computed at run time; give its value with --var"),
+            );
         }
         name
     }
 
-    pub fn problem(&mut self, why: String) {
-        self.problems.push((self.line, why));
+    pub fn problem(&mut self, cause: Cause, message: String) {
+        self.problems.push(Problem { line: self.line, cause, message });
     }
 
-    pub fn take_problems(&mut self) -> impl Iterator<Item = (usize, String)> + use<> {
+    pub fn take_problems(&mut self) -> impl Iterator<Item = Problem> + use<> {
         std::mem::take(&mut self.problems).into_iter()
     }
 

@@ -10,7 +10,7 @@ use super::aggregator::QueryAggregator;
 use super::sessions;
 use super::shape::{Shape, Shapes};
 use crate::items::Entry;
-use crate::runner::Emitter;
+use crate::runner::{Cause, Emitter};
 
 /// A window is replayed once it has this many statements, or its shapes this many bytes.
 const WINDOW_STATEMENTS: usize = 1 << 20;
@@ -158,7 +158,7 @@ impl Log {
     pub fn finish(mut self, emitter: &mut Emitter<'_>) -> anyhow::Result<()> {
         self.replay_unless(emitter, |_| false);
         if self.aggregator.has_guessed {
-            emitter.warn("a table's catalog or schema is not known, so it is named `default`; give them with --catalog and --schema");
+            emitter.warn(Cause::DEFAULT_NAME, "a table's catalog or schema is not known, so it is named `default`; give them with --catalog and --schema");
         }
         emit(self.aggregator.take_writes().chain(self.aggregator.into_usage()), emitter)
     }

@@ -9,8 +9,13 @@ use serde::Deserialize;
 
 use crate::input::Input;
 use crate::items::Task;
-use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
 use crate::support::{SqlSettings, is_unreadable};
+
+const EMPTY_FILE: Cause = Cause {
+    what: "a file is empty, so its task is left as it was",
+    fix: "export the file again; to end its task, delete the file and use --prune",
+};
 
 /// A longer script is cut between statements into several tasks, so that each fits in a request.
 const MAX_SCRIPT_LENGTH: usize = 12 << 20;
@@ -49,7 +54,7 @@ impl Connector for SqlFiles {
             let Some(script) = self.read_script(input, emitter) else { continue };
             // An export that failed leaves an empty file, which must not erase what its task had.
             if script.trim().is_empty() {
-                emitter.warn(format!("{} is empty, so its task is left as it was", input.shown()));
+                emitter.warn(EMPTY_FILE, format!("{} is empty, so its task is left as it was", input.shown()));
                 emitter.pass_over(input.shown(), "the file is empty");
                 emitter.keep(Task::named(emitter.origin(), &input.name).reference());
                 continue;

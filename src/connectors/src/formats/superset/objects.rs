@@ -9,9 +9,14 @@ use serde_json::{Value, json};
 use super::chart::ChartQuery;
 use super::database::{Database, Place};
 use crate::items::{Asset, Column, ColumnEdge, Flow, Sql, Task};
-use crate::runner::Emitter;
+use crate::runner::{Cause, Emitter};
 use crate::support::SqlSettings;
 use crate::support::json::{embedded, members, text};
+
+const EXPRESSION_LEFT_OUT: Cause = Cause {
+    what: "a chart's expression was not understood",
+    fix: "give --var for each of its placeholders, or correct it in Superset",
+};
 
 /// One object, with the keys that an export and the API share.
 pub struct Object {
@@ -103,7 +108,7 @@ impl Objects {
         let Some(query) = text(&fields["sql"]) else {
             let name = database.table(text(&fields["table_name"]).ok_or("the dataset has no table_name")?)?;
             if let Some(doubt) = database.doubt() {
-                emitter.warn(doubt);
+                emitter.warn(Cause::DEFAULT_NAME, doubt);
             }
             let platform = (database.dialect != Dialect::Generic).then(|| database.dialect.name().into());
             emitter.add(place, 1, Asset { platform, declared: Some(false), ..Asset::named(&name) });
@@ -156,7 +161,10 @@ fn add_chart(
     let fill_in = |sql: &str| settings.fill_in(sql);
     let query = ChartQuery::of(&embedded(&chart.fields["params"]), &chart.fields["viz_type"], source, &fill_in);
     for expression in &query.not_understood {
-        emitter.warn(format!("{}: {} was not understood, and is left out", chart.place, quoted(expression)));
+        emitter.warn(
+            EXPRESSION_LEFT_OUT,
+            format!("{}: {} was not understood, and is left out", chart.place, quoted(expression)),
+        );
     }
     let mut task = task(&name, emitter);
     match query.text() {
