@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use lineage_model::{Actor, Asset, Field, Naming, Pattern, glob};
+use lineage_model::{Actor, Asset, Field, Naming, Pattern, glob, project_of};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Deserializer};
 
@@ -228,7 +228,8 @@ impl Authority for Permissions {
     }
 
     fn may_report(&self, task_namespace: &str) -> bool {
-        self.reading.admin || self.reading.tasks.iter().any(|pattern| glob(pattern, task_namespace, true))
+        let is_granted = |namespace| self.reading.tasks.iter().any(|pattern| glob(pattern, namespace, true));
+        self.reading.admin || is_granted(task_namespace) || project_of(task_namespace).is_some_and(is_granted)
     }
 
     fn may_select(&self, groups: Option<&[String]>) -> bool {

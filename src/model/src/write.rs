@@ -6,8 +6,8 @@ use arcstr::ArcStr;
 use minicbor::{Decode, Encode};
 
 use super::{
-    AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunState,
-    Script, Shape, Sym, TaskId, TaskKind, TaskName, Timestamp, Transform, Value,
+    AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunKey,
+    RunState, Script, Shape, Sym, Target, TaskId, TaskKind, TaskName, Timestamp, Transform, Value,
 };
 
 /// Who sends a request.
@@ -209,6 +209,10 @@ pub struct TaskReport {
     /// Its kind, unless a fact says otherwise.
     pub implied_kind: Option<TaskKind>,
     pub parent: Option<TaskName>,
+    /// The parent's run that this run is a part of.
+    pub parent_run: Option<RunKey>,
+    /// Where a dbt node is built, which tells its environment when the report names no output.
+    pub target: Option<Target>,
     pub code: Option<ArcStr>,
     pub author: Option<Sym>,
     /// Set for an event of a run. Otherwise `lineage` is a definition.
@@ -225,6 +229,8 @@ impl TaskReport {
             facts: Vec::new(),
             implied_kind: None,
             parent: None,
+            parent_run: None,
+            target: None,
             code: None,
             author: None,
             run: None,

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::adjacency::{Edges, differences};
 use super::describe::{describe_asset, describe_task};
-use super::{ColumnPlace, Graph, Records, asset_bucket, task_bucket};
+use super::{ColumnPlace, Graph, Records, asset_bucket, task_buckets};
 
 /// Records to put in place. None takes a record out again, which only undoing a delta does.
 #[derive(Clone, Debug, Default)]
@@ -187,7 +187,9 @@ impl Graph {
         let old = before.as_deref();
         let new = after.as_deref();
         if let (Some(task), None) | (None, Some(task)) = (old, new) {
-            self.task_names.set(task_bucket(&task.name), id, new.is_some());
+            for bucket in task_buckets(&task.name) {
+                self.task_names.set(bucket, id, new.is_some());
+            }
         }
         for (parent, linked) in
             differences(old.and_then(Task::parent).as_slice(), new.and_then(Task::parent).as_slice())

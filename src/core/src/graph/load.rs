@@ -7,7 +7,7 @@ use lineage_model::{AssetId, ColumnId, DenseId, Naming, TaskId};
 
 use super::adjacency::{Adjacency, Edges};
 use super::apply::name_buckets;
-use super::{Delta, Graph, Records, task_bucket};
+use super::{Delta, Graph, Records, task_buckets};
 
 /// Does two pieces of work side by side.
 pub fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
@@ -78,7 +78,7 @@ impl Graph {
         let mut consumers = Vec::new();
         let mut children = Vec::new();
         for (id, task) in self.task_records() {
-            names.push((task_bucket(&task.name), id));
+            names.extend(task_buckets(&task.name).map(|bucket| (bucket, id)));
             children.extend(task.parent().map(|parent| (parent, id)));
             producers.extend(task.outputs().into_iter().map(|output| (output, id)));
             consumers.extend(task.inputs().into_iter().map(|input| (input, id)));

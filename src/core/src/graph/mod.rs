@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use lineage_model::{
     Asset, AssetId, AssetName, Bucket, CatalogOwner, Column, ColumnId, DenseId, Direction, Naming, Sym, Task, TaskId,
-    TaskName, fold, same_without_case,
+    TaskName, fold, project_of, same_without_case,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -119,14 +119,26 @@ impl Records for Graph {
 }
 
 const BUCKETS: u64 = 1 << 20;
+const PROJECT_BUCKETS: u64 = 1 << 10;
 
 /// All spellings of a name, and all versions of a model, share a bucket.
 pub fn asset_bucket(name: &AssetName) -> Bucket {
     Bucket((xxh3_64(fold(name.without_version()).as_bytes()) % BUCKETS) as u32)
 }
 
-fn task_bucket(name: &TaskName) -> Bucket {
-    Bucket((xxh3_64_with_seed(name.name.as_bytes(), xxh3_64(name.namespace.as_bytes())) % BUCKETS) as u32)
+/// A node's tasks in all environments of its project share a bucket.
+fn task_bucket(namespace: &str, name: &str) -> Bucket {
+    let namespace = project_of(namespace).unwrap_or(namespace);
+    Bucket((xxh3_64_with_seed(name.as_bytes(), xxh3_64(namespace.as_bytes())) % BUCKETS) as u32)
+}
+
+/// All tasks of a project are also listed together, in buckets beyond those of the names.
+fn project_bucket(project: &str) -> Bucket {
+    Bucket((BUCKETS + xxh3_64(project.as_bytes()) % PROJECT_BUCKETS) as u32)
+}
+
+fn task_buckets(name: &TaskName) -> impl Iterator<Item = Bucket> {
+    [task_bucket(&name.namespace, &name.name)].into_iter().chain(project_of(&name.namespace).map(project_bucket))
 }
 
 impl Graph {
@@ -202,7 +214,24 @@ impl Graph {
     }
 
     pub fn find_task(&self, name: &TaskName) -> Option<TaskId> {
-        self.task_names.get(task_bucket(name)).iter().copied().find(|id| self.task(*id).name == *name)
+        let bucket = self.task_names.get(task_bucket(&name.namespace, &name.name));
+        bucket.iter().copied().find(|id| self.task(*id).name == *name)
+    }
+
+    /// The records with this name, in its namespace or in another environment of the same project.
+    pub fn tasks_in_any_environment<'a>(&'a self, name: &'a TaskName) -> impl Iterator<Item = TaskId> + 'a {
+        let project = |name: &'a TaskName| project_of(&name.namespace).unwrap_or(&name.namespace);
+        let bucket = self.task_names.get(task_bucket(&name.namespace, &name.name));
+        bucket.iter().copied().filter(move |id| {
+            let other = &self.task(*id).name;
+            other.name == name.name && project(other) == project(name)
+        })
+    }
+
+    /// The task records of all environments of a project, such as `dbt:shop`.
+    pub fn project_tasks(&self, project: &str) -> impl Iterator<Item = TaskId> {
+        let bucket = self.task_names.get(project_bucket(project));
+        bucket.iter().copied().filter(move |id| project_of(&self.task(*id).name.namespace) == Some(project))
     }
 
     pub fn catalog_owner(&self, catalog: &Sym) -> Option<&CatalogOwner> {

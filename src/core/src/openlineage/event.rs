@@ -94,7 +94,8 @@ objects! {
             #[serde(rename = "dbt_run")] dbt_run: Option<DbtRun<'a>>,
         }
     }
-    Parent { required { job: JobName<'a> } optional { root: Option<Root<'a>> } }
+    Parent { required { job: JobName<'a> } optional { root: Option<Root<'a>>, run: Option<ParentRun<'a>> } }
+    ParentRun { required {} optional { run_id: Option<Text<'a>> } }
     Root { required { job: JobName<'a> } optional {} }
     JobName { required { namespace: Text<'a>, name: Text<'a> } optional {} }
     ErrorMessage { required {} optional { message: Option<Text<'a>> } }
@@ -133,7 +134,14 @@ objects! {
         }
     }
     EmissionPattern { required {} optional { event_content_mode: Option<Text<'a>> } }
-    DbtNode { required {} optional { #[serde(rename = "unique_id")] unique_id: Option<Text<'a>> } }
+    DbtNode {
+        required {}
+        optional {
+            #[serde(rename = "unique_id")] unique_id: Option<Text<'a>>,
+            database: Option<Text<'a>>,
+            schema: Option<Text<'a>>,
+        }
+    }
     JobLineage { required {} optional { #[serde(rename = "_deleted")] deleted: bool, entries: Vec<Lineage<'a>> } }
 
     #[derive(Default)]

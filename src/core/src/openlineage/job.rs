@@ -1,8 +1,8 @@
 //! What an event says of its job.
 
 use lineage_model::{
-    Actor, CodeKey, Dialect, Field, Operation, Script, TaskKind, TaskName, TaskReport, TextKind, Timestamp, Value,
-    redact_as, without_secrets,
+    Actor, CodeKey, Dialect, Field, Operation, RunKey, Script, Target, TaskKind, TaskName, TaskReport, TextKind,
+    Timestamp, Value, redact_as, without_secrets,
 };
 use lineage_sql as sql;
 
@@ -21,6 +21,7 @@ pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Re
     let name = node.and_then(|id| dbt_task(event, id)).map_or_else(|| task_name(&job.namespace, &job.name), Ok);
 
     let mut task = TaskReport::new(name.map_err(|why| format!("job: {why}"))?, Some(at));
+    task.target = node.and_then(|id| dbt_target(job, id));
     task.facts.extend(facets.job_type.as_ref().and_then(kind).map(|kind| (Field::Kind, Value::TaskKind(kind))));
     task.facts.extend(facets.documentation.as_ref().map(description));
     task.facts.extend(facets.ownership.as_ref().map(owners));
@@ -40,6 +41,7 @@ pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Re
             .filter(|_| from_dbt)
             .map_or_else(|| task_name(&parent.job.namespace, &parent.job.name), Ok);
         task.parent = Some(name.map_err(|why| format!("run.facets.parent.job: {why}"))?);
+        task.parent_run = parent.run.as_ref().and_then(|run| run.run_id.as_deref()).map(RunKey::of);
     }
     Ok(task)
 }
@@ -62,6 +64,18 @@ fn dbt_task(event: &Event<'_>, unique_id: &str) -> Option<TaskName> {
     let (package, _) = rest.split_once('.').filter(|_| ["model", "seed", "snapshot", "test"].contains(&kind))?;
     let project = event.run.as_ref().and_then(|run| run.facets.dbt_run.as_ref()?.project_name.as_deref());
     TaskName::new(&format!("dbt:{}", project.unwrap_or(package)), unique_id).ok()
+}
+
+/// By the node's facet, or else by a job name such as `prod.mart.shop.orders.build.run`.
+fn dbt_target(job: &Job<'_>, unique_id: &str) -> Option<Target> {
+    let node = job.facets.dbt_node.as_ref()?;
+    if let Some(schema) = node.schema.as_deref() {
+        // Adapters of two-level systems leave the database out, or repeat the schema.
+        let database = node.database.as_deref().filter(|database| !database.is_empty() && *database != schema);
+        return Some(Target::new(database, schema));
+    }
+    let (target, _) = job.name.rsplit_once(&unique_id[unique_id.find('.')?..])?;
+    target.contains('.').then(|| Target::parse(target))
 }
 
 fn kind(facet: &JobType<'_>) -> Option<TaskKind> {

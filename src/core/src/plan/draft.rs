@@ -7,7 +7,7 @@ use arcstr::ArcStr;
 use lineage_model::{
     Actor, Asset, AssetId, AssetName, Bucket, CatalogOwner, CodeKey, Column, ColumnId, Columns, DenseId, Diagnostic,
     Finding, Origin, Sym, Task, TaskId, TaskName, Timestamp, WriteError, WriteErrorCode, WriteRequest, into_set,
-    quoted,
+    project_of, quoted,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -29,6 +29,10 @@ pub(super) struct Draft<'a> {
     tasks: FxHashMap<TaskId, Task>,
     asset_names: FxHashMap<Bucket, Vec<AssetId>>,
     task_names: FxHashMap<TaskName, TaskId>,
+    /// The new tasks of projects with environments, by their nodes' names.
+    pub new_nodes: FxHashMap<ArcStr, Vec<TaskId>>,
+    /// The environment that each node was last observed in.
+    pub environments: FxHashMap<TaskName, Sym>,
     new_assets: usize,
     new_columns: Vec<(AssetId, usize)>,
     /// Slots by lower-case name, for assets too wide to search.
@@ -71,6 +75,8 @@ impl<'a> Draft<'a> {
             tasks: FxHashMap::default(),
             asset_names: FxHashMap::default(),
             task_names: FxHashMap::default(),
+            new_nodes: FxHashMap::default(),
+            environments: FxHashMap::default(),
             new_assets: 0,
             new_columns: Vec::new(),
             wide_columns: FxHashMap::default(),
@@ -141,6 +147,9 @@ impl<'a> Draft<'a> {
         self.find_task(name).unwrap_or_else(|| {
             let id = TaskId::from_index(self.base.task_count() + self.task_names.len());
             self.task_names.insert(name.clone(), id);
+            if project_of(&name.namespace).is_some() {
+                self.new_nodes.entry(name.name.clone()).or_default().push(id);
+            }
             self.tasks.insert(id, Task::new(name.clone()));
             id
         })

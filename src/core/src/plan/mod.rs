@@ -10,6 +10,7 @@ mod code;
 mod columns;
 mod draft;
 mod edits;
+mod environments;
 mod flows;
 mod merge;
 mod names;
@@ -29,6 +30,7 @@ use lineage_model::{
 use rustc_hash::FxHashMap;
 
 use self::draft::Draft;
+pub use self::environments::environment_namespace;
 pub use self::names::catalog_on;
 pub use self::reanalysis::{is_outdated, needs_analysis};
 pub use self::times::MAX_AHEAD;
@@ -80,14 +82,13 @@ impl Commit {
     }
 }
 
-/// The runs of known tasks that the report adds to.
+/// The runs of known tasks that the report may add to. Which environment it belongs to is settled only by planning.
 pub fn runs_named<'a>(graph: &'a Graph, report: &'a WriteRequest) -> impl Iterator<Item = (TaskId, RunKey)> + 'a {
-    report.steps.iter().filter_map(|step| match step {
-        Operation::Task(task) => {
-            Some((task.run.as_ref()?, graph.find_task(&task.name)?)).map(|(run, id)| (id, RunKey::of(&run.id)))
-        }
+    let runs = report.steps.iter().filter_map(|step| match step {
+        Operation::Task(task) => Some((task, RunKey::of(&task.run.as_ref()?.id))),
         _ => None,
-    })
+    });
+    runs.flat_map(|(task, run)| environments::candidates(graph, task).map(move |id| (id, run)))
 }
 
 pub fn plan(context: &Context<'_>, report: &WriteRequest) -> Result<Commit, WriteError> {

@@ -50,6 +50,8 @@ impl Draft<'_> {
     }
 
     pub fn report_task(&mut self, report: &TaskReport) -> Result<(), WriteError> {
+        let moved = self.in_environment(report)?;
+        let report = moved.as_ref().unwrap_or(report);
         self.require_report(&report.name)?;
         self.at = report.at.unwrap_or(self.context.now);
         let id = self.find_or_add_task(&report.name);
@@ -110,6 +112,7 @@ impl Draft<'_> {
                 self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
                 check_assumed_edges(&shape)?;
                 self.define(id, shape);
+                self.end_provisional_tasks(id);
             }
             (None, None) => {}
         }
@@ -214,7 +217,7 @@ impl Draft<'_> {
     }
 
     /// Forgets all that was said of the task up to `at`. Its claims go when it is settled.
-    fn end_task(&mut self, id: TaskId, at: Timestamp) {
+    pub fn end_task(&mut self, id: TaskId, at: Timestamp) {
         let task = self.task_mut(id);
         task.deleted_at.raise(at);
         if !task.exists() {

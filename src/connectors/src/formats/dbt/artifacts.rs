@@ -32,10 +32,10 @@ records! {
         database: String, schema: String, alias: String, identifier: String, config: Config, tags: Vec<String>,
         meta: Value, source_meta: Value, group: String, owner: Value, url: String, kind as "type": String,
         columns: BTreeMap<String, Documented>, depends_on: DependsOn, language: String, compiled_code: String,
-        compiled_sql: String, raw_code: String, attached_node: String, column_name: String,
-
+        compiled_sql: String, raw_code: String, attached_node: String, column_name: String, deferred: bool,
+        original_file_path: Option<String>,
     }
-    Config { materialized: String, meta: Value, tags: Value }
+    Config { materialized: String, schema: String, target_schema: String, meta: Value, tags: Value }
     Documented { name: String, description: String, data_type: String, tags: Vec<String>, config: Config }
     DependsOn { nodes: Vec<String> }
 

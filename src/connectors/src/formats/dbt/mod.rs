@@ -6,6 +6,7 @@
 
 mod artifacts;
 mod details;
+mod environment;
 mod project;
 mod results;
 

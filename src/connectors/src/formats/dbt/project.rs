@@ -109,8 +109,8 @@ impl<'a> Project<'a> {
     /// None for a node that is no asset.
     pub fn asset_name(&self, node: &Node) -> Option<Result<AssetName, String>> {
         match &*node.resource_type {
-            "exposure" => Some(AssetName::new("dbt", self.name, &node.name)),
-            "metric" => Some(AssetName::new("dbt", &format!("{}_metrics", self.name), &node.name)),
+            "exposure" => Some(AssetName::new("dbt", &self.own_schema(""), &node.name)),
+            "metric" => Some(AssetName::new("dbt", &self.own_schema("_metrics"), &node.name)),
             _ if node.is_relation() => {
                 let object = [&node.identifier, &node.alias].into_iter().find(|name| !name.is_empty());
                 let object = object.unwrap_or(&node.name).trim_matches(['"', '`']);

@@ -108,7 +108,12 @@ impl QueryAggregator {
         let at = ran.at.known().map(Time);
         if let Some(output) = shape.writes.iter().find_map(|table| self.name(table, shape.dialect, ran)) {
             let task = self.task(ran, shape, &output);
-            self.keep(task.name.clone(), ran, statements, || {
+            // A dbt node has one name in all its environments, which the server tells apart by what they write.
+            let key = match ran.node {
+                Some(_) => format!("{} {}", task.name, fold(output.as_str())),
+                None => task.name.clone(),
+            };
+            self.keep(key, ran, statements, || {
                 let catalog = ran.catalog.as_deref().map(String::from);
                 let schema = ran.schema.as_deref().map(String::from);
                 let sql = Sql { text: shape.text.clone(), dialect: Some(shape.dialect), catalog, schema, output: None };
