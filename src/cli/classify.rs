@@ -4,7 +4,7 @@ use anyhow::bail;
 use clap::Args;
 use serde_json::json;
 
-use super::client::{Capability, Client};
+use super::client::{Capability, Client, has_only_demo};
 use super::graphql::operation;
 use super::output::{Format, print_json, tell};
 use super::{Options, Status};
@@ -32,7 +32,12 @@ pub struct Classify {
 
 impl Classify {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Capability::Data)?;
+        // Where there is only the demo, the name can only be one of its own.
+        let is_for_demo = options.demo || has_only_demo(options);
+        let client = Client::connect(options, if is_for_demo { Capability::Data } else { Capability::OwnData })?;
+        if is_for_demo {
+            tell("note", "this goes to the demo, which keeps nothing");
+        }
         let Self { name, class, reason, overrides, clear } = self;
         let (revision, error) = if overrides {
             let done = client.run::<OverrideClass>(override_class::Variables { name, class, reason })?.done;

@@ -12,6 +12,7 @@ pub use lineage_net::api::check_errors;
 
 use super::Options;
 use super::graphql::operation;
+use super::output::tell;
 use crate::server::Host;
 
 operation!(Revision, "src/cli/revision.graphql");
@@ -20,15 +21,23 @@ operation!(Suggestions, "src/cli/suggestions.graphql");
 /// How long to wait for another command to let go of the data folder.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What a command may do when no server runs.
+/// What a command may do when no server runs, and whether the demo will do for it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Capability {
     /// It only reads, so a missing data folder is a mistake.
     Data,
-    /// It may write, so a missing data folder is made.
+    /// It saves or changes the user's own data, so a missing data folder is a mistake, and so is the demo.
+    OwnData,
+    /// It may write, so a missing data folder is made. The demo would lose what it writes.
     Folder,
     /// It follows others' writes, which holding the folder would lock out.
     Server,
+}
+
+impl Capability {
+    fn is_for_own_data(self) -> bool {
+        matches!(self, Self::OwnData | Self::Folder)
+    }
 }
 
 enum Credentials {
@@ -46,6 +55,14 @@ impl Credentials {
             Self::Key(key) => Some(issue_token(key, &Actor::administrator(), Duration::from_secs(3_600))?),
         })
     }
+}
+
+/// Whether a demo runs in the data folder, and there is no other graph that a question could be meant for.
+pub fn has_only_demo(options: &Options) -> bool {
+    let folder = options.folder();
+    let has_own =
+        options.url.is_some() || options.store.is_some() || folder.has_store() || folder.server_url().is_some();
+    !has_own && folder.demo_url().is_some()
 }
 
 /// An [`ApiClient`], with the server that it talks to if this process had to start one.
@@ -71,7 +88,49 @@ impl Client {
         Self::new(url, Credentials::Key(key), None)
     }
 
+    /// The user's own data reaches a demo only with `--demo`.
     pub fn connect(options: &Options, needs: Capability) -> anyhow::Result<Self> {
+        if options.demo {
+            return Self::connect_to_demo(options, needs);
+        }
+        if options.url.is_some() {
+            let client = Self::connect_to_graph(options, needs)?;
+            if needs.is_for_own_data() && client.is_demo()? {
+                bail!(
+                    "that server is a demo, which keeps nothing; leave out --url and LINEAGE_URL to use your own data, \
+                     or add --demo to try this on the demo"
+                );
+            }
+            return Ok(client);
+        }
+        if !needs.is_for_own_data() && has_only_demo(options) {
+            return Self::connect_to_demo(options, needs);
+        }
+        if options.folder().demo_url().is_some() {
+            let own = if options.store.is_some() { "--store".into() } else { options.data.display().to_string() };
+            tell("note", &format!("this uses your own data, in {own}; add --demo for the demo that is running"));
+        }
+        Self::connect_to_graph(options, needs)
+    }
+
+    fn connect_to_demo(options: &Options, needs: Capability) -> anyhow::Result<Self> {
+        const NO_DEMO: &str = "start one with `lineage serve --demo`, or leave out --demo";
+        let Some(url) = options.folder().demo_url().or(options.url.clone()) else {
+            bail!("no demo runs in {}; {NO_DEMO}", options.data.display());
+        };
+        let client = Self::connect_to_graph(&Options { url: Some(url), ..options.clone() }, needs)?;
+        if !client.is_demo()? {
+            bail!("that server is no demo; {NO_DEMO}");
+        }
+        Ok(client)
+    }
+
+    fn is_demo(&self) -> anyhow::Result<bool> {
+        let reply = self.send("/graphql", r#"{"query": "{ __typename }"}"#, "application/json")?;
+        Ok(reply.headers().contains_key("lineage-demo"))
+    }
+
+    fn connect_to_graph(options: &Options, needs: Capability) -> anyhow::Result<Self> {
         let folder = options.folder();
         let credentials = |may_sign: bool| match &options.token {
             Some(token) => anyhow::Ok(Credentials::Token(token.trim().to_owned())),
@@ -80,13 +139,18 @@ impl Client {
         };
         if let Some(url) = &options.url {
             let url = if url.contains("://") { url.clone() } else { format!("http://{url}") };
-            let needs_secret =
-                options.token.is_none() && folder.server_url().as_deref() != Some(url.trim_end_matches('/'));
+            let is_in_folder =
+                [folder.server_url(), folder.demo_url()].contains(&Some(url.trim_end_matches('/').into()));
+            let needs_secret = options.token.is_none() && !is_in_folder;
             if needs_secret && let Ok(Some(key)) = options.locations().shared_key() {
                 return Ok(Self::new(&url, Credentials::Key(key), None));
             }
             // A token for this folder is not handed to a server elsewhere.
-            return Ok(Self::new(&url, credentials(folder.has_key() && is_loopback_url(&url))?, None));
+            return Ok(Self::new(
+                &url,
+                credentials(folder.has_key() && (is_in_folder || is_loopback_url(&url)))?,
+                None,
+            ));
         }
         let started = Instant::now();
         let path = folder.path().display();
@@ -98,7 +162,7 @@ impl Client {
                 Capability::Server if options.store.is_none() => {
                     bail!("no server holds {path}; start one with `lineage serve`, or name one with --url")
                 }
-                Capability::Data if options.store.is_none() && !folder.has_store() => {
+                Capability::Data | Capability::OwnData if options.store.is_none() && !folder.has_store() => {
                     bail!("there is no data in {path}; load some with `lineage import`, or give --data or --url")
                 }
                 _ => {}

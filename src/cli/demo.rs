@@ -1,6 +1,7 @@
 //! The built-in example: a small online shop, loaded through the same importers and API as anyone's data.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use anyhow::{bail, ensure};
 use lineage_connectors::formats::openlineage::OpenLineage;
@@ -13,6 +14,7 @@ use lineage_model::{Actor, Dialect, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::DEFAULT_DATA;
 use super::client::Client;
 use crate::server::Config;
 
@@ -101,8 +103,27 @@ fn shifted(value: Value, micros: i64) -> Value {
     }
 }
 
-/// Where to go, and what to ask first.
-pub fn tour(analyst_link: Option<String>) -> String {
-    let analyst = analyst_link.map(|link| format!("\nOr as an analyst, who may not see personal data:\n  {link}\n"));
-    analyst.unwrap_or_default() + "\n" + fixture!("tour.txt")
+/// Where to go, and what to ask first. Each command reaches the demo, whatever else the data folder holds.
+pub fn tour(analyst_link: Option<String>, data: &Path) -> String {
+    let mut tour = String::new();
+    if let Some(link) = analyst_link {
+        tour += &format!("\nOr as an analyst, who may not see personal data:\n  {link}\n");
+    }
+    tour += "\nThis is a small online shop. In another terminal, in this folder, ask:\n";
+    // After `cargo run`, the command is not on the PATH.
+    if std::env::args_os().next().is_some_and(|program| Path::new(&program).components().count() > 1)
+        && let Ok(program) = std::env::current_exe()
+    {
+        tour += &format!("  lineage() {{ {} \"$@\"; }}\n", for_shell(&program));
+    }
+    let data = if data == Path::new(DEFAULT_DATA) { String::new() } else { format!(" --data {}", for_shell(data)) };
+    for command in fixture!("tour.txt").lines() {
+        tour += &format!("  {command} --demo{data}\n");
+    }
+    tour + "\nThe demo keeps nothing. Without --demo, `lineage import` writes to the data folder, as usual.\n"
+}
+
+fn for_shell(path: &Path) -> String {
+    // Only a NUL cannot be quoted, and no path holds one.
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }

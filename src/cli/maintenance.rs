@@ -29,7 +29,7 @@ pub fn back_up(options: &Options, path: &Path) -> anyhow::Result<Status> {
     }
     let mut draft = Draft::of(path).with_context(cannot_write)?;
 
-    let client = Client::connect(options, Capability::Data)?;
+    let client = Client::connect(options, Capability::OwnData)?;
     let reply = client.send("/backup", "{}", "application/octet-stream")?;
     if !reply.status().is_success() {
         let status = reply.status();
@@ -61,6 +61,9 @@ pub fn compact(options: &Options) -> anyhow::Result<Status> {
 }
 
 fn open_alone(options: &Options) -> anyhow::Result<Box<dyn Maintenance>> {
+    if options.demo {
+        bail!("this works on a store, and the demo keeps none; leave out --demo");
+    }
     if options.url.is_some() {
         bail!("this works on a store, not through a server: give --data or --store in place of --url");
     }

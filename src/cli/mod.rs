@@ -29,7 +29,7 @@ mod watch;
 mod webhook;
 mod why;
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -37,11 +37,13 @@ use std::str::FromStr;
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use lineage_connectors::input::Input;
 use lineage_model::Direction;
 
 use self::output::Format;
 use crate::server::{DataFolder, Locations};
 
+const DEFAULT_DATA: &str = "./lineage-data";
 const EXIT_STATUS: &str =
     "Exit status: 0 done or safe; 1 a finding; 2 could not do it; 3 done in part, or check cannot tell.";
 
@@ -59,7 +61,7 @@ struct Cli {
 #[command(next_help_heading = "Options for every command")]
 struct Options {
     /// The data folder
-    #[arg(long, global = true, env = "LINEAGE_DATA", default_value = "./lineage-data", value_name = "DIR")]
+    #[arg(long, global = true, env = "LINEAGE_DATA", default_value = DEFAULT_DATA, value_name = "DIR")]
     data: PathBuf,
     /// A postgres:// URL to keep the graph in, which replicas share [default: in the data folder]
     #[arg(long, global = true, env = "LINEAGE_STORE", hide_env_values = true, value_name = "URL")]
@@ -73,6 +75,9 @@ struct Options {
     /// A token [default: the administrator's, signed with the data folder's key or the shared secret]
     #[arg(long, global = true, env = "LINEAGE_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// Use the built-in example: `serve` loads it into a throw-away store, and other commands go to that server
+    #[arg(long, global = true)]
+    demo: bool,
     /// How to print results
     #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
     format: Format,
@@ -236,12 +241,8 @@ fn print_while_read(text: &str) -> std::io::Result<()> {
 
 /// A text file however it was saved; standard input for `-` or no path.
 fn read_text(path: Option<&Path>) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    match path.filter(|path| *path != Path::new("-")) {
-        Some(path) => bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,
-        None => _ = std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?,
-    }
-    Ok(lineage_model::decode_text(&bytes).into_owned())
+    let input = Input::file(path.unwrap_or(Path::new("-")));
+    input.read_text(|_| ()).with_context(|| format!("cannot read {}", input.shown()))
 }
 
 /// Reads a time, or a length of time such as `30d` that reaches back from now.

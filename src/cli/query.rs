@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use async_graphql::parser::parse_query;
+use async_graphql::parser::types::OperationType;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::client::{Capability, Client, check_errors};
+use super::client::{Capability, Client, check_errors, has_only_demo};
 use super::output::{print_json, tell};
 use super::{Options, Status, read_text};
 
@@ -26,8 +28,11 @@ impl Query {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let variables = self.variables.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>).transpose();
         let variables = variables.context("--variables is not a JSON object")?.unwrap_or_default();
-        let request = json!({ "query": read_text(self.file.as_deref())?, "variables": variables, "operationName": self.operation });
-        let client = Client::connect(options, Capability::Folder)?;
+        let document = read_text(self.file.as_deref())?;
+        let request = json!({ "query": document, "variables": variables, "operationName": self.operation });
+        let may_be_demo = options.url.is_some() || has_only_demo(options);
+        let needs = if may_be_demo && !has_mutation(&document) { Capability::Data } else { Capability::Folder };
+        let client = Client::connect(options, needs)?;
         let reply = client.read_json(client.send("/graphql", &request.to_string(), "application/json")?)?;
         print_json(&reply)?;
 
@@ -46,6 +51,12 @@ impl Query {
             Some(failure) => anyhow::bail!("{failure}"),
         }
     }
+}
+
+/// The server says what is wrong with a document that cannot be parsed.
+fn has_mutation(document: &str) -> bool {
+    parse_query(document)
+        .is_ok_and(|parsed| parsed.operations.iter().any(|(_, operation)| operation.node.ty == OperationType::Mutation))
 }
 
 /// The document is the user's, so any of its fields may be a mutation's payload.

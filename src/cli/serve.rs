@@ -21,9 +21,6 @@ pub struct Serve {
     /// The address and port
     #[arg(long, env = "LINEAGE_LISTEN", default_value = "127.0.0.1:4000", value_name = "ADDRESS")]
     listen: String,
-    /// Load the built-in example into a throw-away store
-    #[arg(long)]
-    demo: bool,
     /// Ask for no tokens: everyone is the administrator. Works on loopback only
     #[arg(long)]
     no_auth: bool,
@@ -48,36 +45,36 @@ impl Serve {
     }
 
     fn serve(&self, options: &Options) -> anyhow::Result<Status> {
-        if self.demo && options.store.is_some() {
+        if options.demo && options.store.is_some() {
             bail!("--demo has a throw-away store of its own; leave out --store and LINEAGE_STORE");
         }
         let mut server = Server::start(ServerOptions {
             locations: options.locations(),
             listen: self.listen.clone(),
             no_auth: self.no_auth,
-            temporary_store: self.demo,
-            built_in_config: (self.demo && options.config.is_none()).then(demo::config).transpose()?,
+            is_demo: options.demo,
+            built_in_config: (options.demo && options.config.is_none()).then(demo::config).transpose()?,
         })?;
-        if self.demo {
+        if options.demo {
             demo::load(&Client::signed(server.url(), server.signing_key().to_vec()))?;
         }
         server.announce()?;
-        print(&self.greeting(&server)?).ok();
+        print(&self.greeting(&server, options)?).ok();
         server.run(self.stop_delay)?;
         Ok(Status::Done)
     }
 
-    fn greeting(&self, server: &Server) -> anyhow::Result<String> {
+    fn greeting(&self, server: &Server, options: &Options) -> anyhow::Result<String> {
         let link = |actor: &Actor| {
             anyhow::Ok(format!("{}/#token={}", server.url(), issue_token(server.signing_key(), actor, LINK_LIFETIME)?))
         };
         let mut greeting = format!("Lineage is listening on {}\n", server.url());
         // Later starts keep the link out of logs.
-        if !self.no_auth && (self.demo || server.is_first_start() || std::io::stdout().is_terminal()) {
+        if !self.no_auth && (options.demo || server.is_first_start() || std::io::stdout().is_terminal()) {
             greeting += &format!("\nSign in as the administrator:\n  {}\n", link(&Actor::administrator())?);
         }
-        if self.demo {
-            greeting += &demo::tour((!self.no_auth).then(|| link(&demo::analyst())).transpose()?);
+        if options.demo {
+            greeting += &demo::tour((!self.no_auth).then(|| link(&demo::analyst())).transpose()?, &options.data);
         }
         Ok(greeting)
     }

@@ -1,18 +1,18 @@
 //! `lineage sql`
 
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::Args;
-use lineage_connectors::input::decoded;
+use lineage_connectors::input::Input;
 use lineage_connectors::support::{DefaultNames, SqlSettings, is_unreadable};
-use lineage_model::{Dependence, Dialect, Direction, Sym, in_words, into_set};
+use lineage_model::{Dependence, Dialect, Direction, Sym, TextEncoding, check_text, in_words, into_set};
 use lineage_sql::{self as sql, Analysis, Flow, Relation, Source};
 use serde_json::json;
 
 use super::output::{Drawing, Edge, Format, Node, plain, print_json, tell};
-use super::{Options, Status, print, read_text};
+use super::{Options, Status, print};
 
 #[derive(Args)]
 pub struct Sql {
@@ -40,6 +40,9 @@ pub struct SqlOptions {
     /// The value of a ${NAME} or {{ NAME }} placeholder; give it once for each
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_variable)]
     pub variables: Vec<(String, String)>,
+    /// The encoding of files that are not UTF-8 or UTF-16, such as windows-1252, shift_jis or gbk
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<TextEncoding>,
 }
 
 fn parse_variable(text: &str) -> Result<(String, String), String> {
@@ -51,18 +54,26 @@ fn parse_variable(text: &str) -> Result<(String, String), String> {
 impl SqlOptions {
     pub fn settings(&self) -> SqlSettings {
         let names = DefaultNames { catalog: self.catalog.clone(), schema: self.schema.clone() };
-        SqlSettings { dialect: self.dialect, names, vars: self.variables.iter().cloned().collect() }
+        let vars = self.variables.iter().cloned().collect();
+        SqlSettings { dialect: self.dialect, names, vars, ..SqlSettings::default() }
+    }
+
+    /// The inputs, to be read in the encoding that was given.
+    pub fn in_encoding(&self, inputs: Vec<Input>) -> Vec<Input> {
+        inputs.into_iter().map(|input| input.with_encoding(self.encoding)).collect()
     }
 }
 
 impl Sql {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
+        let input = Input::file(self.file.as_deref().unwrap_or(Path::new("-"))).with_encoding(self.reading.encoding);
         if self.batch {
-            return batch(self.file.as_deref());
+            return batch(&input);
         }
         let settings = self.reading.settings();
-        let analysis = settings.analyze(&settings.fill_in(&read_text(self.file.as_deref())?));
-        let file = self.file.as_ref().map_or("stdin".into(), |file| file.display().to_string());
+        let file = input.shown();
+        let script = settings.read_script(&input, |_| ()).with_context(|| format!("cannot read {file}"))?;
+        let analysis = settings.analyze(&script);
         for diagnostic in &analysis.diagnostics {
             tell(
                 "warning",
@@ -85,18 +96,17 @@ impl Sql {
     }
 }
 
-fn batch(file: Option<&Path>) -> anyhow::Result<Status> {
-    let input: Box<dyn Read> = match file.filter(|file| *file != Path::new("-")) {
-        Some(file) => Box::new(std::fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
-        None => Box::new(std::io::stdin()),
-    };
-    let mut input = BufReader::new(decoded(input)?);
+fn batch(cases: &Input) -> anyhow::Result<Status> {
+    let mut input = BufReader::new(cases.open(|_| ()).with_context(|| format!("cannot read {}", cases.shown()))?);
     let mut output = BufWriter::new(std::io::stdout().lock());
-    let mut line = Vec::new();
-    while input.read_until(b'\n', &mut line)? > 0 {
-        let case = lineage_model::decode_text(&line);
-        if !case.trim().is_empty() {
-            writeln!(output, "{}", sql::batch::answer(&case))?;
+    let mut line = String::new();
+    while input.read_line(&mut line)? > 0 {
+        if !line.trim().is_empty() {
+            let answer = match check_text(&line) {
+                Ok(()) => sql::batch::answer(&line),
+                Err(error) => sql::batch::refusal(&line, error.why),
+            };
+            writeln!(output, "{answer}")?;
         }
         line.clear();
         // A caller may wait for each result before it sends the next case.

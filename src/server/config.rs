@@ -13,8 +13,8 @@ use lineage_core::plan::Rules;
 use lineage_core::policy::Grant;
 use lineage_core::webhooks::WebhookSettings;
 use lineage_model::{
-    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, check_part, decode_text, into_set,
-    normal_namespace, redact,
+    CatalogSetting, ClassSetting, Forbid, Naming, Pattern, Policy, Rename, UNDECODED, check_part, decode_text,
+    decode_unchecked, into_set, normal_namespace, redact,
 };
 use serde::Deserialize;
 
@@ -62,12 +62,19 @@ impl Config {
     }
 
     pub fn of_file(path: &Path, bytes: &[u8]) -> anyhow::Result<Self> {
-        let mut config =
-            Self::parse(&decode_text(bytes)).with_context(|| format!("{} is not valid", path.display()))?;
+        let mut config = Self::decode(bytes).with_context(|| format!("{} is not valid", path.display()))?;
         for file in config.auth.jwks_file.iter_mut().chain(&mut config.auth.secret_file) {
             *file = path.parent().unwrap_or(Path::new("")).join(&*file);
         }
         Ok(config)
+    }
+
+    /// Bytes of an unknown encoding do no harm in a comment.
+    fn decode(bytes: &[u8]) -> anyhow::Result<Self> {
+        match Self::parse(&decode_unchecked(bytes, None)) {
+            Ok(config) if !serde_json::to_string(&config.written)?.contains(UNDECODED) => Ok(config),
+            _ => Self::parse(&decode_text(bytes)?),
+        }
     }
 
     pub fn parse(text: &str) -> anyhow::Result<Self> {

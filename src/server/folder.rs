@@ -14,6 +14,22 @@ const KEYS: &str = "signing.key";
 /// A copy of the key of a shared store, which then counts in place of the folder's own.
 const BORROWED_KEY: &str = "borrowed.key";
 
+/// A demo has its own, so that it is never taken for the server that holds the folder's data.
+#[derive(Clone, Copy)]
+pub(super) enum AddressFile {
+    Server,
+    Demo,
+}
+
+impl AddressFile {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Server => "server.url",
+            Self::Demo => "demo.url",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct DataFolder(PathBuf);
 
@@ -137,17 +153,26 @@ impl DataFolder {
     }
 
     /// Says where this process serves the folder, for as long as the result is kept.
-    pub fn announce(&self, url: &str) -> anyhow::Result<fs::File> {
-        let mut file = fs::File::create(self.0.join("server.url"))?;
+    pub(super) fn announce(&self, file: AddressFile, url: &str) -> anyhow::Result<fs::File> {
+        let mut file = fs::File::create(self.0.join(file.name()))?;
         writeln!(file, "{url}")?;
         file.lock()?;
         Ok(file)
     }
 
-    /// The address of the running server that holds the folder. The lock tells it from one left by a crash, whose
-    /// port may be someone else's by now.
+    /// The address of the running server that holds the folder.
     pub fn server_url(&self) -> Option<String> {
-        let path = self.0.join("server.url");
+        self.address_in(AddressFile::Server)
+    }
+
+    /// The address of the running demo that uses the folder's key.
+    pub fn demo_url(&self) -> Option<String> {
+        self.address_in(AddressFile::Demo)
+    }
+
+    /// The lock tells a running server's file from one left by a crash, whose port may be someone else's by now.
+    pub(super) fn address_in(&self, file: AddressFile) -> Option<String> {
+        let path = self.0.join(file.name());
         let is_held = matches!(fs::File::open(&path).ok()?.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
         is_held.then(|| Some(fs::read_to_string(&path).ok()?.trim().to_owned()))?
     }

@@ -54,12 +54,13 @@ impl Host {
         store: Box<dyn Store>,
         config: Config,
         authenticator: Option<Authenticator>,
+        is_demo: bool,
     ) -> anyhow::Result<Self> {
         let engine = Engine::open(store.into(), config.engine_settings())?;
         // A crash may have come between a write and the analysis that it called for.
         runtime.block_on(engine.refresh());
         let webhooks = Webhooks::new(engine.clone(), config.webhooks.clone());
-        let settings = ApiSettings { limits: config.limits, cors_origins: config.cors_origins, web: WEB };
+        let settings = ApiSettings { limits: config.limits, cors_origins: config.cors_origins, web: WEB, is_demo };
         let service = Service::new(engine.clone(), webhooks.clone(), settings, authenticator);
         http.serve(service.clone());
         Ok(Self { url: url_of(address), engine, webhooks, service, running: Some((runtime, http)) })
@@ -71,7 +72,7 @@ impl Host {
         let store = locations.open_store(Access::Shared, ReadFrom::Memory)?;
         let auth = if brings_token { config.auth.clone() } else { AuthSettings::default() };
         let authenticator = Authenticator::new(&locations.folder.signing_keys()?, &auth)?;
-        Self::start(listen(bind("127.0.0.1:0")?, &config.limits)?, store, config, Some(authenticator))
+        Self::start(listen(bind("127.0.0.1:0")?, &config.limits)?, store, config, Some(authenticator), false)
     }
 
     pub fn runtime(&self) -> &Runtime {

@@ -22,6 +22,7 @@ use lineage_core::store::{Access, ReadFrom, Store};
 use tempfile::TempDir;
 
 pub use self::config::Config;
+use self::folder::AddressFile;
 pub use self::folder::DataFolder;
 pub use self::host::Host;
 use self::host::{bind, listen};
@@ -38,8 +39,8 @@ pub struct ServerOptions {
     pub listen: String,
     /// Everyone is the administrator.
     pub no_auth: bool,
-    /// Keeps the graph in a temporary folder, which goes with the server.
-    pub temporary_store: bool,
+    /// Keeps the graph in a temporary folder, which goes with the server, and leaves the data folder's store alone.
+    pub is_demo: bool,
     /// In place of the configuration file.
     pub built_in_config: Option<Config>,
 }
@@ -78,7 +79,7 @@ impl Server {
 
         let folder = locations.folder.clone();
         let had_store = folder.has_store();
-        let temporary = options.temporary_store.then(tempfile::tempdir).transpose()?;
+        let temporary = options.is_demo.then(tempfile::tempdir).transpose()?;
         let store: Box<dyn Store> = match &temporary {
             Some(temporary) => Box::new(DataFolder::new(temporary.path()).open_store(ReadFrom::Sled)?),
             None => locations.open_store(Access::Shared, ReadFrom::Sled)?,
@@ -90,7 +91,7 @@ impl Server {
         let shared_key = if is_shared { locations.shared_key()? } else { None };
 
         let retention = config.keep.clone();
-        let host = Host::start(listener, store, config.clone(), authenticator.clone())?;
+        let host = Host::start(listener, store, config.clone(), authenticator.clone(), options.is_demo)?;
         let stop_signals = host.runtime().block_on(async { StopSignals::listen() })?;
         let engine = host.engine.clone();
         Reloader { path: config_path, folder: folder.clone(), started_with: config, engine, authenticator }
@@ -123,9 +124,10 @@ impl Server {
 
     /// Lets commands find it, and `/readyz` say yes.
     pub fn announce(&mut self) -> anyhow::Result<()> {
-        // A demo beside a real server leaves the folder's commands to that one.
-        if self.folder.server_url().is_none() {
-            self.announcement = Some(self.folder.announce(self.url())?);
+        let file = if self.options.is_demo { AddressFile::Demo } else { AddressFile::Server };
+        // Of two replicas or two demos in one folder, commands ask the first.
+        if self.folder.address_in(file).is_none() {
+            self.announcement = Some(self.folder.announce(file, self.url())?);
         }
         self.host.service.set_phase(Phase::Serving);
         tracing::info!(url = self.url(), revision = self.host.engine.revision(), "listening");

@@ -58,7 +58,8 @@ class Examples(unittest.TestCase):
         return done.stdout
 
     def write(self, mutation):
-        answer = self.output("lineage", "query", input=f"mutation {{ {mutation} {{ userErrors {{ message }} }} }}")
+        document = f"mutation {{ {mutation} {{ userErrors {{ message }} }} }}"
+        answer = self.output("lineage", "query", "--demo", input=document)
         self.assertNotIn("message", answer)
 
     def copied(self, file):

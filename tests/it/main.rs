@@ -8,6 +8,7 @@ mod commands;
 mod demo;
 mod durability;
 mod edge_cases;
+mod files;
 mod fuzz;
 mod layout;
 mod leaks;

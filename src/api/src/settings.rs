@@ -11,6 +11,8 @@ pub struct ApiSettings {
     /// The origins whose pages may call the API from a browser.
     pub cors_origins: Vec<String>,
     pub web: WebBundle,
+    /// Its store is thrown away, which every response says in the header `Lineage-Demo`.
+    pub is_demo: bool,
 }
 
 /// The explorer and GraphiQL, as they were built into the binary.

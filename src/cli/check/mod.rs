@@ -76,7 +76,7 @@ impl Check {
     }
 
     fn dbt_build(&self) -> anyhow::Result<(Origin, Vec<Item>)> {
-        let inputs = find(&self.paths, Dbt::FORMAT.extensions)?;
+        let inputs = self.sql.in_encoding(find(&self.paths, Dbt::FORMAT.extensions)?);
         let dbt = Dbt { dialect: self.sql.dialect, catalog: self.sql.catalog.clone() };
         if dbt.projects(&inputs).len() > 1 {
             bail!("there are several dbt projects; check one at a time");
@@ -115,8 +115,9 @@ impl Check {
         let settings = self.sql.settings();
         let mut items = Vec::new();
         let mut names = HashMap::new();
-        for input in find(&self.paths, SqlFiles::FORMAT.extensions)? {
-            let script = input.read_text(|_| ()).with_context(|| format!("cannot read {}", input.shown()))?;
+        for input in self.sql.in_encoding(find(&self.paths, SqlFiles::FORMAT.extensions)?) {
+            let script =
+                settings.read_script(&input, |_| ()).with_context(|| format!("cannot read {}", input.shown()))?;
             // A pipe whose writer failed must not pass for a safe change.
             if input.path().is_none() && script.trim().is_empty() {
                 bail!("standard input is empty, so there is nothing to check");
@@ -125,7 +126,7 @@ impl Check {
             if let Some(other) = names.insert(name.clone(), input.shown()) {
                 bail!("{other} and {} would both be the task {}", input.shown(), quoted(&name));
             }
-            let sql = settings.script(settings.fill_in(&script));
+            let sql = settings.script(script);
             items.push(Task { sql: Some(sql), ..Task::named(&origin.name, name) }.into());
         }
         items.redact();

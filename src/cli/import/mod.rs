@@ -84,11 +84,12 @@ impl Import {
 
     fn import(&self, options: &Options) -> anyhow::Result<Status> {
         let format = &self.importer.format;
-        let inputs = input::find(&self.paths, format.extensions)?;
+        let inputs = self.sql.in_encoding(input::find(&self.paths, format.extensions)?);
         // A dry run does not even make the data folder.
         let scratch = self.dry_run.then(tempfile::tempdir).transpose()?;
         let mut options = options.clone();
         if let Some(scratch) = &scratch
+            && !options.demo
             && options.url.is_none()
             && options.folder().server_url().is_none()
             && !options.folder().has_store()

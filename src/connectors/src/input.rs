@@ -6,19 +6,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use flate2::bufread::MultiGzDecoder;
-use lineage_model::{TextReader, decode_text};
+use lineage_model::{TextEncoding, TextReader, check_not_binary, check_text, decode_unchecked};
+use serde::Deserialize;
 use walkdir::WalkDir;
+
+use crate::support::PathPattern;
 
 pub struct Input {
     /// Its path from the folder imported, with forward slashes.
     pub name: String,
     /// Given by its own path, not found in a folder.
     pub was_named: bool,
+    /// For text that is not UTF-8.
+    pub encoding: Option<TextEncoding>,
     content: Content,
 }
 
 enum Content {
     File(PathBuf),
+    /// A file or a folder, with the reason. Reading it fails, so that it is skipped and nothing is pruned.
+    Unreadable(PathBuf, String),
     Stdin,
     Url(String),
     Text(Cow<'static, str>),
@@ -26,7 +33,23 @@ enum Content {
 
 impl Input {
     pub fn text(name: &str, text: impl Into<Cow<'static, str>>) -> Self {
-        Self { name: name.to_owned(), was_named: true, content: Content::Text(text.into()) }
+        Self::named(name, Content::Text(text.into()))
+    }
+
+    /// A file that is not looked at yet; standard input for `-`.
+    pub fn file(path: &Path) -> Self {
+        if path == Path::new("-") {
+            return Self::named("stdin", Content::Stdin);
+        }
+        Self::named(&name_of(path.file_name().map_or(path, Path::new)), Content::File(path.into()))
+    }
+
+    fn named(name: &str, content: Content) -> Self {
+        Self { name: name.to_owned(), was_named: true, encoding: None, content }
+    }
+
+    pub fn with_encoding(self, encoding: Option<TextEncoding>) -> Self {
+        Self { encoding, ..self }
     }
 
     /// For messages: the path as the user gave it.
@@ -48,7 +71,7 @@ impl Input {
 
     pub fn path(&self) -> Option<&Path> {
         match &self.content {
-            Content::File(path) => Some(path),
+            Content::File(path) | Content::Unreadable(path, _) => Some(path),
             _ => None,
         }
     }
@@ -59,26 +82,45 @@ impl Input {
             Content::File(path) => {
                 path.metadata().ok().filter(std::fs::Metadata::is_file).map(|metadata| metadata.len())
             }
+            Content::Unreadable(..) => Some(0),
             Content::Stdin | Content::Url(_) => None,
             Content::Text(text) => Some(text.len() as u64),
         }
     }
 
-    /// Its content as [`decoded`] gives it. `on_read` is told how many of the stored bytes each read took.
+    /// Unpacks gzip, and turns text into UTF-8 with `\n` for line ends. Archives and workbooks pass as they are.
+    ///
+    /// Give each record of the text to [`check_text`]. `on_read` is told how many of the stored bytes each read took.
     pub fn open<'a>(&self, on_read: impl Fn(usize) + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
-        decoded(Counted { input: self.open_stored()?, on_read })
+        let mut reader = gunzipped(Counted { input: self.open_stored()?, on_read })?;
+        let start = reader.fill_buf()?;
+        Ok(if start.starts_with(ZIP) || start.starts_with(OLD_OFFICE) {
+            reader
+        } else {
+            Box::new(TextReader::new(reader, self.encoding)?)
+        })
     }
 
-    /// All of it at once, which gives the best guess at its encoding.
+    /// All of it at once. It fails for a file that is binary, or whose encoding is not known.
     pub fn read_text(&self, on_read: impl Fn(usize)) -> io::Result<String> {
+        let text = self.read_partly_decoded(on_read)?;
+        check_text(&text).map_err(io::Error::other)?;
+        Ok(text)
+    }
+
+    /// As `read_text`, but with [`lineage_model::UNDECODED`] for bytes whose encoding is not known.
+    pub(crate) fn read_partly_decoded(&self, on_read: impl Fn(usize)) -> io::Result<String> {
         let mut bytes = Vec::new();
         gunzipped(Counted { input: self.open_stored()?, on_read })?.read_to_end(&mut bytes)?;
-        Ok(decode_text(&bytes).into_owned())
+        let text = decode_unchecked(&bytes, self.encoding);
+        check_not_binary(&text).map_err(io::Error::other)?;
+        Ok(text.into_owned())
     }
 
     fn open_stored(&self) -> io::Result<Box<dyn Read>> {
         Ok(match &self.content {
             Content::File(path) => Box::new(std::fs::File::open(path)?),
+            Content::Unreadable(_, why) => return Err(io::Error::other(why.clone())),
             Content::Stdin => Box::new(io::stdin()),
             Content::Url(_) => return Err(io::Error::other("this format is read from files, not from a URL")),
             Content::Text(text) => Box::new(Cursor::new(text.to_string())),
@@ -101,17 +143,6 @@ impl<R: Read, F: Fn(usize)> Read for Counted<R, F> {
 pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
 /// How an old or encrypted Office file starts.
 pub(crate) const OLD_OFFICE: &[u8] = b"\xd0\xcf\x11\xe0";
-
-/// Unpacks gzip, and turns text into UTF-8 with `\n` for line ends. Archives and workbooks pass as they are.
-pub fn decoded<'a>(stored: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
-    let mut reader = gunzipped(stored)?;
-    let start = reader.fill_buf()?;
-    Ok(if start.starts_with(ZIP) || start.starts_with(OLD_OFFICE) {
-        reader
-    } else {
-        Box::new(TextReader::new(reader)?)
-    })
-}
 
 fn gunzipped<'a>(stored: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
     const CAPACITY: usize = 64 << 10;
@@ -139,50 +170,106 @@ fn looks_like_login(text: &str) -> bool {
     text.split_once(':').is_some_and(|(_, rest)| rest.contains('@')) || text.to_lowercase().contains("password=")
 }
 
+/// Which of a folder's files are taken, by their path from it. A file that is named by itself always is.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    /// With none, all are.
+    pub include: Vec<PathPattern>,
+    /// Counts before `include`.
+    pub exclude: Vec<PathPattern>,
+}
+
+impl Filter {
+    fn includes(&self, name: &str) -> bool {
+        self.include.is_empty() || self.include.iter().any(|pattern| pattern.matches(name))
+    }
+
+    fn excludes(&self, name: &str) -> bool {
+        self.exclude.iter().any(|pattern| pattern.matches(name))
+    }
+}
+
 /// Each file or URL that is named, and from each folder those with one of the extensions, gzipped or not, by name.
 pub fn find(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Input>> {
+    find_matching(paths, extensions, &Filter::default())
+}
+
+/// As [`find`], with only those of a folder's files that pass the filter.
+pub fn find_matching(paths: &[PathBuf], extensions: &[&str], filter: &Filter) -> anyhow::Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for path in paths {
-        if path == Path::new("-") {
-            inputs.push(Input { name: "stdin".into(), was_named: true, content: Content::Stdin });
-            continue;
-        }
         if let Some(url) = path.to_str().filter(|url| url.contains("://")) {
-            inputs.push(Input { name: without_login(url)?, was_named: true, content: Content::Url(url.into()) });
+            inputs.push(Input::named(&without_login(url)?, Content::Url(url.into())));
             continue;
         }
         if !path.exists() && path.to_str().is_some_and(looks_like_login) {
             bail!("there is no such file; an address starts with its scheme, such as https:// or postgres://");
         }
-        let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
-        let before = inputs.len();
-        let is_hidden =
-            |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
-        for entry in WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(|entry| !is_hidden(entry))
-        {
-            let entry = entry?;
-            let relative = if is_folder { entry.path().strip_prefix(path)? } else { Path::new(entry.file_name()) };
-            let name = relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-            let name = name.strip_suffix(".gz").unwrap_or(&name);
-            let is_wanted = || {
-                name.rsplit_once('.')
-                    .is_some_and(|(_, own)| extensions.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
-            };
-            if !is_folder || (entry.file_type().is_file() && is_wanted()) {
-                inputs.push(Input {
-                    name: name.to_owned(),
-                    was_named: !is_folder,
-                    content: Content::File(entry.into_path()),
-                });
-            }
+        let is_stdin = path == Path::new("-");
+        if !is_stdin {
+            // A dangling link passes, since a shell's `*.sql` names those too.
+            path.symlink_metadata().with_context(|| format!("cannot read {}", path.display()))?;
         }
-        if inputs.len() == before {
-            bail!("{} holds no file that ends in .{}", path.display(), extensions.join(", ."));
+        if is_stdin || !path.is_dir() {
+            inputs.push(Input::file(path));
+            continue;
         }
+        let found = files_in(path, extensions, filter);
+        if found.is_empty() {
+            let is_filtered = !filter.include.is_empty() || !filter.exclude.is_empty();
+            let passes = if is_filtered { " and passes `include` and `exclude`" } else { "" };
+            bail!("{} holds no file that ends in .{}{passes}", path.display(), extensions.join(", ."));
+        }
+        inputs.extend(found);
     }
     Ok(inputs)
+}
+
+/// What is hidden or not wanted is left out, whatever is wrong with it.
+fn files_in(folder: &Path, extensions: &[&str], filter: &Filter) -> Vec<Input> {
+    let name = |path: &Path| name_of(path.strip_prefix(folder).unwrap_or(path));
+    let is_left_out = |path: &Path| {
+        let name = name(path);
+        path != folder && (name.split('/').any(|part| part.starts_with('.')) || filter.excludes(&name))
+    };
+    let is_wanted = |path: &Path| {
+        let name = name(path);
+        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted)) && filter.includes(&name)
+    };
+    let mut inputs = Vec::new();
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    for entry in walk.into_iter().filter_entry(|entry| !is_left_out(entry.path())) {
+        let (path, fault) = match &entry {
+            Ok(entry) if entry.file_type().is_dir() || !is_wanted(entry.path()) => continue,
+            Ok(entry) if !entry.file_type().is_file() => (entry.path(), Some("it is not an ordinary file".into())),
+            Ok(entry) if entry.path().strip_prefix(folder).is_ok_and(|own| own.to_str().is_none()) => {
+                (entry.path(), Some("its name is not UTF-8; rename it".into()))
+            }
+            Ok(entry) => (entry.path(), None),
+            Err(error) => {
+                // The other kind of error is a link to a folder above, whose files are found anyway.
+                let Some(cause) = error.io_error() else { continue };
+                let path = error.path().unwrap_or(folder);
+                let leads_nowhere = path.is_symlink() && cause.kind() != io::ErrorKind::PermissionDenied;
+                if is_left_out(path) || (leads_nowhere && !is_wanted(path)) {
+                    continue;
+                }
+                let what = if leads_nowhere { "the link leads nowhere" } else { "it cannot be looked into" };
+                (path, Some(format!("{what}: {cause}")))
+            }
+        };
+        let content = match fault {
+            Some(why) => Content::Unreadable(path.into(), why),
+            None => Content::File(path.into()),
+        };
+        inputs.push(Input { was_named: false, ..Input::named(&name(path), content) });
+    }
+    inputs
+}
+
+fn name_of(relative: &Path) -> String {
+    let name = relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+    name.strip_suffix(".gz").unwrap_or(&name).to_owned()
 }

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use lineage_connectors::formats::{IMPORTERS, Importer, recognize};
-use lineage_connectors::input::{self, Input};
+use lineage_connectors::input::{self, Filter, Input};
 use lineage_connectors::runner::{NoProgress, Run, Summary};
 use lineage_connectors::sink::{ListSink, Write};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 fn folders_in(folder: &Path) -> Vec<PathBuf> {
@@ -82,7 +83,10 @@ fn import(importer: &Importer, case: &Path) -> String {
     let settings =
         fs::read(case.join("settings.json")).map_or(json!({}), |text| serde_json::from_slice(&text).unwrap());
     let folder = case.join("input");
-    let inputs = input::find(std::slice::from_ref(&folder), importer.format.extensions).unwrap();
+    let filter = Filter::deserialize(&settings).unwrap();
+    let encoding = settings["encoding"].as_str().map(|name| name.parse().unwrap());
+    let inputs = input::find_matching(std::slice::from_ref(&folder), importer.format.extensions, &filter).unwrap();
+    let inputs: Vec<_> = inputs.into_iter().map(|input| input.with_encoding(encoding)).collect();
     let looks_like =
         |input: &Input| format!("{}: {}\n", input.name, recognize(input).map_or("?", |format| format.name));
     let mut text = format!("== files, and what each looks like\n{}", inputs.iter().map(looks_like).collect::<String>());

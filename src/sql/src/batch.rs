@@ -62,10 +62,7 @@ struct Edge<'a> {
 pub fn answer(line: &str) -> String {
     let case: Case = match serde_json::from_str(line) {
         Ok(case) => case,
-        Err(error) => {
-            let id = serde_json::from_str::<Value>(line).ok().and_then(|it| it.get("id").cloned());
-            return error_answer(id.unwrap_or_default(), format!("this line is not a case: {error}"));
-        }
+        Err(error) => return refusal(line, &error.to_string()),
     };
     let dialect = match case.dialect.as_deref().map_or(Ok(Dialect::Generic), Dialect::parse) {
         Ok(dialect) => dialect,
@@ -77,6 +74,12 @@ pub fn answer(line: &str) -> String {
     let mut schemas = Given::new(case.schemas.unwrap_or_default(), options);
     let analysis = analyze_alone(&case.sql, options, &mut schemas);
     Answer::new(case.id, &analysis, case.detail).to_json()
+}
+
+/// The result for a line that is no case.
+pub fn refusal(line: &str, why: &str) -> String {
+    let id = serde_json::from_str::<Value>(line).ok().and_then(|it| it.get("id").cloned());
+    error_answer(id.unwrap_or_default(), format!("this line is not a case: {why}"))
 }
 
 fn error_answer(id: Value, error: String) -> String {

@@ -106,7 +106,7 @@ impl Source {
         }
         let read = || -> anyhow::Result<KeySet> {
             Ok(match self {
-                Self::File(path) => serde_json::from_slice(&std::fs::read(path)?)?,
+                Self::File(path) => serde_json::from_str(&lineage_model::decode_text(&std::fs::read(path)?)?)?,
                 Self::Url(url) => {
                     let response = HttpClient::new(url, Some(TIMEOUT)).fetch(&Request::get(url, &[]), MAX_BYTES)?;
                     if !response.status().is_success() {

@@ -82,7 +82,8 @@ impl AuthSettings {
     pub fn secrets(&self) -> anyhow::Result<Vec<Vec<u8>>> {
         if let Some(path) = &self.secret_file {
             let bytes = std::fs::read(path).with_context(|| format!("cannot read the secrets {}", path.display()))?;
-            let secrets = one_a_line(&decode_text(&bytes));
+            let text = decode_text(&bytes).with_context(|| format!("cannot read the secrets {}", path.display()))?;
+            let secrets = one_a_line(&text);
             if secrets.is_empty() {
                 bail!("{} holds no secret", path.display());
             }

@@ -17,8 +17,8 @@ mod status;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{HeaderName, Method, StatusCode, Uri, header};
-use axum::middleware::from_fn_with_state;
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, Uri, header};
+use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tower_http::compression::predicate::{NotForContentType, SizeAbove};
@@ -33,6 +33,7 @@ pub use self::status::LOADING;
 use super::Service;
 
 const REVISION: HeaderName = HeaderName::from_static("lineage-revision");
+const DEMO: HeaderName = HeaderName::from_static("lineage-demo");
 
 fn router(service: Arc<Service>) -> Router {
     let router = Router::new()
@@ -53,6 +54,7 @@ fn router(service: Arc<Service>) -> Router {
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .layer(from_fn_with_state(Some(service.clone()), around));
+    let router = if service.settings.is_demo { router.layer(map_response(marked_as_demo)) } else { router };
     let origins = &service.settings.cors_origins;
     if origins.is_empty() { router } else { router.layer(cors(origins)) }.with_state(service)
 }
@@ -103,6 +105,11 @@ async fn wrong_method(method: Method, uri: Uri) -> HttpError {
     let usual = if method == Method::POST { "GET" } else { "POST" };
     let hint = if matches!(method, Method::GET | Method::POST) { format!("; use {usual}") } else { String::new() };
     HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "BAD_REQUEST", format!("{path} does not take {method}{hint}"))
+}
+
+async fn marked_as_demo(mut response: Response) -> Response {
+    response.headers_mut().insert(DEMO, HeaderValue::from_static("true"));
+    response
 }
 
 fn with_revision(revision: u64, response: impl IntoResponse) -> Response {

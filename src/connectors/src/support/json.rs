@@ -1,6 +1,19 @@
 //! Reading other tools' JSON, whose keys come and go between versions.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+/// A file that is one JSON document. For one of many records, there is `JsonStream`.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // DOS tools end a file with Ctrl-Z.
+    let text = text.trim_end_matches(|c: char| c == '\u{1a}' || c.is_whitespace());
+    serde_json::from_str(text).map_err(|error| match error.is_eof() {
+        true if text.is_empty() => "it is empty".into(),
+        true => format!("it is cut short at line {}", error.line()),
+        false if error.is_syntax() => format!("it is not JSON: {error}"),
+        false => format!("it cannot be read: {error}"),
+    })
+}
 
 /// A string that is not blank.
 pub fn text(value: &Value) -> Option<&str> {

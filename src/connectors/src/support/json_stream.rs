@@ -5,6 +5,7 @@
 
 use std::io::{self, BufRead};
 
+use lineage_model::check_text;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
@@ -13,6 +14,8 @@ pub enum JsonError {
     /// Its line and column count from the start of the record.
     #[error(transparent)]
     Malformed(serde_json::Error),
+    #[error("{0}")]
+    NotText(&'static str),
     #[error("the JSON list is cut off")]
     ListCutOff,
     #[error("the rest cannot be read: {0}")]
@@ -45,7 +48,7 @@ impl<R: BufRead> Iterator for JsonStream<R> {
             return Some((line, Err(error)));
         }
         if let Some(length) = self.record_length() {
-            return Some((line, Ok(self.take_text(length))));
+            return Some((line, checked(self.take_text(length))));
         }
         let length = self.malformed_length();
         let text = self.take_text(length);
@@ -54,8 +57,15 @@ impl<R: BufRead> Iterator for JsonStream<R> {
             // One fault is reported once.
             self.open_lists = 0;
         }
-        Some((line, serde_json::from_str(&text).map(|IgnoredAny| text.clone()).map_err(JsonError::Malformed)))
+        let parse =
+            |text: String| serde_json::from_str(&text).map(|IgnoredAny| text.clone()).map_err(JsonError::Malformed);
+        Some((line, checked(text).and_then(parse)))
     }
+}
+
+fn checked(record: String) -> Result<String, JsonError> {
+    check_text(&record).map_err(|error| JsonError::NotText(error.why))?;
+    Ok(record)
 }
 
 impl<R: BufRead> JsonStream<R> {
@@ -124,6 +134,7 @@ impl<R: BufRead> JsonStream<R> {
                     _ if !may_span_lines => break,
                     _ if indent > self.indent => {}
                     Some(b'"' | b'\n') => {}
+                    Some(b',') if self.has_at(first, b", \"") || self.has_at(first, b",\"") => {}
                     Some(b'}') => return first + 1,
                     _ => break,
                 }
@@ -218,6 +229,9 @@ mod tests {
             ("[\n{\"a\":NaN},\n{\"n\":3}\n]", "2:! 3:3"),
             ("{\n  \"n\": NaN,\n  \"m\": [\n    {\"n\": 9}\n  ]\n}\n{\n  \"n\": 2\n}", "1:! 7:2"),
             ("[ {\n  \"a\" : NaN\n}, {\n  \"n\" : 2\n} ]", "1:! 3:2"),
+            // Commas first.
+            ("[ { \"m\": 0\n  , \"n\": 1\n  }\n, { \"n\": 2 }\n]", "1:1 4:2"),
+            ("{ \"m\": NaN\n, \"k\": {\"n\": 9}\n}\n{ \"m\": 0\n, \"n\": 2\n}", "1:! 4:2"),
             ("[{\"n\":1}, null, {\"n\":3}]", "1:1 1:null 1:3"),
             ("[{\"n\":1},\n", "1:1 2:the JSON list is cut off"),
             ("[{\"n\":1},\n{\"n\":", "1:1 2:!"),

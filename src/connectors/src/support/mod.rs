@@ -3,6 +3,7 @@
 pub(crate) mod archive;
 pub(crate) mod json;
 pub(crate) mod json_stream;
+mod patterns;
 pub(crate) mod rows;
 pub(crate) mod service;
 mod settings;
@@ -10,6 +11,7 @@ pub(crate) mod tabular;
 
 use lineage_model::AssetKind;
 
+pub use self::patterns::PathPattern;
 pub use self::service::Login;
 pub(crate) use self::settings::dialect_by_name;
 pub use self::settings::{DefaultNames, SqlSettings, is_unreadable};

@@ -1,13 +1,17 @@
 //! Groups of settings that connectors share.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io;
 
-use lineage_model::Dialect;
 use lineage_model::defaults::Defaults;
+use lineage_model::{Dialect, UNDECODED, check_text};
 use lineage_sql::{Analysis, NoSchemas, Options};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::PathPattern;
+use crate::input::Input;
 use crate::items::Sql;
 
 /// The catalog and the schema of names that have none.
@@ -38,11 +42,49 @@ pub struct SqlSettings {
     pub names: DefaultNames,
     /// The values of `${NAME}` and `{{ NAME }}` placeholders.
     pub vars: BTreeMap<String, String>,
+    /// Values for only the files that match a pattern. They count before `vars`, and a longer pattern before a shorter.
+    pub file_vars: BTreeMap<PathPattern, BTreeMap<String, String>>,
 }
 
 impl SqlSettings {
     pub fn dialect(&self) -> Dialect {
         self.dialect.unwrap_or(Dialect::Generic)
+    }
+
+    /// With the file's own variables among `vars`. `name` is its path from the folder imported.
+    pub fn for_file(&self, name: &str) -> Cow<'_, Self> {
+        let mut matching: Vec<_> = self.file_vars.iter().filter(|(pattern, _)| pattern.matches(name)).collect();
+        matching.sort_by_key(|(pattern, _)| pattern.as_str().len());
+        let mut settings = Cow::Borrowed(self);
+        for (_, vars) in matching {
+            settings.to_mut().vars.extend(vars.clone());
+        }
+        settings
+    }
+
+    /// A file's SQL, with its variables filled in. Bytes of an unknown encoding become U+FFFD where the lineage does not
+    /// depend on them, as in comments and most strings; anywhere else they are an error.
+    pub fn read_script(&self, input: &Input, on_read: impl Fn(usize)) -> io::Result<String> {
+        let script = self.for_file(&input.name).fill_in(&input.read_partly_decoded(on_read)?);
+        let Err(error) = check_text(&script) else { return Ok(script) };
+        // In Shift JIS, GBK and Big5, a character's second byte may look like a backslash.
+        let may_hide_quote = ['\'', '"'].iter().any(|quote| script.contains(&format!("{UNDECODED}\\{quote}")));
+        let readable = script.replace(UNDECODED, "\u{fffd}");
+        if may_hide_quote || self.lineage_of(&readable) != self.lineage_of(&script.replace(UNDECODED, "x")) {
+            return Err(io::Error::other(error));
+        }
+        Ok(readable)
+    }
+
+    /// The analysis without the SQL that it quotes.
+    fn lineage_of(&self, script: &str) -> Analysis {
+        let mut analysis = self.analyze(script);
+        for flow in &mut analysis.flows {
+            for source in flow.columns.iter_mut().flat_map(|column| &mut column.sources).chain(&mut flow.rows) {
+                source.expression = None;
+            }
+        }
+        analysis
     }
 
     /// The script with each placeholder that has a value replaced by it.

@@ -7,7 +7,7 @@ mod training;
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use lineage_model::Role;
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,6 +15,7 @@ use serde_json::Value;
 use self::registry::Registry;
 use crate::input::Input;
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::support::json;
 use crate::support::service::{Service, status_of};
 use crate::support::{DefaultNames, Login};
 
@@ -107,11 +108,11 @@ fn read_saved(inputs: &[&Input], registry: &mut Registry, emitter: &mut Emitter<
     let mut has_error = false;
     let mut has_last_page = BTreeMap::new();
     for input in inputs {
-        let text = emitter.read_text(input).map_err(anyhow::Error::from);
-        let reply = match text.and_then(|text| serde_json::from_str::<Value>(&text).context("it is not whole JSON")) {
+        let text = emitter.read_text(input).map_err(|error| error.to_string());
+        let reply = match text.and_then(|text| json::parse::<Value>(&text)) {
             Ok(reply) => reply,
             Err(error) => {
-                emitter.skip(input.shown(), format!("{error:#}"));
+                emitter.skip(input.shown(), error);
                 continue;
             }
         };

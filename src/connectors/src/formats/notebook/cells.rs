@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::json::{members, text};
+use crate::support::json::{self, members, text};
 
 pub struct Notebook {
     pub(super) cells: Vec<Cell>,
@@ -68,8 +68,7 @@ impl Notebook {
     }
 
     fn from_jupyter(content: &str) -> Result<Self, String> {
-        let file: Value =
-            serde_json::from_str(content).map_err(|error| format!("it is not a whole notebook: {error}"))?;
+        let file: Value = json::parse(content)?;
         let cells = file["cells"].as_array().ok_or("it is not a notebook of format 4: it has no `cells`")?;
         let metadata = &file["metadata"];
         let databricks = &file["metadata"]["application/vnd.databricks.v1+notebook"];

@@ -58,7 +58,7 @@ impl Connector for Notebooks {
                     emitter.skip(place, format!("another is the task {name} too; import a folder that holds both"));
                 }
                 Ok(Some(notebook)) => {
-                    let sql = self.script(&notebook, &place, emitter);
+                    let sql = self.script(&notebook, input, emitter);
                     if sql.text.is_empty() && notebook.is_plain_python() {
                         emitter.pass_over(place, "Python that reads and writes no table");
                         continue;
@@ -73,9 +73,10 @@ impl Connector for Notebooks {
 }
 
 impl Notebooks {
-    fn script(&self, notebook: &Notebook, file: &str, emitter: &mut Emitter<'_>) -> Sql {
-        let settings =
-            SqlSettings { dialect: self.sql.dialect.or_else(|| Some(notebook.dialect())), ..self.sql.clone() };
+    fn script(&self, notebook: &Notebook, input: &Input, emitter: &mut Emitter<'_>) -> Sql {
+        let file = input.shown();
+        let mut settings = self.sql.for_file(&input.name).into_owned();
+        settings.dialect.get_or_insert_with(|| notebook.dialect());
         let reading = notebook.read(settings.dialect(), &|text| settings.fill_in(text));
         if !reading.problems.is_empty() || !settings.analyze(&reading.sql).is_whole() {
             emitter.note_gap();

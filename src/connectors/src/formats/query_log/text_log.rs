@@ -3,7 +3,7 @@
 use std::io::BufRead;
 use std::iter::Peekable;
 
-use lineage_model::{Dialect, Sym};
+use lineage_model::{Dialect, Sym, check_text};
 
 use super::layouts::{Reading, Records, logged_sql};
 use super::window::{Logged, Record};
@@ -74,6 +74,7 @@ impl<L: Iterator> Entries<'_, L> {
             return Err("the file ends in the middle of a line".into());
         }
         let Some(sql) = sql else { return Ok(Record::PassedOver("the line holds no statement")) };
+        check_text(entry).map_err(|error| error.why)?;
         let prefix = Prefix::of(prefix);
         let time = prefix.time.ok_or("the line has no time; start log_line_prefix with %m")?;
         Ok(Record::Statement(Logged {

@@ -73,8 +73,7 @@ impl Connector for SqlFiles {
 impl SqlFiles {
     /// None for a file in which nothing is understood: sending it would only erase what its task had before.
     fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<String> {
-        let script = emitter.read_text(input).map_err(|error| emitter.skip(input.shown(), error)).ok()?;
-        let script = self.sql.fill_in(&script);
+        let script = emitter.read_script(input, &self.sql).map_err(|error| emitter.skip(input.shown(), error)).ok()?;
         let analysis = self.sql.analyze(&script);
         let Some(error) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) else {
             return Some(script);

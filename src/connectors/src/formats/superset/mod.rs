@@ -12,7 +12,7 @@ mod rest;
 
 use std::io;
 
-use lineage_model::{Role, decode_text};
+use lineage_model::{Role, check_text, decode_unchecked};
 use serde::Deserialize;
 
 use self::api::Api;
@@ -67,7 +67,10 @@ impl Connector for Superset {
             match yaml_files(input, emitter) {
                 Ok(files) => {
                     for (place, yaml) in files {
-                        exported.add_file(&place, &yaml).unwrap_or_else(|why| emitter.skip(place, why));
+                        let text = check_text(&yaml).map_err(|error| error.to_string());
+                        if let Err(why) = text.and_then(|()| exported.add_file(&place, &yaml)) {
+                            emitter.skip(place, why);
+                        }
                     }
                 }
                 Err(error) => emitter.skip(input.shown(), error),
@@ -92,5 +95,7 @@ fn yaml_files(input: &Input, emitter: &Emitter<'_>) -> io::Result<Vec<(String, S
         !is_hidden && [".yaml", ".yml"].iter().any(|end| path.to_ascii_lowercase().ends_with(end))
     };
     let files = archive::unpack(content, is_yaml).map_err(io::Error::other)?.into_iter();
-    Ok(files.map(|(path, yaml)| (format!("{}/{path}", input.shown()), decode_text(&yaml).into_owned())).collect())
+    Ok(files
+        .map(|(path, yaml)| (format!("{}/{path}", input.shown()), decode_unchecked(&yaml, input.encoding).into_owned()))
+        .collect())
 }

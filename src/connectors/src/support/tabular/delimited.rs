@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use csv::{ByteRecord, ReaderBuilder};
+use lineage_model::check_text;
 
 use super::{Header, IsHeader, MAX_ROWS_ABOVE, Place, Row, RowError, Table, Unreadable};
 
@@ -25,6 +26,7 @@ pub fn open<'a>(input: impl Read + 'a, head: &[u8], is_header: IsHeader) -> Resu
             others.push(header);
         }
     }
+    check_text(&String::from_utf8_lossy(head)).map_err(|error| Unreadable::Broken(error.to_string()))?;
     Err(Unreadable::OtherHeader(Header::likeliest(others)))
 }
 
@@ -62,7 +64,7 @@ fn table<'a>(
     let header = Arc::new(header);
     let rows = records.filter_map(move |record| match record {
         Ok(record) if header.is_layout(&record.cells) => None,
-        Ok(record) => Some(check(&record, header.keys.len()).map(|()| Row {
+        Ok(record) => Some(record.is_text().and_then(|()| check(&record, header.keys.len())).map(|()| Row {
             place: Place::line(record.line),
             header: header.clone(),
             cells: record.cells,
@@ -79,6 +81,10 @@ struct Record {
 }
 
 impl Record {
+    fn is_text(&self) -> Result<(), RowError> {
+        self.cells.iter().try_for_each(|cell| check_text(cell)).map_err(|error| RowError::at(self.line, error.why))
+    }
+
     /// People leave out a row's last, empty cells; but a short row with no line end was cut off.
     fn is_whole(&self, width: usize) -> Result<(), RowError> {
         if !self.has_line_end && self.cells.len() < width {
