@@ -9,13 +9,15 @@ use encoding_rs::WINDOWS_1252;
 
 /// These have the same bytes in the Western, Central European, Turkish and Baltic encodings.
 const SHARED_INSIDE_WORDS: &str = "ÄÖÜäöüßÉéÓó’–—";
-const SHARED_AROUND_WORDS: &str = "€§°µ©®«»‘“”…•\u{a0}";
+const SHARED_AROUND_WORDS: &str = "€§°©®«»‘“”…•\u{a0}";
+/// Alone it is no evidence. Before a letter, it may be the Polish Ł.
+const POUND: &[u8] = b"\xa3";
 /// With any other character, the detector is right only from about this many words on.
 const ENOUGH_WORDS: usize = 12;
 /// The detector is slow, and more of the text would not change its guess.
 const MAX_WORDS: usize = 1_000;
 
-/// The words that are not ASCII. Each counts once: to the detector, a `£` in every row of a table looks like Japanese.
+/// The words that are not ASCII. Each counts once: to the detector, a sign in every row of a table looks like Japanese.
 #[derive(Default)]
 pub struct Evidence {
     words: BTreeSet<Vec<u8>>,
@@ -25,7 +27,7 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn add(&mut self, line: &[u8]) {
-        for word in line.split(|byte| *byte < b'@').filter(|word| !word.is_ascii()) {
+        for word in line.split(|byte| *byte < b'@').filter(|word| !word.is_ascii() && *word != POUND) {
             if self.words.len() < MAX_WORDS && self.words.insert(word.to_vec()) {
                 self.verdict = None;
             }
@@ -45,7 +47,7 @@ fn are_western(words: &BTreeSet<Vec<u8>>) -> bool {
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.iter().chain(b" ")).copied().collect();
     let text = WINDOWS_1252.decode_without_bom_handling(&bytes).0;
     let is_shared = text.split(' ').all(has_only_shared_characters);
-    if !is_shared && (words.len() < ENOUGH_WORDS || misleads_the_detector(&text)) {
+    if !is_shared && (words.len() < ENOUGH_WORDS || misleads_the_detector(&text.to_lowercase())) {
         return false;
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -55,8 +57,7 @@ fn are_western(words: &BTreeSet<Vec<u8>>) -> bool {
 
 fn has_only_shared_characters(word: &str) -> bool {
     let inside = word.trim_matches(|c| SHARED_AROUND_WORDS.contains(c));
-    // Before a letter, it may be the Polish Ł.
-    word == "£" || inside.chars().all(|c| c.is_ascii() || SHARED_INSIDE_WORDS.contains(c))
+    inside.chars().all(|c| c.is_ascii() || SHARED_INSIDE_WORDS.contains(c))
 }
 
 /// The Baltic š and ž read as ð and þ. The Hungarian ő and ű read as õ and û, but French has no á, and Portuguese has ã.
