@@ -168,9 +168,5 @@ fn what_cannot_be_read_is_named_and_costs_no_other_cell() {
         assert_fails(&import(&server, "notebook", "n.ipynb", notebook, &IN_C_S), 3, message);
         assert_eq!(server.assets(), ["c.s.a", "c.s.b"], "{cell}");
     }
-    assert_fails(
-        &import(&Server::start(), "notebook", "n.ipynb", "{\"cells\": [", &[]),
-        2,
-        "it is not a whole notebook",
-    );
+    assert_fails(&import(&Server::start(), "notebook", "n.ipynb", "{\"cells\": [", &[]), 2, "it is cut short");
 }

@@ -12,7 +12,6 @@ use super::{Cause, Coverage};
 use crate::input::Input;
 use crate::items::{Asset, Entry, Item, Redact, TaskRef, Time};
 use crate::sink::Sink;
-use crate::support::SqlSettings;
 
 /// Takes what a connector finds in one project.
 ///
@@ -67,9 +66,9 @@ impl<'a> Emitter<'a> {
         input.read_text(|count| self.recorder.progress.bytes_read(count))
     }
 
-    /// As [`SqlSettings::read_script`], and counted as progress.
-    pub fn read_script(&self, input: &Input, settings: &SqlSettings) -> io::Result<String> {
-        settings.read_script(input, |count| self.recorder.progress.bytes_read(count))
+    /// Counts as progress the bytes that were read in another way.
+    pub fn count_read(&self, count: usize) {
+        self.recorder.progress.bytes_read(count);
     }
 
     /// Adds an item that stands for so many records; for none, if another item counts them. Items are written in

@@ -73,7 +73,8 @@ impl Connector for SqlFiles {
 impl SqlFiles {
     /// None for a file in which nothing is understood: sending it would only erase what its task had before.
     fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<String> {
-        let script = emitter.read_script(input, &self.sql).map_err(|error| emitter.skip(input.shown(), error)).ok()?;
+        let script = self.sql.read_script(input, |count| emitter.count_read(count));
+        let script = script.map_err(|error| emitter.skip(input.shown(), error)).ok()?;
         let analysis = self.sql.analyze(&script);
         let Some(error) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) else {
             return Some(script);
