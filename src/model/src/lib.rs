@@ -10,6 +10,7 @@ mod change;
 mod class;
 mod column;
 pub mod datasets;
+pub mod dbt;
 pub mod defaults;
 mod diagnostic;
 pub mod duration;

@@ -248,6 +248,8 @@ pub struct RunEvent {
     /// The event replaces the run's earlier datasets, instead of adding to them.
     pub stands_alone: bool,
     pub rows_written: Vec<(Reported, u64)>,
+    /// It only tries the task out, so its end says nothing of the data in its outputs.
+    pub is_trial: bool,
 }
 
 #[derive(Clone, Debug, Default)]

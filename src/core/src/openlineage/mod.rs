@@ -5,6 +5,7 @@ mod event;
 mod job;
 mod pairing;
 
+use lineage_model::dbt::is_empty_run;
 use lineage_model::{
     Actor, Lifecycle, LineageReport, Operation, Origin, RunEvent, RunState, TaskName, TaskReport, Timestamp,
     WriteRequest, abridged, check_part, quoted, redact,
@@ -82,6 +83,7 @@ impl<'a> Translation<'a> {
                     .map(|message| redact(message).as_ref().into()),
                 stands_alone: pattern.is_some_and(|pattern| is(&pattern.event_content_mode, "COMPLETE_SNAPSHOT")),
                 rows_written: std::mem::take(&mut self.rows),
+                is_trial: from_dbt && task.code.as_deref().is_some_and(is_empty_run),
             });
         }
         // An empty list never erases: a job event that names no dataset only describes its job.

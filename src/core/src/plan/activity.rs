@@ -42,11 +42,20 @@ impl Draft<'_> {
     /// A run counts for all that its task writes if it names no dataset, or failed before it named an output.
     /// So does a run of a task that a manifest defines: dbt names the tables that it builds on the way.
     fn outputs_of_run(&self, task: TaskId, shape: &Shape, state: RunState) -> Vec<AssetId> {
-        let task = self.task(task);
         let is_silent = shape.reads.is_empty() || state == RunState::Failed;
-        let of_task =
-            if (shape.writes.is_empty() && is_silent) || task.has_manifest() { task.outputs() } else { Vec::new() };
+        let counts_for_all = (shape.writes.is_empty() && is_silent) || self.task(task).has_manifest();
+        let of_task = if counts_for_all { self.current_outputs(task) } else { Vec::new() };
         into_set(shape.writes.iter().chain(&of_task).map(|output| self.surviving(*output)))
+    }
+
+    /// Flows are worked out when the report is done, which is too late for a run that follows its task's definition.
+    fn current_outputs(&self, id: TaskId) -> Vec<AssetId> {
+        if !self.redefined.contains(&id) {
+            return self.task(id).outputs();
+        }
+        let mut task = self.task(id).clone();
+        super::flows::settle(&mut task, self, self.context.rules);
+        task.outputs()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Complete lists, partial lists and mentions of columns.
 
 use lineage_model::{
-    AssetId, AssetReport, ColumnId, Columns, Diagnostic, Field, Found, ListStamp, MAX_COLUMNS, Sym, Timestamp, Value,
-    WriteError, WriteErrorCode, check_part, find_column, fingerprint, fold, quoted,
+    AssetId, AssetReport, Column, ColumnId, Columns, Diagnostic, Field, Found, ListStamp, MAX_COLUMNS, Sym, Timestamp,
+    Value, WriteError, WriteErrorCode, check_part, find_column, fingerprint, fold, quoted,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -125,7 +125,12 @@ impl Draft<'_> {
                 }
             }
         } else {
-            add_partial_list(columns, &slots, at);
+            // Documentation outlives columns. A manifest that only repeats it does not bring back one that is gone.
+            let is_stale = |column: &Column| column.facts().has_origin(origin) && !columns.has(column);
+            let is_documentation = origin.is_manifest() && columns.list.is_some();
+            let added = slots.iter().copied().filter(|slot| !(is_documentation && is_stale(&columns.slots[*slot])));
+            let added: Vec<_> = added.collect();
+            add_partial_list(columns, &added, at);
         }
         for (slot, reported) in slots.iter().zip(&reported) {
             let column = &mut columns.slots[*slot];

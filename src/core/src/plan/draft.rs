@@ -40,6 +40,8 @@ pub(super) struct Draft<'a> {
     pub catalog_owners: BTreeMap<Sym, CatalogOwner>,
     /// Assets that were dropped, deleted or merged, so that their tasks' flows must be worked out again.
     pub unsettled: FxHashSet<AssetId>,
+    /// Tasks whose flows do not yet follow their definitions.
+    pub redefined: FxHashSet<TaskId>,
     pub runs: Runs,
     pub code: Vec<(TaskId, CodeKey, ArcStr)>,
     findings: Vec<Finding>,
@@ -82,6 +84,7 @@ impl<'a> Draft<'a> {
             wide_columns: FxHashMap::default(),
             catalog_owners: BTreeMap::new(),
             unsettled: FxHashSet::default(),
+            redefined: FxHashSet::default(),
             runs: Runs::default(),
             code: Vec::new(),
             findings: Vec::new(),

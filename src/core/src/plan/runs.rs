@@ -34,7 +34,9 @@ impl Draft<'_> {
             let mut shape = run.shape();
             check_assumed_edges(&shape)?;
             let names_datasets = !(shape.reads.is_empty() && shape.writes.is_empty());
-            self.note_end(task, &run, &shape, earlier_end);
+            if !event.is_trial {
+                self.note_end(task, &run, &shape, earlier_end);
+            }
             // An analysis of this event's SQL is of no use if a later event gave other SQL.
             shape.analysis = analysis.filter(|_| run.script.as_ref().is_some_and(|(_, at)| *at == self.at));
             self.claim_run(task, &run, names_datasets.then_some(shape));

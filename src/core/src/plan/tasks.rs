@@ -180,6 +180,7 @@ impl Draft<'_> {
     fn define(&mut self, id: TaskId, shape: Shape) {
         let at = self.at;
         let origin = self.origin;
+        self.redefined.insert(id);
         let claims = &mut self.task_mut(id).claims;
         let new = |shape| Claim { origin: origin.clone(), at, run: None, succeeded: true, shape: Arc::new(shape) };
         match claims.iter_mut().find(|claim| claim.run.is_none() && claim.origin == *origin) {

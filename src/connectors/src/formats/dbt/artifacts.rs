@@ -1,8 +1,9 @@
-//! What is read of dbt's three artifacts, in every version from manifest v4 on.
+//! What is read of dbt's artifacts, in every version from manifest v4 on.
 
 use std::collections::BTreeMap;
 
 use lineage_model::Timestamp;
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -33,21 +34,51 @@ records! {
         meta: Value, source_meta: Value, group: String, owner: Value, url: String, kind as "type": String,
         columns: BTreeMap<String, Documented>, depends_on: DependsOn, language: String, compiled_code: String,
         compiled_sql: String, raw_code: String, attached_node: String, column_name: String, deferred: bool,
-        original_file_path: Option<String>,
+        original_file_path: Option<String>, relation_name: String, compiled: bool, checksum: Value,
+        source_name: String, file_key_name: String, test_metadata: TestMetadata,
+        type_params: Value, filter: Value, defaults: Value, primary_entity: String,
+        entities: Vec<Element>, measures: Vec<Element>, dimensions: Dimensions,
     }
-    Config { materialized: String, schema: String, target_schema: String, meta: Value, tags: Value }
+    Config {
+        materialized: String, schema: String, target_schema: String, meta: Value, tags: Value, batch_size: Value,
+        pre_hook as "pre-hook": Vec<Value>, post_hook as "post-hook": Vec<Value>,
+        unique_key: Value, updated_at: Value, hard_deletes: Value, snapshot_meta_column_names: Value,
+    }
+    TestMetadata { kwargs: TestArguments }
+    TestArguments { model: Value }
+    Element {
+        name: String, kind as "type": String, expr: Value,
+        agg: String, agg_params: Value, agg_time_dimension: Value, non_additive_dimension: Value,
+    }
     Documented { name: String, description: String, data_type: String, tags: Vec<String>, config: Config }
     DependsOn { nodes: Vec<String> }
 
     Catalog { metadata: Metadata, nodes: BTreeMap<String, Relation>, sources: BTreeMap<String, Relation> }
     Relation { metadata: RelationMetadata, columns: BTreeMap<String, RelationColumn> }
-    RelationMetadata { kind as "type": String, comment: String }
+    RelationMetadata { kind as "type": String, database: String, schema: String, comment: String }
     RelationColumn { name: String, data_type as "type": String, index: f64, comment: String }
 
     RunResults { metadata: Metadata, args: Arguments, results: Vec<NodeResult> }
-    Arguments { which: String }
-    NodeResult { unique_id: String, status: String, message: Value, timing: Vec<Timing> }
+    Arguments { which: String, empty: Value, sample: Value }
+    NodeResult {
+        unique_id: String, status: String, message: Value, timing: Vec<Timing>, relation_name: String,
+        compiled_code: String, batch_results: Value,
+    }
     Timing { started_at: String, completed_at: String }
+
+    Freshness { metadata: Metadata, results: Vec<SourceResult> }
+    SourceResult { unique_id: String, status: String, snapshotted_at: String }
+}
+
+/// A semantic model's. The metrics of dbt 1.5 and earlier list mere names under the same key.
+#[derive(Default)]
+pub struct Dimensions(pub Vec<Element>);
+
+impl<'de> Deserialize<'de> for Dimensions {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let described = Vec::<Value>::deserialize(deserializer)?.into_iter().filter(Value::is_object);
+        described.map(Element::deserialize).collect::<Result<_, _>>().map(Self).map_err(D::Error::custom)
+    }
 }
 
 #[derive(Default)]
@@ -55,6 +86,7 @@ pub struct Artifacts {
     pub manifest: Manifest,
     pub catalog: Catalog,
     pub results: RunResults,
+    pub freshness: Freshness,
 }
 
 impl Metadata {
@@ -89,6 +121,11 @@ impl Node {
         compiled.filter(|_| self.language != "python").map(String::as_str)
     }
 
+    /// It is written in SQL, and this manifest's command did not compile it.
+    pub fn lacks_sql(&self) -> bool {
+        matches!(&*self.resource_type, "model" | "snapshot") && self.language != "python" && self.sql().is_none()
+    }
+
     pub fn meta(&self, key: &str) -> Option<&Value> {
         [&self.config.meta, &self.meta, &self.source_meta].into_iter().find_map(|meta| meta.get(key))
     }
@@ -99,10 +136,11 @@ pub enum Artifact {
     Manifest,
     Catalog,
     RunResults,
+    Freshness,
 }
 
 impl Artifact {
-    pub const FILES: [&str; 3] = ["manifest.json", "catalog.json", "run_results.json"];
+    pub const FILES: [&str; 4] = ["manifest.json", "catalog.json", "run_results.json", "sources.json"];
 
     /// By the address of its schema, such as `https://schemas.getdbt.com/dbt/manifest/v12.json`.
     pub fn of(text: &str) -> Result<Self, String> {
@@ -118,7 +156,8 @@ impl Artifact {
             (Some("manifest"), _) => Ok(Self::Manifest),
             (Some("catalog"), _) => Ok(Self::Catalog),
             (Some("run-results"), _) => Ok(Self::RunResults),
-            _ => Err("it is not a manifest, a catalog or run results".into()),
+            (Some("sources"), _) => Ok(Self::Freshness),
+            _ => Err("it is not a manifest, a catalog, run results or source freshness".into()),
         }
     }
 }

@@ -24,9 +24,15 @@ fn names(value: &Value) -> Vec<String> {
 impl Project<'_> {
     pub(super) fn describe(&self, id: &str, node: &Node, name: &AssetName, emitter: &mut Emitter<'_>) {
         let catalog = &self.artifacts.catalog;
-        let built = catalog.nodes.get(id).or_else(|| catalog.sources.get(id));
+        // The catalog stays in the folder when a later command writes the manifest of another target.
+        let is_ours = |built: &&Relation| {
+            let is_same =
+                |listed: &str, own: &str| listed.is_empty() || own.is_empty() || same_without_case(listed, bare(own));
+            is_same(&built.metadata.schema, &node.schema) && is_same(&built.metadata.database, &node.database)
+        };
+        let built = catalog.nodes.get(id).or_else(|| catalog.sources.get(id)).filter(is_ours);
         if let Some(built) = built.filter(|built| !built.columns.is_empty()) {
-            // A snapshot has more columns than its SQL, so there the catalog outranks a later manifest.
+            // A snapshot keeps the columns that its SQL no longer gives, so there the catalog outranks a later manifest.
             let not_before = self.at.filter(|_| node.resource_type == "snapshot").map(|at| at.0);
             let at = catalog.metadata.time().max(not_before).map(Time);
             let columns = Some(listed_columns(built, node));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lineage_model::{AssetName, Target};
 
-use super::artifacts::Node;
+use super::artifacts::{Manifest, Node};
 use super::project::Project;
 
 /// So many nodes are enough to recognise an environment.
@@ -42,6 +42,17 @@ impl Project<'_> {
     pub(super) fn own_schema(&self, suffix: &str) -> String {
         let environment = self.origin.find('@').map_or("", |at| &self.origin[at..]);
         format!("{}{suffix}{environment}", self.name)
+    }
+}
+
+impl Manifest {
+    /// The schema of the nodes that ask for no other, if they agree on one.
+    pub fn target_schema(&self) -> Option<&str> {
+        let own = self.nodes.values().filter(|node| !node.deferred && node.original_file_path.as_deref() != Some(""));
+        let own = own.filter(|node| node.is_relation() || node.resource_type == "operation");
+        let mut schemas = own.filter(|node| schema_rule(node) == SchemaRule::Default).map(|node| node.schema.as_str());
+        let first = schemas.next().filter(|schema| !schema.is_empty())?;
+        schemas.all(|schema| schema == first).then_some(first)
     }
 }
 

@@ -1,14 +1,19 @@
-//! A dbt project's manifest, catalog and run results as one origin, `dbt:<project>`.
+//! A dbt project's manifest, catalog, run results and source freshness as one origin: the project in one environment.
 //!
 //! A node's task is named by its `unique_id`, as in dbt's events and logged statements. Its inputs are what it
 //! depends on together with what its SQL reads, so SQL that is not understood costs only column lineage. Everything
 //! bears the time of its artifact, so an older manifest never overwrites a newer one.
 
 mod artifacts;
+mod compiled;
 mod details;
 mod environment;
+mod hooks;
+mod metrics;
 mod project;
 mod results;
+mod semantic;
+mod template;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -71,12 +76,18 @@ impl Connector for Dbt {
         let mut artifacts = Artifacts::default();
         let mut seen = Vec::new();
         let mut errors = Vec::new();
+        let mut folder = None;
         for input in inputs.iter().copied().chain(&beside) {
             match read_artifact(input, &mut artifacts, emitter) {
                 Ok(kind) if seen.contains(&kind) => {
                     bail!("{} is a second artifact of its kind; import one project at a time", input.shown())
                 }
-                Ok(kind) => seen.push(kind),
+                Ok(kind) => {
+                    seen.push(kind);
+                    if kind == Artifact::Manifest {
+                        folder = input.path().and_then(Path::parent);
+                    }
+                }
                 Err(why) => errors.push((input.shown(), why)),
             }
         }
@@ -85,6 +96,7 @@ impl Connector for Dbt {
             Some((file, why)) => bail!("{file}: {why}"),
             None => bail!("there is no manifest.json; `dbt compile` writes one to the project's `target` folder"),
         }
+        compiled::complete(&mut artifacts, folder, emitter);
         project::emit(&artifacts, self, emitter);
         for (file, why) in errors {
             emitter.skip(file, why);
@@ -100,6 +112,7 @@ fn read_artifact(input: &Input, artifacts: &mut Artifacts, emitter: &Emitter<'_>
         Artifact::Manifest => artifacts.manifest = parse(&text)?,
         Artifact::Catalog => artifacts.catalog = parse(&text)?,
         Artifact::RunResults => artifacts.results = parse(&text)?,
+        Artifact::Freshness => artifacts.freshness = parse(&text)?,
     }
     Ok(kind)
 }

@@ -5,14 +5,17 @@ use lineage_model::{AssetName, Dialect, TaskKind, counted, into_set, quoted};
 use md5::{Digest, Md5};
 use rustc_hash::FxHashSet;
 
-use super::Dbt;
 use super::artifacts::{Artifacts, Manifest, Node};
+use super::semantic::SemanticLayer;
+use super::{Dbt, metrics};
 use crate::items::{Flow, Sql, Task, Time};
 use crate::runner::{Cause, Emitter};
 
 const UNKNOWN_ADAPTER: Cause = Cause { what: "the adapter's dialect is not known", fix: "give --dialect" };
 const NOT_COMPILED: Cause =
     Cause { what: "models have no compiled SQL", fix: "import the manifest after `dbt compile`" };
+const METRIC_NOT_READ: Cause =
+    Cause { what: "a metric's definition could not be followed", fix: "check it with `mf validate-configs`" };
 
 pub struct Project<'a> {
     pub artifacts: &'a Artifacts,
@@ -23,6 +26,8 @@ pub struct Project<'a> {
     /// For the nodes of a system that has no catalogs.
     catalog: &'a str,
     pub at: Option<Time>,
+    /// `target.schema`, if a node shows it.
+    pub target_schema: Option<&'a str>,
 }
 
 pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) {
@@ -41,36 +46,9 @@ pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) {
     let catalog = settings.catalog.as_deref().or(dialect_defaults(dialect).0).unwrap_or("default");
     let at = manifest.metadata.time().map(Time);
     emitter.set_as_of(at);
-    let project = Project { artifacts, manifest, name, origin, dialect, catalog, at };
-
-    let mut named = Vec::new();
-    for (id, node) in project.upstream_first() {
-        match project.asset_name(node) {
-            Some(Ok(name)) => named.push((id, node, name)),
-            Some(Err(why)) => emitter.skip(id, why),
-            None if node.resource_type == "test" => {}
-            None if node.resource_type == "model" => emitter.pass_over(id, "an ephemeral model is stepped over"),
-            None => emitter.pass_over(id, &format!("a node of the type {} holds no data", quoted(&node.resource_type))),
-        }
-    }
-    for (id, node, name) in named.iter() {
-        project.describe(id, node, name, emitter);
-    }
-    for (id, node, name) in named.iter().filter(|(_, node, _)| node.resource_type != "source") {
-        emitter.add(id, 1, project.task(id, node, name));
-    }
-    project.add_results(emitter);
-
-    let lacks_sql = |node: &Node| node.resource_type == "model" && node.language != "python" && node.sql().is_none();
-    if let count @ 1.. = named.iter().filter(|(_, node, _)| lacks_sql(node)).count() {
-        emitter.warn(
-            NOT_COMPILED,
-            format!(
-                "the manifest has no compiled SQL for {}, which get table lineage only; import it after `dbt compile`",
-                counted(count, "model")
-            ),
-        );
-    }
+    let target_schema = manifest.target_schema();
+    let project = Project { artifacts, manifest, name, origin, dialect, catalog, at, target_schema };
+    project.add_nodes(emitter);
 }
 
 /// Before dbt 1.6 a manifest holds only the MD5 of the name, which one of its packages bears.
@@ -85,6 +63,48 @@ fn project_name(manifest: &Manifest) -> &str {
 }
 
 impl<'a> Project<'a> {
+    fn add_nodes(&'a self, emitter: &mut Emitter<'_>) {
+        let mut named = Vec::new();
+        let mut operations = Vec::new();
+        for (id, node) in self.upstream_first() {
+            match self.asset_name(node) {
+                _ if node.resource_type == "test" => {}
+                _ if self.is_built_elsewhere(node) => emitter.pass_over(id, "another project or environment builds it"),
+                Some(Ok(name)) => named.push((id, node, name)),
+                Some(Err(why)) => emitter.skip(id, why),
+                None if node.resource_type == "operation" => operations.push((id, node)),
+                None if node.resource_type == "model" => emitter.pass_over(id, "an ephemeral model is stepped over"),
+                None => {
+                    emitter.pass_over(id, &format!("a node of the type {} holds no data", quoted(&node.resource_type)))
+                }
+            }
+        }
+        for (id, node, name) in named.iter() {
+            self.describe(id, node, name, emitter);
+        }
+        let layer = SemanticLayer::of(self);
+        let mut hooks = Vec::new();
+        for (id, node, name) in named.iter().filter(|(_, node, _)| node.resource_type != "source") {
+            // The metrics of dbt 1.5 and earlier have no `type_params`, and no semantic models.
+            let query = (!node.type_params.is_null()).then(|| metrics::query(&layer, node)).transpose();
+            let query = query.unwrap_or_else(|why| {
+                emitter.warn(METRIC_NOT_READ, format!("{id} gets table lineage only, because {why}"));
+                None
+            });
+            emitter.add(id, 1, self.task(id, node, name, query.as_deref().or(node.sql())));
+            hooks.extend(self.add_hooks(id, node, name, emitter));
+        }
+        hooks.extend(operations.into_iter().filter_map(|(id, node)| self.add_operation(id, node, emitter)));
+        self.add_results(&hooks, emitter);
+        self.add_freshness(emitter);
+
+        if let count @ 1.. = named.iter().filter(|(_, node, _)| node.lacks_sql()).count() {
+            let models = counted(count, "model");
+            let outcome = "any that is new or has changed gets table lineage only";
+            emitter.warn(NOT_COMPILED, format!("the manifest has no compiled SQL for {models}; {outcome}"));
+        }
+    }
+
     /// So that each model's SQL is analysed knowing the columns of those it reads.
     fn upstream_first(&self) -> Vec<(&'a str, &'a Node)> {
         let mut order = Vec::new();
@@ -120,7 +140,7 @@ impl<'a> Project<'a> {
         }
     }
 
-    fn catalog_of<'n>(&'n self, node: &'n Node) -> &'n str {
+    pub fn catalog_of<'n>(&'n self, node: &'n Node) -> &'n str {
         // Adapters of two-level systems leave the database out, or repeat the schema.
         let repeats_schema = node.database == node.schema && dialect_defaults(self.dialect).0.is_some();
         if node.database.is_empty() || repeats_schema { self.catalog } else { node.database.trim_matches(['"', '`']) }
@@ -142,14 +162,14 @@ impl<'a> Project<'a> {
         inputs
     }
 
-    fn task(&self, id: &str, node: &'a Node, output: &AssetName) -> Task {
+    fn task(&self, id: &str, node: &'a Node, output: &AssetName, query: Option<&str>) -> Task {
         let kind = match &*node.resource_type {
             "seed" => TaskKind::BatchIntegration,
             "exposure" | "metric" => TaskKind::Bi,
             _ if node.language == "python" => TaskKind::Other,
             _ => TaskKind::Sql,
         };
-        let sql = node.sql().map(|text| Sql {
+        let sql = query.map(|text| Sql {
             text: text.into(),
             dialect: Some(self.dialect),
             catalog: Some(output.parts().catalog.into()),

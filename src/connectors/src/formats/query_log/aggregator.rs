@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use lineage_model::dbt::is_empty_run;
 use lineage_model::defaults::dialect_defaults;
 use lineage_model::{AssetName, Dialect, Naming, Reads, RunState, Sym, Timestamp, datasets, fold};
 use lineage_sql::Relation;
@@ -164,7 +165,7 @@ impl QueryAggregator {
         writes.sort_by(|a, b| (a.1.at, &a.0).cmp(&(b.1.at, &b.0)));
         writes.into_iter().flat_map(|(_, Write { at, entry })| {
             let run = match &entry.item {
-                items::Item::Task(task) if task.at.is_some() => Some(Run {
+                items::Item::Task(task) if task.at.is_some() && !is_empty_build(task) => Some(Run {
                     task: task.reference(),
                     run_id: at.to_string(),
                     state: RunState::Succeeded,
@@ -193,4 +194,9 @@ impl QueryAggregator {
             Entry { place: counts.first_place, item: usage.into(), records: counts.statements }
         })
     }
+}
+
+/// `dbt run --empty` shows a model's lineage, but loads nothing.
+fn is_empty_build(task: &Task) -> bool {
+    lineage_model::project_of(&task.namespace).is_some() && task.sql.as_ref().is_some_and(|sql| is_empty_run(&sql.text))
 }
