@@ -3,6 +3,8 @@
 mod columns;
 mod coverage;
 mod dbt;
+mod dbt_environments;
+mod dbt_metrics;
 mod query_log;
 mod samples;
 mod sql;
