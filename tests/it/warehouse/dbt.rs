@@ -152,7 +152,7 @@ fn ran(status: &str, arguments: Value) -> Value {
 #[test]
 fn a_run_counts_from_the_first_import_unless_it_was_empty() {
     for (status, empty, health, changed) in [
-        ("success", false, "HEALTHY", json!("2025-03-01T00:00:00Z")),
+        ("success", false, "OK", json!("2025-03-01T00:00:00Z")),
         ("error", false, "FAILED", Value::Null),
         ("success", true, "UNKNOWN", Value::Null),
     ] {

@@ -107,7 +107,7 @@ fn the_same_schema_on_another_server_is_another_environment() {
     }
     let expected = ["dbt:zoo model.zoo.diets SUCCEEDED", "dbt:zoo@laptop:5432/db.s model.zoo.diets FAILED"];
     assert_eq!(tasks(&server), expected);
-    assert_eq!(health(&server, "db.s.diets"), "HEALTHY");
+    assert_eq!(health(&server, "db.s.diets"), "OK");
 }
 
 #[test]
