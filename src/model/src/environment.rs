@@ -36,16 +36,22 @@ impl Target {
         }
     }
 
+    /// None without a catalog.
+    pub fn table(&self, name: &str) -> Option<AssetName> {
+        AssetName::new(self.catalog.as_ref()?, &self.schema, name).ok()
+    }
+
     pub fn matches(&self, other: &Self) -> bool {
         let catalogs = self.catalog.as_ref().zip(other.catalog.as_ref());
         self.schema == other.schema && catalogs.is_none_or(|(ours, theirs)| ours == theirs)
     }
 }
 
+/// As it stands in a namespace. With a port's `:`, that would read as `user:password@host:port` and be masked.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.catalog {
-            Some(catalog) => write!(f, "{catalog}.{}", self.schema),
+            Some(catalog) => write!(f, "{}.{}", catalog.replace(':', "_"), self.schema),
             None => f.write_str(&self.schema),
         }
     }

@@ -101,11 +101,11 @@ fn the_same_schema_on_another_server_is_another_environment() {
     let server = Server::start();
     define(&server, "dbt:zoo", &[("diets", "s")]);
     server.emit(&run_of("diets", "s", "COMPLETE"));
-    for kind in ["START", "FAIL"] {
+    for kind in ["FAIL", "START"] {
         let event = run_of("diets", "s", kind).to_string().replace(DATABASE, "postgres://laptop:5432");
         server.emit(&serde_json::from_str(&event.replace("run/1", "run/2")).unwrap());
     }
-    let expected = ["dbt:zoo model.zoo.diets SUCCEEDED", "dbt:zoo@laptop:5432/db.s model.zoo.diets FAILED"];
+    let expected = ["dbt:zoo model.zoo.diets SUCCEEDED", "dbt:zoo@laptop_5432/db.s model.zoo.diets FAILED"];
     assert_eq!(tasks(&server), expected);
     assert_eq!(health(&server, "db.s.diets"), "OK");
 }
@@ -132,7 +132,8 @@ fn one_query_log_can_hold_two_environments() {
     define(&server, "dbt:zoo", &[("diets", "s")]);
     let line = |session: u8, schema: &str| {
         let comment = r#"/* {"app": "dbt", "node_id": "model.zoo.diets"} */"#;
-        let sql = format!("{comment} create table db.{schema}.diets as select food from db.raw.animals");
+        let hook = "insert into db.audit.log select 1";
+        let sql = format!("{comment} {hook}; create table db.{schema}.diets as select food from db.raw.animals");
         format!("2025-03-01 08:00:0{session} UTC [{session}] u@db LOG:  statement: {sql}\n")
     };
     import(&server, "query-log", &(line(1, "dbt_ann") + &line(2, "dbt_bo")), &[]).ok();

@@ -35,7 +35,7 @@ fn each_type_of_metric_is_traced_in_every_dialect() {
         ("net", &["orders.amount", "orders.rebate", "~orders.status"]),
         ("northern", &["orders.amount", "~customers.id", "~customers.region", "~orders.customer_id"]),
         ("rebates", &["gross.gross", "net.net"]),
-        ("paid_share", &["gross.gross", "orders.amount", "~orders.status"]),
+        ("paid_share", &["gross.gross", "~orders.status"]),
         ("weekly", &["orders.amount", "~orders.ordered_at"]),
         ("returning", &["orders.id", "~orders.customer_id", "~orders.ordered_at"]),
         ("buyers", &["orders.customer_id", "~gross.gross"]),

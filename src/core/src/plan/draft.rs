@@ -31,8 +31,8 @@ pub(super) struct Draft<'a> {
     task_names: FxHashMap<TaskName, TaskId>,
     /// The new tasks of projects with environments, by their nodes' names.
     pub new_nodes: FxHashMap<ArcStr, Vec<TaskId>>,
-    /// The environment that each node was last observed in.
-    pub environments: FxHashMap<TaskName, Sym>,
+    /// The environment that a node was observed in at each time.
+    pub environments: FxHashMap<(TaskName, Option<Timestamp>), Sym>,
     new_assets: usize,
     new_columns: Vec<(AssetId, usize)>,
     /// Slots by lower-case name, for assets too wide to search.

@@ -108,6 +108,10 @@ fn own_tables<T>(task: &TaskName, mut tables: Vec<T>, name: impl Fn(&T) -> &Asse
     tables
 }
 
+fn is_named_after(task: &Task, target: &Target) -> bool {
+    task.name.namespace.split_once('@').is_some_and(|(_, name)| name == target.to_string())
+}
+
 fn has_run(task: &Task, key: RunKey) -> bool {
     let marks = task.runs.iter().flat_map(|runs| runs.finished.iter().chain([&runs.latest]));
     marks.map(|mark| mark.key).chain(task.claims.iter().filter_map(|claim| claim.run)).any(|own| own == key)
@@ -122,7 +126,7 @@ impl Draft<'_> {
         }
         let namespace = if names_project(&report.name) {
             let namespace = self.environment_of_node(report)?;
-            self.environments.insert(report.name.clone(), namespace.clone());
+            self.environments.insert((report.name.clone(), report.at), namespace.clone());
             Some(namespace).filter(|namespace| *namespace != report.name.namespace)
         } else if let Some(node) = report.parent.as_ref().filter(|parent| names_project(parent)) {
             // One of a node's statements, whose job has the same name in every environment.
@@ -146,11 +150,10 @@ impl Draft<'_> {
     fn environment_of_node(&mut self, report: &TaskReport) -> Result<Sym, WriteError> {
         let node = &report.name;
         let written = self.reported_targets(report)?;
+        let said = if written.is_empty() { self.said_target(report)? } else { None };
         let is_known_target = |targets: &[Target], task: &Task| {
             let known = self::targets(self, task);
-            let named = task.name.namespace.split_once('@').map(|(_, name)| Target::parse(name));
-            let named = named.filter(|_| known.is_empty());
-            targets.iter().any(|target| includes(&known, target) || includes(named.as_slice(), target))
+            targets.iter().any(|target| includes(&known, target) || (known.is_empty() && is_named_after(task, target)))
         };
         let is_of_this_run = |task: &Task| {
             let run = report.run.as_ref().map(|run| RunKey::of(&run.id));
@@ -164,13 +167,27 @@ impl Draft<'_> {
                 known.or_else(|| self.task_of_node(node, |task| is_of_this_run(task) && !self.has_target(task)));
             return known.map_or_else(|| self.environment_without_node(report, target, true), Ok);
         }
-        let known = self.environments.get(node).cloned().or_else(|| self.task_of_node(node, is_of_this_run));
-        let said = report.target.as_slice();
-        match (known.or_else(|| self.task_of_node(node, |task| is_known_target(said, task))), &report.target) {
-            (Some(namespace), _) => Ok(namespace),
-            (None, Some(target)) => self.environment_without_node(report, target, false),
-            (None, None) => Ok(node.namespace.clone()),
-        }
+        let Some(target) = said else {
+            let known = self.environments.get(&(node.clone(), report.at)).cloned();
+            let known = known.or_else(|| self.task_of_node(node, is_of_this_run));
+            return Ok(known.unwrap_or_else(|| node.namespace.clone()));
+        };
+        // A task can have run elsewhere before a manifest said where it builds.
+        let fits = |task: &Task| is_known_target(std::slice::from_ref(&target), task);
+        let known = self.task_of_node(node, |task| is_of_this_run(task) && (fits(task) || !task.has_manifest()));
+        let known = known.or_else(|| self.task_of_node(node, fits));
+        known.map_or_else(|| self.environment_without_node(report, &target, false), Ok)
+    }
+
+    /// Where a report without outputs says that its node is built. That is on the server of its inputs.
+    fn said_target(&mut self, report: &TaskReport) -> Result<Option<Target>, WriteError> {
+        let Some(target) = &report.target else { return Ok(None) };
+        let server = report.lineage.iter().flat_map(|lineage| &lineage.reads).find_map(|input| input.server.clone());
+        let placed = match target.table("node") {
+            Some(name) => self.target_of(&Reported { name, server })?,
+            None => None,
+        };
+        Ok(placed.or_else(|| Some(target.clone())))
     }
 
     /// Where no task is known to build the node in `target`. A report that names no table cannot be the first of a
@@ -211,14 +228,15 @@ impl Draft<'_> {
         let Some(lineage) = &report.lineage else { return Ok(Vec::new()) };
         let pairings = lineage.pairings.iter().chain(lineage.analysis.iter().flat_map(|analysis| &analysis.pairings));
         let outputs: Vec<&Reported> = lineage.writes.iter().chain(pairings.flat_map(|it| &it.output)).collect();
-        let mut targets = Vec::new();
-        for output in own_tables(&report.name, outputs, |output| &output.name) {
-            let Some((table, contested)) = self.place_name(output)? else { continue };
-            let parts = table.parts();
-            let has_catalog = contested.is_some() || output.server.as_ref().is_none_or(|server| !server.two_level);
-            targets.push(Target::new(has_catalog.then_some(&parts.catalog), &parts.schema));
-        }
-        Ok(targets)
+        let outputs = own_tables(&report.name, outputs, |output| &output.name);
+        outputs.into_iter().filter_map(|output| self.target_of(output).transpose()).collect()
+    }
+
+    fn target_of(&mut self, table: &Reported) -> Result<Option<Target>, WriteError> {
+        let Some((name, contested)) = self.place_name(table)? else { return Ok(None) };
+        let parts = name.parts();
+        let has_catalog = contested.is_some() || table.server.as_ref().is_none_or(|server| !server.two_level);
+        Ok(Some(Target::new(has_catalog.then_some(&parts.catalog), &parts.schema)))
     }
 
     fn has_target(&self, task: &Task) -> bool {
@@ -252,12 +270,12 @@ impl Draft<'_> {
         }
         for id in self.ids_of_node(&task.name) {
             let other = self.task(id);
-            let Some((_, name)) = other.name.namespace.split_once('@').filter(|_| !other.has_manifest()) else {
+            if other.has_manifest() || !other.name.namespace.contains('@') {
                 continue;
-            };
+            }
+            let seen = targets(self, other);
             let stated = targets(self, self.task(defined));
-            let is_provisional = includes(&stated, &Target::parse(name))
-                || targets(self, other).iter().any(|target| includes(&stated, target));
+            let is_provisional = stated.iter().any(|target| includes(&seen, target) || is_named_after(other, target));
             let may_end = self.authority.may_report(&other.name.namespace)
                 && other.outputs().iter().all(|output| self.authority.may_write(self.asset(*output)));
             if is_provisional && may_end {

@@ -3,10 +3,9 @@
 //! The query has one column, named after the metric. It is there to be analysed and read, not to be run: it says what
 //! is computed from what, and leaves out the grouping that MetricFlow adds for each request.
 
-use std::cell::Cell;
-
 use lineage_model::defaults::identifier;
 use lineage_model::quoted;
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::artifacts::{Element, Node};
@@ -14,20 +13,16 @@ use super::semantic::{Reached, SemanticLayer, text};
 use super::template::{Call, render};
 
 const HEADING: &str = "-- Made from the metric's definition. MetricFlow's own SQL differs.";
-/// A filter is applied within each metric under it, and those may form a circle.
-const MAX_QUERIES: usize = 64;
 const GRAINS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
 
 /// The error says what the definition names that is not there.
 pub fn query<'a>(layer: &SemanticLayer<'a>, metric: &'a Node) -> Result<String, String> {
-    let writer = Writer { layer, queries: Cell::new(0) };
     let column = identifier(&metric.name, layer.project.dialect);
-    Ok(format!("{HEADING}\n{}", writer.metric(metric, &column, &[])?))
+    Ok(format!("{HEADING}\n{}", Writer { layer }.metric(metric, &column)?))
 }
 
 struct Writer<'l, 'a> {
     layer: &'l SemanticLayer<'a>,
-    queries: Cell<usize>,
 }
 
 /// An aggregate over the rows of one semantic model.
@@ -74,17 +69,13 @@ fn aggregate(function: &str, parameters: &Value, value: &str) -> String {
 }
 
 impl<'a> Writer<'_, 'a> {
-    /// `inherited` are the filters of the metrics that are made from this one.
-    fn metric(&self, metric: &'a Node, column: &str, inherited: &[&'a str]) -> Result<String, String> {
-        if self.queries.replace(self.queries.get() + 1) > MAX_QUERIES {
-            return Err(format!("its filters apply to more than {MAX_QUERIES} other metrics"));
-        }
+    fn metric(&self, metric: &'a Node, column: &str) -> Result<String, String> {
         let parameters = &metric.type_params;
-        let filters: Vec<_> = templates(&metric.filter).chain(inherited.iter().copied()).collect();
+        let filters: Vec<_> = templates(&metric.filter).collect();
         match &*metric.kind {
             "simple" => {
                 let measured = self.simple(metric)?;
-                self.select(&format!("{} as {column}", measured.aggregate), &measured, inherited)
+                self.select(&format!("{} as {column}", measured.aggregate), &measured, &[])
             }
             "cumulative" => self.cumulative(parameters, column, &filters),
             "conversion" => self.conversion(&parameters["conversion_type_params"], column, &filters),
@@ -174,11 +165,13 @@ impl<'a> Writer<'_, 'a> {
     fn conversion(&self, parameters: &'a Value, column: &str, filters: &[&'a str]) -> Result<String, String> {
         let entity = parameters["entity"].as_str().unwrap_or_default();
         let constants = parameters["constant_properties"].as_array().map_or(&[][..], Vec::as_slice);
-        let events = |side: &str, name: &str, filters: &[&'a str]| {
-            let measured =
-                self.counted(&parameters[format!("{side}_measure")], &parameters[format!("{side}_metric")])?;
+        let counted = |side: &str| (&parameters[format!("{side}_measure")], &parameters[format!("{side}_metric")]);
+        let name = |side: &str| format!("{side}_{}", name_of(either(counted(side).0, counted(side).1)));
+        let events = |side: &str, filters: &[&'a str]| {
+            let (measure, metric) = counted(side);
+            let measured = self.counted(measure, metric)?;
             let mut columns = vec![
-                format!("{} as {name}", measured.aggregate),
+                format!("{} as {}", measured.aggregate, name(side)),
                 format!("{} as {side}_{entity}", self.own(&measured, entity)?),
                 format!("{} as {side}_time", self.own(&measured, measured.time)?),
             ];
@@ -188,23 +181,26 @@ impl<'a> Writer<'_, 'a> {
             }
             self.select(&columns.join(", "), &measured, filters)
         };
-        let base = events("base", "opportunities", filters)?;
-        let converted = events("conversion", "conversions", &[])?;
-        let mut conditions =
-            vec![format!("base_{entity} = conversion_{entity}"), "base_time <= conversion_time".into()];
-        conditions
-            .extend(span(&parameters["window"]).map(|it| format!("within_window(conversion_time, base_time, '{it}')")));
+        let base = events("base", filters)?;
+        let converted = events("conversion", &[])?;
+        let timing = match span(&parameters["window"]) {
+            Some(window) => format!("within_window(conversion_time, base_time, '{window}')"),
+            None => "base_time <= conversion_time".to_owned(),
+        };
+        let mut conditions = vec![format!("base_{entity} = conversion_{entity}"), timing];
         conditions
             .extend((0..constants.len()).map(|place| format!("base_property_{place} = conversion_property_{place}")));
-        let value =
-            if parameters["calculation"] == "conversions" { "conversions" } else { "conversions / opportunities" };
+        let value = match parameters["calculation"].as_str() {
+            Some("conversions") => name("conversion"),
+            _ => format!("{} / {}", name("conversion"), name("base")),
+        };
         let conditions = conditions.join(" and ");
         Ok(format!(
             "select {value} as {column}\nfrom ({base}) as base\nleft join ({converted}) as converted on {conditions}"
         ))
     }
 
-    /// An input is read from its own asset, unless a filter makes it another number than the one that is there.
+    /// Each input is read from its own asset. A filter on it picks rows of the semantic models under it.
     fn derived(
         &self,
         expression: &str,
@@ -212,23 +208,57 @@ impl<'a> Writer<'_, 'a> {
         column: &str,
         filters: &[&'a str],
     ) -> Result<String, String> {
+        let mut expression = expression.to_owned();
         let mut tables = Vec::new();
-        for (place, (input, alias)) in inputs.enumerate() {
+        for (input, alias) in inputs {
             let metric = self.find(name_of(input))?;
-            let filters: Vec<_> = templates(&input["filter"]).chain(filters.iter().copied()).collect();
             let own_column = identifier(&metric.name, self.layer.project.dialect);
-            let from = match filters[..] {
-                [] => self.asset(metric)?,
-                _ => format!("({}) as filtered", self.metric(metric, &own_column, &filters)?),
-            };
-            let value = match (span(&input["offset_window"]), input["offset_to_grain"].as_str()) {
-                (Some(window), _) => format!("offset_window({own_column}, '{window}')"),
-                (None, Some(grain)) => format!("offset_to_grain({own_column}, '{grain}')"),
-                (None, None) => own_column,
-            };
-            tables.push(format!("(select {value} as {alias} from {from}) as input_{place}"));
+            tables.push(format!("(select {own_column} as {alias} from {}) as {alias}__value", self.asset(metric)?));
+            let filters: Vec<_> = templates(&input["filter"]).chain(filters.iter().copied()).collect();
+            if !filters.is_empty() {
+                for (place, measured) in self.measured_under(metric)?.into_iter().enumerate() {
+                    let measured = Measured { filters: Vec::new(), non_additive: &Value::Null, ..measured };
+                    tables
+                        .push(format!("({}) as {alias}__rows_{place}", self.select("1 as kept", &measured, &filters)?));
+                }
+            }
+            if let Some(window) = span(&input["offset_window"]) {
+                expression = replace_name(&expression, alias, &format!("offset_window({alias}, '{window}')"));
+            } else if let Some(grain) = input["offset_to_grain"].as_str() {
+                expression = replace_name(&expression, alias, &format!("offset_to_grain({alias}, '{grain}')"));
+            }
         }
         Ok(format!("select {expression} as {column}\nfrom {}", tables.join("\ncross join ")))
+    }
+
+    /// The aggregates that a filter on this metric applies to.
+    fn measured_under(&self, metric: &'a Node) -> Result<Vec<Measured<'a>>, String> {
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut open = vec![metric];
+        while let Some(metric) = open.pop() {
+            if !seen.insert(&metric.name) {
+                continue;
+            }
+            let parameters = &metric.type_params;
+            let conversion = &parameters["conversion_type_params"];
+            match &*metric.kind {
+                "simple" => found.push(self.simple(metric)?),
+                "cumulative" => {
+                    found.push(self.counted(&parameters["measure"], &parameters["cumulative_type_params"]["metric"])?)
+                }
+                "conversion" => found.push(self.counted(&conversion["base_measure"], &conversion["base_metric"])?),
+                _ => {
+                    let listed = parameters["metrics"].as_array().into_iter().flatten();
+                    for input in
+                        listed.chain([&parameters["numerator"], &parameters["denominator"]]).filter(|it| !it.is_null())
+                    {
+                        open.push(self.find(name_of(input))?);
+                    }
+                }
+            }
+        }
+        Ok(found)
     }
 
     fn asset(&self, metric: &Node) -> Result<String, String> {
@@ -281,6 +311,16 @@ impl<'a> Writer<'_, 'a> {
         };
         reach(&path).or_else(|| reach(path.split_last().filter(|(last, _)| GRAINS.contains(last))?.1))
     }
+}
+
+/// Replaces whole words only.
+fn replace_name(expression: &str, name: &str, with: &str) -> String {
+    let ends_word = |letter: char| !(letter.is_alphanumeric() || letter == '_');
+    let replaced = |piece: &str| match piece.trim_end_matches(ends_word) {
+        word if word.eq_ignore_ascii_case(name) => format!("{with}{}", &piece[word.len()..]),
+        _ => piece.to_owned(),
+    };
+    expression.split_inclusive(ends_word).map(replaced).collect()
 }
 
 fn time_of<'a>(model: &'a Node, own: &'a Value) -> &'a str {

@@ -110,10 +110,10 @@ impl QueryAggregator {
         if let Some(output) = shape.writes.iter().find_map(|table| self.name(table, shape.dialect, ran)) {
             let task = self.task(ran, shape, &output);
             // A dbt node has one name in all its environments, which the server tells apart by what they write.
-            let key = match ran.node {
-                Some(_) => format!("{} {}", task.name, fold(output.as_str())),
-                None => task.name.clone(),
-            };
+            let mut key = task.name.clone();
+            for table in shape.writes.iter().filter(|_| ran.node.is_some()) {
+                key.extend(self.name(table, shape.dialect, ran).map(|name| format!(" {}", fold(name.as_str()))));
+            }
             self.keep(key, ran, statements, || {
                 let catalog = ran.catalog.as_deref().map(String::from);
                 let schema = ran.schema.as_deref().map(String::from);
