@@ -1,7 +1,7 @@
 //! Hooks that write a table, as tasks of their own: a node's under that node's task, and the project's by themselves.
 
 use lineage_model::defaults::identifier;
-use lineage_model::{AssetName, Dialect, TaskKind, quoted, same_without_case};
+use lineage_model::{AssetName, TaskKind, quoted, same_without_case};
 use lineage_sql::{self as sql, Effect, NoSchemas, Relation};
 
 use super::artifacts::Node;
@@ -75,9 +75,8 @@ impl<'a> Project<'a> {
         emitter: &mut Emitter<'_>,
     ) -> Option<Task> {
         let catalog = self.catalog_of(node);
-        // On these systems dbt leaves the session's default schema as it is.
-        let keeps_default = matches!(self.dialect, Dialect::Postgres | Dialect::Redshift | Dialect::Mssql);
-        let schema = self.target_schema.filter(|_| !keeps_default);
+        // As in the node's own SQL, which may read what a hook has made.
+        let schema = Some(node.schema.as_str()).filter(|schema| !schema.is_empty());
         let options = sql::Options { dialect: self.dialect, catalog: Some(catalog), schema };
         let is_other = |relation: &Relation| this.is_none_or(|this| !is_table(relation, this));
         let writes =
