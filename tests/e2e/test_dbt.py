@@ -26,7 +26,9 @@ models:
 
 def test_events_manifest_and_log_are_one_graph(lineage, postgres, tmp_path):
     tools = install("dbt", *PINS)
-    output = f"type: postgres, host: 127.0.0.1, port: {postgres.port}, user: etl, password: '', dbname: shop, schema: lib"
+    output = (
+        f"type: postgres, host: 127.0.0.1, port: {postgres.port}, user: etl, password: '', dbname: shop, schema: lib"
+    )
     write(
         tmp_path,
         {
@@ -51,13 +53,9 @@ def test_events_manifest_and_log_are_one_graph(lineage, postgres, tmp_path):
         "shop.lib.fines.fine",
         "shop.lib.loans.days",
     }
-    fines = lineage.asset(
-        "shop.lib.fines", "description producers { nodes { namespace name } }"
-    )
+    fines = lineage.asset("shop.lib.fines", "description producers { nodes { namespace name } }")
     assert fines["description"] == "What each reader owes"
-    assert fines["producers"]["nodes"] == [
-        {"namespace": "dbt:library", "name": "model.library.fines"}
-    ]
+    assert fines["producers"]["nodes"] == [{"namespace": "dbt:library", "name": "model.library.fines"}]
 
 
 class Depot:
