@@ -6,8 +6,7 @@ use super::{AssetName, fold};
 
 /// The project of any of its environments' namespaces. None for a namespace that has no environments.
 pub fn project_of(namespace: &str) -> Option<&str> {
-    let project = namespace.split_once('@').map_or(namespace, |(project, _)| project);
-    project.starts_with("dbt:").then_some(project)
+    namespace.starts_with("dbt:").then(|| namespace.split_once('@').map_or(namespace, |(project, _)| project))
 }
 
 /// Where an environment builds a table, in lower case.

@@ -189,7 +189,13 @@ impl Facts {
     /// A person's value, else a definition's, else an observation's; the newest within each.
     #[inline]
     pub fn get(&self, field: Field) -> Option<&Value> {
-        self.stated(field).max_by_key(|fact| (fact.origin.rank(), fact.at, &fact.value)).map(|fact| &fact.value)
+        // All environments of a dbt project describe the same sources. The first one's word stands.
+        let is_outranked = |fact: &Fact| {
+            let first = super::project_of(&fact.origin.name).filter(|project| *project != &*fact.origin.name);
+            first.is_some_and(|first| self.stated(field).any(|other| &*other.origin.name == first))
+        };
+        let counted = self.stated(field).filter(|fact| !is_outranked(fact));
+        counted.max_by_key(|fact| (fact.origin.rank(), fact.at, &fact.value)).map(|fact| &fact.value)
     }
 
     #[inline]

@@ -172,3 +172,13 @@ fn the_event_of_an_empty_run_is_no_write() {
     assert_eq!(server.edges(), ["db.raw.animals > db.s.diets"]);
     assert_eq!(server.asset("db.s.diets", "dataChangedAt")["dataChangedAt"], Value::Null);
 }
+
+#[test]
+fn the_first_environments_description_of_a_source_stands() {
+    let server = Server::start();
+    for (origin, description) in [("dbt:zoo", "All animals"), ("dbt:zoo@db.dbt_ann", "A draft")] {
+        server
+            .import(json!({ "origin": origin, "assets": [{ "name": "db.raw.animals", "description": description }] }));
+    }
+    assert_eq!(server.asset("db.raw.animals", "description")["description"], "All animals");
+}
