@@ -7,7 +7,7 @@ use anyhow::{bail, ensure};
 use lineage_connectors::formats::openlineage::OpenLineage;
 use lineage_connectors::formats::sql::SqlFiles;
 use lineage_connectors::input::Input;
-use lineage_connectors::runner::{Connector, NoProgress, Run};
+use lineage_connectors::runner::{Connector, NoProgress, Run, RunOptions};
 use lineage_connectors::sink::ServerSink;
 use lineage_connectors::support::{DefaultNames, SqlSettings};
 use lineage_model::{Actor, Dialect, Timestamp};
@@ -50,7 +50,7 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
         .map(|event| Ok(read(event)?.to_string() + "\n"))
         .collect::<anyhow::Result<String>>()?;
     import_sql(client, &scripts!["shop": "schema.sql"], Dialect::Postgres, "shop")?;
-    import(client, &OpenLineage {}, &[Input::text("events.jsonl", events)], "demo")?;
+    import(client, &OpenLineage {}, &[Input::text("events.jsonl", events)], None)?;
     let warehouse = scripts![
         "warehouse": "raw/tables.sql", "staging/orders.sql", "staging/sessions.sql", "restricted/customer_identity.sql",
         "mart/customers.sql", "mart/daily_revenue.sql", "mart/product_sales.sql", "ml/customer_features.sql",
@@ -76,11 +76,12 @@ struct Payload {
 fn import_sql(client: &Client, scripts: &[Input], dialect: Dialect, catalog: &str) -> anyhow::Result<()> {
     let names = DefaultNames { catalog: Some(catalog.into()), schema: None };
     let sql = SqlSettings { dialect: Some(dialect), names, ..SqlSettings::default() };
-    import(client, &SqlFiles { sql }, scripts, catalog)
+    import(client, &SqlFiles { sql }, scripts, Some(catalog))
 }
 
-fn import(client: &Client, connector: &impl Connector, inputs: &[Input], scope: &str) -> anyhow::Result<()> {
-    let run = Run { inputs, scope, prune: false, sink: &mut ServerSink::new(client), progress: &NoProgress };
+fn import(client: &Client, connector: &impl Connector, inputs: &[Input], scope: Option<&str>) -> anyhow::Result<()> {
+    let options = RunOptions { scope, ..RunOptions::default() };
+    let run = Run { inputs, options, sink: &mut ServerSink::new(client), progress: &NoProgress };
     ensure!(run.import(connector)?.is_whole(), "the demo did not load whole");
     Ok(())
 }

@@ -94,6 +94,12 @@ enum Command {
     Key(key::Key),
     /// Load lineage from files, or from another tool's server
     Import(import::Import),
+    /// Import the sources that the configuration lists
+    Sync(import::Sync),
+    /// List the sources, each with its counts, its last import and any trouble
+    Sources(import::Sources),
+    /// Take an import back; what others have written since stays
+    Undo(import::Undo),
     /// Show a script's lineage; stores nothing and needs no server
     Sql(sql::Sql),
     /// Show where an asset's or a column's data came from
@@ -185,6 +191,9 @@ impl Command {
             Self::Token(token) => token.run(options),
             Self::Key(key) => key.run(options),
             Self::Import(import) => import.run(options),
+            Self::Sync(sync) => sync.run(options),
+            Self::Sources(sources) => sources.run(options),
+            Self::Undo(undo) => undo.run(options),
             Self::Sql(sql) => sql.run(options),
             Self::Upstream(walk) => walk.run(options, Direction::Upstream),
             Self::Downstream(walk) => walk.run(options, Direction::Downstream),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use clap::Args;
 use lineage_connectors::input::Input;
+use lineage_connectors::job::{SourceSettings, Variables};
 use lineage_connectors::support::{DefaultNames, SqlSettings, is_unreadable};
 use lineage_model::{Dependence, Dialect, Direction, Sym, TextEncoding, check_text, in_words, into_set};
 use lineage_sql::{self as sql, Analysis, Flow, Relation, Source};
@@ -58,9 +59,17 @@ impl SqlOptions {
         SqlSettings { dialect: self.dialect, names, vars, ..SqlSettings::default() }
     }
 
-    /// The inputs, to be read in the encoding that was given.
-    pub fn in_encoding(&self, inputs: Vec<Input>) -> Vec<Input> {
-        inputs.into_iter().map(|input| input.with_encoding(self.encoding)).collect()
+    /// As a source that has no name and no paths yet.
+    pub fn as_source(&self, format: &str) -> SourceSettings {
+        SourceSettings {
+            format: format.into(),
+            dialect: self.dialect,
+            catalog: self.catalog.clone(),
+            schema: self.schema.clone(),
+            vars: Variables(self.variables.iter().cloned().collect()),
+            encoding: self.encoding,
+            ..SourceSettings::default()
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail};
 use lineage_api::Limits;
 use lineage_api::auth::AuthSettings;
+use lineage_connectors::job::SourceSettings;
 use lineage_core::engine::{EngineSettings, Retention};
 use lineage_core::plan::Rules;
 use lineage_core::policy::Grant;
@@ -44,6 +45,9 @@ pub struct Config {
     /// Classes that must not meet in one asset.
     #[serde(rename = "forbid")]
     pub forbids: Vec<Forbid>,
+    /// Something that `lineage sync` imports. `lineage import` and `lineage check` use its settings for its files.
+    #[serde(rename = "source")]
+    pub sources: Vec<SourceSettings>,
     /// How long things are kept.
     pub keep: Retention,
     /// What one request, or all clients together, may ask of the server.
@@ -63,8 +67,12 @@ impl Config {
 
     pub fn of_file(path: &Path, bytes: &[u8]) -> anyhow::Result<Self> {
         let mut config = Self::decode(bytes).with_context(|| format!("{} is not valid", path.display()))?;
+        let folder = path.parent().unwrap_or(Path::new(""));
         for file in config.auth.jwks_file.iter_mut().chain(&mut config.auth.secret_file) {
-            *file = path.parent().unwrap_or(Path::new("")).join(&*file);
+            *file = folder.join(&*file);
+        }
+        for source in &mut config.sources {
+            source.start_at(folder);
         }
         Ok(config)
     }
@@ -94,6 +102,7 @@ impl Config {
         }
         config.policy().check().map_err(anyhow::Error::msg)?;
         config.auth.check()?;
+        SourceSettings::check_all(&config.sources)?;
         if config.limits.idle.is_zero() || config.limits.connections == 0 {
             bail!("[limits] `idle` and `connections` must be more than zero");
         }
@@ -108,7 +117,7 @@ impl Config {
     pub fn needs_restart_for(&self, running: &Self) -> Vec<String> {
         let differs = |key: &&String| self.written.get(*key) != running.written.get(*key);
         let changed = self.written.keys().chain(running.written.keys()).filter(differs);
-        into_set(changed.filter(|key| !["auth", "grant"].contains(&key.as_str())).cloned())
+        into_set(changed.filter(|key| !["auth", "grant", "source"].contains(&key.as_str())).cloned())
     }
 
     pub fn engine_settings(&self) -> EngineSettings {

@@ -58,7 +58,7 @@ impl Host {
     ) -> anyhow::Result<Self> {
         let engine = Engine::open(store.into(), config.engine_settings())?;
         // A crash may have come between a write and the analysis that it called for.
-        runtime.block_on(engine.refresh());
+        runtime.block_on(engine.refresh(None));
         let webhooks = Webhooks::new(engine.clone(), config.webhooks.clone());
         let settings = ApiSettings { limits: config.limits, cors_origins: config.cors_origins, web: WEB, is_demo };
         let service = Service::new(engine.clone(), webhooks.clone(), settings, authenticator);

@@ -72,7 +72,7 @@ fn importing_again_is_harmless_and_prune_removes_what_is_gone() {
     let broken = folder.write("sql/lines.sql", "\n\ncreate view staging.lines as select from where (").run(&prune);
     assert_eq!(broken.status, 3);
     assert_contains(&broken.stderr, "lines.sql:3");
-    assert_eq!(server.edges(), edges, "a malformed file changes nothing, and stops the pruning");
+    assert_eq!(server.edges(), edges[..2], "a malformed file keeps its task, and pruning goes on around it");
 
     std::fs::remove_file(folder.path().join("sql/lines.sql")).unwrap();
     folder.run(&prune).ok();

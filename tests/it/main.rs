@@ -30,6 +30,7 @@ mod rules;
 mod samples;
 mod secrets;
 mod slow_clients;
+mod sources;
 mod stored_history;
 mod subscriptions;
 mod support;

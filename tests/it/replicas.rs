@@ -27,6 +27,29 @@ fn await_readiness(server: &Server, status: u16) -> String {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn postgres_lets_each_request_of_an_import_go_to_another_server() {
+    let cluster = Cluster::start(&[]).unwrap();
+    let [first, second] = replicas(&cluster, "");
+    for tables in [["d.s.old", "d.s.both"], ["d.s.both", "d.s.new"]] {
+        let begin = r#"mutation { importBegin(input: { source: { format: "mine" }, prune: true }) { import { id } } }"#;
+        let id = texts(&first.query(begin), "importBegin.import.id").remove(0);
+        second.import(json!({ "import": id, "assets": [{ "name": tables[0] }] }));
+        first.import(json!({ "import": id, "assets": [{ "name": tables[1] }] }));
+        second.query(&format!("mutation {{ importEnd(input: {{ id: {id}, complete: true }}) {{ removedAssets }} }}"));
+    }
+    assert_eq!(first.assets(), ["d.s.both", "d.s.new"]);
+    assert_eq!(
+        first.query("mutation { importUndo { removedAssets } }")["importUndo"]["removedAssets"],
+        json!(["d.s.new"])
+    );
+    assert_eq!(second.assets(), ["d.s.both", "d.s.old"]);
+    assert!(
+        second.query("{ sources { lastImport { undoneAt } } }")["sources"][0]["lastImport"]["undoneAt"].is_string()
+    );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn postgres_lets_any_server_go_on_from_what_another_gave() {
     for config in ["", "[auth]\nsecret_file = 'secret'"] {
         let cluster = Cluster::start(&[]).unwrap();

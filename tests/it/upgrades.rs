@@ -15,7 +15,7 @@ use crate::support::*;
 
 /// The `record` script gave it to the webhook `all`.
 const WEBHOOK_SECRET: &str = "whsec_Zm9ybWF0LTEtZml4dHVyZS1zZWNyZXQh";
-const IMPORT: &str = "mutation($input: GraphImportInput!) { graphImport(input: $input) { revision } }";
+const IMPORT: &str = "mutation($input: GraphImportInput!) { graphImport(input: $input) { userErrors { message } } }";
 
 fn recorded(name: &str) -> Vec<u8> {
     std::fs::read(repository("fixtures/released/format-1-full").join(name)).unwrap()
@@ -90,7 +90,7 @@ fn assert_opens_whole(folder: Folder) {
     let repeats: Value = serde_json::from_str(&unzipped("repeats.json.gz")).unwrap();
     let revision = texts(&ask(&folder, &[], "{ revision }"), "revision").remove(0);
     let variables = json!({ "input": repeats["stated"] }).to_string();
-    assert_eq!(ask(&folder, &["--variables", &variables], IMPORT)["graphImport"]["revision"], *revision);
+    assert_eq!(ask(&folder, &["--variables", &variables], IMPORT)["graphImport"]["userErrors"], json!([]));
     let server = Server::start_in(folder, &[]);
     server.import(repeats["sql"].clone());
     server.emit(&repeats["event"]);

@@ -1,7 +1,12 @@
-//! `lineage import`: its arguments, and what it prints. The work is `lineage_connectors`'s.
+//! `lineage import`, `sync`, `sources` and `undo`: their arguments, and what they print. The work is
+//! `lineage_connectors`'s.
 
 mod progress;
 mod report;
+mod session;
+mod sources;
+mod sync;
+mod undo;
 
 use std::path::PathBuf;
 
@@ -10,17 +15,17 @@ use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use lineage_connectors::formats::sql::SqlFiles;
 use lineage_connectors::formats::{IMPORTERS, Importer};
-use lineage_connectors::input;
-use lineage_connectors::runner::{Connector, Run};
-use lineage_connectors::sink::ServerSink;
-use lineage_connectors::support::DateOrder;
-use serde_json::{Value, json};
+use lineage_connectors::job::{Jobs, SourceSettings};
+use lineage_connectors::runner::Connector;
+use lineage_connectors::support::{DateOrder, PathPattern};
 
-use self::progress::TerminalProgress;
-use super::client::{Capability, Client};
-use super::output::tell;
+use self::session::{Session, WriteOptions};
+pub use self::sources::Sources;
+pub use self::sync::Sync;
+pub use self::undo::Undo;
+use super::output::{Format, print_json, tell};
 use super::sql::SqlOptions;
-use super::{Options, Status, one_of};
+use super::{Options, Status, one_of, print};
 
 #[derive(Args)]
 pub struct Import {
@@ -31,12 +36,15 @@ pub struct Import {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     sql: SqlOptions,
-    /// Tells this import's tasks from those of other imports of the same format
-    #[arg(long, default_value = "default")]
-    scope: String,
-    /// Delete the scope's tasks that this import no longer holds
+    /// Names the source [default: after its folder, file, server or dbt project]
     #[arg(long)]
-    prune: bool,
+    scope: Option<String>,
+    /// Of a folder's files, take only those that match; give it once for each pattern
+    #[arg(long, value_name = "PATTERN")]
+    include: Vec<PathPattern>,
+    /// Of a folder's files, leave out those that match; give it once for each pattern
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<PathPattern>,
     /// How to read a date such as 01/02/2025
     #[arg(long, value_name = "ORDER", value_parser = one_of::<DateOrder>())]
     dates: Option<DateOrder>,
@@ -52,9 +60,8 @@ pub struct Import {
     /// The dbt project whose statements a query log holds [default: each model's package]
     #[arg(long, value_name = "NAME")]
     dbt_project: Option<String>,
-    /// Say what the import would do, and write nothing
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    write: WriteOptions,
 }
 
 fn importer_by_name() -> impl TypedValueParser<Value = &'static Importer> {
@@ -66,10 +73,9 @@ fn importer_by_name() -> impl TypedValueParser<Value = &'static Importer> {
 impl Import {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let format = &self.importer.format;
-        if self.prune && !format.can_prune {
-            bail!("--prune does not apply to {}s, which never list all the tasks there are", format.record);
-        }
-        match self.import(options) {
+        let flags = self.settings();
+        flags.importer()?;
+        match self.import(&flags, options) {
             Err(error) if let Some(suggestion) = self.suggestion() => bail!("{error:#}; {suggestion}"),
             // Only as SQL does a file of another kind load in part.
             Ok(Status::InPart) if format.name == SqlFiles::FORMAT.name => {
@@ -82,52 +88,37 @@ impl Import {
         }
     }
 
-    fn import(&self, options: &Options) -> anyhow::Result<Status> {
-        let format = &self.importer.format;
-        let inputs = self.sql.in_encoding(input::find(&self.paths, format.extensions)?);
-        // A dry run does not even make the data folder.
-        let scratch = self.dry_run.then(tempfile::tempdir).transpose()?;
-        let mut options = options.clone();
-        if let Some(scratch) = &scratch
-            && !options.demo
-            && options.url.is_none()
-            && options.folder().server_url().is_none()
-            && !options.folder().has_store()
-        {
-            options.data = scratch.path().into();
+    fn import(&self, flags: &SourceSettings, options: &Options) -> anyhow::Result<Status> {
+        let Jobs { jobs, left_out } = Jobs::of_flags(flags, &options.locations().read_config()?.sources)?;
+        for message in &left_out {
+            tell("note", message);
         }
-        let progress = TerminalProgress::new(format.record, &inputs);
-        let summary = {
-            let client = Client::connect(&options, Capability::Folder)?;
-            let mut sink = if self.dry_run { ServerSink::dry_run(&client)? } else { ServerSink::new(&client) };
-            let run =
-                Run { inputs: &inputs, scope: &self.scope, prune: self.prune, sink: &mut sink, progress: &progress };
-            self.importer.import(&self.settings(), run)?
-        };
-        let errors_shown = progress.finish();
-        report::print_warnings(&summary);
-        if summary.loaded == 0 {
-            let reasons = if errors_shown == summary.not_loaded() { String::new() } else { report::reasons(&summary) };
-            bail!("no {} was loaded{reasons}", format.record);
+        if jobs.is_empty() {
+            bail!("no file is left to import");
         }
-        report::print_summary(&summary, format.record, options.format, self.dry_run)?;
+        let summary = Session::open(options, self.write)?.run(&jobs)?;
+        if options.format == Format::Json {
+            print_json(&report::as_json(&summary, self.write.dry_run))?;
+        } else {
+            print(&report::in_words(&summary, self.importer.format.record, self.write.dry_run))?;
+        }
         Ok(if summary.is_whole() { Status::Done } else { Status::InPart })
     }
 
-    /// Each connector takes those that it knows.
-    fn settings(&self) -> Value {
-        let sql = self.sql.settings();
-        json!({
-            "dialect": sql.dialect.map(|dialect| dialect.name()),
-            "catalog": sql.names.catalog,
-            "schema": sql.names.schema,
-            "vars": sql.vars,
-            "dates": self.dates,
-            "username": self.username,
-            "password": self.password,
-            "api_token": self.api_token,
-            "dbt_project": self.dbt_project,
-        })
+    fn settings(&self) -> SourceSettings {
+        SourceSettings {
+            paths: self.paths.clone(),
+            scope: self.scope.clone(),
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            prune: self.write.prune,
+            dates: self.dates,
+            username: self.username.clone(),
+            password: self.password.clone(),
+            api_token: self.api_token.clone(),
+            dbt_project: self.dbt_project.clone(),
+            ..self.sql.as_source(self.importer.format.name)
+        }
     }
 
     fn suggestion(&self) -> Option<String> {

@@ -22,16 +22,16 @@ pub struct TerminalProgress {
     record: &'static str,
     bar: ProgressBar,
     last_line: Cell<Instant>,
+    loaded: Cell<usize>,
     errors_shown: Cell<usize>,
 }
 
 impl TerminalProgress {
-    pub fn new(record: &'static str, inputs: &[Input]) -> Self {
-        let bar =
-            inputs.iter().map(Input::size).sum::<Option<u64>>().map_or_else(ProgressBar::no_length, ProgressBar::new);
+    pub fn new<'a>(record: &'static str, inputs: impl Iterator<Item = &'a Input>) -> Self {
+        let bar = inputs.map(Input::size).sum::<Option<u64>>().map_or_else(ProgressBar::no_length, ProgressBar::new);
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        Self { record, bar, last_line: Instant::now().into(), errors_shown: 0.into() }
+        Self { record, bar, last_line: Instant::now().into(), loaded: 0.into(), errors_shown: 0.into() }
     }
 
     /// Gives the number of errors that it showed.
@@ -46,7 +46,9 @@ impl Progress for TerminalProgress {
         self.bar.inc(count as u64);
     }
 
-    fn loaded(&self, total: usize) {
+    fn loaded(&self, count: usize) {
+        let total = self.loaded.get() + count;
+        self.loaded.set(total);
         self.bar.set_message(counted(total, self.record));
         if !std::io::stderr().is_terminal() && self.last_line.get().elapsed() > LINE_INTERVAL {
             self.last_line.set(Instant::now());

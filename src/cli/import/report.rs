@@ -1,28 +1,101 @@
 //! An import's summary, in words and as JSON.
 
 use lineage_connectors::runner::{Reason, Summary, WarningGroup};
-use lineage_model::{Added, counted};
-use serde_json::json;
+use lineage_model::{Counts, Effect, counted};
+use serde_json::{Value, json};
 
-use crate::cli::output::{Format, plain, print_json, tell};
-use crate::cli::{Status, print};
+use crate::cli::output::{plain, tell};
 
-pub fn print_summary(summary: &Summary, record: &str, format: Format, dry_run: bool) -> anyhow::Result<Status> {
+pub fn as_json(summary: &Summary, dry_run: bool) -> Value {
+    let Effect { added, changed, removed } = summary.effect;
+    let imports =
+        summary.imports.iter().map(|import| json!({ "id": (!dry_run).then_some(&import.id), "source": import.source }));
+    json!({
+        "read": summary.loaded + summary.not_loaded(), "loaded": summary.loaded, "imports": imports.collect::<Vec<_>>(),
+        "added": added, "changed": changed, "removed": removed,
+        "removedAssets": summary.removed_assets, "removedTasks": summary.removed_tasks, "kept": summary.kept,
+        "withoutLineage": summary.without_lineage, "skipped": summary.skipped, "reasons": summary.reasons,
+        "warnings": summary.warnings, "warningGroups": summary.warning_groups(), "dryRun": dry_run,
+    })
+}
+
+pub fn in_words(summary: &Summary, record: &str, dry_run: bool) -> String {
     let loaded = summary.loaded;
     let skipped = summary.not_loaded();
-    if format == Format::Json {
-        return print_json(&json!({
-            "read": loaded + skipped, "loaded": loaded, "added": summary.added, "skipped": summary.skipped,
-            "reasons": summary.reasons, "warnings": summary.warnings, "warningGroups": summary.warning_groups(),
-            "dryRun": dry_run,
-        }));
-    }
     let read = counted(loaded + skipped, record);
     let warnings = counted(summary.warnings.len(), "warning");
-    let Added { assets, tasks, edges } = summary.added;
-    let added = format!("{}, {} and {}", counted(assets, "asset"), counted(tasks, "task"), counted(edges, "edge"));
-    let added = if dry_run { format!("Would add {added}. Nothing was written.") } else { format!("Added {added}.") };
-    print(&format!("Read {read}: {loaded} loaded, {skipped} skipped, {warnings}.{}\n{added}\n", reasons(summary)))
+    let mut text = format!("Read {read}: {loaded} loaded, {skipped} skipped, {warnings}.{}\n", reasons(summary));
+    text += &effect_in_words(summary.effect, dry_run);
+    text += &removed_names(summary.effect.removed, &summary.removed_assets, &summary.removed_tasks);
+    if !summary.kept.is_empty() {
+        let kept = Vec::from_iter(summary.kept.iter().cloned());
+        let verb = if dry_run { "Would keep" } else { "Kept" };
+        text += &format!(
+            "{verb} the earlier lineage of {}: {}\n",
+            counted(kept.len(), "task"),
+            first_few(&kept, kept.len())
+        );
+    }
+    for why in &summary.without_lineage {
+        text += &format!("{}.\n", plain(why));
+    }
+    let sources: Vec<_> = summary.imports.iter().map(|import| plain(&import.source)).collect();
+    let ids: Vec<_> =
+        summary.imports.iter().map(|import| format!("{} of {}", import.id, plain(&import.source))).collect();
+    text + &match ids.len() {
+        count if dry_run => format!("Nothing was written to {}.\n", first_few(&sources, count)),
+        1 => format!("This is import {}.\n", ids[0]),
+        count => format!("These are imports {}.\n", first_few(&ids, count)),
+    }
+}
+
+/// A line each for what was added, changed and removed.
+pub fn effect_in_words(effect: Effect, dry_run: bool) -> String {
+    let [add, change, remove] =
+        if dry_run { ["Would add", "Would change", "Would remove"] } else { ["Added", "Changed", "Removed"] };
+    let [main @ .., _, _, _, _] = kinds(effect.added);
+    let details = kinds(effect.added).into_iter().skip(main.len()).filter(|(count, _)| *count > 0);
+    let details = listed(details).map(|details| format!(", and {details}")).unwrap_or_default();
+    let [added, changed, removed] = [listed(main), counts_in_words(effect.changed), counts_in_words(effect.removed)]
+        .map(|counts| counts.unwrap_or_else(|| "nothing".into()));
+    format!("{add} {added}{details}.\n{change} {changed}. {remove} {removed}.\n")
+}
+
+/// None if all are zero.
+pub fn counts_in_words(counts: Counts) -> Option<String> {
+    listed(kinds(counts).into_iter().filter(|(count, _)| *count > 0))
+}
+
+fn kinds(counts: Counts) -> [(u32, &'static str); 7] {
+    let Counts { assets, tasks, edges, columns, owners, tags, runs } = counts;
+    [
+        (assets, "asset"),
+        (tasks, "task"),
+        (edges, "edge"),
+        (columns, "column"),
+        (owners, "owner"),
+        (tags, "tag"),
+        (runs, "run"),
+    ]
+}
+
+fn listed(counts: impl IntoIterator<Item = (u32, &'static str)>) -> Option<String> {
+    let mut parts: Vec<_> = counts.into_iter().map(|(count, noun)| counted(count as usize, noun)).collect();
+    let last = parts.pop()?;
+    Some(if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) })
+}
+
+pub fn removed_names(removed: Counts, assets: &[String], tasks: &[String]) -> String {
+    let lists = [("assets", assets, removed.assets), ("tasks", tasks, removed.tasks)];
+    let lines = lists.into_iter().filter(|(_, names, _)| !names.is_empty());
+    lines.map(|(kind, names, count)| format!("  {kind}: {}\n", first_few(names, count as usize))).collect()
+}
+
+fn first_few(names: &[String], count: usize) -> String {
+    const MAX_NAMES: usize = 10;
+    let shown = &names[..names.len().min(MAX_NAMES)];
+    let more = if count > shown.len() { format!(" and {} more", count - shown.len()) } else { String::new() };
+    plain(&shown.join(", ")) + &more
 }
 
 /// One line a reason, the commonest first.
@@ -31,7 +104,7 @@ pub fn reasons(summary: &Summary) -> String {
     let mut reasons: Vec<_> = summary.reasons.iter().collect();
     reasons.sort_by_key(|(_, reason)| std::cmp::Reverse(reason.count));
     let mut lines = String::new();
-    for (why, Reason { count, places }) in reasons.iter().take(MAX_LINES) {
+    for (why, Reason { count, places, .. }) in reasons.iter().take(MAX_LINES) {
         let more = if *count > places.len() { ", …" } else { "" };
         lines += &format!("\n  {count} skipped: {} ({}{more})", plain(why), plain(&places.join(", ")));
     }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use flate2::bufread::MultiGzDecoder;
 use lineage_model::{TextEncoding, TextReader, check_not_binary, check_text, decode_unchecked};
-use serde::Deserialize;
 use walkdir::WalkDir;
 
 use crate::support::PathPattern;
 
+#[derive(Clone)]
 pub struct Input {
     /// Its path from the folder imported, with forward slashes.
     pub name: String,
@@ -22,9 +22,10 @@ pub struct Input {
     content: Content,
 }
 
+#[derive(Clone)]
 enum Content {
     File(PathBuf),
-    /// A file or a folder, with the reason. Reading it fails, so that it is skipped and nothing is pruned.
+    /// A file or a folder, with the reason. Reading it fails, so that it is skipped.
     Unreadable(PathBuf, String),
     Stdin,
     Url(String),
@@ -50,6 +51,11 @@ impl Input {
 
     pub fn with_encoding(self, encoding: Option<TextEncoding>) -> Self {
         Self { encoding, ..self }
+    }
+
+    /// Named from a folder further up, such as `mart/`.
+    pub fn under(&self, prefix: &str) -> Self {
+        Self { name: format!("{prefix}{}", self.name), ..self.clone() }
     }
 
     /// For messages: the path as the user gave it.
@@ -171,8 +177,7 @@ fn looks_like_login(text: &str) -> bool {
 }
 
 /// Which of a folder's files are taken, by their path from it. A file that is named by itself always is.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default)]
 pub struct Filter {
     /// With none, all are.
     pub include: Vec<PathPattern>,
@@ -224,6 +229,11 @@ pub fn find_matching(paths: &[PathBuf], extensions: &[&str], filter: &Filter) ->
         inputs.extend(found);
     }
     Ok(inputs)
+}
+
+/// The names of the files directly in a folder.
+pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    folder.read_dir()?.map(|entry| Ok(name_of(Path::new(&entry?.file_name())))).collect()
 }
 
 /// What is hidden or not wanted is left out, whatever is wrong with it.

@@ -53,9 +53,10 @@ inputs! {
     Task {
         namespace: String, name: String;
         kind: TaskKind, description: String, creator: String, owners: Vec<String>, tags: Vec<String>,
-        url: String, parent: TaskRef, at: Time, code: String, author: String, sql: Sql, flows: Vec<Flow>,
+        url: String, parent: TaskRef, at: Time, code: String, author: String, checksum: String,
+        sql: Sql, flows: Vec<Flow>,
     }
-    Sql { text: String; dialect: Dialect, catalog: String, schema: String, output: String }
+    Sql { text: String; dialect: Dialect, catalog: String, schema: String, output: String, variables: Vec<String> }
     Flow { inputs: Vec<String>; output: String, column_edges: Vec<ColumnEdge> }
     ColumnEdge { from: String, to: String; kind: Dependence, transform: Transform, expression: String }
     ModelVersion {
@@ -133,7 +134,10 @@ macro_rules! items {
     };
 }
 
-items!(Asset => "assets", Task => "tasks", ModelVersion => "modelVersions", Run => "runs", Usage => "usage");
+items!(
+    Asset => "assets", Task => "tasks", ModelVersion => "modelVersions", Run => "runs", Usage => "usage",
+    TaskRef => "keep"
+);
 
 impl Item {
     /// The tasks that it names.
@@ -142,6 +146,7 @@ impl Item {
             Self::Task(task) => task.parent.iter().cloned().chain([task.reference()]).collect(),
             Self::ModelVersion(version) => Vec::from_iter(version.task.clone()),
             Self::Run(run) => vec![run.task.clone()],
+            Self::TaskRef(task) => vec![TaskRef::clone(task)],
             Self::Asset(_) | Self::Usage(_) => Vec::new(),
         }
     }
@@ -163,10 +168,10 @@ pub(crate) struct Entry {
 pub struct GraphImport<'a> {
     origin: &'a str,
     role: Role,
+    import: Option<&'a str>,
     #[serde(flatten)]
     lists: BTreeMap<&'static str, Vec<&'a Item>>,
     prune_to: Option<&'a [TaskRef]>,
-    prune_at: Option<Time>,
 }
 
 impl<'a> GraphImport<'a> {
@@ -175,12 +180,16 @@ impl<'a> GraphImport<'a> {
         for item in items {
             lists.entry(item.list()).or_default().push(item);
         }
-        Self { origin: &origin.name, role: origin.role, lists, prune_to: None, prune_at: None }
+        Self { origin: &origin.name, role: origin.role, import: None, lists, prune_to: None }
     }
 
-    /// Also deletes the origin's other tasks, but for those defined after `as_of`.
-    pub fn pruning_to(self, keep: &'a [TaskRef], as_of: Option<Time>) -> Self {
-        Self { prune_to: Some(keep), prune_at: as_of, ..self }
+    pub fn in_import(self, id: &'a str) -> Self {
+        Self { import: Some(id), ..self }
+    }
+
+    /// Also deletes the origin's other tasks.
+    pub fn pruning_to(self, keep: &'a [TaskRef]) -> Self {
+        Self { prune_to: Some(keep), ..self }
     }
 }
 

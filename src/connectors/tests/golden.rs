@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use lineage_connectors::formats::{IMPORTERS, Importer, recognize};
-use lineage_connectors::input::{self, Filter, Input};
-use lineage_connectors::runner::{NoProgress, Run, Summary};
+use lineage_connectors::input::Input;
+use lineage_connectors::job::{Job, SourceSettings};
+use lineage_connectors::runner::{NoProgress, Summary};
 use lineage_connectors::sink::{ListSink, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -43,8 +44,14 @@ fn write_outline(text: &mut String, label: &str, value: &Value, depth: usize) {
 fn write_writes(text: &mut String, sink: ListSink) {
     for write in sink.writes {
         match write {
-            Write::Items { origin, items } => {
-                writeln!(text, "\n== write as {} ({})", origin.name, origin.role.as_ref()).unwrap();
+            Write::Begin { origin, start } => {
+                writeln!(text, "\n== import as {} ({})", origin.name, origin.role.as_ref()).unwrap();
+                if let Some(project) = start.source.project {
+                    writeln!(text, "built in {}", project.target).unwrap();
+                }
+            }
+            Write::Items(items) => {
+                text.push_str("\n== write\n");
                 for item in items {
                     write_outline(text, item.list(), &json!(item), 0);
                 }
@@ -55,12 +62,8 @@ fn write_writes(text: &mut String, sink: ListSink) {
                     write_outline(text, "event", &serde_json::from_str(&event).unwrap(), 0);
                 }
             }
-            Write::Prune { origin, keep, as_of } => {
-                writeln!(text, "\n== prune {} as of {}", origin.name, json!(as_of)).unwrap();
-                for task in keep {
-                    writeln!(text, "keep {} {}", task.namespace, task.name).unwrap();
-                }
-            }
+            Write::End(end) if end.complete => writeln!(text, "\n== prune as of {}", json!(end.as_of)).unwrap(),
+            Write::End(_) => {}
         }
     }
 }
@@ -80,21 +83,19 @@ fn write_summary(text: &mut String, summary: &Summary) {
 }
 
 fn import(importer: &Importer, case: &Path) -> String {
-    let settings =
+    let mut settings: Value =
         fs::read(case.join("settings.json")).map_or(json!({}), |text| serde_json::from_slice(&text).unwrap());
     let folder = case.join("input");
-    let filter = Filter::deserialize(&settings).unwrap();
-    let encoding = settings["encoding"].as_str().map(|name| name.parse().unwrap());
-    let inputs = input::find_matching(std::slice::from_ref(&folder), importer.format.extensions, &filter).unwrap();
-    let inputs: Vec<_> = inputs.into_iter().map(|input| input.with_encoding(encoding)).collect();
+    let format = &importer.format;
+    let source = json!({ "name": "", "format": format.name, "paths": folder, "prune": format.can_prune() });
+    settings.as_object_mut().unwrap().extend(source.as_object().unwrap().clone());
+    let job = Job::new(SourceSettings::deserialize(settings).unwrap()).unwrap();
     let looks_like =
         |input: &Input| format!("{}: {}\n", input.name, recognize(input).map_or("?", |format| format.name));
-    let mut text = format!("== files, and what each looks like\n{}", inputs.iter().map(looks_like).collect::<String>());
+    let mut text =
+        format!("== files, and what each looks like\n{}", job.inputs.iter().map(looks_like).collect::<String>());
     let mut sink = ListSink::default();
-    let outcome = importer.import(
-        &settings,
-        Run { inputs: &inputs, scope: "default", prune: true, sink: &mut sink, progress: &NoProgress },
-    );
+    let outcome = job.run(false, &mut sink, &NoProgress);
     write_writes(&mut text, sink);
     match outcome {
         Ok(summary) => write_summary(&mut text, &summary),

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use lineage_model::{Actor, Asset, Field, Naming, Pattern, glob, project_of};
+use lineage_model::{Actor, Asset, Field, Import, Naming, Pattern, glob, project_of};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Deserializer};
 
@@ -162,6 +162,15 @@ pub struct Permissions {
 impl Permissions {
     pub fn is_admin(&self) -> bool {
         self.reading.admin
+    }
+
+    pub(super) fn writes_anything(&self) -> bool {
+        self.reading.admin || !self.write.is_empty() || !self.reading.tasks.is_empty()
+    }
+
+    /// An import's counts and messages may be about anything, so they are its sender's, and theirs who read it all.
+    pub(super) fn may_see_import(&self, import: &Import) -> bool {
+        import.actor == self.actor.subject || (self.reads_everything() && self.reads_code())
     }
 
     pub(super) fn reads_code(&self) -> bool {

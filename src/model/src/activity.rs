@@ -54,6 +54,14 @@ impl Writes {
         Self(all[all.len().saturating_sub(WRITES_KEPT)..].into())
     }
 
+    pub fn without(&self, at: Timestamp) -> Self {
+        Self(self.0.iter().copied().filter(|own| own.at != at).collect())
+    }
+
+    pub fn last(&self) -> Option<Timestamp> {
+        self.0.last().map(|write| write.at)
+    }
+
     pub fn absorb(&mut self, other: &Self) {
         for write in other.0.iter() {
             *self = self.with(*write, None);

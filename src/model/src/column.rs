@@ -176,6 +176,18 @@ impl Columns {
             && self.slots.iter().zip(&other.slots).all(is_same)
     }
 
+    /// Whether each origin says the same of each column, even where a reader sees no difference.
+    pub fn same_statements(&self, other: &Self) -> bool {
+        self.slots.len() == other.slots.len()
+            && self.slots.iter().zip(&other.slots).all(|(own, theirs)| own.facts().same_values(theirs.facts()))
+    }
+
+    /// The fingerprint of the complete list alone, without what partial lists added; 0 if there is none.
+    pub fn list_fingerprint(&self) -> u64 {
+        let listed = || self.in_order().into_iter().filter(|column| column.listed);
+        self.list.map_or(0, |_| fingerprint(listed().map(|column| column.name.as_str())))
+    }
+
     /// Stands for what SQL analysis would be told of these columns; 0 without a complete list.
     pub fn fingerprint(&self) -> u64 {
         self.list.map_or(0, |_| fingerprint(self.in_order().iter().map(|column| column.name.as_str())))

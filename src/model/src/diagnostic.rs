@@ -20,6 +20,17 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// An import left a task's lineage as it was, because the new input is worse.
+    pub const KEPT: &str = "KEPT";
+    /// The same, where the code is unchanged and was only not compiled.
+    pub const KEPT_UNCOMPILED: &str = "KEPT_UNCOMPILED";
+    /// A task that an import named in `keep` exists.
+    pub const KEPT_UNREAD: &str = "KEPT_UNREAD";
+
+    pub fn is_about_keeping(code: &str) -> bool {
+        [Self::KEPT, Self::KEPT_UNCOMPILED, Self::KEPT_UNREAD].contains(&code)
+    }
+
     pub fn new(code: &str, message: impl Into<ArcStr>) -> Self {
         Self { line: None, code: code.into(), message: message.into() }
     }

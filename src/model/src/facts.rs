@@ -41,6 +41,43 @@ pub enum Field {
     /// The aliases of a model version that the origin answers for.
     #[n(15)]
     ModelAliases,
+    /// That the origin speaks of the asset or the column at all. Pruning goes by it, and no reader sees it.
+    #[n(16)]
+    Statement,
+}
+
+/// Some fields, each as the bit of its place in [`Field`]. It is stored only while an import runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
+#[cbor(transparent)]
+pub struct FieldSet(u32);
+
+impl FieldSet {
+    pub const ALL: Self = Self(u32::MAX);
+
+    pub fn of(fields: impl IntoIterator<Item = Field>) -> Self {
+        Self(fields.into_iter().fold(0, |bits, field| bits | 1 << field as u32))
+    }
+
+    pub fn has(self, field: Field) -> bool {
+        self.0 & 1 << field as u32 != 0
+    }
+}
+
+impl std::ops::BitOrAssign for FieldSet {
+    fn bitor_assign(&mut self, more: Self) {
+        self.0 |= more.0;
+    }
+}
+
+/// What an origin says of an asset beyond its details.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub struct Statement {
+    /// It keeps the asset in the graph without an edge.
+    #[n(0)]
+    pub declares: bool,
+    /// The fingerprint of its complete list of columns; 0 if it gave none.
+    #[n(1)]
+    pub list: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
@@ -63,6 +100,8 @@ pub enum Value {
     Tier(#[n(0)] Tier),
     #[n(7)]
     Task(#[n(0)] TaskId),
+    #[n(8)]
+    Statement(#[n(0)] Statement),
 }
 
 impl Value {
@@ -82,7 +121,7 @@ impl Value {
     /// As a change shows it. A task is not named, because the reader may not see it.
     pub fn shown(&self) -> Option<String> {
         match self {
-            Self::Withdrawn | Self::Task(_) => None,
+            Self::Withdrawn | Self::Task(_) | Self::Statement(_) => None,
             Self::Text(text) => Some(text.to_string()),
             Self::List(items) => Some(items.iter().map(Sym::as_str).collect::<Vec<_>>().join(", ")),
             Self::Flag(flag) => Some(flag.to_string()),
@@ -157,6 +196,54 @@ impl Facts {
     /// What one origin last said of a field, even if that is withdrawn or outranked.
     pub fn stated_by(&self, origin: &Origin, field: Field) -> Option<&Value> {
         self.0.iter().find(|fact| fact.field == field && fact.origin == *origin).map(|fact| &fact.value)
+    }
+
+    /// When the origin last spoke of a field.
+    pub fn stated_at(&self, origin: &Origin, field: Field) -> Option<Timestamp> {
+        self.0.iter().find(|fact| fact.field == field && fact.origin == *origin).map(|fact| fact.at)
+    }
+
+    /// Every value that is not withdrawn.
+    pub fn live(&self) -> impl Iterator<Item = (&Origin, Field, Timestamp)> {
+        self.0.iter().filter(|fact| fact.value != Value::Withdrawn).map(|fact| (&fact.origin, fact.field, fact.at))
+    }
+
+    pub fn statement(&self, origin: &Origin) -> Option<Statement> {
+        match self.stated_by(origin, Field::Statement)? {
+            Value::Statement(statement) => Some(*statement),
+            _ => None,
+        }
+    }
+
+    /// Replaces the origin's value whatever its time, and leaves the later of the two times.
+    pub fn overwrite(&mut self, origin: &Origin, field: Field, at: Timestamp, value: &Value) {
+        match self.0.iter_mut().find(|fact| fact.field == field && fact.origin == *origin) {
+            Some(fact) => *fact = Fact { field, origin: origin.clone(), at: at.max(fact.at), value: value.clone() },
+            None => self.set(origin, field, at, value),
+        }
+    }
+
+    /// Leaves no trace of the value, not even its time.
+    pub fn forget(&mut self, origin: &Origin, field: Field) {
+        if self.stated_by(origin, field).is_some() {
+            self.0 = self.0.iter().filter(|fact| fact.field != field || fact.origin != *origin).cloned().collect();
+        }
+    }
+
+    /// Puts back each value of the origin that differs between `before` and `after`, unless it has changed again or
+    /// was stated after `until`.
+    pub fn revert(&mut self, before: &Self, after: &Self, origin: &Origin, until: Option<Timestamp>) {
+        let fields = before.0.iter().chain(&after.0).filter(|fact| fact.origin == *origin).map(|fact| fact.field);
+        for field in into_set(fields) {
+            let written = after.stated_by(origin, field);
+            let is_later = until.is_some() && self.stated_at(origin, field) > until;
+            if before.stated_by(origin, field) != written && self.stated_by(origin, field) == written && !is_later {
+                self.forget(origin, field);
+                for fact in before.0.iter().filter(|fact| fact.field == field && fact.origin == *origin) {
+                    self.set(&fact.origin, field, fact.at, &fact.value);
+                }
+            }
+        }
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = (&Origin, Field, &mut Value)> {
@@ -236,6 +323,7 @@ impl Facts {
         }
         into_set(self.0.iter().chain(&after.0).map(|fact| fact.field))
             .into_iter()
+            .filter(|field| *field != Field::Statement)
             .map(|field| (field, self.effective(field), after.effective(field)))
             .filter(|(_, before, after)| before != after)
             .collect()

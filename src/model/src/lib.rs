@@ -1,6 +1,6 @@
 //! Names, ids, assets, tasks, flows, reports and changes: plain data that every other crate shares.
 //!
-//! The records (`Asset`, `Task`, `Run`, `CatalogOwner`, `Revision`) are also what the store keeps. Each field and
+//! The records (`Asset`, `Task`, `Run`, `CatalogOwner`, `Source`, `Revision`) are also what the store keeps. Each field and
 //! variant is stored under the number in its `#[n(..)]`, which never changes and is never used again. Names and the
 //! order of declaration are free to change. `docs/internals/stored-format.md` says how to add a field.
 
@@ -19,13 +19,16 @@ mod environment;
 mod facts;
 mod flow;
 mod ids;
+mod import;
 mod kinds;
+mod location;
 mod name;
 mod naming;
 mod origin;
 mod pattern;
 mod run;
 mod secrets;
+mod source;
 pub mod stored;
 mod task;
 mod text;
@@ -44,13 +47,16 @@ pub use environment::*;
 pub use facts::*;
 pub use flow::*;
 pub use ids::*;
+pub use import::*;
 pub use kinds::*;
+pub use location::*;
 pub use name::*;
 pub use naming::*;
 pub use origin::*;
 pub use pattern::*;
 pub use run::*;
 pub use secrets::*;
+pub use source::*;
 pub use task::*;
 pub use text::*;
 pub use time::*;

@@ -41,7 +41,7 @@ pub enum Rank {
     Person,
 }
 
-/// Who says so: `openlineage`, `api`, `manual`, or an import's `<format>:<scope>`.
+/// Who says so: `openlineage`, `api`, `manual`, or a source's `<format>:<name>`.
 ///
 /// Two origins of one name are the same origin, so a source that changes its role still replaces its own statements.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -80,6 +80,11 @@ impl Origin {
             Role::Defines | Role::Manifest => Rank::Definition,
             Role::Person => Rank::Person,
         }
+    }
+
+    /// OpenLineage events, with or without a scope.
+    pub fn is_events(&self) -> bool {
+        super::format_of(&self.name) == Self::OPENLINEAGE
     }
 
     #[inline]

@@ -67,6 +67,7 @@ impl Run {
             pairings: self.current(&self.pairings),
             script: self.script.as_ref().map(|(script, _)| Box::new(script.clone())),
             analysis: None,
+            template: None,
         }
     }
 

@@ -71,6 +71,19 @@ pub struct Shape {
     pub script: Option<Box<Script>>,
     #[n(4)]
     pub analysis: Option<Box<Analysis>>,
+    #[n(5)]
+    pub template: Option<Box<Template>>,
+}
+
+/// What a definition's SQL was made from. By this a later import is known to be worse, not different.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct Template {
+    /// Of the code before it was compiled.
+    #[n(0)]
+    pub checksum: Option<Sym>,
+    /// The names of the variables that had a value.
+    #[cbor(n(1), decode_with = "crate::stored::list")]
+    pub variables: Box<[Sym]>,
 }
 
 /// The inputs of one output.
@@ -247,7 +260,8 @@ impl Task {
     pub fn same_content(&self, other: &Self) -> bool {
         let same_shape =
             |(a, b): (&Claim, &Claim)| a.origin == b.origin && (Arc::ptr_eq(&a.shape, &b.shape) || a.shape == b.shape);
-        self.same_lineage(other)
+        self.name == other.name
+            && self.same_lineage(other)
             && self.facts.same_values(&other.facts)
             && self.former_versions() == other.former_versions()
             && self.definitions().count() == other.definitions().count()

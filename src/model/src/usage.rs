@@ -83,6 +83,44 @@ impl Usage {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn series(&self, reading: &Reading) -> &[Reads] {
+        self.0.binary_search_by(|(known, _)| known.cmp(reading)).map_or(&[], |place| &self.0[place].1)
+    }
+
+    /// Takes out the origin's spans that `after` has and `before` lacks, and puts back those that they replaced.
+    pub fn revert(&mut self, before: &Self, after: &Self, origin: &Origin) {
+        for (reading, written) in after.0.iter().filter(|(reading, _)| reading.origin == *origin) {
+            if let Ok(place) = self.0.binary_search_by(|(known, _)| known.cmp(reading)) {
+                self.0[place].1.retain(|span| !written.contains(span) || before.series(reading).contains(span));
+            }
+        }
+        for (reading, earlier) in before.0.iter().filter(|(reading, _)| reading.origin == *origin) {
+            for span in earlier.iter().filter(|span| !after.series(reading).contains(span)) {
+                self.record(reading, *span);
+            }
+        }
+        self.0.retain(|(_, spans)| !spans.is_empty());
+    }
+
+    pub fn has_origin(&self, origin: &Origin) -> bool {
+        self.0.iter().any(|(reading, _)| reading.origin == *origin)
+    }
+
+    /// Makes one origin's reads another's, so that the same log is not counted twice.
+    pub fn transfer(&mut self, from: &Origin, to: &Origin) {
+        let moved: Vec<_> = self.0.extract_if(.., |(reading, _)| reading.origin == *from).collect();
+        for (reading, spans) in moved {
+            let reading = Reading { origin: to.clone(), ..reading };
+            for span in spans {
+                self.record(&reading, span);
+            }
+        }
+    }
+
     /// Each span of one column, or with None of the asset, with its user.
     pub fn spans<'a>(&'a self, column: Option<&'a str>) -> impl Iterator<Item = (Option<&'a Sym>, &'a Reads)> {
         let start = self.0.partition_point(|(reading, _)| reading.column.as_deref() < column);

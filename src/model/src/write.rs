@@ -6,8 +6,9 @@ use arcstr::ArcStr;
 use minicbor::{Decode, Encode};
 
 use super::{
-    AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, Origin, QualityCheck, Reads, RunKey,
-    RunState, Script, Shape, Sym, Target, TaskId, TaskKind, TaskName, Timestamp, Transform, Value,
+    AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, ImportStep, ImportTag, Origin,
+    QualityCheck, Reads, RunKey, RunState, Script, Shape, Sym, Target, TaskId, TaskKind, TaskName, Template, Timestamp,
+    Transform, Value,
 };
 
 /// Who sends a request.
@@ -34,9 +35,15 @@ pub struct WriteRequest {
     pub origin: Origin,
     pub actor: Actor,
     pub steps: Vec<Operation>,
+    pub import: Option<Arc<ImportTag>>,
 }
 
 impl WriteRequest {
+    /// One that belongs to no import.
+    pub fn new(origin: Origin, actor: Actor, steps: Vec<Operation>) -> Self {
+        Self { origin, actor, steps, import: None }
+    }
+
     /// It only brings a stored analysis up to this version of the analyser, which alerts nobody.
     pub fn is_quiet(&self) -> bool {
         matches!(self.steps[..], [Operation::Reanalysis { cause: ReanalysisCause::Analyser, .. }])
@@ -48,6 +55,7 @@ pub enum Operation {
     Asset(Box<AssetReport>),
     Task(Box<TaskReport>),
     Usage(UsageReport),
+    Import(Box<ImportStep>),
     RenameAsset {
         name: AssetName,
         to: AssetName,
@@ -261,6 +269,7 @@ pub struct LineageReport {
     pub keeps_others: bool,
     /// Set where the task's code is SQL.
     pub script: Option<Script>,
+    pub template: Option<Box<Template>>,
     /// Filled in before the report reaches the writer.
     pub analysis: Option<AnalysisReport>,
 }

@@ -192,6 +192,10 @@ impl Asker<'_> {
             }
             (_, "class" | "tags") => &["pii", "place"],
             (_, "origin" | "origins") => &["api", "manual"],
+            ("ImportEndInput" | "importUndo", "id") | (_, "import") => &["1", "3", "9"],
+            ("SourceInput", "format") => &["sheet"],
+            ("SourceInput", "scope") => &["default", "left", "right"],
+            ("sources", "name") => &["api", "sheet:default", "sheet:left", "sheet:right"],
             (_, "domain") => &["domain0"],
             (_, "namespace") => &["default"],
             (_, "after") => &[PAST],

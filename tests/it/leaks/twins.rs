@@ -55,7 +55,22 @@ pub fn twin(seed: u64, side: usize, now: i64) -> Twin {
     let past = server.revision();
     builder.at = now - 60;
     builder.round(true);
+    for scope in [json!(null), json!(SIDES[side])] {
+        import(&builder.agent.clone(), scope, &format!("db.secret.{}", builder.fresh("t")));
+    }
+    // The viewer was an administrator once, and may see the import that they sent then.
+    let sender = server.folder.run(&["token", "--admin", "--subject", "viewers"]).ok();
+    import(&server.with_token(Some(sender.trim())), json!(null), &asset(0));
     Twin { viewer: server.member_of(&["viewers"]), server, past }
+}
+
+/// An import that describes one table, and has trouble that names it.
+fn import(client: &Client, scope: Value, table: &str) {
+    let begin = "mutation($scope: String) { importBegin(input: { source: { format: \"sheet\", scope: $scope } }) { import { id } } }";
+    let id = texts(&client.query_with(begin, json!({ "scope": scope })), "importBegin.import.id").remove(0);
+    client.import(json!({ "import": id, "assets": [{ "name": table, "description": table }] }));
+    let trouble = format!(r#"[{{ cause: "odd", count: 1, example: "{table}" }}]"#);
+    client.query(&format!("mutation {{ importEnd(input: {{ id: {id}, trouble: {trouble} }}) {{ removedAssets }} }}"));
 }
 
 struct Builder {

@@ -8,8 +8,9 @@ use syn::{
 
 use super::page;
 
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 9] = [
     "src/server/config.rs",
+    "src/connectors/src/job/settings.rs",
     "src/api/src/settings.rs",
     "src/api/src/auth/settings.rs",
     "src/core/src/policy.rs",
@@ -74,7 +75,11 @@ impl Source {
                 "usize" | "u32" | "u64" => "number",
                 "Duration" => "length of time",
                 "Timestamp" => "time",
-                "String" | "PathBuf" | "Pattern" | "AssetName" | "Class" => "text",
+                "String" | "PathBuf" | "Pattern" | "AssetName" | "Class" | "Dialect" | "TextEncoding" | "DateOrder" => {
+                    "text"
+                }
+                "Variables" => "table",
+                "PathPattern" => "table of tables",
                 other => panic!("say here how a {other} is written"),
             };
             let is_optional = serde(&table.attrs).contains("default")

@@ -69,7 +69,7 @@ fn a_table_gives_the_same_graph_however_it_was_saved() {
         let shown = String::from_utf8_lossy(&content).into_owned();
         assert_contains(&import(&server, "csv", "edges", content, &[]).ok(), "Read 2 rows: 2 loaded");
         assert_eq!(server.edges(), ["db.s.a > db.s.b", "db.s.b > db.s.ü"], "{shown}");
-        let task = server.query(r#"{ task(namespace: "csv:default", name: "to db.s.b") { description } }"#);
+        let task = server.query(r#"{ task(namespace: "csv:edges", name: "to db.s.b") { description } }"#);
         assert_eq!(task["task"]["description"], "one, two", "{shown}");
     }
 }
@@ -77,7 +77,7 @@ fn a_table_gives_the_same_graph_however_it_was_saved() {
 #[test]
 fn a_bad_row_is_named_by_its_line_and_prevents_pruning() {
     let server = Server::start();
-    import(&server, "csv", "old.csv", "source,target\ndb.s.old,db.s.kept\n", &[]).ok();
+    import(&server, "csv", "f", "source,target\ndb.s.old,db.s.kept\n", &[]).ok();
     let start = "Title\r\n\r\nsource,target,note\r\ndb.s.a,db.s.b,\"two\r\nlines\"\r\n\r\n";
     let json = "{\"source\":\"db.s.a\",\"target\":\"db.s.b\"}";
     let cases = [

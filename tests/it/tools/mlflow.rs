@@ -78,8 +78,8 @@ fn the_api_gives_versions_aliases_runs_and_features() {
     assert_eq!(server.edges(), EDGES);
     assert_eq!(server.column_edges(), EDGES.map(|edge| edge.replace(" >", ".age >") + ".age"));
     assert_eq!(server.asset("mlflow.default.churn@champion", "name")["name"], "mlflow.default.churn@1");
-    let task = server.query(r#"{ task(namespace: "mlflow:default", name: "churn@1") { kind lastRun { state } } }"#);
-    assert_eq!(task["task"], json!({ "kind": "TRAINING", "lastRun": { "state": "SUCCEEDED" } }));
+    let task = server.asset("mlflow.default.churn@1", "producers { nodes { kind lastRun { state } } }");
+    assert_eq!(task["producers"]["nodes"][0], json!({ "kind": "TRAINING", "lastRun": { "state": "SUCCEEDED" } }));
 
     let revision = server.revision();
     load(&server, &url).ok();

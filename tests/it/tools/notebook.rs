@@ -143,8 +143,7 @@ fn a_folders_other_files_are_passed_over() {
 fn the_sql_is_kept_on_its_lines_and_the_python_is_not() {
     let server = Server::start();
     import(&server, "notebook", "n.py", SOURCE, &["--var", "env=prod"]).ok();
-    let task: Value =
-        server.query(r#"{ task(namespace: "notebook:default", name: "n.py") { kind code } }"#)["task"].take();
+    let task: Value = server.query("{ tasks { nodes { kind code } } }")["tasks"]["nodes"][0].take();
     let code = task["code"].as_str().unwrap();
     assert_eq!(task["kind"], "NOTEBOOK");
     assert_contains(code.lines().nth(9).unwrap(), "select sum(x) as total from a");

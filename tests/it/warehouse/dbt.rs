@@ -83,7 +83,7 @@ fn only_a_whole_import_prunes() {
     assert_eq!(tasks(&server, "name"), ["model.zoo.diets"]);
     import(&server, "dbt", &smaller, &["--prune"]).ok();
     assert_eq!(tasks(&server, "name"), ["model.zoo.new"]);
-    assert_eq!(server.assets(), ["db.raw.animals", "db.s.new"]);
+    assert_eq!(server.assets(), ["db.s.new"]);
 }
 
 #[test]

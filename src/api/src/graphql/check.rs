@@ -212,7 +212,7 @@ impl CheckQuery {
         let refuse = |Invalid { message, field }| bad_input(format!("{}: {message}", field.join(".")));
         let origin = input.stated_origin().at("input").map_err(refuse)?;
         let steps = input.into_steps(&actor).at("input").map_err(refuse)?;
-        let report = WriteRequest { origin, actor, steps: steps.into_iter().map(|(step, _)| step).collect() };
+        let report = WriteRequest::new(origin, actor, steps.into_iter().map(|(step, _)| step).collect());
         let engine = call.service.engine.clone();
         let refused =
             match read(ctx, &call.permissions, move |permissions, stop| engine.check(permissions, &report, stop))

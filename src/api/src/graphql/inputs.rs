@@ -1,6 +1,6 @@
 //! What clients send: filters, and the inputs of mutations.
 
-use async_graphql::{InputObject, MaybeUndefined, Result};
+use async_graphql::{ID, InputObject, MaybeUndefined, Result};
 use lineage_core::read;
 use lineage_model::{AssetName, Pattern};
 
@@ -116,6 +116,8 @@ pub struct GraphImportInput {
     pub origin: String,
     /// What the origin is to the things it speaks of. Left out: OBSERVES for `query-log` and `unity-catalog`, MANIFEST for `dbt`, else DEFINES.
     pub role: Option<super::origin::OriginRole>,
+    /// The import that this is a piece of, from `importBegin`. Its source then stands for `origin` and `role`.
+    pub import: Option<ID>,
     /// Assets to declare or describe.
     pub assets: Option<Vec<AssetInput>>,
     /// Tasks to define.
@@ -126,6 +128,8 @@ pub struct GraphImportInput {
     pub runs: Option<Vec<RunInput>>,
     /// Reads to record.
     pub usage: Option<Vec<UsageInput>>,
+    /// In an import: tasks that the source still has but could not read, which pruning must spare. Each that exists gives the diagnostic `KEPT_UNREAD`.
+    pub keep: Option<Vec<TaskRef>>,
     /// All of this origin's tasks: its others are deleted. Send it with the last piece of an import.
     pub prune_to: Option<Vec<TaskRef>>,
     /// When `pruneTo` was true. A task that the origin defined later is spared.
@@ -257,6 +261,8 @@ pub struct TaskInput {
     pub code: Option<String>,
     /// Who wrote this version of the code. The sender, if left out.
     pub author: Option<String>,
+    /// Of its code before compiling. In an import, a task that comes without SQL keeps the SQL that it had, if this and the tables in its flows are unchanged.
+    pub checksum: Option<String>,
     /// SQL to keep and to analyse.
     pub sql: Option<SqlInput>,
     /// What it reads and writes.
@@ -277,6 +283,8 @@ pub struct SqlInput {
     pub schema: Option<String>,
     /// The asset that a plain SELECT fills.
     pub output: Option<String>,
+    /// The names of the variables that were filled in. In a later import, SQL that lacks one of them does not replace this.
+    pub variables: Option<Vec<String>>,
 }
 
 /// These inputs make this output.

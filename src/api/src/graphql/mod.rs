@@ -26,6 +26,7 @@ mod enums;
 mod fork;
 mod health;
 mod impact;
+mod imports;
 mod inputs;
 mod lineage;
 mod mutation;
@@ -36,6 +37,7 @@ mod payloads;
 mod query;
 mod reports;
 mod scalars;
+mod sources;
 mod tasks;
 mod usage;
 mod webhooks;
@@ -43,6 +45,7 @@ mod webhooks;
 use async_graphql::{MergedObject, SDLExportOptions};
 
 use self::changes::Subscription;
+pub use self::imports::import_id;
 
 /// Every field of one request reads the same snapshot, and shows only what the viewer may see.
 #[derive(Default, MergedObject)]
@@ -55,13 +58,14 @@ pub struct Query(
     fork::ForkQuery,
     health::HealthQuery,
     overview::OverviewQuery,
+    sources::SourceQuery,
     usage::UsageQuery,
     webhooks::WebhookQuery,
 );
 
 /// Each applies whole or not at all. When it is answered it is on disk, and the next read sees it.
 #[derive(Default, MergedObject)]
-pub struct Mutation(mutation::CoreMutation, classes::ClassMutation, webhooks::WebhookMutation);
+pub struct Mutation(mutation::CoreMutation, classes::ClassMutation, imports::ImportMutation, webhooks::WebhookMutation);
 
 pub type Schema = async_graphql::Schema<Query, Mutation, Subscription>;
 

@@ -3,6 +3,7 @@
 use async_graphql::{Context, Object, Result};
 use lineage_model::{AssetName, FullName, Operation, Origin, Sym, TaskName, WriteErrorCode, redact};
 
+use super::imports::import_id;
 use super::inputs::{AssetInput, GraphImportInput, ModelVersionInput, RunInput, TaskInput};
 use super::payloads::{AssetPayload, TaskPayload, WritePayload, write, write_steps};
 use super::reports::{At, Invalid, model_name};
@@ -42,11 +43,26 @@ impl CoreMutation {
                 return Ok(WritePayload::refused(WriteErrorCode::Invalid, message, field));
             }
         };
-        let mut steps = input.into_steps(&Call::of(ctx).permissions.actor).at("input");
+        let call = Call::of(ctx);
+        let joined = match input.import.as_deref().map(|id| import_id(id)) {
+            None => Ok((origin, None)),
+            Some(Err(error)) => Err(error),
+            Some(Ok(id)) => {
+                let joined = call.service.engine.join_import(&call.permissions, id).await;
+                joined.map_err(|why| call.unavailable(&why))?.map(|(origin, import)| (origin, Some(import)))
+            }
+        };
+        let (origin, import) = match joined {
+            Ok(joined) => joined,
+            Err(error) => {
+                return Ok(WritePayload::refused(error.code, error.message, vec!["input".into(), "import".into()]));
+            }
+        };
+        let mut steps = input.into_steps(&call.permissions.actor).at("input");
         for (_, field) in steps.iter_mut().flatten() {
             field.insert(0, "input".into());
         }
-        write(ctx, origin, steps).await
+        write(ctx, origin, import, steps).await
     }
 
     /// A person's word on an asset, which outlives and outranks every import's. Fields left out stay as they are.

@@ -1,7 +1,7 @@
 //! An import's origin, and the role that it states or that its name implies.
 
 use async_graphql::Enum;
-use lineage_model::{Origin, Role, check_part, quoted};
+use lineage_model::{Origin, Role, check_part, format_of, quoted};
 
 use super::inputs::GraphImportInput;
 use super::reports::{At, Invalid};
@@ -20,17 +20,19 @@ pub enum OriginRole {
 impl GraphImportInput {
     pub fn stated_origin(&self) -> Result<Origin, Invalid> {
         check_part(&self.origin).at("origin")?;
-        let role = match (self.origin.split(':').next().unwrap_or_default(), self.role) {
-            (own @ (Origin::MANUAL | Origin::OPENLINEAGE), Some(_)) => {
-                return Err(format!("{} is the server's own origin, and its role is fixed", quoted(own))).at("role");
-            }
-            (Origin::MANUAL, None) => Role::Person,
-            (_, Some(OriginRole::Observes)) | (Origin::OPENLINEAGE | "query-log" | "unity-catalog", None) => {
-                Role::Observes
-            }
-            (_, Some(OriginRole::Manifest)) | ("dbt", None) => Role::Manifest,
-            (_, Some(OriginRole::Defines) | None) => Role::Defines,
-        };
-        Ok(Origin::new(&self.origin, role))
+        Ok(Origin::new(&self.origin, role_of(format_of(&self.origin), self.role)?))
     }
+}
+
+pub fn role_of(format: &str, stated: Option<OriginRole>) -> Result<Role, Invalid> {
+    Ok(match (format, stated) {
+        (Origin::OPENLINEAGE, Some(OriginRole::Observes)) => Role::Observes,
+        (own @ (Origin::MANUAL | Origin::OPENLINEAGE), Some(_)) => {
+            return Err(format!("{} is the server's own origin, and its role is fixed", quoted(own))).at("role");
+        }
+        (Origin::MANUAL, None) => Role::Person,
+        (_, Some(OriginRole::Observes)) | (Origin::OPENLINEAGE | "query-log" | "unity-catalog", None) => Role::Observes,
+        (_, Some(OriginRole::Manifest)) | ("dbt", None) => Role::Manifest,
+        (_, Some(OriginRole::Defines) | None) => Role::Defines,
+    })
 }

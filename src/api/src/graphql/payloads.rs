@@ -1,8 +1,12 @@
 //! Sending a mutation's steps to the writer, and what it answers.
 
+use std::sync::Arc;
+
 use async_graphql::{Context, Result, SimpleObject};
 use lineage_core::read::View;
-use lineage_model::{AssetName, Operation, Origin, Parts, TaskName, WriteError, WriteErrorCode, WriteRequest};
+use lineage_model::{
+    AssetName, ImportTag, Operation, Origin, Parts, TaskName, WriteError, WriteErrorCode, WriteRequest,
+};
 
 use super::assets::Asset;
 use super::lineage::Diagnostic;
@@ -20,6 +24,12 @@ pub struct UserError {
     pub message: String,
     /// The path to the argument at fault, such as ["input", "tasks", "2", "name"]. Null if it is not one argument's.
     pub field: Option<Vec<String>>,
+}
+
+impl From<WriteError> for UserError {
+    fn from(error: WriteError) -> Self {
+        Self { code: error.code.as_str().into(), message: error.message, field: None }
+    }
 }
 
 /// How much a write added that its sender may see.
@@ -109,10 +119,15 @@ pub async fn write_steps(
     steps: Result<Vec<Operation>, Invalid>,
 ) -> Result<WritePayload> {
     let field: Vec<_> = argument.into_iter().map(String::from).collect();
-    write(ctx, origin, steps.map(|steps| steps.into_iter().map(|step| (step, field.clone())).collect())).await
+    write(ctx, origin, None, steps.map(|steps| steps.into_iter().map(|step| (step, field.clone())).collect())).await
 }
 
-pub async fn write(ctx: &Context<'_>, origin: Origin, steps: Result<Steps, Invalid>) -> Result<WritePayload> {
+pub async fn write(
+    ctx: &Context<'_>,
+    origin: Origin,
+    import: Option<Arc<ImportTag>>,
+    steps: Result<Steps, Invalid>,
+) -> Result<WritePayload> {
     let (steps, mut fields): (Vec<_>, Vec<_>) = match steps {
         Ok(steps) => steps.into_iter().unzip(),
         Err(Invalid { message, field }) => return Ok(WritePayload::refused(WriteErrorCode::Invalid, message, field)),
@@ -126,7 +141,7 @@ pub async fn write(ctx: &Context<'_>, origin: Origin, steps: Result<Steps, Inval
             _ => None,
         })
         .collect();
-    let report = WriteRequest { origin, actor: call.permissions.actor.clone(), steps };
+    let report = WriteRequest { origin, actor: call.permissions.actor.clone(), steps, import };
     let outcome = engine.write_one(&call.permissions, report).await.map_err(|why| call.unavailable(&why))?;
     let view = engine.view(&call.permissions);
     call.wrote(view.revision());

@@ -3,10 +3,10 @@
 use async_graphql::MaybeUndefined;
 use lineage_model::datasets::has_two_levels;
 use lineage_model::{
-    Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, Lifecycle, LineageReport,
-    LinkReport, Operation, PairingReport, QualityCheck, Reads, Reported, RunEvent, Script, Server, Sym, TaskKind,
-    TaskName, TaskReport, TextKind, Timestamp, Transform, UsageReport, Value, check_part, into_set, normal_namespace,
-    quoted, redact, redact_as, redact_json, same_without_case, without_secrets,
+    Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, ImportStep, Lifecycle,
+    LineageReport, LinkReport, Operation, PairingReport, QualityCheck, Reads, Reported, RunEvent, Script, Server, Sym,
+    TaskKind, TaskName, TaskReport, Template, TextKind, Timestamp, Transform, UsageReport, Value, check_part, into_set,
+    normal_namespace, quoted, redact, redact_as, redact_json, same_without_case, without_secrets,
 };
 
 use super::inputs::{
@@ -91,6 +91,8 @@ impl GraphImportInput {
         add("modelVersions", each("modelVersions", self.model_versions, ModelVersionInput::into_steps)?);
         add("runs", each("runs", self.runs, |run| run.into_step().map(|step| vec![step]))?);
         add("usage", each("usage", self.usage, |usage| usage.into_step().map(|step| vec![step]))?);
+        let keep = |task: TaskRef| task.parse().map(|name| vec![Operation::Import(Box::new(ImportStep::Keep(name)))]);
+        add("keep", each("keep", self.keep, keep)?);
         if self.prune_to.is_some() {
             steps.push((
                 Operation::Prune {
@@ -190,6 +192,12 @@ impl TaskInput {
         }
         let mut lineage =
             LineageReport { pairings: each("flows", self.flows, FlowInput::into_pairing)?, ..LineageReport::default() };
+        let variables = self.sql.iter().flat_map(|sql| sql.variables.iter().flatten());
+        let template = Template {
+            checksum: self.checksum.as_deref().map(Sym::new),
+            variables: into_set(variables.map(|name| Sym::new(name))).into(),
+        };
+        lineage.template = (template != Template::default()).then(|| Box::new(template));
         if let Some(mut sql) = self.sql {
             sql.text = lineage_sql::without_secrets(&sql.text, sql.dialect.into()).into_owned();
             lineage.script = Some(sql.to_script(actor).at("sql")?);

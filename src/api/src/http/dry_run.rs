@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use lineage_core::engine::Unavailable;
@@ -101,11 +101,12 @@ pub async fn graphql(
 
 pub async fn batch(
     State(service): State<Arc<Service>>,
+    query: RawQuery,
     Path(number): Path<u64>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, HttpError> {
     let (service, caller) = enter(&service, number, caller)?;
-    openlineage::batch(service, caller, headers, body).await
+    openlineage::batch(service, query, caller, headers, body).await
 }

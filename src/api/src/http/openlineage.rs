@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use lineage_core::openlineage::translate;
@@ -15,6 +15,7 @@ use super::caller::Caller;
 use super::error::HttpError;
 use super::{body, with_revision};
 use crate::Service;
+use crate::graphql::import_id;
 
 /// The reply names each event that failed, and a bad one may be two bytes long.
 const MAX_EVENTS: usize = 100_000;
@@ -64,9 +65,11 @@ pub async fn one(
     ))
 }
 
-/// Each event applies whole or not at all, and a bad one does not cost the others.
+/// Each event applies whole or not at all, and a bad one does not cost the others. `?import=ID` makes the events a piece
+/// of an import.
 pub async fn batch(
     State(service): State<Arc<Service>>,
+    RawQuery(query): RawQuery,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
@@ -81,12 +84,21 @@ pub async fn batch(
     let translated = body::sized(bytes.len(), || {
         events.iter().map(|event| translate(event.get(), &caller.permissions.actor)).collect::<Vec<_>>()
     });
+    let mut import = None;
+    if let Some(id) = query.iter().flat_map(|query| query.split('&')).find_map(|pair| pair.strip_prefix("import=")) {
+        let joined = service.engine.join_import(&caller.permissions, import_id(id).map_err(refused)?).await?;
+        import = Some(joined.map_err(refused)?);
+    }
     let mut places = Vec::new();
     let mut reports = Vec::new();
     let mut failures = Vec::new();
     for (place, report) in translated.into_iter().enumerate() {
         match report {
-            Ok(report) => {
+            Ok(mut report) => {
+                if let Some((origin, tag)) = &import {
+                    report.origin = origin.clone();
+                    report.import = Some(tag.clone());
+                }
                 places.push(place);
                 reports.push(report);
             }

@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use anyhow::bail;
-use lineage_model::{Origin, redact_urls};
+use lineage_model::redact_urls;
 
 use super::summary::Recorder;
 use crate::items::{Entry, Item, Redact, TaskRef};
@@ -53,14 +53,9 @@ impl Batches {
         self.full.push_back(std::mem::take(&mut self.filling));
     }
 
-    pub fn write_full(
-        &mut self,
-        origin: &Origin,
-        sink: &mut dyn Sink,
-        recorder: &mut Recorder<'_>,
-    ) -> anyhow::Result<()> {
+    pub fn write_full(&mut self, sink: &mut dyn Sink, recorder: &mut Recorder<'_>) -> anyhow::Result<()> {
         while let Some(batch) = self.full.pop_front() {
-            self.write_entries(batch.entries, origin, sink, recorder)?;
+            self.write_entries(batch.entries, sink, recorder)?;
             write_events(&batch.events, sink, recorder)?;
         }
         Ok(())
@@ -70,7 +65,6 @@ impl Batches {
     fn write_entries(
         &mut self,
         mut entries: Vec<Entry>,
-        origin: &Origin,
         sink: &mut dyn Sink,
         recorder: &mut Recorder<'_>,
     ) -> anyhow::Result<()> {
@@ -78,7 +72,7 @@ impl Batches {
         if entries.is_empty() {
             return Ok(());
         }
-        let receipt = sink.write(origin, &entries.iter().map(|entry| &entry.item).collect::<Vec<_>>())?;
+        let receipt = sink.write(&entries.iter().map(|entry| &entry.item).collect::<Vec<_>>())?;
         let Some(rejection) = receipt.rejections.first() else {
             recorder.loaded(entries.iter().map(|entry| entry.records).sum(), &receipt);
             return Ok(());
@@ -90,8 +84,8 @@ impl Batches {
             self.refused.insert(task.reference());
         }
         let later = entries.split_off(entries.len() / 2);
-        self.write_entries(entries, origin, sink, recorder)?;
-        self.write_entries(later, origin, sink, recorder)
+        self.write_entries(entries, sink, recorder)?;
+        self.write_entries(later, sink, recorder)
     }
 }
 

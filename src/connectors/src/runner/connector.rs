@@ -1,21 +1,22 @@
 //! What a connector is.
 
-use lineage_model::Role;
+use lineage_model::{Origin, Role};
 use serde::de::DeserializeOwned;
 
 use super::Emitter;
 use crate::input::Input;
+use crate::source::Identity;
 
 /// A reader of one format. Its fields are its settings, named as the flags of `lineage import` are.
 pub trait Connector: DeserializeOwned {
     const FORMAT: Format;
 
-    /// Splits the inputs into projects. Each is read, and pruned, by itself; one that fails costs only itself.
+    /// With [`Identity::Project`], splits the inputs into projects. Each is a source; one that fails costs only itself.
     fn projects<'a>(&self, inputs: &'a [Input]) -> Vec<Vec<&'a Input>> {
         vec![inputs.iter().collect()]
     }
 
-    /// Emits what the inputs say. A record or a file that cannot be read is skipped; an `Err` ends the project.
+    /// Emits what the inputs say. A record or a file that cannot be read is skipped; an `Err` ends the import.
     fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage>;
 }
 
@@ -29,14 +30,26 @@ pub struct Format {
     pub record: &'static str,
     /// Whether the source defines what it speaks of, or observes it.
     pub role: Role,
-    /// False if no import can list all of the source's tasks.
-    pub can_prune: bool,
+    pub identity: Identity,
+    /// Why a source of this format may give no edge, unless the connector has a better reason.
+    pub without_lineage: &'static str,
     /// Of the files to take from a folder.
     pub extensions: &'static [&'static str],
     /// Of the URLs that only this format reads.
     pub url_schemes: &'static [&'static str],
     /// Words, in lower case, that the start of such a file holds together.
     pub signatures: &'static [(Evidence, &'static [&'static str])],
+}
+
+impl Format {
+    pub fn origin(&self, scope: &str) -> Origin {
+        Origin::new(&format!("{}:{scope}", self.name), self.role)
+    }
+
+    /// Events never list all the tasks there are.
+    pub fn can_prune(&self) -> bool {
+        self.identity != Identity::Events
+    }
 }
 
 /// How much a signature says, from least to most. Where a file fits several, the strongest counts.

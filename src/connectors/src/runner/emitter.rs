@@ -1,53 +1,57 @@
 //! A connector's side of the runner.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, BufRead};
+use std::path::Path;
 
-use lineage_model::{AssetName, Origin};
+use lineage_model::{AssetName, redact_urls};
 
 use super::batch::Batches;
 use super::summary::{Progress, Recorder};
-use super::{Cause, Coverage};
+use super::{Cause, Coverage, Format};
 use crate::input::Input;
 use crate::items::{Asset, Entry, Item, Redact, TaskRef, Time};
-use crate::sink::Sink;
+use crate::sink::{End, Sink, Start};
+use crate::source::Project;
 
-/// Takes what a connector finds in one project.
+/// Takes what a connector finds in one source.
 ///
 /// A `place` is for messages: a file and a line such as `edges.csv:12`, or else an id.
 pub struct Emitter<'a> {
-    origin: Origin,
+    start: Start,
+    /// The source's name, once the import has begun.
+    origin: Option<String>,
     as_of: Option<Time>,
     batches: Batches,
-    /// Every task that the project names, which pruning spares.
-    tasks: BTreeSet<TaskRef>,
-    has_items: bool,
+    /// The records that were lost, but whose tasks are known and kept.
+    kept_losses: usize,
+    without_lineage: Option<&'static str>,
     sink: &'a mut dyn Sink,
-    pub(super) recorder: Recorder<'a>,
+    recorder: Recorder<'a>,
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn new(origin: Origin, sink: &'a mut dyn Sink, recorder: Recorder<'a>) -> Self {
-        Self {
-            origin,
-            as_of: None,
-            batches: Batches::default(),
-            tasks: BTreeSet::new(),
-            has_items: false,
-            sink,
-            recorder,
-        }
+    pub(super) fn new(start: Start, sink: &'a mut dyn Sink, recorder: Recorder<'a>) -> Self {
+        let batches = Batches::default();
+        Self { start, origin: None, as_of: None, batches, kept_losses: 0, without_lineage: None, sink, recorder }
     }
 
-    /// Who says so, and the namespace of its tasks: `<format>:<scope>` unless the connector has set another.
-    pub fn origin(&self) -> &str {
-        &self.origin.name
+    /// Gives each location's path from the source's folder.
+    pub(super) fn begin(&mut self) -> anyhow::Result<Vec<String>> {
+        let placement = self.sink.begin(&self.start)?;
+        self.origin = Some(placement.name);
+        Ok(placement.prefixes)
     }
 
     /// For a source that names itself. Call it before adding anything.
-    pub fn set_origin(&mut self, name: &str) {
-        self.origin.name = name.into();
+    pub fn begin_project(&mut self, project: Project) -> anyhow::Result<()> {
+        self.start.source.project = Some(project);
+        self.begin().map(drop)
+    }
+
+    /// The source's name, which is the namespace of its tasks.
+    pub fn origin(&self) -> &str {
+        self.origin.as_deref().unwrap_or_default()
     }
 
     /// When the source was made. Pruning spares what a later one gave.
@@ -74,12 +78,7 @@ impl<'a> Emitter<'a> {
     /// Adds an item that stands for so many records; for none, if another item counts them. Items are written in
     /// this order, so add an asset before the SQL that reads it.
     pub fn add(&mut self, place: impl Display, records: usize, item: impl Into<Item>) {
-        let item = item.into();
-        for task in item.tasks() {
-            self.keep(task);
-        }
-        self.has_items = true;
-        self.batches.add(Entry { place: place.to_string(), item, records });
+        self.batches.add(Entry { place: place.to_string(), item: item.into(), records });
     }
 
     /// Adds an OpenLineage event, which must be well-formed JSON. The server translates it.
@@ -87,20 +86,40 @@ impl<'a> Emitter<'a> {
         self.batches.add_event(place.to_string(), event);
     }
 
-    /// Keeps a task from being pruned, and leaves it as it is.
-    pub fn keep(&mut self, mut task: TaskRef) {
-        task.redact();
-        self.tasks.insert(task);
+    /// Keeps one of the source's tasks from being pruned, and leaves it as it is.
+    pub fn keep(&mut self, task: &str) {
+        self.add(task, 0, TaskRef { namespace: self.origin().into(), name: task.into() });
     }
 
     /// Writes the batches that are full. A connector that streams calls it as it goes, to stay in bounded memory.
     pub fn flush(&mut self) -> anyhow::Result<()> {
-        self.batches.write_full(&self.origin, self.sink, &mut self.recorder)
+        self.batches.write_full(self.sink, &mut self.recorder)
     }
 
     /// For a record that is lost. The import is then done in part, and prunes nothing.
     pub fn skip(&mut self, place: impl Display, why: impl Display) {
         self.recorder.skip(place, why);
+    }
+
+    /// For a file that is one task, and cannot be read. Its task stays as it is, and pruning goes on around it.
+    pub fn skip_task(&mut self, input: &Input, place: impl Display, why: impl Display) {
+        self.skip(place, why);
+        // Nobody knows which tasks lie in a folder that cannot be listed.
+        if !input.path().is_some_and(Path::is_dir) {
+            self.kept_losses += 1;
+            self.leave_task(input);
+        }
+    }
+
+    /// As `keep`, for the task of a file that gives nothing this time, and says so in the summary.
+    pub fn leave_task(&mut self, input: &Input) {
+        self.keep(&input.name);
+        self.recorder.summary.left.insert(redact_urls(&input.name).into_owned());
+    }
+
+    /// Why what was read gives no edge. The first reason is shown, if the whole source turns out to give none.
+    pub fn explain_lack_of_lineage(&mut self, why: &'static str) {
+        self.without_lineage.get_or_insert(why);
     }
 
     /// For a record that rightly gives nothing, such as a statement that failed. The import is still whole.
@@ -122,7 +141,7 @@ impl<'a> Emitter<'a> {
     pub fn catalog_on(&mut self, server: &str, table: &AssetName) -> anyhow::Result<String> {
         let mut claim = Item::from(Asset { server: Some(server.into()), declared: Some(false), ..Asset::named(table) });
         claim.redact();
-        let receipt = self.sink.write(&self.origin, &[&claim])?;
+        let receipt = self.sink.write(&[&claim])?;
         self.recorder.loaded(0, &receipt);
         for rejection in &receipt.rejections {
             self.warn(
@@ -133,29 +152,39 @@ impl<'a> Emitter<'a> {
         Ok(receipt.catalogs.into_iter().next().unwrap_or_else(|| table.parts().catalog.into()))
     }
 
-    pub(super) fn has_items(&self) -> bool {
-        self.has_items
-    }
-
-    pub(super) fn write_rest(&mut self) -> anyhow::Result<()> {
-        self.recorder.summary.origins.push(self.origin.clone());
-        self.batches.close();
-        self.flush()
-    }
-
-    /// Prunes only after an import that saw everything, lost nothing and was not empty.
-    pub(super) fn prune(&mut self, coverage: Coverage) -> anyhow::Result<()> {
-        let summary = &self.recorder.summary;
-        if let Coverage::Partial(why) = coverage {
-            self.warn(Cause::NOT_PRUNED, format!("nothing was pruned, because {why}"));
-        } else if !summary.skipped.is_empty() || summary.loaded == 0 {
-            self.warn(Cause::NOT_PRUNED, "nothing was pruned, because not everything was loaded");
-        } else {
-            let keep = Vec::from_iter(std::mem::take(&mut self.tasks));
-            for rejection in self.sink.prune(&self.origin, &keep, self.as_of)?.rejections {
-                self.skip("--prune", rejection.reason);
-            }
+    /// `read` is what the connector gave. An import that failed is ended too, so that its source tells why.
+    pub(super) fn end(mut self, read: anyhow::Result<Coverage>, format: &Format) -> anyhow::Result<()> {
+        let Some(origin) = self.origin.clone() else { return read.map(drop) };
+        let written = read.and_then(|coverage| {
+            self.batches.close();
+            self.flush().map(|()| coverage)
+        });
+        let complete = self.start.prune && written.as_ref().is_ok_and(|coverage| self.may_prune(*coverage));
+        let error = written.as_ref().err().map(|error| redact_urls(&format!("{error:#}")).into_owned());
+        let ended =
+            self.sink.end(&End { complete, as_of: self.as_of, error, trouble: self.recorder.summary.trouble() });
+        let outcome = written.and(ended)?;
+        if let Some(refusal) = &outcome.prune_refusal {
+            self.recorder.refuse_pruning(&refusal.message);
         }
+        let has_edges = outcome.effect.added.edges + outcome.effect.changed.edges > 0;
+        if self.recorder.summary.loaded > 0 && !has_edges && self.sink.lacks_edges(&origin)? {
+            let why = self.without_lineage.unwrap_or(format.without_lineage);
+            self.recorder.summary.without_lineage.push(format!("{origin} gives no lineage: {why}"));
+        }
+        self.recorder.summary.add_outcome(outcome);
         Ok(())
+    }
+
+    /// Only an import that saw everything, lost nothing that it cannot name, and was not empty.
+    fn may_prune(&mut self, coverage: Coverage) -> bool {
+        let summary = &self.recorder.summary;
+        let why = match coverage {
+            Coverage::Partial(why) => why,
+            Coverage::Complete if summary.lost > self.kept_losses || summary.loaded == 0 => "not everything was loaded",
+            Coverage::Complete => return true,
+        };
+        self.warn(Cause::NOT_PRUNED, format!("nothing was pruned, because {why}"));
+        false
     }
 }

@@ -6,62 +6,86 @@
 mod batch;
 mod connector;
 mod emitter;
+mod shares;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod warnings;
 
-use lineage_model::{Origin, counted};
+use lineage_model::counted;
 
 pub use self::connector::{Connector, Coverage, Evidence, Format};
 pub use self::emitter::Emitter;
+use self::shares::Share;
 use self::summary::Recorder;
 pub use self::summary::{NoProgress, Progress, Reason, Summary};
 pub use self::warnings::{Cause, WarningGroup};
 use crate::input::Input;
-use crate::sink::Sink;
+use crate::sink::{Sink, Start};
+use crate::source::Identity;
 
-/// One import: all that does not depend on the connector.
+/// What is imported and how: all that does not depend on the connector. It is one import for each source.
 pub struct Run<'a> {
     pub inputs: &'a [Input],
-    /// Tells this import's tasks from those of other imports of the same format.
-    pub scope: &'a str,
-    /// Delete the origin's tasks that the inputs no longer hold.
-    pub prune: bool,
+    pub options: RunOptions<'a>,
     pub sink: &'a mut dyn Sink,
     pub progress: &'a dyn Progress,
 }
 
-impl Run<'_> {
-    pub fn import<C: Connector>(self, connector: &C) -> anyhow::Result<Summary> {
-        let projects = connector.projects(self.inputs);
-        let is_alone = projects.len() == 1;
-        let mut summary = Summary::default();
-        for inputs in projects {
-            let mut emitter =
-                Emitter::new(C::FORMAT.origin(self.scope), self.sink, Recorder { summary, progress: self.progress });
-            let outcome = match connector.read(&inputs, &mut emitter) {
-                Ok(coverage) => {
-                    // What other projects loaded must not let an empty one prune.
-                    let prunes = self.prune && (is_alone || emitter.has_items());
-                    emitter.write_rest().and_then(|()| if prunes { emitter.prune(coverage) } else { Ok(()) })
-                }
-                Err(error) if is_alone => Err(error),
-                Err(error) => {
-                    emitter.skip("a project", error);
-                    Ok(())
-                }
-            };
-            summary = emitter.recorder.summary;
-            outcome.map_err(|error| stopped(error, summary.loaded, &C::FORMAT))?;
-        }
-        Ok(summary)
-    }
+#[derive(Clone, Copy, Default)]
+pub struct RunOptions<'a> {
+    /// Names the source, wherever its files lie.
+    pub scope: Option<&'a str>,
+    /// The scope replaces the unnamed source that its files were.
+    pub takes_over: bool,
+    /// Remove what the source no longer states.
+    pub prune: bool,
+    /// Prune however much, and let worse input replace better.
+    pub force: bool,
+    /// The folder's other files, whose tasks stay as they are.
+    pub unread: &'a [Input],
+    /// The settings that decide what the files mean, in any form that is the same for the same settings.
+    pub meaning: &'a str,
 }
 
-impl Format {
-    pub fn origin(&self, scope: &str) -> Origin {
-        Origin::new(&format!("{}:{scope}", self.name), self.role)
+impl Run<'_> {
+    pub fn import<C: Connector>(mut self, connector: &C) -> anyhow::Result<Summary> {
+        let mut total = Summary::default();
+        let shares = self.divide(connector, &mut Recorder { summary: &mut total, progress: self.progress })?;
+        let is_alone = shares.len() == 1;
+        for share in shares {
+            let name = share.name.clone();
+            let mut summary = Summary::default();
+            let outcome = self.import_share(connector, share, &mut summary);
+            let has_written = summary.loaded > 0;
+            total.absorb(summary);
+            match outcome {
+                Ok(()) => {}
+                Err(error) if is_alone || has_written => return Err(stopped(error, total.loaded, &C::FORMAT)),
+                Err(error) => {
+                    Recorder { summary: &mut total, progress: self.progress }.skip(name, format!("{error:#}"))
+                }
+            }
+        }
+        Ok(total)
+    }
+
+    fn import_share<C: Connector>(&mut self, connector: &C, share: Share, summary: &mut Summary) -> anyhow::Result<()> {
+        let RunOptions { prune, force, .. } = self.options;
+        let start = Start { source: share.source, role: C::FORMAT.role, prune, force };
+        let mut emitter = Emitter::new(start, self.sink, Recorder { summary, progress: self.progress });
+        let prefixes = if C::FORMAT.identity == Identity::Project { Vec::new() } else { emitter.begin()? };
+        let mut inputs = Vec::new();
+        for (position, part) in share.parts.iter().enumerate() {
+            let prefix = prefixes.get(position).filter(|_| C::FORMAT.identity == Identity::Folder);
+            let prefix = prefix.map_or("", String::as_str);
+            inputs.extend(part.inputs.iter().map(|input| input.under(prefix)));
+            for name in part.unread.iter().filter(|_| prune) {
+                emitter.keep(&format!("{prefix}{name}"));
+            }
+        }
+        let read = connector.read(&inputs.iter().collect::<Vec<_>>(), &mut emitter);
+        emitter.end(read, &C::FORMAT)
     }
 }
 
@@ -69,5 +93,6 @@ fn stopped(error: anyhow::Error, loaded: usize, format: &Format) -> anyhow::Erro
     if loaded == 0 {
         return error;
     }
-    error.context(format!("stopped after {}; running the import again is harmless", counted(loaded, format.record)))
+    let loaded = counted(loaded, format.record);
+    error.context(format!("stopped after {loaded}; run the import again, or take it back with `lineage undo`"))
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use lineage_model::{Added, Origin, redact_urls};
+use lineage_model::{Diagnostic, Effect, redact_urls};
 use lineage_sql::NOT_UNDERSTOOD;
 use serde::Serialize;
 
 use super::warnings::{Cause, WarningGroup, WarningGroups};
-use crate::sink::Receipt;
+use crate::sink::{ImportRef, Outcome, Receipt, Trouble};
 
 /// So that a file of any length is accounted for in bounded memory.
 const MAX_KEPT: usize = 10_000;
@@ -18,8 +18,8 @@ const MAX_PLACES_PER_REASON: usize = 3;
 pub trait Progress {
     fn bytes_read(&self, _count: usize) {}
 
-    /// With the number of records that the sink has acknowledged so far.
-    fn loaded(&self, _total: usize) {}
+    /// The sink has acknowledged so many more records.
+    fn loaded(&self, _count: usize) {}
 
     /// With the number of earlier records that gave nothing for the same reason.
     fn skipped(&self, _message: &str, _earlier: usize) {}
@@ -31,13 +31,23 @@ impl Progress for NoProgress {}
 
 #[derive(Default)]
 pub struct Summary {
-    /// Of each project that was read.
-    pub origins: Vec<Origin>,
+    /// One for each source.
+    pub imports: Vec<ImportRef>,
     /// The records that the sink has acknowledged.
     pub loaded: usize,
-    pub added: Added,
+    pub effect: Effect,
+    /// The first thousand of each import.
+    pub removed_assets: Vec<String>,
+    pub removed_tasks: Vec<String>,
+    /// The tasks that were left as they were, because their new input is worse.
+    pub kept: BTreeSet<String>,
+    /// The files that gave nothing, and so are among `kept` if they have a task.
+    pub(super) left: BTreeSet<String>,
+    /// For each source that gives no edge, why.
+    pub without_lineage: Vec<String>,
     /// The first few thousand records that were lost, each as `place: reason`.
     pub skipped: Vec<String>,
+    pub(super) lost: usize,
     /// Why records gave nothing, whether they were lost or passed over.
     pub reasons: BTreeMap<String, Reason>,
     pub warnings: BTreeSet<String>,
@@ -51,6 +61,8 @@ pub struct Reason {
     pub count: usize,
     /// The first few.
     pub places: Vec<String>,
+    #[serde(skip)]
+    is_loss: bool,
 }
 
 impl Summary {
@@ -68,23 +80,84 @@ impl Summary {
     pub fn not_loaded(&self) -> usize {
         self.reasons.values().map(|reason| reason.count).sum()
     }
+
+    /// What the source keeps of this import's losses and warnings.
+    pub(super) fn trouble(&self) -> Vec<Trouble> {
+        const MAX_LOSSES: usize = 10;
+        let mut losses: Vec<_> = self.reasons.iter().filter(|(_, reason)| reason.is_loss).collect();
+        losses.sort_by_key(|(_, reason)| std::cmp::Reverse(reason.count));
+        let losses = losses.into_iter().take(MAX_LOSSES).map(|(why, reason)| Trouble {
+            cause: why.clone(),
+            count: reason.count,
+            example: reason.places.first().cloned().unwrap_or_default(),
+            fix: None,
+        });
+        let warnings = self.warning_groups().into_iter().map(|group| Trouble {
+            cause: group.cause.into(),
+            count: group.count,
+            example: group.example,
+            fix: Some(group.fix),
+        });
+        losses.chain(warnings).collect()
+    }
+
+    pub(super) fn add_outcome(&mut self, outcome: Outcome) {
+        self.imports.extend(outcome.import);
+        self.effect += outcome.effect;
+        self.removed_assets.extend(outcome.removed_assets);
+        self.removed_tasks.extend(outcome.removed_tasks);
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.imports.extend(other.imports);
+        self.loaded += other.loaded;
+        self.effect += other.effect;
+        self.removed_assets.extend(other.removed_assets);
+        self.removed_tasks.extend(other.removed_tasks);
+        self.kept.extend(other.kept);
+        self.without_lineage.extend(other.without_lineage);
+        self.skipped.extend(other.skipped);
+        self.skipped.truncate(MAX_KEPT);
+        self.lost += other.lost;
+        for (why, more) in other.reasons {
+            let reason = self.reasons.entry(why).or_default();
+            reason.count += more.count;
+            reason.is_loss |= more.is_loss;
+            reason.places.extend(more.places);
+            reason.places.truncate(MAX_PLACES_PER_REASON);
+        }
+        self.warnings.extend(other.warnings);
+        self.warning_groups.absorb(other.warning_groups);
+        self.has_gaps |= other.has_gaps;
+    }
 }
 
 /// Writes the summary, and tells `progress` as it does.
 pub(super) struct Recorder<'a> {
-    pub summary: Summary,
+    pub summary: &'a mut Summary,
     pub progress: &'a dyn Progress,
 }
 
 impl Recorder<'_> {
     pub fn loaded(&mut self, count: usize, receipt: &Receipt) {
         for diagnostic in &receipt.diagnostics {
+            if diagnostic.code == Diagnostic::KEPT_UNREAD {
+                self.summary.kept.extend(diagnostic.task.clone().filter(|task| self.summary.left.contains(task)));
+                continue;
+            }
             self.warn(Cause::of_code(&diagnostic.code), diagnostic);
-            self.summary.has_gaps |= diagnostic.code == NOT_UNDERSTOOD;
+            self.summary.has_gaps |= [NOT_UNDERSTOOD, Diagnostic::KEPT].contains(&diagnostic.code.as_str());
+            if Diagnostic::is_about_keeping(&diagnostic.code) {
+                self.summary.kept.extend(diagnostic.task.clone());
+            }
         }
-        self.summary.added.add(receipt.added);
         self.summary.loaded += count;
-        self.progress.loaded(self.summary.loaded);
+        self.progress.loaded(count);
+    }
+
+    pub fn refuse_pruning(&mut self, why: &str) {
+        self.warn(Cause::PRUNING_REFUSED, why);
+        self.summary.has_gaps = true;
     }
 
     pub fn skip(&mut self, place: impl Display, why: impl Display) {
@@ -95,10 +168,15 @@ impl Recorder<'_> {
         if self.summary.skipped.len() < MAX_KEPT {
             self.summary.skipped.push(message);
         }
-        self.pass_over(place, &why);
+        self.summary.lost += 1;
+        self.count(place, &why).is_loss = true;
     }
 
     pub fn pass_over(&mut self, place: impl Display, why: &str) {
+        self.count(place, why);
+    }
+
+    fn count(&mut self, place: impl Display, why: &str) -> &mut Reason {
         let reasons = &mut self.summary.reasons;
         let why = if reasons.len() < MAX_KEPT || reasons.contains_key(why) { why } else { "other reasons" };
         let reason = reasons.entry(why.to_owned()).or_default();
@@ -106,6 +184,7 @@ impl Recorder<'_> {
         if reason.places.len() < MAX_PLACES_PER_REASON {
             reason.places.push(place.to_string());
         }
+        reason
     }
 
     pub fn warn(&mut self, cause: Cause, message: impl Display) {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use lineage_model::Diagnostic;
 use lineage_sql as sql;
 use serde::Serialize;
 
@@ -27,6 +28,10 @@ impl Cause {
     };
     pub const NOT_PRUNED: Self =
         Self { what: "nothing was pruned", fix: "import the whole source with --prune, once all of it can be read" };
+    pub const PRUNING_REFUSED: Self = Self {
+        what: "pruning was refused",
+        fix: "check that the paths are all of the source; `--prune --force --dry-run` lists what would go",
+    };
     pub const SERVER_NOT_TOLD_APART: Self = Self {
         what: "a database server is not told apart from others",
         fix: "ask for a grant to write its catalog, or name the server in a [[catalog]] of the configuration",
@@ -65,7 +70,11 @@ impl Cause {
             "DETAILS_SKIPPED" => ("an input's details were left out", "ask for a grant to write that asset"),
             "PARENT_SKIPPED" => ("a task's parent was left out", "ask for a grant on the parent's namespace"),
             "FUTURE_TIME" => ("a time is in the future", "check the clock and the time zone of the source"),
-            "KEPT" => (
+            Diagnostic::KEPT_UNCOMPILED => (
+                "a model was not compiled this time, so it keeps the lineage of its earlier SQL",
+                "none is needed; after `dbt compile` a manifest has every model's SQL",
+            ),
+            Diagnostic::KEPT => (
                 "a task keeps its lineage, because the new input is worse",
                 "mend the file or give the missing --var; --force takes it as it is",
             ),
@@ -92,6 +101,12 @@ impl WarningGroups {
     pub fn add(&mut self, cause: Cause, message: &str) {
         let first = || WarningGroup { cause: cause.what, count: 0, example: message.into(), fix: cause.fix };
         self.0.entry(cause).or_insert_with(first).count += 1;
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        for (cause, group) in other.0 {
+            self.0.entry(cause).and_modify(|known| known.count += group.count).or_insert(group);
+        }
     }
 
     pub fn largest_first(&self) -> Vec<WarningGroup> {

@@ -1,47 +1,86 @@
 //! A sink that keeps what it is given, for `check` and for tests.
 
 use lineage_model::Origin;
+use lineage_net::api::ApiClient;
 
-use super::{Receipt, Sink};
-use crate::items::{Item, TaskRef, Time};
+use super::{End, Outcome, Receipt, ServerSink, Sink, Start};
+use crate::items::Item;
+use crate::source::{DEFAULT_SCOPE, Placement, Source};
 
 /// It refuses nothing.
 #[derive(Default)]
 pub struct ListSink {
     pub writes: Vec<Write>,
+    server: Option<ServerSink>,
 }
 
 pub enum Write {
-    Items { origin: Origin, items: Vec<Item> },
+    Begin { origin: Origin, start: Box<Start> },
+    Items(Vec<Item>),
     Events(Vec<String>),
-    Prune { origin: Origin, keep: Vec<TaskRef>, as_of: Option<Time> },
+    End(End),
 }
 
 impl ListSink {
-    pub fn into_items(self) -> Vec<Item> {
-        let items = self.writes.into_iter().flat_map(|write| match write {
-            Write::Items { items, .. } => items,
-            Write::Events(_) | Write::Prune { .. } => Vec::new(),
-        });
-        items.collect()
+    /// It asks a server which source is meant, and writes nothing there.
+    pub fn beside(api: &ApiClient) -> Self {
+        Self { writes: Vec::new(), server: Some(ServerSink::new(api)) }
     }
 
-    fn record(&mut self, write: Write) -> anyhow::Result<Receipt> {
-        self.writes.push(write);
-        Ok(Receipt::default())
+    /// Of each import.
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.writes.iter().filter_map(|write| match write {
+            Write::Begin { origin, .. } => Some(origin),
+            _ => None,
+        })
+    }
+
+    pub fn into_items(self) -> Vec<Item> {
+        let items = self.writes.into_iter().flat_map(|write| match write {
+            Write::Items(items) => items,
+            _ => Vec::new(),
+        });
+        items.collect()
     }
 }
 
 impl Sink for ListSink {
-    fn write(&mut self, origin: &Origin, items: &[&Item]) -> anyhow::Result<Receipt> {
-        self.record(Write::Items { origin: origin.clone(), items: items.iter().copied().cloned().collect() })
+    fn find_source(&mut self, source: &Source) -> anyhow::Result<Option<Placement>> {
+        self.server.as_mut().map_or(Ok(None), |server| server.find_source(source))
+    }
+
+    fn begin(&mut self, start: &Start) -> anyhow::Result<Placement> {
+        let source = &start.source;
+        let placement = self.find_source(source)?.unwrap_or_else(|| {
+            let name = match (&source.project, &source.scope) {
+                (Some(project), Some(scope)) => format!("{}@{scope}", project.name),
+                (Some(project), None) => project.name.clone(),
+                (None, scope) => scope.as_deref().unwrap_or(DEFAULT_SCOPE).to_owned(),
+            };
+            let prefixes = vec![String::new(); source.locations.len()];
+            Placement { name: format!("{}:{name}", source.format), prefixes }
+        });
+        let origin = Origin::new(&placement.name, start.role);
+        self.writes.push(Write::Begin { origin, start: Box::new(start.clone()) });
+        Ok(placement)
+    }
+
+    fn write(&mut self, items: &[&Item]) -> anyhow::Result<Receipt> {
+        self.writes.push(Write::Items(items.iter().copied().cloned().collect()));
+        Ok(Receipt::default())
     }
 
     fn write_events(&mut self, events: &[&str]) -> anyhow::Result<Receipt> {
-        self.record(Write::Events(events.iter().copied().map(String::from).collect()))
+        self.writes.push(Write::Events(events.iter().copied().map(String::from).collect()));
+        Ok(Receipt::default())
     }
 
-    fn prune(&mut self, origin: &Origin, keep: &[TaskRef], as_of: Option<Time>) -> anyhow::Result<Receipt> {
-        self.record(Write::Prune { origin: origin.clone(), keep: keep.to_vec(), as_of })
+    fn end(&mut self, end: &End) -> anyhow::Result<Outcome> {
+        self.writes.push(Write::End(end.clone()));
+        Ok(Outcome::default())
+    }
+
+    fn lacks_edges(&mut self, _: &str) -> anyhow::Result<bool> {
+        Ok(false)
     }
 }

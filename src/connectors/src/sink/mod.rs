@@ -8,22 +8,84 @@ mod server;
 
 use std::fmt;
 
-use lineage_model::{Added, Origin};
-use serde::Deserialize;
+use lineage_model::{Effect, Role};
+use serde::{Deserialize, Serialize};
 
 pub use self::list::{ListSink, Write};
 pub use self::server::ServerSink;
-use crate::items::{Item, TaskRef, Time};
+use crate::items::{Item, Time};
+use crate::source::{Placement, Source};
 
+/// It has one import open at a time, and takes writes only then.
 pub trait Sink {
+    /// The source that an import would write to. None if that would be a new one.
+    fn find_source(&mut self, source: &Source) -> anyhow::Result<Option<Placement>>;
+
+    fn begin(&mut self, start: &Start) -> anyhow::Result<Placement>;
+
     /// Writes all the items, or none if it refuses any.
-    fn write(&mut self, origin: &Origin, items: &[&Item]) -> anyhow::Result<Receipt>;
+    fn write(&mut self, items: &[&Item]) -> anyhow::Result<Receipt>;
 
     /// Writes each OpenLineage event that it does not refuse. An event is well-formed JSON.
     fn write_events(&mut self, events: &[&str]) -> anyhow::Result<Receipt>;
 
-    /// Deletes the origin's tasks, but for those in `keep` and those defined after `as_of`.
-    fn prune(&mut self, origin: &Origin, keep: &[TaskRef], as_of: Option<Time>) -> anyhow::Result<Receipt>;
+    /// Prunes, if the import was begun so and is complete.
+    fn end(&mut self, end: &End) -> anyhow::Result<Outcome>;
+
+    /// Whether the source of this name is known to give no edge at all.
+    fn lacks_edges(&mut self, source: &str) -> anyhow::Result<bool>;
+}
+
+/// An `ImportBeginInput`. `schema.graphql` describes each field.
+#[derive(Clone, Serialize)]
+pub struct Start {
+    pub source: Source,
+    pub role: Role,
+    pub prune: bool,
+    pub force: bool,
+}
+
+/// An `ImportEndInput`, without its id.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct End {
+    pub complete: bool,
+    pub as_of: Option<Time>,
+    pub error: Option<String>,
+    pub trouble: Vec<Trouble>,
+}
+
+/// Warnings or lost records of one cause.
+#[derive(Clone, Serialize)]
+pub struct Trouble {
+    pub cause: String,
+    pub count: usize,
+    pub example: String,
+    pub fix: Option<&'static str>,
+}
+
+/// What an import, or its undoing, came to.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub import: Option<ImportRef>,
+    #[serde(flatten)]
+    pub effect: Effect,
+    /// The first thousand.
+    pub removed_assets: Vec<String>,
+    pub removed_tasks: Vec<String>,
+    pub prune_refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct ImportRef {
+    pub id: String,
+    pub source: String,
+}
+
+#[derive(Deserialize)]
+pub struct Refusal {
+    pub message: String,
 }
 
 /// What came of a write.
@@ -31,7 +93,6 @@ pub trait Sink {
 pub struct Receipt {
     pub rejections: Vec<Rejection>,
     pub diagnostics: Vec<Diagnostic>,
-    pub added: Added,
     /// For each asset that names its server, what the graph calls its catalog.
     pub catalogs: Vec<String>,
 }

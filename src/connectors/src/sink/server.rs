@@ -1,14 +1,17 @@
 //! A server over HTTP, for real or as a dry run.
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use graphql_client::GraphQLQuery;
-use lineage_model::{Added, Origin, TaskKind};
+use lineage_model::{Origin, TaskKind};
 use lineage_net::api::ApiClient;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
-use super::{Diagnostic, Receipt, Rejection, Sink};
-use crate::items::{GraphImport, Item, TaskRef, Time};
+use super::{Diagnostic, End, ImportRef, Outcome, Receipt, Rejection, Sink, Start};
+use crate::items::{GraphImport, Item};
+use crate::source::{Placement, Source};
 
 #[derive(GraphQLQuery)]
 #[graphql(
@@ -20,22 +23,36 @@ use crate::items::{GraphImport, Item, TaskRef, Time};
 )]
 struct ImportItems;
 
+/// These are checked against the schema, but their inputs and answers are the sink's own types.
+macro_rules! operations {
+    ($($name:ident),*) => {$(
+        #[derive(GraphQLQuery)]
+        #[graphql(schema_path = "schema.graphql", query_path = "src/sink/source.graphql")]
+        #[allow(dead_code, reason = "only its document is used")]
+        struct $name;
+    )*};
+}
+
+operations!(FindSource, CountEdges, BeginImport, EndImport, UndoImport);
+
 /// The derive does not tell cargo that it reads the schema.
 const _: &str = include_str!("../../schema.graphql");
 
 type RawJson = Box<RawValue>;
 // The schema's scalars.
 type DateTime = String;
-type Json = serde_json::Value;
+type Json = Value;
 
 pub struct ServerSink {
     api: ApiClient,
     is_dry_run: bool,
+    /// The import's id, and its source.
+    open: Option<(String, Origin)>,
 }
 
 impl ServerSink {
     pub fn new(api: &ApiClient) -> Self {
-        Self { api: api.clone(), is_dry_run: false }
+        Self { api: api.clone(), is_dry_run: false, open: None }
     }
 
     /// Writes to a private copy of the server's graph, which is thrown away with the sink.
@@ -47,33 +64,27 @@ impl ServerSink {
         let Begun { path } = api.parse(api.post("/rehearsals", "{}")?)?;
         let path =
             path.filter(|path| path.starts_with("/rehearsals/")).context("this server cannot rehearse a write")?;
-        Ok(Self { api: api.under(&path), is_dry_run: true })
+        Ok(Self { api: api.under(&path), is_dry_run: true, open: None })
     }
 
-    /// `items` are those in `input`, in the order that a rejection's index counts in.
-    fn import(&self, input: &GraphImport<'_>, items: &[&Item]) -> anyhow::Result<Receipt> {
-        let reply = self.api.run::<ImportItems>(import_items::Variables { input: to_raw_value(input)? })?.graph_import;
-        let rejections = reply.user_errors.into_iter().map(|error| Rejection {
-            index: error.field.and_then(|field| index_of(&field, items)),
-            reason: error.message,
-        });
-        let diagnostics = reply.diagnostics.into_iter().map(|found| Diagnostic {
-            code: found.code,
-            message: found.message,
-            task: found.task.map(|task| task.name),
-            line: found.line,
-        });
-        let added = reply.added;
-        Ok(Receipt {
-            rejections: rejections.collect(),
-            diagnostics: diagnostics.collect(),
-            added: Added {
-                assets: added.assets.try_into()?,
-                tasks: added.tasks.try_into()?,
-                edges: added.edges.try_into()?,
-            },
-            catalogs: reply.catalogs,
-        })
+    /// Without an id, the last import that wrote anything.
+    pub fn undo(&self, id: Option<&str>) -> anyhow::Result<Outcome> {
+        self.answer(undo_import::OPERATION_NAME, json!({ "id": id }))
+    }
+
+    /// The one field of an operation's data. Its `userErrors`, if it has any, are an error.
+    fn answer<T: DeserializeOwned>(&self, operation: &str, variables: Value) -> anyhow::Result<T> {
+        let request = json!({ "query": begin_import::QUERY, "operationName": operation, "variables": variables });
+        let data: serde_json::Map<String, Value> = self.api.graphql(&request)?;
+        let field = data.into_values().next().unwrap_or_default();
+        if let Some(message) = field["userErrors"][0]["message"].as_str() {
+            bail!("{message}");
+        }
+        self.api.parse(field)
+    }
+
+    fn open(&self) -> anyhow::Result<&(String, Origin)> {
+        self.open.as_ref().context("no import has begun")
     }
 }
 
@@ -84,8 +95,36 @@ fn index_of(field: &[String], items: &[&Item]) -> Option<usize> {
 }
 
 impl Sink for ServerSink {
-    fn write(&mut self, origin: &Origin, items: &[&Item]) -> anyhow::Result<Receipt> {
-        self.import(&GraphImport::new(origin, items.iter().copied()), items)
+    fn find_source(&mut self, source: &Source) -> anyhow::Result<Option<Placement>> {
+        self.answer(find_source::OPERATION_NAME, json!({ "input": source }))
+    }
+
+    fn begin(&mut self, start: &Start) -> anyhow::Result<Placement> {
+        #[derive(Deserialize)]
+        struct Begun {
+            import: ImportRef,
+            prefixes: Vec<String>,
+        }
+        let Begun { import, prefixes } = self.answer(begin_import::OPERATION_NAME, json!({ "input": start }))?;
+        self.open = Some((import.id, Origin::new(&import.source, start.role)));
+        Ok(Placement { name: import.source, prefixes })
+    }
+
+    fn write(&mut self, items: &[&Item]) -> anyhow::Result<Receipt> {
+        let (id, origin) = self.open()?;
+        let input = to_raw_value(&GraphImport::new(origin, items.iter().copied()).in_import(id))?;
+        let reply = self.api.run::<ImportItems>(import_items::Variables { input })?.graph_import;
+        let rejections = reply.user_errors.into_iter().map(|error| Rejection {
+            index: error.field.and_then(|field| index_of(&field, items)),
+            reason: error.message,
+        });
+        let diagnostics = reply.diagnostics.into_iter().map(|found| Diagnostic {
+            code: found.code,
+            message: found.message,
+            task: found.task.map(|task| task.name),
+            line: found.line,
+        });
+        Ok(Receipt { rejections: rejections.collect(), diagnostics: diagnostics.collect(), catalogs: reply.catalogs })
     }
 
     fn write_events(&mut self, events: &[&str]) -> anyhow::Result<Receipt> {
@@ -93,20 +132,22 @@ impl Sink for ServerSink {
         struct Reply {
             failed_events: Vec<Rejection>,
             diagnostics: Vec<Diagnostic>,
-            added: Added,
         }
-        let reply: Reply =
-            self.api.parse(self.api.post("/api/v1/lineage/batch", &format!("[{}]", events.join(",")))?)?;
-        Ok(Receipt {
-            rejections: reply.failed_events,
-            diagnostics: reply.diagnostics,
-            added: reply.added,
-            catalogs: Vec::new(),
-        })
+        let path = format!("/api/v1/lineage/batch?import={}", self.open()?.0);
+        let reply: Reply = self.api.parse(self.api.post(&path, &format!("[{}]", events.join(",")))?)?;
+        Ok(Receipt { rejections: reply.failed_events, diagnostics: reply.diagnostics, catalogs: Vec::new() })
     }
 
-    fn prune(&mut self, origin: &Origin, keep: &[TaskRef], as_of: Option<Time>) -> anyhow::Result<Receipt> {
-        self.import(&GraphImport::new(origin, []).pruning_to(keep, as_of), &[])
+    fn end(&mut self, end: &End) -> anyhow::Result<Outcome> {
+        let mut input = json!(end);
+        input["id"] = self.open()?.0.as_str().into();
+        self.open = None;
+        self.answer(end_import::OPERATION_NAME, json!({ "input": input }))
+    }
+
+    fn lacks_edges(&mut self, source: &str) -> anyhow::Result<bool> {
+        let found: Vec<Value> = self.answer(count_edges::OPERATION_NAME, json!({ "name": source }))?;
+        Ok(found.iter().all(|source| source["edgeCount"] == 0))
     }
 }
 

@@ -121,7 +121,8 @@ impl SqlSettings {
     /// A task's SQL, to be read with these settings.
     pub fn script(&self, text: String) -> Sql {
         let DefaultNames { catalog, schema } = self.names.clone();
-        Sql { text, dialect: Some(self.dialect()), catalog, schema, output: None }
+        let variables = (!self.vars.is_empty()).then(|| self.vars.keys().cloned().collect());
+        Sql { text, dialect: Some(self.dialect()), catalog, schema, output: None, variables }
     }
 }
 

@@ -7,6 +7,7 @@ pub mod causes;
 pub mod check;
 pub mod classes;
 pub mod coverage;
+pub mod effect;
 mod fold;
 pub mod health;
 pub mod impact;

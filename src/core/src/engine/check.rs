@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 use lineage_model::{
     Actor, Asset, AssetName, AssetReport, Claim, CodeKey, ColumnReport, Operation, Origin, ReanalysisCause, Script,
-    Sym, TaskId, TaskName, TaskReport, Timestamp, WriteError, WriteErrorCode, WriteRequest, fold, quoted,
+    Sym, TaskId, TaskName, TaskReport, Timestamp, WriteError, WriteErrorCode, WriteRequest, fold, format_of, quoted,
 };
 use lineage_sql::NOT_UNDERSTOOD;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -93,7 +93,8 @@ impl Engine {
         };
         for step in &report.steps {
             cancellation.check()?;
-            if let Err(error) = drafting.take(permissions, &report.origin, step.clone()) {
+            let origin = drafting.origin_for(step, &report.origin);
+            if let Err(error) = drafting.take(permissions, &origin, step.clone()) {
                 return Ok(Err(error));
             }
         }
@@ -130,6 +131,20 @@ impl CheckDraft<'_> {
         View::new(self.trial.graph(side).clone(), permissions, self.engine.shared.sources.clone())
     }
 
+    /// One change may edit the files of several sources. Each replaces what its own source said.
+    fn origin_for(&self, step: &Operation, stated: &Origin) -> Origin {
+        match step {
+            Operation::Task(task) if format_of(&task.name.namespace) == format_of(&stated.name) => {
+                let graph = &self.trial.base;
+                let claims = graph.find_task(&task.name).into_iter().flat_map(|id| graph.task(id).definitions());
+                let origins: Vec<_> = claims.map(|claim| &claim.origin).collect();
+                let own = origins.iter().find(|origin| origin.name == task.name.namespace);
+                own.filter(|_| !origins.contains(&stated)).map_or(stated, |own| own).clone()
+            }
+            _ => stated.clone(),
+        }
+    }
+
     /// Applies one step of the report as the newest word, whatever time it gives.
     fn take(&mut self, permissions: &Arc<Permissions>, origin: &Origin, mut step: Operation) -> Result<(), WriteError> {
         let view = self.view(Side::After, permissions.clone());
@@ -147,7 +162,7 @@ impl CheckDraft<'_> {
             }
             _ => {}
         }
-        let mut report = WriteRequest { origin: origin.clone(), actor: permissions.actor.clone(), steps: vec![step] };
+        let mut report = WriteRequest::new(origin.clone(), permissions.actor.clone(), vec![step]);
         analyse_report(&view, &mut report);
         drop(view);
         let tasks = self.apply(&report, permissions)?;
@@ -293,7 +308,7 @@ impl CheckDraft<'_> {
     }
 
     fn apply_for(&mut self, task: TaskId, origin: &Origin, submitter: &Actor, steps: Vec<Operation>) {
-        let report = WriteRequest { origin: origin.clone(), actor: submitter.clone(), steps };
+        let report = WriteRequest::new(origin.clone(), submitter.clone(), steps);
         if self.apply(&report, &self.engine.permissions(submitter.clone())).is_err() {
             self.trial.unsettled.insert(task);
         }

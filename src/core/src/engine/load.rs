@@ -36,6 +36,7 @@ pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, Stor
         assets: assets?.assets,
         tasks: tasks?.tasks,
         catalog_owners: read(Space::CatalogOwner)?.catalog_owners,
+        sources: read(Space::Source)?.sources,
     };
     // Others went on writing, so the scans saw different moments. What they wrote brings all to one.
     if let Some(update) =
@@ -48,6 +49,7 @@ pub fn load(store: &dyn Store, settings: &EngineSettings) -> Result<Loaded, Stor
         records.assets.extend(update.delta.assets);
         records.tasks.extend(update.delta.tasks);
         records.catalog_owners.extend(update.delta.catalog_owners);
+        records.sources.extend(update.delta.sources);
     }
     let mut graph = Graph::from_records(settings.naming.clone(), revision, records).map_err(StoreError::Damaged)?;
     graph.adopt_policy(settings.policy.clone());

@@ -10,11 +10,13 @@ mod check;
 mod dry_run;
 mod header;
 mod history;
+mod imports;
 mod load;
 mod refresh;
 mod replica;
 mod replica_update;
 mod retention;
+mod reversal;
 mod settings;
 mod upgrade;
 mod webhooks;
@@ -34,6 +36,7 @@ use tokio::sync::{oneshot, watch};
 
 use self::archive::StoreArchive;
 pub use self::header::signing_key;
+pub use self::imports::{ImportEnd, ImportResult};
 use self::load::Loaded;
 use self::replica::Replica;
 pub use self::settings::{EngineSettings, Retention};
@@ -87,6 +90,8 @@ pub struct WriteResult {
     pub revision: u64,
     pub findings: Vec<Finding>,
     pub added: Added,
+    /// The import that the write began.
+    pub began: Option<u64>,
 }
 
 pub type Outcome = Result<WriteResult, WriteError>;
@@ -200,12 +205,13 @@ impl Engine {
         } else {
             drop(view);
         }
+        let import = reports.first().and_then(|report| report.import.clone());
         let (mut outcomes, left_stale) =
             self.submit(reports.into_iter().map(|report| (report, permissions.clone())).collect()).await?;
         if left_stale {
             let engine = self.clone();
             // A task of its own, so that it goes on if the client leaves.
-            let revision = tokio::spawn(async move { engine.refresh().await }).await.unwrap_or_default();
+            let revision = tokio::spawn(async move { engine.refresh(import).await }).await.unwrap_or_default();
             for written in outcomes.iter_mut().flatten() {
                 written.revision = written.revision.max(revision);
                 refresh::drop_mended_gaps(&self.shared.graph.load(), &mut written.findings);
@@ -242,7 +248,7 @@ impl Engine {
 
     async fn refresh_and_tidy(self: &Arc<Self>) {
         loop {
-            self.refresh().await;
+            self.refresh(None).await;
             let shared = self.shared.clone();
             let tidy = move || {
                 shared.sources.tidy();

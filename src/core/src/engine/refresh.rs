@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use lineage_model::{Claim, Finding, ReanalysisCause, TaskId, WriteRequest, into_set};
+use lineage_model::{Claim, Diagnostic, Finding, ImportTag, ReanalysisCause, TaskId, WriteRequest, into_set};
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
@@ -39,7 +39,10 @@ pub(super) struct Analysed {
 
 /// A write's own SQL may have been analysed again since, with more columns known.
 pub(super) fn drop_mended_gaps(graph: &Graph, findings: &mut Vec<Finding>) {
-    findings.retain(|finding| finding.task.is_none_or(|task| graph.task(task).gaps().contains(&&finding.diagnostic)));
+    findings.retain(|Finding { task, diagnostic, .. }| {
+        Diagnostic::is_about_keeping(&diagnostic.code)
+            || task.is_none_or(|task| graph.task(task).gaps().contains(&diagnostic))
+    });
 }
 
 /// Writers before their readers, so that one round carries new columns down a whole chain.
@@ -56,8 +59,9 @@ pub(super) fn upstream_first(graph: &Graph, tasks: &BTreeSet<TaskId>) -> Vec<Tas
 }
 
 impl Engine {
-    /// Goes on until no SQL is out of date. Returns the revision then.
-    pub async fn refresh(self: &Arc<Self>) -> u64 {
+    /// Goes on until no SQL is out of date. Returns the revision then. `cause` is the import that made it so.
+    pub async fn refresh(self: &Arc<Self>, cause: Option<Arc<ImportTag>>) -> u64 {
+        let cause = cause.map(|import| Arc::new(ImportTag { is_consequence: true, ..ImportTag::clone(&import) }));
         let _only_one = self.refreshing.lock().await;
         for _ in 0..MAX_ROUNDS {
             let tasks = std::mem::take(&mut *self.shared.stale.lock());
@@ -71,7 +75,12 @@ impl Engine {
                 engine.analyse_again(&graph, &upstream_first(&graph, &wanted), ReanalysisCause::Columns)
             };
             let submitted = match tokio::task::spawn_blocking(analyse).await {
-                Ok(Ok(analysed)) => self.submit(analysed.requests).await,
+                Ok(Ok(mut analysed)) => {
+                    for (request, _) in &mut analysed.requests {
+                        request.import = cause.clone();
+                    }
+                    self.submit(analysed.requests).await
+                }
                 Ok(Err(error)) => Err(Unavailable::Failed(error.to_string())),
                 Err(_) => continue,
             };
@@ -116,8 +125,7 @@ impl Engine {
                     Analyser::new(View::new(graph.clone(), permissions, self.shared.sources.clone()))
                 });
                 let step = analyser.analyse_again(graph, task, claim, script, &code, cause);
-                let request =
-                    WriteRequest { origin: claim.origin.clone(), actor: script.submitter.clone(), steps: vec![step] };
+                let request = WriteRequest::new(claim.origin.clone(), script.submitter.clone(), vec![step]);
                 analysed.requests.push((request, analyser.permissions().clone()));
                 analysed.tasks.push(task);
             }

@@ -25,8 +25,8 @@ pub struct ReplicaUpdate {
 
 impl ReplicaUpdate {
     pub fn since(replication: &dyn Replication, known: u64) -> Result<Self, StoreError> {
-        let spaces =
-            [Space::Asset, Space::Task, Space::CatalogOwner, Space::Revision, Space::Meta].map(|space| space as u8);
+        let spaces = [Space::Asset, Space::Task, Space::CatalogOwner, Space::Source, Space::Revision, Space::Meta]
+            .map(|space| space as u8);
         let (version, entries) = replication.put_since(known, &spaces)?;
         // First, since the other entries may be unreadable then.
         let format_key = Meta::Format.key();

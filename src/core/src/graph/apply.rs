@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    Asset, AssetId, Bucket, CatalogOwner, Change, ChangeKind, ColumnId, DenseId, Direction, Edit, Field, Sym, Task,
-    TaskId, into_set,
+    Asset, AssetId, Bucket, CatalogOwner, Change, ChangeKind, ColumnId, DenseId, Direction, Edit, Field, Source, Sym,
+    Task, TaskId, into_set,
 };
 use rustc_hash::FxHashMap;
 
@@ -18,9 +18,11 @@ pub struct Delta {
     pub assets: Vec<(AssetId, Option<Arc<Asset>>)>,
     pub tasks: Vec<(TaskId, Option<Arc<Task>>)>,
     pub catalog_owners: Vec<(Sym, CatalogOwner)>,
+    pub sources: Vec<Arc<Source>>,
 }
 
 impl Delta {
+    /// Sources are not part of a revision, so they do not count.
     pub fn is_empty(&self) -> bool {
         self.assets.is_empty() && self.tasks.is_empty() && self.catalog_owners.is_empty()
     }
@@ -44,13 +46,28 @@ struct Reach {
 
 impl Graph {
     pub fn apply(&mut self, delta: &Delta) -> Applied {
+        self.apply_keeping(delta, false)
+    }
+
+    /// For a write of an import. History then keeps all that an undo needs, even where no reader sees a change.
+    pub fn apply_import(&mut self, delta: &Delta) -> Applied {
+        self.apply_keeping(delta, true)
+    }
+
+    pub fn put_sources(&mut self, sources: &[Arc<Source>]) {
+        for source in sources {
+            Arc::make_mut(&mut self.sources).insert(source.name.clone(), source.clone());
+        }
+    }
+
+    fn apply_keeping(&mut self, delta: &Delta, keeps_statements: bool) -> Applied {
         let reach = self.reach_of(delta);
         let existed: Vec<_> = into_set(reach.assets).into_iter().map(|id| (id, self.exists(id))).collect();
 
         let mut undo = Delta {
             assets: delta.assets.iter().map(|(id, asset)| (*id, self.put_asset(*id, asset.clone()))).collect(),
             tasks: delta.tasks.iter().map(|(id, task)| (*id, self.put_task(*id, task.clone()))).collect(),
-            catalog_owners: Vec::new(),
+            ..Delta::default()
         };
         if !delta.catalog_owners.is_empty() {
             Arc::make_mut(&mut self.catalog_owners).extend(delta.catalog_owners.iter().cloned());
@@ -76,7 +93,10 @@ impl Graph {
         for (id, before) in &undo.assets {
             let described = describe_asset(self, *id, before.as_deref(), &undo);
             let both = before.as_deref().zip(self.try_asset(*id));
-            let differs = !described.is_empty() || both.is_some_and(|(before, after)| differs_quietly(before, after));
+            let differs = !described.is_empty()
+                || both.is_some_and(|(before, after)| {
+                    differs_quietly(before, after) || (keeps_statements && !same_statements(before, after))
+                });
             matters |= differs || before.is_none();
             only_seen.push(!differs && both.is_some_and(|(before, after)| same_standing(before, after)));
             let stayed = existed.binary_search(&(*id, true)).is_ok();
@@ -186,9 +206,11 @@ impl Graph {
         let before = self.tasks.set(id.index(), after.clone());
         let old = before.as_deref();
         let new = after.as_deref();
-        if let (Some(task), None) | (None, Some(task)) = (old, new) {
-            for bucket in task_buckets(&task.name) {
-                self.task_names.set(bucket, id, new.is_some());
+        if old.map(|task| &task.name) != new.map(|task| &task.name) {
+            let [from, to] =
+                [old, new].map(|task| into_set(task.into_iter().flat_map(|task| task_buckets(&task.name))));
+            for (bucket, linked) in differences(&from, &to) {
+                self.task_names.set(bucket, id, linked);
             }
         }
         for (parent, linked) in
@@ -253,6 +275,13 @@ fn differs_quietly(before: &Asset, after: &Asset) -> bool {
     };
     failures(before) != failures(after)
         || before.columns.slots.iter().zip(&after.columns.slots).any(|(before, after)| before.name != after.name)
+}
+
+fn same_statements(before: &Asset, after: &Asset) -> bool {
+    before.facts.same_values(&after.facts)
+        && before.columns.same_statements(&after.columns)
+        && before.extras().usage == after.extras().usage
+        && before.extras().checks.len() == after.extras().checks.len()
 }
 
 /// Equal, unless in its facts and columns, whose changes are described.

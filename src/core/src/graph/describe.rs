@@ -128,7 +128,7 @@ pub(super) fn describe_task(id: TaskId, before: Option<&Task>, after: Option<&Ta
                 let has = after.inputs();
                 edits.extend(differences(&had, &has).map(|(asset, added)| Edit::Input { asset, added }));
             }
-            if !edits.is_empty() || reads_differently {
+            if !edits.is_empty() || reads_differently || before.name != after.name {
                 changes.push(change(ChangeKind::TaskUpdated, edits));
             }
             if before.code().map(|version| version.code) != after.code().map(|version| version.code) {

@@ -33,6 +33,7 @@ impl Graph {
             naming,
             revision,
             catalog_owners: Arc::new(records.catalog_owners.into_iter().collect()),
+            sources: Arc::new(records.sources.into_iter().map(|source| (source.name.clone(), source)).collect()),
             ..Self::default()
         };
         // A damaged id must not size a table. Moved to just past the count, it leaves a gap that is found below.

@@ -20,8 +20,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lineage_model::{
-    Asset, AssetId, AssetName, Bucket, CatalogOwner, Column, ColumnId, DenseId, Direction, Naming, Sym, Task, TaskId,
-    TaskName, fold, project_of, same_without_case,
+    Asset, AssetId, AssetName, Bucket, CatalogOwner, Column, ColumnId, DenseId, Direction, Import, Naming, Source, Sym,
+    Task, TaskId, TaskName, fold, project_of, same_without_case,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -53,6 +53,7 @@ pub struct Graph {
     assets: Table<Option<Arc<Asset>>, 16>,
     tasks: Table<Option<Arc<Task>>, 16>,
     catalog_owners: Arc<BTreeMap<Sym, CatalogOwner>>,
+    sources: Arc<BTreeMap<Sym, Arc<Source>>>,
 
     columns: Table<ColumnPlace, 512>,
     schemas: schemas::Schemas,
@@ -236,6 +237,19 @@ impl Graph {
 
     pub fn catalog_owner(&self, catalog: &Sym) -> Option<&CatalogOwner> {
         self.catalog_owners.get(catalog)
+    }
+
+    /// By name.
+    pub fn sources(&self) -> impl Iterator<Item = &Arc<Source>> + Clone {
+        self.sources.values()
+    }
+
+    pub fn source(&self, name: &str) -> Option<&Arc<Source>> {
+        self.sources.get(&Sym::new(name))
+    }
+
+    pub fn find_import(&self, id: u64) -> Option<(&Arc<Source>, &Import)> {
+        self.sources().find_map(|source| Some((source, source.import(id)?)))
     }
 
     pub fn producers(&self, asset: AssetId) -> &[TaskId] {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use lineage_model::{Asset, AssetId, Bucket, ColumnId, DenseId, Field, Sym, TaskId, fold, into_set};
+use lineage_model::{Asset, AssetId, Bucket, ColumnId, DenseId, Field, Sym, Task, TaskId, fold, into_set};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
@@ -238,22 +238,28 @@ struct Words {
 #[derive(Default)]
 pub struct SearchIndex {
     words: RwLock<Words>,
-    /// Indexed assets that may have gained words, and in which revision.
-    renamed: Mutex<Vec<(u64, AssetId)>>,
+    /// Indexed assets and tasks that may have gained words, and in which revision.
+    renamed: Mutex<Vec<(u64, Hit)>>,
 }
 
 impl SearchIndex {
     /// To be told of every record that replaces another.
     pub fn note(&self, revision: u64, id: AssetId, before: &Asset, after: &Asset) {
         if !before.names().eq(after.names()) || before.facts.get(Field::Title) != after.facts.get(Field::Title) {
-            self.renamed.lock().push((revision, id));
+            self.renamed.lock().push((revision, Hit::Asset(id)));
+        }
+    }
+
+    pub fn note_task(&self, revision: u64, id: TaskId, before: &Task, after: &Task) {
+        if before.name != after.name {
+            self.renamed.lock().push((revision, Hit::Task(id)));
         }
     }
 
     /// Indexes what is new in `graph`.
     pub fn catch_up(&self, graph: &Graph) {
         let now = (graph.asset_count(), graph.task_count(), graph.column_count());
-        let is_due = |(revision, _): &(u64, AssetId)| *revision <= graph.revision;
+        let is_due = |(revision, _): &(u64, Hit)| *revision <= graph.revision;
         let any_renamed = self.renamed.lock().first().is_some_and(is_due);
         let (assets, tasks, columns) = self.words.read().counts;
         if !any_renamed && assets >= now.0 && tasks >= now.1 && columns >= now.2 {
@@ -261,19 +267,23 @@ impl SearchIndex {
         }
         let index = &mut *self.words.write();
         let (assets, tasks, columns) = index.counts;
-        let renamed: Vec<_> = self.renamed.lock().extract_if(.., |entry| is_due(entry)).map(|(_, id)| id).collect();
-        for id in into_set(renamed)
-            .into_iter()
-            .filter(|id| id.index() < assets)
-            .chain((assets..now.0).map(AssetId::from_index))
-        {
+        let mut due_assets = Vec::from_iter((assets..now.0).map(AssetId::from_index));
+        let mut due_tasks = Vec::from_iter((tasks..now.1).map(TaskId::from_index));
+        for (_, renamed) in self.renamed.lock().extract_if(.., |entry| is_due(entry)) {
+            match renamed {
+                Hit::Asset(id) => due_assets.push(id),
+                Hit::Task(id) => due_tasks.push(id),
+                Hit::Column(_) => {}
+            }
+        }
+        for id in into_set(due_assets) {
             let asset = graph.asset(id);
             let title = asset.facts.text(Field::Title).map(Sym::as_str);
             for text in asset.names().map(|name| name.as_str()).chain(title) {
                 index.assets.add(text, id);
             }
         }
-        for id in (tasks..now.1).map(TaskId::from_index) {
+        for id in into_set(due_tasks) {
             let name = &graph.task(id).name;
             for text in [name.namespace.as_str(), &name.name] {
                 index.tasks.add(text, id);

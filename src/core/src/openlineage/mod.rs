@@ -39,7 +39,7 @@ pub fn translate(json: &str, actor: &Actor) -> Result<WriteRequest, String> {
         (None, _) if event.run.is_some() => return Err("an event with a `run` needs a `job`".into()),
         (None, _) => return Err("an event needs a `job` or a `dataset`".into()),
     }
-    Ok(WriteRequest { origin: Origin::openlineage(), actor: actor.clone(), steps: translation.steps })
+    Ok(WriteRequest::new(Origin::openlineage(), actor.clone(), translation.steps))
 }
 
 struct Translation<'a> {

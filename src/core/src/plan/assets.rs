@@ -54,6 +54,9 @@ impl Draft<'_> {
                 Err(error) => return Err(error),
             }
         }
+        if !self.note_statement(id, report) {
+            return Ok(());
+        }
         let asset = self.asset_mut(id);
         let is_first_declaration = asset.declared_at == Timestamp::NEVER && asset.columns.list.is_none();
         if (report.declared || report.columns_complete)

@@ -109,6 +109,18 @@ impl Draft<'_> {
         let hidden: Vec<_> =
             asset.columns.slots.iter().map(|column| !self.authority.may_read_column(asset, &column.name)).collect();
 
+        // Documentation outlives columns. A manifest that only repeats it does not bring back one that is gone.
+        let is_stale = |column: &Column| column.facts().has_origin(origin) && !asset.columns.has(column);
+        let is_documentation = origin.is_manifest() && asset.columns.list.is_some();
+        let is_added =
+            |slot: &usize| !(report.columns_complete || (is_documentation && is_stale(&asset.columns.slots[*slot])));
+        let added: Vec<_> = slots.iter().copied().filter(is_added).collect();
+        for (slot, reported) in slots.iter().zip(&reported) {
+            self.note_column_details(id, *slot, &reported.facts);
+        }
+        for slot in &added {
+            self.note_column_statement(id, *slot);
+        }
         let columns = &mut self.asset_mut(id).columns;
         if report.columns_complete {
             let content = || fingerprint(reported.iter().map(|column| column.name.as_str()));
@@ -125,11 +137,6 @@ impl Draft<'_> {
                 }
             }
         } else {
-            // Documentation outlives columns. A manifest that only repeats it does not bring back one that is gone.
-            let is_stale = |column: &Column| column.facts().has_origin(origin) && !columns.has(column);
-            let is_documentation = origin.is_manifest() && columns.list.is_some();
-            let added = slots.iter().copied().filter(|slot| !(is_documentation && is_stale(&columns.slots[*slot])));
-            let added: Vec<_> = added.collect();
             add_partial_list(columns, &added, at);
         }
         for (slot, reported) in slots.iter().zip(&reported) {
@@ -175,9 +182,14 @@ impl Draft<'_> {
         if at <= asset.extras().deleted_at {
             return Ok(Some(column_id));
         }
-        if adds && column.added_at < at {
+        let added_at = column.added_at;
+        let is_mentioned = column.mentioned;
+        if adds {
+            self.note_column_statement(id, slot);
+        }
+        if adds && added_at < at {
             add_column(&mut self.asset_mut(id).columns, slot, at);
-        } else if !adds && !column.mentioned {
+        } else if !adds && !is_mentioned {
             // What SQL writes is shown in the order written; what it only reads, after that by name.
             let column = &mut self.asset_mut(id).columns.slots[slot];
             column.mentioned = true;

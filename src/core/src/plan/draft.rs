@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 use lineage_model::{
     Actor, Asset, AssetId, AssetName, Bucket, CatalogOwner, CodeKey, Column, ColumnId, Columns, DenseId, Diagnostic,
-    Finding, Origin, Sym, Task, TaskId, TaskName, Timestamp, WriteError, WriteErrorCode, WriteRequest, into_set,
-    project_of, quoted,
+    Finding, ImportTag, Marks, Origin, RunKey, Source, Sym, Task, TaskId, TaskName, Timestamp, WriteError,
+    WriteErrorCode, WriteRequest, into_set, project_of, quoted,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,6 +20,8 @@ pub(super) struct Draft<'a> {
     pub authority: &'a dyn Authority,
     pub origin: &'a Origin,
     pub actor: &'a Actor,
+    /// None too for what merely follows from an import.
+    pub import: Option<&'a ImportTag>,
     /// Nothing changed in the world, so nothing is remembered as a possible cause of trouble.
     is_quiet: bool,
     /// The time of the step in hand.
@@ -34,6 +36,7 @@ pub(super) struct Draft<'a> {
     /// The environment that a node was observed in at each time.
     pub environments: FxHashMap<(TaskName, Option<Timestamp>), Sym>,
     new_assets: usize,
+    new_tasks: usize,
     new_columns: Vec<(AssetId, usize)>,
     /// Slots by lower-case name, for assets too wide to search.
     pub wide_columns: FxHashMap<AssetId, FxHashMap<String, Vec<usize>>>,
@@ -44,6 +47,10 @@ pub(super) struct Draft<'a> {
     pub redefined: FxHashSet<TaskId>,
     pub runs: Runs,
     pub code: Vec<(TaskId, CodeKey, ArcStr)>,
+    pub removed_runs: Vec<(TaskId, RunKey)>,
+    pub marks: Marks,
+    pub source: Option<Source>,
+    pub began: Option<u64>,
     findings: Vec<Finding>,
 }
 
@@ -71,6 +78,7 @@ impl<'a> Draft<'a> {
             authority: context.authority,
             origin: &report.origin,
             actor: &report.actor,
+            import: report.import.as_deref().filter(|import| !import.is_consequence),
             is_quiet: report.is_quiet(),
             at: context.now,
             assets: FxHashMap::default(),
@@ -80,6 +88,7 @@ impl<'a> Draft<'a> {
             new_nodes: FxHashMap::default(),
             environments: FxHashMap::default(),
             new_assets: 0,
+            new_tasks: 0,
             new_columns: Vec::new(),
             wide_columns: FxHashMap::default(),
             catalog_owners: BTreeMap::new(),
@@ -87,6 +96,10 @@ impl<'a> Draft<'a> {
             redefined: FxHashSet::default(),
             runs: Runs::default(),
             code: Vec::new(),
+            removed_runs: Vec::new(),
+            marks: Marks::default(),
+            source: None,
+            began: None,
             findings: Vec::new(),
         }
     }
@@ -143,12 +156,25 @@ impl<'a> Draft<'a> {
     }
 
     pub fn find_task(&self, name: &TaskName) -> Option<TaskId> {
-        self.base.find_task(name).or_else(|| self.task_names.get(name).copied())
+        let bears_it = |id: &TaskId| self.task(*id).name == *name;
+        self.base.find_task(name).filter(bears_it).or_else(|| self.task_names.get(name).copied().filter(bears_it))
+    }
+
+    /// No record may have the name yet.
+    pub fn rename_task(&mut self, id: TaskId, name: &TaskName) {
+        self.task_mut(id).name = name.clone();
+        self.task_names.insert(name.clone(), id);
+    }
+
+    /// The marks of an import that will prune.
+    pub fn marks(&mut self) -> Option<&mut Marks> {
+        self.import.is_some_and(|import| import.options.prunes).then_some(&mut self.marks)
     }
 
     pub fn find_or_add_task(&mut self, name: &TaskName) -> TaskId {
         self.find_task(name).unwrap_or_else(|| {
-            let id = TaskId::from_index(self.base.task_count() + self.task_names.len());
+            let id = TaskId::from_index(self.base.task_count() + self.new_tasks);
+            self.new_tasks += 1;
             self.task_names.insert(name.clone(), id);
             if project_of(&name.namespace).is_some() {
                 self.new_nodes.entry(name.name.clone()).or_default().push(id);
@@ -235,7 +261,15 @@ impl<'a> Draft<'a> {
         tasks.sort_unstable_by_key(|(id, _)| *id);
         self.runs.retain(|key, run| self.context.runs.get(key) != Some(run));
         Commit {
-            delta: Delta { assets, tasks, catalog_owners: self.catalog_owners.into_iter().collect() },
+            delta: Delta {
+                assets,
+                tasks,
+                catalog_owners: self.catalog_owners.into_iter().collect(),
+                sources: self.source.into_iter().map(Arc::new).collect(),
+            },
+            removed_runs: self.removed_runs,
+            marks: self.marks,
+            began: self.began,
             runs: self.runs,
             code: self.code,
             findings: into_set(self.findings),

@@ -133,8 +133,7 @@ fn survives(part: &mut Part<'_>, records: &impl Records) -> bool {
     let Some(named) = part.output else { return !part.inputs.is_empty() };
     let output = records.surviving(named);
     part.output = Some(output);
-    let is_observed =
-        run.is_some() || (origin.rank() == Rank::Observation && origin.name.as_str() != Origin::OPENLINEAGE);
+    let is_observed = run.is_some() || (origin.rank() == Rank::Observation && !origin.is_events());
     !(is_deleted(named, *at, records) || (is_observed && *at < records.asset(output).extras().dropped_at))
 }
 

@@ -4,6 +4,7 @@
 //! `docs/reference/model.md` states the rules for users.
 
 mod activity;
+mod adoption;
 mod assets;
 mod classes;
 mod code;
@@ -12,25 +13,33 @@ mod draft;
 mod edits;
 mod environments;
 mod flows;
+mod identity;
+mod imports;
+mod keeping;
 mod merge;
 mod names;
+mod pruning;
 mod reanalysis;
 mod runs;
 mod shapes;
+mod statements;
 mod tasks;
 mod times;
+mod undo;
 mod usage;
 
 use std::time::Duration;
 
 use arcstr::ArcStr;
 use lineage_model::{
-    Asset, CodeKey, Finding, Operation, ReanalysisCause, Run, RunKey, TaskId, Timestamp, WriteError, WriteRequest,
+    Asset, CodeKey, Finding, Marks, Operation, ReanalysisCause, Run, RunKey, TaskId, Timestamp, WriteError,
+    WriteRequest,
 };
 use rustc_hash::FxHashMap;
 
 use self::draft::Draft;
 pub use self::environments::environment_namespace;
+pub use self::identity::{Identified, default_name, identify};
 pub use self::names::catalog_on;
 pub use self::reanalysis::{is_outdated, needs_analysis};
 pub use self::times::MAX_AHEAD;
@@ -71,14 +80,18 @@ pub struct Context<'a> {
 pub struct Commit {
     pub delta: Delta,
     pub runs: Runs,
+    pub removed_runs: Vec<(TaskId, RunKey)>,
     pub code: Vec<(TaskId, CodeKey, ArcStr)>,
     pub findings: Vec<Finding>,
+    pub marks: Marks,
+    /// The import that it begins.
+    pub began: Option<u64>,
 }
 
 impl Commit {
     /// The report was a repeat.
     pub fn is_empty(&self) -> bool {
-        self.delta.is_empty() && self.runs.is_empty() && self.code.is_empty()
+        self.delta.is_empty() && self.runs.is_empty() && self.removed_runs.is_empty() && self.code.is_empty()
     }
 }
 
@@ -93,6 +106,7 @@ pub fn runs_named<'a>(graph: &'a Graph, report: &'a WriteRequest) -> impl Iterat
 
 pub fn plan(context: &Context<'_>, report: &WriteRequest) -> Result<Commit, WriteError> {
     let mut draft = Draft::new(context, report);
+    draft.require_open_import(report)?;
     for (place, step) in report.steps.iter().enumerate() {
         let at_step = |error| WriteError { step: Some(place), ..error };
         draft.admit_times(step).map_err(at_step)?;
@@ -100,6 +114,7 @@ pub fn plan(context: &Context<'_>, report: &WriteRequest) -> Result<Commit, Writ
             Operation::Asset(asset) => draft.describe_asset(asset, None),
             Operation::Task(task) => draft.report_task(task),
             Operation::Usage(usage) => draft.record_usage(usage),
+            Operation::Import(step) => draft.take_import_step(step),
             Operation::RenameAsset { name, to } => draft.rename_asset(name, to),
             Operation::AddAlias { name, alias } => draft.add_alias(name, alias),
             Operation::RemoveAlias { name, alias } => draft.remove_alias(name, alias),

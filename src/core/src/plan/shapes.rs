@@ -47,6 +47,7 @@ impl Draft<'_> {
             pairings: self.resolve_pairings(&lineage.pairings, false)?,
             script: lineage.script.clone().map(Box::new),
             analysis: lineage.analysis.as_ref().map(|analysis| self.resolve_analysis(task, analysis)).transpose()?,
+            template: lineage.template.clone(),
         })
     }
 

@@ -1,4 +1,4 @@
-//! Reporting, deleting and pruning tasks.
+//! Reporting and deleting tasks.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::graph::Records;
 const IMPLIED: Timestamp = Timestamp::NEVER.next();
 
 impl Draft<'_> {
-    fn require_report(&self, name: &TaskName) -> Result<(), WriteError> {
+    pub fn require_report(&self, name: &TaskName) -> Result<(), WriteError> {
         if name.is_anonymous() || self.authority.may_report(&name.namespace) {
             return Ok(());
         }
@@ -27,7 +27,7 @@ impl Draft<'_> {
     }
 
     /// Ending a flow changes its output, so it takes the right to write that.
-    fn require_write_on_outputs(&self, id: TaskId, ends: impl Fn(&Flow) -> bool) -> Result<(), WriteError> {
+    pub fn require_write_on_outputs(&self, id: TaskId, ends: impl Fn(&Flow) -> bool) -> Result<(), WriteError> {
         let flows = self.task(id).flows.iter().filter(|flow| ends(flow));
         if flows.filter_map(|flow| flow.output).all(|output| self.authority.may_write(self.asset(output))) {
             return Ok(());
@@ -54,7 +54,9 @@ impl Draft<'_> {
         let report = moved.as_ref().unwrap_or(report);
         self.require_report(&report.name)?;
         self.at = report.at.unwrap_or(self.context.now);
+        self.adopt_task(report);
         let id = self.find_or_add_task(&report.name);
+        self.mark_task(id);
         if report.at.is_none() {
             let task = self.task(id);
             // A definition must also follow its origin's last one. A run keeps the time at which it was reported.
@@ -62,7 +64,14 @@ impl Draft<'_> {
                 task.claims.iter().filter(|it| it.origin == *self.origin && it.run.is_none() && report.run.is_none());
             self.overtake(own.map(|claim| claim.at).fold(task.deleted_at, Ord::max));
         }
-        self.apply_task(id, report)
+        match self.reason_to_keep(id, report) {
+            None => self.apply_task(id, report),
+            Some(reason) => {
+                self.note(None, Some(id), reason);
+                self.mark_kept(id);
+                self.apply_task(id, &TaskReport { code: None, lineage: None, ..report.clone() })
+            }
+        }
     }
 
     fn apply_task(&mut self, id: TaskId, report: &TaskReport) -> Result<(), WriteError> {
@@ -120,7 +129,7 @@ impl Draft<'_> {
     }
 
     /// A definition from a manifest ends the flows that were observed.
-    fn displaces(&self, flow: &Flow) -> bool {
+    pub fn displaces(&self, flow: &Flow) -> bool {
         self.origin.is_manifest() && flow.origin.rank() == Rank::Observation
     }
 
@@ -133,6 +142,7 @@ impl Draft<'_> {
             return None;
         }
         let id = self.find_or_add_task(name);
+        self.mark_task(id);
         let at = self.at;
         let origin = self.origin;
         let known = self.task(id);
@@ -177,7 +187,7 @@ impl Draft<'_> {
         self.define(id, shape);
     }
 
-    fn define(&mut self, id: TaskId, shape: Shape) {
+    pub fn define(&mut self, id: TaskId, shape: Shape) {
         let at = self.at;
         let origin = self.origin;
         self.redefined.insert(id);
@@ -226,35 +236,5 @@ impl Draft<'_> {
             task.facts.forget_all_but(Field::Parent);
             (task.versions, task.runs, task.created_at) = (Box::default(), None, Timestamp::NEVER);
         }
-    }
-
-    pub fn prune(&mut self, keep: &[TaskName], as_of: Option<Timestamp>) -> Result<(), WriteError> {
-        let origin = self.origin;
-        let base = self.base;
-        let keep: FxHashSet<_> = keep.iter().collect();
-        let is_unwanted = |id: TaskId| {
-            let task = base.task(id);
-            let is_ours = task.claims.iter().any(|claim| claim.origin == *origin) || task.facts.has_origin(origin);
-            let mut definitions = task.claims.iter().filter(|claim| claim.origin == *origin && claim.run.is_none());
-            let is_newer = definitions.any(|claim| as_of.is_some_and(|as_of| claim.at > as_of));
-            task.exists() && is_ours && !is_newer && !keep.contains(&task.name)
-        };
-        for (id, task) in base.task_records().filter(|(id, _)| is_unwanted(*id)) {
-            if !self.authority.may_report(&task.name.namespace) {
-                return Err(WriteErrorCode::Forbidden.because(format!(
-                    "{} has no grant to delete all of this origin's tasks",
-                    quoted(&self.actor.subject)
-                )));
-            }
-            self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
-            self.at = self.context.now.max(task.seen_at);
-            let has_children = base.children(id).iter().any(|child| base.task(*child).exists() && !is_unwanted(*child));
-            if has_children || task.counted_claims().any(|claim| claim.origin != *origin) {
-                self.define(id, Shape::default());
-            } else {
-                self.end_task(id, self.at);
-            }
-        }
-        Ok(())
     }
 }

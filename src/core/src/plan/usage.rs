@@ -13,6 +13,7 @@ impl Draft<'_> {
         let Some(id) = self.resolve(&report.asset)? else { return Ok(()) };
         self.require_write(self.asset(id), &report.asset.name)?;
         let origin = self.origin;
+        self.adopt_usage(id);
         let deleted_at = self.asset(id).extras().deleted_at;
         for (column, reads) in report.reads.iter().filter(|(_, reads)| reads.count > 0 && reads.last > deleted_at) {
             let column = column.as_ref().map(|column| Sym::new(&fold(column)));

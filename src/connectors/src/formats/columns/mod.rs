@@ -10,6 +10,7 @@ use serde::Deserialize;
 use self::export::Tables;
 use crate::input::Input;
 use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::rows::read_rows;
 use crate::support::{DefaultNames, dialect_by_name};
 
@@ -32,7 +33,8 @@ impl Connector for Columns {
         description: "An export of information_schema.columns, or a postgres:// URL",
         record: "column",
         role: Role::Defines,
-        can_prune: true,
+        identity: Identity::Export,
+        without_lineage: "it only lists tables and columns, which make the lineage of SQL exact",
         extensions: &["csv", "tsv", "txt", "json", "jsonl", "xlsx"],
         url_schemes: &["postgres", "postgresql"],
         signatures: &[(Evidence::UsualFields, &["table_name", "column_name", "data_type"])],

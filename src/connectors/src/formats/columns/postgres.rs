@@ -108,7 +108,7 @@ impl Database {
             let Ok(view) = AssetName::new(catalog, &parts.schema, &parts.object) else { continue };
             let dialect = Some(Dialect::Postgres);
             let output = Some(view.to_string());
-            let sql = Some(Sql { text, dialect, catalog: Some(catalog.into()), schema: None, output });
+            let sql = Some(Sql { text, dialect, catalog: Some(catalog.into()), output, ..Sql::default() });
             emitter.add(&view, 0, Task { sql, ..Task::named(emitter.origin(), &view) });
         }
         Ok(())

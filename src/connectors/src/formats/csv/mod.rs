@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::input::Input;
 use crate::items::{Asset, Column, ColumnEdge, Flow, Task};
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::DefaultNames;
 use crate::support::rows::{Layout, RowOutcome, read_rows};
 use crate::support::tabular::{Header, Row};
@@ -26,7 +27,8 @@ impl Connector for Spreadsheets {
         description: "A spreadsheet of edges, or of owners, tags, tiers and descriptions: CSV, TSV or xlsx",
         record: "row",
         role: Role::Defines,
-        can_prune: true,
+        identity: Identity::Sheet,
+        without_lineage: "its rows only describe assets; an edge needs the columns source and target",
         extensions: &["csv", "tsv", "xlsx"],
         url_schemes: &[],
         signatures: &[

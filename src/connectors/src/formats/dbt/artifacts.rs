@@ -126,6 +126,12 @@ impl Node {
         matches!(&*self.resource_type, "model" | "snapshot") && self.language != "python" && self.sql().is_none()
     }
 
+    /// Of a model's or a snapshot's file, before it is compiled.
+    pub fn code_checksum(&self) -> Option<String> {
+        let is_sql = matches!(&*self.resource_type, "model" | "snapshot") && self.language != "python";
+        self.checksum["checksum"].as_str().filter(|checksum| is_sql && !checksum.is_empty()).map(String::from)
+    }
+
     pub fn meta(&self, key: &str) -> Option<&Value> {
         [&self.config.meta, &self.meta, &self.source_meta].into_iter().find_map(|meta| meta.get(key))
     }

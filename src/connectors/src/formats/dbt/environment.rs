@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use lineage_model::{AssetName, Target};
+use lineage_model::Target;
 
 use super::artifacts::{Manifest, Node};
 use super::project::Project;
+use crate::source::{self, ProjectOutput};
 
 /// So many nodes are enough to recognise an environment.
 const SAMPLE: usize = 200;
 
 impl Project<'_> {
     /// The target's `catalog.schema`, and the ids and tables of some nodes whose place depends on it.
-    pub(super) fn environment(&self) -> (String, Vec<(String, AssetName)>) {
+    pub(super) fn environment(&self) -> source::Project {
         let own = self.manifest.nodes.iter().filter(|(_, node)| node.is_relation() && !self.is_built_elsewhere(node));
         let built: Vec<_> = own.filter_map(|(id, node)| Some((id, node, self.asset_name(node)?.ok()?))).collect();
         let telling = built.iter().map(|(_, node, _)| schema_rule(node)).min();
@@ -29,7 +30,9 @@ impl Project<'_> {
         let target = counts.into_iter().rev().max_by_key(|(_, count)| *count);
         let target = target.map_or_else(|| "default".to_owned(), |(target, _)| target.to_string());
         let step = built.len().div_ceil(SAMPLE).max(1);
-        (target, built.into_iter().step_by(step).map(|(id, _, table)| (id.clone(), table)).collect())
+        let sample = built.into_iter().step_by(step);
+        let outputs = sample.map(|(id, _, table)| ProjectOutput { task: id.clone(), asset: table.to_string() });
+        source::Project { name: self.name.into(), target, outputs: outputs.collect() }
     }
 
     /// A model of an upstream project, which has no file here, or one that `--defer` took from another environment.

@@ -52,7 +52,7 @@ impl<'a> Project<'a> {
     pub(super) fn add_operation(&self, id: &'a str, node: &'a Node, emitter: &mut Emitter<'_>) -> Option<Hook<'a>> {
         let compiled = node.sql().map(String::from).or_else(|| node.compiled.then(String::new));
         let Some(text) = compiled.or_else(|| self.render_hook(&node.raw_code, node, None)) else {
-            emitter.keep(Task::named(&self.origin, id).reference());
+            emitter.keep(id);
             emitter.pass_over(id, "the hook was not compiled");
             return None;
         };
@@ -98,7 +98,8 @@ impl<'a> Project<'a> {
             return None;
         }
         let catalog = Some(catalog.into());
-        let sql = Sql { text, dialect: Some(self.dialect), catalog, schema: schema.map(String::from), output: None };
+        let sql =
+            Sql { text, dialect: Some(self.dialect), catalog, schema: schema.map(String::from), ..Sql::default() };
         Some(Task { kind: Some(TaskKind::Sql), sql: Some(sql), at: self.at, ..Task::named(&self.origin, name) })
     }
 

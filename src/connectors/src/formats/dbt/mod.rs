@@ -26,6 +26,7 @@ use serde::de::DeserializeOwned;
 use self::artifacts::{Artifact, Artifacts};
 use crate::input::{self, Input};
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::dialect_by_name;
 
 /// The settings stand in for what the adapter implies.
@@ -42,7 +43,8 @@ impl Connector for Dbt {
         description: "A `target` folder or a manifest",
         record: "node",
         role: Role::Manifest,
-        can_prune: true,
+        identity: Identity::Project,
+        without_lineage: "no model depends on a source or on another model",
         extensions: &["json"],
         url_schemes: &[],
         signatures: &[(Evidence::Marker, &["\"dbt_schema_version\""])],
@@ -97,7 +99,7 @@ impl Connector for Dbt {
             None => bail!("there is no manifest.json; `dbt compile` writes one to the project's `target` folder"),
         }
         compiled::complete(&mut artifacts, folder, emitter);
-        project::emit(&artifacts, self, emitter);
+        project::emit(&artifacts, self, emitter)?;
         for (file, why) in errors {
             emitter.skip(file, why);
         }

@@ -30,11 +30,9 @@ pub struct Project<'a> {
     pub target_schema: Option<&'a str>,
 }
 
-pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) {
+pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) -> anyhow::Result<()> {
     let manifest = &artifacts.manifest;
     let name = project_name(&artifacts.manifest);
-    let origin = format!("dbt:{name}");
-    emitter.set_origin(&origin);
     let adapter = &manifest.metadata.adapter_type;
     let dialect = settings.dialect.or_else(|| Dialect::parse(adapter).ok()).unwrap_or_else(|| {
         emitter.warn(
@@ -47,8 +45,10 @@ pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) {
     let at = manifest.metadata.time().map(Time);
     emitter.set_as_of(at);
     let target_schema = manifest.target_schema();
-    let project = Project { artifacts, manifest, name, origin, dialect, catalog, at, target_schema };
-    project.add_nodes(emitter);
+    let unplaced = Project { artifacts, manifest, name, origin: String::new(), dialect, catalog, at, target_schema };
+    emitter.begin_project(unplaced.environment())?;
+    Project { origin: emitter.origin().into(), ..unplaced }.add_nodes(emitter);
+    Ok(())
 }
 
 /// Before dbt 1.6 a manifest holds only the MD5 of the name, which one of its packages bears.
@@ -175,6 +175,7 @@ impl<'a> Project<'a> {
             catalog: Some(output.parts().catalog.into()),
             schema: Some(output.parts().schema.into()),
             output: Some(output.to_string()),
+            variables: None,
         });
         Task {
             kind: Some(kind),
@@ -183,6 +184,7 @@ impl<'a> Project<'a> {
             code: (node.language == "python").then(|| node.raw_code.clone()),
             flows: Some(vec![Flow { inputs: self.inputs(node), output: Some(output.to_string()), column_edges: None }]),
             at: self.at,
+            checksum: node.code_checksum(),
             sql,
             ..Task::named(&self.origin, id)
         }

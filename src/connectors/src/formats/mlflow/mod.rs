@@ -15,6 +15,7 @@ use serde_json::Value;
 use self::registry::Registry;
 use crate::input::Input;
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::json;
 use crate::support::service::{Service, status_of};
 use crate::support::{DefaultNames, Login};
@@ -37,7 +38,8 @@ impl Connector for Mlflow {
         description: "The tracking server's URL, or its saved replies",
         record: "model version",
         role: Role::Defines,
-        can_prune: true,
+        identity: Identity::Export,
+        without_lineage: "no version's run names its data; log that with mlflow.log_input",
         extensions: &["json"],
         url_schemes: &[],
         signatures: &[

@@ -21,6 +21,7 @@ use self::script::{Problem, Script};
 use crate::input::Input;
 use crate::items::{Sql, Task};
 use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::SqlSettings;
 
 const OTHER_LANGUAGE: Cause = Cause {
@@ -40,7 +41,8 @@ impl Connector for Notebooks {
         description: "Jupyter files and Databricks source files; each is one task",
         record: "notebook",
         role: Role::Defines,
-        can_prune: true,
+        identity: Identity::Folder,
+        without_lineage: "no notebook in it both reads and writes a table by a name that is known",
         extensions: &["ipynb", "py", "sql", "scala", "r"],
         url_schemes: &[],
         signatures: &[(Evidence::Marker, &["\"cell_type\""]), (Evidence::Marker, &["databricks notebook source"])],
@@ -51,7 +53,7 @@ impl Connector for Notebooks {
         for input in inputs {
             let place = input.shown();
             match parse(input, emitter) {
-                Err(why) => emitter.skip(place, why),
+                Err(why) => emitter.skip_task(input, place, why),
                 Ok(None) => emitter.pass_over(place, "not a notebook"),
                 Ok(Some(_)) if !names.insert(&input.name) => {
                     let name = quoted(&input.name);

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::input::Input;
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::json_stream::{JsonError, JsonStream};
 
 #[derive(Deserialize)]
@@ -16,7 +17,8 @@ impl Connector for OpenLineage {
         description: "Events as JSON, a JSON list or JSON Lines",
         record: "event",
         role: Role::Observes,
-        can_prune: false,
+        identity: Identity::Events,
+        without_lineage: "no job has both inputs and outputs, or a dbt manifest already describes them",
         extensions: &["json", "jsonl", "ndjson"],
         url_schemes: &[],
         signatures: &[(Evidence::OwnFields, &["\"eventtime\""])],

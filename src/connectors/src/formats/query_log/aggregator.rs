@@ -117,7 +117,8 @@ impl QueryAggregator {
             self.keep(key, ran, statements, || {
                 let catalog = ran.catalog.as_deref().map(String::from);
                 let schema = ran.schema.as_deref().map(String::from);
-                let sql = Sql { text: shape.text.clone(), dialect: Some(shape.dialect), catalog, schema, output: None };
+                let sql =
+                    Sql { text: shape.text.clone(), dialect: Some(shape.dialect), catalog, schema, ..Sql::default() };
                 Task { sql: Some(sql), author: ran.user.as_deref().map(String::from), at, ..task }.into()
             });
             return true;

@@ -18,6 +18,7 @@ use self::layouts::Reading;
 use self::window::Log;
 use crate::input::Input;
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::{DateOrder, DefaultNames, dialect_by_name};
 
 #[derive(Deserialize)]
@@ -38,7 +39,8 @@ impl Connector for QueryLog {
         description: "Query history from Snowflake, BigQuery or Databricks, or PostgreSQL's logs",
         record: "statement",
         role: Role::Observes,
-        can_prune: true,
+        identity: Identity::System,
+        without_lineage: "it holds only reads, or writes that a dbt manifest already describes",
         extensions: &["csv", "tsv", "txt", "json", "jsonl", "xlsx", "log"],
         url_schemes: &[],
         signatures: &[

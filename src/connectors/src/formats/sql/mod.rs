@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use anyhow::bail;
 use lineage_model::Role;
-use lineage_sql::NOT_UNDERSTOOD;
+use lineage_sql::{Analysis, Flow, NOT_UNDERSTOOD};
 use serde::Deserialize;
 
 use crate::input::Input;
 use crate::items::Task;
 use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::{SqlSettings, is_unreadable};
 
 const EMPTY_FILE: Cause = Cause {
@@ -32,7 +33,8 @@ impl Connector for SqlFiles {
         description: "Scripts; each file is one task",
         record: "file",
         role: Role::Defines,
-        can_prune: true,
+        identity: Identity::Folder,
+        without_lineage: "no statement in it fills one table from another",
         extensions: &["sql", "ddl", "hql", "psql", "pgsql", "tsql"],
         url_schemes: &[],
         signatures: &[(Evidence::CommonWords, &["select", "from"]), (Evidence::CommonWords, &["create table"])],
@@ -56,12 +58,15 @@ impl Connector for SqlFiles {
             if script.trim().is_empty() {
                 emitter.warn(EMPTY_FILE, format!("{} is empty, so its task is left as it was", input.shown()));
                 emitter.pass_over(input.shown(), "the file is empty");
-                emitter.keep(Task::named(emitter.origin(), &input.name).reference());
+                emitter.leave_task(input);
                 continue;
             }
             for (part, text) in parts(&script).enumerate() {
                 let name = if part == 0 { input.name.clone() } else { format!("{}#{}", input.name, part + 1) };
-                let task = Task { sql: Some(self.sql.script(text.into())), ..Task::named(emitter.origin(), &name) };
+                let task = Task {
+                    sql: Some(self.sql.for_file(&input.name).script(text.into())),
+                    ..Task::named(emitter.origin(), &name)
+                };
                 emitter.add(name, usize::from(part == 0), task);
                 emitter.flush()?;
             }
@@ -74,17 +79,34 @@ impl SqlFiles {
     /// None for a file in which nothing is understood: sending it would only erase what its task had before.
     fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<String> {
         let script = self.sql.read_script(input, |count| emitter.count_read(count));
-        let script = script.map_err(|error| emitter.skip(input.shown(), error)).ok()?;
+        let script = script.map_err(|error| emitter.skip_task(input, input.shown(), error)).ok()?;
         let analysis = self.sql.analyze(&script);
+        if let Some(why) = why_no_lineage(&script, &analysis) {
+            emitter.explain_lack_of_lineage(why);
+        }
         let Some(error) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) else {
             return Some(script);
         };
         if is_unreadable(&analysis) {
-            emitter.skip(format!("{}:{}", input.shown(), error.line.unwrap_or(1)), &error.message);
+            emitter.skip_task(input, format!("{}:{}", input.shown(), error.line.unwrap_or(1)), &error.message);
             return None;
         }
         emitter.note_gap();
         Some(script)
+    }
+}
+
+/// What a script's author most likely has to do about it, if it gives no edge.
+fn why_no_lineage(script: &str, analysis: &Analysis) -> Option<&'static str> {
+    let is_query = |flow: &Flow| flow.output.is_none() && !flow.inputs.is_empty();
+    if ["ref(", "source("].iter().any(|call| script.contains(call)) && script.contains("{{") {
+        Some("its files are dbt models; run `dbt compile`, and then `lineage import dbt target`")
+    } else if script.contains("{{") || script.contains("${") {
+        Some("its tables' names hold placeholders; give their values with --var NAME=VALUE")
+    } else if analysis.flows.iter().any(is_query) {
+        Some("its queries fill no table; an edge needs INSERT, MERGE, UPDATE, CREATE TABLE … AS or CREATE VIEW")
+    } else {
+        None
     }
 }
 

@@ -19,6 +19,7 @@ use self::api::Api;
 use self::objects::Objects;
 use crate::input::{Input, ZIP};
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::service::Service;
 use crate::support::{Login, SqlSettings, archive};
 
@@ -37,7 +38,8 @@ impl Connector for Superset {
         description: "An export, zipped or not, or the server's URL",
         record: "object",
         role: Role::Defines,
-        can_prune: true,
+        identity: Identity::Export,
+        without_lineage: "it holds no chart, and no dataset that is a query",
         extensions: &["yaml", "yml", "zip"],
         url_schemes: &[],
         signatures: &[

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::input::Input;
 use crate::items::{Asset, ColumnEdge, Flow, Task, Time};
 use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::source::Identity;
 use crate::support::rows::{Layout, RowOutcome, read_rows};
 use crate::support::tabular::{DateOrder, Header, Row, read_time};
 
@@ -26,7 +27,8 @@ impl Connector for UnityCatalog {
         description: "Exports of system.access.table_lineage and column_lineage",
         record: "row",
         role: Role::Observes,
-        can_prune: true,
+        identity: Identity::System,
+        without_lineage: "no row has both a source and a target",
         extensions: &["csv", "tsv", "xlsx", "json", "jsonl", "ndjson"],
         url_schemes: &[],
         signatures: &[(Evidence::OwnFields, &["source_table_full_name"])],

@@ -5,7 +5,7 @@ use lineage_model::{Timestamp, quoted};
 use serde::{Deserialize, Serialize};
 
 /// How to read `01/02/2025`.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum DateOrder {

@@ -19,12 +19,15 @@ impl Writer {
                 self.shared.topics.wake_all();
             }
         }
+        self.graph.put_sources(&update.delta.sources);
         if let Some(revision) = update.revision {
             let affected = self.affected_tasks(revision, &update.delta);
             self.graph.apply(&update.delta);
             self.graph.revision = revision;
             let tasks = update.delta.tasks.iter().map(|(id, _)| *id);
             self.publish(&update.revisions, tasks, refresh::stale_among(&self.graph, affected));
+        } else if !update.delta.sources.is_empty() {
+            self.publish(&[], std::iter::empty(), []);
         }
         if update.webhooks_edited {
             self.shared.webhook_duty.send_replace(());

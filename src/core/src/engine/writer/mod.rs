@@ -2,13 +2,13 @@
 
 mod catch_up;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use lineage_model::{Added, AssetId, Operation, Revision, RunKey, TaskId, Timestamp, WriteRequest};
+use lineage_model::{Added, AssetId, ImportLog, Marks, Operation, Revision, RunKey, TaskId, Timestamp, WriteRequest};
 use rustc_hash::FxHashSet;
 use tokio::sync::oneshot;
 
@@ -58,6 +58,8 @@ struct Group {
     batch: Batch,
     revisions: Vec<Arc<Revision>>,
     stale: Vec<TaskId>,
+    /// By import.
+    imports: BTreeMap<u64, (ImportLog, Marks)>,
 }
 
 pub(super) struct Writer {
@@ -184,20 +186,40 @@ impl Writer {
         plan::plan(&context, report).map(|mut commit| {
             let findings = std::mem::take(&mut commit.findings);
             let revisions_before = self.group.revisions.len();
+            let began = commit.began;
+            self.add_sources(&commit.delta);
+            let marks = std::mem::take(&mut commit.marks);
+            let new_runs = commit.runs.keys().filter(|key| !self.group.known_runs.contains_key(key));
+            let runs = if report.import.is_some() { new_runs.copied().collect() } else { Vec::new() };
             if !commit.is_empty() {
                 self.add(report, commit);
             }
-            let changes = self.group.revisions.get(revisions_before).map_or(&[][..], |revision| &revision.changes);
+            let revision = self.group.revisions.get(revisions_before);
+            if let Some(import) = &report.import {
+                let (log, all_marks) = self.group.imports.entry(import.id).or_default();
+                let revisions = if import.is_consequence { &mut log.consequences } else { &mut log.revisions };
+                revisions.extend(revision.map(|revision| revision.number));
+                log.runs.extend(runs);
+                all_marks.append(marks);
+            }
+            let changes = revision.map_or(&[][..], |revision| &revision.changes);
             let added = Added::among(changes, |id| permissions.may_read(self.graph.asset(id)));
-            WriteResult { revision: self.graph.revision, findings, added }
+            WriteResult { revision: self.graph.revision, findings, added, began }
         })
     }
 
-    fn add(&mut self, report: &WriteRequest, Commit { delta, runs, code, .. }: Commit) {
+    fn add_sources(&mut self, delta: &Delta) {
+        self.graph.put_sources(&delta.sources);
+        for source in &delta.sources {
+            self.group.batch.push((Space::Source.key(&[source.name.as_bytes()]), Some(format::encode(&**source))));
+        }
+    }
+
+    fn add(&mut self, report: &WriteRequest, Commit { delta, runs, removed_runs, code, .. }: Commit) {
         let number = self.graph.revision + 1;
         let affected = self.affected_tasks(number, &delta);
         self.graph.revision = number;
-        let applied = self.graph.apply(&delta);
+        let applied = if report.import.is_some() { self.graph.apply_import(&delta) } else { self.graph.apply(&delta) };
 
         let group = &mut self.group;
         group.stale.extend(refresh::stale_among(&self.graph, affected));
@@ -205,6 +227,10 @@ impl Writer {
         group.tasks.extend(delta.tasks.iter().map(|(id, _)| *id));
         group.runs.extend(runs.keys());
         group.known_runs.extend(runs);
+        for key in removed_runs {
+            group.known_runs.remove(&key);
+            group.runs.insert(key);
+        }
         let mut put = |key, value| group.batch.push((key, Some(value)));
         for (catalog, owner) in delta.catalog_owners.iter() {
             put(Space::CatalogOwner.key(&[catalog.as_bytes()]), format::encode(owner));
@@ -226,6 +252,11 @@ impl Writer {
     /// The tasks whose SQL the delta may put out of date. Also tells the search index what is renamed.
     fn affected_tasks(&self, revision: u64, delta: &Delta) -> Vec<TaskId> {
         let mut tasks: Vec<_> = delta.tasks.iter().map(|(id, _)| *id).collect();
+        for (id, after) in &delta.tasks {
+            if let (Some(before), Some(after)) = (self.graph.try_task(*id), after) {
+                self.shared.sources.search.note_task(revision, *id, before, after);
+            }
+        }
         for (id, after) in &delta.assets {
             let (Some(before), Some(after)) = (self.graph.try_asset(*id), after) else { continue };
             self.shared.sources.search.note(revision, *id, before, after);
@@ -237,8 +268,14 @@ impl Writer {
     }
 
     fn commit(&mut self, transaction: Box<dyn WriteTransaction + '_>) -> Result<(), StoreError> {
-        let Group { assets, tasks, runs, known_runs, mut batch, revisions, stale } = std::mem::take(&mut self.group);
-        if self.graph.revision == self.shared.graph.load().revision {
+        let Group { assets, tasks, runs, known_runs, mut batch, revisions, stale, imports } =
+            std::mem::take(&mut self.group);
+        for (import, (log, marks)) in imports {
+            let key = |space: Space| space.key(&[&import.to_be_bytes(), &self.clock.micros().to_be_bytes()]);
+            batch.extend((!log.is_empty()).then(|| (key(Space::ImportLog), Some(format::encode(&log)))));
+            batch.extend((!marks.is_empty()).then(|| (key(Space::ImportMarks), Some(format::encode(&marks)))));
+        }
+        if self.graph.revision == self.shared.graph.load().revision && batch.is_empty() {
             return Ok(());
         }
         let mut put = |key, value| batch.push((key, Some(value)));
@@ -249,7 +286,7 @@ impl Writer {
             put(format::task_key(id), format::encode_task(self.graph.task(id)));
         }
         for key in runs {
-            put(format::run_key(key.0, key.1), format::encode(&known_runs[&key]));
+            batch.push((format::run_key(key.0, key.1), known_runs.get(&key).map(format::encode)));
         }
         batch.extend([Meta::Revision.entry(&self.graph.revision), Meta::Clock.entry(&self.clock)]);
         let version = transaction.version() + 1;

@@ -1,5 +1,6 @@
 //! Which changes a viewer may see. Each is judged when it is read, by today's grants and names.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use lineage_model::{AssetId, Change, Edit, Revision};
@@ -31,6 +32,19 @@ impl VisibilityFilter<'_> {
 }
 
 impl View {
+    /// Without the edits that are hidden.
+    pub(crate) fn visible_changes<'a>(&'a self, revision: &'a Revision) -> impl Iterator<Item = Cow<'a, Change>> {
+        let filter = VisibilityFilter::new(self);
+        revision.changes.iter().filter_map(move |change| {
+            if filter.shows_everything() {
+                return Some(Cow::Borrowed(change));
+            }
+            let edits = change.edits.iter().filter(|edit| self.shows_edit(change.asset, edit)).cloned();
+            let task = change.task.filter(|task| filter.may_know_task(*task));
+            filter.shows_change(change).then(|| Cow::Owned(Change { edits: edits.collect(), task, ..*change }))
+        })
+    }
+
     pub(in crate::read) fn shows_edit(&self, asset: Option<AssetId>, edit: &Edit) -> bool {
         let sees = |column: &_| self.may_read_column(*column);
         match edit {

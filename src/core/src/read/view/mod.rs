@@ -11,6 +11,7 @@ mod listing;
 mod nameable;
 mod page_cache;
 mod past;
+mod sources;
 mod tasks;
 mod traversal;
 
@@ -27,6 +28,7 @@ pub(super) use self::listing::{Key, Listing, Owner};
 pub use self::listing::{Keyed, Page, Paging};
 use self::page_cache::Pages;
 pub use self::past::Moment;
+pub use self::sources::VisibleSource;
 pub use self::traversal::EdgeFilter;
 pub(super) use self::traversal::{AssetTraversal, ColumnTraversal, VisibilityFilter, oriented};
 use crate::analysis::health::{Conditions, Staleness};

@@ -53,9 +53,14 @@ pub enum Space {
     Asset = b'a',
     Code = b'c',
     CatalogOwner = b'h',
+    /// What an import's writes did.
+    ImportLog = b'j',
+    /// What a running import's writes stated.
+    ImportMarks = b'k',
     Revision = b'l',
     Meta = b'm',
     Run = b'r',
+    Source = b's',
     Task = b't',
     Undo = b'u',
     Webhook = b'w',
@@ -188,6 +193,8 @@ pub fn decode_record(key: &[u8], value: &[u8], delta: &mut Delta) -> Result<(), 
         delta.tasks.push((TaskId(id()?), Some(Arc::new(decode_task(value)?))));
     } else if space == Space::CatalogOwner as u8 {
         delta.catalog_owners.push((Sym::new(&String::from_utf8_lossy(rest)), decode("a catalog", value)?));
+    } else if space == Space::Source as u8 {
+        delta.sources.push(Arc::new(decode("a source", value)?));
     }
     Ok(())
 }

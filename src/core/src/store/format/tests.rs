@@ -114,7 +114,7 @@ fn members_keep_their_numbers() {
         (
             members::<Field>(),
             "Kind Title Platform Workspace Domain Description Owners Tags Tier Certified Location Url Properties \
-             Creator Parent ModelAliases",
+             Creator Parent ModelAliases Statement",
         ),
         (members::<Rank>(), "Observation Definition Person"),
         (members::<Role>(), "Defines Observes Manifest Person"),
@@ -213,6 +213,7 @@ fn a_task_and_a_run_keep_their_numbers() {
             gaps: [Diagnostic::new("CODE", "m")].into(),
             analyser: 12,
         })),
+        template: Some(Box::new(Template { checksum: Some("sum".into()), variables: ["v".into()].into() })),
     };
     let flow = |columns| Flow {
         origin: Origin::api(),
@@ -253,8 +254,9 @@ fn a_task_and_a_run_keep_their_numbers() {
         last_assets: [AssetId(25)].into(),
     };
     let stated = format!("[1, [2], true, {LINKS}]");
-    let shape =
-        format!(r#"[[8], [9], [{stated}], {SCRIPT}, [[[10, 11]], [[1, [2], true]], [[null, "CODE", "m"]], 12]]"#);
+    let shape = format!(
+        r#"[[8], [9], [{stated}], {SCRIPT}, [[[10, 11]], [[1, [2], true]], [[null, "CODE", "m"]], 12], ["sum", ["v"]]]"#
+    );
     let flow = r#"[["api"], 13, [[14, true]], 15, 16]"#;
     let expected = format!(
         r#"[[["ns", "t"], {FACTS}, 1, 2, 3, 4, [[["api"], 5, 6, true, {shape}]], [{flow}, {flow}, {flow}],
@@ -280,6 +282,65 @@ fn a_task_and_a_run_keep_their_numbers() {
     };
     let rest = format!("[[{stated}, 10]], [{SCRIPT}, 11], [[12, 13, 14]]");
     check(run, &format!(r#"["r", 1, 2, [3, 2], true, [4, "e"], 5, [[6, 7]], [[8, 9]], {rest}]"#));
+}
+
+#[test]
+fn a_source_and_its_imports_keep_their_numbers() {
+    let counts = Counts { assets: 1, tasks: 2, edges: 3, columns: 4, owners: 5, tags: 6, runs: 7 };
+    let adoption = Adoption {
+        origin: "o".into(),
+        prefix: "p".into(),
+        is_shared: true,
+        before: Some(at(12)),
+        earlier_prefix: "e".into(),
+    };
+    let import = Import {
+        id: 8,
+        actor: "me".into(),
+        started_at: at(9),
+        ended_at: at(10),
+        undone_at: at(11),
+        options: ImportOptions {
+            prunes: true,
+            force: false,
+            parts: vec![SourcePart { prefix: "p".into(), is_shallow: true }],
+            adoptions: vec![adoption],
+            role: Role::Manifest,
+        },
+        wrote: true,
+        effect: Effect { added: counts, changed: Counts::default(), removed: Counts { runs: 1, ..counts } },
+        error: Some("e".into()),
+        trouble: vec![Trouble { cause: "c".into(), count: 13, example: "x".into(), fix: Some("f".into()) }],
+    };
+    let location = Location {
+        address: "/a".into(),
+        repository: Some(Repository { remote: Some("r".into()), first_commit: Some("c".into()), path: "p".into() }),
+        is_shallow: true,
+        given_as: "a".into(),
+        sample: vec!["s".into()],
+    };
+    check(
+        Source {
+            name: "n".into(),
+            is_scoped: true,
+            created_at: at(14),
+            locations: vec![location],
+            imports: vec![import],
+        },
+        r#"["n", true, 14, [["/a", ["r", "c", "p"], true, "a", ["s"]]],
+            [[8, "me", 9, 10, 11, [true, false, [["p", true]], [["o", "p", true, 12, "e"]], 2], true,
+              [[1, 2, 3, 4, 5, 6, 7], [0, 0, 0, 0, 0, 0, 0], [1, 2, 3, 4, 5, 6, 1]], "e", [["c", 13, "x", "f"]]]]]"#,
+    );
+    let log = ImportLog { revisions: vec![1], consequences: vec![2], runs: vec![(TaskId(3), RunKey(4))] };
+    check(log, "[[1], [2], [[3, 4]]]");
+    let fields = FieldSet::of([Field::Title, Field::Statement]);
+    let marks = Marks {
+        tasks: vec![(TaskId(1), true)],
+        kept: vec![TaskId(2)],
+        assets: vec![AssetMark { id: AssetId(3), fields, is_new: true }],
+        columns: vec![(ColumnId(4), fields)],
+    };
+    check(marks, "[[[1, true]], [2], [[3, 65538, true]], [[4, 65538]]]");
 }
 
 #[test]
@@ -312,8 +373,9 @@ fn a_revision_keeps_its_numbers() {
         Value::TaskKind(TaskKind::Bi),
         Value::Tier(Tier::Edge),
         Value::Task(TaskId(9)),
+        Value::Statement(Statement { declares: true, list: 10 }),
     ];
-    check(values, r#"[[0], [1, "t"], [2, ["l"]], [3, true], [4, 8], [5, 7], [6, 2], [7, 9]]"#);
+    check(values, r#"[[0], [1, "t"], [2, ["l"]], [3, true], [4, 8], [5, 7], [6, 2], [7, 9], [8, [true, 10]]]"#);
 
     let column = ColumnId(20);
     let edits = vec![

@@ -80,7 +80,9 @@ pub fn decode_undo(bytes: &[u8]) -> Result<Undo<'static>, StoreError> {
 
 impl<'a> EarlierAsset<'a> {
     pub(super) fn new(earlier: &'a Asset, next: Option<&Asset>) -> Self {
-        if next.is_none_or(|next| !earlier.columns.looks_like(&next.columns)) {
+        let is_same =
+            |next: &Asset| earlier.columns.looks_like(&next.columns) && earlier.columns.same_statements(&next.columns);
+        if !next.is_some_and(is_same) {
             return Self { asset: Cow::Borrowed(earlier), same_columns: false };
         }
         let asset = Asset {

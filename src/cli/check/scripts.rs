@@ -1,0 +1,181 @@
+//! SQL files as the tasks that they would replace.
+//!
+//! A file in a known source has the name that an import would give it. Elsewhere, as in a folder of changed files, it
+//! is the task whose name is the longest ending of its path.
+
+use std::collections::HashMap;
+use std::path::{Component, Path};
+
+use anyhow::{Context, bail};
+use lineage_connectors::formats::sql::SqlFiles;
+use lineage_connectors::input::Input;
+use lineage_connectors::items::{Item, Redact, Task, TaskRef};
+use lineage_connectors::job::Job;
+use lineage_connectors::runner::Connector;
+use lineage_connectors::sink::{ServerSink, Sink};
+use lineage_connectors::source::{DEFAULT_SCOPE, Identity, Place, Source, places};
+use lineage_model::{Origin, into_set, quoted};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use crate::cli::client::Client;
+use crate::cli::graphql::operation;
+
+operation!(UnnamedSources, "src/cli/check/scripts.graphql");
+
+/// So that a request stays within the server's limit on its size.
+const TASKS_PER_REQUEST: usize = 100;
+
+/// With `prunes`, the files are all of one source, which is the origin.
+pub fn read(client: &Client, jobs: &[Job], prunes: bool) -> anyhow::Result<(Origin, Vec<Item>)> {
+    let mut namer = Namer { client, unnamed: None };
+    let mut items = Vec::new();
+    let mut files = HashMap::new();
+    let mut sources = Vec::new();
+    for job in jobs {
+        let SqlFiles { sql: settings } = SqlFiles::deserialize(job.settings.for_connector())?;
+        for place in places(job.inputs.clone(), Identity::Folder, &job.settings.meaning()) {
+            let known = namer.source_of(job, &place)?;
+            for input in &place.inputs {
+                let task = match &known {
+                    Some((source, prefix)) => {
+                        Some(TaskRef { namespace: source.clone(), name: format!("{prefix}{}", input.name) })
+                    }
+                    None => namer.by_ending(job, input)?,
+                };
+                sources.extend(task.iter().map(|task| task.namespace.clone()));
+                let task = task.unwrap_or_else(|| new_task(job, input));
+                let mut input = input.clone();
+                input.name.clone_from(&task.name);
+                let script =
+                    settings.read_script(&input, |_| ()).with_context(|| format!("cannot read {}", input.shown()))?;
+                // A pipe whose writer failed must not pass for a safe change.
+                if input.path().is_none() && script.trim().is_empty() {
+                    bail!("standard input is empty, so there is nothing to check");
+                }
+                if let Some(other) = files.insert(task.clone(), input.shown()) {
+                    bail!("{other} and {} would both be the task {}", input.shown(), quoted(&task.name));
+                }
+                let sql = settings.for_file(&task.name).script(script);
+                items.push(Task { sql: Some(sql), ..Task::named(&task.namespace, task.name) }.into());
+            }
+        }
+    }
+    items.redact();
+    let origin = match &into_set(sources)[..] {
+        [first, second, ..] if prunes => {
+            bail!("--prune is for one source at a time, and these files are of {first} and {second}")
+        }
+        [first, ..] => Origin::new(first, SqlFiles::FORMAT.role),
+        [] => SqlFiles::FORMAT.origin(jobs.first().and_then(|job| job.settings.own_scope()).unwrap_or(DEFAULT_SCOPE)),
+    };
+    Ok((origin, items))
+}
+
+/// It is named by its path as that was given.
+fn new_task(job: &Job, input: &Input) -> TaskRef {
+    let origin = SqlFiles::FORMAT.origin(job.settings.own_scope().unwrap_or(DEFAULT_SCOPE));
+    TaskRef {
+        namespace: origin.name.to_string(),
+        name: input.path().map_or_else(|| input.name.clone(), |path| parts(path).join("/")),
+    }
+}
+
+fn parts(path: &Path) -> Vec<String> {
+    let path = if path.extension().is_some_and(|end| end == "gz") { path.with_extension("") } else { path.to_owned() };
+    let parts = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    parts.map(|part| part.as_os_str().to_string_lossy().into()).collect()
+}
+
+struct Namer<'a> {
+    client: &'a Client,
+    /// The sources of SQL files that have no scope, once they are needed.
+    unnamed: Option<Vec<String>>,
+}
+
+impl Namer<'_> {
+    /// The source that a place lies in, and the way from its folder.
+    fn source_of(&self, job: &Job, place: &Place) -> anyhow::Result<Option<(String, String)>> {
+        let scope = job.settings.own_scope();
+        if scope.is_some() && !job.is_in_place {
+            return Ok(None);
+        }
+        let source = Source {
+            format: SqlFiles::FORMAT.name,
+            scope: scope.map(String::from),
+            takes_over: job.is_in_place,
+            locations: vec![place.location.clone()],
+            tasks_are_files: true,
+            project: None,
+        };
+        let known = ServerSink::new(self.client).find_source(&source)?.filter(|known| !known.is_default());
+        Ok(known.map(|known| (known.name, known.prefixes.concat())))
+    }
+
+    fn candidates(&mut self, job: &Job) -> anyhow::Result<Vec<String>> {
+        let own = job.settings.own_scope().map(|scope| SqlFiles::FORMAT.origin(scope).name.to_string());
+        if own.is_some() && !job.settings.is_configured() {
+            return Ok(Vec::from_iter(own));
+        }
+        if self.unnamed.is_none() {
+            let sources = self.client.run::<UnnamedSources>(unnamed_sources::Variables)?.sources;
+            let unnamed = sources.into_iter().filter(|source| source.format == SqlFiles::FORMAT.name && !source.scoped);
+            let default = SqlFiles::FORMAT.origin(DEFAULT_SCOPE).name.to_string();
+            self.unnamed = Some(unnamed.map(|source| source.name).chain([default]).collect());
+        }
+        Ok(into_set(self.unnamed.iter().flatten().cloned().chain(own)))
+    }
+
+    /// None for a new file.
+    fn by_ending(&mut self, job: &Job, input: &Input) -> anyhow::Result<Option<TaskRef>> {
+        let whole = match input.path() {
+            Some(path) => parts(&std::path::absolute(path)?),
+            None => vec![input.name.clone()],
+        };
+        let sources = self.candidates(job)?;
+        let endings = (0..whole.len()).map(|start| whole[start..].join("/"));
+        let tasks = endings.flat_map(|name| {
+            sources.iter().map(move |source| TaskRef { namespace: source.clone(), name: name.clone() })
+        });
+        let mut found = self.existing(&tasks.collect::<Vec<_>>())?;
+        let Some(name) = found.first().map(|longest| longest.name.clone()) else { return Ok(None) };
+        found.retain(|task| task.name == name);
+        // `hr/load.sql` is the `load.sql` of the source that is named after its folder.
+        let folder = whole.iter().rev().nth(name.split('/').count());
+        let is_named_alike = |task: &TaskRef| task.namespace.rsplit([':', '/']).next() == folder.map(String::as_str);
+        if found.iter().any(is_named_alike) {
+            found.retain(is_named_alike);
+        }
+        if let [first, second, ..] = &found[..] {
+            let scope = first.namespace.split_once(':').unwrap_or_default().1;
+            bail!(
+                "{} could be the task {} of {} or of {}; say which, as with --scope {scope}",
+                input.shown(),
+                quoted(&name),
+                first.namespace,
+                second.namespace
+            );
+        }
+        Ok(found.pop())
+    }
+
+    /// One request asks for many tasks, so its document cannot be written in advance.
+    fn existing(&self, tasks: &[TaskRef]) -> anyhow::Result<Vec<TaskRef>> {
+        let mut found = Vec::new();
+        for tasks in tasks.chunks(TASKS_PER_REQUEST) {
+            let fields = tasks.iter().enumerate().map(|(position, task)| {
+                format!(
+                    "t{position}: task(namespace: {}, name: {}) {{ name }} ",
+                    json!(task.namespace),
+                    json!(task.name)
+                )
+            });
+            let document = format!("{{ {} }}", fields.collect::<String>());
+            let known: HashMap<String, Option<IgnoredAny>> = self.client.graphql(&json!({ "query": document }))?;
+            let exists = |position: &usize| matches!(known.get(&format!("t{position}")), Some(Some(_)));
+            found.extend((0..tasks.len()).filter(exists).map(|position| tasks[position].clone()));
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,65 @@
+//! Running imports on the server, or on a throw-away copy of its graph.
+
+use anyhow::bail;
+use clap::Args;
+use lineage_connectors::job::Job;
+use lineage_connectors::runner::Summary;
+use lineage_connectors::sink::ServerSink;
+use tempfile::TempDir;
+
+use super::progress::TerminalProgress;
+use super::report;
+use crate::cli::Options;
+use crate::cli::client::{Capability, Client};
+
+#[derive(Args, Clone, Copy)]
+pub struct WriteOptions {
+    /// Remove the tasks, tables, columns, owners and tags that the source no longer states
+    #[arg(long)]
+    pub prune: bool,
+    /// Prune more than half of a source, and let worse input replace better
+    #[arg(long)]
+    force: bool,
+    /// Say what the import would do, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// Its fields are dropped in this order, so that each outlives what uses it.
+pub struct Session {
+    sink: ServerSink,
+    force: bool,
+    _client: Client,
+    _scratch: Option<TempDir>,
+}
+
+impl Session {
+    pub fn open(options: &Options, write: WriteOptions) -> anyhow::Result<Self> {
+        let folder = options.folder();
+        let has_graph = options.demo || options.url.is_some() || folder.server_url().is_some() || folder.has_store();
+        // A dry run does not even make the data folder.
+        let scratch = (write.dry_run && !has_graph).then(tempfile::tempdir).transpose()?;
+        let data = scratch.as_ref().map_or(&*options.data, TempDir::path).to_owned();
+        let client = Client::connect(&Options { data, ..options.clone() }, Capability::Folder)?;
+        let sink = if write.dry_run { ServerSink::dry_run(&client)? } else { ServerSink::new(&client) };
+        Ok(Self { sink, force: write.force, _client: client, _scratch: scratch })
+    }
+
+    /// The jobs are of one format. It prints their errors and warnings, and fails if they load nothing.
+    pub fn run(&mut self, jobs: &[Job]) -> anyhow::Result<Summary> {
+        let record = jobs.first().map_or("record", |job| job.importer.format.record);
+        let progress = TerminalProgress::new(record, jobs.iter().flat_map(|job| &job.inputs));
+        let mut summary = Summary::default();
+        for job in jobs {
+            summary.absorb(job.run(self.force, &mut self.sink, &progress)?);
+        }
+        let errors_shown = progress.finish();
+        report::print_warnings(&summary);
+        if summary.loaded == 0 {
+            let reasons = if errors_shown == summary.not_loaded() { String::new() } else { report::reasons(&summary) };
+            let kept = if summary.kept.is_empty() { "" } else { ", and what earlier imports gave is kept" };
+            bail!("no {record} was loaded{kept}{reasons}");
+        }
+        Ok(summary)
+    }
+}

@@ -1,0 +1,197 @@
+//! A `[[source]]` of `lineage.toml`, which is also what the flags of `lineage import` come to.
+//!
+//! The comments on its fields are the configuration reference.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use lineage_model::{Dialect, TextEncoding, check_part, quoted};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::formats::{IMPORTERS, Importer};
+use crate::input::Filter;
+use crate::source::Identity;
+use crate::support::{DateOrder, PathPattern, dialect_by_name};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SourceSettings {
+    /// For `lineage sync NAME`.
+    pub name: String,
+    /// As in `lineage import FORMAT`.
+    pub format: String,
+    /// Files, folders or a URL. A relative path starts at the folder of this file.
+    #[serde(alias = "path", deserialize_with = "one_or_several")]
+    pub paths: Vec<PathBuf>,
+    /// As `--scope`. Left out, it is `name`; but a dbt project and OpenLineage events name their source themselves.
+    pub scope: Option<String>,
+    /// Of a folder's files, take only those that match one of these patterns, which are written as in a `.gitignore`.
+    #[serde(default)]
+    pub include: Vec<PathPattern>,
+    /// Leave out the files that match one of these patterns.
+    #[serde(default)]
+    pub exclude: Vec<PathPattern>,
+    /// `lineage sync` removes what the source no longer states.
+    #[serde(default)]
+    pub prune: bool,
+    /// As `--dialect`.
+    #[serde(default, deserialize_with = "dialect_by_name")]
+    pub dialect: Option<Dialect>,
+    /// The catalog of names that have none.
+    pub catalog: Option<String>,
+    /// The schema of names that have none.
+    pub schema: Option<String>,
+    /// The values of placeholders, such as `{ env = "prod", params.schema = "mart" }`.
+    #[serde(default)]
+    pub vars: Variables,
+    /// Values for only the files that match a pattern, such as `{ "eu/*.sql" = { region = "eu" } }`. The longest pattern counts first.
+    #[serde(default)]
+    pub file_vars: BTreeMap<PathPattern, Variables>,
+    /// The encoding of files that are not UTF-8 or UTF-16, such as `"windows-1252"`.
+    pub encoding: Option<TextEncoding>,
+    /// How to read a date such as 01/02/2025: `"day-first"` or `"month-first"`.
+    pub dates: Option<DateOrder>,
+    /// For Superset or MLflow.
+    pub username: Option<String>,
+    /// That user's password. The environment variables of `lineage import` keep it out of the file.
+    pub password: Option<String>,
+    /// A bearer token for that service.
+    pub api_token: Option<String>,
+    /// The dbt project whose statements a query log holds.
+    pub dbt_project: Option<String>,
+}
+
+fn one_or_several<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    let given = Value::deserialize(deserializer)?;
+    Vec::deserialize(if given.is_string() { json!([given]) } else { given }).map_err(serde::de::Error::custom)
+}
+
+/// TOML reads `params.schema = "mart"` as a table within a table, and `year = 2025` as a number.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(try_from = "BTreeMap<String, Value>")]
+pub struct Variables(pub BTreeMap<String, String>);
+
+impl TryFrom<BTreeMap<String, Value>> for Variables {
+    type Error = String;
+
+    fn try_from(table: BTreeMap<String, Value>) -> Result<Self, String> {
+        let mut variables = BTreeMap::new();
+        let mut open: Vec<_> = table.into_iter().collect();
+        while let Some((name, value)) = open.pop() {
+            match value {
+                Value::String(text) => drop(variables.insert(name, text)),
+                Value::Number(_) | Value::Bool(_) => drop(variables.insert(name, value.to_string())),
+                // A TOML date is a table to serde.
+                Value::Object(inner) if !inner.keys().any(|key| key.starts_with('$')) => {
+                    open.extend(inner.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
+                }
+                _ => return Err(format!("write the value of {} in quotes", quoted(&name))),
+            }
+        }
+        Ok(Self(variables))
+    }
+}
+
+pub(super) fn is_url(path: &Path) -> bool {
+    path.to_string_lossy().contains("://")
+}
+
+impl SourceSettings {
+    /// Whether a configuration's sources can be used. It does not look at their files.
+    pub fn check_all(sources: &[Self]) -> anyhow::Result<()> {
+        for (position, source) in sources.iter().enumerate() {
+            source.check(&sources[..position]).with_context(|| format!("the [[source]] {}", quoted(&source.name)))?;
+        }
+        Ok(())
+    }
+
+    fn check(&self, earlier: &[Self]) -> anyhow::Result<()> {
+        for name in self.scope.iter().chain([&self.name]) {
+            check_part(name).map_err(anyhow::Error::msg)?;
+        }
+        ensure!(!self.paths.is_empty(), "it has no `paths`");
+        ensure!(earlier.iter().all(|other| other.name != self.name), "another has the same name");
+        let is_named = self.importer()?.format.identity != Identity::Project && self.own_scope().is_some();
+        let is_same = |other: &&Self| other.format == self.format && other.own_scope() == self.own_scope();
+        if let Some(other) = earlier.iter().find(is_same).filter(|_| is_named) {
+            bail!("it has the same scope as {}, and each would overwrite the other", quoted(&other.name));
+        }
+        Ok(())
+    }
+
+    /// Makes its paths start at the configuration's folder.
+    pub fn start_at(&mut self, folder: &Path) {
+        for path in self.paths.iter_mut().filter(|path| !is_url(path)) {
+            *path = folder.join(&*path);
+        }
+    }
+
+    pub fn importer(&self) -> anyhow::Result<&'static Importer> {
+        let Some(importer) = Importer::named(&self.format) else {
+            let names: Vec<_> = IMPORTERS.iter().map(|importer| importer.format.name).collect();
+            bail!("there is no format {}; choose from {}", quoted(&self.format), names.join(", "));
+        };
+        if self.prune && !importer.format.can_prune() {
+            bail!("--prune does not apply to {}s, which never list all the tasks there are", importer.format.record);
+        }
+        Ok(importer)
+    }
+
+    /// A name must not choose a dbt environment, or a developer's `sync` would overwrite production.
+    pub fn own_scope(&self) -> Option<&str> {
+        let identity = Importer::named(&self.format).map(|importer| importer.format.identity);
+        let is_named = self.is_configured() && !matches!(identity, Some(Identity::Project | Identity::Events));
+        self.scope.as_deref().or(is_named.then_some(&self.name))
+    }
+
+    pub fn is_configured(&self) -> bool {
+        !self.name.is_empty()
+    }
+
+    pub(super) fn filter(&self) -> Filter {
+        Filter { include: self.include.clone(), exclude: self.exclude.clone() }
+    }
+
+    /// What the flags say counts first. Only `--prune` prunes.
+    pub(super) fn with_flags(&self, flags: &Self) -> Self {
+        let flags = flags.clone();
+        let own = self.clone();
+        Self {
+            prune: flags.prune,
+            dialect: flags.dialect.or(own.dialect),
+            catalog: flags.catalog.or(own.catalog),
+            schema: flags.schema.or(own.schema),
+            vars: Variables(own.vars.0.into_iter().chain(flags.vars.0).collect()),
+            encoding: flags.encoding.or(own.encoding),
+            dates: flags.dates.or(own.dates),
+            username: flags.username.or(own.username),
+            password: flags.password.or(own.password),
+            api_token: flags.api_token.or(own.api_token),
+            dbt_project: flags.dbt_project.or(own.dbt_project),
+            ..own
+        }
+    }
+
+    /// Each connector takes those that it knows.
+    pub fn for_connector(&self) -> Value {
+        json!({
+            "dialect": self.dialect.map(|dialect| dialect.name()),
+            "catalog": self.catalog,
+            "schema": self.schema,
+            "vars": self.vars,
+            "file_vars": self.file_vars,
+            "dates": self.dates,
+            "username": self.username,
+            "password": self.password,
+            "api_token": self.api_token,
+            "dbt_project": self.dbt_project,
+        })
+    }
+
+    /// Those that decide which tables a file names.
+    pub fn meaning(&self) -> String {
+        json!([self.catalog, self.schema, self.vars, self.file_vars]).to_string()
+    }
+}
