@@ -13,7 +13,7 @@ use lineage_connectors::items::{Item, Redact, Task, TaskRef};
 use lineage_connectors::job::Job;
 use lineage_connectors::runner::Connector;
 use lineage_connectors::sink::{ServerSink, Sink};
-use lineage_connectors::source::{DEFAULT_SCOPE, Identity, Place, Source, places};
+use lineage_connectors::source::{DEFAULT_SCOPE, Identity, Meaning, Place, Source, places};
 use lineage_model::{Origin, into_set, quoted};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -22,27 +22,34 @@ use serde_json::json;
 use crate::cli::client::Client;
 use crate::cli::graphql::operation;
 
-operation!(UnnamedSources, "src/cli/check/scripts.graphql");
+operation!(SourceNames, "src/cli/check/scripts.graphql");
 
 /// So that a request stays within the server's limit on its size.
 const TASKS_PER_REQUEST: usize = 100;
 
 /// With `prunes`, the files are all of one source, which is the origin.
 pub fn read(client: &Client, jobs: &[Job], prunes: bool) -> anyhow::Result<(Origin, Vec<Item>)> {
-    let mut namer = Namer { client, unnamed: None };
+    let mut namer = Namer { client, sources: None };
     let mut items = Vec::new();
     let mut files = HashMap::new();
     let mut sources = Vec::new();
     for job in jobs {
-        let SqlFiles { sql: settings } = SqlFiles::deserialize(job.settings.for_connector())?;
-        for place in places(job.inputs.clone(), Identity::Folder, &job.settings.meaning()) {
+        let files_of_job = SqlFiles::deserialize(job.settings.for_connector())?;
+        let settings = &files_of_job.sql;
+        let meaning = Meaning { settings: &job.settings.meaning(), outputs: &|input| files_of_job.outputs_of(input) };
+        for place in places(job.inputs.clone(), Identity::Folder, meaning) {
             let known = namer.source_of(job, &place)?;
+            let in_source = |input: &Input| {
+                known.as_ref().map(|(source, prefix)| TaskRef {
+                    namespace: source.clone(),
+                    name: format!("{prefix}{}", input.name),
+                })
+            };
+            let existing = into_set(namer.existing(&place.inputs.iter().filter_map(in_source).collect::<Vec<_>>())?);
             for input in &place.inputs {
-                let task = match &known {
-                    Some((source, prefix)) => {
-                        Some(TaskRef { namespace: source.clone(), name: format!("{prefix}{}", input.name) })
-                    }
-                    None => namer.by_ending(job, input)?,
+                let task = match in_source(input) {
+                    Some(task) if existing.binary_search(&task).is_ok() => Some(task),
+                    own => namer.by_ending(job, input, own.is_some())?.or(own),
                 };
                 sources.extend(task.iter().map(|task| task.namespace.clone()));
                 let task = task.unwrap_or_else(|| new_task(job, input));
@@ -90,8 +97,8 @@ fn parts(path: &Path) -> Vec<String> {
 
 struct Namer<'a> {
     client: &'a Client,
-    /// The sources of SQL files that have no scope, once they are needed.
-    unnamed: Option<Vec<String>>,
+    /// The sources of SQL files, each with whether it has a scope, once they are needed.
+    sources: Option<Vec<(String, bool)>>,
 }
 
 impl Namer<'_> {
@@ -113,37 +120,50 @@ impl Namer<'_> {
         Ok(known.map(|known| (known.name, known.prefixes.concat())))
     }
 
-    fn candidates(&mut self, job: &Job) -> anyhow::Result<Vec<String>> {
-        let own = job.settings.own_scope().map(|scope| SqlFiles::FORMAT.origin(scope).name.to_string());
+    /// Those to look in first, and those to look in if none of them has the file.
+    fn candidates(&mut self, job: &Job) -> anyhow::Result<[Vec<String>; 2]> {
+        let name = |scope| SqlFiles::FORMAT.origin(scope).name.to_string();
+        let own = job.settings.own_scope().map(name);
         if own.is_some() && !job.settings.is_configured() {
-            return Ok(Vec::from_iter(own));
+            return Ok([Vec::from_iter(own), Vec::new()]);
         }
-        if self.unnamed.is_none() {
-            let sources = self.client.run::<UnnamedSources>(unnamed_sources::Variables)?.sources;
-            let unnamed = sources.into_iter().filter(|source| source.format == SqlFiles::FORMAT.name && !source.scoped);
-            let default = SqlFiles::FORMAT.origin(DEFAULT_SCOPE).name.to_string();
-            self.unnamed = Some(unnamed.map(|source| source.name).chain([default]).collect());
+        if self.sources.is_none() {
+            let all = self.client.run::<SourceNames>(source_names::Variables)?.sources;
+            let of_sql = all.into_iter().filter(|source| source.format == SqlFiles::FORMAT.name);
+            self.sources = Some(of_sql.map(|source| (source.name, source.scoped)).collect());
         }
-        Ok(into_set(self.unnamed.iter().flatten().cloned().chain(own)))
+        let is_likely = |(source, is_scoped): &&(String, bool)| {
+            !is_scoped || *source == name(DEFAULT_SCOPE) || Some(source) == own.as_ref()
+        };
+        let (likely, others): (Vec<_>, Vec<_>) = self.sources.iter().flatten().partition(is_likely);
+        Ok([likely, others].map(|sources| sources.into_iter().map(|(source, _)| source.clone()).collect()))
     }
 
-    /// None for a new file.
-    fn by_ending(&mut self, job: &Job, input: &Input) -> anyhow::Result<Option<TaskRef>> {
+    /// None for a new file. One that `has_source` may still be a task of a folder within that, or of no known folder.
+    fn by_ending(&mut self, job: &Job, input: &Input, has_source: bool) -> anyhow::Result<Option<TaskRef>> {
         let whole = match input.path() {
             Some(path) => parts(&std::path::absolute(path)?),
             None => vec![input.name.clone()],
         };
-        let sources = self.candidates(job)?;
-        let endings = (0..whole.len()).map(|start| whole[start..].join("/"));
-        let tasks = endings.flat_map(|name| {
-            sources.iter().map(move |source| TaskRef { namespace: source.clone(), name: name.clone() })
-        });
-        let mut found = self.existing(&tasks.collect::<Vec<_>>())?;
+        // `hr/load.sql` is the `load.sql` of the source that is named after its folder.
+        let is_named_alike = |task: &TaskRef| {
+            let folder = whole.iter().rev().nth(task.name.split('/').count());
+            task.namespace.rsplit([':', '/']).next() == folder.map(String::as_str)
+        };
+        let default = SqlFiles::FORMAT.origin(DEFAULT_SCOPE).name;
+        let mut found = Vec::new();
+        for sources in self.candidates(job)? {
+            let endings = (0..whole.len()).map(|start| whole[start..].join("/"));
+            let tasks = endings.flat_map(|name| {
+                sources.iter().map(move |source| TaskRef { namespace: source.clone(), name: name.clone() })
+            });
+            let tasks = tasks.filter(|task| !has_source || *task.namespace == *default || is_named_alike(task));
+            if found.is_empty() {
+                found = self.existing(&tasks.collect::<Vec<_>>())?;
+            }
+        }
         let Some(name) = found.first().map(|longest| longest.name.clone()) else { return Ok(None) };
         found.retain(|task| task.name == name);
-        // `hr/load.sql` is the `load.sql` of the source that is named after its folder.
-        let folder = whole.iter().rev().nth(name.split('/').count());
-        let is_named_alike = |task: &TaskRef| task.namespace.rsplit([':', '/']).next() == folder.map(String::as_str);
         if found.iter().any(is_named_alike) {
             found.retain(is_named_alike);
         }

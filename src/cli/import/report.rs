@@ -1,10 +1,12 @@
 //! An import's summary, in words and as JSON.
 
 use lineage_connectors::runner::{Reason, Summary, WarningGroup};
+use lineage_connectors::sink::Outcome;
 use lineage_model::{Counts, Effect, counted};
 use serde_json::{Value, json};
 
-use crate::cli::output::{plain, tell};
+use crate::cli::output::{Format, plain, print_json, tell};
+use crate::cli::{Status, print};
 
 pub fn as_json(summary: &Summary, dry_run: bool) -> Value {
     let Effect { added, changed, removed } = summary.effect;
@@ -49,8 +51,22 @@ pub fn in_words(summary: &Summary, record: &str, dry_run: bool) -> String {
     }
 }
 
+/// Of an undo or a removal. `verb` leads the sentence that names the import.
+pub fn print_outcome(verb: &str, outcome: &Outcome, format: Format) -> anyhow::Result<Status> {
+    let Effect { added, changed, removed } = outcome.effect;
+    if format == Format::Json {
+        return print_json(&json!({
+            "import": outcome.import, "added": added, "changed": changed, "removed": removed,
+            "removedAssets": outcome.removed_assets, "removedTasks": outcome.removed_tasks,
+        }));
+    }
+    let which = outcome.import.as_ref().map(|import| format!(" {} of {}", import.id, plain(&import.source)));
+    let names = removed_names(removed, &outcome.removed_assets, &outcome.removed_tasks);
+    print(&format!("{verb} import{}.\n{}{names}", which.unwrap_or_default(), effect_in_words(outcome.effect, false)))
+}
+
 /// A line each for what was added, changed and removed.
-pub fn effect_in_words(effect: Effect, dry_run: bool) -> String {
+fn effect_in_words(effect: Effect, dry_run: bool) -> String {
     let [add, change, remove] =
         if dry_run { ["Would add", "Would change", "Would remove"] } else { ["Added", "Changed", "Removed"] };
     let [main @ .., _, _, _, _] = kinds(effect.added);
@@ -85,7 +101,7 @@ fn listed(counts: impl IntoIterator<Item = (u32, &'static str)>) -> Option<Strin
     Some(if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) })
 }
 
-pub fn removed_names(removed: Counts, assets: &[String], tasks: &[String]) -> String {
+fn removed_names(removed: Counts, assets: &[String], tasks: &[String]) -> String {
     let lists = [("assets", assets, removed.assets), ("tasks", tasks, removed.tasks)];
     let lines = lists.into_iter().filter(|(_, names, _)| !names.is_empty());
     lines.map(|(kind, names, count)| format!("  {kind}: {}\n", first_few(names, count as usize))).collect()

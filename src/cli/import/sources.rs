@@ -3,11 +3,12 @@
 use anyhow::bail;
 use clap::Args;
 use graphql_client::GraphQLQuery;
+use lineage_connectors::sink::ServerSink;
 use lineage_model::{Effect, quoted};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::report::counts_in_words;
+use super::report::{counts_in_words, print_outcome};
 use crate::cli::client::{Capability, Client};
 use crate::cli::graphql::operation;
 use crate::cli::output::{Format, Table, plain, print_json, tell, to_the_second};
@@ -19,6 +20,9 @@ operation!(ListSources, "src/cli/import/sources.graphql");
 pub struct Sources {
     /// Show this source's imports, and the trouble of its last
     name: Option<String>,
+    /// Remove all that this source states; `lineage undo` brings it back
+    #[arg(long, requires = "name")]
+    remove: bool,
 }
 
 #[derive(Deserialize)]
@@ -50,12 +54,15 @@ struct Import {
 
 impl Sources {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        let client = Client::connect(options, Capability::Data)?;
+        let client = Client::connect(options, if self.remove { Capability::OwnData } else { Capability::Data })?;
         let variables = list_sources::Variables { name: self.name.clone(), with_imports: self.name.is_some() };
         let found = client.graphql::<Value>(&ListSources::build_query(variables))?["sources"].take();
         let sources: Vec<Source> = client.parse(found.clone())?;
         match (&self.name, sources.first()) {
             (Some(name), None) => bail!("there is no source {}; `lineage sources` lists them", quoted(name)),
+            (Some(name), Some(_)) if self.remove => {
+                print_outcome("This is", &ServerSink::new(&client).remove(name)?, options.format)
+            }
             (Some(_), Some(_)) if options.format == Format::Json => print_json(&found[0]),
             (Some(_), Some(source)) => print_imports(source, options.format),
             (None, first) => {

@@ -54,7 +54,7 @@ inputs! {
         namespace: String, name: String;
         kind: TaskKind, description: String, creator: String, owners: Vec<String>, tags: Vec<String>,
         url: String, parent: TaskRef, at: Time, code: String, author: String, checksum: String,
-        sql: Sql, flows: Vec<Flow>,
+        unread_parts: u32, sql: Sql, flows: Vec<Flow>,
     }
     Sql { text: String; dialect: Dialect, catalog: String, schema: String, output: String, variables: Vec<String> }
     Flow { inputs: Vec<String>; output: String, column_edges: Vec<ColumnEdge> }

@@ -27,6 +27,9 @@ impl Diagnostic {
     /// A task that an import named in `keep` exists.
     pub const KEPT_UNREAD: &str = "KEPT_UNREAD";
 
+    /// A new task of an import looks like one of another source.
+    pub const IN_TWO_SOURCES: &str = "IN_TWO_SOURCES";
+
     pub fn is_about_keeping(code: &str) -> bool {
         [Self::KEPT, Self::KEPT_UNCOMPILED, Self::KEPT_UNREAD].contains(&code)
     }

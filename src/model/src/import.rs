@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minicbor::{Decode, Encode};
 
 use super::{
-    Asset, AssetId, AssetName, ColumnId, Effect, FieldSet, ImportOptions, Location, RunKey, RunStatus, Sym, Task,
+    Asset, AssetId, AssetName, ColumnId, Effect, FieldSet, ImportOptions, Location, Run, RunKey, RunStatus, Sym, Task,
     TaskId, TaskName, Timestamp, Trouble,
 };
 
@@ -73,9 +73,23 @@ pub struct ImportLog {
     /// Revisions in which the server analysed SQL again.
     #[n(1)]
     pub consequences: Vec<u64>,
-    /// The runs that were new.
+    /// Oldest first.
     #[n(2)]
-    pub runs: Vec<(TaskId, RunKey)>,
+    pub runs: Vec<RunEdit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct RunEdit {
+    #[n(0)]
+    pub task: TaskId,
+    #[n(1)]
+    pub key: RunKey,
+    /// The time of its latest event afterwards.
+    #[n(2)]
+    pub left_at: Timestamp,
+    /// None for a new run.
+    #[n(3)]
+    pub before: Option<Box<Run>>,
 }
 
 /// What some of an import's writes stated, which pruning spares.
@@ -117,9 +131,11 @@ pub struct Reversal {
 pub struct UndoneRun {
     pub task: TaskId,
     pub key: RunKey,
-    /// When it ended, if it succeeded.
+    /// When it ended, if it succeeded and no other run of its task ended then.
     pub wrote_at: Option<Timestamp>,
     pub outputs: Vec<AssetId>,
+    /// What it goes back to, if the import only added to it.
+    pub before: Option<Box<Run>>,
 }
 
 /// The records that one revision replaced.

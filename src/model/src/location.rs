@@ -17,9 +17,21 @@ pub struct Location {
     /// The path as it was typed.
     #[n(3)]
     pub given_as: Sym,
-    /// For a few of its files, a hash of the name and the content. By these a copy outside git is known.
+    /// A few of its files. By these a copy outside git is known.
     #[n(4)]
-    pub sample: Vec<Sym>,
+    pub sample: Vec<SampleFile>,
+}
+
+/// Each part is a hash.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct SampleFile {
+    #[n(0)]
+    pub name: Sym,
+    #[n(1)]
+    pub content: Sym,
+    /// Of the names of the tables that it writes, if there are any.
+    #[n(2)]
+    pub outputs: Option<Sym>,
 }
 
 /// The git repository around a location.
@@ -74,16 +86,33 @@ impl Location {
         }
     }
 
-    /// Whether the files show it to be a copy of `other`, where git cannot tell. One that has changed in part counts
-    /// only if it is reached by the same relative path, as the same command in another checkout does.
+    /// Whether git shows the two to be of different repositories.
+    pub fn is_of_other_repository(&self, other: &Self) -> bool {
+        let both = self.repository.as_ref().zip(other.repository.as_ref());
+        both.is_some_and(|(own, theirs)| own.is_same(theirs) == Some(false)) && self.way_to(other).is_none()
+    }
+
+    /// Whether the files show it to be a copy of `other`, where git cannot tell. No file may do other work than its
+    /// namesake. Most must be unchanged, unless it is reached by the same path, as by one command in two checkouts.
     pub fn is_copy_of(&self, other: &Self) -> bool {
         let both = self.repository.as_ref().zip(other.repository.as_ref());
         let git_can_tell = both.is_some_and(|(own, theirs)| own.is_same(theirs).is_some());
-        let shared = self.sample.iter().filter(|file| other.sample.contains(file)).count();
+        let namesake = |own: &SampleFile| other.sample.iter().find(|theirs| theirs.name == own.name);
+        let pairs: Vec<_> = self.sample.iter().filter_map(|own| Some((own, namesake(own)?))).collect();
+        let unchanged = pairs.iter().filter(|(own, theirs)| own.content == theirs.content).count();
+        let do_the_same = pairs.iter().all(|(own, theirs)| {
+            own.content == theirs.content || (own.outputs.is_some() && own.outputs == theirs.outputs)
+        });
         let files = self.sample.len().max(other.sample.len());
-        let is_alike = if self.given_as == other.given_as { 2 * shared > files } else { shared == files };
+        // Two folders that share some scripts each have their own too.
+        let own_to_each = self.sample.len().min(other.sample.len()) - pairs.len().min(other.sample.len());
+        let alike = if self.given_as == other.given_as { pairs.len() } else { unchanged };
         let is_named_alike = last_part(&self.address) == last_part(&other.address) || self.given_as == other.given_as;
-        shared > 0 && is_alike && is_named_alike && (!git_can_tell || self.address == other.address)
+        do_the_same
+            && 2 * alike > files
+            && 10 * own_to_each <= files
+            && is_named_alike
+            && (!git_can_tell || self.address == other.address)
     }
 
     /// For people.
@@ -146,6 +175,35 @@ mod tests {
             ("https://bi", "https://bi:8088", None),
         ] {
             assert_eq!(at(outer).way_to(&at(inner)).as_deref(), way, "{outer} and {inner}");
+        }
+    }
+
+    #[test]
+    fn a_copy_has_mostly_the_same_files_and_none_that_does_other_work() {
+        // A file is its name, its content and what it writes.
+        let folder = |address: &str, given_as: &str, files: &str| {
+            let file = |file: &str| SampleFile {
+                name: file[..1].into(),
+                content: file[1..2].into(),
+                outputs: file.get(2..3).map(Sym::new),
+            };
+            Location { given_as: given_as.into(), sample: files.split(' ').map(file).collect(), ..at(address) }
+        };
+        for (given_as, files, is_copy) in [
+            ("ci/sql", "a1x b1y c1", true),
+            ("ci/sql", "a2x b1y c1 d1z", false),
+            ("ci/sql", "a2x b1y c1", true),
+            ("ci/sql", "a2x b2y c1", false),
+            ("sql", "a2x b2y c1", true),
+            ("sql", "a2z b1y c1", false),
+            ("sql", "a1x b1y c2", false),
+            ("sql", "a1x b1y d1", false),
+        ] {
+            assert_eq!(
+                folder("/ci/sql", given_as, files).is_copy_of(&folder("/a/sql", "sql", "a1x b1y c1")),
+                is_copy,
+                "{given_as}: {files}"
+            );
         }
     }
 

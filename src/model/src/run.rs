@@ -52,6 +52,10 @@ impl Run {
         self.end.map_or(RunState::Running, |(_, state)| state)
     }
 
+    pub fn succeeded_at(&self) -> Option<Timestamp> {
+        self.end.filter(|(_, state)| *state == RunState::Succeeded).map(|(at, _)| at)
+    }
+
     pub fn mark(&self) -> RunMark {
         RunMark { at: self.at, key: RunKey::of(&self.id), state: self.state() }
     }

@@ -84,6 +84,9 @@ pub struct Template {
     /// The names of the variables that had a value.
     #[cbor(n(1), decode_with = "crate::stored::list")]
     pub variables: Box<[Sym]>,
+    /// How many rows or cells of its input could not be read.
+    #[n(2)]
+    pub unread_parts: u32,
 }
 
 /// The inputs of one output.

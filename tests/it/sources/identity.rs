@@ -201,3 +201,60 @@ fn check_finds_the_task_of_a_file_in_or_outside_its_folder() {
     }
     assert_contains(&run(&server, "check pr/load.sql").stderr, "of sql:finance or of sql:hr");
 }
+
+#[test]
+fn folders_that_share_some_scripts_are_two_sources_and_an_edited_copy_is_one() {
+    let server = Server::start();
+    for (folder, load) in [("eu", copy("a", "eu")), ("us", copy("a", "us")), ("ci", copy("new", "eu"))] {
+        server
+            .folder
+            .write(&format!("{folder}/sql/1.sql"), copy("x", "y"))
+            .write(&format!("{folder}/sql/2.sql"), copy("y", "z"));
+        server.folder.write(&format!("{folder}/sql/load.sql"), load);
+        let inside = server.folder.path().join(folder);
+        crate::support::run(&inside, &["import", "sql", "sql", "--prune", "--data", "../lineage-data"], b"").ok();
+    }
+    assert_eq!(edges(&server), "a>us new>eu x>y y>z");
+}
+
+#[test]
+fn a_folder_that_has_moved_is_told_of_its_old_source_which_can_be_removed() {
+    let server = Server::start();
+    server.folder.write("sql/a.sql", copy("old", "b")).write("models/a.sql", copy("new", "b"));
+    import(&server, "sql sql");
+    assert_contains(&run(&server, "import sql models").stderr, "sql:sql has a task of that name too");
+    run(&server, "sources sql:sql --remove").ok();
+    assert_eq!(edges(&server), "new>b");
+    run(&server, "undo").ok();
+    assert_eq!(edges(&server), "new>b old>b");
+}
+
+#[test]
+fn a_configured_name_does_not_overwrite_other_files_of_that_name() {
+    let server = Server::start();
+    for (repository, sql) in [("one", copy("a", "b")), ("two", copy("c", "d"))] {
+        server.folder.write(&format!("{repository}/sql/load.sql"), sql);
+        server
+            .folder
+            .write(&format!("{repository}/lineage.toml"), "[[source]]\nname = 'sql'\nformat = 'sql'\npaths = 'sql'");
+        commit_all(&server, repository);
+    }
+    run(&server, "sync --config one/lineage.toml").ok();
+    assert_contains(&run(&server, "sync --config two/lineage.toml").stderr, "already the source of other files");
+    assert_eq!(edges(&server), "a>b");
+}
+
+#[test]
+fn one_file_of_a_released_folder_updates_its_task_and_check_finds_the_others() {
+    let server = Server::start();
+    let view = |name: &str| format!("create view w.s.{name} as select a from w.s.raw;");
+    import_as_released(&server, "mart/use.sql", &copy("v", "b"));
+    import_as_released(&server, "mart/v.sql", &view("v"));
+    server
+        .folder
+        .write("sql/mart/use.sql", copy("v", "b") + &copy("more", "b"))
+        .write("sql/mart/v.sql", view("renamed"));
+    import(&server, "sql sql/mart/use.sql");
+    assert_eq!(tasks(&server), ["sql:default mart/v.sql", "sql:mart use.sql"]);
+    assert_eq!(run(&server, "check sql/mart/v.sql").status, 1);
+}

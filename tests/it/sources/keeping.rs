@@ -77,3 +77,27 @@ fn a_dbt_source_is_its_project_and_environment_wherever_its_files_lie() {
     assert_eq!(tasks(&server), ["dbt:shop model.shop.b", "dbt:shop@w.dev model.shop.b"]);
     assert_eq!(server.column_edges(), ["w.s.a.y > w.dev.b.y", "w.s.a.z > w.s.b.z"]);
 }
+
+#[test]
+fn a_sheet_or_a_notebook_that_is_read_in_part_loses_nothing() {
+    let sheet = "source,target\nw.s.a,w.s.t\nw.s.b,w.s.t\n";
+    let notebook = "# Databricks notebook source\nspark.sql('insert into w.s.t select a from w.s.a, w.s.b')\n";
+    let cases = [
+        ("csv", "e.csv", sheet, sheet.replace("w.s.b,", "w.s.b,x,y,")),
+        ("notebook", "n.py", notebook, notebook.replace("')", "")),
+        (
+            "sql --catalog w",
+            "a.sql",
+            "insert into s.t select 1 from s.a, s.b",
+            "insert into s.t select 2 from s.a, s.b".into(),
+        ),
+    ];
+    for (format, file, whole, worse) in cases {
+        let server = Server::start();
+        server.folder.write(&format!("in/{file}"), whole);
+        import(&server, &format!("{format} in"));
+        server.folder.write(&format!("in/{file}"), worse);
+        let (summary, status) = import(&server, &format!("{} in", format.split(' ').next().unwrap()));
+        assert_eq!((edges(&server).as_str(), status, texts(&summary, "kept").len()), ("a>t b>t", 3, 1), "{format}");
+    }
+}

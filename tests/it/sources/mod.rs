@@ -31,7 +31,8 @@ fn import(server: &Server, words: &str) -> (Value, i32) {
 
 /// As `a>b c>d`.
 fn edges(server: &Server) -> String {
-    let edges: Vec<_> = server.edges().iter().map(|edge| edge.replace("w.s.", "").replace(' ', "")).collect();
+    let edges: Vec<_> =
+        server.edges().iter().map(|edge| edge.replace("w.s.", "").replace("db.s.", "").replace(' ', "")).collect();
     edges.join(" ")
 }
 

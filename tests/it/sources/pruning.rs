@@ -89,3 +89,36 @@ fn what_was_pruned_can_come_back() {
     import(&server, "sql sql --prune");
     assert_eq!(edges(&server), "a>b b>c");
 }
+
+#[test]
+fn a_table_that_a_person_has_named_stays() {
+    let server = Server::start();
+    server.folder.write("c.csv", columns_export(&["a.x", "b.x", "c.x"]));
+    import(&server, "columns c.csv");
+    server.write(r#"assetAliasAdd(name: "w.s.b", alias: "w.s.other")"#);
+    server.folder.write("c.csv", columns_export(&["a.x"]));
+    import(&server, "columns c.csv --prune");
+    assert_eq!(server.assets(), ["w.s.a", "w.s.b"]);
+}
+
+#[test]
+fn a_source_in_a_folder_that_is_left_out_stays() {
+    let server = Server::start();
+    server.folder.write("sql/a.sql", copy("a", "b")).write("sql/hr/a.sql", copy("c", "d"));
+    import(&server, "sql sql/hr");
+    import(&server, "sql sql --exclude hr --prune");
+    assert_eq!(edges(&server), "a>b c>d");
+}
+
+#[test]
+fn losing_the_owners_of_most_tables_needs_force() {
+    let server = Server::start();
+    let sheet = |header: &str| {
+        format!("source,target,{header}\n{}", (0..30).map(|n| format!("w.s.a,w.s.t{n},finance\n")).collect::<String>())
+    };
+    server.folder.write("e.csv", sheet("owners"));
+    import(&server, "csv e.csv");
+    server.folder.write("e.csv", sheet("onwers"));
+    assert_eq!(import(&server, "csv e.csv --prune").1, 3);
+    assert_eq!(server.asset("w.s.t0", "owners")["owners"], json!(["finance"]));
+}

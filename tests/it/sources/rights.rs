@@ -47,7 +47,9 @@ fn a_viewer_sees_only_the_sources_and_imports_that_they_may() {
         [&seen[1]["lastImport"], &seen[1]["locations"], &seen[1]["edgeCount"]],
         [&json!(null), &json!([]), &json!(1)]
     );
-    assert_eq!(texts(&run_as(&server, "auditors", "sources --format json").json(), "lastImport.id"), ["1", "2", "3"]);
+    import(&server, "sql mixed --scope finance");
+    assert_eq!(run_as(&server, "finance", "sources sql:finance --format json").json()["locations"], json!([]));
+    assert_eq!(texts(&run_as(&server, "auditors", "sources --format json").json(), "lastImport.id"), ["4", "2", "3"]);
 }
 
 #[test]

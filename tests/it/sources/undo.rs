@@ -111,3 +111,40 @@ fn an_import_whose_client_died_can_be_undone() {
     assert_eq!(server.assets(), [""; 0]);
     assert_contains(&server.attempt_import(piece).to_string(), "has been undone");
 }
+
+#[test]
+fn imports_of_one_source_can_be_undone_in_any_order() {
+    for (order, expected) in [([2, 3, 1], ["v3>b", "v1>b", ""]), ([1, 3, 2], ["v3>b", "v2>b", ""])] {
+        let server = Server::start();
+        server.folder.write("sql/same.sql", copy("x", "y"));
+        for version in 1..=3 {
+            server.folder.write("sql/a.sql", copy(&format!("v{version}"), "b"));
+            import(&server, "sql sql");
+        }
+        for (id, expected) in order.into_iter().zip(expected) {
+            run(&server, &format!("undo {id}")).ok();
+            let expected = if expected.is_empty() { String::new() } else { format!("{expected} x>y") };
+            assert_eq!(edges(&server), expected, "{id} of {order:?}");
+        }
+    }
+}
+
+#[test]
+fn a_run_that_an_import_shares_with_a_producer_keeps_the_producers_part() {
+    let state = |server: &Server| {
+        texts(&server.query("{ tasks { nodes { lastRun { state } } } }"), "tasks.nodes.lastRun.state")
+    };
+    let server = Server::start();
+    server.folder.write("e.json", plain_event("START", "job/1", 1, &["a"], &["b"]).to_string());
+    import(&server, "openlineage e.json");
+    server.emit(&plain_event("COMPLETE", "job/1", 2, &["a"], &["b"]));
+    run(&server, "undo").ok();
+    assert_eq!((edges(&server), state(&server)), ("a>b".into(), vec!["SUCCEEDED".into()]));
+
+    server.emit(&plain_event("START", "job/2", 3, &["a"], &["b"]));
+    server.folder.write("e.json", plain_event("FAIL", "job/2", 4, &["a", "extra"], &["b"]).to_string());
+    import(&server, "openlineage e.json");
+    run(&server, "undo").ok();
+    assert_eq!((edges(&server), state(&server)), ("a>b".into(), vec!["RUNNING".into()]));
+    assert_eq!(server.asset("db.s.b", "health")["health"], "OK");
+}

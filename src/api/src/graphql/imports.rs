@@ -109,6 +109,7 @@ impl ImportMutation {
         let (role, source) = match parsed.at("input") {
             Ok(parsed) => parsed,
             Err(Invalid { message, field }) => {
+                let message = format!("{}: {message}", field[1..].join("."));
                 return refused(UserError { field: Some(field), ..WriteErrorCode::Invalid.because(message).into() });
             }
         };

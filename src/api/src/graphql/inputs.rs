@@ -263,6 +263,8 @@ pub struct TaskInput {
     pub author: Option<String>,
     /// Of its code before compiling. In an import, a task that comes without SQL keeps the SQL that it had, if this and the tables in its flows are unchanged.
     pub checksum: Option<String>,
+    /// How many rows or cells of its input could not be read. In an import, a task that has more of them than before keeps any lineage that it would lose.
+    pub unread_parts: Option<u32>,
     /// SQL to keep and to analyse.
     pub sql: Option<SqlInput>,
     /// What it reads and writes.

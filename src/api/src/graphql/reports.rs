@@ -196,6 +196,7 @@ impl TaskInput {
         let template = Template {
             checksum: self.checksum.as_deref().map(Sym::new),
             variables: into_set(variables.map(|name| Sym::new(name))).into(),
+            unread_parts: self.unread_parts.unwrap_or_default(),
         };
         lineage.template = (template != Template::default()).then(|| Box::new(template));
         if let Some(mut sql) = self.sql {

@@ -21,7 +21,7 @@ pub struct Source {
     format: String,
     /// A scope names it, so that only an import which gives that scope reaches it.
     scoped: bool,
-    /// Where it was read from. Empty if the viewer may see none of its imports.
+    /// Where it was read from. Empty unless the viewer may see all its imports.
     locations: Vec<String>,
     /// The assets that it names.
     asset_count: i32,
@@ -141,8 +141,19 @@ struct LocationInput {
     shallow: bool,
     /// The path as it was typed.
     given_as: Option<String>,
-    /// For up to 64 of its files, a hash of the name and the content. By these a copy outside git is known.
-    sample: Option<Vec<String>>,
+    /// Up to 64 of its files. By these a copy outside git is known.
+    sample: Option<Vec<SampleFileInput>>,
+}
+
+/// One file of a location.
+#[derive(InputObject)]
+struct SampleFileInput {
+    /// A hash of its path from the location.
+    name: String,
+    /// A hash of its content.
+    content: String,
+    /// A hash of the names of the tables that it writes.
+    outputs: Option<String>,
 }
 
 /// A git repository, and a place in it.
@@ -211,13 +222,18 @@ impl From<LocationInput> for model::Location {
             first_commit: repository.first_commit.as_deref().map(stored_text),
             path: stored_text(&repository.path),
         });
+        let sample = input.sample.iter().flatten().take(MAX_SAMPLE).map(|file| model::SampleFile {
+            name: stored_text(&file.name),
+            content: stored_text(&file.content),
+            outputs: file.outputs.as_deref().map(stored_text),
+        });
         let is_url = input.address.contains("://");
         Self {
             address: if is_url { stored_text(&without_secrets(&input.address)) } else { stored_text(&input.address) },
             repository,
             is_shallow: input.shallow,
             given_as: stored_text(&input.given_as.unwrap_or_default()),
-            sample: input.sample.iter().flatten().take(MAX_SAMPLE).map(|hash| stored_text(hash)).collect(),
+            sample: sample.collect(),
         }
     }
 }

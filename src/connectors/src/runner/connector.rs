@@ -16,6 +16,11 @@ pub trait Connector: DeserializeOwned {
         vec![inputs.iter().collect()]
     }
 
+    /// The tables that a file writes, if that is quick to tell. By these an edited copy of a folder is known.
+    fn outputs_of(&self, _input: &Input) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Emits what the inputs say. A record or a file that cannot be read is skipped; an `Err` ends the import.
     fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage>;
 }

@@ -23,8 +23,9 @@ pub struct Emitter<'a> {
     origin: Option<String>,
     as_of: Option<Time>,
     batches: Batches,
-    /// The records that were lost, but whose tasks are known and kept.
+    /// The records that were lost, and were whole tasks.
     kept_losses: usize,
+    has_unknown_tasks: bool,
     without_lineage: Option<&'static str>,
     sink: &'a mut dyn Sink,
     recorder: Recorder<'a>,
@@ -33,7 +34,17 @@ pub struct Emitter<'a> {
 impl<'a> Emitter<'a> {
     pub(super) fn new(start: Start, sink: &'a mut dyn Sink, recorder: Recorder<'a>) -> Self {
         let batches = Batches::default();
-        Self { start, origin: None, as_of: None, batches, kept_losses: 0, without_lineage: None, sink, recorder }
+        Self {
+            start,
+            origin: None,
+            as_of: None,
+            batches,
+            kept_losses: 0,
+            has_unknown_tasks: false,
+            without_lineage: None,
+            sink,
+            recorder,
+        }
     }
 
     /// Gives each location's path from the source's folder.
@@ -78,7 +89,12 @@ impl<'a> Emitter<'a> {
     /// Adds an item that stands for so many records; for none, if another item counts them. Items are written in
     /// this order, so add an asset before the SQL that reads it.
     pub fn add(&mut self, place: impl Display, records: usize, item: impl Into<Item>) {
-        self.batches.add(Entry { place: place.to_string(), item: item.into(), records });
+        let mut item = item.into();
+        // Any record that was lost may have been a part of this task.
+        if let (Item::Task(task), lost @ 1..) = (&mut item, self.recorder.summary.lost - self.kept_losses) {
+            task.unread_parts.get_or_insert(lost.try_into().unwrap_or(u32::MAX));
+        }
+        self.batches.add(Entry { place: place.to_string(), item, records });
     }
 
     /// Adds an OpenLineage event, which must be well-formed JSON. The server translates it.
@@ -104,9 +120,11 @@ impl<'a> Emitter<'a> {
     /// For a file that is one task, and cannot be read. Its task stays as it is, and pruning goes on around it.
     pub fn skip_task(&mut self, input: &Input, place: impl Display, why: impl Display) {
         self.skip(place, why);
+        self.kept_losses += 1;
         // Nobody knows which tasks lie in a folder that cannot be listed.
-        if !input.path().is_some_and(Path::is_dir) {
-            self.kept_losses += 1;
+        if input.path().is_some_and(Path::is_dir) {
+            self.has_unknown_tasks = true;
+        } else {
             self.leave_task(input);
         }
     }
@@ -181,7 +199,9 @@ impl<'a> Emitter<'a> {
         let summary = &self.recorder.summary;
         let why = match coverage {
             Coverage::Partial(why) => why,
-            Coverage::Complete if summary.lost > self.kept_losses || summary.loaded == 0 => "not everything was loaded",
+            Coverage::Complete if summary.lost > self.kept_losses || self.has_unknown_tasks || summary.loaded == 0 => {
+                "not everything was loaded"
+            }
             Coverage::Complete => return true,
         };
         self.warn(Cause::NOT_PRUNED, format!("nothing was pruned, because {why}"));

@@ -8,7 +8,7 @@ use anyhow::Context;
 use super::summary::Recorder;
 use super::{Cause, Connector, Format, Run};
 use crate::input::{self, Input};
-use crate::source::{DEFAULT_SCOPE, Identity, Place, Placement, Source, places};
+use crate::source::{DEFAULT_SCOPE, Identity, Meaning, Place, Placement, Source, places};
 
 const FOLDER_READ: Cause = Cause {
     what: "a file belongs to a folder whose files are read together, so all of them were",
@@ -47,7 +47,8 @@ impl Run<'_> {
             Identity::System | Identity::Events => return Ok(vec![placeless(self.inputs.iter().collect())]),
             Identity::Folder | Identity::Sheet | Identity::Export => {}
         }
-        let found = places([self.inputs, self.options.unread].concat(), format.identity, self.options.meaning);
+        let meaning = Meaning { settings: self.options.meaning, outputs: &|input| connector.outputs_of(input) };
+        let found = places([self.inputs, self.options.unread].concat(), format.identity, meaning);
         let groups = if self.options.scope.is_some() { vec![found] } else { self.group(format, found, recorder)? };
         groups.into_iter().map(|group| self.share(format, group)).collect()
     }
@@ -118,7 +119,8 @@ impl Run<'_> {
             input.path().and_then(|path| path.canonicalize().ok()).is_some_and(|path| found.contains(&path))
         };
         inputs = inputs.into_iter().map(|input| input.with_encoding(encoding)).collect();
-        let mut whole = places(inputs, format.identity, self.options.meaning);
+        let mut whole =
+            places(inputs, format.identity, Meaning { settings: self.options.meaning, outputs: &|_| Vec::new() });
         // A file that is named is read whatever its name ends in.
         whole[0].inputs.extend(part.inputs.into_iter().filter(|input| !is_found(input)));
         Ok(whole)

@@ -74,6 +74,10 @@ impl Cause {
                 "a model was not compiled this time, so it keeps the lineage of its earlier SQL",
                 "none is needed; after `dbt compile` a manifest has every model's SQL",
             ),
+            Diagnostic::IN_TWO_SOURCES => (
+                "another source has a task of the same name that makes the same table",
+                "if that is this source before it moved, remove it: `lineage sources NAME --remove`",
+            ),
             Diagnostic::KEPT => (
                 "a task keeps its lineage, because the new input is worse",
                 "mend the file or give the missing --var; --force takes it as it is",

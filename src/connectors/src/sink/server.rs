@@ -72,6 +72,19 @@ impl ServerSink {
         self.answer(undo_import::OPERATION_NAME, json!({ "id": id }))
     }
 
+    /// Withdraws all that a source states, in an import that states nothing.
+    pub fn remove(&self, source: &str) -> anyhow::Result<Outcome> {
+        let (format, scope) = source.split_once(':').context("only what imports state can be removed")?;
+        let input = json!({ "source": { "format": format, "scope": scope }, "prune": true, "force": true });
+        let begun: Value = self.answer(begin_import::OPERATION_NAME, json!({ "input": input }))?;
+        let input = json!({ "id": begun["import"]["id"], "complete": true });
+        let outcome: Outcome = self.answer(end_import::OPERATION_NAME, json!({ "input": input }))?;
+        match &outcome.prune_refusal {
+            Some(refusal) => bail!("{}", refusal.message),
+            None => Ok(outcome),
+        }
+    }
+
     /// The one field of an operation's data. Its `userErrors`, if it has any, are an error.
     fn answer<T: DeserializeOwned>(&self, operation: &str, variables: Value) -> anyhow::Result<T> {
         let request = json!({ "query": begin_import::QUERY, "operationName": operation, "variables": variables });

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 
 use lineage_model::into_set;
 use regex::Regex;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Identity, Location, Repository, git};
+use super::{Identity, Location, Repository, SampleFile, git};
 use crate::input::Input;
 
 const SAMPLE_FILES: usize = 32;
@@ -60,8 +60,16 @@ fn root_of(input: &Input, identity: Identity) -> Root {
     }
 }
 
-/// `settings` are those that decide what the files mean: the same files under other settings are no copy.
-pub fn places(inputs: Vec<Input>, identity: Identity, settings: &str) -> Vec<Place> {
+/// What decides whether two files are alike.
+#[derive(Clone, Copy)]
+pub struct Meaning<'a> {
+    /// The same content under other settings is other content.
+    pub settings: &'a str,
+    /// The tables that a file writes.
+    pub outputs: &'a dyn Fn(&Input) -> Vec<String>,
+}
+
+pub fn places(inputs: Vec<Input>, identity: Identity, meaning: Meaning<'_>) -> Vec<Place> {
     let mut groups: Vec<(Root, Vec<Input>)> = Vec::new();
     let mut positions = HashMap::new();
     for input in inputs {
@@ -84,7 +92,7 @@ pub fn places(inputs: Vec<Input>, identity: Identity, settings: &str) -> Vec<Pla
         };
         let mut location = Location { shallow, ..locate(&path, identity, &mut repositories) };
         if !shallow {
-            location.sample = sample(&inputs, settings);
+            location.sample = sample(&inputs, meaning);
         }
         Place { location, path: Some(path), inputs }
     });
@@ -127,7 +135,8 @@ fn locate(path: &Path, identity: Identity, repositories: &mut HashMap<PathBuf, R
 }
 
 /// The files are chosen by their names alone, so that two copies of a folder choose the same.
-fn sample(inputs: &[Input], settings: &str) -> Vec<String> {
+fn sample(inputs: &[Input], meaning: Meaning<'_>) -> Vec<SampleFile> {
+    let hash = |parts: &[&[u8]]| format!("{:016x}", xxh3_64(&parts.join(&0)));
     let mut chosen: Vec<_> = inputs.iter().collect();
     chosen.sort_by_cached_key(|input| xxh3_64(input.name.as_bytes()));
     let hashes = chosen.into_iter().take(SAMPLE_FILES).filter_map(|input| {
@@ -139,11 +148,12 @@ fn sample(inputs: &[Input], settings: &str) -> Vec<String> {
             .ok()?;
         // A checkout on Windows has other line ends.
         start.retain(|byte| *byte != b'\r');
-        let mut hasher = Xxh3::new();
-        for part in [input.name.as_bytes(), settings.as_bytes(), &start] {
-            hasher.update(part);
-        }
-        Some(format!("{:016x}", hasher.digest()))
+        let outputs = if input.size()? <= SAMPLE_BYTES { into_set((meaning.outputs)(input)) } else { Vec::new() };
+        Some(SampleFile {
+            name: hash(&[input.name.as_bytes()]),
+            content: hash(&[meaning.settings.as_bytes(), &start]),
+            outputs: (!outputs.is_empty()).then(|| hash(&[meaning.settings.as_bytes(), outputs.join(" ").as_bytes()])),
+        })
     });
     hashes.collect()
 }

@@ -5,7 +5,7 @@ mod locate;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::locate::{Place, places};
+pub use self::locate::{Meaning, Place, places};
 
 /// The scope of a format that has one source only, and of the tasks that version 0.1.0 imported without a scope.
 pub const DEFAULT_SCOPE: &str = "default";
@@ -46,7 +46,14 @@ pub struct Location {
     pub repository: Option<Repository>,
     pub shallow: bool,
     pub given_as: String,
-    pub sample: Vec<String>,
+    pub sample: Vec<SampleFile>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct SampleFile {
+    pub name: String,
+    pub content: String,
+    pub outputs: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize)]

@@ -133,7 +133,7 @@ impl Engine {
             refusal = self.write_one(permissions, request(permissions, source, import, sweep)).await?.err();
         }
         let (log, mut result) = self.result_since(permissions, id, 0).await?;
-        result.effect.added.runs = log.runs.len() as u32;
+        result.effect.added.runs = log.runs.iter().filter(|edit| edit.before.is_none()).count() as u32;
         let error = end.error.or_else(|| refusal.as_ref().map(|refusal| Sym::new(&refusal.message)));
         let step = ImportStep::End { wrote: !log.is_empty(), effect: result.effect, error, trouble: end.trouble };
         let ended: Outcome = self.write_one(permissions, request(permissions, source, import, step)).await?;
@@ -165,15 +165,28 @@ impl Engine {
         };
         let id = import.id;
         let snapshot = graph.clone();
+        // What it replaced may be the work of imports that have been undone since, and must not come back.
+        let earlier = source.imports.iter().rev().filter(|earlier| earlier.id < id && earlier.wrote);
+        let undone: Vec<_> = earlier
+            .take_while(|earlier| !earlier.can_be_undone())
+            .filter(|earlier| earlier.undone_at > import.started_at)
+            .map(|earlier| (earlier.id, earlier.undone_at))
+            .collect();
         let read = move |engine: &Self| {
+            let archive = &engine.shared.archive;
             let log = notes(engine.store(), Space::ImportLog, id, ImportLog::append)?;
-            reversal::prepare(&engine.shared.archive, &snapshot, &log)
+            let Some(mut reversal) = reversal::prepare(archive, &snapshot, &log)? else { return Ok(None) };
+            for (id, undone_at) in undone {
+                let log = notes_before(engine.store(), Space::ImportLog, id, Some(undone_at), ImportLog::append)?;
+                reversal.steps.extend(reversal::steps(archive, &snapshot, &log)?.into_iter().flatten());
+            }
+            Ok::<_, ReadError>(Some(reversal))
         };
         let Some(reversal) = self.blocking(read).await? else {
             let message = format!("import {id} cannot be undone, because it is older than the history that is kept");
             return Ok(Err(WriteErrorCode::Invalid.because(message)));
         };
-        let runs = reversal.runs.len() as u32;
+        let runs = reversal.runs.iter().filter(|run| run.before.is_none()).count() as u32;
         let undo = request(permissions, source, import, ImportStep::Undo(reversal));
         if let Err(error) = self.write_one(permissions, undo).await? {
             return Ok(Err(error));
@@ -264,8 +277,20 @@ fn notes<T: Record + Default>(
     id: u64,
     append: fn(&mut T, T),
 ) -> Result<T, StoreError> {
+    notes_before(store, space, id, None, append)
+}
+
+fn notes_before<T: Record + Default>(
+    store: &dyn Store,
+    space: Space,
+    id: u64,
+    time: Option<Timestamp>,
+    append: fn(&mut T, T),
+) -> Result<T, StoreError> {
     let mut all = T::default();
-    store.scan(&space.numbered(id), &space.numbered(id + 1), &mut |_, bytes| {
+    let end = time
+        .map_or_else(|| space.numbered(id + 1), |time| space.key(&[&id.to_be_bytes(), &time.micros().to_be_bytes()]));
+    store.scan(&space.numbered(id), &end, &mut |_, bytes| {
         append(&mut all, format::decode("an import", bytes)?);
         Ok(ControlFlow::Continue(()))
     })?;

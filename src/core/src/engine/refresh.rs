@@ -41,6 +41,7 @@ pub(super) struct Analysed {
 pub(super) fn drop_mended_gaps(graph: &Graph, findings: &mut Vec<Finding>) {
     findings.retain(|Finding { task, diagnostic, .. }| {
         Diagnostic::is_about_keeping(&diagnostic.code)
+            || *diagnostic.code == *Diagnostic::IN_TWO_SOURCES
             || task.is_none_or(|task| graph.task(task).gaps().contains(&diagnostic))
     });
 }

@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use lineage_model::{Adoption, AssetId, Facts, Field, Origin, Role, Task, TaskId, TaskName, TaskReport};
+use lineage_model::{
+    Adoption, AssetId, Diagnostic, Facts, Field, Origin, Role, Shape, Task, TaskId, TaskName, TaskReport, format_of,
+};
 
 use super::draft::Draft;
 use crate::graph::Records;
@@ -60,10 +62,32 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A folder that has moved is a new source, and its old tasks would stay beside the new ones unnoticed.
+    pub fn note_twin(&mut self, id: TaskId, shape: &Shape) {
+        let file = |task: &Task| task.name.name.rsplit('/').next().map(String::from);
+        let own = self.task(id);
+        let is_twin = |other: &&Task| {
+            let namespace = &other.name.namespace;
+            other.exists()
+                && *namespace != own.name.namespace
+                && format_of(namespace) == format_of(&self.origin.name)
+                && file(other) == file(own)
+        };
+        let outputs = shape.all_pairings().filter_map(|pairing| pairing.output);
+        let readable =
+            outputs.filter(|output| self.base.try_asset(*output).is_some_and(|asset| self.authority.may_read(asset)));
+        let twin = readable.flat_map(|output| self.base.producers(output)).map(|other| self.task(*other)).find(is_twin);
+        // Sheets name their tasks after their targets, and may well share one.
+        if let Some(twin) = twin.filter(|_| shape.script.is_some()) {
+            let message = format!("{} has a task of that name too, which makes the same table", twin.name.namespace);
+            self.note(None, Some(id), Diagnostic::new(Diagnostic::IN_TWO_SOURCES, message));
+        }
+    }
+
     /// Two folders may each have a `load.sql`. It is the same one if it makes the same table, or one of the two makes
     /// none and they name the same.
     fn is_same_work(&self, task: &Task, report: &TaskReport) -> bool {
-        let Some(lineage) = &report.lineage else { return false };
+        let Some(lineage) = &report.lineage else { return true };
         let named = self.reported_lineage(lineage);
         let outputs = task.outputs();
         if !outputs.is_empty() && !named.outputs.is_empty() {

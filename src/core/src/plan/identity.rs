@@ -44,9 +44,45 @@ pub fn identify(graph: &Graph, query: &SourceQuery) -> Identified {
                 ..Adoption::default()
             });
         }
+        // Or from a folder further up.
+        let addresses =
+            query.locations.iter().filter(|_| query.tasks_are_files && parts.iter().all(|part| part.prefix.is_empty()));
+        for earlier_prefix in lineage_model::into_set(addresses.flat_map(|location| endings(&location.address))) {
+            adoptions.push(Adoption {
+                origin: Sym::new(&default),
+                earlier_prefix,
+                is_shared: true,
+                before,
+                ..Adoption::default()
+            });
+        }
+    }
+    // An origin that has nothing leaves nothing to look for in each of the import's writes.
+    if !is_taken(graph, &default) {
+        adoptions.retain(|adoption| *adoption.origin != *default);
     }
     adoptions.retain(|adoption| *adoption.origin != *name);
     Identified { name: Sym::new(&name), parts, adoptions, locations }
+}
+
+/// `c/`, `b/c/` and so on, for `/a/b/c`.
+fn endings(address: &str) -> impl Iterator<Item = Sym> {
+    const MAX_DEPTH: usize = 6;
+    address.rmatch_indices('/').take(MAX_DEPTH).map(|(slash, _)| Sym::new(&format!("{}/", &address[slash + 1..])))
+}
+
+/// Whether a configured source's name is already that of other files: of another repository, or of a folder that
+/// merely got the name by itself.
+pub fn is_anothers(graph: &Graph, query: &SourceQuery, name: &str) -> bool {
+    let Some(source) = graph.source(name).filter(|source| query.takes_over && source.has_content()) else {
+        return false;
+    };
+    let mut pairs = source.locations.iter().flat_map(|own| query.locations.iter().map(move |new| (own, new)));
+    let is_related = |(own, new): (&Location, &Location)| match source.is_scoped {
+        true => !own.is_of_other_repository(new),
+        false => own.way_to(new).is_some() || new.way_to(own).is_some() || new.is_copy_of(own),
+    };
+    pairs.clone().next().is_some() && !pairs.any(is_related)
 }
 
 pub fn default_name(format: &str) -> String {

@@ -6,7 +6,7 @@ use lineage_model::{
 };
 
 use super::draft::Draft;
-use super::identify;
+use super::identity::{identify, is_anothers};
 use crate::graph::Records;
 
 /// A source remembers so many imports, and only those can be undone.
@@ -93,6 +93,13 @@ impl<'a> Draft<'a> {
             let who = quoted(&self.actor.subject);
             let message = format!("{who} has no grant to report tasks in the namespace {}", quoted(&name));
             return Err(WriteErrorCode::Forbidden.because(message));
+        }
+        if !force && is_anothers(base, query, &name) {
+            return Err(WriteErrorCode::Invalid.because(format!(
+                "{} is already the source of other files, which this would overwrite; give this one another name, or \
+                 --force if it has moved",
+                quoted(&name)
+            )));
         }
         let new =
             || Source { name: name.clone(), is_scoped: query.scope.is_some(), created_at: now, ..Source::default() };

@@ -1,7 +1,8 @@
 //! Worse input never replaces better: when an import leaves a task's lineage as it was.
 
 use lineage_model::{
-    AssetId, CodeKey, Diagnostic, LineageReport, Rank, Reported, Shape, Task, TaskId, TaskReport, into_set, quoted,
+    AssetId, CodeKey, Diagnostic, LineageReport, Rank, Reported, Shape, Task, TaskId, TaskReport, Template, into_set,
+    quoted,
 };
 use lineage_sql::NOT_UNDERSTOOD;
 
@@ -41,21 +42,27 @@ impl Draft<'_> {
     }
 
     pub fn reason_to_keep(&self, id: TaskId, report: &TaskReport) -> Option<Diagnostic> {
-        self.import.filter(|import| !import.options.force && self.origin.rank() > Rank::Observation)?;
+        self.import.filter(|import| !import.options.force)?;
         let new = report.lineage.as_ref()?;
         let task = self.task(id);
         let old = &task.definitions().find(|claim| claim.origin == *self.origin)?.shape;
-        let old_code = old.script.as_ref()?.code;
+        let kept = |line, why: String| {
+            let message = format!("it keeps its earlier lineage, because {why}");
+            Some(Diagnostic { line, ..Diagnostic::new(Diagnostic::KEPT, message) })
+        };
+        let unread = |template: &Option<Box<Template>>| template.as_ref().map_or(0, |template| template.unread_parts);
+        if unread(&new.template) > unread(&old.template) && self.loses_lineage(task, old, new) {
+            return kept(None, "a part of its input could not be read".into());
+        }
+        let old_script = old.script.as_ref().filter(|_| self.origin.rank() > Rank::Observation)?;
         let (Some(code), Some(analysis)) = (&report.code, &new.analysis) else {
             let message = "it was not compiled this time, so it keeps the lineage of its earlier SQL";
             return self.is_only_uncompiled(old, new).then(|| Diagnostic::new(Diagnostic::KEPT_UNCOMPILED, message));
         };
-        let kept = |line, why: String| {
-            Some(Diagnostic {
-                line,
-                ..Diagnostic::new(Diagnostic::KEPT, format!("it keeps its earlier lineage, because {why}"))
-            })
-        };
+        let lacks_default = new.script.as_ref().is_some_and(|script| {
+            (old_script.catalog.is_some() && script.catalog.is_none())
+                || (old_script.schema.is_some() && script.schema.is_none())
+        });
 
         let is_given = |name| new.template.iter().any(|template| template.variables.contains(name));
         let mut variables = old.template.iter().flat_map(|template| &template.variables);
@@ -67,7 +74,7 @@ impl Draft<'_> {
         let is_new_harm = |gap: &&Diagnostic| match gap.code.as_str() {
             NOT_UNDERSTOOD => count(&analysis.gaps, NOT_UNDERSTOOD) > count(old_gaps, NOT_UNDERSTOOD),
             "PLACEHOLDER" => !old_gaps.contains(gap),
-            "DEFAULT_NAME" => !old_gaps.contains(gap) && CodeKey::of(code) == old_code,
+            "DEFAULT_NAME" => lacks_default || (!old_gaps.contains(gap) && CodeKey::of(code) == old_script.code),
             _ => false,
         };
         let gap = analysis.gaps.iter().find(is_new_harm).filter(|_| self.loses_lineage(task, old, new))?;

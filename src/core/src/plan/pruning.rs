@@ -86,14 +86,19 @@ impl Draft<'_> {
     pub fn sweep(&mut self, marks: &Marks, as_of: Option<Timestamp>) -> Result<(), WriteError> {
         let base = self.base;
         let (source, import) = self.this_import()?;
-        let nested = self.adoptions().iter().filter(|adoption| !adoption.is_shared);
+        // A source in a folder of this one is a part of it only if the import has read something there.
+        let is_read = |prefix: &str| {
+            marks.tasks.iter().any(|(id, _)| !prefix.is_empty() && base.task(*id).name.name.starts_with(prefix))
+        };
+        let nested = self.adoptions().iter().filter(|adoption| !adoption.is_shared && is_read(&adoption.prefix));
         let origins = [(self.origin.clone(), "")].into_iter();
         let origins: Vec<_> = origins.chain(nested.map(|it| (earlier_origin(it), it.prefix.as_str()))).collect();
         let mut spared = self.spared(marks, as_of.unwrap_or(import.started_at));
 
         // The logs of all systems share one unnamed source, and each speaks only of its own catalogs.
         let catalog = |id: &AssetId| fold(&base.asset(*id).name.parts().catalog).into_owned();
-        let is_shared = self.origin.rank() == Rank::Observation && !source.is_scoped;
+        let is_shared =
+            self.origin.rank() == Rank::Observation && !source.is_scoped && !(marks.is_empty() && import.options.force);
         let catalogs = is_shared.then(|| {
             let of_tasks = marks.tasks.iter().flat_map(|(id, _)| base.task(*id).telling_assets());
             into_set(of_tasks.chain(spared.assets.keys().copied()).map(|id| catalog(&id)))
@@ -107,6 +112,7 @@ impl Draft<'_> {
         let mut things = 0;
         let mut removed = 0;
         let mut of_tasks = FxHashSet::default();
+        let mut of_removed_tasks = FxHashSet::default();
         for (origin, prefix) in &origins {
             let mut unwanted = Vec::new();
             for (id, task) in base.task_records().filter(|(_, task)| belongs_to(task, origin)) {
@@ -129,6 +135,7 @@ impl Draft<'_> {
                 } else {
                     removed += usize::from(has_lineage);
                     unwanted.push(id);
+                    of_removed_tasks.extend(assets.iter().copied());
                 }
                 of_tasks.extend(task.outputs());
                 of_tasks.extend(assets.iter().filter(|_| task.flows.is_empty()));
@@ -141,15 +148,16 @@ impl Draft<'_> {
         for id in (0..base.asset_count()).map(AssetId::from_index) {
             let asset = base.asset(id);
             for (origin, _) in origins.iter().filter(|(origin, _)| speaks_of(origin, asset) && is_covered(&id)) {
-                let is_thing = asset.facts.statement(origin).is_some() && !of_tasks.contains(&id);
+                let is_stated = asset.facts.statement(origin).is_some();
+                let is_thing = is_stated && !of_tasks.contains(&id);
                 let is_pruned = self.prune_asset(id, origin, &spared)?;
                 things += usize::from(is_thing && !new_assets.contains(&id));
-                removed += usize::from(is_thing && is_pruned);
+                removed += usize::from(is_pruned && (is_thing || (is_stated && !of_removed_tasks.contains(&id))));
             }
         }
         if !import.options.force && removed > FEW_THINGS && 2 * removed > things {
             let name = quoted(&source.name);
-            let all = counted(things, "thing");
+            let all = counted(things.max(removed), "thing");
             return Err(WriteErrorCode::LimitExceeded.because(format!(
                 "nothing was pruned, because that would remove {removed} of the {all} that {name} states; \
                  if that is right, give --force"

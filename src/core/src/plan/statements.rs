@@ -4,8 +4,8 @@
 //! taken for a declaration, and a column that was added without one is nobody's to remove.
 
 use lineage_model::{
-    Asset, AssetId, AssetMark, AssetReport, ColumnId, Field, FieldSet, Rank, Statement, Timestamp, Value, fingerprint,
-    into_set,
+    Asset, AssetId, AssetMark, AssetName, AssetReport, ColumnId, Field, FieldSet, Origin, Rank, Statement, Timestamp,
+    Value, fingerprint, into_set,
 };
 use rustc_hash::FxHashSet;
 
@@ -22,6 +22,9 @@ impl Draft<'_> {
         let origin = self.origin;
         let at = self.at;
         let fields = report.facts.iter().map(|(field, _)| *field);
+        if self.import.is_some() && self.is_declared_by_unknown(id, report) {
+            self.vouch_for(id);
+        }
         if self.has_earlier_facts(&self.asset(id).facts) {
             let mut facts = self.asset(id).facts.clone();
             self.adopt_facts(&mut facts, fields.clone().chain([Field::Statement]));
@@ -47,6 +50,44 @@ impl Draft<'_> {
             marks.assets.push(AssetMark { id, fields, is_new: known.is_none() });
         }
         true
+    }
+
+    /// Version 0.1.0 did not note who declared an asset. It was this source only if the report says the same again.
+    fn is_declared_by_unknown(&self, id: AssetId, report: &AssetReport) -> bool {
+        let Some(asset) = self.base.try_asset(id).filter(|asset| asset.declared_at > asset.extras().deleted_at) else {
+            return false;
+        };
+        if asset.facts.live().any(|(_, field, _)| field == Field::Statement) {
+            return false;
+        }
+        match asset.columns.list.filter(|list| list.stated) {
+            Some(_) => {
+                let list = fingerprint(report.columns.iter().map(|column| column.name.as_str()));
+                !report.columns_complete || list != asset.columns.list_fingerprint()
+            }
+            None => asset.facts.live().next().is_none(),
+        }
+    }
+
+    /// No source's pruning or undo takes the asset away from now on.
+    fn vouch_for(&mut self, id: AssetId) {
+        let at = self.at;
+        let asset = self.asset_mut(id);
+        let list = asset.columns.list.filter(|list| list.stated).map_or(0, |_| asset.columns.list_fingerprint());
+        asset.facts.overwrite(
+            &Origin::manual(),
+            Field::Statement,
+            at,
+            &Value::Statement(Statement { declares: true, list }),
+        );
+    }
+
+    /// A person who names a declared asset has a part in it.
+    pub fn note_naming(&mut self, name: &AssetName) {
+        let found = self.find_asset(&self.base.naming().normal(name));
+        if let Some(id) = found.filter(|id| self.asset(*id).declared_at != Timestamp::NEVER) {
+            self.vouch_for(id);
+        }
     }
 
     pub fn note_column_details(&mut self, id: AssetId, slot: usize, details: &[(Field, Value)]) {

@@ -120,6 +120,9 @@ impl Draft<'_> {
             (None, Some(shape)) => {
                 self.require_write_on_outputs(id, |flow| flow.origin == *origin || self.displaces(flow))?;
                 check_assumed_edges(&shape)?;
+                if self.import.is_some() && self.base.try_task(id).is_none_or(|task| !task.exists()) {
+                    self.note_twin(id, &shape);
+                }
                 self.define(id, shape);
                 self.end_provisional_tasks(id);
             }

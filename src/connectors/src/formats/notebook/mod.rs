@@ -60,12 +60,18 @@ impl Connector for Notebooks {
                     emitter.skip(place, format!("another is the task {name} too; import a folder that holds both"));
                 }
                 Ok(Some(notebook)) => {
-                    let sql = self.script(&notebook, input, emitter);
+                    let (sql, problems) = self.script(&notebook, input, emitter);
                     if sql.text.is_empty() && notebook.is_plain_python() {
+                        if problems > 0 {
+                            emitter.leave_task(input);
+                        }
                         emitter.pass_over(place, "Python that reads and writes no table");
                         continue;
                     }
-                    let task = Task::named(emitter.origin(), &input.name);
+                    let task = Task {
+                        unread_parts: (problems > 0).then_some(problems),
+                        ..Task::named(emitter.origin(), &input.name)
+                    };
                     emitter.add(place, 1, Task { kind: Some(TaskKind::Notebook), sql: Some(sql), ..task });
                 }
             }
@@ -75,7 +81,8 @@ impl Connector for Notebooks {
 }
 
 impl Notebooks {
-    fn script(&self, notebook: &Notebook, input: &Input, emitter: &mut Emitter<'_>) -> Sql {
+    /// With the number of places that could not be read.
+    fn script(&self, notebook: &Notebook, input: &Input, emitter: &mut Emitter<'_>) -> (Sql, u32) {
         let file = input.shown();
         let mut settings = self.sql.for_file(&input.name).into_owned();
         settings.dialect.get_or_insert_with(|| notebook.dialect());
@@ -86,7 +93,7 @@ impl Notebooks {
         for (place, problem) in &reading.problems {
             emitter.warn(problem.cause, format!("{file}:{place}: {}", problem.message));
         }
-        settings.script(reading.sql)
+        (settings.script(reading.sql), reading.problems.len().try_into().unwrap_or(u32::MAX))
     }
 }
 

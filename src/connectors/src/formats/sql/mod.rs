@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::bail;
 use lineage_model::Role;
-use lineage_sql::{Analysis, Flow, NOT_UNDERSTOOD};
+use lineage_sql::{Analysis, Effect, Flow, NOT_UNDERSTOOD};
 use serde::Deserialize;
 
 use crate::input::Input;
@@ -39,6 +39,12 @@ impl Connector for SqlFiles {
         url_schemes: &[],
         signatures: &[(Evidence::CommonWords, &["select", "from"]), (Evidence::CommonWords, &["create table"])],
     };
+
+    fn outputs_of(&self, input: &Input) -> Vec<String> {
+        let analysis = self.sql.analyze(&self.sql.read_script(input, |_| ()).unwrap_or_default());
+        let changed = analysis.effects.iter().map(|(Effect::Defined { table, .. } | Effect::Dropped(table))| table);
+        analysis.flows.iter().filter_map(|flow| flow.output.as_ref()).chain(changed).map(ToString::to_string).collect()
+    }
 
     fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
         let mut names = HashMap::new();

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use lineage_model::{Added, AssetId, ImportLog, Marks, Operation, Revision, RunKey, TaskId, Timestamp, WriteRequest};
+use lineage_model::{
+    Added, AssetId, ImportLog, Marks, Operation, Revision, RunEdit, RunKey, TaskId, Timestamp, WriteRequest,
+};
 use rustc_hash::FxHashSet;
 use tokio::sync::oneshot;
 
@@ -189,8 +191,11 @@ impl Writer {
             let began = commit.began;
             self.add_sources(&commit.delta);
             let marks = std::mem::take(&mut commit.marks);
-            let new_runs = commit.runs.keys().filter(|key| !self.group.known_runs.contains_key(key));
-            let runs = if report.import.is_some() { new_runs.copied().collect() } else { Vec::new() };
+            let edits = commit.runs.iter().filter(|_| report.import.is_some()).map(|(&(task, key), run)| {
+                let before = self.group.known_runs.get(&(task, key)).cloned().map(Box::new);
+                RunEdit { task, key, left_at: run.at, before }
+            });
+            let runs: Vec<_> = edits.collect();
             if !commit.is_empty() {
                 self.add(report, commit);
             }

@@ -80,8 +80,8 @@ fn revert_columns(asset: &mut Asset, before: &Asset, after: &Asset, undoing: &mu
     let list = after.columns.list_fingerprint();
     let is_other = |origin: &Origin| !undoing.origins.contains(origin);
     let lists_it = |asset: &Asset, origin| asset.facts.statement(origin).is_some_and(|it| list != 0 && it.list == list);
-    let is_restated =
-        asset.facts.origins().any(|origin| is_other(origin) && lists_it(asset, origin) && !lists_it(before, origin));
+    let is_restated = asset.columns.list.is_some_and(|list| undoing.is_restated(list.at))
+        || asset.facts.origins().any(|origin| is_other(origin) && lists_it(asset, origin) && !lists_it(before, origin));
     let reverts_list =
         !is_restated && asset.columns.list_fingerprint() == list && before.columns.list_fingerprint() != list;
     if reverts_list {

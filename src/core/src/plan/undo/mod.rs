@@ -8,7 +8,8 @@ mod assets;
 mod tasks;
 
 use lineage_model::{
-    Asset, AssetId, ColumnId, Origin, Rank, Reversal, Sym, Task, TaskId, Timestamp, WriteError, WriteErrorCode, quoted,
+    Asset, AssetId, ColumnId, Origin, Rank, Reversal, Run, Sym, Task, TaskId, Timestamp, WriteError, WriteErrorCode,
+    quoted,
 };
 
 use super::adoption::earlier_origin;
@@ -19,6 +20,8 @@ struct Undoing {
     /// The import's own, those that it took over, and those whose SQL was analysed again in the step at hand.
     origins: Vec<Origin>,
     ended_at: Timestamp,
+    /// When the source's next import began, if one stands. What that has stated again is its own.
+    restated_from: Option<Timestamp>,
     /// What the import made, and may now go again.
     new_tasks: Vec<TaskId>,
     new_declarations: Vec<AssetId>,
@@ -30,16 +33,22 @@ struct Undoing {
 impl Undoing {
     /// Producers share their origin with imported events, and may have said the same since.
     fn until(&self) -> Option<Timestamp> {
-        (self.origins[0].rank() == Rank::Observation).then_some(self.ended_at)
+        (self.origins[0].rank() == Rank::Observation).then_some(self.ended_at).or(self.restated_from)
+    }
+
+    fn is_restated(&self, at: Timestamp) -> bool {
+        self.restated_from.is_some_and(|from| at >= from)
     }
 }
 
 impl Draft<'_> {
     pub fn undo(&mut self, reversal: &Reversal) -> Result<(), WriteError> {
-        let (_, import) = self.this_import()?;
+        let (source, import) = self.this_import()?;
+        let next = source.imports.iter().find(|next| next.id > import.id && next.can_be_undone());
         let mut undoing = Undoing {
             origins: [self.origin.clone()].into_iter().chain(self.adoptions().iter().map(earlier_origin)).collect(),
             ended_at: import.ended_at.known().unwrap_or(self.context.now),
+            restated_from: next.map(|next| next.started_at),
             new_tasks: Vec::new(),
             new_declarations: Vec::new(),
             new_mentions: Vec::new(),
@@ -75,7 +84,12 @@ impl Draft<'_> {
             }
         }
         self.remove_runs(reversal, &runs)?;
-        self.removed_runs = runs;
+        for run in &reversal.runs {
+            match &run.before {
+                Some(before) => drop(self.runs.insert((run.task, run.key), Run::clone(before))),
+                None => self.removed_runs.push((run.task, run.key)),
+            }
+        }
         self.remove_empty_tasks(undoing.new_tasks);
         for id in undoing.new_declarations {
             self.settle_declaration(id);

@@ -1,6 +1,8 @@
 //! Reverting a task: its name, its definitions, its code and its runs.
 
-use lineage_model::{Claim, Field, Origin, Reversal, RunKey, RunMark, Task, TaskId, Timestamp, WriteError, into_set};
+use lineage_model::{
+    Claim, Field, Origin, Reversal, RunKey, RunMark, Task, TaskId, Timestamp, Write, WriteError, into_set,
+};
 
 use super::Undoing;
 use crate::graph::Records;
@@ -25,7 +27,8 @@ impl Draft<'_> {
         runs: &[(TaskId, RunKey)],
         undoing: &mut Undoing,
     ) {
-        if self.task(id).deleted_at > after.deleted_at {
+        let is_restated = definition(self.task(id), self.origin).is_some_and(|claim| undoing.is_restated(claim.at));
+        if is_restated || self.task(id).deleted_at > after.deleted_at {
             return;
         }
         if before.name != after.name && self.task(id).name == after.name && self.find_task(&before.name).is_none() {
@@ -63,7 +66,7 @@ impl Draft<'_> {
 
         // Which of the runs count is decided afresh when the task is settled.
         let is_imported = |claim: &Claim| claim.run.is_some_and(|run| runs.binary_search(&(id, run)).is_ok());
-        task.claims.retain(|claim| !is_imported(claim) || before.claims.iter().any(|old| old.run == claim.run));
+        task.claims.retain(|claim| !is_imported(claim));
         for claim in before.claims.iter().filter(|claim| claim.run.is_some()) {
             if task.claims.iter().all(|own| own.run != claim.run) {
                 task.claims.push(claim.clone());
@@ -90,6 +93,9 @@ impl Draft<'_> {
                 let has_failed =
                     self.asset(id).extras().failure.is_some_and(|it| (it.task, it.run) == (run.task, run.key));
                 let writes = run.wrote_at.map(|at| self.asset(id).writes.without(at));
+                let earlier = run.before.as_ref().and_then(|before| before.succeeded_at());
+                let writes =
+                    writes.map(|writes| earlier.map_or(writes.clone(), |at| writes.with(Write::new(at, None), None)));
                 let writes = writes.filter(|writes| *writes != self.asset(id).writes);
                 if !has_failed && writes.is_none() {
                     continue;
@@ -117,7 +123,12 @@ impl Draft<'_> {
                 task.claims.is_empty()
                     && task.runs.is_none()
                     && task.facts.live().all(|(origin, ..)| origin == self.origin)
-                    && !self.base.children(*id).iter().any(|child| self.task(*child).exists())
+                    && !self
+                        .base
+                        .children(*id)
+                        .iter()
+                        .map(|child| self.task(*child))
+                        .any(|child| child.exists() && child.parent() == Some(*id))
             };
             let empty: Vec<_> = tasks.extract_if(.., is_empty).collect();
             if empty.is_empty() {

@@ -94,7 +94,9 @@ impl View {
             if !imports.is_empty() && (is_real || sources.contains_key(&source.name)) {
                 let visible = sources.entry(&source.name).or_default();
                 visible.name = source.name.clone();
-                visible.locations = source.locations.clone();
+                if imports.len() == source.imports.len() {
+                    visible.locations = source.locations.clone();
+                }
                 visible.imports = imports;
             }
         }

@@ -213,7 +213,11 @@ fn a_task_and_a_run_keep_their_numbers() {
             gaps: [Diagnostic::new("CODE", "m")].into(),
             analyser: 12,
         })),
-        template: Some(Box::new(Template { checksum: Some("sum".into()), variables: ["v".into()].into() })),
+        template: Some(Box::new(Template {
+            checksum: Some("sum".into()),
+            variables: ["v".into()].into(),
+            unread_parts: 29,
+        })),
     };
     let flow = |columns| Flow {
         origin: Origin::api(),
@@ -255,7 +259,7 @@ fn a_task_and_a_run_keep_their_numbers() {
     };
     let stated = format!("[1, [2], true, {LINKS}]");
     let shape = format!(
-        r#"[[8], [9], [{stated}], {SCRIPT}, [[[10, 11]], [[1, [2], true]], [[null, "CODE", "m"]], 12], ["sum", ["v"]]]"#
+        r#"[[8], [9], [{stated}], {SCRIPT}, [[[10, 11]], [[1, [2], true]], [[null, "CODE", "m"]], 12], ["sum", ["v"], 29]]"#
     );
     let flow = r#"[["api"], 13, [[14, true]], 15, 16]"#;
     let expected = format!(
@@ -317,7 +321,7 @@ fn a_source_and_its_imports_keep_their_numbers() {
         repository: Some(Repository { remote: Some("r".into()), first_commit: Some("c".into()), path: "p".into() }),
         is_shallow: true,
         given_as: "a".into(),
-        sample: vec!["s".into()],
+        sample: vec![SampleFile { name: "n".into(), content: "c".into(), outputs: Some("o".into()) }],
     };
     check(
         Source {
@@ -327,12 +331,12 @@ fn a_source_and_its_imports_keep_their_numbers() {
             locations: vec![location],
             imports: vec![import],
         },
-        r#"["n", true, 14, [["/a", ["r", "c", "p"], true, "a", ["s"]]],
+        r#"["n", true, 14, [["/a", ["r", "c", "p"], true, "a", [["n", "c", "o"]]]],
             [[8, "me", 9, 10, 11, [true, false, [["p", true]], [["o", "p", true, 12, "e"]], 2], true,
               [[1, 2, 3, 4, 5, 6, 7], [0, 0, 0, 0, 0, 0, 0], [1, 2, 3, 4, 5, 6, 1]], "e", [["c", 13, "x", "f"]]]]]"#,
     );
-    let log = ImportLog { revisions: vec![1], consequences: vec![2], runs: vec![(TaskId(3), RunKey(4))] };
-    check(log, "[[1], [2], [[3, 4]]]");
+    let edit = RunEdit { task: TaskId(3), key: RunKey(4), left_at: at(5), before: None };
+    check(ImportLog { revisions: vec![1], consequences: vec![2], runs: vec![edit] }, "[[1], [2], [[3, 4, 5]]]");
     let fields = FieldSet::of([Field::Title, Field::Statement]);
     let marks = Marks {
         tasks: vec![(TaskId(1), true)],
