@@ -2,6 +2,7 @@
 
 mod answers;
 mod backups;
+mod chains;
 mod check;
 mod classes;
 mod commands;

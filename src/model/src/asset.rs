@@ -6,7 +6,7 @@ use minicbor::{Decode, Encode};
 
 use super::{
     AssetId, AssetKind, AssetName, ClassMark, ColumnId, Columns, Diagnostic, Facts, Failure, Field, SchemaChange, Sym,
-    Tier, Timestamp, Usage, Value, Writes,
+    TaskId, Tier, Timestamp, Usage, Value, Writes,
 };
 
 /// Everything known under one name. The record outlives the asset, so that its removal keeps its time.
@@ -78,6 +78,39 @@ pub struct AssetExtras {
     pub diagnostics: Vec<Diagnostic>,
     #[cbor(n(14), with = "crate::stored::optional_arc")]
     pub usage: Option<Arc<Usage>>,
+    #[cbor(n(15), skip_if = "crate::stored::is_default")]
+    pub lives: Lives,
+}
+
+/// What became of the tables that have borne one name.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct Lives {
+    /// A drop before this was taken back.
+    #[n(0)]
+    pub restored_at: Timestamp,
+    /// Nothing is left of what it held before.
+    #[n(1)]
+    pub replaced_at: Timestamp,
+    /// When another table was last given this name.
+    #[n(2)]
+    pub renamed_onto_at: Timestamp,
+    /// The last few times that its table was given another name, oldest first.
+    #[n(3)]
+    pub renames: Vec<TableRename>,
+    /// The tasks whose flows into it a drop has ended. A late event may yet show that something was built from it.
+    #[n(4)]
+    pub former_writers: Vec<TaskId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub struct TableRename {
+    #[n(0)]
+    pub at: Timestamp,
+    #[n(1)]
+    pub to: AssetId,
+    /// When the table was last dropped or replaced before that. It held nothing older.
+    #[n(2)]
+    pub since: Timestamp,
 }
 
 /// Left behind when an alias showed two assets to be one.
@@ -172,7 +205,14 @@ impl Asset {
     /// Set while no write has followed the last DROP.
     #[inline]
     pub fn dropped_at(&self) -> Option<Timestamp> {
-        Some(self.extras().dropped_at).filter(|dropped| *dropped > self.written_at)
+        Some(self.last_drop()).filter(|dropped| *dropped > self.written_at)
+    }
+
+    /// Even if it was made again since. `NEVER` if there was none, or it was taken back.
+    #[inline]
+    pub fn last_drop(&self) -> Timestamp {
+        let extras = self.extras();
+        if extras.dropped_at > extras.lives.restored_at { extras.dropped_at } else { Timestamp::NEVER }
     }
 
     /// Whether it exists even without an edge, as one that is declared or read does. A table that was written and then dropped stays, to say so.

@@ -35,6 +35,27 @@ pub struct Run {
     pub script: Option<(Script, Timestamp)>,
     #[cbor(n(11), decode_with = "crate::stored::list")]
     pub rows_written: Vec<(AssetId, Timestamp, u64)>,
+    #[n(12)]
+    pub parent: Option<RunKey>,
+    /// The latest event that shows it running as a stream.
+    #[cbor(n(13), skip_if = "crate::stored::is_default")]
+    pub streamed_at: Timestamp,
+    /// What it does to whole tables, the latest for each. They take effect when it succeeds.
+    #[cbor(n(14), skip_if = "crate::stored::is_default")]
+    pub table_changes: Vec<TableChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub struct TableChange {
+    #[n(0)]
+    pub table: AssetId,
+    #[n(1)]
+    pub at: Timestamp,
+    /// If not, it is made, which cancels an earlier drop.
+    #[n(2)]
+    pub is_drop: bool,
+    #[n(3)]
+    pub renamed_from: Option<AssetId>,
 }
 
 /// Of two, the later counts.

@@ -51,11 +51,36 @@ pub struct Claim {
     /// None for a definition.
     #[n(2)]
     pub run: Option<RunKey>,
-    /// Always true of a definition. A run that has once completed stays successful here.
+    /// Always true of a definition. A run that has once completed stays successful here, and so does a stream that ran.
     #[n(3)]
     pub succeeded: bool,
     #[cbor(n(4), with = "crate::stored::arc")]
     pub shape: Arc<Shape>,
+    /// When its run began. `NEVER` if no event has said so.
+    #[cbor(n(5), skip_if = "crate::stored::is_default")]
+    pub started_at: Timestamp,
+    #[n(6)]
+    pub parent_run: Option<RunKey>,
+    /// It gives no flow, and is kept only because a late event may show that its run overlaps a later one.
+    #[cbor(n(7), skip_if = "crate::stored::is_default")]
+    pub is_replaced: bool,
+}
+
+impl Claim {
+    pub fn definition(origin: Origin, at: Timestamp, shape: Arc<Shape>) -> Self {
+        let started_at = Timestamp::NEVER;
+        Self { origin, at, run: None, succeeded: true, shape, started_at, parent_run: None, is_replaced: false }
+    }
+
+    /// The earliest that is known of it.
+    pub fn began_at(&self) -> Timestamp {
+        self.started_at.known().map_or(self.at, |started_at| started_at.min(self.at))
+    }
+
+    /// Whether it tells what was done, not what is meant to be.
+    pub fn is_observed(&self) -> bool {
+        self.run.is_some() || (self.origin.rank() == super::Rank::Observation && !self.origin.is_events())
+    }
 }
 
 /// What a definition or a run reads and writes, and what it knows of how they pair up.
@@ -182,6 +207,9 @@ pub struct CodeVersion {
     /// Part of it was not understood, so it may name anything.
     #[n(7)]
     pub opaque: bool,
+    /// For observed code, what it has in common with that of other runs: all but dates and generated ids.
+    #[n(8)]
+    pub form: Option<CodeKey>,
 }
 
 /// As much of a task's runs as stays in memory. The runs themselves are in the store.
@@ -189,7 +217,7 @@ pub struct CodeVersion {
 pub struct RunStatus {
     #[n(0)]
     pub latest: RunMark,
-    /// The newest run that ended.
+    /// The newest run that ended, or that is a stream and running.
     #[n(1)]
     pub finished: Option<RunMark>,
 }
@@ -313,7 +341,9 @@ impl Task {
     #[inline]
     pub fn counted_claims(&self) -> impl Iterator<Item = &Claim> {
         let has_manifest = self.has_manifest();
-        self.claims.iter().filter(move |claim| !has_manifest || claim.origin.rank() > super::Rank::Observation)
+        self.claims.iter().filter(move |claim| {
+            !claim.is_replaced && (!has_manifest || claim.origin.rank() > super::Rank::Observation)
+        })
     }
 
     /// The outputs whose lineage comes from its SQL, each with its origin and whether every column was traced.

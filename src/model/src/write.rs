@@ -157,6 +157,8 @@ pub struct AssetReport {
     /// It stays when it has no edges.
     pub declared: bool,
     pub lifecycle: Option<Lifecycle>,
+    /// The table that bore this other name now bears the asset's.
+    pub renamed_from: Option<Reported>,
     pub checks: Vec<QualityCheck>,
     /// It is only read. Without the right to write it, this step is skipped, not refused.
     pub optional: bool,
@@ -165,7 +167,11 @@ pub struct AssetReport {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lifecycle {
     Created,
+    /// Made anew, with nothing of what it held.
+    Replaced,
     Dropped,
+    /// Its drop is taken back.
+    Restored,
 }
 
 impl AssetReport {
@@ -180,6 +186,7 @@ impl AssetReport {
             column_tags_complete: false,
             declared: false,
             lifecycle: None,
+            renamed_from: None,
             checks: Vec::new(),
             optional: false,
         }
@@ -258,6 +265,10 @@ pub struct RunEvent {
     pub rows_written: Vec<(Reported, u64)>,
     /// It only tries the task out, so its end says nothing of the data in its outputs.
     pub is_trial: bool,
+    /// Its job never completes, so running is its success.
+    pub is_stream: bool,
+    /// Of these only the name, `lifecycle` and `renamed_from` count, and only once the run succeeds.
+    pub table_changes: Vec<AssetReport>,
 }
 
 #[derive(Clone, Debug, Default)]

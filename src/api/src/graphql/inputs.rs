@@ -184,6 +184,14 @@ pub struct AssetInput {
     /// It was dropped at that time. A later write revives it.
     #[graphql(default = false)]
     pub dropped: bool,
+    /// A drop before that time is taken back, as by UNDROP.
+    #[graphql(default = false)]
+    pub restored: bool,
+    /// It was made anew at that time, so the flows into it that were observed earlier end.
+    #[graphql(default = false)]
+    pub replaced: bool,
+    /// The table of this name was renamed to it at that time, and brings the flows that were observed into it.
+    pub renamed_from: Option<String>,
     /// When this became true. Now, if left out.
     pub at: Option<DateTime>,
 }

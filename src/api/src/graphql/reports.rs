@@ -159,7 +159,18 @@ impl AssetInput {
         })?;
         report.columns_complete = self.columns_complete;
         report.declared = self.declared && !self.dropped;
-        report.lifecycle = self.dropped.then_some(Lifecycle::Dropped);
+        report.renamed_from = self.renamed_from.map(reported).transpose().at("renamedFrom")?;
+        if let Some(from) = &mut report.renamed_from {
+            from.server = report.name.server.clone();
+        }
+        let is_replaced = self.replaced || report.renamed_from.is_some();
+        report.lifecycle = match (self.dropped, self.restored, is_replaced) {
+            (false, false, false) => None,
+            (true, false, false) => Some(Lifecycle::Dropped),
+            (false, true, false) => Some(Lifecycle::Restored),
+            (false, false, true) => Some(Lifecycle::Replaced),
+            _ => return Err("it cannot be more than one of dropped, restored and replaced".to_owned()).at("dropped"),
+        };
         Ok(Operation::Asset(Box::new(report)))
     }
 }

@@ -24,7 +24,7 @@ pub struct EngineSettings {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    /// How long a task must go on succeeding without a flow before that flow ends.
+    /// How long a task must go on succeeding without a flow before that flow ends. The default spares a quarterly output.
     #[serde(deserialize_with = "days")]
     pub flows: Duration,
     /// The past that `asOf`, `diff` and the feed of changes can read.
@@ -37,6 +37,6 @@ pub struct Retention {
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { flows: 30 * DAY, history: 400 * DAY, runs: 90 * DAY }
+        Self { flows: 100 * DAY, history: 400 * DAY, runs: 90 * DAY }
     }
 }

@@ -145,7 +145,7 @@ pub(super) fn describe_task(id: TaskId, before: Option<&Task>, after: Option<&Ta
         (earlier, now @ Some((_, RunState::Failed))) if earlier != now => {
             changes.push(change(ChangeKind::RunFailed, Vec::new()))
         }
-        (Some((_, RunState::Failed | RunState::Aborted)), Some((_, RunState::Succeeded))) => {
+        (Some((_, RunState::Failed | RunState::Aborted)), Some((_, RunState::Succeeded | RunState::Running))) => {
             changes.push(change(ChangeKind::RunRecovered, Vec::new()));
         }
         _ => {}

@@ -112,7 +112,9 @@ impl WriteActivity {
             checked: !extras.checks.is_empty(),
             check_failed: extras.checks.iter().any(|check| !check.passed),
             unusual_volume: writes.unusual_volume().is_some(),
-            passes_through: matches!(asset.kind(), View | Chart | Dashboard | Api | Metric | ModelVersion),
+            passes_through: matches!(asset.kind(), View | Chart | Dashboard | Api | Metric | ModelVersion)
+                // A stream changes its data without ever finishing a write.
+                || asset.data_changed_at > writes.last().unwrap_or_default(),
         }
     }
 

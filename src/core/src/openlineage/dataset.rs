@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use lineage_model::datasets::{dataset, dataset_with_parts, linked_table};
 use lineage_model::{
-    AssetKind, AssetName, AssetReport, ColumnReport, Field, Lifecycle, MAX_COLUMNS, Operation, PairingReport,
-    QualityCheck, Reported, Sym, Timestamp, Value, check_part, unpartitioned,
+    AssetKind, AssetName, AssetReport, ColumnReport, Field, Lifecycle, MAX_COLUMNS, PairingReport, QualityCheck,
+    Reported, Sym, Timestamp, Value, check_part, unpartitioned,
 };
 use rustc_hash::FxHashMap;
 
@@ -46,14 +46,7 @@ impl<'a> Translation<'a> {
         let name = report.name.clone();
         self.names.0.insert((&event.namespace, &event.name), name.clone());
 
-        let change =
-            event.facets.lifecycle_state_change.as_ref().filter(|change| !change.deleted && role != Role::Input);
-        report.lifecycle =
-            change.and_then(|change| match change.lifecycle_state_change.as_deref()?.to_ascii_uppercase().as_str() {
-                "DROP" => Some(Lifecycle::Dropped),
-                "CREATE" | "OVERWRITE" | "RENAME" => Some(Lifecycle::Created),
-                _ => None,
-            });
+        self.read_lifecycle(event, role, &mut report)?;
         let is_described = |(field, value): &(Field, Value)| {
             matches!(field, Field::Description | Field::Owners | Field::Tags) && *value != Value::Withdrawn
         };
@@ -61,11 +54,12 @@ impl<'a> Translation<'a> {
         report.declared = !is_dropped && (role == Role::Subject || (trusted && report.facts.iter().any(is_described)));
         report.optional = role == Role::Input;
         let lifecycle = report.lifecycle;
-        self.steps.push(Operation::Asset(Box::new(report)));
+        let previous = report.renamed_from.clone();
+        self.add_asset(report);
 
         match role {
-            Role::Input => self.lineage.reads.push(name.clone()),
             _ if is_dropped => {}
+            Role::Input => self.lineage.reads.push(name.clone()),
             _ => {
                 self.lineage.writes.push(name.clone());
                 self.add_lineage_facets(event, &name)?;
@@ -74,22 +68,8 @@ impl<'a> Translation<'a> {
                 self.rows.extend(statistics.and_then(|statistics| statistics.rows()).map(|rows| (name.clone(), rows)));
             }
         }
-        // A rename is a copy and a drop.
-        if let Some(previous) = change
-            .filter(|change| is(&change.lifecycle_state_change, "RENAME"))
-            .and_then(|change| change.previous_identifier.as_ref())
-        {
-            let previous = self.names.get(&previous.namespace, &previous.name)?.clone();
-            if previous != name {
-                self.add_pairing(PairingReport {
-                    inputs: vec![previous.clone()],
-                    ..PairingReport::new(Some(name.clone()), false)
-                });
-                self.steps.push(Operation::Asset(Box::new(AssetReport {
-                    lifecycle: Some(Lifecycle::Dropped),
-                    ..AssetReport::new(previous, Some(self.at))
-                })));
-            }
+        if let Some(previous) = previous {
+            self.add_pairing(PairingReport { inputs: vec![previous], ..PairingReport::new(Some(name.clone()), false) });
         }
         Ok((name.name, lifecycle))
     }

@@ -3,6 +3,7 @@
 mod dataset;
 mod event;
 mod job;
+mod lifecycle;
 mod pairing;
 
 use lineage_model::dbt::is_empty_run;
@@ -30,6 +31,7 @@ pub fn translate(json: &str, actor: &Actor) -> Result<WriteRequest, String> {
         steps: Vec::new(),
         lineage: LineageReport::default(),
         rows: Vec::new(),
+        table_changes: event.run.as_ref().map(|_| Vec::new()),
     };
     match (&event.job, &event.dataset) {
         (Some(job), _) => translation.job_event(&event, job, actor)?,
@@ -48,6 +50,8 @@ struct Translation<'a> {
     steps: Vec<Operation>,
     lineage: LineageReport,
     rows: Vec<(lineage_model::Reported, u64)>,
+    /// None for an event that is not a run's.
+    table_changes: Option<Vec<lineage_model::AssetReport>>,
 }
 
 impl<'a> Translation<'a> {
@@ -72,6 +76,11 @@ impl<'a> Translation<'a> {
         if let Some(run) = &event.run {
             check_part(&run.run_id).map_err(|why| format!("run.runId: {why}"))?;
             let pattern = job.facets.job_type.as_ref().and_then(|job_type| job_type.emission_pattern.as_ref());
+            let is_stream =
+                job.facets.job_type.as_ref().is_some_and(|job_type| is(&job_type.processing_type, "streaming"));
+            // A stream that is deployed anew may keep its run's id.
+            let is_restart =
+                is_stream && is(&event.event_type, "START") && !lineage.reads.is_empty() && !lineage.writes.is_empty();
             task.run = Some(RunEvent {
                 id: (*run.run_id).into(),
                 state: state(event.event_type.as_deref())?,
@@ -81,9 +90,12 @@ impl<'a> Translation<'a> {
                     .as_ref()
                     .and_then(|error| error.message.as_deref())
                     .map(|message| redact(message).as_ref().into()),
-                stands_alone: pattern.is_some_and(|pattern| is(&pattern.event_content_mode, "COMPLETE_SNAPSHOT")),
+                stands_alone: is_restart
+                    || pattern.is_some_and(|pattern| is(&pattern.event_content_mode, "COMPLETE_SNAPSHOT")),
                 rows_written: std::mem::take(&mut self.rows),
                 is_trial: from_dbt && task.code.as_deref().is_some_and(is_empty_run),
+                is_stream,
+                table_changes: self.table_changes.take().unwrap_or_default(),
             });
         }
         // An empty list never erases: a job event that names no dataset only describes its job.

@@ -39,6 +39,16 @@ impl Draft<'_> {
         }
     }
 
+    /// A stream keeps its outputs fresh, and mends their failure, by running. It has no cadence, so no write is noted.
+    pub(super) fn note_streaming(&mut self, task: TaskId, run: &Run, shape: &Shape) {
+        let Some(at) = run.streamed_at.known() else { return };
+        for output in self.outputs_of_run(task, shape, RunState::Running) {
+            if self.asset(output).data_changed_at < at && self.authority.may_write(self.asset(output)) {
+                self.asset_mut(output).data_changed_at = at;
+            }
+        }
+    }
+
     /// A run counts for all that its task writes if it names no dataset, or failed before it named an output.
     /// So does a run of a task that a manifest defines: dbt names the tables that it builds on the way.
     fn outputs_of_run(&self, task: TaskId, shape: &Shape, state: RunState) -> Vec<AssetId> {
@@ -54,7 +64,7 @@ impl Draft<'_> {
             return self.task(id).outputs();
         }
         let mut task = self.task(id).clone();
-        super::flows::settle(&mut task, self, self.context.rules);
+        super::flows::settle(&mut task, self, self.context.rules, &|_, _| false);
         task.outputs()
     }
 }

@@ -1,8 +1,8 @@
 //! Describing and deleting assets, and pointing a model's aliases.
 
 use lineage_model::{
-    Asset, AssetId, AssetName, AssetReport, Column, Diagnostic, Direction, Field, Lifecycle, QualityCheck, Sym,
-    Timestamp, Value, WriteError, WriteErrorCode, check_part, into_set, quoted, same_without_case,
+    Asset, AssetId, AssetName, AssetReport, Column, Diagnostic, Direction, Field, QualityCheck, Sym, Timestamp, Value,
+    WriteError, WriteErrorCode, check_part, into_set, quoted, same_without_case,
 };
 
 use super::draft::Draft;
@@ -71,21 +71,14 @@ impl Draft<'_> {
         for check in report.checks.iter() {
             record_check(asset, check);
         }
-        match report.lifecycle {
-            Some(Lifecycle::Created) => asset.written_at.raise(at),
-            Some(Lifecycle::Dropped) => {
-                asset.extras_mut().dropped_at.raise(at);
-                self.unsettled.insert(id);
-            }
-            None => {}
-        }
+        self.change_lifecycle(id, report)?;
         if report.columns_complete || report.column_tags_complete || !report.columns.is_empty() {
             self.list_columns(id, report, source)?;
         }
         Ok(())
     }
 
-    fn skip_details(&mut self, name: &AssetName) {
+    pub fn skip_details(&mut self, name: &AssetName) {
         let who = quoted(&self.actor.subject);
         let name = quoted(name.as_str());
         let message = format!("details of the input {name} were skipped, because {who} has no grant to write it");

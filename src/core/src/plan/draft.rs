@@ -11,7 +11,7 @@ use lineage_model::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Authority, Commit, Context, Runs, flows};
+use super::{Authority, Commit, Context, Runs};
 use crate::graph::{Delta, Graph, Records, asset_bucket, find_named, schema_edits};
 
 pub(super) struct Draft<'a> {
@@ -113,6 +113,25 @@ impl<'a> Draft<'a> {
 
     pub fn task_mut(&mut self, id: TaskId) -> &mut Task {
         self.tasks.entry(id).or_insert_with(|| self.base.task(id).clone())
+    }
+
+    pub fn changed_tasks(&self) -> impl Iterator<Item = TaskId> {
+        self.tasks.keys().copied()
+    }
+
+    pub fn changed_assets(&self) -> impl Iterator<Item = AssetId> {
+        self.assets.keys().copied()
+    }
+
+    /// Until it is put back, the draft shows it with no flows.
+    pub fn take_task(&mut self, id: TaskId) -> Task {
+        let task = self.task_mut(id);
+        let stand_in = Task::new(task.name.clone());
+        std::mem::replace(task, stand_in)
+    }
+
+    pub fn put_task(&mut self, id: TaskId, task: Task) {
+        self.tasks.insert(id, task);
     }
 
     /// The known assets whose lists of columns differ from the snapshot's.
@@ -221,14 +240,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> Commit {
-        for asset in std::mem::take(&mut self.unsettled) {
-            for task in self.base.producers(asset).iter().chain(self.base.consumers(asset)) {
-                self.task_mut(*task);
-            }
-        }
+        self.settle_flows();
         let mut tasks = Vec::new();
         for (id, mut task) in std::mem::take(&mut self.tasks) {
-            flows::settle(&mut task, &self, self.context.rules);
             let before = self.base.try_task(id);
             if before.is_none_or(|before| is_updated(before, &task)) {
                 task.updated_at = task.seen_at;

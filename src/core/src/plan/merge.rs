@@ -166,6 +166,7 @@ impl Draft<'_> {
         let theirs = gone.extras();
         extras.named_at.raise(theirs.named_at);
         extras.dropped_at.raise(theirs.dropped_at);
+        super::lifecycle::absorb(&mut extras.lives, &theirs.lives);
         for usage in theirs.usage.iter() {
             Arc::make_mut(extras.usage.get_or_insert_default()).absorb(usage);
         }

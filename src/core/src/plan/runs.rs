@@ -16,13 +16,21 @@ use crate::graph::Records;
 const MAX_RUNS_PER_SHAPE: usize = 4;
 
 impl Draft<'_> {
-    pub fn record_run(&mut self, task: TaskId, event: &RunEvent, mut reported: Shape) -> Result<(), WriteError> {
+    pub fn record_run(
+        &mut self,
+        task: TaskId,
+        event: &RunEvent,
+        parent: Option<RunKey>,
+        mut reported: Shape,
+    ) -> Result<(), WriteError> {
         let key = (task, RunKey::of(&event.id));
         let known = self.runs.remove(&key).or_else(|| self.context.runs.get(&key).cloned());
         let mut run = known.unwrap_or_else(|| Run { id: event.id.clone(), ..Run::default() });
         let analysis = reported.analysis.take();
         let earlier_end = run.end.map(|(at, _)| at);
         fold_event(&mut run, event, reported, self.at);
+        run.parent = run.parent.max(parent);
+        self.note_table_changes(&mut run, &event.table_changes)?;
         for (name, rows) in &event.rows_written {
             let Some(asset) = self.resolve(name)? else { continue };
             run.rows_written.push((asset, self.at, *rows));
@@ -36,6 +44,8 @@ impl Draft<'_> {
             let names_datasets = !(shape.reads.is_empty() && shape.writes.is_empty());
             if !event.is_trial {
                 self.note_end(task, &run, &shape, earlier_end);
+                self.note_streaming(task, &run, &shape);
+                self.apply_table_changes(&run);
             }
             // An analysis of this event's SQL is of no use if a later event gave other SQL.
             shape.analysis = analysis.filter(|_| run.script.as_ref().is_some_and(|(_, at)| *at == self.at));
@@ -51,7 +61,9 @@ impl Draft<'_> {
         let task = self.task_mut(task);
         let status = task.runs.get_or_insert(Box::new(RunStatus { latest: mark, finished: None }));
         status.latest = if status.latest.key == mark.key { mark } else { status.latest.max(mark) };
-        if run.end.is_some() {
+        let is_stream = run.streamed_at.known().is_some();
+        let succeeded = run.ever_succeeded || is_stream;
+        if run.end.is_some() || is_stream {
             status.finished = status.finished.filter(|finished| finished.key != mark.key).max(Some(mark));
         }
 
@@ -68,15 +80,15 @@ impl Draft<'_> {
             origin: origin.clone(),
             at: run.at,
             run: Some(mark.key),
-            succeeded: run.ever_succeeded,
+            succeeded,
             shape: shape.clone(),
+            started_at: run.started_at,
+            parent_run: run.parent,
+            is_replaced: false,
         };
         task.claims.push(claim);
-        let twins = task
-            .claims
-            .iter()
-            .enumerate()
-            .filter(|(_, claim)| claim.succeeded == run.ever_succeeded && is_twin(claim, &shape));
+        let twins =
+            task.claims.iter().enumerate().filter(|(_, claim)| claim.succeeded == succeeded && is_twin(claim, &shape));
         if twins.clone().count() > MAX_RUNS_PER_SHAPE
             && let Some((oldest, _)) = twins.min_by_key(|(_, claim)| (claim.at, claim.run))
         {
@@ -92,6 +104,11 @@ fn fold_event(run: &mut Run, event: &RunEvent, shape: Shape, at: Timestamp) {
         Some(end) => run.end = run.end.max(Some((at, end))),
         None => {}
     }
+    if event.is_stream && event.state == Some(RunState::Running) {
+        run.streamed_at.raise(at);
+    }
+    // A stream that is restarted may keep its run's id.
+    run.end = run.end.filter(|(ended_at, _)| *ended_at >= run.streamed_at);
     run.ever_succeeded |= event.state == Some(RunState::Succeeded);
     run.error = run.error.take().max(event.error.clone().map(|message| RunError { at, message }));
     if event.stands_alone {

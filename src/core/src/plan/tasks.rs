@@ -99,7 +99,7 @@ impl Draft<'_> {
             }
         }
 
-        let shape = report.lineage.as_ref().map(|lineage| self.resolve_shape(id, lineage)).transpose()?;
+        let mut shape = report.lineage.as_ref().map(|lineage| self.resolve_shape(id, lineage)).transpose()?;
         if let Some(shape) = &shape {
             self.require_visible(id, shape)?;
             let paired = shape.all_pairings().flat_map(|pairing| pairing.inputs.iter().chain(&pairing.output));
@@ -109,10 +109,10 @@ impl Draft<'_> {
             }
         }
         if let Some(code) = report.code.as_ref().filter(|_| is_current) {
-            self.record_code(id, code, report, shape.as_ref())?;
+            self.record_code(id, code, report, shape.as_mut())?;
         }
         match (&report.run, shape) {
-            (Some(event), shape) => return self.record_run(id, event, shape.unwrap_or_default()),
+            (Some(event), shape) => return self.record_run(id, event, report.parent_run, shape.unwrap_or_default()),
             (None, Some(shape)) if report.lineage.as_ref().is_some_and(|lineage| lineage.keeps_others) => {
                 self.require_write_on_outputs(id, |flow| self.displaces(flow))?;
                 self.extend_definition(id, shape);
@@ -195,7 +195,7 @@ impl Draft<'_> {
         let origin = self.origin;
         self.redefined.insert(id);
         let claims = &mut self.task_mut(id).claims;
-        let new = |shape| Claim { origin: origin.clone(), at, run: None, succeeded: true, shape: Arc::new(shape) };
+        let new = |shape| Claim::definition(origin.clone(), at, Arc::new(shape));
         match claims.iter_mut().find(|claim| claim.run.is_none() && claim.origin == *origin) {
             Some(known) if known.at > at => {}
             Some(known) if *known.shape == shape => *known = Claim { origin: origin.clone(), at, ..known.clone() },

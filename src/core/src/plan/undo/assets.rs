@@ -50,8 +50,9 @@ impl Draft<'_> {
                 undoing.model_aliases.extend(taken.map(|(alias, at)| (id, alias.clone(), *at)));
             }
         }
-        if asset.dropped_at() != self.asset(survivor).dropped_at() {
-            self.unsettled.insert(survivor);
+        let now = self.asset(survivor);
+        if asset.last_drop() != now.last_drop() || asset.extras().lives != now.extras().lives {
+            self.unsettle(survivor);
         }
         *self.asset_mut(survivor) = asset;
     }
@@ -139,6 +140,9 @@ fn revert_activity(asset: &mut Asset, before: &Asset, after: &Asset, undoing: &U
     let extras = asset.extras_mut();
     if extras.dropped_at == written.dropped_at {
         extras.dropped_at = old.dropped_at;
+    }
+    if extras.lives == written.lives {
+        extras.lives = old.lives.clone();
     }
     if extras.failure == written.failure && written.failure.is_none_or(|failure| failure.at <= undoing.ended_at) {
         extras.failure = old.failure;

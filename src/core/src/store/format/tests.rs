@@ -190,12 +190,19 @@ fn an_asset_keeps_its_numbers() {
         schema_changes: vec![SchemaChange { at: at(19), author: "me".into(), edits: [Edit::Dropped(true)].into() }],
         diagnostics: vec![Diagnostic { line: Some(21), code: "CODE".into(), message: "m".into() }],
         usage: Some(usage.into()),
+        lives: Lives {
+            restored_at: at(25),
+            replaced_at: at(26),
+            renamed_onto_at: at(27),
+            renames: vec![TableRename { at: at(28), to: AssetId(29), since: at(31) }],
+            former_writers: vec![TaskId(30)],
+        },
     };
     check(
         extras,
         r#"[["d.s.b"], 1, [[2, "d.s.c"]], [3, [4]], 5, 6, [["best", 7]], [[8, [9, 10], true, "me", "why", 11]],
             [[12, "pii", true, "me", "why", 13]], [["q", "c", true, 14]], 15, [16, 17, 18], [[19, "me", [[3, true]]]],
-            [[21, "CODE", "m"]], [[["c", "u", ["api"]], [[22, 23, 24]]]]]"#,
+            [[21, "CODE", "m"]], [[["c", "u", ["api"]], [[22, 23, 24]]]], [25, 26, 27, [[28, 29, 31]], [30]]]"#,
     );
     check(CatalogOwner { server: "s".into(), database: "d".into() }, r#"["s", "d"]"#);
 }
@@ -242,6 +249,9 @@ fn a_task_and_a_run_keep_their_numbers() {
             run: Some(RunKey(6)),
             succeeded: true,
             shape: shape.into(),
+            started_at: at(26),
+            parent_run: Some(RunKey(27)),
+            is_replaced: true,
         }],
         versions: [CodeVersion {
             number: 17,
@@ -252,6 +262,7 @@ fn a_task_and_a_run_keep_their_numbers() {
             observed: true,
             names: [AssetId(21)].into(),
             opaque: false,
+            form: Some(CodeKey(28)),
         }]
         .into(),
         runs: Some(Box::new(RunStatus { latest: mark(23), finished: Some(mark(24)) })),
@@ -263,8 +274,8 @@ fn a_task_and_a_run_keep_their_numbers() {
     );
     let flow = r#"[["api"], 13, [[14, true]], 15, 16]"#;
     let expected = format!(
-        r#"[[["ns", "t"], {FACTS}, 1, 2, 3, 4, [[["api"], 5, 6, true, {shape}]], [{flow}, {flow}, {flow}],
-             [[17, 18, 19, 20, "me", true, [21], false]], [[22, 23, 3], [22, 24, 3]], [25]],
+        r#"[[["ns", "t"], {FACTS}, 1, 2, 3, 4, [[["api"], 5, 6, true, {shape}, 26, 27, true]], [{flow}, {flow}, {flow}],
+             [[17, 18, 19, 20, "me", true, [21], false, 28]], [[22, 23, 3], [22, 24, 3]], [25]],
             [[0], [1, 0], [2, {LINKS}]]]"#
     );
     assert_eq!(notation(&encode_task(&task)), expected.replace(char::is_whitespace, ""));
@@ -283,8 +294,16 @@ fn a_task_and_a_run_keep_their_numbers() {
         pairings: vec![(pairing(), at(10))],
         script: Some((script(), at(11))),
         rows_written: vec![(AssetId(12), at(13), 14)],
+        parent: Some(RunKey(15)),
+        streamed_at: at(16),
+        table_changes: vec![TableChange {
+            table: AssetId(17),
+            at: at(18),
+            is_drop: true,
+            renamed_from: Some(AssetId(19)),
+        }],
     };
-    let rest = format!("[[{stated}, 10]], [{SCRIPT}, 11], [[12, 13, 14]]");
+    let rest = format!("[[{stated}, 10]], [{SCRIPT}, 11], [[12, 13, 14]], 15, 16, [[17, 18, true, 19]]");
     check(run, &format!(r#"["r", 1, 2, [3, 2], true, [4, "e"], 5, [[6, 7]], [[8, 9]], {rest}]"#));
 }
 
@@ -421,9 +440,10 @@ fn an_earlier_task_keeps_its_numbers() {
         observed: false,
         names: [].into(),
         opaque: false,
+        form: None,
     };
     let shape = Arc::new(Shape { pairings: [pairing()].into(), ..Shape::default() });
-    let claim = |run| Claim { origin: Origin::api(), at: at(1), run, succeeded: true, shape: shape.clone() };
+    let claim = |run| Claim { run, ..Claim::definition(Origin::api(), at(1), shape.clone()) };
     let flow = Flow {
         origin: Origin::api(),
         output: pairing().output,

@@ -1,0 +1,167 @@
+//! Creating, replacing, renaming, dropping and restoring tables. What that does to flows is in `flows` and `settling`.
+
+use lineage_model::{
+    AssetId, AssetReport, Lifecycle, Lives, Run, TableChange, TableRename, Timestamp, WriteError, into_set,
+};
+
+use super::draft::Draft;
+use crate::graph::Records;
+
+/// An older claim follows the oldest rename that is kept, which is mostly to the same name.
+const MAX_RENAMES: usize = 8;
+
+pub(super) fn absorb(lives: &mut Lives, other: &Lives) {
+    lives.restored_at.raise(other.restored_at);
+    lives.replaced_at.raise(other.replaced_at);
+    lives.renamed_onto_at.raise(other.renamed_onto_at);
+    lives.renames = into_set(lives.renames.iter().chain(&other.renames).copied());
+    lives.renames.dedup_by(|later, earlier| {
+        let is_same = (later.at, later.to) == (earlier.at, earlier.to);
+        if is_same {
+            earlier.since = later.since;
+        }
+        is_same
+    });
+    lives.renames.drain(..lives.renames.len().saturating_sub(MAX_RENAMES));
+    lives.former_writers = into_set(lives.former_writers.iter().chain(&other.former_writers).copied());
+}
+
+/// The table that bore this name at that time: the name that it has today, and since when.
+pub(super) fn present_name(records: &impl Records, mut id: AssetId, mut at: Timestamp) -> (AssetId, Timestamp) {
+    loop {
+        id = records.surviving(id);
+        match records.asset(id).extras().lives.renames.iter().find(|rename| rename.at > at) {
+            Some(rename) if rename.since <= at => (at, id) = (rename.at, rename.to),
+            _ => return (id, at),
+        }
+    }
+}
+
+impl Draft<'_> {
+    /// At the time of the step in hand.
+    pub fn change_lifecycle(&mut self, id: AssetId, report: &AssetReport) -> Result<(), WriteError> {
+        let at = self.at;
+        match report.lifecycle {
+            None => {}
+            Some(Lifecycle::Created) => self.asset_mut(id).written_at.raise(at),
+            Some(Lifecycle::Replaced) => self.replace_table(id, at),
+            Some(Lifecycle::Dropped) => self.drop_table(id, at),
+            Some(Lifecycle::Restored) => {
+                self.asset_mut(id).extras_mut().lives.restored_at.raise(at);
+                self.unsettle(id);
+            }
+        }
+        if let Some(from) = self.renamed_table(report)?.filter(|_| report.lifecycle.is_some()) {
+            self.rename_table(from, id, at);
+        }
+        Ok(())
+    }
+
+    fn renamed_table(&mut self, report: &AssetReport) -> Result<Option<AssetId>, WriteError> {
+        let Some(name) = &report.renamed_from else { return Ok(None) };
+        let Some(id) = self.resolve(name)? else { return Ok(None) };
+        self.require_write(self.asset(id), &name.name).map(|()| Some(id))
+    }
+
+    fn drop_table(&mut self, id: AssetId, at: Timestamp) {
+        self.empty_table(id, at);
+        if self.asset(id).extras().dropped_at < at {
+            self.asset_mut(id).extras_mut().dropped_at = at;
+            self.unsettle(id);
+        }
+    }
+
+    /// A later rename of it may be known already.
+    fn empty_table(&mut self, id: AssetId, at: Timestamp) {
+        let renames = &self.asset(id).extras().lives.renames;
+        if let Some(next) = renames.iter().position(|rename| rename.at > at).filter(|next| renames[*next].since < at) {
+            self.asset_mut(id).extras_mut().lives.renames[next].since = at;
+            self.unsettle(id);
+        }
+    }
+
+    fn replace_table(&mut self, id: AssetId, at: Timestamp) {
+        self.empty_table(id, at);
+        let asset = self.asset_mut(id);
+        asset.written_at.raise(at);
+        asset.extras_mut().lives.replaced_at.raise(at);
+        self.unsettle(id);
+    }
+
+    fn rename_table(&mut self, from: AssetId, to: AssetId, at: Timestamp) {
+        if from == to {
+            return;
+        }
+        let emptied = [self.asset(from).last_drop(), self.asset(from).extras().lives.replaced_at];
+        let since = emptied.into_iter().filter(|emptied| *emptied < at).max().unwrap_or_default();
+        self.replace_table(to, at);
+        self.asset_mut(to).extras_mut().lives.renamed_onto_at.raise(at);
+        self.drop_table(from, at);
+        self.unsettle(from);
+        absorb(
+            &mut self.asset_mut(from).extras_mut().lives,
+            &Lives { renames: vec![TableRename { at, to, since }], ..Lives::default() },
+        );
+    }
+
+    /// Has the flows worked out again that lead into or out of the asset, under whichever name they have followed it to.
+    pub fn unsettle(&mut self, id: AssetId) {
+        let mut open = vec![id];
+        let mut seen = Vec::new();
+        while let Some(id) = open.pop().map(|id| self.surviving(id)) {
+            if !seen.contains(&id) {
+                seen.push(id);
+                open.extend(self.asset(id).extras().lives.renames.iter().map(|rename| rename.to));
+            }
+        }
+        self.unsettled.extend(seen);
+    }
+
+    /// Notes what an event says that its run does to whole tables.
+    pub fn note_table_changes(&mut self, run: &mut Run, reports: &[AssetReport]) -> Result<(), WriteError> {
+        for report in reports {
+            let Some(lifecycle) = self.lifecycle_in_force(report) else { continue };
+            let Some(table) = self.resolve(&report.name)? else { continue };
+            if report.optional && !self.authority.may_write(self.asset(table)) {
+                self.skip_details(&report.name.name);
+                continue;
+            }
+            self.require_write(self.asset(table), &report.name.name)?;
+            let renamed_from = self.renamed_table(report)?;
+            let is_drop = lifecycle == Lifecycle::Dropped;
+            run.table_changes.push(TableChange { table, at: self.at, is_drop, renamed_from });
+        }
+        run.table_changes.sort_unstable_by_key(|change| (change.table, std::cmp::Reverse(*change)));
+        run.table_changes.dedup_by_key(|change| change.table);
+        Ok(())
+    }
+
+    /// None where the report's name is only a part of its asset.
+    fn lifecycle_in_force(&self, report: &AssetReport) -> Option<Lifecycle> {
+        report.lifecycle
+    }
+
+    /// Only a drop or a rename that happened counts, so they wait for their run's success.
+    pub fn apply_table_changes(&mut self, run: &Run) {
+        for change in run.table_changes.iter().filter(|_| run.ever_succeeded) {
+            let table = self.surviving(change.table);
+            let from = change.renamed_from.map(|from| self.surviving(from));
+            if !from.iter().chain([&table]).all(|id| self.authority.may_write(self.asset(*id))) {
+                continue;
+            }
+            // A later event may name the table again without repeating the facet.
+            let named_at = run.writes.iter().find(|(id, _)| *id == change.table).map(|(_, at)| at.next());
+            match from {
+                _ if change.is_drop => self.drop_table(table, named_at.unwrap_or_default().max(change.at)),
+                Some(from) if !self.is_renamed_within(from, table, run) => self.rename_table(from, table, change.at),
+                _ => {}
+            }
+        }
+    }
+
+    /// A run's start and its end may both tell of one rename.
+    fn is_renamed_within(&self, from: AssetId, to: AssetId, run: &Run) -> bool {
+        let span = run.started_at.known().unwrap_or(run.at)..=run.at;
+        self.asset(from).extras().lives.renames.iter().any(|rename| rename.to == to && span.contains(&rename.at))
+    }
+}
