@@ -1,4 +1,4 @@
-"""Impact, health and root causes beside the plain walk of the same assets, and what `asOf` and classes cost.
+"""Impact, health and root causes beside the plain walk of the same assets, and what `asOf`, breaks and classes cost.
 
     python3 benches/answers.py target/release/lineage --assets 1000000
 
@@ -130,6 +130,21 @@ def measure(server: Server, size: int) -> None:
         print(f"  {changes:5} changes since {time:8.1f} ms")
 
 
+def measure_breaks(server: Server) -> None:
+    """The worst cases for a missing route: everything lies upstream of its end, or downstream of its start."""
+    flows = [{"inputs": ["db.end.all", "default.apart.t"], "output": "db.apart.end"}]
+    server.write(assets=[{"name": "db.apart.t"}, {"name": "db.apart.alone"}], tasks=[{"name": "apart", "flows": flows}])
+    server.await_rest()
+    print("breaks")
+    for work, query in {
+        "two names, all upstream": 'pathBreaks(from: "db.apart.t", to: "db.apart.end") { kind }',
+        "no fix, all downstream": f'pathBreaks(from: "{name(0)}", to: "db.apart.alone") {{ kind }}',
+        "coverage": "coverage { totalCount nodes { reconnects } }",
+    }.items():
+        time = statistics.median(map(server.cpu_ms, [f"{{ {query} }}"] * server.repeats))
+        print(f"  {work:24} {time:8.1f} ms")
+
+
 def measure_writes(server: Server, size: int) -> None:
     def write(number: int) -> float:
         flow = f'{{ inputs: ["{name(0)}"], output: "db.new.t{number}" }}'
@@ -167,6 +182,7 @@ def main() -> None:
                 server = Server(process.stdout.readline().split()[-1], process.pid, options.repeats)
                 load(server, options.assets)
                 measure(server, options.assets)
+                measure_breaks(server)
                 measure_writes(server, options.assets)
                 print(f"peak resident memory {server.peak_megabytes():.0f} MB")
             finally:

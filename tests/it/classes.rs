@@ -46,7 +46,8 @@ fn a_class_follows_direct_edges_and_goes_with_its_cause_even_in_a_cycle() {
     server.define("there", "INSERT INTO c SELECT x, CASE WHEN x > '' THEN 1 END FROM b");
     server.define("back", "INSERT INTO b SELECT y FROM c");
     server.write(&mark("Set", "db.public.a.email", "PII"));
-    let all = ["public.a.email pii SET", "public.b.x pii INHERITED", "public.c.y pii INHERITED"];
+    let all =
+        ["public.a.email pii SET", "public.b.x pii INHERITED", "public.c.k pii INHERITED", "public.c.y pii INHERITED"];
     assert_eq!(standings(&server), all);
     let why = server.query(
         r#"{ column(name: "db.public.c.y") { classifications { source { reason } why { columnEdges { from { name } to { name } } } } } }"#,
@@ -58,7 +59,125 @@ fn a_class_follows_direct_edges_and_goes_with_its_cause_even_in_a_cycle() {
     server.define("in", "INSERT INTO b SELECT n FROM a");
     assert_eq!(standings(&server), all[..1]);
     let changes = server.changes_after(&revision);
-    assert!(changes.contains(&"the classes of db.public.c changed: pii on y is withdrawn".into()), "{changes:?}");
+    assert!(
+        changes.contains(&"the classes of db.public.c changed: pii on k is withdrawn; pii on y is withdrawn".into()),
+        "{changes:?}"
+    );
+}
+
+#[test]
+fn a_class_follows_the_conditions_that_decide_a_value_and_no_key() {
+    let server = Server::configured(CONFIG);
+    server.define("ddl", "CREATE TABLE a (id int, sex text); CREATE TABLE o (id int, sex text)");
+    server.write(&mark("Set", "db.public.a.sex", "pii"));
+    for (query, passes) in [
+        ("SELECT CASE WHEN sex = 'F' THEN 1 ELSE 0 END AS v FROM a", true),
+        ("SELECT CASE sex WHEN 'F' THEN id END AS v FROM a", true),
+        ("SELECT if(sex = 'F', 1, 0) AS v FROM a", true),
+        ("SELECT decode(sex, 'F', 1, 0) AS v FROM a", true),
+        ("SELECT nullif('F', sex) AS v FROM a", true),
+        ("SELECT count(*) FILTER (WHERE sex = 'F') AS v FROM a", true),
+        ("SELECT f + 1 AS v FROM (SELECT CASE WHEN sex = 'F' THEN 1 END AS f FROM a) t", true),
+        ("SELECT sum(CASE WHEN sex = 'F' THEN 1 END) OVER (PARTITION BY sex) AS v FROM a", true),
+        ("SELECT id AS v FROM a WHERE sex = 'F'", false),
+        ("SELECT id AS v FROM a WHERE CASE WHEN sex = 'F' THEN true END", false),
+        ("SELECT o.id AS v FROM o JOIN a ON a.sex = o.sex", false),
+        ("SELECT count(*) AS v FROM a GROUP BY sex", false),
+        ("SELECT CASE WHEN rank() OVER (PARTITION BY sex) = 1 THEN 1 END AS v FROM a", false),
+        ("SELECT CASE WHEN EXISTS (SELECT 1 FROM a WHERE a.sex = o.sex) THEN 1 END AS v FROM o", false),
+    ] {
+        server.define("b", &format!("CREATE TABLE b AS {query}"));
+        assert_eq!(server.asset("db.public.b", "classes")["classes"] == json!(["pii"]), passes, "{query}");
+    }
+}
+
+#[test]
+fn every_answer_agrees_that_a_condition_passes_a_class_on() {
+    let mut server = Server::configured(CONFIG);
+    server.define("ddl", "CREATE TABLE a (id int, sex text, hidden text); CREATE TABLE s (risk int)");
+    for (column, class) in [("a.sex", "pii"), ("s.risk", "score")] {
+        server.write(&mark("Set", &format!("db.public.{column}"), class));
+    }
+    server.define("b", "CREATE TABLE b AS SELECT id AS v FROM a");
+    server.define("c", "CREATE TABLE c AS SELECT v, risk FROM b, s");
+    let recode = "CREATE TABLE db.public.b AS SELECT CASE WHEN sex = 'F' THEN 1 END AS v FROM db.public.a";
+    let check = server.query_with(
+        r#"query($text: String!) { check(input: { tasks: [{ name: "b", sql: { text: $text } }] }) {
+            effects { nodes { kind after } } violations { nodes { asset { name } } } } }"#,
+        json!({ "text": recode }),
+    );
+    assert_contains(&check.to_string(), "CLASSES");
+    assert_eq!(texts(&check, "check.violations.nodes.asset.name"), ["db.public.c"]);
+
+    let revision = server.revision();
+    server.define("b", recode);
+    assert_contains(&server.changes_after(&revision).join("\n"), "the classes of db.public.c changed");
+    server.restart();
+    let why = r#"column(name: "v") { classifications { why { columnEdges { kind transform throughHidden } } } }"#;
+    let edge = |kind, transform| json!({ "kind": kind, "transform": transform, "throughHidden": false });
+    for client in [server.member_of(&["staff"]), server.with_token(server.token.as_deref())] {
+        let edges = client.asset("db.public.c", why)["column"]["classifications"][0]["why"]["columnEdges"].take();
+        assert_eq!(edges, json!([edge("INDIRECT", "CONDITIONAL"), edge("DIRECT", "IDENTITY")]));
+    }
+    let audit = server.folder.run(&["report", "audit", "db.public.c.v"]).ok();
+    assert!(audit.lines().any(|line| line.starts_with("db.public.b.v ") && line.contains("inherited")), "{audit}");
+
+    // As for any value, an override on the column settles a violation.
+    server.define("c", "CREATE TABLE c AS SELECT CASE WHEN sex = 'F' THEN 1 END AS v, risk FROM a, s");
+    assert_eq!(server.folder.run(&["report", "violations"]).status, 1);
+    server.write(&mark("Override", "db.public.c.v", "pii"));
+    assert_eq!(server.folder.run(&["report", "violations"]).status, 0);
+    server.write(r#"edgeRemove(from: "db.public.a.sex", to: "db.public.b.v", reason: "it is noise")"#);
+    assert_eq!(server.asset("db.public.b", "classes")["classes"], json!([]));
+}
+
+#[test]
+fn a_condition_in_an_event_passes_a_class_on_whatever_else_the_column_is() {
+    let server = Server::configured(CONFIG);
+    let source = |subtypes: &[&str]| {
+        let describe = |subtype: &&str| json!({ "type": "INDIRECT", "subtype": subtype, "description": if *subtype == "FILTER" { "sex > ''" } else { "" } });
+        let transformations: Vec<_> = subtypes.iter().map(describe).collect();
+        json!({ "inputFields": [{ "namespace": "postgres://h", "name": "db.s.a", "field": "sex", "transformations": transformations }] })
+    };
+    let fields = json!({ "recoded": source(&["FILTER", "CONDITIONAL"]), "kept": source(&["FILTER", "JOIN"]) });
+    server.emit(&json!({
+        "eventTime": hour(1), "job": { "namespace": "n", "name": "j" },
+        "inputs": [{ "namespace": "postgres://h", "name": "db.s.a" }],
+        "outputs": [{ "namespace": "postgres://h", "name": "db.s.b", "facets": { "columnLineage": { "fields": fields } } }],
+    }));
+    server.write(&mark("Set", "db.s.a.sex", "pii"));
+    assert_eq!(standings(&server), ["s.a.sex pii SET", "s.b.recoded pii INHERITED"]);
+}
+
+#[test]
+fn a_dashboard_has_its_charts_classes_for_as_long_as_they_are_that() {
+    let server = Server::configured(CONFIG);
+    let edges = [json!({ "from": "db.bi.chart.email", "to": "*" })];
+    let flows = [json!({ "inputs": ["db.bi.chart"], "output": "db.bi.board", "columnEdges": edges })];
+    server.import(json!({ "tasks": [{ "name": "board", "flows": flows }] }));
+    server.write(&mark("Set", "db.bi.chart.email", "pii"));
+    for (name, kind, is_classified) in [
+        ("board", "DASHBOARD", false),
+        ("chart", "CHART", true),
+        ("board", "TABLE", false),
+        ("board", "DASHBOARD", true),
+        ("chart", "VIEW", false),
+    ] {
+        server.write(&format!(r#"assetUpsert(input: {{ name: "db.bi.{name}", kind: {kind} }})"#));
+        assert_eq!(standings(&server).contains(&"bi.board pii INHERITED".into()), is_classified, "{name} {kind}");
+    }
+}
+
+#[test]
+fn a_report_on_a_tag_that_is_no_class_says_so() {
+    let server = Server::configured(CONFIG);
+    let columns = ["x", "hidden"].map(|name| json!({ "name": name, "tags": ["GDPR"] }));
+    server.import(json!({ "assets": [{ "name": "db.s.a", "columns": columns, "tags": ["gdpr"] }] }));
+    let said = |class| server.folder.run(&["report", "classified", "--class", class]).stderr;
+    assert_contains(&said("gdpr"), "`gdpr` is a tag in 3 places, but no [[class]]");
+    assert_contains(&said("other"), "`other` is no [[class]]");
+    assert_contains(&said("PII"), "nothing that is classified matches");
+    assert_eq!(server.member_of(&["staff"]).query(r#"{ tagCount(tag: "gdpr") }"#)["tagCount"], 2);
 }
 
 #[test]
@@ -158,8 +277,9 @@ impl World {
         let place = if count == 0 { from.to_owned() } else { column(from) };
         if action < 6 {
             let edges: Vec<_> = (0..count).map(|_| [column(from), column(to)]).collect();
-            let stated: Vec<_> =
-                edges.iter().map(|[a, b]| json!({ "from": format!("db.{a}"), "to": format!("db.{b}") })).collect();
+            let (kind, transform) = if action < 4 { ("DIRECT", "IDENTITY") } else { ("INDIRECT", "CONDITIONAL") };
+            let state = |[a, b]: &[String; 2]| json!({ "from": format!("db.{a}"), "to": format!("db.{b}"), "kind": kind, "transform": transform });
+            let stated: Vec<_> = edges.iter().map(state).collect();
             let flow = json!({ "inputs": [format!("db.{from}")], "output": format!("db.{to}"), "columnEdges": stated });
             server.import(json!({ "tasks": [{ "name": format!("task{task}"), "flows": [flow] }] }));
             self.flows.insert(task, (from, to, edges));

@@ -2,6 +2,7 @@
 
 mod answers;
 mod backups;
+mod breaks;
 mod chains;
 mod check;
 mod classes;

@@ -1,6 +1,7 @@
 //! `lineage report classified`
 
 use clap::Args;
+use lineage_model::{counted, quoted, same_without_case};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::Status;
@@ -9,6 +10,7 @@ use crate::cli::graphql::{all_pages, operation, page};
 use crate::cli::output::{Format, Table, tell, words};
 
 operation!(Classifications, "src/cli/report/classified.graphql", extern_enums("Standing"));
+operation!(Tag, "src/cli/report/classified.graphql");
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -51,12 +53,33 @@ impl Classified {
             let why = why(it.standing, it.author.as_ref().zip(it.reason.as_ref()), source);
             table.push(vec![name.clone(), it.class.clone(), words(&it.standing), why]);
         }
-        if found.is_empty() && (self.class.is_some() || self.pattern.is_some()) {
+        if let Some(warning) = self.lack_of_class(client, found.is_empty())? {
+            tell("warning", &warning);
+        } else if found.is_empty() && (self.class.is_some() || self.pattern.is_some()) {
             tell("note", "nothing that is classified matches");
         } else if found.is_empty() {
             tell("note", "nothing is classified; use `lineage classify`, or name a tag in a [[class]]");
         }
         table.print_or_json(format, &found)
+    }
+
+    /// What the report leaves out because no `[[class]]` has the name that was asked for.
+    fn lack_of_class(&self, client: &Client, found_nothing: bool) -> anyhow::Result<Option<String>> {
+        let Some(class) = self.class.as_deref().map(str::trim) else { return Ok(None) };
+        let known = client.run::<Tag>(tag::Variables { tag: class.into(), as_of: self.as_of.clone() })?;
+        if known.classes.iter().any(|it| same_without_case(&it.name, class)) {
+            return Ok(None);
+        }
+        let name = quoted(class);
+        Ok(match known.tag_count as usize {
+            0 => found_nothing
+                .then(|| format!("{name} is no [[class]], and nothing that matches is tagged or classified so")),
+            count => Some(format!(
+                "{name} is a tag in {}, but no [[class]], so this report does not follow it. Add to the configuration:\n\
+                 [[class]]\nname = {class:?}",
+                counted(count, "place")
+            )),
+        })
     }
 }
 

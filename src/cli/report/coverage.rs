@@ -24,11 +24,19 @@ impl Coverage {
         if gaps.is_empty() {
             tell("note", "the chain has no known break");
         }
-        let mut table = Table::new(&["kind", "name", "message", "fix"]);
+        // Programs read CSV by position, so there the count comes last.
+        let count_at = if format == Format::Csv { 4 } else { 0 };
+        let mut header = vec!["kind", "name", "message", "fix"];
+        header.insert(count_at, "reconnects");
+        let mut table = Table::new(&header);
         for gap in &gaps {
             let task = gap.task.as_ref().map(|task| format!("{}/{}", task.namespace, task.name));
             let place = gap.asset.as_ref().map(|asset| asset.name.clone()).or(task).unwrap_or_default();
-            table.push(vec![words(&gap.kind), place, gap.message.clone(), gap.fix.clone()]);
+            let fix = gap.command.as_ref().map_or(gap.fix.clone(), |command| format!("{}: {command}", gap.fix));
+            let reconnects = format!("{}{}", if gap.reconnects_estimated { "~" } else { "" }, gap.reconnects);
+            let mut row = vec![words(&gap.kind), place, gap.message.clone(), fix];
+            row.insert(count_at, reconnects);
+            table.push(row);
         }
         table.print_or_json(format, &gaps)
     }

@@ -69,6 +69,7 @@ impl Level for Assets {
             nodes: nodes.iter().map(|reached| node!(reached.node, reached.depth as u64)).collect(),
             edges: edges.into_iter().map(|hop| edge!(hop)).collect(),
             unknowns: Unknowns { truncated, reaches_hidden, gaps: messages, gap_count: gaps.total_count },
+            omitted_indirect: None,
             gaps: serde_json::to_value(gaps.nodes)?,
         })
     }

@@ -63,12 +63,13 @@ impl Level for Columns {
         }
         let nodes = all_pages(|after| Ok(page!(ask!(Nodes, nodes, after).columns, edges)))?;
         let edges = all_pages(|after| Ok(page!(ask!(Edges, edges, after).column_edges)))?;
-        let gaps::GapsFound { truncated, reaches_hidden, gaps } = ask!(Gaps, gaps);
+        let gaps::GapsFound { truncated, reaches_hidden, omitted_indirect, gaps } = ask!(Gaps, gaps);
         let messages = gaps.nodes.iter().map(|gap| located!(gap)).collect();
         Ok(Walked {
             nodes: nodes.iter().map(|reached| node!(reached.node, reached.depth as u64)).collect(),
             edges: edges.into_iter().map(|hop| edge!(hop)).collect(),
             unknowns: Unknowns { truncated, reaches_hidden, gaps: messages, gap_count: gaps.total_count },
+            omitted_indirect: Some(omitted_indirect as usize),
             gaps: serde_json::to_value(gaps.nodes)?,
         })
     }

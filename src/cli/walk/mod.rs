@@ -1,6 +1,7 @@
 //! `lineage upstream`, `downstream` and `path`
 
 mod assets;
+mod breaks;
 mod columns;
 
 use clap::Args;
@@ -26,6 +27,8 @@ struct Walked {
     nodes: Vec<Node>,
     edges: Vec<Edge>,
     unknowns: Unknowns,
+    /// How many more columns `--indirect` would reach. None for assets.
+    omitted_indirect: Option<usize>,
     /// As the API gave them.
     gaps: Value,
 }
@@ -57,19 +60,27 @@ impl Walk {
     pub fn run(self, options: &Options, direction: Direction) -> anyhow::Result<Status> {
         let client = Client::connect(options, Capability::Data)?;
         let (level, start) = find(&client, &self.name, self.as_of.as_deref())?;
-        let Walked { mut nodes, edges, unknowns, gaps } =
+        let Walked { mut nodes, edges, unknowns, omitted_indirect, gaps } =
             level.walk(&client, &self, direction == Direction::Upstream)?;
         let way = lineage_model::in_words(direction);
         if options.format == Format::Json {
-            return print_json(&json!({
+            let mut walked = json!({
                 "start": start.name, "direction": way, format!("{}s", level.noun()): nodes, "edges": edges,
                 "truncated": unknowns.truncated, "reachesHidden": unknowns.reaches_hidden, "gaps": gaps,
-            }));
+            });
+            if let Some(count) = omitted_indirect {
+                walked["omittedIndirect"] = count.into();
+            }
+            return print_json(&walked);
         }
         let count = counted(nodes.len(), level.noun());
         nodes.insert(0, start);
         Drawing { nodes, edges }.print(options.format, direction)?;
         tell("note", &format!("{count} {way}"));
+        if let Some(count) = omitted_indirect.filter(|count| *count > 0) {
+            let count = counted(count, "more column");
+            tell("note", &format!("--indirect would add {count}, over filters, joins and conditions"));
+        }
         unknowns.tell();
         Ok(Status::Done)
     }
@@ -89,14 +100,13 @@ pub struct Route {
 impl Route {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let client = Client::connect(options, Capability::Data)?;
-        let (level, start) = find(&client, &self.from, self.as_of.as_deref())?;
-        find(&client, &self.to, self.as_of.as_deref())?;
-        let route = |from: &str, to: &str| level.route(&client, [from, to], self.as_of.as_deref());
-        let Some(hops) = route(&self.from, &self.to)? else {
-            match route(&self.to, &self.from)? {
-                Some(_) => tell("note", "there is no route this way, but there is one the other way round"),
-                None => tell("note", "there is no route"),
-            }
+        let as_of = self.as_of.as_deref();
+        let ends = [self.from.as_str(), self.to.as_str()];
+        let found = find(&client, &self.to, as_of);
+        let found = find(&client, &self.from, as_of).and_then(|start| found.map(|_| start));
+        let (level, start) = found.inspect_err(|_| breaks::explain_missing_end(&client, ends, as_of))?;
+        let Some(hops) = level.route(&client, ends, as_of)? else {
+            breaks::explain(&client, ends, as_of)?;
             return if options.format == Format::Json { print_json(&Value::Null) } else { Ok(Status::Done) };
         };
         let (edges, mut nodes): (Vec<_>, Vec<_>) = hops.into_iter().unzip();

@@ -74,6 +74,14 @@ pub struct Link<'a> {
     pub expression: Option<&'a Sym>,
 }
 
+impl Link<'_> {
+    /// Whether it is a condition that decides a value, as in `CASE WHEN`.
+    #[inline]
+    pub fn is_condition(&self) -> bool {
+        self.to.is_some() && self.kind == Dependence::Indirect && self.transform == Transform::Conditional
+    }
+}
+
 /// A flow's links at twelve bytes each, one for each target, source and kind, in that order.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct ColumnLineage {
@@ -146,11 +154,12 @@ fn decode_links<C>(decoder: &mut Decoder<'_>, context: &mut C) -> Result<Box<[Pa
 }
 
 impl ColumnLineage {
-    /// None without links. Of repeated links, the best informed stays.
+    /// None without links. Of repeated links a condition stays, since classes follow it; else the best informed.
     pub fn pack<'a>(links: impl IntoIterator<Item = Link<'a>>) -> Option<Arc<Self>> {
         let mut links: Vec<_> = links.into_iter().collect();
         links.sort_unstable_by(|a, b| {
-            let informed = |link: &Link<'a>| (link.expression.is_some(), link.transform, link.expression);
+            let informed =
+                |link: &Link<'a>| (link.is_condition(), link.expression.is_some(), link.transform, link.expression);
             (a.to, a.from, a.kind).cmp(&(b.to, b.from, b.kind)).then_with(|| informed(b).cmp(&informed(a)))
         });
         links.dedup_by_key(|link| (link.to, link.from, link.kind));

@@ -22,7 +22,7 @@ pub use self::parse::{NormalizedQuery, SessionEffects, normalized_queries, sessi
 use self::script::{LooseEnds, Script};
 
 /// Rises with every change that can alter an analysis. Stored SQL is then analysed again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {

@@ -202,6 +202,17 @@ fn ask_checks(pair: &Pair, answered: &mut BTreeSet<String>) {
     }
 }
 
+/// Between each two assets, and their columns, since most pairs made at random have a route or no break.
+fn ask_breaks(pair: &Pair, answered: &mut BTreeSet<String>) {
+    let selection = pair.asker(0).answer(field(&pair.schema, "pathBreaks"));
+    for (from, to) in (0..ASSETS).flat_map(|from| (0..ASSETS).map(move |to| (asset(from), asset(to)))) {
+        for column in ["", ".a"] {
+            let ends = format!(r#"from: "{from}{column}", to: "{to}{column}""#);
+            note(&pair.ask(&format!("{{ Query_pathBreaks: pathBreaks({ends}) {selection} }}"))["data"], answered);
+        }
+    }
+}
+
 /// From the start of the feed, for as many changes as `changes` counts under the same filter.
 fn ask_subscriptions(pair: &Pair, answered: &mut BTreeSet<String>) {
     let filters = [
@@ -236,6 +247,7 @@ fn every_field_and_subscription_answers_the_same_whatever_is_hidden() {
         }
         ask_nodes(&pair, &mut answered);
         ask_checks(&pair, &mut answered);
+        ask_breaks(&pair, &mut answered);
         ask_subscriptions(&pair, &mut answered);
         for root in ["Query", "Subscription"] {
             pair.schema.reachable(root, &mut wanted);

@@ -175,7 +175,7 @@ impl Asker<'_> {
             ("column" | "fork", _) | ("ColumnEdgeInput", "from") | (_, "column" | "features") => {
                 return format!("{}.{column}", asset(number));
             }
-            ("path", _) if self.elaborate => return format!("{}.{column}", asset(number)),
+            ("path" | "pathBreaks", _) if self.elaborate => return format!("{}.{column}", asset(number)),
             ("task" | "taskDelete" | "TaskRef" | "TaskInput", "name") if guesses => {
                 return format!("task_{side}{guess}");
             }
@@ -190,7 +190,7 @@ impl Asker<'_> {
             (_, "owner" | "owners" | "upstreamOfOwner") => {
                 &["team0", "team1", "runner0", "team_left20", "team_right20"]
             }
-            (_, "class" | "tags") => &["pii", "place"],
+            (_, "class" | "tag" | "tags") => &["pii", "place"],
             (_, "origin" | "origins") => &["api", "manual"],
             ("ImportEndInput" | "importUndo", "id") | (_, "import") => &["1", "3", "9"],
             ("SourceInput", "format") => &["sheet"],

@@ -239,7 +239,7 @@ function Coverage(): ReactNode {
   return (
     <PagedTable
       name="Coverage"
-      about="Where the chain from source to dashboard breaks, the gravest first."
+      about="Where the chain from source to dashboard breaks. The fix that reconnects the most comes first."
       document={AllGaps}
       variables={{}}
       page={({ list }) => list}

@@ -12,7 +12,7 @@ use super::mutation::stated_reason;
 use super::payloads::{WritePayload, write_steps};
 use super::query::view_at;
 use super::reports::At;
-use super::scalars::{DateTime, Moment};
+use super::scalars::{DateTime, Moment, int};
 use crate::call::{Call, bad_input, page, read};
 
 objects! {
@@ -30,7 +30,7 @@ enum Standing {
     Set,
     /// A tag here has the name of a configured class.
     Tagged,
-    /// It came along direct column edges, or from the whole asset.
+    /// It came along direct column edges and conditions, from a dashboard's chart, or from the whole asset.
     Inherited,
     /// It may have come across a hop that has no column lineage.
     Uncertain,
@@ -181,6 +181,12 @@ impl ClassQuery {
         settings.map(|setting| Class { name: setting.name.0.to_string(), groups: setting.groups.clone() }).collect()
     }
 
+    /// How many visible assets and columns have this tag. It is a class, and follows lineage, only if `classes` names it.
+    async fn tag_count(&self, ctx: &Context<'_>, tag: String, as_of: Option<Moment>) -> Result<i32> {
+        let view = view_at(ctx, as_of).await?;
+        Ok(int(read(ctx, &view, move |view, cancellation| view.tag_count(&tag, cancellation)).await?))
+    }
+
     /// Every class of every visible asset and column, by name.
     #[allow(clippy::too_many_arguments, reason = "they are the field's arguments")]
     async fn classifications(
@@ -233,7 +239,7 @@ pub struct ClassMutation;
 
 #[Object]
 impl ClassMutation {
-    /// Gives a column a class, which follows its direct edges. With an asset's name, it covers all its columns.
+    /// Gives a column a class, which follows its direct edges and the conditions that it is in. With an asset's name, it covers all its columns.
     async fn classification_set(
         &self,
         ctx: &Context<'_>,

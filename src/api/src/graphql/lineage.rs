@@ -113,6 +113,11 @@ impl ColumnLineage {
         read(ctx, &self.0, Authorized::<ColumnWalk>::reaches_hidden).await
     }
 
+    /// How many more columns it would reach with `indirect: true`: over filters, joins and conditions.
+    async fn omitted_indirect(&self, ctx: &Context<'_>) -> Result<i32> {
+        Ok(int(read(ctx, &self.0, Authorized::<ColumnWalk>::omitted_indirect).await?))
+    }
+
     /// What the answer does not know: hops without column lineage, and SQL that was not fully resolved.
     async fn gaps(
         &self,

@@ -1,9 +1,9 @@
 //! Where every read starts.
 
 use async_graphql::{Context, ID, Interface, Object, Result, SimpleObject};
-use lineage_core::graph::{Cancellation, Hit};
+use lineage_core::graph::Hit;
 use lineage_core::read;
-use lineage_core::read::{Authorized, ReadError, Route, View};
+use lineage_core::read::{Authorized, View};
 use lineage_model::{AssetName, FullName, Sym, TaskName, quoted};
 
 use super::assets::{Asset, Catalog, Column, Model};
@@ -164,14 +164,10 @@ impl CoreQuery {
         read(ctx, view(ctx), move |view, cancellation| view.suggestions(&name, cancellation)).await
     }
 
-    /// A shortest route between two assets or two columns, along the flow of data. Null when there is none, or the viewer may not see an end.
+    /// A shortest route between two assets or two columns, along the flow of data. Null when there is none, or the viewer may not see an end; `pathBreaks` says why.
     async fn path(&self, ctx: &Context<'_>, from: String, to: String, as_of: Option<Moment>) -> Result<Option<Path>> {
-        let from = FullName::parse(&from).map_err(bad_input)?;
-        let to = FullName::parse(&to).map_err(bad_input)?;
-        if from.column.is_some() != to.column.is_some() {
-            return Err(bad_input("a path joins two assets or two columns, not one of each"));
-        }
-        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, cancellation| route(view, &from, &to, cancellation))
+        let (from, to) = path_ends(&from, &to)?;
+        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, cancellation| view.route(&from, &to, cancellation))
             .await?
             .map(Path))
     }
@@ -233,10 +229,11 @@ impl CoreQuery {
     }
 }
 
-fn route(view: &View, from: &FullName, to: &FullName, cancellation: &Cancellation) -> Result<Option<Route>, ReadError> {
-    match (view.column(from).zip(view.column(to)), view.asset(&from.asset).zip(view.asset(&to.asset))) {
-        (Some((from, to)), _) => from.route_to(&to, cancellation),
-        (_, Some((source, target))) if from.column.is_none() => source.route_to(&target, cancellation),
-        _ => Ok(None),
+pub fn path_ends(from: &str, to: &str) -> Result<(FullName, FullName)> {
+    let from = FullName::parse(from).map_err(bad_input)?;
+    let to = FullName::parse(to).map_err(bad_input)?;
+    if from.column.is_some() != to.column.is_some() {
+        return Err(bad_input("a path joins two assets or two columns, not one of each"));
     }
+    Ok((from, to))
 }

@@ -1,25 +1,26 @@
 //! Why a column has a class, and where classes meet that must not.
 
-use lineage_model::{AssetId, Class, ColumnId, DenseId, Direction, into_set};
+use lineage_model::{AssetId, Class, ColumnId, DenseId, Dependence, Direction, into_set};
 
 use crate::graph::{Cancellation, Cancelled, Graph, Place, Records};
 
-/// The places that a class passed on its shortest way to `place`, starting where it is stated. Of equally short
-/// ways, the one whose names come first.
+/// The places that a class passed on its shortest way to `place`, starting where it is stated, each with the kind of
+/// the step from it to the next. Of equally short ways, the one whose names come first.
 pub fn class_route(
     graph: &Graph,
     place: Place,
     class: &Class,
     cancellation: &Cancellation,
-) -> Result<Vec<Place>, Cancelled> {
+) -> Result<Vec<(Place, Dependence)>, Cancelled> {
     let name = |(asset, column): Place| (graph.asset(asset).name.as_str(), column.map(|id| &graph.column(id).name));
-    let mut route = vec![place];
+    let mut route = vec![(place, Dependence::Direct)];
     loop {
         cancellation.check_at(route.len())?;
-        let (asset, column) = route[route.len() - 1];
+        let ((asset, column), _) = route[route.len() - 1];
         let offers = graph.offers(asset).into_iter().filter(|offer| offer.to.0 == column && offer.to.1 == *class);
-        match offers.min_by_key(|offer| (offer.distance, offer.from.map(name))).and_then(|offer| offer.from) {
-            Some(from) => route.push(from),
+        let nearest = offers.min_by_key(|offer| (offer.distance, offer.from.map(name), offer.kind));
+        match nearest.and_then(|offer| Some((offer.from?, offer.kind))) {
+            Some(step) => route.push(step),
             None => break,
         }
     }
@@ -66,11 +67,11 @@ pub fn violations_at(graph: &Graph, asset: AssetId) -> Vec<Violation> {
     let is_overridden =
         |class: &Class| marks.iter().any(|it| it.overrides && it.column.is_none() && it.class == *class);
     let own = graph.holdings(asset).iter().map(|((column, class), distance)| (*column, class, distance.is_uncertain()));
-    let in_conditions = graph.conditions_of(asset).flat_map(|column| graph.classes_read(column));
-    let in_conditions = in_conditions
+    let in_keys = graph.keys_of(asset).flat_map(|column| graph.classes_read(column));
+    let in_keys = in_keys
         .filter(|(_, class, _)| !is_overridden(class))
         .map(|((_, column), class, distance)| (column, class, distance.is_uncertain()));
-    let present: Vec<_> = own.chain(in_conditions).collect();
+    let present: Vec<_> = own.chain(in_keys).collect();
 
     let rules = graph.policy().forbids.iter().enumerate();
     rules

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use lineage_model::{
-    Asset, AssetId, Change, ChangeKind, Class, ClassAt, ClassMark, ColumnId, DenseId, Direction, Edit, Policy,
-    Standing, into_set,
+    Asset, AssetId, AssetKind, Change, ChangeKind, Class, ClassAt, ClassMark, ColumnId, DenseId, Dependence, Direction,
+    Edit, Policy, Standing, into_set,
 };
 use rustc_hash::FxHashSet;
 
@@ -49,6 +49,8 @@ pub struct Offer {
     pub distance: Distance,
     /// None where it is stated.
     pub from: Option<Place>,
+    /// Indirect where it comes through a condition.
+    pub kind: Dependence,
 }
 
 #[derive(Clone, Default)]
@@ -128,7 +130,12 @@ impl Graph {
         let mut offers = self.offers_of_inputs(id, asset);
         offers.retain(|offer| !is_overridden((None, offer.to.1.clone())));
         let own = stated.iter().filter(|(_, standing)| *standing != Standing::Overridden);
-        offers.extend(own.map(|(at, _)| Offer { to: at.clone(), distance: Distance::default(), from: None }));
+        offers.extend(own.map(|(at, _)| Offer {
+            to: at.clone(),
+            distance: Distance::default(),
+            from: None,
+            kind: Dependence::Direct,
+        }));
 
         // A class on the whole asset covers its columns.
         for ((_, class), distance) in nearest(offers.iter().filter(|offer| offer.to.0.is_none())) {
@@ -136,6 +143,7 @@ impl Graph {
                 to: (Some(column.id), class.clone()),
                 distance: distance.further(false),
                 from: Some((id, None)),
+                kind: Dependence::Direct,
             }));
         }
         offers.retain(|offer| !is_overridden(offer.to.clone()));
@@ -149,17 +157,30 @@ impl Graph {
         if inputs.peek().is_none() {
             return offers;
         }
-        for input in inputs.filter(|input| *input != id && self.is_blind_hop(*input, id)) {
-            offers.extend(self.holdings(input).iter().map(|((column, class), distance)| Offer {
-                to: (None, class.clone()),
-                distance: distance.further(true),
-                from: Some((input, *column)),
-            }));
+        let is_dashboard = asset.kind() == AssetKind::Dashboard;
+        for input in inputs.filter(|input| *input != id) {
+            // A dashboard shows its charts whole, whatever is known of their columns.
+            let is_shown = is_dashboard && self.asset(input).kind() == AssetKind::Chart;
+            if is_shown || self.is_blind_hop(input, id) {
+                offers.extend(self.holdings(input).iter().map(|((column, class), distance)| Offer {
+                    to: (None, class.clone()),
+                    distance: distance.further(!is_shown),
+                    from: Some((input, *column)),
+                    kind: Dependence::Direct,
+                }));
+            }
         }
-        for column in asset.columns.present() {
+        let direct = asset.columns.present().flat_map(|column| {
             let sources = self.direct_edges.next(column.id, Direction::Upstream).iter();
-            offers.extend(sources.flat_map(|source| self.classes_read(*source)).map(|(place, class, distance)| {
-                Offer { to: (Some(column.id), class.clone()), distance: distance.further(false), from: Some(place) }
+            sources.map(|from| (column.id, *from, Dependence::Direct))
+        });
+        let deciding = self.deciding_edges(id).into_iter().filter(|(to, _)| self.column_place(*to).present);
+        for (to, from, kind) in direct.chain(deciding.map(|(to, from)| (to, from, Dependence::Indirect))) {
+            offers.extend(self.classes_read(from).map(|(place, class, distance)| Offer {
+                to: (Some(to), class.clone()),
+                distance: distance.further(false),
+                from: Some(place),
+                kind,
             }));
         }
         offers
@@ -204,10 +225,16 @@ impl Graph {
             let after = self.try_task(*id)?;
             (!before.as_ref()?.traced_outputs().eq(after.traced_outputs())).then(|| after.outputs())
         });
+        // Whether an asset is a chart or a dashboard decides what crosses its edges.
+        let of_new_kind = undo.assets.iter().filter(|(id, before)| {
+            before.as_ref().zip(self.try_asset(*id)).is_some_and(|(before, after)| before.kind() != after.kind())
+        });
+        let of_new_kind =
+            of_new_kind.flat_map(|(id, _)| self.next_assets(*id, Direction::Downstream).iter().chain([id]).copied());
         let is_near_class = |id: &AssetId| {
             [id].into_iter().chain(self.next_assets(*id, Direction::Upstream)).any(|it| !self.holdings(*it).is_empty())
         };
-        let others = relinked.chain(reshaped.map(|(id, _)| *id)).chain(reread.flatten());
+        let others = relinked.chain(reshaped.map(|(id, _)| *id)).chain(reread.flatten()).chain(of_new_kind);
         into_set(restated.chain(others.filter(is_near_class)))
     }
 

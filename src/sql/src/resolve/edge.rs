@@ -41,9 +41,14 @@ pub fn is_direct(transform: Transform) -> bool {
     transform <= Transform::Aggregation
 }
 
-/// The transform of a path of two steps. The first step that only picks decides.
+/// The transform of a path of two steps. The first step that only picks decides, unless that is a condition: classes
+/// follow conditions, and in `CASE WHEN EXISTS (… WHERE a = b)` the keys are still only a filter.
 pub fn compose(outer: Transform, inner: Transform) -> Transform {
-    if is_direct(outer) { outer.max(inner) } else { outer }
+    match outer {
+        _ if is_direct(outer) => outer.max(inner),
+        Transform::Conditional if !is_direct(inner) => inner,
+        _ => outer,
+    }
 }
 
 /// Leaves one edge for each column: a direct one if there is any, and of those the one that says most.

@@ -1,7 +1,7 @@
 //! How a class came to a place, as a viewer sees it. Only visible hops count and only visible names break ties, so
 //! that the choice of route tells nothing of what is hidden.
 
-use lineage_model::{AssetId, Class, Dependence, Direction};
+use lineage_model::{AssetId, Class, Dependence};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{ColumnEdge, Route};
@@ -16,6 +16,9 @@ struct Hop {
     to: Place,
     /// Column lineage leads all the way from one to the other.
     by_columns: bool,
+    through_hidden: bool,
+    /// Indirect if any part of it is a condition.
+    kind: Dependence,
 }
 
 struct Search<'a> {
@@ -29,29 +32,31 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Where the class comes from, one step back. None stands for the place itself, if the class is stated there.
-    fn givers(&mut self, (asset, column): Place) -> Vec<Option<Place>> {
+    fn givers(&mut self, (asset, column): Place) -> Vec<Option<(Place, Dependence)>> {
         let offers = self.offers.entry(asset).or_insert_with(|| self.view.graph().offers(asset)).iter();
         let offers = offers.filter(|offer| offer.to.0 == column && offer.to.1 == *self.class);
-        offers.filter(|offer| self.uncertain || !offer.distance.is_uncertain()).map(|offer| offer.from).collect()
+        let offers = offers.filter(|offer| self.uncertain || !offer.distance.is_uncertain());
+        offers.map(|offer| Some((offer.from?, offer.kind))).collect()
     }
 
     /// From the visible places that are one visible hop back, those by columns first.
     fn hops_into(&mut self, to: Place) -> Result<Vec<Hop>, ReadError> {
         let mut hops = Vec::new();
         let mut seen = FxHashSet::default();
-        let mut pending = vec![(to, to.1.is_some())];
-        while let Some((place, so_far)) = pending.pop() {
+        let mut pending = vec![(to, to.1.is_some(), Dependence::Direct)];
+        while let Some((place, so_far, kind_so_far)) = pending.pop() {
             self.cancellation.check_size(self.offers.len() + seen.len())?;
-            for from in self.givers(place).into_iter().flatten() {
+            for (from, kind) in self.givers(place).into_iter().flatten() {
                 let by_columns = so_far && from.1.is_some();
+                let kind = kind.max(kind_so_far);
                 if self.view.shows_place(from) {
-                    hops.push(Hop { from, to, by_columns });
-                } else if seen.insert((from, by_columns)) {
-                    pending.push((from, by_columns));
+                    hops.push(Hop { from, to, by_columns, through_hidden: place != to, kind });
+                } else if seen.insert((from, by_columns, kind)) {
+                    pending.push((from, by_columns, kind));
                 }
             }
         }
-        hops.sort_by_key(|hop| !hop.by_columns);
+        hops.sort_by_key(|hop| (!hop.by_columns, hop.through_hidden, hop.kind));
         Ok(hops)
     }
 
@@ -91,7 +96,10 @@ impl View {
         let hops = if self.permissions().reads_everything() {
             // The graph's own distances lead straight there.
             let places = class_route(self.graph(), place, class, cancellation)?;
-            let hop = |ends: &[Place]| Hop { from: ends[0], to: ends[1], by_columns: true };
+            let hop = |ends: &[(Place, Dependence)]| {
+                let (from, kind) = ends[0];
+                Hop { from, to: ends[1].0, by_columns: true, through_hidden: false, kind }
+            };
             places.windows(2).map(hop).collect()
         } else {
             Search { view: self, class, uncertain, cancellation, offers: FxHashMap::default() }
@@ -102,14 +110,9 @@ impl View {
 
     /// A hop without column lineage has no column edge.
     fn route_over(&self, hops: &[Hop]) -> Route {
-        let graph = self.graph();
         let column_edge = |hop: &Hop| {
             let (from, to) = hop.from.1.zip(hop.to.1).filter(|_| hop.by_columns)?;
-            let mut is_edge = false;
-            graph.next_columns(to, Direction::Upstream, false, |step| {
-                is_edge |= step.column == from || graph.structs_around(step.column).any(|around| around == from);
-            });
-            self.authorize(ColumnEdge { from, to, kind: Dependence::Direct, through_hidden: !is_edge })
+            self.authorize(ColumnEdge { from, to, kind: hop.kind, through_hidden: hop.through_hidden })
         };
         let between_assets = hops.iter().filter(|hop| hop.from.0 != hop.to.0);
         Route {

@@ -1,6 +1,8 @@
 //! Classes as a viewer sees them. They are worked out on the whole graph; only their hidden reasons are withheld.
 
-use lineage_model::{AssetId, Class, ClassMark, ClassSetting, ColumnId, DenseId, Pattern, Standing, into_set};
+use lineage_model::{
+    AssetId, Class, ClassMark, ClassSetting, ColumnId, DenseId, Facts, Field, Pattern, Standing, into_set,
+};
 
 use super::Route;
 use crate::analysis::classes::{Violation, violations};
@@ -93,6 +95,19 @@ impl View {
             let all = assets.flat_map(|id| view.classifications_in(id));
             Ok(Listing::by_key(all.filter(|found| filter.passes(graph, found))))
         })
+    }
+
+    /// How many visible assets and columns have this tag, in any case.
+    pub fn tag_count(&self, tag: &str, cancellation: &Cancellation) -> Result<usize, ReadError> {
+        let has_tag = |facts: &Facts| facts.lists(Field::Tags, tag.trim());
+        let mut count = 0;
+        for (iteration, id) in self.all_assets(cancellation)?.into_iter().enumerate() {
+            cancellation.check_at(iteration)?;
+            let asset = self.graph().asset(id);
+            let tagged = asset.columns.present().filter(|column| has_tag(column.facts()));
+            count += usize::from(has_tag(&asset.facts)) + tagged.filter(|it| self.may_read_column(it.id)).count();
+        }
+        Ok(count)
     }
 
     /// Certain ones first, then by asset.

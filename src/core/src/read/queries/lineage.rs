@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use lineage_model::{AssetId, ColumnId, Dependence, Direction, TaskId};
+use lineage_model::{AssetId, ColumnId, Dependence, Direction, FullName, TaskId};
 use rustc_hash::FxHashSet;
 
 use super::{AssetEdge, AssetFilter, ColumnEdge};
@@ -217,6 +217,16 @@ impl Authorized<ColumnWalk> {
         Ok(self.walk(cancellation)?.reaches_hidden)
     }
 
+    /// How many more columns the same walk would reach over indirect edges.
+    pub fn omitted_indirect(&self, cancellation: &Cancellation) -> Result<usize, ReadError> {
+        if self.item.options {
+            return Ok(0);
+        }
+        let whole = self.subject().lineage(self.item.direction, self.item.depth, true);
+        let size = |walk: &Walk<ColumnId>| walk.levels.iter().map(Vec::len).sum::<usize>();
+        Ok(size(whole.walk(cancellation)?).saturating_sub(size(self.walk(cancellation)?)))
+    }
+
     pub fn columns(&self, paging: Paging<'_>) -> Result<Page<ColumnId>, ReadError> {
         self.page(("reached columns", ()), paging, |lineage| {
             Ok(Listing::from_levels((0..).zip(lineage.walk(paging.cancellation)?.levels.iter().cloned()).skip(1)))
@@ -252,6 +262,20 @@ pub struct Route {
 }
 
 impl View {
+    /// Between two assets or two columns. None if there is none, or an end is not visible.
+    pub fn route(
+        &self,
+        from: &FullName,
+        to: &FullName,
+        cancellation: &Cancellation,
+    ) -> Result<Option<Route>, ReadError> {
+        match (self.column(from).zip(self.column(to)), self.asset(&from.asset).zip(self.asset(&to.asset))) {
+            (Some((from, to)), _) => from.route_to(&to, cancellation),
+            (_, Some((source, target))) if from.column.is_none() => source.route_to(&target, cancellation),
+            _ => Ok(None),
+        }
+    }
+
     /// The visible edges one hop from a column. A hidden stretch is direct only if all of it is.
     pub(in crate::read) fn column_edges_at(
         &self,

@@ -4,6 +4,7 @@
 
 mod assets;
 mod audit;
+mod breaks;
 mod causes;
 mod check;
 mod class_route;
@@ -27,6 +28,7 @@ mod tasks;
 mod usage;
 
 pub use self::assets::{AssetFilter, CatalogSummary, Model};
+pub use self::breaks::{BreakKind, Fix, PathBreak};
 pub use self::causes::Reason;
 pub use self::check::{Break, Check, Effect};
 pub use self::classes::{Access, ClassFilter, Classification};
