@@ -127,6 +127,31 @@ const CASES: &[Case] = &[
         says: "etl --catalog shop\n",
     },
     Case {
+        name: "no --catalog, so that neither end has the name that is asked for",
+        files: &[
+            ("etl/stage.sql", "create table stage.users as select id, email from raw.users"),
+            ("etl/people.sql", "create table mart.people as select id, email from stage.users"),
+        ],
+        setup: "lineage import sql etl",
+        ends: ENDS,
+        kinds: "PROBABLY_SAME PROBABLY_SAME",
+        says: "`default.mart.people` is probably `shop.mart.people`",
+    },
+    Case {
+        name: "a table that is created and never filled, before one that is dropped",
+        files: &[
+            USERS,
+            PEOPLE,
+            ("load/ddl.sql", "create table shop.copy.u (id int, email text)"),
+            ("load/s.sql", "create table shop.stage.users as select id, email from shop.copy.u"),
+            ("later/drop.sql", "drop table shop.stage.users"),
+        ],
+        setup: "lineage import sql load; lineage import sql later",
+        ends: ENDS,
+        kinds: "NO_WRITER",
+        says: "no table is known to fill `shop.copy.u`, which has the columns of `shop.raw.users`",
+    },
+    Case {
         name: "another catalog with the same columns",
         files: &[
             USERS,
@@ -153,7 +178,7 @@ const CASES: &[Case] = &[
             PEOPLE,
             (
                 "load/s.sql",
-                "select 1 from shop.raw.users;\n# from the shop\ninsert into shop.stage.users select id from shop.raw.users",
+                "select 1 from shop.raw.users;\ninsert into shop.stage.users select id from shop.raw.users // all of them (",
             ),
         ],
         setup: "lineage import sql load --dialect postgres",
@@ -255,6 +280,16 @@ fn a_value_that_is_not_known_is_left_to_the_reader() {
     let (_, command) = found["fix"].as_str().unwrap().split_once("Fill in each VALUE: ").unwrap();
     shell(&server, &command.replace("db=VALUE", "db=shop"));
     assert!(!ask(&server, ENDS[0], ENDS[1])["path"].is_null(), "{command}");
+}
+
+#[test]
+fn a_name_that_is_all_variable_is_not_taken_for_a_table_that_nobody_knows() {
+    let server = Server::start();
+    server.define("load", "insert into s.b select 1 from ${table}");
+    let answer = ask(&server, "db.s.mistyped", "db.s.b");
+    assert_eq!(kinds(&answer), "UNSET_VARIABLE");
+    assert_eq!(answer["pathBreaks"][0]["completesRoute"], false);
+    assert_contains(&texts(&answer, "pathBreaks.fix")[0], "--var table=VALUE");
 }
 
 #[test]

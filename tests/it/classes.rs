@@ -60,7 +60,7 @@ fn a_class_follows_direct_edges_and_goes_with_its_cause_even_in_a_cycle() {
     assert_eq!(standings(&server), all[..1]);
     let changes = server.changes_after(&revision);
     assert!(
-        changes.contains(&"the classes of db.public.c changed: pii on k is withdrawn; pii on y is withdrawn".into()),
+        changes.contains(&"the classes of db.public.c changed: pii on y is withdrawn, pii on k is withdrawn".into()),
         "{changes:?}"
     );
 }

@@ -35,7 +35,7 @@ fn a_count_of_rows_is_no_gap() {
 
 #[test]
 fn gaps_are_ranked_by_the_visible_dashboards_and_core_assets_that_they_part() {
-    let server = Server::configured("[[grant]]\ngroups = ['staff']\nread = ['*']\ndeny = ['bi.secret.*']");
+    let server = Server::configured("[[grant]]\ngroups = ['staff']\nread = ['*']\ndeny = ['bi.secret.*']\ncode = true");
     let boards = ["bi.d.one", "bi.d.two", "bi.secret.x", "bi.secret.y"];
     server.import(json!({ "assets": boards.map(|name| json!({ "name": name, "kind": "DASHBOARD" })) }));
     server.import(json!({ "assets": [{ "name": "db.s.core", "tier": "CORE" }, { "name": "db.s.unread" }] }));

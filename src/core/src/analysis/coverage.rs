@@ -18,7 +18,7 @@ pub fn is_root(graph: &Graph, id: AssetId) -> bool {
     graph.next_assets(id, Direction::Upstream).iter().all(|from| *from == id)
 }
 
-fn is_tagged_source(graph: &Graph, id: AssetId) -> bool {
+pub fn is_tagged_source(graph: &Graph, id: AssetId) -> bool {
     graph.asset(id).facts.lists(Field::Tags, SOURCE_TAG)
 }
 

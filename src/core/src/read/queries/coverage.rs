@@ -88,7 +88,9 @@ impl Authorized<CoverageGap> {
     pub fn fix(&self) -> Fix {
         let CoverageGap { kind, asset, other, task, diagnostic, .. } = &self.item;
         match (kind, asset.zip(*other), task.zip(diagnostic.as_ref())) {
-            (GapKind::ProbablySame, Some((one, other)), _) => self.view.fix_for_namesakes(one, other),
+            (GapKind::ProbablySame, Some((one, other)), _) => {
+                self.view.fix_for_namesakes(one, &self.graph().asset(other).name)
+            }
             (_, _, Some((task, gap))) => Fix::advise(advice_for_gap(gap, &self.graph().task(task).name.namespace)),
             (GapKind::NoSource, ..) => {
                 Fix::advise("see where `lineage upstream` ends, and import what writes that table or tag it `source`")

@@ -92,7 +92,13 @@ impl View {
                 (BreakKind::EdgeRemoved, format!("{edge} was removed by hand"), fix)
             }
             Cause::SameTable(one, other) => {
-                (BreakKind::ProbablySame, self.describe_namesakes(*one, *other), self.fix_for_namesakes(*one, *other))
+                let fix = self.fix_for_namesakes(*one, &self.graph().asset(*other).name);
+                (BreakKind::ProbablySame, self.describe_namesakes(*one, *other), fix)
+            }
+            Cause::SameName(table, name) => {
+                let ours = quoted(self.graph().asset(*table).name.as_str());
+                let message = format!("{ours} is probably {}", quoted(name.as_str()));
+                (BreakKind::ProbablySame, message, self.fix_for_namesakes(*table, name))
             }
             Cause::Script(flow, _, variables) => {
                 task = Some(flow.task);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lineage_model::defaults::dialect_defaults;
-use lineage_model::{AssetId, Claim, Dialect, Script, Source, TaskId, format_of, into_set, quoted};
+use lineage_model::{AssetId, AssetName, Claim, Dialect, Script, Source, TaskId, format_of, into_set, quoted};
 
 use crate::graph::Records;
 use crate::read::view::{View, VisibilityFilter};
@@ -104,10 +104,10 @@ fn mutation_command(mutation: &str) -> String {
 }
 
 impl View {
-    /// A source's folder is told only with one of its imports.
+    /// A source's folder is told only to those who may see all its imports.
     fn folder_of(&self, origin: &str) -> Option<(&Source, &str)> {
         let source = self.graph().source(origin).filter(|_| ["sql", "notebook"].contains(&format_of(origin)))?;
-        let is_visible = source.imports.iter().any(|import| self.permissions().may_see_import(import));
+        let is_visible = source.imports.iter().all(|import| self.permissions().may_see_import(import));
         // Several locations under a scope may be different folders. Without one they are checkouts of the same.
         let is_one_folder = source.locations.len() == 1 || !source.is_scoped;
         let folder = source.locations.last().filter(|it| is_visible && is_one_folder && it.address.starts_with('/'))?;
@@ -143,11 +143,14 @@ impl View {
     }
 
     /// For a table that is probably another. A name that an import completed by default is mended at that import.
-    pub(in crate::read) fn fix_for_namesakes(&self, one: AssetId, other: AssetId) -> Fix {
-        let name = |id| self.graph().asset(id).name.as_str();
-        let mutation = format!("assetAliasAdd(name: {}, alias: {})", json(name(other)), json(name(one)));
+    pub(in crate::read) fn fix_for_namesakes(&self, one: AssetId, other: &AssetName) -> Fix {
+        let ours = &self.graph().asset(one).name;
+        let known = self.asset(other).map(|asset| asset.item);
+        let [name, alias] = if known.is_some() { [other, ours] } else { [ours, other] }.map(|it| json(it.as_str()));
+        let mutation = format!("assetAliasAdd(name: {name}, alias: {alias})");
         let mut advice = "if they are one table, make one name an alias of the other".to_owned();
-        if let Some((claim, flags)) = self.lacking_defaults(one, other).or_else(|| self.lacking_defaults(other, one)) {
+        if let Some((claim, flags)) = self.lacking_defaults(one, other).or_else(|| self.lacking_defaults(known?, ours))
+        {
             let by_import = flags.advice(&claim.origin.name);
             let mut gaps = claim.shape.analysis.iter().flat_map(|analysis| &analysis.gaps);
             // Without that gap, the SQL may spell the name out.
@@ -156,14 +159,14 @@ impl View {
                 return with_commands(format!("{by_import}; its tables then take their full names"), vec![command]);
             }
             advice += &format!("; to mend all such names, {by_import}");
-        } else if self.graph().asset(one).name.parts().catalog.contains('/') {
+        } else if ours.parts().catalog.contains('/') {
             advice += "; if the two servers are one, list both in the `namespaces` of a [[catalog]]";
         }
         Fix { advice, command: Some(mutation_command(&mutation)) }
     }
 
     /// The flags that would give a table another's name, if only the SQL of one source names it.
-    fn lacking_defaults(&self, table: AssetId, wanted: AssetId) -> Option<(&Claim, Flags)> {
+    fn lacking_defaults(&self, table: AssetId, wanted: &AssetName) -> Option<(&Claim, Flags)> {
         let graph = self.graph();
         let visibility = VisibilityFilter::new(self);
         let mut tasks = into_set(visibility.producers(table).chain(visibility.consumers(table)));
@@ -176,7 +179,7 @@ impl View {
         }
         let (usual_catalog, usual_schema) = dialect_defaults(script.dialect);
         let ours = graph.asset(table).name.parts();
-        let theirs = graph.asset(wanted).name.parts();
+        let theirs = wanted.parts();
         let flag = |ours: &str, theirs: &str, is_given: bool, usual: Option<&str>| {
             if ours.eq_ignore_ascii_case(theirs) {
                 return Some(None);

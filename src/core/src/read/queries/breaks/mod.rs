@@ -143,6 +143,9 @@ impl View {
         if let Node::Missing(name) = &end {
             breaks.extend(self.skipped_files(&[fold(&name.parts().object).into_owned()].into_iter().collect()).0);
         }
+        if breaks.is_empty() {
+            breaks.extend(near.iter().filter_map(|task| self.gap_of(*task)).take(MAX_SUSPECTS));
+        }
         Ok(breaks)
     }
 

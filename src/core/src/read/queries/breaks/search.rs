@@ -6,11 +6,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use lineage_model::{AssetId, AssetName, Direction, fold, into_set};
+use lineage_model::{AssetId, AssetName, Direction, fold, into_set, same_without_case};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::scripts::{LostFlow, Name, Node, Obstacle};
-use super::tables::{Columns, Likeness, Tables};
+use super::tables::{Columns, Likeness, Tables, stands_for};
 use super::template::{Template, Values};
 use crate::analysis::coverage::is_root;
 use crate::graph::{Cancellation, Cancelled, Records};
@@ -18,7 +18,8 @@ use crate::read::view::{ReadError, View, VisibilityFilter};
 
 /// The cost of an edge for which there is little evidence. A route may have one.
 const DOUBTFUL: u32 = 1 << 16;
-/// A name such as `mart.${table}` fits so much that it is only tried on so many tables, and for so many flows.
+/// A name such as `mart.${table}` fits so much that it is only tried on so many tables, all of which must exist, and
+/// for so many flows.
 const MAX_LOOSE: usize = 64;
 const MAX_LINKS: usize = 500_000;
 
@@ -29,6 +30,8 @@ pub enum Cause<'a> {
     Script(&'a LostFlow<'a>, Values, Vec<&'a str>),
     /// The first is probably the second.
     SameTable(AssetId, AssetId),
+    /// The table probably has this name, which the graph lacks.
+    SameName(AssetId, AssetName),
     Removed,
 }
 
@@ -164,7 +167,7 @@ impl<'a> Search<'a> {
         }
         if let Some(name) = self.view.name_of_node(to).filter(|_| !self.by_object.is_empty()) {
             let named = self.by_object.get(&Some(fold(&name.parts().object).into_owned())).into_iter().flatten();
-            let lacks_inputs = !matches!(to, Node::Known(id) if !is_root(self.view.graph(), *id));
+            let lacks_inputs = matches!(to, Node::Known(id) if is_root(self.view.graph(), *id));
             let loose = self.by_object.get(&None).filter(|_| lacks_inputs).into_iter().flatten().take(MAX_LOOSE);
             for (flow, doubt) in named.map(|flow| (flow, 0)).chain(loose.map(|flow| (flow, DOUBTFUL))) {
                 if let Some(Name::Template(template)) = &flow.output
@@ -173,6 +176,21 @@ impl<'a> Search<'a> {
                     self.add_links_of(flow, to, &values, doubt, &mut links);
                 }
             }
+        }
+        let mut add_if_named = |table: AssetId, name: &AssetName, from: Node| {
+            let [ours, theirs] = [&self.view.graph().asset(table).name, name].map(AssetName::parts);
+            if same_without_case(&ours.object, &theirs.object) && stands_for(&ours, &theirs) {
+                links.push(Link { from, to: to.clone(), cause: Cause::SameName(table, name.clone()), cost: 4 });
+            }
+        };
+        match (to, &self.nearest[0]) {
+            (Node::Missing(name), _) => {
+                for table in self.all.named(&name.parts().object) {
+                    add_if_named(table, name, Node::Known(table));
+                }
+            }
+            (Node::Known(table), start @ Node::Missing(name)) => add_if_named(*table, name, start.clone()),
+            _ => {}
         }
         if let Node::Known(id) = to {
             self.add_removed(*id, &mut links);
@@ -220,7 +238,7 @@ impl<'a> Search<'a> {
                 let known = into_set(self.all.named(object).chain(self.near.named(object)));
                 (known.into_iter().map(Node::Known).chain([self.nearest[0].clone()]).collect(), 0)
             }
-            None => (self.nearest.clone(), DOUBTFUL),
+            None => (self.nearest.iter().filter(|node| matches!(node, Node::Known(_))).cloned().collect(), DOUBTFUL),
         };
         for node in candidates {
             if let Some(values) = self.view.name_of_node(&node).and_then(|name| flow.bind(template, name)) {

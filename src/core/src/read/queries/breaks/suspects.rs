@@ -8,7 +8,7 @@ use super::scripts::loses_tables;
 use super::tables::{Columns, short_name};
 use super::template::Template;
 use super::{BreakKind, MAX_SUSPECTS, PathBreak, Sides};
-use crate::analysis::coverage::is_unwritten;
+use crate::analysis::coverage::{is_root, is_tagged_source, is_unwritten};
 use crate::graph::{Cancellation, Records};
 use crate::read::view::{ReadError, View};
 
@@ -19,7 +19,9 @@ pub const IMPORT_WRITER: &str = "import its writer with `lineage import query-lo
 
 /// For a gap in the SQL of a task in this namespace, when nothing more is known.
 pub fn advice_for_gap(gap: &Diagnostic, namespace: &str) -> String {
-    let variables = Template::parse(&gap.message).variables().map(|name| (name.to_owned(), None)).collect();
+    // The quotes around a name's parts can fall inside a placeholder that holds a dot.
+    let message = gap.message.replace('"', "");
+    let variables = Template::parse(&message).variables().map(|name| (name.to_owned(), None)).collect();
     let flags = Flags { variables, ..Flags::default() };
     match gap.code.as_str() {
         "PLACEHOLDER" if !flags.variables.is_empty() => flags.advice(namespace),
@@ -61,7 +63,8 @@ impl View {
         Ok(all.take(MAX_SUSPECTS).collect())
     }
 
-    /// Those upstream of the end: first by what they share with what the start reaches, then the nearest.
+    /// Those upstream of the end that are made from nothing: first by what they share with what the start reaches, then
+    /// those that no task even creates, then the nearest.
     fn unwritten_tables(&self, sides: &Sides, cancellation: &Cancellation) -> Result<Vec<AssetId>, ReadError> {
         let graph = self.graph();
         let object = |id: AssetId| fold(short_name(&graph.asset(id).name.parts())).into_owned();
@@ -72,9 +75,17 @@ impl View {
             let own = self.column_names(*id);
             let foreign = own.iter().filter(|name| !columns.contains(*name)).count();
             let foreign_percent = if own.len() > 1 { 100 * foreign / own.len() } else { 100 };
-            (!objects.contains(&object(*id)), foreign_percent, *depth, &graph.asset(*id).name, *id)
+            (
+                !objects.contains(&object(*id)),
+                foreign_percent,
+                !is_unwritten(graph, *id),
+                *depth,
+                &graph.asset(*id).name,
+                *id,
+            )
         };
-        let mut ranked: Vec<_> = sides.upstream.iter().filter(|(id, _)| is_unwritten(graph, **id)).map(rank).collect();
+        let is_unfilled = |id: AssetId| is_root(graph, id) && !is_tagged_source(graph, id);
+        let mut ranked: Vec<_> = sides.upstream.iter().filter(|(id, _)| is_unfilled(**id)).map(rank).collect();
         ranked.sort_unstable();
         Ok(ranked.into_iter().map(|(.., id)| id).collect())
     }
@@ -95,7 +106,10 @@ impl View {
 
     fn no_writer(&self, table: AssetId, original: Option<AssetId>) -> PathBreak {
         let name = |id| self.graph().asset(id).name.as_str();
-        let mut message = format!("nobody is known to write {}", quoted(name(table)));
+        let mut message = match is_unwritten(self.graph(), table) {
+            true => format!("nobody is known to write {}", quoted(name(table))),
+            false => format!("no table is known to fill {}", quoted(name(table))),
+        };
         let mut fix = Fix::advise(IMPORT_WRITER);
         if let Some(original) = original {
             let shared = if self.compare_columns(table, original) == Columns::Agree { "columns" } else { "name" };
@@ -106,7 +120,7 @@ impl View {
         PathBreak { asset: Some(table), other: original, ..PathBreak::new(BreakKind::NoWriter, message, fix) }
     }
 
-    fn gap_of(&self, task: TaskId) -> Option<PathBreak> {
+    pub(super) fn gap_of(&self, task: TaskId) -> Option<PathBreak> {
         let gap = self.gaps_of_task(task).into_iter().map(|finding| finding.diagnostic).find(loses_tables)?;
         let kind =
             if gap.code.as_str() == "PLACEHOLDER" { BreakKind::UnsetVariable } else { BreakKind::SqlNotUnderstood };

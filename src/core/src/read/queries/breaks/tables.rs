@@ -99,7 +99,8 @@ fn is_vague(catalog: &str) -> bool {
     VAGUE_CATALOGS.iter().any(|vague| same_without_case(vague, catalog))
 }
 
-fn stands_for(ours: &Parts<'_>, theirs: &Parts<'_>) -> bool {
+/// Whether the first name is the second with some parts left vague. Their objects are not compared.
+pub fn stands_for(ours: &Parts<'_>, theirs: &Parts<'_>) -> bool {
     let plain = plain_catalog(ours);
     (is_vague(&ours.catalog) || ours.catalog.contains('/') || ours.schema == "default")
         && (same_without_case(plain, &theirs.catalog)
