@@ -86,8 +86,10 @@ impl Reports {
             3 => Report::Event(dataset_event(at, self.dataset(true))),
             _ => {
                 let kind = self.0.choice(["START", "RUNNING", "COMPLETE", "COMPLETE", "FAIL", "OTHER"]).unwrap();
-                let run = format!("{}/{}", self.pick("j", 3), self.0.usize(..4));
-                let at = self.0.i64(..40).rem_euclid(40) * 40;
+                let number = self.0.i64(0..4);
+                let run = format!("{}/{number}", self.pick("j", 3));
+                // Two runs share each of two days, and none lasts longer than its day.
+                let at = 480 * (1 + number / 2) + 2 * self.0.i64(0..12);
                 Report::Event(event(
                     kind,
                     &run,

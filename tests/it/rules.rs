@@ -54,14 +54,14 @@ fn runs_decide_flows() {
             &["a > x"],
         ),
         (
-            "a flow outlasts 29 days without it",
-            &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("COMPLETE", "j/2", 696, &["b"], &["y"])],
+            "a flow outlasts 99 days without it",
+            &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("COMPLETE", "j/2", 2376, &["b"], &["y"])],
             &["a > x", "b > y"],
         ),
-        ("but not 31", &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("COMPLETE", "j/2", 744, &["b"], &["y"])], &["b > y"]),
+        ("but not 101", &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("COMPLETE", "j/2", 2424, &["b"], &["y"])], &["b > y"]),
         (
             "unless its task only fails",
-            &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("FAIL", "j/2", 744, &["b"], &["y"])],
+            &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("FAIL", "j/2", 2424, &["b"], &["y"])],
             &["a > x", "b > y"],
         ),
         ("a table can feed itself", &[("COMPLETE", "j/1", 1, &["a", "x"], &["x"])], &["a > x", "x > x"]),
@@ -298,7 +298,7 @@ fn sql_is_analysed_again_as_columns_become_known_and_change() {
 }
 
 #[test]
-fn a_drop_ends_observed_flows_until_a_later_write() {
+fn a_dropped_table_keeps_its_details_and_a_later_write_revives_it() {
     let server = Server::start();
     let drop = |name, at| {
         server.emit(&dataset_event(
@@ -313,8 +313,8 @@ fn a_drop_ends_observed_flows_until_a_later_write() {
     drop("x", 5);
     drop("never_seen", 5);
     server.emit(&plain_event("COMPLETE", "load/0", 2, &["a"], &["x"]));
-    assert_eq!(server.edges(), edges(&["x > y"]));
-    assert_eq!(server.assets(), ["db.s.x", "db.s.y"]);
+    assert_eq!(server.edges(), edges(&["a > x", "x > y"]));
+    assert_eq!(server.assets(), ["db.s.a", "db.s.x", "db.s.y"]);
     assert_eq!(server.asset("db.s.x", "droppedAt description"), json!({ "droppedAt": hour(5), "description": "kept" }));
 
     server.emit(&plain_event("COMPLETE", "load/2", 6, &["b"], &["x"]));

@@ -222,8 +222,10 @@ fn is_former_name(input: AssetId, output: AssetId, claim: &Claim, records: &impl
 fn is_ended_by_drop(part: &Part<'_>, table: AssetId, records: &impl Records, feeds: Feeds<'_>) -> bool {
     let asset = records.asset(table);
     let dropped_at = asset.last_drop();
-    let is_made_again = asset.dropped_at().is_none();
-    part.claim.is_observed() && part.since < dropped_at && !feeds(table, is_made_again.then_some(dropped_at))
+    // A rename that did not take the claim along is of a later table of that name.
+    let before_rename = asset.extras().lives.renames.iter().find(|rename| rename.at > part.since);
+    let read_until = before_rename.map(|rename| rename.since).or(asset.dropped_at().is_none().then_some(dropped_at));
+    part.claim.is_observed() && part.since < dropped_at && !feeds(table, read_until)
 }
 
 /// A run under way often names its datasets before their lineage. Where the last successful run has paired those

@@ -16,13 +16,13 @@ const MAX_REPLACED: usize = 8;
 
 /// The latest beginnings of successful runs: of any, and of one that has another parent than that.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Successes {
+struct Successes {
     latest: (Timestamp, Option<RunKey>),
     of_another_parent: Timestamp,
 }
 
 impl Successes {
-    pub fn add(&mut self, claim: &Claim) {
+    fn add(&mut self, claim: &Claim) {
         let new = (claim.began_at(), claim.parent_run);
         let (earlier, later) = (self.latest.min(new), self.latest.max(new));
         if earlier.1 != later.1 {
@@ -32,7 +32,7 @@ impl Successes {
     }
 
     /// Runs that overlap add up, and so do those of one parent run.
-    pub fn replace(&self, claim: &Claim) -> bool {
+    fn replace(&self, claim: &Claim) -> bool {
         let is_sibling = claim.parent_run.is_some() && claim.parent_run == self.latest.1;
         claim.at < if is_sibling { self.of_another_parent } else { self.latest.0 }
     }
@@ -51,16 +51,12 @@ pub(super) fn leave_out_replaced(parts: &mut Vec<Part<'_>>, claims: &[Claim]) {
     parts.retain(|part| successes.get(&part.table).is_none_or(|successes| !successes.replace(part.claim)));
 }
 
-/// The replaced runs that a late START could bring back, by showing that a later run began before they ended.
+/// The last day's replaced runs, which a late START could bring back, by showing that a later run began before they ended.
 pub(super) fn worth_keeping<'a>(claims: &'a [Claim], counts: impl Fn(&Claim) -> bool) -> Vec<&'a Claim> {
     let Some(newest) = claims.iter().rfind(|claim| claim.run.is_some() && claim.succeeded) else { return Vec::new() };
-    let mut started = Successes::default();
-    for claim in claims.iter().filter(|claim| claim.succeeded && claim.started_at.known().is_some()) {
-        started.add(claim);
-    }
     let recent = claims.iter().rev().take_while(|claim| claim.at >= newest.at.minus(DAY));
     let mut kept: Vec<&Claim> = Vec::new();
-    for claim in recent.filter(|claim| !counts(claim) && !started.replace(claim)) {
+    for claim in recent.filter(|claim| !counts(claim)) {
         let adds_nothing = |other: &Claim| other.shape.same_report(&claim.shape);
         if kept.len() < MAX_REPLACED && !adds_nothing(newest) && !kept.iter().copied().any(adds_nothing) {
             kept.push(claim);
