@@ -58,7 +58,11 @@ fn runs_decide_flows() {
             &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("COMPLETE", "j/2", 2376, &["b"], &["y"])],
             &["a > x", "b > y"],
         ),
-        ("but not 101", &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("COMPLETE", "j/2", 2424, &["b"], &["y"])], &["b > y"]),
+        (
+            "but not 101",
+            &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("COMPLETE", "j/2", 2424, &["b"], &["y"])],
+            &["b > y"],
+        ),
         (
             "unless its task only fails",
             &[("COMPLETE", "j/1", 0, &["a"], &["x"]), ("FAIL", "j/2", 2424, &["b"], &["y"])],

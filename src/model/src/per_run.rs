@@ -11,7 +11,8 @@ static STAMP: LazyLock<Regex> = LazyLock::new(|| {
     let uuid = r"[0-9a-f]{8}([-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}";
     let time = r"([T _]?[0-9]{2}([-:_]?[0-9]{2}){0,2}(\.[0-9]+)?(Z|[-+][0-9]{2}:?[0-9]{2})?)?";
     let date = format!(r"20[0-9]{{2}}([-/_][01][0-9]([-/_][0-3][0-9]{time})?|[01][0-9][0-3][0-9]{time})");
-    Regex::new(&format!("(?i-u){uuid}|[0-9a-f]{{12,}}|1[5-9][0-9]{{8}}|{date}|_{uuid}|_[0-9a-f]{{8}}\\b")).expect("it is valid")
+    Regex::new(&format!("(?i-u){uuid}|[0-9a-f]{{12,}}|1[5-9][0-9]{{8}}|{date}|_{uuid}|_[0-9a-f]{{8}}\\b"))
+        .expect("it is valid")
 });
 
 /// The same for two texts that differ only in such stamps.

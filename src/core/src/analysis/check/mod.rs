@@ -215,8 +215,10 @@ impl Evaluator<'_> {
         let is_obsolete = |flow: &Flow| {
             let Some(output) = flow.output else { return false };
             // A staging table is gone between runs, but its job still runs for what is built from it.
-            let is_staging = !self.shifts.gone.contains(&output) && !graph.next_assets(output, Direction::Downstream).is_empty();
-            let is_dropped = graph.asset(output).dropped_at().is_some() && !(is_staging && flow.origin.rank() == Rank::Observation);
+            let is_staging =
+                !self.shifts.gone.contains(&output) && !graph.next_assets(output, Direction::Downstream).is_empty();
+            let is_dropped =
+                graph.asset(output).dropped_at().is_some() && !(is_staging && flow.origin.rank() == Rank::Observation);
             let is_replaced = match &made {
                 Some(made) => made.contains(&output) && (is_dropped || self.trial.remade.contains(&output)),
                 None => is_dropped,
