@@ -36,7 +36,7 @@ pub struct Config {
     /// Says which database servers a catalog stands for.
     #[serde(rename = "catalog")]
     pub catalogs: Vec<CatalogSetting>,
-    /// Folds dated or sharded names into one asset.
+    /// Gives all names that match a pattern one name, in place of the rules for shards and partitions.
     #[serde(rename = "rename")]
     pub renames: Vec<Rename>,
     /// A class of data, such as `pii`. A class that is only set by hand needs no entry.

@@ -146,13 +146,9 @@ fn inputs_times_outputs_is_bounded_but_paired_ones_are_not() {
 fn a_schema_past_a_limit_is_refused_with_its_place() {
     let server = Server::start();
     let many: Vec<_> = (0..20_000).map(|n| json!({ "name": format!("f{n}") })).collect();
-    for (name, fields, message) in
-        [("s".repeat(1_023), &many[..1], "longer than 1024"), ("s".into(), &many, "at most 20000")]
-    {
-        let output = with_facet(table("t"), "schema", json!({ "fields": [{ "name": name, "fields": fields }] }));
-        let refusal = refusal(&server, &event("COMPLETE", "job/1", 1, &[], &[output]));
-        assert!(refusal.starts_with("outputs[0]: facets.schema:") && refusal.contains(message), "{refusal}");
-    }
+    let output = with_facet(table("t"), "schema", json!({ "fields": [{ "name": "s", "fields": many }] }));
+    let refusal = refusal(&server, &event("COMPLETE", "job/1", 1, &[], &[output]));
+    assert!(refusal.starts_with("outputs[0]: facets.schema:") && refusal.contains("at most 20000"), "{refusal}");
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod layout;
 mod leaks;
 mod limits;
 mod manual;
+mod merges;
 mod monitoring;
 mod names;
 mod neighborhood;

@@ -26,6 +26,55 @@ fn each_platform_has_one_name() {
 }
 
 #[test]
+fn a_table_has_one_name_whoever_reports_it() {
+    for line in std::fs::read_to_string(repository("fixtures/spellings.jsonl")).unwrap().lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let server =
+            Server::configured("[[catalog]]\nname = \"events\"\nnamespaces = [\"kafka://b1\", \"kafka://b2\"]");
+        for dataset in pluck(&case, "datasets").repeat(2) {
+            server.emit(&dataset_event(1, dataset.clone()));
+        }
+        let mut assets = server.assets();
+        assets.sort();
+        assert_eq!(assets, texts(&case, "assets"), "{}", case["case"]);
+    }
+}
+
+#[test]
+fn sql_meets_the_names_of_other_tools() {
+    let cases = [
+        ("SPARK", None, "insert into spark_catalog.s.y select a from s.x", "hive.s.x > hive.s.y"),
+        ("TRINO", Some("AwsDataCatalog"), "insert into s.y select a from s.x", "glue.s.x > glue.s.y"),
+        ("POSTGRES", Some("erp"), "insert into s.y select a from sys.users", "erp.sys.users > erp.s.y"),
+        ("MSSQL", Some("erp"), "insert into s.y select x.a from s.x, sys.objects", "erp.s.x > erp.s.y"),
+        ("SNOWFLAKE", Some("db"), "copy into s.y from @s.stg/out", r#"stage."db.s.stg".out > db.s.y"#),
+        ("SNOWFLAKE", Some("db"), "use schema s; copy into y from @STG/out/", r#"stage."db.s.stg".out > db.s.y"#),
+        ("BIGQUERY", Some("p"), "insert into s.y select a from `s.events_2025*`", "p.s.events_* > p.s.y"),
+    ];
+    for (dialect, catalog, text, edge) in cases {
+        let server = Server::start();
+        server.import(
+            json!({ "tasks": [{ "name": "t", "sql": { "text": text, "dialect": dialect, "catalog": catalog } }] }),
+        );
+        assert_eq!(server.edges(), [edge], "{text}");
+    }
+}
+
+#[test]
+fn a_list_of_topics_is_each_of_them() {
+    let server = Server::start();
+    server.emit(&event("COMPLETE", "j/1", 1, &[json!({ "namespace": "kafka://mq", "name": "a;b" })], &[table("x")]));
+    assert_eq!(server.edges(), ["kafka.mq.a > db.s.x", "kafka.mq.b > db.s.x"]);
+}
+
+#[test]
+fn a_denial_holds_for_every_spelling_of_its_catalog() {
+    let server = Server::configured("[[grant]]\ngroups = [\"all\"]\nread = [\"*\"]\ndeny = [\"AwsDataCatalog.hr.*\"]");
+    server.link(&[("awsdatacatalog.hr.pay", "awsdatacatalog.s.t")]);
+    assert_eq!(server.member_of(&["all"]).assets(), ["glue.s.t"]);
+}
+
+#[test]
 fn sql_names_are_completed() {
     let server = Server::start();
     let cases = [

@@ -46,8 +46,8 @@ fn a_bad_event_is_refused_with_its_place_and_changes_nothing() {
         ("/inputs/1/name", json!(""), "inputs[1]: a dataset needs a namespace and a name"),
         (
             "/outputs/0",
-            with_facet(table("x"), "schema", json!({ "fields": [{ "type": "int" }] })),
-            "outputs[0].facets.schema.fields[0]: missing field `name`",
+            with_facet(table("x"), "schema", json!({ "fields": [{ "name": 1 }] })),
+            "outputs[0].facets.schema.fields[0].name: invalid type",
         ),
     ];
     for (pointer, value, message) in cases {
@@ -227,4 +227,76 @@ fn a_rename_is_a_copy_and_a_drop_and_a_snapshot_stands_alone() {
         server.emit(&snapshot);
     }
     assert_eq!(server.edges(), ["db.s.now > db.s.x", "db.s.old > db.s.new"]);
+}
+
+#[test]
+fn an_odd_column_name_costs_only_that_column() {
+    for odd in [json!(""), json!("x".repeat(1025)), json!("a\0b"), Value::Null] {
+        let server = Server::start();
+        let text = odd.as_str().unwrap_or_default();
+        let fields = json!({ "fields": [{ "name": odd, "fields": [{ "name": "inner" }] }, { "name": "id" }] });
+        let output = copy_of("x", &[("a.id", "id"), ("a.id", text), (&format!("a.{text}"), "other")]);
+        let reply =
+            server.post(ROUTE, &event("COMPLETE", "j/1", 1, &[with_facet(table("a"), "schema", fields)], &[output]));
+        assert_eq!(reply.status, 201);
+        assert_eq!(texts(&reply.json(), "diagnostics.code")[0], "INVALID_COLUMN");
+        assert_eq!(server.columns("db.s.a"), ["id"]);
+        assert_eq!(server.column_edges(), ["db.s.a.id > db.s.x.id"]);
+    }
+}
+
+/// An event whose job has a `lineage` facet. Each entry is `TARGET<SOURCE,SOURCE`, where `@` is the job itself and
+/// `@name` another.
+fn with_entries(run: &str, at: i64, inputs: &[&str], outputs: &[&str], entries: &str) -> Value {
+    let entity = |name: &str| match name.strip_prefix('@') {
+        Some("") => json!({ "type": "JOB" }),
+        Some(job) => json!({ "type": "JOB", "namespace": "jobs", "name": job }),
+        None => json!({ "type": "DATASET", "namespace": DATABASE, "name": format!("db.s.{name}") }),
+    };
+    let entries = entries.split(' ').filter_map(|entry| entry.split_once('<')).map(|(target, sources)| {
+        let mut entry = entity(target);
+        entry["inputs"] = sources.split_terminator(',').map(entity).collect();
+        entry
+    });
+    let mut event = plain_event("COMPLETE", run, at, inputs, outputs);
+    event["job"]["facets"] = json!({ "lineage": { "entries": entries.collect::<Vec<_>>() } });
+    event
+}
+
+#[test]
+fn the_lineage_facet_is_the_whole_truth_of_its_event() {
+    let cases = [
+        ("x<a", "a>x"),
+        ("x<", ""),
+        ("x<a y<@", "a>x b>y"),
+        ("@<a x<@j y<b", "a>x b>y"),
+        ("@first<a @second<@first,@second x<@second", "a>x"),
+        ("x<@extract", "source>x"),
+        ("@<@extract,a,b y<@", "a>y b>y source>y"),
+    ];
+    for (entries, expected) in cases {
+        let server = Server::start();
+        server.emit(&with_entries("extract/1", 1, &[], &[], "@<source"));
+        server.emit(&plain_event("START", "j/1", 1, &["a", "b"], &["x", "y"]));
+        server.emit(&with_entries("j/1", 2, &["a", "b"], &["x", "y"], entries));
+        assert_eq!(server.edges().join(" ").replace("db.s.", "").replace(" > ", ">"), expected, "{entries}");
+        assert_eq!(server.assets().len(), 5, "{entries}");
+    }
+    let reply = Server::start().post(ROUTE, &with_entries("j/1", 1, &[], &[], "x<@extract"));
+    assert_eq!(texts(&reply.json(), "diagnostics.code"), ["UNKNOWN_JOB"]);
+}
+
+#[test]
+fn lineage_facets_add_up_over_a_run_and_outrank_column_lineage() {
+    let by_columns = [copy_of("x", &[("wrong.id", "id")])];
+    let mut both = with_entries("j/1", 2, &[], &[], "x<b");
+    both["outputs"] = json!(by_columns);
+    let mut events = [with_entries("j/1", 1, &[], &[], "x<a"), both, event("COMPLETE", "j/1", 3, &[], &by_columns)];
+    for _ in 0..3 {
+        let server = Server::start();
+        events.iter().for_each(|event| server.emit(event));
+        assert_eq!(server.edges(), ["db.s.a > db.s.x", "db.s.b > db.s.x"]);
+        assert_eq!(server.column_edges(), [""; 0]);
+        events.rotate_left(1);
+    }
 }

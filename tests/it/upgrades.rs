@@ -140,6 +140,42 @@ fn a_backup_is_not_restored_over_a_store_of_format_1() {
     assert_contains(&refusal.stderr, "the store is not empty");
 }
 
+#[test]
+fn assets_of_format_1_keep_their_ids_and_meet_the_names_that_they_have_now() {
+    let recorded = repository("fixtures/released/format-1-names");
+    let folder = Folder::embedded();
+    folder.run(&["restore", recorded.join("store.backup").to_str().unwrap()]).ok();
+    let server = Server::start_in(folder, &[]);
+    let targets = |source: &str| {
+        let found = server.asset(source, "downstream(depth: 1) { assets { nodes { id name } } }");
+        pluck(&found, "downstream.assets.nodes").into_iter().cloned().collect::<Vec<_>>()
+    };
+    assert_eq!(targets("db.s.spark_0").len(), 2);
+    server.write(r#"assetAliasRemove(name: "db.s.spark_0", alias: "db.s.kafka_0")"#);
+
+    for line in std::fs::read_to_string(recorded.join("cases.jsonl")).unwrap().lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let name = case["case"].as_str().unwrap();
+        let sources: Vec<_> = (0..pluck(&case, "written").len()).map(|place| format!("db.s.{name}_{place}")).collect();
+        let old: Vec<_> = sources.iter().flat_map(|source| targets(source)).collect();
+        for asset in &old {
+            assert_eq!(server.asset(asset["name"].as_str().unwrap(), "id name"), *asset);
+        }
+        let reader = table(&format!("{name}_reader"));
+        server.emit(&event("COMPLETE", &format!("{name}/1"), 1, std::slice::from_ref(&case["read"]), &[reader]));
+
+        let upstream = server.asset(&format!("db.s.{name}_reader"), "upstream { assets { nodes { name } } }");
+        assert_eq!(texts(&upstream, "upstream.assets.nodes.name"), [texts(&case, "name"), sources].concat());
+        let now = server.asset(case["name"].as_str().unwrap(), "id name");
+        assert_eq!(now["id"], old[0]["id"], "{name}");
+        for asset in &old {
+            let by_id = server.query(&format!("{{ node(id: {}) {{ ... on Asset {{ id name }} }} }}", asset["id"]));
+            assert_eq!(by_id["node"], now);
+            assert_eq!(server.asset(asset["name"].as_str().unwrap(), "id name"), now);
+        }
+    }
+}
+
 fn entries_of(store: &dyn Store) -> Entries {
     let mut entries = Entries::new();
     let mut add = |key: &[u8], value: &[u8]| {

@@ -80,6 +80,9 @@ pub struct AssetExtras {
     pub usage: Option<Arc<Usage>>,
     #[cbor(n(15), skip_if = "crate::stored::is_default")]
     pub lives: Lives,
+    /// Aliases that a person removed, and that no report may bring back.
+    #[cbor(n(16), skip_if = "crate::stored::is_default")]
+    pub removed_aliases: Vec<AssetName>,
 }
 
 /// What became of the tables that have borne one name.
@@ -113,7 +116,8 @@ pub struct TableRename {
     pub since: Timestamp,
 }
 
-/// Left behind when an alias showed two assets to be one.
+/// Left behind when an alias showed two assets to be one. What is reported under the names that the record had still
+/// refers to it, so that the merge can be undone.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Merged {
     #[n(0)]
@@ -121,6 +125,10 @@ pub struct Merged {
     /// For each column slot, the column that it became.
     #[cbor(n(1), decode_with = "crate::stored::list")]
     pub columns: Vec<ColumnId>,
+    /// The other asset as it was. None for a shard that joined its family, a name that was vacant, and a merge that
+    /// release 0.1.0 made.
+    #[n(2)]
+    pub other: Option<Box<Asset>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -190,6 +198,11 @@ impl Asset {
     #[inline]
     pub fn names(&self) -> impl Iterator<Item = &AssetName> {
         std::iter::once(&self.name).chain(&self.extras().aliases)
+    }
+
+    /// The names that the naming rules may have overtaken. A table's folder is never one of them.
+    pub fn renamable_names(&self) -> impl Iterator<Item = &AssetName> {
+        self.names().filter(|name| self.merged_into().is_none() && (self.name.is_path() || !name.is_path()))
     }
 
     pub fn name_at(&self, revision: u64) -> &AssetName {

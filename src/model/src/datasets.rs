@@ -1,7 +1,8 @@
 //! From a platform's own way of naming data to `catalog.schema.object`.
 
 use crate::{
-    AssetKind, AssetName, Reported, Server, Sym, is_broker, is_file_system, normal_namespace, redact, without_secrets,
+    AssetKind, AssetName, Reported, Server, Sym, UNITY_CATALOG, is_broker, is_file_system, normal_namespace, redact,
+    without_secrets,
 };
 
 pub struct Dataset {
@@ -31,6 +32,7 @@ impl<'a> Address<'a> {
             None => match namespace.split_once(':').unwrap_or((namespace, "")) {
                 (scheme @ ("file" | "dbfs" | "hdfs"), path) => Self { scheme, authority: "", path },
                 (scheme @ ("bigquery" | "pubsub"), "") => Self { scheme, authority: "", path: "" },
+                (UNITY_CATALOG, "") => Self { scheme: "databricks", authority: "", path: "" },
                 _ if namespace.starts_with("arn:aws:glue:") => Self { scheme: "glue", authority: namespace, path: "" },
                 _ => Self { scheme: "", authority: "", path: "" },
             },
@@ -78,7 +80,8 @@ pub fn dataset_with_parts(namespace: &str, name: &str, parts: Option<Vec<&str>>)
         let in_project =
             name.strip_prefix("topic:").and_then(|rest| rest.split_once(':')).filter(|_| scheme == "pubsub");
         let (schema, object) = in_project.unwrap_or((address.host(), name));
-        (AssetName::new(scheme, schema, object)?.into(), None)
+        let server = (scheme == "kafka").then(|| Server { namespace: Sym::new(&namespace), two_level: true });
+        (Reported { name: AssetName::new(scheme, schema, object)?, server }, None)
     } else if is_path_on_host(&address, name) {
         let path = format!("/{}", segments(&address, name));
         (AssetName::new(scheme, address.host(), &path)?.into(), Some(format!("{scheme}://{authority}{path}")))
@@ -101,13 +104,62 @@ fn is_path_on_host(address: &Address<'_>, name: &str) -> bool {
     matches!(address.scheme, "http" | "https") || (starts_as_path && !matches!(address.scheme, "" | "glue"))
 }
 
-/// The table that a `symlinks` facet names. Under a file system's namespace it is in Spark's own catalog.
-pub fn linked_table(namespace: &str, name: &str) -> Result<Dataset, String> {
-    if is_file_system(Address::of(&normal_namespace(namespace)).scheme) {
-        let name = table("", &Address { scheme: "hive", authority: "", path: "" }, split_table("hive", name))?;
-        return Ok(Dataset { name, platform: None, kind: None, location: None });
-    }
-    dataset(namespace, name)
+/// What the `catalog` facet says of a table's catalog.
+#[derive(Clone, Copy, Default)]
+pub struct Catalog<'a> {
+    /// Such as `iceberg`.
+    pub framework: &'a str,
+    /// Such as `rest`.
+    pub kind: &'a str,
+    /// A location, or the name by which a REST server knows the catalog.
+    pub warehouse: &'a str,
+}
+
+/// What a `symlinks` facet calls a table. `of` is the dataset that has the facet.
+pub fn linked_table(namespace: &str, name: &str, of: &Dataset, catalog: Catalog<'_>) -> Result<Dataset, String> {
+    let normal = normal_namespace(namespace);
+    let address = Address::of(&normal);
+    let in_catalog = |catalog: &str| {
+        // Iceberg's namespaces nest.
+        let (schema, table) = name.rsplit_once('.').unwrap_or(("default", name));
+        AssetName::new(catalog, schema.trim_matches('`'), table.trim_matches('`'))
+    };
+    let (name, platform) = if is_file_system(address.scheme) {
+        // Athena and Snowflake call a table's location a table.
+        if name.contains('/') || !(of.name.name.is_path() || name.contains('.')) {
+            return dataset(namespace, if name.is_empty() { "/" } else { name });
+        }
+        let hive = Address { scheme: "hive", authority: "", path: "" };
+        let name = table("", &hive, split_table("hive", name))?.name;
+        // Databricks gives whichever folder the table's own lies in.
+        let server = warehouse_of(&name, &address, of).filter(|_| catalog.framework != "delta");
+        (Reported { name, server }, None)
+    } else if !matches!(address.scheme, "http" | "https") {
+        return dataset(namespace, name);
+    } else if !catalog.warehouse.is_empty() && !catalog.warehouse.contains(['/', ':']) {
+        let is_unity = address.path.contains(UNITY_CATALOG);
+        let namespace = if is_unity { format!("databricks://{}", address.authority) } else { normal.clone() };
+        let server = Server { namespace: Sym::new(&normal_namespace(&namespace)), two_level: false };
+        (Reported { name: in_catalog(catalog.warehouse)?, server: Some(server) }, Some("iceberg".into()))
+    } else {
+        // A REST server has a catalog for each warehouse. To Nessie a warehouse is only where new tables go.
+        let warehouse = normal_namespace(catalog.warehouse);
+        let warehouse = warehouse.split_once("://").filter(|_| catalog.kind == "rest");
+        let namespace = warehouse.map_or(normal.clone(), |(_, warehouse)| format!("{normal}/{warehouse}"));
+        let server = Server { namespace: Sym::new(&namespace), two_level: true };
+        (Reported { name: in_catalog("iceberg")?, server: Some(server) }, Some("iceberg".into()))
+    };
+    Ok(Dataset { name, platform, kind: None, location: None })
+}
+
+/// The folder, if the table lies where a warehouse there would put it.
+fn warehouse_of(table: &AssetName, folder: &Address<'_>, files: &Dataset) -> Option<Server> {
+    let namespace = format!("{}://{}/{}", folder.scheme, folder.authority, folder.path.trim_matches('/'));
+    let namespace = namespace.trim_end_matches('/');
+    let below = files.location.as_ref()?.strip_prefix(namespace)?.strip_prefix('/')?;
+    let schema = below.rsplit_once('/').map_or("default", |(schema, _)| schema.trim_end_matches(".db"));
+    let is_warehouse = schema.eq_ignore_ascii_case(&table.parts().schema);
+    is_warehouse.then(|| Server { namespace: Sym::new(namespace), two_level: true })
 }
 
 /// A URL, a local path, or a warehouse's `@stage/path`.

@@ -185,6 +185,23 @@ impl Facts {
         }
     }
 
+    /// Undoes `absorb`. `before` is what it held then. What was stated later, and not of `other`, stays.
+    pub fn release(&mut self, other: &Self, before: &Self) {
+        for Fact { origin, field, at, .. } in &other.0 {
+            let own = before.0.iter().find(|own| own.field == *field && own.origin == *origin);
+            if self.stated_at(origin, *field) <= Some(own.map_or(*at, |own| own.at.max(*at)).next()) {
+                self.forget(origin, *field);
+                if let Some(own) = own {
+                    self.set(origin, *field, own.at, &own.value);
+                }
+            }
+        }
+    }
+
+    pub fn forget_until(&mut self, at: Timestamp) {
+        self.0 = self.0.iter().filter(|fact| fact.at > at).cloned().collect();
+    }
+
     pub fn forget_all_but(&mut self, kept: Field) {
         self.0 = self.0.iter().filter(|fact| fact.field == kept).cloned().collect();
     }

@@ -103,12 +103,22 @@ impl AssetName {
         self.without_version().len() < self.0.len()
     }
 
-    fn first_part(&self) -> &str {
+    pub(crate) fn first_part(&self) -> &str {
         self.0.split('.').next().unwrap_or_default()
     }
 
     pub fn is_path(&self) -> bool {
         is_file_system(self.first_part())
+    }
+
+    /// A path or a web address: where data lies, which several tables may share.
+    pub fn is_location(&self) -> bool {
+        self.is_path() || matches!(self.first_part(), "http" | "https")
+    }
+
+    /// It stands for all shards of a table, as `events_*` does.
+    pub fn is_family(&self) -> bool {
+        self.0.ends_with('*') || self.0.ends_with("*\"")
     }
 
     /// What the name alone tells of the asset.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Deserializer};
 
-use super::{AssetName, Parts, Pattern, Sym, is_broker, is_file_system, same_without_case, without_secrets};
+use super::{AssetName, Parts, Pattern, Sym, is_broker, is_file_system, kafka_cluster, same_without_case, whole_of};
 
 #[derive(Clone, Debug, Default)]
 pub struct Naming {
@@ -31,7 +31,7 @@ fn asset_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AssetName, D
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CatalogSetting {
-    /// The first part of its assets' names.
+    /// The first part of its assets' names. For a Kafka cluster, the second.
     pub name: String,
     /// Its servers as OpenLineage names them, each optionally followed by `/database`.
     #[serde(default)]
@@ -50,18 +50,62 @@ pub struct CatalogOwner {
     pub database: Sym,
 }
 
-const SYSTEM_SCHEMAS: [&str; 5] = ["information_schema", "pg_catalog", "pg_toast", "performance_schema", "sys"];
-const SYSTEM_CATALOG_SCHEMAS: [(&str, &str); 9] = [
-    ("snowflake", "account_usage"),
-    ("snowflake", "organization_usage"),
-    ("mysql", "mysql"),
-    ("clickhouse", "system"),
-    ("system", "access"),
-    ("system", "billing"),
-    ("system", "query"),
-    ("system", "runtime"),
-    ("system", "metadata"),
+/// What no platform lets a user name a schema.
+const SYSTEM_SCHEMAS: [&str; 3] = ["information_schema", "pg_catalog", "pg_toast"];
+/// A platform, a catalog or `*` for any, and the schemas that the platform keeps there for itself.
+const PLATFORM_SCHEMAS: [(&str, &str, &[&str]); 9] = [
+    ("clickhouse", "*", &["system"]),
+    ("crate", "*", &["sys"]),
+    ("databricks", "system", &["access", "billing", "compute", "lakeflow", "query"]),
+    ("hive", "*", &["sys"]),
+    ("mssql", "*", &["sys"]),
+    ("mysql", "*", &["mysql", "performance_schema", "sys"]),
+    ("oracle", "*", &["sys"]),
+    ("snowflake", "snowflake", &["account_usage", "organization_usage"]),
+    ("trino", "system", &["jdbc", "metadata", "runtime"]),
 ];
+/// What engines call a catalog that has a name of its own.
+const CATALOG_SYNONYMS: [(&str, &str); 3] =
+    [("awsdatacatalog", "glue"), ("hive_metastore", "hive"), ("spark_catalog", "hive")];
+
+/// Whether the name lies in a schema of the platform's own. `sys` is SQL Server's, and anyone's in PostgreSQL.
+pub fn is_system(platform: &str, name: &Parts<'_>) -> bool {
+    let platform = if platform == "fabric-warehouse" { "mssql" } else { platform };
+    PLATFORM_SCHEMAS.iter().any(|(own, catalog, schemas)| {
+        own.eq_ignore_ascii_case(platform)
+            && (*catalog == "*" || catalog.eq_ignore_ascii_case(&name.catalog))
+            && schemas.iter().any(|schema| schema.eq_ignore_ascii_case(&name.schema))
+    })
+}
+
+/// `hive` for `spark_catalog`.
+pub fn usual_catalog(catalog: &str) -> &str {
+    CATALOG_SYNONYMS.iter().find(|(other, _)| other.eq_ignore_ascii_case(catalog)).map_or(catalog, |(_, usual)| usual)
+}
+
+/// The name that every tool's spelling comes to, whatever the settings.
+pub fn usual_name(name: &AssetName) -> Cow<'_, AssetName> {
+    let name = respelled(name).map_or(Cow::Borrowed(name), Cow::Owned);
+    whole_of(&name).map_or(name, Cow::Owned)
+}
+
+fn respelled(name: &AssetName) -> Option<AssetName> {
+    let catalog = name.first_part();
+    if usual_catalog(catalog) == catalog && !matches!(catalog, "dbfs" | "file" | "kafka") {
+        return None;
+    }
+    let parts = name.parts();
+    let respelled = match (catalog, &*parts.schema) {
+        // Databricks mounts its volumes and its file system on each machine.
+        ("dbfs", "default") if parts.object.starts_with("Volumes/") => {
+            AssetName::new("file", "localhost", &format!("/{}", parts.object))
+        }
+        ("file", "localhost") => AssetName::new("dbfs", "default", parts.object.strip_prefix("/dbfs/")?),
+        ("kafka", host) => AssetName::new(catalog, kafka_cluster(host), &parts.object),
+        _ => Parts { catalog: usual_catalog(catalog).into(), ..parts.clone() }.join(),
+    };
+    respelled.ok().filter(|respelled| respelled != name)
+}
 
 impl Naming {
     pub fn keeps_case(&self, catalog: &str) -> bool {
@@ -82,22 +126,36 @@ impl Naming {
         !self.keeps_case(&a.catalog) || (a.schema == b.schema && a.object == b.object)
     }
 
-    /// The name without its partitions, and with dated or sharded names folded into one.
+    /// The name that a `[[rename]]` gives, or else the usual one.
     pub fn normal<'a>(&'a self, name: &'a AssetName) -> Cow<'a, AssetName> {
-        let name = without_partitions(name).map_or(Cow::Borrowed(name), Cow::Owned);
-        let rename = self.renames.iter().find(|rename| self.matches(&rename.from, &name.parts()));
-        rename.map_or(name, |rename| Cow::Borrowed(&rename.to))
+        let usual = usual_name(name);
+        match self.rename_of(name).or_else(|| self.rename_of(&usual)) {
+            Some(rename) => Cow::Borrowed(&rename.to),
+            None if self.renames.iter().any(|rename| self.same(&rename.to, name)) => Cow::Borrowed(name),
+            None => usual,
+        }
     }
 
-    /// System catalogs, dbt's inlined models, and whatever `ignore` names.
+    fn rename_of(&self, name: &AssetName) -> Option<&Rename> {
+        self.renames.iter().find(|rename| self.matches(&rename.from, &name.parts()))
+    }
+
+    /// Whether it names one partition or shard of an asset, and so cannot speak for the others.
+    pub fn is_part(&self, name: &AssetName) -> bool {
+        let is_one_of_many = self.rename_of(name).map(|rename| rename.from.literal_parts().len() < 3);
+        is_one_of_many.unwrap_or_else(|| whole_of(name).is_some()) && !self.same(&self.normal(name), name)
+    }
+
+    /// System catalogs, BigQuery's cached results, dbt's inlined models, and whatever `ignore` names.
     pub fn leaves_out(&self, name: &AssetName) -> bool {
         let parts = name.parts();
         let is = |part: &str, known: &str| part.eq_ignore_ascii_case(known);
-        let is_system = SYSTEM_SCHEMAS.iter().any(|schema| is(&parts.schema, schema))
-            || SYSTEM_CATALOG_SCHEMAS
-                .iter()
-                .any(|(catalog, schema)| is(&parts.catalog, catalog) && is(&parts.schema, schema));
-        (is_system && !name.is_path())
+        // Where a catalog is named after its platform, the name tells which that is.
+        let is_own = SYSTEM_SCHEMAS.iter().any(|schema| is(&parts.schema, schema))
+            || is_system(usual_catalog(&parts.catalog), &parts);
+        let is_hash = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (is_own && !name.is_path())
+            || (parts.object.starts_with("anon") && parts.schema.strip_prefix('_').is_some_and(is_hash))
             || parts.object.get(..12).is_some_and(|start| is(start, "__dbt__cte__"))
             || self.ignore.iter().any(|pattern| !pattern.names_columns() && self.matches(pattern, &parts))
     }
@@ -107,75 +165,8 @@ impl Naming {
     }
 }
 
-fn without_partitions(name: &AssetName) -> Option<AssetName> {
-    if !name.is_path() {
-        return None;
-    }
-    let parts = name.parts();
-    let path = unpartitioned(&parts.object);
-    (path.len() < parts.object.len()).then(|| Parts { object: path.into(), ..parts.clone() }.join().ok()).flatten()
-}
-
-/// A path without its trailing `key=value` segments.
-pub fn unpartitioned(path: &str) -> &str {
-    let mut path = path.trim_end_matches('/');
-    while let Some((folder, last)) = path.rsplit_once('/')
-        && last.find('=').is_some_and(|at| at > 0)
-    {
-        path = folder;
-    }
-    path
-}
-
 /// Whether a name still holds `${name}` or `{{ name }}`, or has a part that is a `$variable`.
 /// Such a name is a gap, not an asset.
 pub fn holds_placeholder(name: &str) -> bool {
     name.contains("${") || name.contains("{{") || name.starts_with('$') || name.contains(".$")
-}
-
-/// A namespace in the one spelling that identifies its server: no credentials, parameters or trailing slash, one
-/// name for all loopback hosts, and the usual port spelled out. A path, which may name a database, is kept.
-pub fn normal_namespace(namespace: &str) -> String {
-    const PORTS: [(&str, &str); 6] = [
-        ("postgres", "5432"),
-        ("mysql", "3306"),
-        ("mssql", "1433"),
-        ("oracle", "1521"),
-        ("redshift", "5439"),
-        ("hive", "9083"),
-    ];
-    let namespace = without_secrets(namespace.trim());
-    let Some((scheme, rest)) = namespace.strip_prefix("jdbc:").unwrap_or(&namespace).split_once("://") else {
-        return namespace.into_owned();
-    };
-    let scheme = match scheme.to_ascii_lowercase().as_str() {
-        "postgresql" => "postgres".into(),
-        "sqlserver" => "mssql".into(),
-        "s3a" | "s3n" => "s3".into(),
-        "gcs" => "gs".into(),
-        "abfs" => "abfss".into(),
-        "wasb" => "wasbs".into(),
-        "unitycatalog" => "databricks".into(),
-        other => other.to_owned(),
-    };
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let authority = authority.to_ascii_lowercase();
-    let (host, port) = match authority.rsplit_once(':') {
-        Some((host, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => (host, Some(port)),
-        _ => (authority.as_str(), PORTS.iter().find(|(known, _)| *known == scheme).map(|(_, port)| *port)),
-    };
-    let host = if is_loopback_host(host) { "localhost" } else { host };
-    let port = port.map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{scheme}://{host}{port}{}", path.trim_end_matches('/'))
-}
-
-pub fn is_loopback_url(url: &str) -> bool {
-    url::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_loopback_host))
-}
-
-/// A name or an address, without a port.
-pub fn is_loopback_host(host: &str) -> bool {
-    let host = host.trim_matches(['[', ']']);
-    host.eq_ignore_ascii_case("localhost")
-        || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Parts, fold, quoted, split_parts};
+use super::{Parts, fold, quoted, split_parts, usual_catalog};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
@@ -51,7 +51,8 @@ impl Pattern {
     }
 
     pub fn matches_schema(&self, catalog: &str, schema: &str, with_case: bool) -> bool {
-        glob(&self.catalog, catalog, false) && glob(&self.schema, schema, with_case)
+        let is_synonym = || usual_catalog(&self.catalog).eq_ignore_ascii_case(usual_catalog(catalog));
+        (glob(&self.catalog, catalog, false) || is_synonym()) && glob(&self.schema, schema, with_case)
     }
 
     /// Compares the first three parts. A model's name matches all its versions, and `churn@3` that one.

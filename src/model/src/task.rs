@@ -171,6 +171,11 @@ impl Shape {
         self.pairings.iter().chain(self.analysis.iter().flat_map(|analysis| &analysis.pairings))
     }
 
+    /// Its pairings are all there are, as a job's `lineage` facet promises. One without an output says so.
+    pub fn is_explicit(&self) -> bool {
+        self.pairings.iter().any(|pairing| pairing.output.is_none() && pairing.exact)
+    }
+
     /// The assets named outright, not those found in SQL.
     pub fn datasets(&self) -> Vec<AssetId> {
         let paired = self.pairings.iter().flat_map(|pairing| pairing.inputs.iter().copied().chain(pairing.output));

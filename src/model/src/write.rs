@@ -289,13 +289,15 @@ pub struct LineageReport {
 pub struct PairingReport {
     pub output: Option<Reported>,
     pub inputs: Vec<Reported>,
+    /// Tasks that hand over what they read, with no dataset in between.
+    pub tasks: Vec<TaskName>,
     pub exact: bool,
     pub links: Vec<LinkReport>,
 }
 
 impl PairingReport {
     pub fn new(output: Option<Reported>, exact: bool) -> Self {
-        Self { output, inputs: Vec::new(), exact, links: Vec::new() }
+        Self { output, inputs: Vec::new(), tasks: Vec::new(), exact, links: Vec::new() }
     }
 
     /// The place of `input` in `inputs`, which gains it if need be.

@@ -44,6 +44,35 @@ fn each_kind_of_source_names_its_data() {
     }
 }
 
+#[test]
+fn a_version_comes_from_its_base_model_and_not_from_what_it_was_measured_with() {
+    let mut untagged = dataset("", "c.s.other", json!({}));
+    untagged["tags"] = json!([]);
+    untagged["dataset"]["digest"] = "d".into();
+    let both = [dataset("training", "c.s.t", json!({})), untagged.clone()];
+    let alone = [untagged];
+    let cases: [(&[Value], &str, Value, &[&str]); 6] = [
+        (&both, "m-2", json!([]), &["c.s.t"]),
+        (&alone, "m-2", json!([]), &["c.s.other"]),
+        (&alone, "m-2", json!([{ "dataset_digest": "d" }]), &[]),
+        (&both, "m-1", json!([]), &["c.s.other", "c.s.t", "mlflow.default.base@1"]),
+        (&alone, "m-1", json!([{ "model_id": "m-1" }]), &["c.s.other"]),
+        (&alone, "m-3", json!([]), &["c.s.other"]),
+    ];
+    let server = Server::start();
+    let versions = [version("base", "models:/m-1", ""), version("tuned", "models:/m-2", "r1")];
+    server.folder.write("m/versions.json", json!({ "model_versions": versions }).to_string());
+    for (datasets, model, metrics, sources) in cases {
+        let mut run = run(datasets);
+        run["run"]["inputs"]["model_inputs"] = json!([{ "model_id": model }]);
+        run["run"]["data"] = json!({ "metrics": metrics });
+        let output = server.folder.write("m/run.json", run.to_string()).run(&["import", "mlflow", "m"]);
+        assert_eq!(output.stderr.contains("which is no version"), model == "m-3", "{output:?}");
+        let edges: Vec<_> = sources.iter().map(|source| format!("{source} > mlflow.default.tuned@1")).collect();
+        assert_eq!(server.edges(), edges, "{run}");
+    }
+}
+
 fn api(request: &Request) -> (u16, Value) {
     let reply = match request.target.trim_start_matches("/api/2.0/mlflow/") {
         _ if request.authorization != "Basic dTpzM2NyZXQ=" => return (401, json!({})),

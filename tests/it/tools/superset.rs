@@ -86,6 +86,7 @@ fn a_database_uri_names_the_catalog_and_the_schema() {
         ("bigquery://my-project/sales", "my-project.sales.t"),
         ("trino://u@host:8080/lake/gold", "lake.gold.t"),
         ("databricks://token:x@host?catalog=main&schema=gold", "main.gold.t"),
+        ("awsathena+rest://k:x@athena.eu-west-1.amazonaws.com:443/sales?s3_staging_dir=s3://x", "glue.sales.t"),
         ("duckdb:////data/shop.duckdb", "shop.main.t"),
         ("mssql+pyodbc://u@host/erp", "erp.dbo.t"),
     ];

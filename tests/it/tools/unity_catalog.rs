@@ -40,6 +40,17 @@ fn events_become_tasks_and_dashboards() {
     );
 }
 
+#[test]
+fn a_table_that_is_read_by_its_path_is_that_table_and_system_tables_are_left_out() {
+    let server = Server::start();
+    let rows = "entity_type,entity_id,source_table_full_name,source_path,target_table_full_name,target_path\n\
+        JOB,1,c.raw.a,,c.ext.t,s3://lake/t\n\
+        JOB,2,,s3://lake/t/dt=2025-01-01,c.mart.b,\n\
+        JOB,2,system.billing.usage,,c.mart.b,\n";
+    server.folder.write("uc.csv", rows).run(&["import", "unity-catalog", "uc.csv"]).ok();
+    assert_eq!(server.edges(), ["c.ext.t > c.mart.b", "c.raw.a > c.ext.t"]);
+}
+
 /// An import replaces a task's flows only if it is newer, which shows to the second how its time was read.
 #[test]
 fn each_spelling_of_a_time_means_the_same_moment() {

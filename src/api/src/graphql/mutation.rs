@@ -84,7 +84,7 @@ impl CoreMutation {
         Ok(by_hand(ctx, step).await?.with_asset(AssetName::parse(&to).ok()))
     }
 
-    /// Gives the asset another name. An asset that already bears it is merged in, which cannot be undone.
+    /// Gives the asset another name. An asset that already bears it is merged in; `assetAliasRemove` undoes that.
     async fn asset_alias_add(&self, ctx: &Context<'_>, name: String, alias: String) -> Result<AssetPayload> {
         let step = || {
             Ok(Operation::AddAlias {
@@ -95,7 +95,7 @@ impl CoreMutation {
         Ok(by_hand(ctx, step).await?.with_asset(AssetName::parse(&name).ok()))
     }
 
-    /// Frees an alias for another asset. What was reported under it stays where it is.
+    /// Frees an alias, which reports then do not bring back. If it was an asset before a merge, it is one again, with its own edges, columns and details. Otherwise what was reported under it stays where it is.
     async fn asset_alias_remove(&self, ctx: &Context<'_>, name: String, alias: String) -> Result<AssetPayload> {
         let step = || {
             Ok(Operation::RemoveAlias {

@@ -16,12 +16,13 @@ mod search;
 mod signals;
 mod walk;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lineage_model::{
-    Asset, AssetId, AssetName, Bucket, CatalogOwner, Column, ColumnId, DenseId, Direction, Import, Naming, Source, Sym,
-    Task, TaskId, TaskName, fold, project_of, same_without_case,
+    Asset, AssetId, AssetName, Bucket, CatalogOwner, Column, ColumnId, DenseId, Direction, Import, Naming, Parts,
+    Source, Sym, Task, TaskId, TaskName, fold, partition_folders, project_of, same_without_case, usual_name,
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -127,6 +128,16 @@ pub fn asset_bucket(name: &AssetName) -> Bucket {
     Bucket((xxh3_64(fold(name.without_version()).as_bytes()) % BUCKETS) as u32)
 }
 
+/// The usual name, without the host that sets a contested catalog apart.
+pub fn present_name(name: &AssetName) -> Cow<'_, AssetName> {
+    let parts = name.as_str().contains('/').then(|| name.parts());
+    let plain = parts.as_ref().and_then(|parts| {
+        let (_, catalog) = parts.catalog.rsplit_once('/')?;
+        Parts { catalog: catalog.into(), ..parts.clone() }.join().ok()
+    });
+    plain.map_or_else(|| usual_name(name), |plain| Cow::Owned(usual_name(&plain).into_owned()))
+}
+
 /// A node's tasks in all environments of its project share a bucket.
 fn task_bucket(namespace: &str, name: &str) -> Bucket {
     let namespace = project_of(namespace).unwrap_or(namespace);
@@ -205,8 +216,14 @@ impl Graph {
 
     /// The record with this name or alias, whether or not the asset exists.
     pub fn find_asset(&self, name: &AssetName) -> Option<AssetId> {
-        let name = self.naming.normal(name);
-        find_named(self, &self.naming, self.namesakes(&name).iter().copied(), &name)
+        let named = |name: &AssetName| find_named(self, &self.naming, self.namesakes(name).iter().copied(), name);
+        let normal = self.naming.normal(name);
+        if *normal == *name {
+            return named(name);
+        }
+        // An asset keeps a name that the rules have overtaken, until it is next written.
+        let as_given = named(name).filter(|id| self.exists(*id));
+        as_given.or_else(|| table_in_folder(self, name, named)).or_else(|| named(&normal))
     }
 
     /// The records of a model's versions, oldest first.
@@ -272,7 +289,18 @@ impl Graph {
 }
 
 pub fn is_version_of(asset: &Asset, model: &AssetName) -> bool {
-    asset.name.has_version() && same_without_case(asset.name.without_version(), model.without_version())
+    asset.merged_into().is_none()
+        && asset.name.has_version()
+        && same_without_case(asset.name.without_version(), model.without_version())
+}
+
+/// The table that has one of the path's `key=value` folders as its own.
+pub fn table_in_folder(
+    records: &impl Records,
+    path: &AssetName,
+    named: impl Fn(&AssetName) -> Option<AssetId>,
+) -> Option<AssetId> {
+    partition_folders(path).iter().filter_map(named).find(|id| !records.asset(*id).name.is_path())
 }
 
 /// The candidate that bears `name`; failing that, for `model@alias`, the version that the alias points at.

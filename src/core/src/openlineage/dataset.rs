@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use lineage_model::datasets::{dataset, dataset_with_parts, linked_table};
+use lineage_model::datasets::{self, dataset, dataset_with_parts, linked_table};
 use lineage_model::{
     AssetKind, AssetName, AssetReport, ColumnReport, Field, Lifecycle, MAX_COLUMNS, PairingReport, QualityCheck,
-    Reported, Sym, Timestamp, Value, check_part, unpartitioned,
+    Reported, Sym, Timestamp, Value, check_part, table_folder, unpartitioned,
 };
 use rustc_hash::FxHashMap;
 
@@ -42,9 +42,23 @@ impl<'a> Translation<'a> {
         role: Role,
         trusted: bool,
     ) -> Result<(AssetName, Option<Lifecycle>), String> {
+        // A Flink table can read several topics.
+        if let Some((first, _)) = event.name.split_once(';')
+            && role == Role::Input
+            && event.namespace.starts_with("kafka://")
+        {
+            for topic in event.name.split(';').filter(|topic| !topic.is_empty()) {
+                self.lineage.reads.push(self.names.get(&event.namespace, topic)?.clone());
+            }
+            return Ok((self.names.get(&event.namespace, first)?.name.clone(), None));
+        }
         let mut report = describe(event, self.at)?;
         let name = report.name.clone();
-        self.names.0.insert((&event.namespace, &event.name), name.clone());
+        // Lineage names its sources by their paths. Where an input and an output share one, it means the input.
+        let known = self.names.0.entry((&event.namespace, &event.name)).or_insert_with(|| name.clone());
+        if known.name.is_path() {
+            *known = name.clone();
+        }
 
         self.read_lifecycle(event, role, &mut report)?;
         let is_described = |(field, value): &(Field, Value)| {
@@ -78,7 +92,7 @@ impl<'a> Translation<'a> {
 fn describe(event: &Dataset<'_>, at: Timestamp) -> Result<AssetReport, String> {
     let facets = &event.facets;
     let found = dataset(&event.namespace, &event.name)?;
-    let mut report = AssetReport::new(found.name, Some(at));
+    let mut report = AssetReport::new(found.name.clone(), Some(at));
     // The name already split differs only where a part holds a dot. It is an alias, since events without
     // the facet must meet the same asset.
     if let Some(levels) =
@@ -89,14 +103,16 @@ fn describe(event: &Dataset<'_>, at: Timestamp) -> Result<AssetReport, String> {
                 .name;
         report.aliases.extend((split != report.name).then_some(split));
     }
-    report.facts.extend(found.platform.map(|platform| (Field::Platform, Value::Text(platform))));
+    report.facts.extend(found.platform.clone().map(|platform| (Field::Platform, Value::Text(platform))));
     let stated_kind = facets.dataset_type.as_ref().filter(|facet| !facet.deleted).and_then(kind);
     report.facts.extend(stated_kind.or(found.kind).map(|kind| (Field::Kind, Value::AssetKind(kind))));
-    let mut location = found.location;
+    let mut location = found.location.clone();
     if let Some(symlinks) = facets.symlinks.as_ref().filter(|facet| !facet.deleted) {
-        location = add_symlinks(&mut report, symlinks).map_err(|why| format!("facets.symlinks: {why}"))?.or(location);
+        let linked = add_symlinks(&mut report, symlinks, &found, catalog(event));
+        location = linked.map_err(|why| format!("facets.symlinks: {why}"))?.or(location);
     }
-    report.facts.extend(location.map(|location| (Field::Location, Value::text(unpartitioned(&location)))));
+    let location = location.map(|url| whole_location(&url, &report.name.name));
+    report.facts.extend(location.map(|location| (Field::Location, Value::text(&location))));
     report.facts.extend(facets.documentation.as_ref().map(description));
     report.facts.extend(facets.ownership.as_ref().map(owners));
 
@@ -114,29 +130,49 @@ fn describe(event: &Dataset<'_>, at: Timestamp) -> Result<AssetReport, String> {
     Ok(report)
 }
 
+fn catalog<'e>(event: &'e Dataset<'_>) -> datasets::Catalog<'e> {
+    let Some(facet) = &event.facets.catalog else { return datasets::Catalog::default() };
+    datasets::Catalog {
+        framework: facet.framework.as_deref().unwrap_or_default(),
+        kind: facet.r#type.as_deref().unwrap_or_default(),
+        warehouse: facet.warehouse_uri.as_deref().unwrap_or_default(),
+    }
+}
+
+/// Without the partition of the day, which would change it with each run.
+fn whole_location(url: &str, asset: &AssetName) -> String {
+    let root = url.match_indices('/').nth(2).map_or(url.len(), |(slash, _)| slash);
+    let (server, path) = url.split_at(root);
+    let path = if asset.is_location() { unpartitioned(path) } else { table_folder(path, &asset.parts().object) };
+    format!("{server}{}", path.trim_end_matches('/'))
+}
+
 /// Returns the location that they give.
-fn add_symlinks(report: &mut AssetReport, symlinks: &Symlinks<'_>) -> Result<Option<String>, String> {
+fn add_symlinks(
+    report: &mut AssetReport,
+    symlinks: &Symlinks<'_>,
+    of: &datasets::Dataset,
+    catalog: datasets::Catalog<'_>,
+) -> Result<Option<String>, String> {
     // Flink links a topic to the name that one job gave it, which another job may give to another topic.
     if report.name.name.implied_kind() == AssetKind::Topic {
         return Ok(None);
     }
     let mut location = None;
     for link in &symlinks.identifiers {
-        let found = if is(&link.r#type, "TABLE") {
-            linked_table(&link.namespace, &link.name)?
+        let mut found = if is(&link.r#type, "TABLE") {
+            linked_table(&link.namespace, &link.name, of, catalog)?
         } else {
             dataset(&link.namespace, &link.name)?
         };
         location = found.location.or(location);
+        // Whichever of the two a producer leads with, it speaks of the table. The path may be another's too.
+        if report.name.name.is_path() && !found.name.name.is_location() {
+            std::mem::swap(&mut report.name, &mut found.name);
+            report.facts.retain(|(field, _)| *field != Field::Platform);
+            report.facts.push((Field::Platform, Value::Text(found.platform.unwrap_or_else(|| "hive".into()))));
+        }
         report.aliases.push(found.name);
-    }
-    // Whichever of the two a producer leads with, the platform is the table's.
-    if report.name.name.is_path()
-        && let Some(table) = symlinks.identifiers.iter().find(|link| is(&link.r#type, "TABLE"))
-    {
-        let platform = linked_table(&table.namespace, &table.name)?.platform.unwrap_or_else(|| "hive".into());
-        report.facts.retain(|(field, _)| *field != Field::Platform);
-        report.facts.push((Field::Platform, Value::Text(platform)));
     }
     Ok(location)
 }
@@ -146,10 +182,9 @@ fn add_fields(columns: &mut Vec<ColumnReport>, fields: &[SchemaField<'_>], prefi
     let mut fields: Vec<_> = fields.iter().collect();
     fields.sort_by_key(|field| field.ordinal_position.unwrap_or(i64::MAX));
     for field in fields {
+        let own = field.name.as_deref().unwrap_or_default();
         let name =
-            if prefix.is_empty() { Sym::new(&field.name) } else { Sym::new(&format!("{prefix}.{}", &*field.name)) };
-        // Checked before the planner does, since each field repeats its parents' names.
-        check_part(&name).map_err(|why| format!("a column's name is not valid: {why}"))?;
+            if prefix.is_empty() || own.is_empty() { Sym::new(own) } else { Sym::new(&format!("{prefix}.{own}")) };
         if columns.len() == MAX_COLUMNS {
             return Err(format!("an asset can have at most {MAX_COLUMNS} columns"));
         }
@@ -159,7 +194,10 @@ fn add_fields(columns: &mut Vec<ColumnReport>, fields: &[SchemaField<'_>], prefi
             data_type: field.r#type.as_deref().filter(|text| !text.is_empty()).map(Sym::new),
             facts: description.map(|text| (Field::Description, Value::text(text))).into_iter().collect(),
         });
-        add_fields(columns, &field.fields, &name)?;
+        // The planner leaves out a column with such a name. Its fields would each repeat it.
+        if check_part(&name).is_ok() {
+            add_fields(columns, &field.fields, &name)?;
+        }
     }
     Ok(())
 }

@@ -158,6 +158,7 @@ objects! {
             tags: Option<Tags<'a>>,
             dataset_type: Option<DatasetType<'a>>,
             hierarchy: Option<Hierarchy<'a>>,
+            catalog: Option<Catalog<'a>>,
             data_quality_assertions: Option<Assertions<'a>>,
             output_statistics: Option<Statistics>,
         }
@@ -166,8 +167,9 @@ objects! {
     UseFacets { required {} optional { data_quality_assertions: Option<Assertions<'a>>, output_statistics: Option<Statistics> } }
     Schema { required {} optional { #[serde(rename = "_deleted")] deleted: bool, fields: Vec<SchemaField<'a>> } }
     SchemaField {
-        required { name: Text<'a> }
+        required {}
         optional {
+            name: Option<Text<'a>>,
             r#type: Option<Text<'a>>,
             description: Option<Text<'a>>,
             #[serde(rename = "ordinal_position")] ordinal_position: Option<i64>,
@@ -219,6 +221,7 @@ objects! {
         required {}
         optional { #[serde(rename = "_deleted")] deleted: bool, dataset_type: Option<Text<'a>>, sub_type: Option<Text<'a>> }
     }
+    Catalog { required {} optional { framework: Option<Text<'a>>, r#type: Option<Text<'a>>, warehouse_uri: Option<Text<'a>> } }
     Hierarchy { required {} optional { hierarchy: Vec<Named<'a>> } }
     Assertions { required {} optional { assertions: Vec<Assertion<'a>> } }
     Assertion {

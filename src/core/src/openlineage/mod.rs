@@ -65,9 +65,8 @@ impl<'a> Translation<'a> {
                 self.add_dataset(dataset, role, !from_dbt).map_err(|why| format!("{member}[{place}]: {why}"))?;
             }
         }
-        let entries = job.facets.lineage.iter().filter(|lineage| !lineage.deleted).flat_map(|lineage| &lineage.entries);
-        for (place, entry) in entries.enumerate() {
-            self.add_entry(entry).map_err(|why| format!("job.facets.lineage.entries[{place}]: {why}"))?;
+        if let Some(facet) = job.facets.lineage.as_ref().filter(|facet| !facet.deleted) {
+            self.add_entries(job, &facet.entries)?;
         }
 
         let mut task = job::task_report(event, job, self.at)?;

@@ -14,7 +14,8 @@ impl Draft<'_> {
         if source.is_none() {
             self.at = report.at.unwrap_or(self.context.now);
         }
-        let Some(mut id) = self.resolve(&report.name)? else { return Ok(()) };
+        let Some(named) = self.resolve_as_named(&report.name)? else { return Ok(()) };
+        let id = self.surviving(named);
         if source.is_none() && report.at.is_none() && self.overtake(newest_word(self.asset(id))) {
             self.resolve(&report.name)?;
         }
@@ -46,15 +47,20 @@ impl Draft<'_> {
         if !is_current {
             return Ok(());
         }
-        for alias in &report.aliases {
-            let Some((alias, _)) = self.place_name(alias)? else { continue };
-            match self.require_alias_write(&alias) {
-                Ok(()) => id = self.join(id, alias)?,
-                Err(_) if report.optional => self.skip_details(name),
-                Err(error) => return Err(error),
+        self.add_reported_aliases(id, report)?;
+        // A merged record keeps up with what is said under its name, in case the merge is undone.
+        self.merge_chain(named).into_iter().rev().try_for_each(|id| self.apply_description(id, report, source))
+    }
+
+    fn apply_description(&mut self, id: AssetId, report: &AssetReport, source: Option<u64>) -> Result<(), WriteError> {
+        let at = self.at;
+        let name = &report.name.name;
+        if self.asset(id).merged_into().is_some() {
+            let origin = self.origin;
+            for (field, value) in &report.facts {
+                self.asset_mut(id).facts.set(origin, *field, at, value);
             }
-        }
-        if !self.note_statement(id, report) {
+        } else if !self.note_statement(id, report) {
             return Ok(());
         }
         let asset = self.asset_mut(id);
@@ -72,7 +78,9 @@ impl Draft<'_> {
             record_check(asset, check);
         }
         self.change_lifecycle(id, report)?;
-        if report.columns_complete || report.column_tags_complete || !report.columns.is_empty() {
+        if report.columns_complete && self.base.naming().is_part(name) {
+            self.list_columns_of_part(id, report, source)?;
+        } else if report.columns_complete || report.column_tags_complete || !report.columns.is_empty() {
             self.list_columns(id, report, source)?;
         }
         Ok(())
@@ -87,6 +95,7 @@ impl Draft<'_> {
 
     pub fn delete_asset(&mut self, name: &AssetName) -> Result<(), WriteError> {
         let id = self.writable(name)?;
+        self.require_whole(id, name)?;
         let base = self.base;
         // Whatever is shown can be deleted, even if a producer's clock runs ahead of ours.
         let flows = base.producers(id).iter().chain(base.consumers(id)).flat_map(|task| &base.task(*task).flows);
@@ -114,6 +123,7 @@ impl Draft<'_> {
         let kept = asset.extras();
         (extras.aliases, extras.former_names, extras.deleted_at) =
             (kept.aliases.clone(), kept.former_names.clone(), at);
+        extras.removed_aliases = kept.removed_aliases.clone();
         *asset = blank;
         self.unsettled.insert(id);
         Ok(())

@@ -1,8 +1,8 @@
 //! Complete lists, partial lists and mentions of columns.
 
 use lineage_model::{
-    AssetId, AssetReport, Column, ColumnId, Columns, Diagnostic, Field, Found, ListStamp, MAX_COLUMNS, Sym, Timestamp,
-    Value, WriteError, WriteErrorCode, check_part, find_column, fingerprint, fold, quoted,
+    AssetId, AssetReport, Column, ColumnId, ColumnReport, Columns, Diagnostic, Field, Found, ListStamp, MAX_COLUMNS,
+    Sym, Timestamp, Value, WriteError, WriteErrorCode, check_part, find_column, fingerprint, fold, quoted,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -41,8 +41,6 @@ impl Draft<'_> {
     }
 
     fn add_slot(&mut self, asset: AssetId, name: &Sym) -> Result<usize, WriteError> {
-        check_part(name)
-            .map_err(|why| WriteErrorCode::Invalid.because(format!("a column's name is not valid: {why}")))?;
         // Columns that are gone keep their slots, so there is room for more slots than columns.
         if self.asset(asset).columns.slots.len() >= usize::from(u16::MAX) {
             return Err(too_many_columns());
@@ -51,7 +49,23 @@ impl Draft<'_> {
         if let Some(index) = self.wide_columns.get_mut(&asset) {
             index.entry(fold(name).into_owned()).or_default().push(slot);
         }
+        if let Some(into) = self.asset(asset).merged_into() {
+            let became = self.slots_for(into, [name].into_iter())?[0];
+            let became = self.asset(into).columns.slots[became].id;
+            if let Some(merged) = &mut self.asset_mut(asset).extras_mut().merged {
+                merged.columns.push(became);
+            }
+        }
         Ok(slot)
+    }
+
+    /// A name that no column can have costs that column, not the whole report.
+    fn admits_column(&mut self, asset: AssetId, name: &str) -> bool {
+        let Err(why) = check_part(name) else { return true };
+        let why = if name.is_empty() { "it has no name".into() } else { why };
+        let diagnostic = Diagnostic::new("INVALID_COLUMN", format!("a column is left out, because {why}"));
+        self.note(Some(self.surviving(asset)), None, diagnostic);
+        false
     }
 
     pub fn check_width(&self, asset: AssetId) -> Result<(), WriteError> {
@@ -93,6 +107,30 @@ impl Draft<'_> {
         Ok(slots)
     }
 
+    /// One shard's columns add to those of its family.
+    pub fn list_columns_of_part(
+        &mut self,
+        id: AssetId,
+        report: &AssetReport,
+        source: Option<u64>,
+    ) -> Result<(), WriteError> {
+        let known = self.asset(id).columns.in_order().into_iter().filter(|column| column.listed);
+        let mut columns: Vec<_> = known.map(|column| ColumnReport::named(&column.name)).collect();
+        let places: FxHashMap<_, _> =
+            columns.iter().zip(0usize..).map(|(it, place)| (fold(&it.name).into_owned(), place)).collect();
+        for column in &report.columns {
+            match places.get(&*fold(&column.name)) {
+                Some(place) => columns[*place] = column.clone(),
+                None => columns.push(column.clone()),
+            }
+        }
+        let earlier = self.asset_mut(id).columns.list.take();
+        self.list_columns(id, &AssetReport { columns, ..report.clone() }, source)?;
+        let list = &mut self.asset_mut(id).columns.list;
+        *list = earlier.max(*list);
+        Ok(())
+    }
+
     /// `source` is set for a list worked out from SQL, and stands for its task.
     pub fn list_columns(&mut self, id: AssetId, report: &AssetReport, source: Option<u64>) -> Result<(), WriteError> {
         if report.columns.len() > MAX_COLUMNS {
@@ -100,14 +138,18 @@ impl Draft<'_> {
         }
         let at = self.at;
         let origin = self.origin;
-        let asset = self.asset(id);
-        let reported: Vec<_> =
-            report.columns.iter().filter(|column| self.authority.may_read_column(asset, &column.name)).collect();
+        let mut reported: Vec<_> = report.columns.iter().filter(|it| self.admits_column(id, &it.name)).collect();
+        let survivor = self.surviving(id);
+        reported.retain(|column| self.authority.may_read_column(self.asset(survivor), &column.name));
         let slots = self.slots_for(id, reported.iter().map(|column| &column.name))?;
         // A reporter neither drops nor untags the columns that are hidden from them.
         let asset = self.asset(id);
-        let hidden: Vec<_> =
-            asset.columns.slots.iter().map(|column| !self.authority.may_read_column(asset, &column.name)).collect();
+        let hidden: Vec<_> = asset
+            .columns
+            .slots
+            .iter()
+            .map(|it| !self.authority.may_read_column(self.asset(survivor), &it.name))
+            .collect();
 
         // Documentation outlives columns. A manifest that only repeats it does not bring back one that is gone.
         let is_stale = |column: &Column| column.facts().has_origin(origin) && !asset.columns.has(column);
@@ -164,6 +206,14 @@ impl Draft<'_> {
         name: &Sym,
         mention: Mention,
     ) -> Result<Option<ColumnId>, WriteError> {
+        if !self.admits_column(id, name) {
+            return Ok(None);
+        }
+        if let Some(into) = self.asset(id).merged_into()
+            && self.mention_column(into, name, mention)?.is_none()
+        {
+            return Ok(None);
+        }
         let slot = match self.match_column(id, name, |_| true) {
             Found::One(slot) => slot,
             Found::Nothing => self.add_slot(id, name)?,

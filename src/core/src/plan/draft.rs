@@ -209,7 +209,7 @@ impl<'a> Draft<'a> {
 
     /// An asset that exists and that the reporter may read.
     pub fn readable(&self, name: &AssetName) -> Result<AssetId, WriteError> {
-        let found = self.find_asset(&self.base.naming().normal(name));
+        let found = self.find_as_given(name);
         found
             .filter(|id| self.exists(*id) && self.authority.may_read(self.asset(*id)))
             .ok_or_else(|| WriteError::not_found("asset", name))

@@ -24,7 +24,7 @@ pub(super) struct Part<'a> {
     pub table: Option<AssetId>,
     /// When the claim's data came under that name.
     since: Timestamp,
-    inputs: Vec<Input>,
+    pub inputs: Vec<Input>,
     columns: Option<&'a Arc<ColumnLineage>>,
 }
 
@@ -112,7 +112,7 @@ fn current_parts<'a>(claims: &'a [Claim], records: &impl Records, rules: &Rules,
     let current = claims.iter().filter(|claim| claim.run.is_none() || claim.at >= oldest_run);
     let mut parts: Vec<_> = current.flat_map(|claim| pair(claim, records)).collect();
     if !accumulates && claims.len() > 1 {
-        succession::leave_out_replaced(&mut parts, claims);
+        succession::leave_out_replaced(&mut parts, claims, records);
     }
     parts
 }
@@ -170,18 +170,21 @@ fn pair<'a>(claim: &'a Claim, records: &impl Records) -> Vec<Part<'a>> {
         shape.writes.iter().filter(|output| paired_outputs.binary_search(&records.surviving(**output)).is_err());
     let outputs = distinct(&mut shape.writes.iter().chain(&paired_outputs).copied()).len();
     let assumed = outputs > 1 && distinct(&mut shape.reads.iter().copied()).len() > 1;
-    let mut parts: Vec<_> = unpaired.map(|output| part(Some(*output), inputs(&shape.reads, assumed), None)).collect();
+    let is_explicit = shape.is_explicit();
+    let guessed = if is_explicit { &[][..] } else { &shape.reads };
+    let mut parts: Vec<_> = unpaired.map(|output| part(Some(*output), inputs(guessed, assumed), None)).collect();
 
     // Inputs that no pairing accounts for feed the outputs that have none, or else any.
     let paired_inputs = distinct(&mut pairings.iter().flat_map(|pairing| pairing.inputs.iter().copied()));
     let is_loose = |input: &AssetId| paired_inputs.binary_search(&records.surviving(*input)).is_err();
-    let loose: Vec<_> = shape.reads.iter().copied().filter(|input| parts.is_empty() && is_loose(input)).collect();
+    let loose: Vec<_> =
+        shape.reads.iter().copied().filter(|input| (is_explicit || parts.is_empty()) && is_loose(input)).collect();
     for pairing in pairings {
         let mut all = inputs(&pairing.inputs, false);
-        all.extend(if pairing.exact { Vec::new() } else { inputs(&loose, outputs > 1) });
+        all.extend(if pairing.exact || is_explicit { Vec::new() } else { inputs(&loose, outputs > 1) });
         parts.push(part(pairing.output, all, pairing.columns.as_ref()));
     }
-    if outputs == 0 && !loose.is_empty() {
+    if (outputs == 0 || is_explicit) && !loose.is_empty() {
         parts.push(part(None, inputs(&loose, false), None));
     }
     parts

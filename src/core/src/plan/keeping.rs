@@ -18,7 +18,7 @@ pub(super) struct Named {
 
 impl Draft<'_> {
     pub(super) fn reported_lineage(&self, lineage: &LineageReport) -> Named {
-        let find = |reported: &Reported| self.find_asset(&self.base.naming().normal(&reported.name));
+        let find = |reported: &Reported| self.find_as_given(&reported.name);
         let analysis = lineage.analysis.iter();
         let pairings = lineage.pairings.iter().chain(analysis.clone().flat_map(|analysis| &analysis.pairings));
         let outputs = into_set(pairings.clone().filter_map(|pairing| pairing.output.as_ref()).map(find));

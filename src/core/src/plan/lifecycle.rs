@@ -41,7 +41,7 @@ impl Draft<'_> {
     /// At the time of the step in hand.
     pub fn change_lifecycle(&mut self, id: AssetId, report: &AssetReport) -> Result<(), WriteError> {
         let at = self.at;
-        match report.lifecycle {
+        match self.lifecycle_in_force(report) {
             None => {}
             Some(Lifecycle::Created) => self.asset_mut(id).written_at.raise(at),
             Some(Lifecycle::Replaced) => self.replace_table(id, at),
@@ -51,14 +51,19 @@ impl Draft<'_> {
                 self.unsettle(id);
             }
         }
-        if let Some(from) = self.renamed_table(report)?.filter(|_| report.lifecycle.is_some()) {
-            self.rename_table(from, id, at);
+        let is_merged = self.asset(id).merged_into().is_some();
+        match self.renamed_table(report)?.filter(|_| report.lifecycle.is_some() && !is_merged) {
+            Some(from) if self.base.naming().is_part(&report.name.name) => self.drop_table(from, at),
+            Some(from) => self.rename_table(from, id, at),
+            None => {}
         }
         Ok(())
     }
 
     fn renamed_table(&mut self, report: &AssetReport) -> Result<Option<AssetId>, WriteError> {
-        let Some(name) = &report.renamed_from else { return Ok(None) };
+        let Some(name) = report.renamed_from.as_ref().filter(|it| !self.base.naming().is_part(&it.name)) else {
+            return Ok(None);
+        };
         let Some(id) = self.resolve(name)? else { return Ok(None) };
         self.require_write(self.asset(id), &name.name).map(|()| Some(id))
     }
@@ -121,7 +126,8 @@ impl Draft<'_> {
     pub fn note_table_changes(&mut self, run: &mut Run, reports: &[AssetReport]) -> Result<(), WriteError> {
         for report in reports {
             let Some(lifecycle) = self.lifecycle_in_force(report) else { continue };
-            let Some(table) = self.resolve(&report.name)? else { continue };
+            let Some(named) = self.resolve_as_named(&report.name)? else { continue };
+            let table = self.surviving(named);
             if report.optional && !self.authority.may_write(self.asset(table)) {
                 self.skip_details(&report.name.name);
                 continue;
@@ -129,16 +135,24 @@ impl Draft<'_> {
             self.require_write(self.asset(table), &report.name.name)?;
             let renamed_from = self.renamed_table(report)?;
             let is_drop = lifecycle == Lifecycle::Dropped;
-            run.table_changes.push(TableChange { table, at: self.at, is_drop, renamed_from });
+            run.table_changes.push(match renamed_from.filter(|_| self.base.naming().is_part(&report.name.name)) {
+                // It became one more shard.
+                Some(table) => TableChange { table, at: self.at, is_drop: true, renamed_from: None },
+                None => TableChange { table: named, at: self.at, is_drop, renamed_from },
+            });
         }
         run.table_changes.sort_unstable_by_key(|change| (change.table, std::cmp::Reverse(*change)));
         run.table_changes.dedup_by_key(|change| change.table);
         Ok(())
     }
 
-    /// None where the report's name is only a part of its asset.
+    /// A partition or a shard that is dropped or replaced leaves the others as they are.
     fn lifecycle_in_force(&self, report: &AssetReport) -> Option<Lifecycle> {
-        report.lifecycle
+        match report.lifecycle? {
+            lifecycle if !self.base.naming().is_part(&report.name.name) => Some(lifecycle),
+            Lifecycle::Created | Lifecycle::Replaced => Some(Lifecycle::Created),
+            Lifecycle::Dropped | Lifecycle::Restored => None,
+        }
     }
 
     /// Only a drop or a rename that happened counts, so they wait for their run's success.
@@ -152,7 +166,11 @@ impl Draft<'_> {
             // A later event may name the table again without repeating the facet.
             let named_at = run.writes.iter().find(|(id, _)| *id == change.table).map(|(_, at)| at.next());
             match from {
-                _ if change.is_drop => self.drop_table(table, named_at.unwrap_or_default().max(change.at)),
+                _ if change.is_drop => {
+                    for record in self.merge_chain(change.table) {
+                        self.drop_table(record, named_at.unwrap_or_default().max(change.at));
+                    }
+                }
                 Some(from) if !self.is_renamed_within(from, table, run) => self.rename_table(from, table, change.at),
                 _ => {}
             }

@@ -1,90 +1,20 @@
-//! Renames and aliases, and the merge that follows when an alias shows two assets to be one.
+//! The merge that follows when an alias shows two assets to be one.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use lineage_model::{
-    Asset, AssetId, AssetName, ClassMark, Merged, Timestamp, WriteError, WriteErrorCode, holds_placeholder, quoted,
-};
+use lineage_model::{Asset, AssetId, AssetName, ClassMark, Merged, Timestamp, WriteError};
 
 use super::assets::record_check;
 use super::draft::Draft;
 use crate::graph::Records;
 
+/// A table's name wins over a path's, and a plain catalog over a contested one.
+pub(super) fn best_name(names: &[AssetName]) -> Option<&AssetName> {
+    names.iter().max_by_key(|name| (!name.is_location(), !name.parts().catalog.contains('/'), Reverse(*name)))
+}
+
 impl Draft<'_> {
-    pub fn require_alias_write(&self, alias: &AssetName) -> Result<(), WriteError> {
-        match self.find_asset(alias) {
-            Some(other) => self.require_write(self.asset(other), alias),
-            None => self.require_write(&Asset::new(alias.clone()), alias),
-        }
-    }
-
-    /// The name as it will be stored, if `id` can bear it.
-    fn usable_name(&self, id: AssetId, name: &AssetName) -> Result<AssetName, WriteError> {
-        let naming = self.base.naming();
-        let name = naming.normal(name).into_owned();
-        let why = if naming.leaves_out(&name) || holds_placeholder(name.as_str()) {
-            "names like it are left out of the graph"
-        } else if name.has_version() != self.asset(id).name.has_version() {
-            "a model version's names, and no others, end in @version"
-        } else {
-            return Ok(name);
-        };
-        Err(WriteErrorCode::Invalid.because(format!("{} cannot be its name: {why}", quoted(name.as_str()))))
-    }
-
-    pub fn add_alias(&mut self, name: &AssetName, alias: &AssetName) -> Result<(), WriteError> {
-        let id = self.writable(name)?;
-        let alias = self.usable_name(id, alias)?;
-        self.require_alias_write(&alias)?;
-        // The asset keeps its name, unless that is a path and the alias a table's.
-        if self.find_asset(&alias) != Some(id) && (alias.is_path() || !self.asset(id).name.is_path()) {
-            self.asset_mut(id).extras_mut().named_at = self.context.now;
-        }
-        self.join(id, alias).map(drop)
-    }
-
-    pub fn remove_alias(&mut self, name: &AssetName, alias: &AssetName) -> Result<(), WriteError> {
-        let id = self.writable(name)?;
-        let naming = self.base.naming();
-        let place = self.asset(id).extras().aliases.iter().position(|own| naming.same(own, alias));
-        let place = place.ok_or_else(|| {
-            WriteErrorCode::NotFound.because(format!("{} is not one of its aliases", quoted(alias.as_str())))
-        })?;
-        let bearer = Asset::new(alias.clone());
-        self.require_write(&bearer, alias)?;
-        // A denial follows the name, so without it the columns would show.
-        if self.authority.hides_columns_of(&bearer) {
-            let who = quoted(&self.actor.subject);
-            let alias = quoted(alias.as_str());
-            return Err(
-                WriteErrorCode::Forbidden.because(format!("{who} has no grant to write every column of {alias}"))
-            );
-        }
-        self.asset_mut(id).extras_mut().aliases.remove(place);
-        Ok(())
-    }
-
-    /// The old name stays as an alias, so that producers who still use it reach the same asset.
-    pub fn rename_asset(&mut self, name: &AssetName, to: &AssetName) -> Result<(), WriteError> {
-        let mut id = self.writable(name)?;
-        let to = self.usable_name(id, to)?;
-        self.require_write(&Asset { name: to.clone(), extras: None, ..self.asset(id).clone() }, &to)?;
-        if let Some(other) = self.find_asset(&to).filter(|other| *other != id) {
-            self.require_write(self.asset(other), &to)?;
-            if self.exists(other) {
-                let message =
-                    format!("{} is another asset; if the two are one, add it as an alias", quoted(to.as_str()));
-                return Err(WriteErrorCode::NameTaken.because(message));
-            }
-            id = self.merge(id, other)?;
-        }
-        let names = self.asset(id).names().cloned().collect();
-        self.set_names(id, to, names);
-        self.asset_mut(id).extras_mut().named_at = self.context.now;
-        Ok(())
-    }
-
     /// Gives `id` another name, merging it with the asset that bears that name already. Returns the survivor.
     pub fn join(&mut self, id: AssetId, alias: AssetName) -> Result<AssetId, WriteError> {
         let other = self.find_asset(&alias);
@@ -96,25 +26,60 @@ impl Draft<'_> {
         let chosen = records()
             .filter(|asset| asset.extras().named_at != Timestamp::NEVER)
             .max_by_key(|asset| asset.extras().named_at);
-        // A table's name wins over a path's, and a plain catalog over a contested one.
-        let best =
-            || names.iter().max_by_key(|name| (!name.is_path(), !name.parts().catalog.contains('/'), Reverse(*name)));
-        let name = chosen.map(|asset| &asset.name).or_else(best).unwrap_or(&alias).clone();
-        let survivor = match other {
-            // A deletion must not reach the flows of the asset that was not deleted.
-            Some(other)
-                if (self.asset(other).extras().deleted_at, other) < (self.asset(id).extras().deleted_at, id) =>
-            {
-                self.merge(other, id)?
-            }
-            Some(other) => self.merge(id, other)?,
-            None => id,
-        };
+        let name = chosen.map(|asset| &asset.name).or_else(|| best_name(&names)).unwrap_or(&alias).clone();
+        let survivor = other.map_or(Ok(id), |other| self.unite(id, other, true))?;
         self.set_names(survivor, name, names);
         Ok(survivor)
     }
 
-    fn set_names(&mut self, id: AssetId, name: AssetName, mut aliases: Vec<AssetName>) {
+    /// Merges the assets that the rules now call `name`, and `found`, which bears that name already.
+    pub fn gather(
+        &mut self,
+        found: Option<AssetId>,
+        earlier: Vec<AssetId>,
+        name: &AssetName,
+    ) -> Result<AssetId, WriteError> {
+        let naming = self.base.naming();
+        let all: Vec<_> = found.into_iter().chain(earlier).collect();
+        let names = all.iter().flat_map(|id| self.asset(*id).names()).cloned().chain([name.clone()]).collect();
+        let is_chosen =
+            |asset: &&Asset| asset.extras().named_at != Timestamp::NEVER && *naming.normal(&asset.name) == asset.name;
+        let chosen = all.iter().map(|id| self.asset(*id)).find(is_chosen).or(found.map(|id| self.asset(id)));
+        let name = chosen.map_or(name, |asset| &asset.name).clone();
+        // The family of a shard that was dropped is still there.
+        for id in &all {
+            if naming.is_part(&self.asset(*id).name) && self.asset(*id).extras().dropped_at != Timestamp::NEVER {
+                self.asset_mut(*id).extras_mut().dropped_at = Timestamp::NEVER;
+                self.unsettle(*id);
+            }
+        }
+        let mut survivor = all[0];
+        for other in &all[1..] {
+            let is_for_good = self.is_overtaken(*other);
+            survivor = self.unite(survivor, *other, !is_for_good)?;
+        }
+        if !self.asset(survivor).extras().diagnostics.is_empty() {
+            self.asset_mut(survivor).extras_mut().diagnostics.clear();
+        }
+        self.set_names(survivor, name, names);
+        Ok(survivor)
+    }
+
+    /// The rules give the record another name than its own, so it can never be an asset of its own again.
+    pub fn is_overtaken(&self, id: AssetId) -> bool {
+        let name = &self.asset(id).name;
+        *self.base.naming().normal(name) != *name
+    }
+
+    /// The older record survives, unless it was deleted: that must not reach the flows of the one that was not.
+    fn unite(&mut self, a: AssetId, b: AssetId, is_undoable: bool) -> Result<AssetId, WriteError> {
+        let order = |id| (self.asset(id).extras().deleted_at, id);
+        let (survivor, loser) = if order(a) < order(b) { (a, b) } else { (b, a) };
+        let other = is_undoable.then(|| Box::new(self.asset(survivor).clone()));
+        self.merge(survivor, loser, other)
+    }
+
+    pub fn set_names(&mut self, id: AssetId, name: AssetName, mut aliases: Vec<AssetName>) {
         let naming = self.base.naming();
         aliases.retain(|alias| !naming.same(alias, &name));
         aliases.sort_by(|a, b| lineage_model::fold(a.as_str()).cmp(&lineage_model::fold(b.as_str())));
@@ -123,11 +88,13 @@ impl Draft<'_> {
             self.index_name(id, name);
         }
         let asset = self.asset_mut(id);
+        let is_borne = |removed: &AssetName| aliases.iter().chain([&name]).any(|own| naming.same(own, removed));
+        asset.extras_mut().removed_aliases.retain(|removed| !is_borne(removed));
         (asset.name, asset.extras_mut().aliases) = (name, aliases);
     }
 
     /// Moves all that is known of `loser` to `id`. Flows follow when their tasks are settled.
-    fn merge(&mut self, id: AssetId, loser: AssetId) -> Result<AssetId, WriteError> {
+    pub fn merge(&mut self, id: AssetId, loser: AssetId, other: Option<Box<Asset>>) -> Result<AssetId, WriteError> {
         let gone = self.asset(loser).clone();
         let slots = self.slots_for(id, gone.columns.slots.iter().map(|column| &column.name))?;
         let asset = self.asset_mut(id);
@@ -172,6 +139,7 @@ impl Draft<'_> {
         }
         extras.check_failed_at.raise(theirs.check_failed_at);
         extras.failure = extras.failure.max(theirs.failure);
+        extras.removed_aliases.extend(theirs.removed_aliases.iter().cloned());
         extras.edits.extend(theirs.edits.iter().cloned());
         extras.model_aliases.extend(theirs.model_aliases.iter().cloned());
 
@@ -183,7 +151,7 @@ impl Draft<'_> {
         // Of two words on one class at one place, the newer stands.
         marks.sort_by_key(|mark| (mark.column, mark.class.clone(), Reverse(mark.at)));
         marks.dedup_by_key(|mark| (mark.column, mark.class.clone()));
-        self.asset_mut(loser).extras_mut().merged = Some(Merged { into: id, columns });
+        self.asset_mut(loser).extras_mut().merged = Some(Merged { into: id, columns, other });
         self.unsettled.extend([id, loser]);
         self.check_width(id).map(|()| id)
     }

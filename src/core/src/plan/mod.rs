@@ -5,7 +5,9 @@
 
 mod activity;
 mod adoption;
+mod aliases;
 mod assets;
+mod catalogs;
 mod classes;
 mod code;
 mod columns;
@@ -24,6 +26,7 @@ mod reanalysis;
 mod runs;
 mod settling;
 mod shapes;
+mod split;
 mod statements;
 mod succession;
 mod tasks;
@@ -40,10 +43,10 @@ use lineage_model::{
 };
 use rustc_hash::FxHashMap;
 
+pub use self::catalogs::catalog_on;
 use self::draft::Draft;
 pub use self::environments::environment_namespace;
 pub use self::identity::{Identified, default_name, identify};
-pub use self::names::catalog_on;
 pub use self::reanalysis::{is_outdated, needs_analysis};
 pub use self::times::MAX_AHEAD;
 use crate::graph::{Delta, Graph};

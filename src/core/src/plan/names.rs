@@ -1,15 +1,13 @@
-//! From a producer's name for an asset to the graph's. Two servers are never merged silently.
-
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+//! From a producer's name for an asset to the graph's.
 
 use lineage_model::{
-    AssetId, AssetName, CatalogOwner, CatalogSetting, Diagnostic, Parts, Reported, Server, Sym, Timestamp, WriteError,
-    WriteErrorCode, fold, holds_placeholder, quoted, same_without_case,
+    AssetId, AssetName, Diagnostic, Parts, Reported, Server, Timestamp, UNITY_CATALOG, WriteError, WriteErrorCode,
+    fold, holds_placeholder, into_set, is_system, quoted,
 };
 
+use super::catalogs::{Catalogs, is_stored_as};
 use super::draft::Draft;
-use crate::graph::{Graph, Records};
+use crate::graph::{Records, present_name, table_in_folder};
 
 impl Draft<'_> {
     /// It was there at this time, unless it has been deleted since.
@@ -22,8 +20,18 @@ impl Draft<'_> {
 
     /// The asset's record, which is made if need be. None for a name that is no asset.
     pub fn resolve(&mut self, reported: &Reported) -> Result<Option<AssetId>, WriteError> {
+        Ok(self.resolve_as_named(reported)?.map(|id| self.surviving(id)))
+    }
+
+    /// The same, but of merged assets the one whose name this was. Claims keep that, so that the merge can be undone.
+    pub fn resolve_as_named(&mut self, reported: &Reported) -> Result<Option<AssetId>, WriteError> {
         let Some((name, contested)) = self.place_name(reported)? else { return Ok(None) };
-        let id = self.find_asset(&name).unwrap_or_else(|| self.new_asset(name));
+        let in_folder = table_in_folder(self, &reported.name, |folder| self.find_asset(folder));
+        let found = match in_folder {
+            Some(table) => Some(table),
+            None => self.find_renamed(reported, &name)?,
+        };
+        let id = found.unwrap_or_else(|| self.new_asset(name.clone()));
         self.note_existence(id, self.at);
         if let Some(diagnostic) = contested {
             if !self.asset(id).extras().diagnostics.contains(&diagnostic) {
@@ -31,11 +39,32 @@ impl Draft<'_> {
             }
             self.note(Some(id), None, diagnostic);
         }
-        Ok(Some(id))
+        Ok(Some(self.merged_under(id, &name).unwrap_or(id)))
     }
 
     pub fn resolve_all(&mut self, reported: &[Reported]) -> Result<Vec<AssetId>, WriteError> {
-        reported.iter().filter_map(|name| self.resolve(name).transpose()).collect()
+        reported.iter().filter_map(|name| self.resolve_as_named(name).transpose()).collect()
+    }
+
+    /// The record that a person means by the name. It is as [`crate::graph::Graph::find_asset`] has it.
+    pub fn find_as_given(&self, name: &AssetName) -> Option<AssetId> {
+        let as_given = self.find_asset(name).filter(|id| self.exists(*id));
+        as_given
+            .or_else(|| table_in_folder(self, name, |folder| self.find_asset(folder)))
+            .or_else(|| self.find_asset(&self.base.naming().normal(name)))
+    }
+
+    /// Deleting or renaming one shard must not do that to all of them.
+    pub fn require_whole(&self, id: AssetId, name: &AssetName) -> Result<(), WriteError> {
+        let naming = self.base.naming();
+        if !naming.is_part(name) || naming.same(&self.asset(id).name, name) {
+            return Ok(());
+        }
+        Err(WriteErrorCode::Invalid.because(format!(
+            "{} is one part of {}; give that name if you mean all of it",
+            quoted(name.as_str()),
+            quoted(self.asset(id).name.as_str())
+        )))
     }
 
     /// The name in the graph, and a diagnostic if another server holds the plain one.
@@ -49,102 +78,77 @@ impl Draft<'_> {
         if naming.leaves_out(&reported.name) {
             return Ok(None);
         }
-        let parts = reported.name.parts();
-        let mut catalogs = Catalogs { base: self.base, catalog_owners: &mut self.catalog_owners };
-        let (name, contested) = match reported.server.as_ref().map(|server| catalogs.choose(server, &parts)) {
-            Some((catalog, contested)) if catalog != parts.catalog => {
-                let name = Parts { catalog: catalog.into(), ..parts.clone() }.join();
-                (Cow::Owned(name.map_err(|why| WriteErrorCode::Invalid.because(why))?), contested)
+        let (name, contested) = match &reported.server {
+            Some(server) => {
+                let parts = reported.name.parts();
+                if is_system(scheme_of(server), &parts) {
+                    return Ok(None);
+                }
+                let (parts, contested) = self.catalogs().place(server, parts);
+                (parts.join().map_err(|why| WriteErrorCode::Invalid.because(why))?, contested)
             }
-            _ => (Cow::Borrowed(&reported.name), None),
+            None => (reported.name.clone(), None),
         };
         let name = naming.normal(&name).into_owned();
         Ok((name == reported.name || !naming.leaves_out(&name)).then_some((name, contested)))
     }
-}
 
-/// What the graph calls the catalog of a name on this server.
-pub fn catalog_on(graph: &Graph, server: &Server, name: &AssetName) -> String {
-    Catalogs { base: graph, catalog_owners: &mut BTreeMap::new() }.choose(server, &name.parts()).0
-}
+    fn catalogs(&mut self) -> Catalogs<'_> {
+        Catalogs { base: self.base, catalog_owners: &mut self.catalog_owners }
+    }
 
-/// Which server holds which catalog: in the graph, and by the report in hand.
-struct Catalogs<'a> {
-    base: &'a Graph,
-    catalog_owners: &'a mut BTreeMap<Sym, CatalogOwner>,
-}
-
-impl Catalogs<'_> {
-    fn choose(&mut self, server: &Server, parts: &Parts<'_>) -> (String, Option<Diagnostic>) {
-        let settings = &self.base.naming().catalogs;
-        let database = fold(if server.two_level { &parts.schema } else { &parts.catalog });
-        let us = CatalogOwner { server: server.namespace.clone(), database: Sym::new(&database) };
-        let lists_server = |setting: &CatalogSetting| setting.namespaces.iter().any(|listed| *listed == *us.server);
-        let lists_database = |setting: &CatalogSetting| {
-            let mut databases =
-                setting.namespaces.iter().filter_map(|listed| listed.strip_prefix(&*us.server)?.strip_prefix('/'));
-            databases.any(|listed| same_without_case(listed, &database))
-        };
-        let is_plain = |setting: &&CatalogSetting| same_without_case(&setting.name, &parts.catalog);
-
-        let chosen = settings.iter().find(|setting| lists_database(setting));
-        let chosen = chosen.or_else(|| {
-            settings.iter().find(|setting| lists_server(setting) && (server.two_level || is_plain(setting)))
-        });
-        let plain_is_reserved = settings.iter().filter(is_plain).any(|setting| !setting.namespaces.is_empty());
-        let plain_key = Sym::new(&if server.two_level {
-            format!("{}.{database}", fold(&parts.catalog))
-        } else {
-            database.to_string()
-        });
-        if let Some(setting) = chosen {
-            self.hold(Sym::new(&fold(&setting.name)), &us);
-            return (setting.name.clone(), None);
-        }
-        // A setting that gives a server another name takes one of its databases, never two: the first one reported.
-        let renaming = settings.iter().filter(|setting| lists_server(setting));
-        for setting in renaming.filter(|setting| !self.is_other_database(setting, &us)).collect::<Vec<_>>() {
-            if self.hold(Sym::new(&fold(&setting.name)), &us) || setting.namespaces.len() > 1 {
-                return (setting.name.clone(), None);
+    /// The asset of this name, joined by those that earlier rules or settings named differently. It takes no right to
+    /// write them, since the rules say that they are one.
+    pub fn find_renamed(&mut self, reported: &Reported, name: &AssetName) -> Result<Option<AssetId>, WriteError> {
+        let found = self.find_asset(name);
+        let plain = reported.server.as_ref().map(|_| present_name(&reported.name)).filter(|plain| **plain != *name);
+        let candidates = self.namesakes(name).chain(plain.iter().flat_map(|plain| self.namesakes(plain)));
+        let mut earlier = Vec::new();
+        for id in into_set(candidates.filter(|id| Some(*id) != found)) {
+            let own: Vec<_> = self.asset(id).renamable_names().cloned().collect();
+            if own.iter().any(|own| self.is_named_today(own, reported.server.as_ref(), name)) {
+                earlier.push(id);
             }
         }
-        if !plain_is_reserved && self.hold(plain_key, &us) {
-            return (parts.catalog.to_string(), None);
-        }
-        let host = us.server.split_once("://").map_or(us.server.as_str(), |(_, host)| host);
-        let catalog = format!("{host}/{}", parts.catalog);
-        let diagnostic = contested(&parts.catalog, &catalog, &us, server.two_level);
-        (catalog, Some(diagnostic))
+        earlier.extend(unqualified_stages(name).iter().filter_map(|stage| self.find_asset(stage)));
+        earlier.retain(|id| Some(*id) != found && !self.are_kept_apart(found, *id, name));
+        if earlier.is_empty() { Ok(found) } else { self.gather(found, into_set(earlier), name).map(Some) }
     }
 
-    /// A setting that joins servers stands for the database of its own name, until it is seen to name another.
-    fn is_other_database(&self, setting: &CatalogSetting, us: &CatalogOwner) -> bool {
-        let key = Sym::new(&fold(&setting.name));
-        match self.catalog_owners.get(&key).or_else(|| self.base.catalog_owner(&key)) {
-            Some(owner) => owner.database != us.database,
-            None => setting.namespaces.len() > 1,
+    /// Whether what was stored as `stored` would be called `name` now.
+    fn is_named_today(&mut self, stored: &AssetName, server: Option<&Server>, name: &AssetName) -> bool {
+        let naming = self.base.naming();
+        let mut parts = stored.parts();
+        let catalog = parts.catalog.to_string();
+        match (catalog.rsplit_once('/'), server) {
+            _ if naming.same(&naming.normal(stored), name) => {
+                return server.is_none_or(|server| self.catalogs().may_hold(&fold(&catalog), &server.namespace));
+            }
+            (Some((UNITY_CATALOG, plain)), _) => parts.catalog = plain.into(),
+            (Some((host, plain)), Some(server)) => {
+                let scheme = server.namespace.split_once("://").map(|(scheme, _)| format!("{scheme}://"));
+                if !is_stored_as(&server.namespace, &format!("{}{host}", scheme.unwrap_or_default())) {
+                    return false;
+                }
+                parts.catalog = plain.into();
+                parts = self.catalogs().place(server, parts).0;
+            }
+            _ => return false,
         }
-    }
-
-    /// Claims the catalog if it is free. True if it is ours.
-    fn hold(&mut self, catalog: Sym, us: &CatalogOwner) -> bool {
-        self.base
-            .catalog_owner(&catalog)
-            .unwrap_or_else(|| self.catalog_owners.entry(catalog).or_insert_with(|| us.clone()))
-            == us
+        parts.join().is_ok_and(|today| naming.same(&naming.normal(&today), name))
     }
 }
 
-/// The other server goes unnamed, since the reader may not be allowed to know of it.
-fn contested(plain: &str, catalog: &str, us: &CatalogOwner, two_level: bool) -> Diagnostic {
-    let ours = if two_level { us.server.to_string() } else { format!("{}/{}", us.server, us.database) };
-    let message = format!(
-        "another server already reports the catalog {}, so this one's is named {}. If they are one server, add to \
-         the configuration:\n[[catalog]]\nname = {plain:?}\nnamespaces = [\"<the other server>\", {:?}]\nIf not, give \
-         this one a name of its own:\n[[catalog]]\nname = \"{plain}_2\"\nnamespaces = [{ours:?}]",
-        quoted(plain),
-        quoted(catalog),
-        us.server.as_str(),
-    );
-    Diagnostic::new("CATALOG_CONTESTED", message)
+fn scheme_of(server: &Server) -> &str {
+    server.namespace.split_once("://").map_or("", |(scheme, _)| scheme)
+}
+
+/// `@stg/out` and `@s.stg/out` for `@db.s.stg/out`, as they are named where the database is not known.
+fn unqualified_stages(name: &AssetName) -> Vec<AssetName> {
+    if !name.as_str().starts_with("stage.") {
+        return Vec::new();
+    }
+    let parts = name.parts();
+    let shorter = parts.schema.match_indices('.').map(|(dot, _)| &parts.schema[dot + 1..]);
+    shorter.filter_map(|stage| Parts { schema: stage.into(), ..parts.clone() }.join().ok()).collect()
 }

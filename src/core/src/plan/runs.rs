@@ -1,5 +1,6 @@
 //! Folding an event into its run, and the run into its task.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use lineage_model::{
@@ -121,11 +122,8 @@ fn fold_event(run: &mut Run, event: &RunEvent, shape: Shape, at: Timestamp) {
         at,
     );
     for pairing in shape.pairings {
-        // A facet replaces the earlier one on the same output. Two from the same instant add up.
         match run.pairings.binary_search_by_key(&pairing.output, |(known, _)| known.output) {
-            Ok(place) if run.pairings[place].1 > at => {}
-            Ok(place) if run.pairings[place].1 == at => run.pairings[place].0 = unite(&run.pairings[place].0, &pairing),
-            Ok(place) => run.pairings[place] = (pairing, at),
+            Ok(place) => fold_pairing(&mut run.pairings[place], (pairing, at), run.restated_at),
             Err(place) => run.pairings.insert(place, (pairing, at)),
         }
     }
@@ -133,6 +131,17 @@ fn fold_event(run: &mut Run, event: &RunEvent, shape: Shape, at: Timestamp) {
         && run.script.as_ref().is_none_or(|(known, known_at)| (at, script.code) > (*known_at, known.code))
     {
         run.script = Some((*script, at));
+    }
+}
+
+/// `lineage` facets add up, and outrank column lineage. That replaces the earlier one, unless from the same instant.
+fn fold_pairing(known: &mut (Pairing, Timestamp), new: (Pairing, Timestamp), restated_at: Timestamp) {
+    let rank =
+        |(pairing, at): &(Pairing, Timestamp)| (*at >= restated_at, pairing.exact, (!pairing.exact).then_some(*at));
+    match rank(&new).cmp(&rank(known)) {
+        Ordering::Less => {}
+        Ordering::Equal => *known = (unite(&known.0, &new.0), known.1.max(new.1)),
+        Ordering::Greater => *known = new,
     }
 }
 

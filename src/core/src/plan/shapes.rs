@@ -1,8 +1,8 @@
 //! From the lineage that a report states in names to a shape in ids.
 
 use lineage_model::{
-    Analysis, AnalysisReport, AssetId, ColumnLineage, LineageReport, Link, Pairing, PairingReport, Reported, Shape,
-    TaskId, WriteError, WriteErrorCode, into_set,
+    Analysis, AnalysisReport, AssetId, ColumnLineage, Diagnostic, LineageReport, Link, Pairing, PairingReport,
+    Reported, Shape, Task, TaskId, TaskName, WriteError, WriteErrorCode, into_set, quoted,
 };
 
 use super::columns::Mention;
@@ -13,7 +13,8 @@ use crate::graph::Records;
 const MAX_ASSUMED: usize = 250_000;
 
 pub(super) fn check_assumed_edges(shape: &Shape) -> Result<(), WriteError> {
-    if shape.reads.len().saturating_mul(shape.writes.len() + shape.pairings.len()) <= MAX_ASSUMED {
+    if shape.is_explicit() || shape.reads.len().saturating_mul(shape.writes.len() + shape.pairings.len()) <= MAX_ASSUMED
+    {
         return Ok(());
     }
     let paired_outputs = into_set(shape.pairings.iter().filter_map(|pairing| pairing.output));
@@ -41,8 +42,12 @@ impl Draft<'_> {
             .iter()
             .filter_map(|name| self.resolve_output(name).transpose())
             .collect::<Result<Vec<_>, _>>()?;
+        let mut reads = self.resolve_all(&lineage.reads)?;
+        for task in lineage.pairings.iter().flat_map(|pairing| &pairing.tasks) {
+            reads.extend(self.consumed_by(task));
+        }
         Ok(Shape {
-            reads: into_set(self.resolve_all(&lineage.reads)?).into(),
+            reads: into_set(reads).into(),
             writes: into_set(writes).into(),
             pairings: self.resolve_pairings(&lineage.pairings, false)?,
             script: lineage.script.clone().map(Box::new),
@@ -52,12 +57,14 @@ impl Draft<'_> {
     }
 
     fn resolve_output(&mut self, name: &Reported) -> Result<Option<AssetId>, WriteError> {
-        let Some(id) = self.resolve(name)? else { return Ok(None) };
-        self.require_write(self.asset(id), &name.name)?;
-        if self.asset(id).written_at < self.at {
-            self.asset_mut(id).written_at = self.at;
+        let Some(named) = self.resolve_as_named(name)? else { return Ok(None) };
+        self.require_write(self.asset(self.surviving(named)), &name.name)?;
+        for id in self.merge_chain(named) {
+            if self.asset(id).written_at < self.at {
+                self.asset_mut(id).written_at = self.at;
+            }
         }
-        Ok(Some(id))
+        Ok(Some(named))
     }
 
     fn resolve_pairings(&mut self, reports: &[PairingReport], from_sql: bool) -> Result<Box<[Pairing]>, WriteError> {
@@ -81,9 +88,10 @@ impl Draft<'_> {
     ) -> Result<Pairing, WriteError> {
         let mut inputs = Vec::with_capacity(report.inputs.len());
         for name in &report.inputs {
-            let vouches = |draft: &Self, id| !from_sql && draft.authority.may_write(draft.asset(id));
+            let vouches = |draft: &Self, id| !from_sql && draft.authority.may_write(draft.asset(draft.surviving(id)));
             inputs.push(
-                self.resolve(name)?.map(|id| (id, if vouches(self, id) { Mention::Stated } else { Mention::Read })),
+                self.resolve_as_named(name)?
+                    .map(|id| (id, if vouches(self, id) { Mention::Stated } else { Mention::Read })),
             );
         }
         let mut links = Vec::with_capacity(report.links.len());
@@ -103,9 +111,31 @@ impl Draft<'_> {
                 });
             }
         }
-        let inputs = into_set(inputs.into_iter().flatten().map(|(id, _)| id));
-        inputs.iter().chain(&output).try_for_each(|id| self.check_width(*id))?;
+        let handed_over: Vec<_> = report.tasks.iter().flat_map(|task| self.consumed_by(task)).collect();
+        let inputs = into_set(inputs.into_iter().flatten().map(|(id, _)| id).chain(handed_over));
+        inputs.iter().chain(&output).try_for_each(|id| self.check_width(self.surviving(*id)))?;
         Ok(Pairing { output, inputs: inputs.into(), exact: report.exact, columns: ColumnLineage::pack(links) })
+    }
+
+    /// What the task reads into no dataset, or else all that it reads.
+    fn consumed_by(&mut self, name: &TaskName) -> Vec<AssetId> {
+        let task = self.find_task(name).map(|id| self.task(id)).filter(|task| task.exists());
+        let Some(task) = task.filter(|task| self.may_know(task)) else {
+            let message = format!(
+                "the job {} is named as a source, but is not known yet. Report it, and then this one again",
+                quoted(&name.to_string())
+            );
+            self.note(None, None, Diagnostic::new("UNKNOWN_JOB", message));
+            return Vec::new();
+        };
+        let consumed = task.flows.iter().filter(|flow| flow.output.is_none()).flat_map(|flow| &flow.inputs);
+        let consumed: Vec<_> = consumed.map(|input| input.asset).collect();
+        if consumed.is_empty() { task.inputs() } else { consumed }
+    }
+
+    fn may_know(&self, task: &Task) -> bool {
+        self.authority.may_report(&task.name.namespace)
+            || task.telling_assets().iter().any(|id| self.authority.may_read(self.asset(*id)))
     }
 
     pub fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, WriteError> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use lineage_model::{AssetId, Claim, Flow, RunKey, Timestamp, numbered_form};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flows::Part;
 use crate::graph::Records;
@@ -39,7 +39,7 @@ impl Successes {
 }
 
 /// Leaves, for each output, the runs that no successful one has replaced.
-pub(super) fn leave_out_replaced(parts: &mut Vec<Part<'_>>, claims: &[Claim]) {
+pub(super) fn leave_out_replaced(parts: &mut Vec<Part<'_>>, claims: &[Claim], records: &impl Records) {
     let mut successes = FxHashMap::<Option<AssetId>, Successes>::default();
     // Any successful run ends what earlier ones only read.
     for claim in claims.iter().filter(|claim| claim.run.is_some() && claim.succeeded) {
@@ -48,7 +48,16 @@ pub(super) fn leave_out_replaced(parts: &mut Vec<Part<'_>>, claims: &[Claim]) {
     for part in parts.iter().filter(|part| part.claim.succeeded) {
         successes.entry(part.table).or_default().add(part.claim);
     }
-    parts.retain(|part| successes.get(&part.table).is_none_or(|successes| !successes.replace(part.claim)));
+    // An earlier run wrote another shard of a family, so it counts while it has an input that no later run has.
+    let mut into_families = FxHashSet::default();
+    parts.reverse();
+    parts.retain(|part| {
+        let family = part.table.filter(|table| part.claim.succeeded && records.asset(*table).name.is_family());
+        let known = into_families.len();
+        into_families.extend(family.iter().flat_map(|family| part.inputs.iter().map(|input| (*family, input.asset))));
+        into_families.len() > known || successes.get(&part.table).is_none_or(|it| !it.replace(part.claim))
+    });
+    parts.reverse();
 }
 
 /// The last day's replaced runs, which a late START could bring back, by showing that a later run began before they ended.

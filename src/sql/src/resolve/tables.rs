@@ -136,9 +136,25 @@ impl<'s> Tables<'s> {
         if table.temporary { id } else { self.lasting[&table.key] }
     }
 
+    /// A stage lies in a schema, as a table does. `@~` is the user's own.
+    fn located(&self, path: &str) -> Relation {
+        let qualified = || {
+            let rest = path.strip_prefix('@').filter(|rest| !rest.starts_with('~'))?;
+            let (stage, below) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            let stage = stage.replace('"', "");
+            let schema = self.schema.as_deref().unwrap_or("public");
+            Some(match stage.split('.').collect::<Vec<_>>()[..] {
+                [name] => format!("@{}.{schema}.{name}{below}", self.catalog.as_ref()?),
+                [schema, name] => format!("@{}.{schema}.{name}{below}", self.catalog.as_ref()?),
+                _ => format!("@{stage}{below}"),
+            })
+        };
+        Relation::Location(Sym::new(qualified().as_deref().unwrap_or(path)))
+    }
+
     fn relation(&self, name: &[&Ident]) -> Relation {
         if let Some(path) = location_in(name) {
-            return Relation::Location(Sym::new(path));
+            return self.located(path);
         }
         let (last, qualifier) = name.split_last().map_or(("", name), |(last, rest)| (last.value.as_str(), rest));
         let last = match last.rsplit_once('$').filter(|_| self.semantics.partition_suffixes) {
@@ -221,7 +237,7 @@ impl<'s> Tables<'s> {
     }
 
     pub fn location(&mut self, path: &str) -> TableId {
-        self.lasting_table(Relation::Location(Sym::new(path)))
+        self.lasting_table(self.located(path))
     }
 
     fn lasting_table(&mut self, relation: Relation) -> TableId {

@@ -49,7 +49,8 @@ impl Tables {
         let name = table_name(row, dialect, defaults)?;
         // A column may well be called `null`.
         let column = row.get("field_path").or(row.text("column_name")).ok_or("the row has no column_name")?;
-        if Naming::default().leaves_out(&name) {
+        let is_own = dialect.is_some_and(|dialect| lineage_model::is_system(dialect.name(), &name.parts()));
+        if is_own || Naming::default().leaves_out(&name) {
             return Ok(RowOutcome::PassedOver("the column is a system catalog's"));
         }
         if ["is_hidden", "is_system_defined"]

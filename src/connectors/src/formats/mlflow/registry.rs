@@ -17,6 +17,8 @@ const RUN_NOT_FOUND: Cause = Cause {
 };
 const DATASET_LEFT_OUT: Cause =
     Cause { what: "a training dataset is left out", fix: "log it with its source, or name it catalog.schema.table" };
+const BASE_NOT_FOUND: Cause =
+    Cause { what: "a model that a run started from is left out", fix: "register that model in MLflow" };
 
 /// A model's name in the registry, and a version.
 type Key = (String, String);
@@ -28,6 +30,8 @@ pub struct Registry {
     runs: BTreeMap<String, Value>,
     /// The run of each logged model.
     logged: BTreeMap<String, String>,
+    /// The versions that each logged model was registered as.
+    registered: BTreeMap<String, BTreeSet<Key>>,
     /// Where its pages are, if it was read from a server.
     pub url: Option<String>,
 }
@@ -38,6 +42,10 @@ impl Registry {
         let all = |one: &str, many: &str| members(&reply[one]).iter().chain(members(&reply[many]));
         for version in all("model_version", "model_versions") {
             if let Some(key) = text(&version["name"]).map(String::from).zip(id(&version["version"])) {
+                let model = logged_model(version).or(text(&version["model_id"]));
+                if let Some(model) = model.filter(|_| copied_from(version).is_none()) {
+                    self.registered.entry(model.into()).or_default().insert(key.clone());
+                }
                 // A search leaves out the aliases that another reply may have given.
                 let known = self.versions.entry(key).or_insert_with(|| version.clone());
                 if version["aliases"].is_array() {
@@ -92,7 +100,7 @@ impl Registry {
         let name = version_name(key)?;
         let mut task = Task::named(emitter.origin(), format!("{}@{}", key.0, key.1));
         let run = self.run_id(version).and_then(|id| self.runs.get(id));
-        let mut training = run.map(|run| Training::of(run, defaults));
+        let mut training = run.map(|run| self.training(version, run, defaults));
         emitter.add(place, 0, self.asset(&name, key, version, run));
         if let Some(original) = copied_from(version) {
             let original = version_name(&original)?;
@@ -113,6 +121,9 @@ impl Registry {
         for warning in warnings {
             emitter.warn(DATASET_LEFT_OUT, format!("{place}: {warning}"));
         }
+        for model in training.iter().flat_map(|training| &training.unregistered) {
+            emitter.warn(BASE_NOT_FOUND, format!("{place}: its run loaded {}, which is no version", quoted(model)));
+        }
         let registration = ModelVersion {
             model: name.without_version().into(),
             version: key.1.clone(),
@@ -125,6 +136,28 @@ impl Registry {
         };
         emitter.add(place, 1, registration);
         Ok(())
+    }
+
+    /// The run's data, and the models that it started from.
+    fn training(&self, version: &Value, run: &Value, defaults: Defaults<'_>) -> Training {
+        let run_id = text(&run["info"]["run_id"]);
+        let is_own = |model: &&str| {
+            let mut registered = self.registered.get(*model).into_iter().flatten().map(|key| &self.versions[key]);
+            logged_model(version) == Some(*model)
+                || model_ids(&run["outputs"]["model_outputs"]).any(|own| own == *model)
+                || self.logged.get(*model).map(String::as_str) == run_id
+                || registered.any(|other| self.run_id(other) == run_id)
+        };
+        let (own, others): (Vec<_>, Vec<_>) = model_ids(&run["inputs"]["model_inputs"]).partition(is_own);
+        let mut training = Training::of(run, !own.is_empty(), defaults);
+        // One that has metrics here was only compared with.
+        for model in others.into_iter().filter(|model| !model_ids(&run["data"]["metrics"]).any(|it| it == *model)) {
+            match self.registered.get(model) {
+                Some(keys) => training.assets.extend(keys.iter().filter_map(|key| version_name(key).ok())),
+                None => training.unregistered.push(model.into()),
+            }
+        }
+        training
     }
 
     fn asset(&self, name: &AssetName, (model_name, number): &Key, version: &Value, run: Option<&Value>) -> Asset {
@@ -195,6 +228,10 @@ fn version_name((model, version): &Key) -> Result<AssetName, String> {
 fn logged_model(version: &Value) -> Option<&str> {
     let is_id = |id: &&str| id.strip_prefix("m-").is_some_and(|rest| rest.chars().all(|c| c.is_ascii_alphanumeric()));
     text(&version["source"])?.strip_prefix("models:/").filter(is_id)
+}
+
+fn model_ids(list: &Value) -> impl Iterator<Item = &str> {
+    members(list).iter().filter_map(|item| text(&item["model_id"]))
 }
 
 fn copied_from(version: &Value) -> Option<Key> {

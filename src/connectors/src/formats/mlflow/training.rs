@@ -17,12 +17,24 @@ pub struct Training {
     pub assets: BTreeSet<AssetName>,
     pub features: Vec<FullName>,
     pub warnings: Vec<String>,
+    /// The logged models that it started from and that the registry lacks.
+    pub unregistered: Vec<String>,
 }
 
 impl Training {
-    pub fn of(run: &Value, defaults: Defaults<'_>) -> Self {
+    /// `evaluates` is whether the run also tried out the model that it made.
+    pub fn of(run: &Value, evaluates: bool, defaults: Defaults<'_>) -> Self {
         let mut training = Self::default();
-        for input in members(&run["inputs"]["dataset_inputs"]).iter().filter(|input| !only_measures(input)) {
+        let inputs = members(&run["inputs"]["dataset_inputs"]);
+        // `mlflow.evaluate` logs its data with no context, and names it in the metrics.
+        let names_training = inputs.iter().any(|input| contexts(input).next().is_some() && !only_measures(input));
+        let is_measured = |input: &Value| {
+            let digest = &input["dataset"]["digest"];
+            digest.is_string() && members(&run["data"]["metrics"]).iter().any(|it| it["dataset_digest"] == *digest)
+        };
+        let is_evaluated =
+            |input: &Value| evaluates && contexts(input).next().is_none() && (names_training || is_measured(input));
+        for input in inputs.iter().filter(|input| !only_measures(input) && !is_evaluated(input)) {
             if let Err(why) = training.add(&input["dataset"], defaults) {
                 let name = quoted(text(&input["dataset"]["name"]).unwrap_or_default());
                 training.warnings.push(format!("its dataset {name} is left out: {why}"));
@@ -67,14 +79,18 @@ impl Training {
         Self {
             assets: [original.clone()].into(),
             features: features.map(|own| FullName { asset: original.clone(), column: own.column.clone() }).collect(),
-            warnings: Vec::new(),
+            ..Self::default()
         }
     }
 }
 
+fn contexts(input: &Value) -> impl Iterator<Item = &str> {
+    let tags = members(&input["tags"]).iter().filter(|tag| tag["key"] == "mlflow.data.context");
+    tags.filter_map(|tag| text(&tag["value"]))
+}
+
 fn only_measures(input: &Value) -> bool {
-    let contexts = members(&input["tags"]).iter().filter(|tag| tag["key"] == "mlflow.data.context");
-    contexts.filter_map(|tag| text(&tag["value"])).any(|context| MEASURING.contains(&&*context.to_lowercase()))
+    contexts(input).any(|context| MEASURING.contains(&&*context.to_lowercase()))
 }
 
 /// A data frame's name is the only clue to its data. One word, such as the default `dataset`, or a file's name, is none.

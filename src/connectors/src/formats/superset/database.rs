@@ -26,12 +26,15 @@ impl Database {
         let backend = uri.and_then(|uri| uri.split(['+', ':']).next()).or(text(&dataset["database"]["backend"]));
         let dialect = backend.map(|backend| backend.replace("clickhousedb", "clickhouse"));
         let known = dialect.as_ref().and_then(|name| Dialect::parse(name).ok());
-        let platform = known.map(|dialect| dialect.name().to_owned()).or(dialect).unwrap_or_default();
+        let is_athena = backend == Some("awsathena");
+        let platform =
+            known.filter(|_| !is_athena).map(|dialect| dialect.name().to_owned()).or(dialect).unwrap_or_default();
         let dialect = known.or(settings.dialect).unwrap_or(Dialect::Generic);
         // A driver's name may hold an underscore, which a URL's scheme may not.
         let uri = uri.and_then(|uri| Url::parse(&format!("db://{}", uri.split_once("://")?.1)).ok());
-        let (catalog, schema) = uri.as_ref().map(|uri| named_in(uri, dialect)).unwrap_or_default();
+        let (catalog, schema) = uri.as_ref().map(|uri| named_in(uri, dialect, is_athena)).unwrap_or_default();
         let (usual_catalog, usual_schema) = dialect_defaults(dialect);
+        let usual_catalog = if is_athena { Some("awsdatacatalog") } else { usual_catalog };
         let choose = |key: &str, in_uri: Option<String>, otherwise: Option<&str>| {
             text(&dataset[key]).map(String::from).or(in_uri).or(otherwise.map(String::from))
         };
@@ -48,7 +51,8 @@ impl Database {
     }
 
     pub fn place(&self) -> Option<Place> {
-        let schema = self.schema.clone().filter(|_| has_two_levels(self.dialect.name()));
+        let is_shared = self.catalog.as_deref().is_some_and(|catalog| lineage_model::usual_catalog(catalog) != catalog);
+        let schema = self.schema.clone().filter(|_| is_shared || has_two_levels(self.dialect.name()));
         Some((self.server.clone()?, self.catalog.clone()?, schema))
     }
 
@@ -63,11 +67,12 @@ impl Database {
 }
 
 /// The catalog and the schema that a SQLAlchemy URI names.
-fn named_in(uri: &Url, dialect: Dialect) -> (Option<String>, Option<String>) {
+fn named_in(uri: &Url, dialect: Dialect, is_athena: bool) -> (Option<String>, Option<String>) {
     let decoded = |part: &str| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
     let mut path = uri.path().split('/').filter(|part| !part.is_empty()).map(decoded);
     let parameter = |name: &str| uri.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
     match dialect {
+        _ if is_athena => (parameter("catalog_name"), path.next()),
         Dialect::Sqlite => (None, None),
         Dialect::Duckdb => (path.next_back().and_then(|file| file.split('.').next().map(String::from)), None),
         Dialect::Mysql | Dialect::Clickhouse | Dialect::Hive | Dialect::Spark => (None, path.next()),

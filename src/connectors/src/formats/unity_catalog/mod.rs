@@ -6,7 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lineage_model::defaults::Defaults;
-use lineage_model::{AssetKind, AssetName, Role, TaskKind, Timestamp, datasets, without_secrets};
+use lineage_model::{
+    AssetKind, AssetName, Role, TaskKind, Timestamp, datasets, is_system, usual_name, without_secrets,
+};
 use serde::Deserialize;
 
 use crate::input::Input;
@@ -75,6 +77,8 @@ struct Lineage {
     entities: BTreeMap<String, Entity>,
     /// Each with the time of the row that describes it.
     assets: BTreeMap<AssetName, (Timestamp, Asset)>,
+    /// The paths that rows name without a table.
+    paths: BTreeSet<AssetName>,
 }
 
 impl Lineage {
@@ -82,9 +86,12 @@ impl Lineage {
         let at = row.any(&["event_time", "event_date"]).map(|time| read_time(time, dates)).transpose()?;
         let at = at.unwrap_or(Timestamp::NEVER);
         let source = self.side(row, "source", at)?;
+        let reads_system = source.as_ref().is_some_and(|name| is_system("databricks", &name.parts()));
+        let source = source.filter(|_| !reads_system);
         let mut target = self.side(row, "target", at)?;
         let mut target_column = row.get("target_column_name");
         let (name, kind) = match (entity(row), &source, &target) {
+            (_, None, None) if reads_system => return Ok(RowOutcome::PassedOver("a read of a system table")),
             (_, None, None) => return Err("it names neither a source nor a target".into()),
             (Some((TaskKind::Bi, word, id)), _, None) => {
                 (target, target_column) = (Some(self.dashboard(row, id, at)?), row.get("source_column_name"));
@@ -114,7 +121,11 @@ impl Lineage {
         let name = match (get("table_catalog"), get("table_schema"), get("table_name"), get("table_full_name")) {
             (Some(catalog), Some(schema), Some(table), _) => AssetName::new(catalog, schema, table)?,
             (.., Some(name)) => Defaults::default().complete(name)?.asset,
-            _ => return get("path").map(|path| Ok(datasets::location(path)?.name)).transpose(),
+            _ => {
+                let path = get("path").map(datasets::location).transpose()?.map(|path| path.name);
+                self.paths.extend(path.iter().map(|path| usual_name(path).into_owned()));
+                return Ok(path);
+            }
         };
         let kind = get("type").and_then(|kind| match kind.to_ascii_uppercase().as_str() {
             "VIEW" | "METRIC_VIEW" => Some(AssetKind::View),
@@ -148,10 +159,14 @@ impl Lineage {
     fn emit(self, emitter: &mut Emitter<'_>) {
         let behind_views = self.behind_views();
         emitter.set_as_of(self.entities.values().filter_map(|entity| entity.last_seen.known()).max().map(Time));
-        for (name, (_, asset)) in &self.assets {
+        for (name, (_, asset)) in self.assets.iter().filter(|(name, _)| !is_system("databricks", &name.parts())) {
             let name = name.to_string();
+            // An external table can be read and written by its path too.
+            let path = asset.location.as_ref().and_then(|location| datasets::location(location).ok());
+            let path = path.filter(|path| self.paths.contains(&*usual_name(&path.name)));
+            let asset = Asset { aliases: path.map(|path| vec![path.name.to_string()]), ..asset.clone() };
             let platform = Some("databricks".into());
-            emitter.add(&name, 0, Asset { name: name.clone(), platform, declared: Some(false), ..asset.clone() });
+            emitter.add(&name, 0, Asset { name: name.clone(), platform, declared: Some(false), ..asset });
         }
         for (name, entity) in &self.entities {
             let flows = entity.flows.iter().map(|(output, inputs)| flow(output.as_ref(), inputs, &behind_views));

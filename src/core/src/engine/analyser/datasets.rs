@@ -1,8 +1,12 @@
 //! Matching the tables in an event's SQL with the datasets that the event names.
 
-use lineage_model::{Asset, AssetName, LineageReport, Reported, Sym, datasets, into_set, same_without_case};
+use lineage_model::{
+    Asset, AssetName, LineageReport, Reported, Sym, datasets, into_set, same_without_case, usual_name,
+};
 use lineage_sql::Relation;
 use rustc_hash::FxHashMap;
+
+use crate::graph::present_name;
 
 /// The datasets of an event, which are all that its SQL may speak of.
 pub struct Datasets {
@@ -41,19 +45,28 @@ impl Datasets {
 
     /// The only dataset whose name ends as the SQL's does.
     pub fn find(&self, relation: &Relation) -> Option<&Reported> {
-        let fits = |own: &AssetName| match relation {
-            Relation::Location(location) => datasets::location(location).is_ok_and(|found| found.name == *own),
+        let wanted = match relation {
+            Relation::Location(location) => datasets::location(location).ok()?.name,
             Relation::Table { catalog, schema, name } => {
+                let part = |part: &Option<Sym>| part.clone().unwrap_or_else(|| "default".into());
+                AssetName::new(&part(catalog), &part(schema), name).ok()?
+            }
+        };
+        let usual = usual_name(&wanted);
+        let parts = usual.parts();
+        let fits = |own: &AssetName| match relation {
+            Relation::Location(_) => usual_name(own) == usual,
+            Relation::Table { catalog, schema, .. } => {
+                let own = present_name(own);
                 let own = own.parts();
-                let fits =
-                    |part: &Option<Sym>, own: &str| part.as_ref().is_none_or(|part| same_without_case(part, own));
-                same_without_case(name, &own.object)
-                    && fits(schema, &own.schema)
-                    && fits(catalog, own.catalog.rsplit('/').next().unwrap_or_default())
+                same_without_case(&parts.object, &own.object)
+                    && (schema.is_none() || same_without_case(&parts.schema, &own.schema))
+                    && (catalog.is_none() || same_without_case(&parts.catalog, &own.catalog))
             }
         };
         let mut found = self.all.iter().filter(|(_, names)| names.iter().any(fits)).map(|(dataset, _)| dataset);
         let first = found.next()?;
-        found.all(|other| same_without_case(other.name.as_str(), first.name.as_str())).then_some(first)
+        let whole = usual_name(&first.name);
+        found.all(|other| same_without_case(usual_name(&other.name).as_str(), whole.as_str())).then_some(first)
     }
 }

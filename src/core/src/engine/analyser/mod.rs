@@ -76,6 +76,7 @@ impl Analyser {
     fn learn(&mut self, asset: &AssetReport, stamp: ListStamp) {
         let table = &asset.name.name;
         if asset.columns_complete
+            && !self.view.naming().is_part(table)
             && self.known(table).stamp.is_none_or(|known| (stamp.at, stamp.stated) >= (known.at, known.stated))
         {
             let names: Vec<_> = asset.columns.iter().map(|column| column.name.clone()).collect();

@@ -3,7 +3,7 @@
 use lineage_model::defaults::dialect_defaults;
 use lineage_model::{
     AnalysisReport, AssetName, AssetReport, ColumnReport, Diagnostic, Dialect, Field, Lifecycle, LinkReport,
-    PairingReport, Reported, Script, Sym, Value, datasets, holds_placeholder, into_set, quoted,
+    PairingReport, Reported, Script, Sym, Value, datasets, holds_placeholder, into_set, is_system, quoted,
 };
 use lineage_sql::{self as sql, Effect, Flow, Relation, STAR};
 use rustc_hash::FxHashMap;
@@ -82,6 +82,7 @@ impl<'a> Names<'a> {
                     ),
                 );
             }
+            Ok(name) if is_system(self.script.dialect.name(), &name.name.parts()) => {}
             Ok(name) => {
                 if is_guess {
                     gap("DEFAULT_NAME", "a table's catalog or schema is not known, so it is named `default`; give them with --catalog and --schema".into());

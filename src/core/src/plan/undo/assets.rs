@@ -19,7 +19,7 @@ impl Draft<'_> {
         if self.asset(id).extras().deleted_at > after.extras().deleted_at {
             return;
         }
-        // A merge stays, and so do the columns that it brought.
+        // Shards that joined their family stay in it, and so do the columns that they brought.
         let survivor = self.surviving(id);
         let is_merged =
             |name| self.base.namesakes(name).iter().any(|other| self.asset(*other).merged_into() == Some(id));

@@ -66,6 +66,9 @@ impl Draft<'_> {
                 let claims = step.tasks.iter().flat_map(|(_, replaced)| &replaced.after.claims);
                 undoing.origins.extend(claims.map(|claim| claim.origin.clone()));
             }
+            for (id, replaced) in &step.assets {
+                self.revert_merge(*id, replaced.before.as_deref(), &replaced.after)?;
+            }
             for (id, replaced) in &step.tasks {
                 let blank = Task::new(replaced.after.name.clone());
                 let before = replaced.before.as_deref().unwrap_or(&blank);
@@ -97,6 +100,19 @@ impl Draft<'_> {
         self.restore_model_aliases(undoing.model_aliases);
         self.forget_unused_mentions(undoing.new_mentions);
         Ok(())
+    }
+
+    fn revert_merge(&mut self, id: AssetId, before: Option<&Asset>, after: &Asset) -> Result<(), WriteError> {
+        let was_merged = before.is_some_and(|before| before.merged_into().is_some());
+        let is_undoable = after.extras().merged.as_ref().is_some_and(|merged| merged.other.is_some());
+        if was_merged || !is_undoable || self.asset(id).merged_into() != after.merged_into() {
+            return Ok(());
+        }
+        let survivor = self.surviving(id);
+        self.require_right(self.authority.may_write(self.asset(survivor)))?;
+        self.split(id)?;
+        let frees_columns = [id, survivor].iter().any(|side| self.authority.hides_columns_of(self.asset(*side)));
+        self.require_right(!frees_columns && self.authority.may_write(self.asset(id)))
     }
 
     /// A task can change merely because a table that it reads was merged or dropped. That took no right to it.

@@ -32,7 +32,7 @@ impl Topic {
 }
 
 fn hashed(parts: &[&str]) -> u64 {
-    parts.iter().fold(0, |hash, part| FxBuildHasher.hash_one((hash, fold(part))))
+    parts.iter().fold(0, |hash, part| FxBuildHasher.hash_one((hash, fold(lineage_model::usual_catalog(part)))))
 }
 
 /// The narrowest topics that cover a filter which follows no edges.

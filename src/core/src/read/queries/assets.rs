@@ -193,7 +193,9 @@ pub struct CatalogSummary {
 impl View {
     /// By name or alias.
     pub fn asset(&self, name: &AssetName) -> Option<Authorized<AssetId>> {
-        self.asset_by_id(self.graph().find_asset(name)?)
+        let visible = |name: &AssetName| self.asset_by_id(self.graph().find_asset(name)?);
+        // A hidden table in one of a path's folders must not show by hiding the path.
+        visible(name).or_else(|| visible(&self.naming().normal(name)))
     }
 
     /// Only for a name that the viewer has just written: it shows whether another server holds the catalog.

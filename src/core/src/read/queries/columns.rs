@@ -81,6 +81,10 @@ impl View {
         self.asset(&name.asset)?.column(name.column.as_ref()?)
     }
 
+    pub fn naming(&self) -> &lineage_model::Naming {
+        self.graph().naming()
+    }
+
     pub fn known_columns(&self, table: &AssetName) -> KnownColumns {
         let Some(id) = self.graph().find_asset(table) else { return KnownColumns::default() };
         let columns = &self.graph().asset(id).columns;

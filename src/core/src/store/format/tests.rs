@@ -164,7 +164,7 @@ fn an_asset_keeps_its_numbers() {
         aliases: vec![name("b")],
         named_at: at(1),
         former_names: vec![(2, name("c"))],
-        merged: Some(Merged { into: AssetId(3), columns: vec![ColumnId(4)] }),
+        merged: Some(Merged { into: AssetId(3), columns: vec![ColumnId(4)], other: None }),
         dropped_at: at(5),
         deleted_at: at(6),
         model_aliases: vec![("best".into(), at(7))],
@@ -197,12 +197,14 @@ fn an_asset_keeps_its_numbers() {
             renames: vec![TableRename { at: at(28), to: AssetId(29), since: at(31) }],
             former_writers: vec![TaskId(30)],
         },
+        removed_aliases: vec![name("d")],
     };
     check(
         extras,
         r#"[["d.s.b"], 1, [[2, "d.s.c"]], [3, [4]], 5, 6, [["best", 7]], [[8, [9, 10], true, "me", "why", 11]],
             [[12, "pii", true, "me", "why", 13]], [["q", "c", true, 14]], 15, [16, 17, 18], [[19, "me", [[3, true]]]],
-            [[21, "CODE", "m"]], [[["c", "u", ["api"]], [[22, 23, 24]]]], [25, 26, 27, [[28, 29, 31]], [30]]]"#,
+            [[21, "CODE", "m"]], [[["c", "u", ["api"]], [[22, 23, 24]]]], [25, 26, 27, [[28, 29, 31]], [30]],
+            ["d.s.d"]]"#,
     );
     check(CatalogOwner { server: "s".into(), database: "d".into() }, r#"["s", "d"]"#);
 }
