@@ -186,6 +186,24 @@ fn one_shard_cannot_drop_its_family_or_end_the_others_edges_or_columns() {
 }
 
 #[test]
+fn a_check_knows_which_shard_a_task_reads() {
+    let server = Server::start();
+    server.define("make", "create table s.events_20250101 as select id, kind from s.a");
+    server.define("one", "create table s.x as select kind from s.events_20250101");
+    server.define("all", r#"create table s.y as select id from s."events_*""#);
+    for (sql, verdict) in [
+        ("drop table db.s.events_20250101", "BREAKING"),
+        ("drop table db.s.events_20250102", "SAFE"),
+        ("create table db.s.events_20250101 (id int)", "BREAKING"),
+        ("create table db.s.events_20250102 (id int)", "SAFE"),
+        ("create table db.s.events_20250102 (kind text)", "UNKNOWN"),
+    ] {
+        let output = server.folder.write("change.sql", sql).run(&["check", "change.sql", "--dialect", "postgres"]);
+        assert!(output.stdout.starts_with(verdict), "{sql}: {output:?}");
+    }
+}
+
+#[test]
 fn a_rename_setting_keeps_a_dated_table_apart() {
     let server = Server::configured("[[rename]]\nfrom = \"db.s.census_20200401\"\nto = \"db.s.census_20200401\"");
     server.link(&[("db.s.census_20200401", "db.s.census_20100401")]);

@@ -5,6 +5,7 @@
 
 mod effects;
 mod reading;
+mod shards;
 mod shifts;
 mod sql;
 mod stated;
@@ -184,6 +185,9 @@ pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Evaluation, S::Er
         }
         judge.stated_flows(task, after.as_ref());
         if let Some(after) = after {
+            if trial.changed.contains(&task) {
+                judge.changed_shards(&after, scripts)?;
+            }
             judge.script(task, &scripts.read(Side::Before, task)?.unwrap_or_default(), &after);
         }
     }

@@ -42,7 +42,7 @@ impl Evaluator<'_> {
     }
 
     /// Whether or not the table still has it.
-    fn column(&self, table: &AssetName, name: &str) -> Option<ColumnId> {
+    pub(super) fn column(&self, table: &AssetName, name: &str) -> Option<ColumnId> {
         let slots = &self.draft.asset(self.table(table)?).columns.slots;
         match find_column(slots.iter().map(|column| (column.id, column.name.as_str())), name) {
             Found::One(id) => Some(id),
