@@ -110,7 +110,7 @@ fn merges_are_undone_in_any_order_with_each_sides_edges_columns_and_details() {
             remove_alias(&server, &format!("db.s.{name}"), &format!("db.s.{alias}"));
             assert_eq!(server.assets().len(), count + 1, "{joins}, {removals}");
             let sources = server.asset(&format!("db.s.{alias}"), "upstream { assets { nodes { name } } }");
-            assert_eq!(texts(&sources, "upstream.assets.nodes.name"), [format!("db.s.from_{alias}")]);
+            assert_eq!(texts(&sources, "upstream.assets.nodes.name"), [format!("db.s.from_{alias}")], "{joins}");
         }
         assert_eq!(state(&server), before, "{joins}, {removals}");
         server.restart();

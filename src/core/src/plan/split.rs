@@ -57,15 +57,18 @@ impl Draft<'_> {
         let of_name = self.merge_chain(self.merged_under(id, &name).unwrap_or(id));
         let bearer = self.merged_under(id, alias).unwrap_or(id);
         let mut leaving = self.own_names(bearer);
-
-        let (kept, freed) = if !of_name.contains(&bearer) {
+        let was_own = !of_name.contains(&bearer) || leaving.iter().any(|own| naming.same(own, alias));
+        leaving.push(alias.clone());
+        let (kept, freed) = if bearer != of_name[0] && was_own {
             self.split(bearer)?;
-            leaving = self.asset(bearer).names().cloned().collect();
-            (id, Some(bearer))
-        } else if bearer != of_name[0] && leaving.iter().any(|own| naming.same(own, alias)) {
-            // The record that the others were merged into is the one to go, so they are merged again without it.
-            self.split(bearer)?;
+            // What had been merged into it stays behind, but for the paths that it had from the first.
             let mut others = self.members(bearer);
+            while let Some(path) = others.pop_if(|it| self.asset(*it).name.is_location() && !of_name.contains(it)) {
+                leaving.extend(self.asset(path).names().cloned());
+            }
+            if others.is_empty() {
+                leaving = self.asset(bearer).names().cloned().collect();
+            }
             others.iter().try_for_each(|member| self.split(*member))?;
             others.extend((bearer != id).then_some(id));
             let kept = others.pop().unwrap_or(id);
