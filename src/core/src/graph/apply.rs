@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::adjacency::{Edges, differences};
 use super::describe::{describe_asset, describe_task};
-use super::{ColumnPlace, Graph, Records, asset_bucket, present_name, task_buckets};
+use super::{ColumnPlace, Graph, Records, asset_bucket, plain_name, task_buckets};
 
 /// Records to put in place. None takes a record out again, which only undoing a delta does.
 #[derive(Clone, Debug, Default)]
@@ -311,6 +311,6 @@ fn relink_columns(
 /// Those of its names, and of the names that it would be given today. A merged record is found by its own.
 pub(super) fn name_buckets(asset: Option<&Asset>) -> Vec<Bucket> {
     let Some(asset) = asset else { return Vec::new() };
-    let present = asset.renamable_names().map(|name| asset_bucket(&present_name(name)));
+    let present = asset.renamable_names().map(|name| asset_bucket(&plain_name(name)));
     into_set(asset.names().map(asset_bucket).chain(present))
 }

@@ -129,7 +129,7 @@ pub fn asset_bucket(name: &AssetName) -> Bucket {
 }
 
 /// The usual name, without the host that sets a contested catalog apart.
-pub fn present_name(name: &AssetName) -> Cow<'_, AssetName> {
+pub fn plain_name(name: &AssetName) -> Cow<'_, AssetName> {
     let parts = name.as_str().contains('/').then(|| name.parts());
     let plain = parts.as_ref().and_then(|parts| {
         let (_, catalog) = parts.catalog.rsplit_once('/')?;

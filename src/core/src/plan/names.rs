@@ -7,7 +7,7 @@ use lineage_model::{
 
 use super::catalogs::{Catalogs, is_stored_as};
 use super::draft::Draft;
-use crate::graph::{Records, present_name, table_in_folder};
+use crate::graph::{Records, plain_name, table_in_folder};
 
 impl Draft<'_> {
     /// It was there at this time, unless it has been deleted since.
@@ -101,7 +101,7 @@ impl Draft<'_> {
     /// write them, since the rules say that they are one.
     pub fn find_renamed(&mut self, reported: &Reported, name: &AssetName) -> Result<Option<AssetId>, WriteError> {
         let found = self.find_asset(name);
-        let plain = reported.server.as_ref().map(|_| present_name(&reported.name)).filter(|plain| **plain != *name);
+        let plain = reported.server.as_ref().map(|_| plain_name(&reported.name)).filter(|plain| **plain != *name);
         let candidates = self.namesakes(name).chain(plain.iter().flat_map(|plain| self.namesakes(plain)));
         let mut earlier = Vec::new();
         for id in into_set(candidates.filter(|id| Some(*id) != found)) {

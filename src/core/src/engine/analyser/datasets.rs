@@ -6,7 +6,7 @@ use lineage_model::{
 use lineage_sql::Relation;
 use rustc_hash::FxHashMap;
 
-use crate::graph::present_name;
+use crate::graph::plain_name;
 
 /// The datasets of an event, which are all that its SQL may speak of.
 pub struct Datasets {
@@ -57,7 +57,7 @@ impl Datasets {
         let fits = |own: &AssetName| match relation {
             Relation::Location(_) => usual_name(own) == usual,
             Relation::Table { catalog, schema, .. } => {
-                let own = present_name(own);
+                let own = plain_name(own);
                 let own = own.parts();
                 same_without_case(&parts.object, &own.object)
                     && (schema.is_none() || same_without_case(&parts.schema, &own.schema))
