@@ -293,6 +293,14 @@ fn a_name_that_is_all_variable_is_not_taken_for_a_table_that_nobody_knows() {
 }
 
 #[test]
+fn a_table_that_is_left_out_is_explained_by_its_writer_before_its_readers() {
+    let server = Server::start();
+    server.define("a reader", "select 1 from ${s}.b");
+    server.define("the writer", "insert into ${s}.b select 1");
+    assert_eq!(texts(&ask(&server, "db.s.a", "db.s.b"), "pathBreaks.task.name"), ["the writer"]);
+}
+
+#[test]
 fn a_file_that_was_skipped_whole_is_named() {
     let server = Server::start();
     for (file, content) in [USERS, PEOPLE, ("load/stage/users.sql", "insert into shop.stage.users ) (")] {

@@ -144,14 +144,16 @@ impl View {
         format!("{ours} is probably {theirs}{columns}")
     }
 
-    /// The first script that would name a table which the graph lacks.
+    /// The first script that would write a table which the graph lacks, else the first that would read it.
     pub(super) fn explain_missing(&self, node: &Node, flows: &[LostFlow<'_>]) -> Option<PathBreak> {
         let Node::Missing(table) = node else { return None };
-        let (flow, values) = flows.iter().find_map(|flow| {
-            let values = flow.names().find_map(|name| match name {
+        let outputs = flows.iter().flat_map(|flow| flow.output.iter().map(move |name| (flow, name)));
+        let inputs = flows.iter().flat_map(|flow| flow.inputs.iter().map(move |name| (flow, name)));
+        let (flow, values) = outputs.chain(inputs).find_map(|(flow, name)| {
+            let values = match name {
                 Name::Whole(own) => (own == node).then(Values::new),
                 Name::Template(template) => template.object().and_then(|_| flow.bind(template, table)),
-            });
+            };
             Some((flow, values?))
         })?;
         let variables: Vec<_> = values.keys().map(String::as_str).collect();
