@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -19,8 +20,8 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 
 @contextmanager
-def postgres() -> Iterator[Connection]:
-    """It listens only on a socket in its own folder."""
+def postgres(*settings: str) -> Iterator[Connection]:
+    """It listens only on a socket in its own folder. A setting is `name=value`."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     user = "postgres" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
@@ -32,7 +33,8 @@ def postgres() -> Iterator[Connection]:
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "--no-sync", "--auth=trust", "--username=owner", "--encoding=UTF8")
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-c listen_addresses= -k {folder} -c fsync=off")
+        options = " ".join(f"-c {shlex.quote(setting)}" for setting in ["listen_addresses=", "fsync=off", *settings])
+        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-k {folder} {options}")
         try:
             with psycopg.connect(host=folder, user="owner", dbname="postgres", autocommit=True) as connection:
                 yield connection

@@ -329,6 +329,8 @@ pub struct AnalysisReport {
     pub pairings: Vec<PairingReport>,
     /// The tables that it creates, alters or drops.
     pub effects: Vec<AssetReport>,
+    /// The drops that are in a branch. Only a check counts them.
+    pub possible_drops: Vec<AssetReport>,
     pub gaps: Vec<Diagnostic>,
     /// Part of it was not understood.
     pub opaque: bool,

@@ -41,6 +41,8 @@ pub struct Analysis {
     pub flows: Vec<Flow>,
     /// The state that the script leaves each table in that it creates, alters or drops.
     pub effects: Vec<Effect>,
+    /// The tables that it drops only in a branch, or in a routine that it defines.
+    pub possible_drops: Vec<Relation>,
     /// Every column of a lasting table that is named anywhere, whether or not it reaches an output, with the first
     /// line that names it.
     pub uses: Vec<ColumnUse>,

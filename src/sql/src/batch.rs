@@ -136,6 +136,9 @@ fn detail(analysis: &Analysis) -> Value {
             json!({"table": table.to_string(), "kind": kind.map(in_words), "columns": columns, "declared": declared})
         }
     });
+    let possible_drops = analysis.possible_drops.iter();
+    let effects =
+        effects.chain(possible_drops.map(|table| json!({"table": table.to_string(), "may_be_dropped": true})));
     json!({"uses": Value::from_iter(uses), "order_uses": Value::from_iter(order_uses), "effects": Value::from_iter(effects)})
 }
 

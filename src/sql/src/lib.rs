@@ -18,8 +18,9 @@ mod tests;
 use lineage_model::{Dialect, Sym};
 
 pub use self::analysis::*;
-pub use self::parse::{NormalizedQuery, SessionEffects, normalized_queries, session_effects, without_secrets};
+pub use self::parse::{Command, NormalizedQuery, Transaction, normalized_queries, session_command, without_secrets};
 use self::script::{LooseEnds, Script};
+pub use self::script::{Made, NamedTable};
 
 /// Rises with every change that can alter an analysis. Stored SQL is then analysed again.
 pub const VERSION: u32 = 2;
@@ -54,6 +55,20 @@ pub fn analyze(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) -> An
 /// As `analyze`, for showing one script: a temporary table that it only fills, or only reads, appears as a table.
 pub fn analyze_alone(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) -> Analysis {
     run(sql, options, schemas, LooseEnds::Shown)
+}
+
+/// As `analyze`, knowing no table's columns, and with all the tables that it names, temporary ones too.
+pub fn analyze_with_tables(sql: &str, options: Options<'_>) -> (Analysis, Vec<NamedTable>) {
+    let mut schemas = NoSchemas;
+    let mut script = Script::new(options, &mut schemas).noting_places();
+    parse::read(sql, options.dialect, &mut |unit| script.run(&unit));
+    let tables = script.named_tables(sql);
+    (script.finish(LooseEnds::Hidden), tables)
+}
+
+/// Whether a ROLLBACK takes back CREATE and DROP too.
+pub fn has_transactional_ddl(dialect: Dialect) -> bool {
+    dialect::semantics::Semantics::of(dialect).transactional_ddl
 }
 
 fn run(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas, loose_ends: LooseEnds) -> Analysis {

@@ -6,6 +6,7 @@ mod dbt;
 mod dbt_environments;
 mod dbt_metrics;
 mod query_log;
+mod query_log_rules;
 mod samples;
 mod sql;
 

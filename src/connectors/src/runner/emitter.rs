@@ -11,7 +11,7 @@ use super::summary::{Progress, Recorder};
 use super::{Cause, Coverage, Format};
 use crate::input::Input;
 use crate::items::{Asset, Entry, Item, Redact, TaskRef, Time};
-use crate::sink::{End, Sink, Start};
+use crate::sink::{End, Presence, Sink, Start};
 use crate::source::Project;
 
 /// Takes what a connector finds in one source.
@@ -168,6 +168,16 @@ impl<'a> Emitter<'a> {
             );
         }
         Ok(receipt.catalogs.into_iter().next().unwrap_or_else(|| table.parts().catalog.into()))
+    }
+
+    /// What the graph knows of each of these tables. It may lack what this import has added.
+    pub fn find_tables(&mut self, names: &[AssetName]) -> anyhow::Result<Vec<Presence>> {
+        self.sink.find_tables(names)
+    }
+
+    /// Whether the graph holds an asset that matches a pattern such as `shop.mart.*`.
+    pub fn has_assets(&mut self, pattern: &str) -> anyhow::Result<bool> {
+        self.sink.has_assets(pattern)
     }
 
     /// `read` is what the connector gave. An import that failed is ended too, so that its source tells why.

@@ -8,7 +8,7 @@ mod server;
 
 use std::fmt;
 
-use lineage_model::{Effect, Role};
+use lineage_model::{AssetName, Effect, Role, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::list::{ListSink, Write};
@@ -34,6 +34,23 @@ pub trait Sink {
 
     /// Whether the source of this name is known to give no edge at all.
     fn lacks_edges(&mut self, source: &str) -> anyhow::Result<bool>;
+
+    /// What the graph knows of each of these tables.
+    fn find_tables(&mut self, names: &[AssetName]) -> anyhow::Result<Vec<Presence>> {
+        Ok(vec![Presence::Unknown; names.len()])
+    }
+
+    /// Whether the graph holds an asset that matches.
+    fn has_assets(&mut self, _pattern: &str) -> anyhow::Result<bool> {
+        Ok(false)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Unknown,
+    Present,
+    DroppedAt(Timestamp),
 }
 
 /// An `ImportBeginInput`. `schema.graphql` describes each field.

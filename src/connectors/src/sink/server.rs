@@ -2,14 +2,14 @@
 
 use anyhow::{Context, bail};
 use graphql_client::GraphQLQuery;
-use lineage_model::{Origin, TaskKind};
+use lineage_model::{AssetName, Origin, TaskKind, Timestamp};
 use lineage_net::api::ApiClient;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::{Diagnostic, End, ImportRef, Outcome, Receipt, Rejection, Sink, Start};
+use super::{Diagnostic, End, ImportRef, Outcome, Presence, Receipt, Rejection, Sink, Start};
 use crate::items::{GraphImport, Item};
 use crate::source::{Placement, Source};
 
@@ -33,7 +33,7 @@ macro_rules! operations {
     )*};
 }
 
-operations!(FindSource, CountEdges, BeginImport, EndImport, UndoImport);
+operations!(FindSource, CountEdges, FindAssets, BeginImport, EndImport, UndoImport);
 
 /// The derive does not tell cargo that it reads the schema.
 const _: &str = include_str!("../../schema.graphql");
@@ -161,6 +161,30 @@ impl Sink for ServerSink {
     fn lacks_edges(&mut self, source: &str) -> anyhow::Result<bool> {
         let found: Vec<Value> = self.answer(count_edges::OPERATION_NAME, json!({ "name": source }))?;
         Ok(found.iter().all(|source| source["edgeCount"] == 0))
+    }
+
+    fn find_tables(&mut self, names: &[AssetName]) -> anyhow::Result<Vec<Presence>> {
+        const NAMES_PER_REQUEST: usize = 100;
+        let presence = |asset: &Value| match asset["droppedAt"].as_str().map(Timestamp::parse) {
+            _ if asset.is_null() => Presence::Unknown,
+            Some(Ok(at)) => Presence::DroppedAt(at),
+            _ => Presence::Present,
+        };
+        let mut found = Vec::with_capacity(names.len());
+        for names in names.chunks(NAMES_PER_REQUEST) {
+            let field = |(at, name): (usize, &AssetName)| {
+                format!("t{at}: asset(name: {}) {{ droppedAt }}", json!(name.as_str()))
+            };
+            let fields: Vec<_> = names.iter().enumerate().map(field).collect();
+            let data: Value = self.api.graphql(&json!({ "query": format!("{{ {} }}", fields.join(" ")) }))?;
+            found.extend((0..names.len()).map(|at| presence(&data[format!("t{at}")])));
+        }
+        Ok(found)
+    }
+
+    fn has_assets(&mut self, pattern: &str) -> anyhow::Result<bool> {
+        let found: Value = self.answer(find_assets::OPERATION_NAME, json!({ "pattern": pattern }))?;
+        Ok(found["nodes"][0].is_object())
     }
 }
 

@@ -126,6 +126,15 @@ fn with_unexplained(graph: &Graph, made: &Made, last: &[Made]) -> Option<Vec<Sym
     Some(new.iter().chain(others.map(|column| &column.name)).cloned().collect())
 }
 
+/// A change is safe only if it is so on every path through its SQL.
+fn count_possible_drops(step: &mut Operation) {
+    if let Operation::Task(task) = step
+        && let Some(analysis) = task.lineage.as_mut().and_then(|lineage| lineage.analysis.as_mut())
+    {
+        analysis.effects.append(&mut analysis.possible_drops);
+    }
+}
+
 impl CheckDraft<'_> {
     fn view(&self, side: Side, permissions: Arc<Permissions>) -> View {
         View::new(self.trial.graph(side).clone(), permissions, self.engine.shared.sources.clone())
@@ -165,6 +174,7 @@ impl CheckDraft<'_> {
         let mut report = WriteRequest::new(origin.clone(), permissions.actor.clone(), vec![step]);
         analyse_report(&view, &mut report);
         drop(view);
+        count_possible_drops(&mut report.steps[0]);
         let tasks = self.apply(&report, permissions)?;
         let own = match &report.steps[0] {
             Operation::Task(task) => {

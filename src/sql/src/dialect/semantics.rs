@@ -26,6 +26,10 @@ pub struct Semantics {
     pub use_names_schema: bool,
     /// A temporary table lies in the current schema, and hides that schema's table even from a qualified name.
     pub temporary_in_schema: bool,
+    /// A ROLLBACK takes back CREATE and DROP too.
+    pub transactional_ddl: bool,
+    /// `db..t` is in the usual schema, and not in the session's.
+    pub skipped_schema_is_usual: bool,
     /// `events$20240101` is a partition of `events`.
     pub partition_suffixes: bool,
     /// `FROM dual` reads nothing.
@@ -114,6 +118,8 @@ const STANDARD: Semantics = Semantics {
     using_first: true,
     use_names_schema: false,
     temporary_in_schema: false,
+    transactional_ddl: false,
+    skipped_schema_is_usual: false,
     partition_suffixes: false,
     has_dual: false,
     quoted_strings: false,
@@ -134,6 +140,7 @@ const STANDARD: Semantics = Semantics {
 };
 
 const GENERIC: Semantics = Semantics {
+    transactional_ddl: true,
     changes_ctes: true,
     arrow_lambdas: true,
     alias_names_column: true,
@@ -148,6 +155,7 @@ const GENERIC: Semantics = Semantics {
 };
 
 const POSTGRES: Semantics = Semantics {
+    transactional_ddl: true,
     alias_names_column: true,
     row_values: true,
     unnamed: Unnamed::Function,
@@ -169,6 +177,7 @@ const MYSQL: Semantics = Semantics {
 };
 
 const SQLITE: Semantics = Semantics {
+    transactional_ddl: true,
     skips_generated: true,
     aliases_in_where: Aliases::AfterColumns,
     implicit_recursion: true,
@@ -181,6 +190,7 @@ const SQLITE: Semantics = Semantics {
 };
 
 const DUCKDB: Semantics = Semantics {
+    transactional_ddl: true,
     skips_generated: true,
     values_columns: ("col", 0),
     aliases_in_select: Aliases::AfterColumns,
@@ -196,6 +206,7 @@ const DUCKDB: Semantics = Semantics {
 };
 
 const SNOWFLAKE: Semantics = Semantics {
+    skipped_schema_is_usual: true,
     arrow_lambdas: true,
     aliases_in_select: Aliases::AfterColumns,
     aliases_in_where: Aliases::AfterColumns,
@@ -224,6 +235,7 @@ const BIGQUERY: Semantics = Semantics {
 };
 
 const REDSHIFT: Semantics = Semantics {
+    transactional_ddl: true,
     alias_names_column: true,
     aliases_in_select: Aliases::AfterColumns,
     aliases_in_where: Aliases::AfterColumns,
@@ -269,6 +281,7 @@ const TRINO: Semantics = Semantics {
 };
 
 const MSSQL: Semantics = Semantics {
+    transactional_ddl: true,
     skips_generated: true,
     from_repeats_target: true,
     changes_ctes: true,

@@ -44,12 +44,11 @@ impl<'a> Reader<'a, '_> {
         if let Some(other) = action.after("SWAP WITH") {
             self.emit(Body::Swap(table, other.name()?.0));
         } else if let Some(to) = action.after("RENAME TO|AS?").filter(|to| to.opens("<name>|<string> <end>")) {
-            let to = self.renamed(&table, to.name()?.0);
-            self.emit(Body::Rename { from: table, to });
+            self.rename(table, to.name()?.0);
         } else if let Some(schema) = action.after("SET SCHEMA") {
             let mut to = schema.name()?.0;
             to.0.extend(table.0.last().cloned());
-            self.emit(Body::Rename { from: table, to });
+            self.emit(Body::Rename { from: table, to, keeps_schema: false });
         } else if let Some(statement) = row_change(name, action) {
             return self.parse_and_emit(&statement);
         } else if action.opens("ADD IF? NOT? EXISTS? PARTITION (") {
@@ -69,9 +68,11 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn renamed(&self, from: &ObjectName, to: ObjectName) -> ObjectName {
+    fn rename(&mut self, from: ObjectName, to: ObjectName) {
+        let keeps_schema = self.syntax.rename_keeps_schema && to.0.len() == 1;
         let kept = if self.syntax.rename_keeps_schema { from.0.len().saturating_sub(to.0.len()) } else { 0 };
-        ObjectName(from.0[..kept].iter().cloned().chain(to.0).collect())
+        let to = ObjectName(from.0[..kept].iter().cloned().chain(to.0).collect());
+        self.emit(Body::Rename { from, to, keeps_schema });
     }
 
     fn column_changes(&self, actions: Tokens) -> Vec<ColumnChange> {
@@ -130,8 +131,7 @@ impl<'a> Reader<'a, '_> {
         for pair in tokens.past("TABLE|TABLES|VIEW|DICTIONARY|OBJECT? ::?").items() {
             let (from, rest) = pair.name()?;
             let (to, _) = rest.after("TO").ok_or("TO was expected")?.name()?;
-            let to = self.renamed(&from, to);
-            self.emit(Body::Rename { from, to });
+            self.rename(from, to);
         }
         Ok(())
     }
@@ -147,10 +147,7 @@ impl<'a> Reader<'a, '_> {
         let mut old = parts(old);
         let mut new = parts(new);
         match kind.first().map(|kind| kind.text.to_ascii_uppercase()).as_deref() {
-            None | Some("OBJECT") => {
-                let from = old.into();
-                self.emit(Body::Rename { to: self.renamed(&from, new.into()), from });
-            }
+            None | Some("OBJECT") => self.rename(old.into(), new.into()),
             Some("COLUMN") if old.len() > 1 => {
                 let changes = old.pop().zip(new.pop()).map(|(from, to)| ColumnChange::Rename { from, to });
                 self.emit(Body::Alter { table: old.into(), changes: changes.into_iter().collect() });
@@ -175,6 +172,13 @@ impl<'a> Reader<'a, '_> {
             {
                 self.each_table(&rest[1..], Body::Drop)
             }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn undrop_table(&mut self, tokens: Tokens) -> Outcome {
+        match tokens.after("DYNAMIC|ICEBERG|MATERIALIZED? TABLE|VIEW") {
+            Some(name) if !name.opens("WITH ID") => self.each_table(name, Body::Undrop),
             _ => Ok(()),
         }
     }

@@ -1,8 +1,9 @@
 //! Blocks, branches, loops and declarations. Every branch counts as taken, so these are peeled off one by one,
-//! and only the queries inside them and the names that they declare are kept.
+//! and only the queries inside them, the names that they declare and their `branches` are kept.
 
 use sqlparser::keywords::Keyword;
 
+use super::branches::only_asks_if_table_exists;
 use super::pattern::{Run, Tokens};
 use super::token::{Kind, PLACEHOLDER, Token};
 use super::{Body, Outcome, Reader};
@@ -61,6 +62,7 @@ impl<'a> Reader<'a, '_> {
         if self.blocks.len() > self.inherited_blocks && self.blocks.pop().is_some_and(|block| block.is_routine) {
             self.emit(Body::EndRoutine);
         }
+        self.close_finished_branches();
     }
 
     pub(super) fn close_single_statement_routine(&mut self) {
@@ -73,6 +75,7 @@ impl<'a> Reader<'a, '_> {
         while self.blocks.len() > self.inherited_blocks {
             self.close_block();
         }
+        self.close_all_branches();
         self.trigger_table.clear();
     }
 
@@ -83,12 +86,16 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn begin<'t>(&mut self, tokens: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
-        if tokens.opens(TRANSACTION) || (tokens.len() == 1 && self.stage() != Some(Stage::Declaring)) {
+        let may_stand_alone = self.syntax.has_batches() || self.stage() == Some(Stage::Declaring);
+        if tokens.opens(TRANSACTION) || (tokens.len() == 1 && !may_stand_alone) {
             return None;
         }
         match self.blocks.last_mut() {
             Some(block) if matches!(block.stage, Stage::Declaring | Stage::Single) => block.stage = Stage::Running,
             _ => self.open_block(Stage::Running, false),
+        }
+        if tokens.opens("BEGIN CATCH") {
+            self.open_branch();
         }
         Some(
             tokens
@@ -100,7 +107,9 @@ impl<'a> Reader<'a, '_> {
 
     fn end<'t>(&mut self, rest: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
         let ends_flow = !self.syntax.has_batches() && rest.opens("IF|LOOP|WHILE|CASE|FOR|REPEAT|TRANSACTION|WORK");
-        if !ends_flow && self.stage() != Some(Stage::Open) {
+        if ends_flow {
+            self.close_branch();
+        } else if self.stage() != Some(Stage::Open) {
             self.close_block();
         }
         if self.syntax.has_batches() {
@@ -114,7 +123,13 @@ impl<'a> Reader<'a, '_> {
         if tokens.opens("IF|WHILE") {
             let (condition, rest) = self.next_statement(tokens);
             self.attempt(condition, Self::reads);
+            if !only_asks_if_table_exists(condition, rest) {
+                self.open_single_branch();
+            }
             return Some(rest);
+        }
+        if tokens.opens("ELSE") {
+            self.open_single_branch();
         }
         tokens.after("ELSE").or(tokens.after("<word> :"))
     }
@@ -128,7 +143,10 @@ impl<'a> Reader<'a, '_> {
             return Some(rest);
         }
         let closing = match &tokens[0] {
-            first if first.is("ELSE|LOOP|REPEAT|EXCEPTION") => return Some(&tokens[1..]),
+            first if first.is("ELSE|LOOP|REPEAT|EXCEPTION") => {
+                self.enter_branch(first);
+                return Some(&tokens[1..]);
+            }
             first if first.is("IF|ELSIF|ELSEIF|WHEN|CASE") => "THEN",
             first if first.is("WHILE|FOR|FOREACH") => "LOOP|DO",
             first if first.is("FORALL") => "INSERT|UPDATE|DELETE|MERGE|EXECUTE",
@@ -139,12 +157,22 @@ impl<'a> Reader<'a, '_> {
             self.declare_names(tokens[1..end].cut("IN|AS").0);
         }
         self.attempt(&tokens[..end], Self::reads);
+        self.enter_branch(&tokens[0]);
         Some(tokens[end..].past("THEN|LOOP|DO"))
+    }
+
+    fn enter_branch(&mut self, word: &Token) {
+        if word.is("ELSE|ELSIF|ELSEIF|WHEN") {
+            self.next_branch();
+        } else if !word.is("FORALL") {
+            self.open_branch();
+        }
     }
 
     fn declare<'t>(&mut self, tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
         let rest = &tokens[1..];
         if let Some(conditions) = rest.after("CONTINUE|EXIT|UNDO HANDLER FOR") {
+            self.open_single_branch();
             return conditions.cut("BEGIN|SET|INSERT|UPDATE|DELETE|SELECT|CALL|ROLLBACK|RESIGNAL").1;
         }
         let is_session_cursor = self.blocks.is_empty()

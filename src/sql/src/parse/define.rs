@@ -2,7 +2,7 @@
 //! clause can get in the way.
 
 use lineage_model::{AssetKind, quoted};
-use sqlparser::ast::ObjectName;
+use sqlparser::ast::{Ident, ObjectName};
 
 use super::pattern::{Run, Tokens, build};
 use super::transfer::{option, option_values};
@@ -32,7 +32,7 @@ impl<'a> Reader<'a, '_> {
             _ if object.is("VIEW") && rest.opens("LOG ON") => return Ok(()),
             _ if object.is("VIEW") && is("MATERIALIZED") => AssetKind::MaterializedView,
             _ if object.is("VIEW") => AssetKind::View,
-            _ if object.is("STAGE") => return self.stage_over_files(named),
+            _ if object.is("STAGE") => return self.create_stage(named, is("TEMP|TEMPORARY|VOLATILE")),
             _ if object.is("STREAM|SYNONYM") => return self.other_name(named),
             _ => return self.other_object(tokens),
         };
@@ -105,12 +105,17 @@ impl<'a> Reader<'a, '_> {
         self.define(Definition { temporary: true, ..plain(name, AssetKind::View) }, rest, false)
     }
 
-    fn stage_over_files(&mut self, tokens: Tokens) -> Outcome {
+    fn create_stage(&mut self, tokens: Tokens, temporary: bool) -> Outcome {
         let (name, rest) = tokens.name()?;
+        let parts: Vec<_> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect();
+        let stage = format!("@{}", parts.join("."));
+        if temporary {
+            let name = vec![Ident { quote_style: Some('@'), ..Ident::new(&stage) }].into();
+            self.emit(Body::Define(Box::new(Definition { temporary, ..plain(name, AssetKind::File) })));
+        }
         if let Some(url) = option(rest, "url") {
-            let parts: Vec<_> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect();
-            let to = Destination::Location(format!("@{}", parts.join(".")));
-            self.emit(Body::Copy(Box::new(Transfer { from: vec![Origin::Location(url.value().into())], to })));
+            let from = vec![Origin::Location(url.value().into())];
+            self.emit(Body::Copy(Box::new(Transfer { from, to: Destination::Location(stage) })));
         }
         Ok(())
     }

@@ -196,6 +196,6 @@ fn may_move_data(body: &Body) -> bool {
         Body::Statement(_) | Body::Read(_) | Body::Copy(_) | Body::NotUnderstood(_) => true,
         Body::Define(_) | Body::Rename { .. } | Body::Swap(..) => true,
         Body::Alter { .. } | Body::Drop(_) | Body::Truncate(_) | Body::Use { .. } | Body::UseDatabase(_) => false,
-        Body::Variables(_) | Body::BeginRoutine | Body::EndRoutine => false,
+        Body::Undrop(_) | Body::Transaction(_) | Body::Variables(_) | Body::BeginRoutine | Body::EndRoutine => false,
     }
 }

@@ -10,7 +10,9 @@
 //! - What differs between dialects is in `dialect::syntax`, and nowhere here.
 
 mod alter;
+mod branches;
 mod columns;
+mod command;
 mod control;
 mod define;
 mod dynamic;
@@ -34,10 +36,13 @@ mod unit;
 
 use lineage_model::Dialect;
 
+pub use self::branches::Branch;
+use self::branches::Branches;
+pub use self::command::{Command, Transaction, session_command};
 use self::control::Block;
 use self::dynamic::Strings;
 use self::lexer::{Ending, Lexer};
-pub use self::normalized::{NormalizedQuery, SessionEffects, normalized_queries, session_effects};
+pub use self::normalized::{NormalizedQuery, normalized_queries};
 use self::pattern::Tokens;
 pub use self::secrets::without_secrets;
 pub use self::source_text::SourceText;
@@ -61,6 +66,7 @@ struct Reader<'a, 'v> {
     /// Where the statement being read starts.
     line: u32,
     blocks: Vec<Block>,
+    branches: Branches,
     /// How many of the blocks belong to the text around this one.
     inherited_blocks: usize,
     /// How many strings this text is inside.
@@ -73,8 +79,8 @@ struct Reader<'a, 'v> {
 impl<'a, 'v> Reader<'a, 'v> {
     fn new(source: &'a str, syntax: &'static Syntax, visit: &'v mut dyn FnMut(Unit<'_>)) -> Self {
         let strings = Strings::for_text(source);
-        let (blocks, trigger_table) = Default::default();
-        Self { source, syntax, visit, line: 1, blocks, inherited_blocks: 0, depth: 0, strings, trigger_table }
+        let (blocks, branches, trigger_table) = Default::default();
+        Self { source, syntax, visit, line: 1, blocks, branches, inherited_blocks: 0, depth: 0, strings, trigger_table }
     }
 
     fn read(&mut self, first_line: u32) {
@@ -105,11 +111,13 @@ impl<'a, 'v> Reader<'a, 'v> {
     fn chunk(&mut self, mut tokens: Tokens<'_, 'a>) {
         while let Some(first) = tokens.first() {
             self.line = first.line;
+            self.branches.in_template = first.branch > 0;
             tokens = match self.control(tokens) {
                 Some(rest) => rest,
                 None => {
                     let (statement, rest) = self.next_statement(tokens);
                     self.attempt(statement, Self::statement);
+                    self.close_finished_branches();
                     rest
                 }
             };
@@ -143,6 +151,7 @@ impl<'a, 'v> Reader<'a, 'v> {
 
     /// `tokens` are those that the body's query was parsed from.
     fn emit_parsed(&mut self, body: Body, tokens: Tokens) {
-        (self.visit)(Unit { line: self.line, body: &body, written: SourceText { source: self.source, tokens } });
+        let written = SourceText { source: self.source, tokens };
+        (self.visit)(Unit { line: self.line, branch: self.branches.current(), body: &body, written });
     }
 }

@@ -1,13 +1,11 @@
-//! Statements as a query log keeps them: without literals or comments, and with what each does to its session.
+//! Statements as a query log keeps them: without literals or comments.
 
-use lineage_model::{Dialect, Sym, fold, without_secrets};
-use sqlparser::ast::ObjectName;
+use lineage_model::{Dialect, fold, without_secrets};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Body;
 use super::lexer::{Ending, Lexer};
+use super::pattern::Run;
 use super::token::{Kind, Token};
-use crate::dialect::semantics::Semantics;
 use crate::dialect::syntax::Syntax;
 
 /// SQL in a string in SQL is followed this deep.
@@ -137,13 +135,18 @@ impl Statement<'_, '_> {
     fn is_name(&self, at: usize) -> bool {
         (self.is(at, 1, "(") && self.is(at, 2, "identifier|table"))
             || self.is(0, 0, "use")
-            || (self.is(0, 0, "set") && self.is(1, 0, "search_path|schema"))
+            || self.tokens.opens("SET SESSION|LOCAL? search_path|schema|catalog|@@dataset_id|@@dataset_project_id")
+            || (self.is(0, 0, "alter") && self.is(at, 2, "search_path"))
+            || [at, at.saturating_sub(2)].iter().any(|name| {
+                self.is(*name, 2, "set_config") && self.tokens[*name].text.eq_ignore_ascii_case("search_path")
+            })
     }
 
     fn is_path(&self, at: usize) -> bool {
         let text = self.tokens[at].text;
         let reads_files = |token: &Token<'_>| token.kind == Kind::Word && fold(token.text).starts_with("read_");
         let is_placed = self.is(at, 1, "from|to|into|location|inpath|infile|outfile|directory|path")
+            || self.is(0, 0, "put|get")
             || (self.is(at, 1, "=") && self.is(at, 2, "location|url|uri|path"))
             || (self.is(at, 1, "[") && self.is(at, 3, "uris"))
             || (self.is(at, 1, "(") && at > 1 && reads_files(&self.tokens[at - 2]));
@@ -169,42 +172,4 @@ impl Statement<'_, '_> {
         let open = self.tokens[..at].iter().rposition(|token| matches!(token.kind, Kind::Open | Kind::Close));
         open.is_some_and(|open| self.is(open, 1, "values"))
     }
-}
-
-/// What a statement does to the session that runs it. Tables are given by the last part of their names, in lower case.
-#[derive(Default)]
-pub struct SessionEffects {
-    pub makes: Vec<Sym>,
-    pub makes_temporary: bool,
-    /// Dropped, or renamed to something else.
-    pub removes: Vec<Sym>,
-    pub catalog: Option<Sym>,
-    pub schema: Option<Sym>,
-}
-
-pub fn session_effects(sql: &str, dialect: Dialect) -> SessionEffects {
-    let last =
-        |name: &ObjectName| name.0.last().and_then(|part| part.as_ident()).map(|part| Sym::new(&fold(&part.value)));
-    let mut effects = SessionEffects::default();
-    super::read(sql, dialect, &mut |unit| match unit.body {
-        Body::Define(definition) => {
-            effects.makes.extend(last(&definition.name));
-            effects.makes_temporary |= definition.temporary;
-        }
-        Body::Rename { from, to } => {
-            effects.removes.extend(last(from));
-            effects.makes.extend(last(to));
-        }
-        Body::Drop(name) => effects.removes.extend(last(name)),
-        Body::Use { catalog, schema } => {
-            effects.catalog = catalog.as_ref().map(|name| Sym::new(&name.value));
-            effects.schema = schema.as_ref().map(|name| Sym::new(&name.value));
-        }
-        Body::UseDatabase(name) if Semantics::of(dialect).use_names_schema => {
-            effects.schema = Some(Sym::new(&name.value))
-        }
-        Body::UseDatabase(name) => effects.catalog = Some(Sym::new(&name.value)),
-        _ => {}
-    });
-    effects
 }

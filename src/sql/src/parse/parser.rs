@@ -7,7 +7,7 @@ use sqlparser::ast::Statement;
 use sqlparser::dialect::{self as grammars, Dialect as Grammar};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Span, Token as Lexeme, TokenWithSpan, Word};
+use sqlparser::tokenizer::{Token as Lexeme, TokenWithSpan, Word};
 
 use super::limits::MAX_DEPTH;
 use super::pattern::Tokens;
@@ -69,10 +69,10 @@ pub fn parse<'t, 'a>(tokens: Tokens<'t, 'a>, syntax: &Syntax) -> Result<Parsed<'
 }
 
 fn attempt(tokens: Tokens, grammar: &dyn Grammar, syntax: &Syntax) -> Result<Statement, ParseError> {
-    let lexemes = tokens.iter().enumerate().map(|(at, token)| {
-        let place = Location::new(token.line.into(), at as u64 + 1);
-        TokenWithSpan::new(lexeme(token, tokens.get(at + 1), syntax), Span::new(place, place))
-    });
+    let lexemes = tokens
+        .iter()
+        .enumerate()
+        .map(|(at, token)| TokenWithSpan::new(lexeme(token, tokens.get(at + 1), syntax), token.span(at as u64 + 1)));
     // The parser counts up to four of its own levels for one of the text's.
     let mut parser =
         Parser::new(grammar).with_recursion_limit(4 * MAX_DEPTH + 16).with_tokens_with_locations(lexemes.collect());

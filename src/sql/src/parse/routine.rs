@@ -31,7 +31,7 @@ impl<'a> Reader<'a, '_> {
         }
         if kind.is("PACKAGE") || (kind.is("TYPE") && rest.opens("BODY")) {
             let body = body_after(rest, "AS|IS")?;
-            self.open_block(Stage::Declaring, true);
+            self.open_routine(Stage::Declaring);
             return Some(body);
         }
         if kind.is("ALERT") {
@@ -53,7 +53,7 @@ impl<'a> Reader<'a, '_> {
             _ => split_header(header),
         };
         let stage = self.first_stage(header.until(if self.syntax.has_batches() { body } else { &[] }), body);
-        self.open_block(stage, true);
+        self.open_routine(stage);
         self.declare_names(parameters);
         if let Some((_, result)) = header.around("RETURNS").filter(|(_, result)| result.opens("<word> TABLE (")) {
             let outcome = self.table_variable(result);
@@ -85,7 +85,7 @@ impl<'a> Reader<'a, '_> {
         let rest = table.past("<name>");
         if self.syntax.has_batches() {
             let body = body_after(rest, "AS")?;
-            self.open_block(Stage::Open, true);
+            self.open_routine(Stage::Open);
             self.trigger_table = table.until(rest).to_vec();
             return Some(body);
         }
@@ -97,8 +97,14 @@ impl<'a> Reader<'a, '_> {
         Some(body)
     }
 
-    fn open_row_routine(&mut self, near: &Token, stage: Stage) {
+    /// Defining a routine does not run it, so its body is a branch.
+    fn open_routine(&mut self, stage: Stage) {
         self.open_block(stage, true);
+        self.open_branch();
+    }
+
+    fn open_row_routine(&mut self, near: &Token, stage: Stage) {
+        self.open_routine(stage);
         self.emit(Body::Variables(["NEW", "OLD"].map(|name| Token::made(name, near).ident()).into()));
     }
 
@@ -149,7 +155,9 @@ impl<'a> Reader<'a, '_> {
             inner.inherited_blocks = 1;
         }
         inner.strings.budget = self.strings.budget;
+        inner.branches = self.branches.nested();
         inner.read(line);
+        self.branches.resume_after(&inner.branches);
         self.strings.budget = inner.strings.budget;
         Ok(())
     }

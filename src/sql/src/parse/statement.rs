@@ -3,6 +3,7 @@
 use lineage_model::quoted;
 use sqlparser::keywords::Keyword;
 
+use super::command::transaction;
 use super::pattern::{Run, Tokens, build};
 use super::token::Token;
 use super::{Body, Outcome, Reader};
@@ -13,7 +14,7 @@ const INERT: &str = "ABORT|ADD|ADMINISTER|ANALYSE|ANALYZE|ASSOCIATE|ATTACH|AUDIT
     DISCONNECT|ENABLE|EXISTS|EXPLAIN|FLASHBACK|FLUSH|FORCE|FSCK|GENERATE|GOTO|GRANT|HELP|INSTALL|INVALIDATE|ITERATE|KILL|\
     LEAVE|LIST|LISTEN|LOCK|LS|MOVE|MSCK|NOAUDIT|NOTIFY|OPTIMIZE|PRAGMA|PURGE|QUIT|REASSIGN|RECONFIGURE|REFRESH|REINDEX|\
     RELEASE|REMOVE|REORG|REPAIR|RESET|RESIGNAL|RESTORE|REVERT|REVOKE|RM|ROLLBACK|SAVE|SAVEPOINT|SECURITY|SETUSER|SHOW|\
-    SHUTDOWN|SIGNAL|START|SYNC|SYSTEM|THROW|UNCACHE|UNDROP|UNLISTEN|UNLOCK|UNSET|VACUUM|WAITFOR|COMPUTE|CONNECT";
+    SHUTDOWN|SIGNAL|START|SYNC|SYSTEM|THROW|UNCACHE|UNLISTEN|UNLOCK|UNSET|VACUUM|WAITFOR|COMPUTE|CONNECT";
 
 /// What can be prepared, or run by EXPLAIN ANALYZE.
 const RUNNABLE: &str = "SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|VALUES|(";
@@ -53,13 +54,21 @@ impl<'a> Reader<'a, '_> {
     fn rarer_statement(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
         let first = &tokens[0];
         let rest = &tokens[1..];
-        if first.is("UPSERT") || tokens.is_query() || tokens.opens("( FROM|VALUES|TABLE") {
+        if first.is("RETURN|GOTO") && !rest.opens("NEXT|QUERY") {
+            self.note_exit();
+        }
+        if let Some(step) = transaction(tokens) {
+            self.emit(Body::Transaction(step));
+            Ok(())
+        } else if first.is("UNDROP") {
+            self.undrop_table(rest)
+        } else if first.is("UPSERT") || tokens.is_query() || tokens.opens("( FROM|VALUES|TABLE") {
             self.query_or_change(tokens)
         } else if tokens.opens("GET STACKED|CURRENT? DIAGNOSTICS") {
             Ok(())
         } else if first.is("COPY|UNLOAD|LOAD|BULK|EXPORT|IMPORT|PUT|GET") {
             self.transfer(tokens)
-        } else if let Some(statement) = tokens.after("EXPLAIN ANALYZE VERBOSE?").filter(|rest| rest.opens(RUNNABLE)) {
+        } else if let Some(statement) = explained_by_running(tokens).filter(|rest| rest.opens(RUNNABLE)) {
             self.statement(statement)
         } else if let Some(sql) = tokens.after("PREPARE <word> ()? AS|FROM") {
             if sql.opens(RUNNABLE) { self.statement(sql) } else { self.dynamic(sql) }
@@ -141,4 +150,12 @@ impl<'a> Reader<'a, '_> {
         });
         Ok(())
     }
+}
+
+/// The statement after `EXPLAIN ANALYZE` or `EXPLAIN (ANALYZE, …)`.
+fn explained_by_running<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
+    let rest = tokens.after("EXPLAIN")?;
+    let runs = |option: Tokens| option.opens("ANALYZE|ANALYSE <end>|TRUE|ON");
+    let with_options = rest.group().filter(|(options, _)| options.items().any(runs));
+    rest.after("ANALYZE|ANALYSE VERBOSE?").or(with_options.map(|(_, statement)| statement))
 }

@@ -109,8 +109,12 @@ impl<'a> Token<'a> {
     }
 
     pub fn ident(&self) -> Ident {
-        let place = Location::new(self.line.into(), 0);
-        Ident { value: self.value().into_owned(), quote_style: self.quote(), span: Span::new(place, place) }
+        Ident { value: self.value().into_owned(), quote_style: self.quote(), span: self.span(0) }
+    }
+
+    /// Its start has the column that is given, and its end the token's offset in the source, from 1.
+    pub fn span(&self, column: u64) -> Span {
+        Span::new(Location::new(self.line.into(), column), Location::new(self.line.into(), self.start as u64 + 1))
     }
 }
 

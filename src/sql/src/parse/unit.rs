@@ -3,11 +3,12 @@
 use lineage_model::AssetKind;
 use sqlparser::ast::{Ident, ObjectName, Query, Statement};
 
-use super::SourceText;
+use super::{Branch, SourceText, Transaction};
 
 pub struct Unit<'a> {
     /// Where it starts, from 1.
     pub line: u32,
+    pub branch: Branch,
     pub body: &'a Body,
     pub written: SourceText<'a>,
 }
@@ -28,11 +29,15 @@ pub enum Body {
     Rename {
         from: ObjectName,
         to: ObjectName,
+        /// The new name is in the old one's schema, whatever the session's is.
+        keeps_schema: bool,
     },
     Swap(ObjectName, ObjectName),
     /// Of a table or view.
     Drop(ObjectName),
+    Undrop(ObjectName),
     Truncate(ObjectName),
+    Transaction(Transaction),
     /// Sets the defaults that it gives, and leaves the other.
     Use {
         catalog: Option<Ident>,

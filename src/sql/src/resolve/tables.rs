@@ -10,6 +10,7 @@ use sqlparser::ast::Ident;
 
 use super::{Field, Key, Shape, Value};
 use crate::dialect::semantics::Semantics;
+use crate::parse::Branch;
 use crate::{Options, Relation, STAR, Schemas};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,7 +26,24 @@ pub struct Table {
     pub temporary: bool,
     /// The script makes it.
     pub made: bool,
+    /// Where the script makes it; MAIN if it does not.
+    pub made_in: Branch,
+    pub if_not_exists: bool,
+    /// It was renamed within its schema.
+    pub keeps_schema: bool,
+    /// It was given another name, by a rename or a swap.
+    pub moved: bool,
     pub dropped: bool,
+    /// A branch drops it.
+    pub may_be_dropped: bool,
+    /// It was dropped before the script, which undoes that.
+    pub restored: bool,
+    /// All its rows are taken out, on every path.
+    pub emptied: bool,
+    /// A statement names it. Otherwise it was only looked for.
+    pub is_named: bool,
+    /// The offset of each mention, with the name's first part.
+    pub places: Vec<(usize, String)>,
     pub altered: bool,
     pub kind: Option<AssetKind>,
     /// Its columns are spelled out by DDL.
@@ -53,6 +71,9 @@ pub struct Tables<'s> {
     pub semantics: &'static Semantics,
     pub catalog: Option<Sym>,
     pub schema: Option<Sym>,
+    /// Of the statement in hand.
+    pub branch: Branch,
+    pub notes_places: bool,
     schemas: &'s mut dyn Schemas,
     asked: FxHashSet<Key>,
     tables: Vec<Table>,
@@ -75,6 +96,11 @@ fn key_of(relation: &Relation) -> Key {
             path.bytes().fold(Key::of(path), |key, byte| key.then(if byte.is_ascii_uppercase() { "u" } else { "" }))
         }
     }
+}
+
+/// All the files in a temporary stage are one table.
+fn stage_key(path: &str) -> Key {
+    Key::of(path.split('/').next().unwrap_or_default())
 }
 
 /// `#staging` and `@rows` are temporary by their names.
@@ -108,6 +134,8 @@ impl<'s> Tables<'s> {
             semantics: Semantics::of(options.dialect),
             catalog: options.catalog.map(Sym::new),
             schema: options.schema.map(Sym::new),
+            branch: Branch::MAIN,
+            notes_places: false,
             schemas,
             asked: FxHashSet::default(),
             tables: Vec::new(),
@@ -170,6 +198,9 @@ impl<'s> Tables<'s> {
                 (given(&catalog.join(".")), given(&schema.value))
             }
         };
+        if self.semantics.skipped_schema_is_usual && catalog.is_some() && schema.is_none() {
+            schema = self.semantics.usual_schema.map(Sym::new);
+        }
         // A placeholder may stand for several parts.
         if !name.iter().any(|part| part.quote_style == Some('$') || has_temporary_name(part)) {
             catalog = catalog.or_else(|| self.catalog.clone());
@@ -182,6 +213,9 @@ impl<'s> Tables<'s> {
     fn temporary_key(&self, name: &[&Ident], relation: &Relation) -> Key {
         const SESSION: [&str; 6] = ["pg_temp", "temp", "tempdb", "_session", "session", "global_temp"];
         let is_session = |part: &Ident| SESSION.iter().any(|schema| part.value.eq_ignore_ascii_case(schema));
+        if let Relation::Location(path) = relation {
+            return stage_key(path);
+        }
         match name {
             [.., last] if has_temporary_name(last) => Key::of(&last.value),
             _ if self.semantics.temporary_in_schema => key_of(relation),
@@ -195,7 +229,18 @@ impl<'s> Tables<'s> {
     pub fn find(&mut self, name: &[&Ident]) -> TableId {
         let id = self.newest(name);
         let Table { relation, key, dropped, .. } = self.table(id);
-        if *dropped { self.add(relation.clone(), *key, false) } else { id }
+        let id = if *dropped { self.add(relation.clone(), *key, false) } else { id };
+        self.note_name(id, name)
+    }
+
+    pub fn note_name(&mut self, id: TableId, name: &[&Ident]) -> TableId {
+        let table = &mut self.tables[id.0];
+        table.is_named = true;
+        if let Some(first) = name.first().filter(|_| self.notes_places) {
+            let offset = usize::try_from(first.span.end.column).ok().and_then(|column| column.checked_sub(1));
+            table.places.extend(offset.map(|offset| (offset, first.value.clone())));
+        }
+        id
     }
 
     /// The last table that has had a name, dropped or not.
@@ -233,11 +278,14 @@ impl<'s> Tables<'s> {
     pub fn is_made(&mut self, name: &[&Ident], temporary: bool) -> bool {
         let id = self.newest(name);
         let table = self.table(id);
-        table.made && !table.dropped && table.temporary == temporary
+        table.made && !table.dropped && !table.may_be_dropped && table.temporary == temporary
     }
 
     pub fn location(&mut self, path: &str) -> TableId {
-        self.lasting_table(self.located(path))
+        let relation = self.located(path);
+        let temporary = self.temporary.get(&self.temporary_key(&[], &relation)).copied();
+        let id = temporary.unwrap_or_else(|| self.lasting_table(relation));
+        self.note_name(id, &[])
     }
 
     fn lasting_table(&mut self, relation: Relation) -> TableId {
@@ -248,11 +296,13 @@ impl<'s> Tables<'s> {
     /// A new table, which takes the name from any other. Its columns are unknown until `set_columns`.
     pub fn make(&mut self, name: &[&Ident], temporary: bool) -> TableId {
         let relation = self.relation(name);
-        let temporary = temporary || name.last().is_some_and(|last| has_temporary_name(last));
+        let is_in_session = matches!(name, [schema, _] if ["pg_temp", "_session"].iter().any(|it| schema.value.eq_ignore_ascii_case(it)));
+        let temporary = temporary || is_in_session || name.last().is_some_and(|last| has_temporary_name(last));
         let key = if temporary { self.temporary_key(name, &relation) } else { key_of(&relation) };
         let id = self.add(relation, key, temporary);
-        self.table_mut(id).made = true;
-        id
+        self.tables[id.0].made = true;
+        self.tables[id.0].made_in = self.branch.max(Branch::AFTER_EXIT);
+        self.note_name(id, name)
     }
 
     fn add(&mut self, relation: Relation, key: Key, temporary: bool) -> TableId {
@@ -263,7 +313,16 @@ impl<'s> Tables<'s> {
             key,
             temporary,
             made: false,
+            made_in: Branch::MAIN,
+            if_not_exists: false,
+            keeps_schema: false,
+            moved: false,
             dropped: false,
+            may_be_dropped: false,
+            restored: false,
+            emptied: false,
+            is_named: false,
+            places: Vec::new(),
             altered: false,
             kind: None,
             declared: false,

@@ -7,7 +7,7 @@ use sqlparser::ast::{Ident, ObjectName};
 
 use super::{Script, Step};
 use crate::parse::{ColumnChange, ColumnDefinition, Content, Definition, Unit};
-use crate::resolve::{Field, Key, Shape, TableId, Tables, Tracer, Value, parts};
+use crate::resolve::{Field, Key, Shape, TableId, Tables, Tracer, Value, Write, parts};
 
 /// Gives a new table the columns of a result, and writes the result to it.
 pub fn fill_new(tracer: &mut Tracer<'_, '_, '_>, table: TableId, shape: &Shape) {
@@ -63,6 +63,7 @@ impl<'s> Script<'s> {
                 return tracer.write(None, &[]);
             }
             let table = tracer.tables.make(&name, definition.temporary);
+            tracer.tables.table_mut(table).if_not_exists = definition.if_not_exists;
             let own = &definition.columns;
             if let Some(model) = model {
                 take_after(tracer.tables, table, model);
@@ -132,10 +133,13 @@ impl<'s> Script<'s> {
     }
 
     /// A copy and a drop.
-    pub(super) fn rename<'a>(&mut self, unit: &'a Unit<'a>, from: &ObjectName, to: &ObjectName) {
+    pub(super) fn rename<'a>(&mut self, unit: &'a Unit<'a>, from: &ObjectName, to: &ObjectName, keeps_schema: bool) {
         let old = self.tables.find(&parts(from));
-        self.tables.drop_table(old);
+        self.drop_table(old);
         self.copy_as(unit, old, &parts(to));
+        if let Some(Step::Write(Write { target: Some(new), .. })) = self.steps.last() {
+            self.tables.table_mut(*new).keeps_schema = keeps_schema;
+        }
     }
 
     pub(super) fn swap<'a>(&mut self, unit: &'a Unit<'a>, one: &ObjectName, other: &ObjectName) {
@@ -159,6 +163,9 @@ impl<'s> Script<'s> {
         if let Some(Step::Write(write)) = self.steps.last_mut() {
             write.moved = Some(old);
         }
+        let branch = self.tables.branch;
+        let old = self.tables.table_mut(old);
+        old.moved = old.made_in >= branch;
     }
 }
 

@@ -1,20 +1,24 @@
 //! A script as a whole: the tables that its statements make, change and drop, and the flows that are left.
 //!
-//! Statements run in the order written, and every branch of a routine counts. Each adds `Write`s between the
+//! Statements run in the order written, and every branch of a routine counts, but for its `drops`. Each adds `Write`s between the
 //! script's own tables; only at the end is it known which of those last, so only then do writes become flows.
 
 mod define;
+mod drops;
 mod flows;
 mod outcome;
+mod outline;
 
 use std::rc::Rc;
 
 use lineage_model::{AssetKind, Diagnostic, Sym};
 use rustc_hash::FxHashMap;
-use sqlparser::ast::{Ident, Statement};
+use sqlparser::ast::{Ident, ObjectName, Statement};
 
+use self::drops::OpenTransaction;
 pub use self::flows::LooseEnds;
-use super::parse::{Body, Destination, Origin, Transfer, Unit};
+pub use self::outline::{Made, NamedTable};
+use super::parse::{Body, Branch, Destination, Origin, Transfer, Unit};
 use super::resolve::{Key, Shape, TableId, Tables, Tracer, Write, diagnostic, parts};
 use super::{AMBIGUOUS_COLUMN, Analysis, NOT_UNDERSTOOD, Options, Schemas};
 
@@ -26,6 +30,7 @@ pub struct Script<'s> {
     variables: FxHashMap<Key, usize>,
     /// The variables of each open routine.
     routines: Vec<Vec<Key>>,
+    transaction: Option<OpenTransaction>,
 }
 
 enum Step {
@@ -41,11 +46,24 @@ impl<'s> Script<'s> {
             diagnostics: Vec::new(),
             variables: FxHashMap::default(),
             routines: Vec::new(),
+            transaction: None,
         }
+    }
+
+    /// For `named_tables`.
+    pub fn noting_places(mut self) -> Self {
+        self.tables.notes_places = true;
+        self
+    }
+
+    pub fn named_tables(&self, sql: &str) -> Vec<NamedTable> {
+        outline::outline(&self.tables, &self.steps, sql)
     }
 
     pub fn run(&mut self, unit: &Unit<'_>) {
         let name = |ident: &Ident| Some(Sym::new(&ident.value));
+        self.tables.branch = unit.branch;
+        let first_step = self.steps.len();
         match unit.body {
             Body::Statement(statement) => self.statement(unit, statement),
             Body::Read(query) => {
@@ -54,12 +72,17 @@ impl<'s> Script<'s> {
             Body::Define(definition) => self.define(unit, definition),
             Body::Copy(transfer) => self.transfer(unit, transfer),
             Body::Alter { table, changes } => self.alter(table, changes),
-            Body::Rename { from, to } => self.rename(unit, from, to),
+            Body::Rename { from, to, keeps_schema } => self.rename(unit, from, to, *keeps_schema),
             Body::Swap(one, other) => self.swap(unit, one, other),
             Body::Drop(table) => {
-                let table = self.tables.newest(&parts(table));
-                self.tables.drop_table(table);
+                let table = self.last_named(table);
+                self.drop_table(table);
             }
+            Body::Undrop(table) => {
+                let table = self.last_named(table);
+                self.undrop_table(table);
+            }
+            Body::Transaction(step) => self.transaction(step),
             Body::Truncate(table) => {
                 let target = Some(self.tables.find(&parts(table)));
                 self.steps.push(Step::Write(Write { target, replaces: true, line: unit.line, ..Write::default() }));
@@ -75,6 +98,18 @@ impl<'s> Script<'s> {
             Body::EndRoutine => self.end_routine(),
             Body::NotUnderstood(why) => self.diagnostics.push(diagnostic(NOT_UNDERSTOOD, unit.line, why.clone())),
         }
+        for step in self.steps[first_step..].iter().filter(|_| unit.branch == Branch::MAIN) {
+            if let Step::Write(Write { target: Some(table), replaces: true, .. }) = step {
+                self.tables.table_mut(*table).emptied = true;
+            }
+        }
+    }
+
+    /// The last table that has had the name, dropped or not.
+    fn last_named(&mut self, name: &ObjectName) -> TableId {
+        let name = parts(name);
+        let table = self.tables.newest(&name);
+        self.tables.note_name(table, &name)
     }
 
     pub fn finish(mut self, loose_ends: LooseEnds) -> Analysis {
@@ -84,6 +119,7 @@ impl<'s> Script<'s> {
         Analysis {
             flows,
             effects: outcome::effects(&self.tables),
+            possible_drops: outcome::possible_drops(&self.tables),
             uses: outcome::uses(&self.tables),
             order_uses: outcome::order_uses(&self.tables),
             diagnostics: self.diagnostics,

@@ -5,9 +5,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::resolve::{Key, TableId, Tables};
 use crate::{ColumnUse, Effect, OrderUse, Relation};
 
-/// Whether the table, or another of its name, is there when the script ends.
+/// Whether the table, or another of its name, is there when the script ends. One that the script makes and moves
+/// away has nothing to do with the next of its name.
 pub fn lasts(tables: &Tables<'_>, id: TableId) -> bool {
-    !tables.table(id).temporary && !tables.table(tables.successor(id)).dropped
+    let table = tables.table(id);
+    let is_moved_on = table.made && table.moved && tables.successor(id) != id;
+    !table.temporary && !is_moved_on && !tables.table(tables.successor(id)).dropped
 }
 
 /// Whether anything but this script knows the table.
@@ -36,6 +39,13 @@ pub fn effects(tables: &Tables<'_>) -> Vec<Effect> {
         })
     };
     lasting().filter(|id| tables.successor(*id) == *id).filter_map(effect).collect()
+}
+
+pub fn possible_drops(tables: &Tables<'_>) -> Vec<Relation> {
+    let last = tables.ids().filter(|id| tables.successor(*id) == *id).map(|id| tables.table(id));
+    last.filter(|table| table.may_be_dropped && !table.dropped && !table.made)
+        .map(|table| table.relation.clone())
+        .collect()
 }
 
 fn is_public_table(tables: &Tables<'_>, id: TableId) -> bool {

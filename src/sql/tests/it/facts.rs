@@ -28,6 +28,9 @@ fn effect(effect: &Value) -> String {
     if effect["dropped"] == true {
         return format!("dropped {}", name(effect));
     }
+    if effect["may_be_dropped"] == true {
+        return format!("maybe dropped {}", name(effect));
+    }
     let columns = items(&effect["columns"]).map(|it| items(it).filter_map(Value::as_str).collect::<Vec<_>>().join(" "));
     let columns = if effect["columns"].is_null() { "?".to_owned() } else { columns.collect::<Vec<_>>().join(", ") };
     format!("{} {}({columns})", effect["kind"].as_str().unwrap_or("altered"), name(effect))

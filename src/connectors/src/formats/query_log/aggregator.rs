@@ -5,18 +5,22 @@ use std::fmt;
 
 use lineage_model::dbt::is_empty_run;
 use lineage_model::defaults::dialect_defaults;
-use lineage_model::{AssetName, Dialect, Naming, Reads, RunState, Sym, Timestamp, datasets, fold};
-use lineage_sql::Relation;
+use lineage_model::{AssetName, Dialect, Naming, Reads, RunState, Sym, Timestamp, datasets, fold, is_system, whole_of};
+use lineage_sql::{Relation, normalized_queries};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::shape::Shape;
+use super::catalog::{Table, is_dbt_scratch, own_name};
+use super::lifecycle::{Clearing, Lifecycles};
+use super::shape::{Shape, joined};
 use super::window::Ran;
-use crate::items::{self, Asset, Entry, Run, Sql, Task, Time, Usage};
+use crate::items::{self, Entry, Run, Sql, Task, Time, Usage};
 
 const DAY: u64 = 86_400_000_000;
+/// Each part that is folded takes a pass over the text.
+const MAX_FOLDED: usize = 256;
 
-/// The last time that a task ran, or that a table was dropped.
+/// The last time that a task ran.
 struct Write {
     at: Timestamp,
     entry: Entry,
@@ -39,8 +43,11 @@ pub struct QueryAggregator {
     origin: String,
     project: Option<String>,
     writes: FxHashMap<String, Write>,
+    lifecycles: Lifecycles,
     reads: FxHashMap<(AssetName, Option<Sym>), Counts>,
     names: FxHashMap<InContext, Option<AssetName>>,
+    /// By a shape's key.
+    task_keys: FxHashMap<u64, u64>,
     /// One spelling for each name, by its lower case.
     spellings: FxHashMap<String, AssetName>,
     /// Some name was completed with `default`.
@@ -77,7 +84,8 @@ impl QueryAggregator {
                 let catalog = catalog.as_deref().or(ran.catalog.as_deref()).or(usual_catalog);
                 let schema = schema.as_deref().or(ran.schema.as_deref()).or(usual_schema);
                 let name = AssetName::new(catalog.unwrap_or("default"), schema.unwrap_or("default"), name).ok();
-                let name = name.filter(|name| !Naming::default().leaves_out(name))?;
+                let name = name
+                    .filter(|name| !(Naming::default().leaves_out(name) || is_system(dialect.name(), &name.parts())))?;
                 self.has_guessed |= catalog.is_none() || schema.is_none();
                 Some(self.spellings.entry(fold(name.as_str()).into_owned()).or_insert(name).clone())
             });
@@ -104,48 +112,120 @@ impl QueryAggregator {
         is_counted
     }
 
-    /// False if it changes nothing that counts.
-    pub fn write(&mut self, ran: &Ran, shape: &Shape, statements: usize) -> bool {
-        let at = ran.at.known().map(Time);
-        if let Some(output) = shape.writes.iter().find_map(|table| self.name(table, shape.dialect, ran)) {
-            let task = self.task(ran, shape, &output);
-            // A dbt node has one name in all its environments, which the server tells apart by what they write.
-            let mut key = task.name.clone();
-            for table in shape.writes.iter().filter(|_| ran.node.is_some()) {
-                key.extend(self.name(table, shape.dialect, ran).map(|name| format!(" {}", fold(name.as_str()))));
+    /// For a script from `first` to `ran`. False if it changes nothing that counts.
+    pub fn write(&mut self, first: &Ran, ran: &Ran, shape: &Shape, statements: usize) -> bool {
+        let changed = if ran.at == Timestamp::NEVER { None } else { self.follow_tables(first.at, ran, shape) };
+        let Some(output) = shape.writes.iter().find_map(|table| self.name(table, shape.dialect, ran)) else {
+            return changed.map(|table| self.lifecycles.count(&table, (ran.file, ran.line), statements)).is_some();
+        };
+        let task = self.task(ran, shape, &output);
+        // A dbt node has one name in all its environments, which the server tells apart by what they write.
+        let mut key = task.name.clone();
+        for table in shape.writes.iter().filter(|_| ran.node.is_some()) {
+            key.extend(self.name(table, shape.dialect, ran).map(|name| format!(" {}", fold(name.as_str()))));
+        }
+        self.keep(key, ran, statements, || {
+            let catalog = ran.catalog.as_deref().map(String::from);
+            let schema = ran.schema.as_deref().map(String::from);
+            let sql = Sql { text: shape.text.clone(), dialect: Some(shape.dialect), catalog, schema, ..Sql::default() };
+            Task { sql: Some(sql), author: ran.user.as_deref().map(String::from), at: ran.at.known().map(Time), ..task }
+                .into()
+        });
+        true
+    }
+
+    /// Notes what the script does to whole tables. Gives one that it changes so.
+    fn follow_tables(&mut self, since: Timestamp, ran: &Ran, shape: &Shape) -> Option<AssetName> {
+        let mut changed = None;
+        let mut renamed = Vec::new();
+        for table in &shape.tables {
+            let is_passing = table.is_temporary || (table.made.is_some() && (table.is_dropped || table.is_moved));
+            let is_whole = table.made.is_some() || table.is_dropped || table.is_restored || table.is_emptied;
+            if is_passing || !is_whole || is_dbt_scratch(&own_name(table)) {
+                continue;
             }
-            self.keep(key, ran, statements, || {
-                let catalog = ran.catalog.as_deref().map(String::from);
-                let schema = ran.schema.as_deref().map(String::from);
-                let sql =
-                    Sql { text: shape.text.clone(), dialect: Some(shape.dialect), catalog, schema, ..Sql::default() };
-                Task { sql: Some(sql), author: ran.user.as_deref().map(String::from), at, ..task }.into()
-            });
-            return true;
+            let Some(name) = self.name(&table.relation, shape.dialect, ran) else { continue };
+            let made = table.made.filter(|made| made.is_certain && !made.if_not_exists);
+            let from = made.and_then(|made| shape.tables.get(made.from?)).filter(|from| from.made.is_none());
+            if let Some((from, old)) =
+                from.and_then(|from| Some((from, self.name(&from.relation, shape.dialect, ran)?)))
+            {
+                self.lifecycles.rename(&old, &name, ran.at, !from.is_dropped);
+                self.lifecycles.count(&old, (ran.file, ran.line), 0);
+                renamed.push(name.clone());
+            } else if table.is_dropped {
+                self.lifecycles.clear(&name, Clearing::Drop, ran.at);
+            } else if table.is_restored {
+                self.lifecycles.restore(&name, ran.at);
+            } else if made.is_some() || (table.is_emptied && table.is_filled) {
+                self.lifecycles.clear(&name, Clearing::Create, since);
+            } else if table.is_emptied {
+                self.lifecycles.clear(&name, Clearing::Truncate, since);
+            } else {
+                self.lifecycles.note_existence(&name);
+            }
+            self.lifecycles.count(&name, (ran.file, ran.line), 0);
+            changed = Some(name);
         }
-        let dropped: Vec<_> = shape.drops.iter().filter_map(|table| self.name(table, shape.dialect, ran)).collect();
-        for (place, name) in dropped.iter().enumerate() {
-            let statements = if place == 0 { statements } else { 0 };
-            self.keep(name.to_string(), ran, statements, || {
-                Asset { dropped: Some(true), at, ..Asset::named(name) }.into()
-            });
+        for (output, inputs) in &shape.flows {
+            let Some(output) = self.name(output, shape.dialect, ran).filter(|it| !renamed.contains(it)) else {
+                continue;
+            };
+            let inputs: Vec<_> = inputs.iter().filter_map(|input| self.name(input, shape.dialect, ran)).collect();
+            self.lifecycles.fill(&output, &inputs, ran.at);
         }
-        !dropped.is_empty()
+        changed
+    }
+
+    pub fn drop_passing(&mut self, ran: &Ran, table: &Table, dialect: Dialect) {
+        let relation = Relation::Table {
+            catalog: table.schema.catalog.clone(),
+            schema: table.schema.name.clone(),
+            name: Sym::new(&table.name),
+        };
+        if let Some(name) = self.name(&relation, dialect, ran).filter(|_| !is_dbt_scratch(&table.name)) {
+            self.lifecycles.clear(&name, Clearing::Drop, ran.at);
+            self.lifecycles.count(&name, (ran.file, ran.line), 0);
+        }
     }
 
     /// A dbt node's statements are its own task. Any other is named by what it writes and by its shape.
-    fn task(&self, ran: &Ran, shape: &Shape, output: &AssetName) -> Task {
+    fn task(&mut self, ran: &Ran, shape: &Shape, output: &AssetName) -> Task {
         if let Some(node) = &ran.node {
             let project = self.project.as_deref().or(node.split('.').nth(1)).unwrap_or_default();
             return Task::named(&format!("dbt:{project}"), node);
         }
         let defaults =
             format!("{}.{}", ran.catalog.as_deref().unwrap_or_default(), ran.schema.as_deref().unwrap_or_default());
-        let hash = xxh3_64_with_seed(fold(&defaults).as_bytes(), shape.key) >> 16;
+        let hash = xxh3_64_with_seed(fold(&defaults).as_bytes(), self.task_key(ran, shape)) >> 16;
+        let output = whole_of(output).unwrap_or_else(|| output.clone());
         Task::named(
             &self.origin,
             format!("{}#{hash:012x}", fold(output.as_str()).chars().take(900).collect::<String>()),
         )
+    }
+
+    /// The same for statements that differ only in which partition, shard or dated path they name.
+    fn task_key(&mut self, ran: &Ran, shape: &Shape) -> u64 {
+        if let Some(key) = self.task_keys.get(&shape.key) {
+            return *key;
+        }
+        let mut text = None;
+        for table in shape.tables.iter().take(MAX_FOLDED) {
+            let Some(whole) = self.name(&table.relation, shape.dialect, ran).as_ref().and_then(whole_of) else {
+                continue;
+            };
+            let written = match &table.relation {
+                Relation::Table { name, .. } => name.as_str(),
+                Relation::Location(path) => path.split_once('/').map_or(path.as_str(), |(_, below)| below),
+            };
+            let stand_in = format!("/part_{:x}", xxh3_64_with_seed(fold(&whole.parts().object).as_bytes(), 0));
+            let text = text.get_or_insert_with(|| shape.text.clone());
+            *text = text.replace(written, &stand_in);
+        }
+        let key = text.map_or(shape.key, |text| joined(&normalized_queries(&text, shape.dialect)).key);
+        self.task_keys.insert(shape.key, key);
+        key
     }
 
     fn keep(&mut self, key: String, ran: &Ran, statements: usize, item: impl FnOnce() -> items::Item) {
@@ -162,9 +242,13 @@ impl QueryAggregator {
     /// Oldest first, so that each is analysed knowing the tables made before it. A task comes with its last run.
     pub fn take_writes(&mut self) -> impl Iterator<Item = Entry> + use<> {
         self.names.clear();
-        let mut writes: Vec<_> = std::mem::take(&mut self.writes).into_iter().collect();
-        writes.sort_by(|a, b| (a.1.at, &a.0).cmp(&(b.1.at, &b.0)));
-        writes.into_iter().flat_map(|(_, Write { at, entry })| {
+        self.task_keys.clear();
+        let tasks = std::mem::take(&mut self.writes).into_iter().map(|(key, Write { at, entry })| (at, key, entry));
+        let files = &self.files;
+        let mut writes = self.lifecycles.take(|file, line| format!("{}:{line}", files[usize::from(file)]));
+        writes.extend(tasks);
+        writes.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+        writes.into_iter().flat_map(|(at, _, entry)| {
             let run = match &entry.item {
                 items::Item::Task(task) if task.at.is_some() && !is_empty_build(task) => Some(Run {
                     task: task.reference(),

@@ -6,8 +6,9 @@ use lineage_model::defaults::Defaults;
 use lineage_model::{Dialect, Sym, quoted};
 use serde_json::Value;
 
+use super::session::Void;
 use super::text_log;
-use super::window::{Logged, Record};
+use super::window::{Event, Logged, Record};
 use crate::support::tabular::{DateOrder, FirstRow, Header, Row, Table, Unreadable, read_time};
 
 /// The columns of PostgreSQL's csvlog, as far as every version has them.
@@ -79,14 +80,61 @@ fn is_csvlog_row(cells: &[String]) -> bool {
     cells.len() > 13 && cells[0].starts_with(char::is_numeric) && SEVERITIES.contains(&cells[11].trim())
 }
 
-/// The SQL in one of PostgreSQL's messages: `statement: …` or `execute NAME: …`, perhaps after a duration.
-pub fn logged_sql(message: &str) -> Option<&str> {
-    let message = message
-        .strip_prefix("duration: ")
-        .and_then(|rest| rest.split_once(" ms "))
-        .map_or(message, |(_, rest)| rest.trim_start());
-    let (kind, sql) = message.split_once(": ")?;
-    (kind == "statement" || (kind.starts_with("execute ") && !kind.starts_with("execute fetch from "))).then_some(sql)
+/// One of PostgreSQL's messages, from any of its three logs.
+pub struct ServerMessage<'a> {
+    pub severity: &'a str,
+    pub message: &'a str,
+    pub detail: Option<&'a str>,
+    /// The one that caused an error.
+    pub statement: Option<&'a str>,
+}
+
+impl<'a> ServerMessage<'a> {
+    /// The SQL in `statement: …` or `execute NAME: …`, perhaps after a duration.
+    fn sql(&self) -> Option<&'a str> {
+        let timed = self.message.strip_prefix("duration: ").and_then(|rest| rest.split_once(" ms "));
+        let (kind, sql) = timed.map_or(self.message, |(_, rest)| rest.trim_start()).split_once(": ")?;
+        let is_run = kind == "statement" || (kind.starts_with("execute ") && !kind.starts_with("execute fetch from "));
+        (is_run && self.severity == "LOG").then_some(sql)
+    }
+
+    fn event(&self) -> Option<Event> {
+        // A new connection may have the process id of an earlier one.
+        const ENDS: [&str; 4] = [
+            "disconnection: ",
+            "connection authorized: ",
+            "unexpected EOF on client",
+            "could not receive data from client",
+        ];
+        match self.severity {
+            "ERROR" | "FATAL" => Some(Event::Error { is_fatal: self.severity == "FATAL" }),
+            "LOG" => ENDS.iter().any(|start| self.message.starts_with(start)).then_some(Event::End),
+            _ => None,
+        }
+    }
+
+    pub fn has_sql(&self) -> bool {
+        self.sql().is_some() || self.statement.is_some()
+    }
+
+    /// `read` gives the time, the session and the rest, for this SQL.
+    pub fn record(&self, read: impl FnOnce(&str) -> Result<Logged, String>) -> Result<Record, String> {
+        let nothing = Record::PassedOver(Void::NoStatement.reason());
+        if let Some(sql) = self.sql() {
+            let prepared = self.detail.and_then(|detail| detail.strip_prefix("prepare: ")).map(String::from);
+            return Ok(Record::Statement(Logged {
+                prepared,
+                is_finished: self.message.starts_with("duration: "),
+                ..read(sql)?
+            }));
+        }
+        let Some(event) = self.event() else { return Ok(nothing) };
+        match read(self.statement.unwrap_or_default()) {
+            Ok(logged) => Ok(Record::Statement(Logged { event: Some(event), ..logged })),
+            Err(why) if self.statement.is_some() => Err(why),
+            Err(_) => Ok(nothing),
+        }
+    }
 }
 
 /// A nested value, from its JSON or from a column of its own.
@@ -113,7 +161,12 @@ impl Reading<'_> {
             session: None,
             user: None,
             calls: 1,
-            is_error: false,
+            node: dbt_node(sql),
+            event: None,
+            prepared: None,
+            is_cut_off: is_cut_off(sql, self.dialect.unwrap_or(dialect)),
+            is_finished: false,
+            is_outside_transaction: false,
         })
     }
 
@@ -128,9 +181,12 @@ impl Reading<'_> {
             row.any(&SQL).filter(|sql| !["<redacted>", "<insufficient privilege>"].contains(&&*sql.to_lowercase()));
         let sql = sql.ok_or("the statement's text is missing or hidden")?;
         let mut logged = self.of_row(row, sql, dialect(row.header()))?;
-        if let Some(table) = destination(row) {
-            logged.sql = format!("CREATE OR REPLACE TABLE `{table}` AS\n{sql}");
+        if let Some(sql) = with_destination(row, sql).filter(|_| !logged.is_cut_off) {
+            logged.sql = sql;
         }
+        logged.is_outside_transaction = logged.dialect == Dialect::Bigquery
+            && row.header().has("transaction_id")
+            && row.get("transaction_id").is_none();
         if let Some(calls) = row.get("calls") {
             let digits =
                 calls.strip_suffix(".0").unwrap_or(calls).replace([',', '.', ' ', '\u{a0}', '\u{202f}', '\''], "");
@@ -150,22 +206,33 @@ impl Reading<'_> {
         let mut logged = self.statement(sql, dialect, row.any(&TIME), row.any(&CATALOG))?;
         logged.schema = row.get("schema_name").map(Sym::new).or(logged.schema);
         logged.user = row.any(&USER).map(Sym::new);
-        logged.session = match row.any(&["session_id", "parent_job_id"]) {
+        // A script that runs in a BigQuery session sees the session's temporary tables.
+        logged.session = match row.get("session_id") {
             Some(session) => Some(session.into()),
-            None => nested(row, "session_info", "session_id"),
+            None => nested(row, "session_info", "session_id").or(row.get("parent_job_id").map(String::from)),
         };
         Ok(logged)
     }
 
     fn server_log(&self, row: &Row, severity: &str) -> Result<Record, String> {
-        let is_error = matches!(severity, "ERROR" | "FATAL");
-        let sql = if is_error { row.any(&["query", "statement"]) } else { row.get("message").and_then(logged_sql) };
-        let Some(sql) = sql else { return Ok(Record::PassedOver("the line holds no statement")) };
+        // The extended protocol logs a statement only when it is executed, so this error is not the last one's.
+        let is_early = row.any(&["command_tag", "ps"]).is_some_and(|tag| tag == "PARSE" || tag == "BIND");
+        let statement = if is_early { Some("?") } else { row.any(&["query", "statement"]) };
+        let message = row.get("message").unwrap_or_default();
         // A server may write the same lines as csvlog and as jsonlog.
         let line = row.get("session_id").zip(row.any(&["session_line_num", "line_num"]));
-        let id = line.map(|(session, line)| format!("{session} {line}"));
-        Ok(Record::Statement(Logged { is_error, id, ..self.of_row(row, sql, Dialect::Postgres)? }))
+        ServerMessage { severity, message, detail: row.get("detail"), statement }.record(|sql| {
+            let id = line.map(|(session, line)| format!("{session} {line}"));
+            Ok(Logged { id, ..self.of_row(row, sql, Dialect::Postgres)? })
+        })
     }
+}
+
+/// Snowflake keeps 100K characters of a statement, and a spreadsheet's cell 32,767. Spaces at the cut are trimmed.
+fn is_cut_off(sql: &str, dialect: Dialect) -> bool {
+    let limits: &[usize] = if dialect == Dialect::Snowflake { &[32_767, 100_000, 102_400] } else { &[32_767] };
+    let is_at = |length: usize, limit: &usize| (limit - limit / 2_000..=*limit).contains(&length);
+    sql.len() > 32_000 && dialect != Dialect::Postgres && limits.iter().any(|limit| is_at(sql.chars().count(), limit))
 }
 
 fn dialect(header: &Header) -> Dialect {
@@ -204,11 +271,28 @@ fn came_to_nothing(row: &Row) -> Option<&'static str> {
     }
 }
 
-/// The table that a BigQuery job stores its SELECT in. An anonymous dataset's name starts with an underscore.
-fn destination(row: &Row) -> Option<String> {
+/// What a BigQuery job amounts to that stores its SELECT in a table. `INFORMATION_SCHEMA.JOBS` does not say whether it
+/// appends or overwrites, so unless the export does, it takes away no column and no edge.
+fn with_destination(row: &Row, sql: &str) -> Option<String> {
     row.get("statement_type").filter(|kind| kind.eq_ignore_ascii_case("select"))?;
     let [project, dataset, table] =
         ["project_id", "dataset_id", "table_id"].map(|key| nested(row, "destination_table", key));
+    // An anonymous dataset's name starts with an underscore.
     let dataset = dataset.filter(|dataset| !dataset.starts_with('_'))?;
-    Some(format!("{}.{dataset}.{}", project?, table?.split('$').next()?).replace('`', ""))
+    let table = table?;
+    let name = format!("{}.{dataset}.{}", project?, table.split('$').next()?).replace('`', "");
+    // Temporary functions may come first.
+    let query = lineage_sql::normalized_queries(sql, Dialect::Bigquery).pop()?.text;
+    Some(if row.get("write_disposition") == Some("WRITE_TRUNCATE") && !table.contains('$') {
+        format!("CREATE OR REPLACE TABLE `{name}` AS\n{query}")
+    } else {
+        format!("INSERT INTO `{name}` BY NAME\n{query}")
+    })
+}
+
+/// dbt puts a comment such as `{"app": "dbt", "node_id": "model.shop.orders"}` before or after each statement.
+fn dbt_node(sql: &str) -> Option<Sym> {
+    let comment = &sql[sql.find("/* {\"")?..];
+    let comment: serde_json::Value = serde_json::from_str(&comment[2..comment.find("*/")?]).ok()?;
+    comment["node_id"].as_str().filter(|id| comment["app"] == "dbt" && id.split('.').count() >= 3).map(Sym::new)
 }

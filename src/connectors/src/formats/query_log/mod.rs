@@ -1,12 +1,22 @@
 //! Query logs: writes give lineage, reads give usage, and failed statements give neither.
 //!
 //! `layouts` and `text_log` turn a file into statements. Each is reduced to its `shape`, which is analysed once however
-//! often it runs. Exports come in any order, so statements wait in a `window` of bounded size, and are then replayed
-//! session by session (`sessions`) into the `aggregator`. No literal is kept beyond the row that held it.
+//! often it runs. Exports come in any order, so statements wait in a `window` of bounded size. Then:
+//!
+//! 1. `session` replays each session, for its settings and for what was committed;
+//! 2. `catalog` goes through the rest by time, and finds the table that each name meant;
+//! 3. `scripts` joins each write with the statements that filled its temporary tables;
+//! 4. the `aggregator` adds up tasks and reads, and `lifecycle` what was dropped, replaced and renamed.
+//!
+//! No literal is kept beyond the row that held it.
 
 mod aggregator;
+mod catalog;
 mod layouts;
-mod sessions;
+mod lifecycle;
+mod script_text;
+mod scripts;
+mod session;
 mod shape;
 mod text_log;
 mod window;

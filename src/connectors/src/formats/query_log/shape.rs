@@ -5,34 +5,31 @@ use std::rc::Rc;
 
 use lineage_model::{Dialect, Sym, fold, into_set};
 use lineage_sql::{
-    self as sql, Analysis, Effect, NOT_UNDERSTOOD, NoSchemas, NormalizedQuery, Relation, STAR, SessionEffects,
+    self as sql, Analysis, Command, Effect, NOT_UNDERSTOOD, NamedTable, NormalizedQuery, Relation, STAR, Transaction,
 };
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Transaction {
-    Begin,
-    Commit,
-    Rollback,
-}
-
-/// Its relations have only the parts that the SQL gives, so one shape serves every database and schema.
+/// A statement's relations have only the parts that the SQL gives, so one shape serves every database and schema.
 pub struct Shape {
     pub text: String,
     pub key: u64,
     pub dialect: Dialect,
-    pub session: SessionEffects,
-    pub transaction: Option<Transaction>,
+    pub command: Option<Command>,
+    pub tables: Vec<NamedTable>,
     /// What its plain queries read, each with its columns.
     pub reads: Vec<(Relation, Vec<Sym>)>,
-    /// What it fills, makes or alters.
+    /// The lasting tables and files that it fills, makes or alters.
     pub writes: Vec<Relation>,
-    pub drops: Vec<Relation>,
-    /// The last part of every table's name, in lower case.
-    pub names: Vec<Sym>,
+    /// Each of those that it fills, with the inputs.
+    pub flows: Vec<(Relation, Vec<Relation>)>,
     /// Why it was not understood.
     pub error: Option<String>,
+    pub only_reads: bool,
+    pub is_ddl: bool,
+    /// It says OR REPLACE or OR ALTER.
+    pub may_replace: bool,
+    pub drops_on_commit: bool,
 }
 
 #[derive(Default)]
@@ -41,8 +38,8 @@ pub struct Shapes {
     bytes: usize,
 }
 
-fn joined<'a>(parts: impl Iterator<Item = (&'a str, u64)>) -> NormalizedQuery {
-    let (texts, keys): (Vec<_>, Vec<_>) = parts.map(|(text, key)| (text, key.to_le_bytes())).unzip();
+pub fn joined(statements: &[NormalizedQuery]) -> NormalizedQuery {
+    let (texts, keys): (Vec<_>, Vec<_>) = statements.iter().map(|it| (it.text.as_str(), it.key.to_le_bytes())).unzip();
     NormalizedQuery { text: texts.join(";\n"), key: xxh3_64_with_seed(keys.as_flattened(), 1) }
 }
 
@@ -52,113 +49,156 @@ impl Shapes {
         self.bytes
     }
 
-    /// PostgreSQL runs a message's statements one by one. Elsewhere several are a script, which may have blocks.
+    /// One for each statement, but a script that has blocks stays whole.
     pub fn of(&mut self, sql: &str, dialect: Dialect) -> Vec<Rc<Shape>> {
-        let mut normalized_queries = sql::normalized_queries(sql, dialect);
-        if normalized_queries.len() > 1 && dialect != Dialect::Postgres {
-            normalized_queries =
-                vec![joined(normalized_queries.iter().map(|normalized| (normalized.text.as_str(), normalized.key)))];
+        let statements = sql::normalized_queries(sql, dialect);
+        if statements.len() > 1
+            && dialect != Dialect::Postgres
+            && !statements.iter().all(|it| stands_alone(&it.text, dialect))
+        {
+            let script = joined(&statements);
+            return vec![self.keep(script.key ^ dialect as u64, || Shape::of_block(script, dialect))];
         }
-        normalized_queries.into_iter().map(|normalized| self.shape(normalized, dialect, Shape::of_statement)).collect()
+        let shape = |statement: NormalizedQuery| {
+            self.keep(statement.key ^ dialect as u64, || Shape::of_statement(statement, dialect))
+        };
+        statements.into_iter().map(shape).collect()
     }
 
-    /// The statements as one script, whose temporary tables are stepped over.
-    pub fn of_script(&mut self, statements: &[&Shape], dialect: Dialect) -> Rc<Shape> {
-        let script = joined(statements.iter().map(|shape| (shape.text.as_str(), shape.key)));
-        self.shape(script, dialect, |script, dialect| {
-            Shape::new(&sql::analyze(&script.text, options(dialect), &mut NoSchemas), script, dialect)
+    /// For a statement whose end is missing. Whatever it seems to say, the rest may say otherwise.
+    pub fn of_cut_off(&mut self, sql: &str, dialect: Dialect) -> Rc<Shape> {
+        let start = sql::normalized_queries(sql, dialect).into_iter().next().map(|it| it.text).unwrap_or_default();
+        let text = temporary_table_alone(&start).unwrap_or_default();
+        let key = xxh3_64_with_seed(text.as_bytes(), dialect as u64);
+        self.keep(key, || Shape {
+            error: Some("the statement's text is cut off".into()),
+            is_ddl: first_words(&start).first().is_some_and(|word| word == "create"),
+            ..Shape::of_statement(NormalizedQuery { text, key }, dialect)
         })
     }
 
-    fn shape(
-        &mut self,
-        normalized: NormalizedQuery,
-        dialect: Dialect,
-        analyse: fn(NormalizedQuery, Dialect) -> Shape,
-    ) -> Rc<Shape> {
-        let shape = self.known.entry(normalized.key ^ dialect as u64).or_insert_with(|| {
-            self.bytes += 2 * normalized.text.capacity() + 512;
-            Rc::new(analyse(normalized, dialect))
+    /// Statements joined as one script, whose temporary tables are stepped over. All texts of one key share a shape.
+    pub fn of_script(&mut self, script: NormalizedQuery, options: sql::Options<'_>) -> Rc<Shape> {
+        let defaults = format!("{options:?}");
+        self.keep(xxh3_64_with_seed(defaults.as_bytes(), script.key), || Shape::analysed(script, options))
+    }
+
+    fn keep(&mut self, key: u64, analyse: impl FnOnce() -> Shape) -> Rc<Shape> {
+        let shape = self.known.entry(key).or_insert_with(|| {
+            let mut shape = analyse();
+            shape.text.shrink_to_fit();
+            shape.tables.shrink_to_fit();
+            self.bytes += 2 * shape.text.len() + 512 + 128 * shape.tables.len();
+            Rc::new(shape)
         });
         shape.clone()
     }
 }
 
-fn options(dialect: Dialect) -> sql::Options<'static> {
-    sql::Options { dialect, catalog: None, schema: None }
+fn first_words(text: &str) -> Vec<String> {
+    text.split_whitespace().take(6).map(str::to_ascii_lowercase).collect()
 }
 
-pub fn object(relation: &Relation) -> Option<Sym> {
-    match relation {
-        Relation::Table { name, .. } => Some(Sym::new(&fold(name))),
-        Relation::Location(_) => None,
+fn defines_code(words: &[String]) -> bool {
+    let mut head = words.iter().map(String::as_str).take_while(|word| !["table", "view"].contains(word));
+    head.next() == Some("create") && head.any(|word| ["procedure", "function", "trigger", "task"].contains(&word))
+}
+
+/// Whether it is a whole statement, and no part of a block.
+fn stands_alone(text: &str, dialect: Dialect) -> bool {
+    const VERBS: [&str; 17] = [
+        "select", "with", "insert", "update", "delete", "merge", "copy", "create", "alter", "drop", "undrop",
+        "truncate", "grant", "use", "set", "commit", "rollback",
+    ];
+    let words = first_words(text);
+    let is_plain = words.first().is_some_and(|verb| VERBS.contains(&verb.as_str())) && !defines_code(&words);
+    // T-SQL needs no semicolons, so any piece may hold control flow.
+    dialect != Dialect::Mssql
+        && (is_plain || sql::session_command(text, dialect) == Some(Command::Transaction(Transaction::Begin)))
+}
+
+/// The start of a CREATE TEMPORARY TABLE, as far as the name. With that, its readers do not take it for a lasting one.
+fn temporary_table_alone(text: &str) -> Option<String> {
+    let words = first_words(text);
+    let kind = words.iter().position(|word| word == "table" || word == "view")?;
+    if words[0] != "create" || !words[..kind].iter().any(|word| word.starts_with("temp") || word == "volatile") {
+        return None;
     }
+    let is_name = |word: &&str| !["if", "not", "exists"].iter().any(|other| other.eq_ignore_ascii_case(word));
+    let name = text.split_whitespace().skip(kind + 1).find(is_name)?.split('(').next()?;
+    Some(format!("CREATE TEMPORARY TABLE {name}"))
+}
+
+/// Clients send a data frame as a file that they write for the occasion.
+fn uploads_scratch_file(lower: &str) -> bool {
+    lower.starts_with("put ")
+        && [":///tmp/", "/var/folders/", "/local/temp/"].iter().any(|folder| lower.contains(folder))
 }
 
 impl Shape {
-    fn of_statement(mut normalized: NormalizedQuery, dialect: Dialect) -> Self {
-        normalized.text.shrink_to_fit();
-        let lower = normalized.text.to_ascii_lowercase();
-        let words: Vec<_> = lower.split_whitespace().take(5).collect();
-        let is_routine = |word: &&str| ["procedure", "function", "trigger", "task"].contains(word);
-        let defines_code = words.first() == Some(&"create")
-            && words.iter().take_while(|word| !["table", "view"].contains(word)).any(is_routine);
+    fn of_statement(statement: NormalizedQuery, dialect: Dialect) -> Self {
+        let lower = statement.text.to_ascii_lowercase();
+        let words = first_words(&lower);
+        let verb = words.first().map_or("", String::as_str);
+        let command = sql::session_command(&statement.text, dialect);
         // Defining a routine runs nothing of it, and neither does asking for a plan.
-        if defines_code || (words.first() == Some(&"explain") && !lower.contains("analyze")) {
-            return Self::new(&Analysis::default(), normalized, dialect);
-        }
-        let mut shape =
-            Self::new(&sql::analyze_alone(&normalized.text, options(dialect), &mut NoSchemas), normalized, dialect);
-        shape.transaction = match words[..] {
-            ["begin"] | ["begin", "transaction" | "work" | "isolation" | "read", ..] | ["start", "transaction", ..] => {
-                Some(Transaction::Begin)
-            }
-            ["commit" | "end"] | ["commit", "work" | "transaction"] => Some(Transaction::Commit),
-            ["rollback" | "abort"] | ["rollback", "work" | "transaction"] => Some(Transaction::Rollback),
-            _ => None,
+        let is_inert = defines_code(&words) || (verb == "explain" && !lower.contains("analy"));
+        let mut shape = if command.is_some() || is_inert || uploads_scratch_file(&lower) {
+            Self::new(statement, dialect, &Analysis::default(), Vec::new())
+        } else {
+            Self::of_block(statement, dialect)
         };
-        match words.first().copied() {
-            Some("select") if !shape.writes.is_empty() => {
-                shape.session.makes = shape.writes.iter().filter_map(object).collect();
-                shape.session.makes_temporary = lower.contains("into temp ") || lower.contains("into temporary ");
-            }
-            Some("select" | "with" | "insert" | "update" | "delete" | "merge") => {}
-            _ => shape.session = sql::session_effects(&shape.text, dialect),
+        if shape.tables.is_empty()
+            && shape.error.is_some()
+            && let Some(text) = temporary_table_alone(&shape.text)
+        {
+            shape = Self { error: shape.error, ..Self::of_block(NormalizedQuery { text, key: shape.key }, dialect) };
         }
-        shape.names = into_set(shape.names.iter().chain(&shape.session.makes).chain(&shape.session.removes).cloned());
+        shape.command = command;
+        let second = words.get(1).map_or("", String::as_str);
+        shape.is_ddl = ["create", "alter", "drop", "undrop", "grant", "revoke"].contains(&verb) && second != "session";
+        shape.may_replace = verb != "create" || second == "or";
+        shape.drops_on_commit = verb == "create"
+            && Vec::from_iter(lower.split_whitespace()).windows(3).any(|it| it == ["on", "commit", "drop"]);
         shape
     }
 
-    fn new(analysis: &Analysis, NormalizedQuery { text, key }: NormalizedQuery, dialect: Dialect) -> Self {
-        let mut writes: Vec<_> = analysis.flows.iter().filter_map(|flow| flow.output.clone()).collect();
-        let mut drops = Vec::new();
-        for effect in &analysis.effects {
-            match effect {
-                Effect::Defined { table, .. } => writes.push(table.clone()),
-                Effect::Dropped(table) => drops.push(table.clone()),
-            }
-        }
-        let inputs = analysis.flows.iter().flat_map(|flow| &flow.inputs);
+    fn of_block(script: NormalizedQuery, dialect: Dialect) -> Self {
+        Self::analysed(script, sql::Options { dialect, catalog: None, schema: None })
+    }
+
+    fn analysed(script: NormalizedQuery, options: sql::Options<'_>) -> Self {
+        let (analysis, tables) = sql::analyze_with_tables(&script.text, options);
+        Self::new(script, options.dialect, &analysis, tables)
+    }
+
+    fn new(normalized: NormalizedQuery, dialect: Dialect, analysis: &Analysis, tables: Vec<NamedTable>) -> Self {
+        let filled = analysis.flows.iter().filter(|flow| !(flow.inputs.is_empty() && flow.columns.is_empty()));
+        let defined = analysis.effects.iter().filter_map(|effect| match effect {
+            Effect::Defined { table, .. } => Some(table.clone()),
+            Effect::Dropped(_) => None,
+        });
+        let writes = into_set(analysis.flows.iter().filter_map(|flow| flow.output.clone()).chain(defined));
         let error = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD);
         Self {
-            names: into_set(inputs.chain(&writes).chain(&drops).filter_map(object)),
-            reads: reads(analysis, writes.is_empty()),
-            writes: into_set(writes),
-            error: error.map(|error| error.message.to_string()),
-            session: SessionEffects::default(),
-            transaction: None,
-            drops,
-            text,
-            key,
+            text: normalized.text,
+            key: normalized.key,
             dialect,
+            command: None,
+            reads: reads(analysis, writes.is_empty()),
+            writes,
+            flows: filled.filter_map(|flow| Some((flow.output.clone()?, flow.inputs.clone()))).collect(),
+            error: error.map(|error| error.message.to_string()),
+            only_reads: !tables.iter().any(|table| table.is_target),
+            tables,
+            is_ddl: false,
+            may_replace: true,
+            drops_on_commit: false,
         }
     }
 
-    pub fn only_reads(&self) -> bool {
-        self.writes.is_empty()
-            && self.drops.is_empty()
-            && self.session.makes.is_empty()
-            && self.session.removes.is_empty()
+    pub fn makes_table(&self) -> bool {
+        self.tables.iter().any(|table| table.made.is_some())
     }
 }
 

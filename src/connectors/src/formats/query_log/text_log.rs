@@ -5,15 +5,17 @@ use std::iter::Peekable;
 
 use lineage_model::{Dialect, Sym, check_text};
 
-use super::layouts::{Reading, Records, logged_sql};
+use super::layouts::{Reading, Records, ServerMessage};
 use super::window::{Logged, Record};
 
-const LABELS: [&str; 9] = ["LOG", "ERROR", "FATAL", "STATEMENT", "DETAIL", "HINT", "CONTEXT", "WARNING", "NOTICE"];
+const SEVERITIES: [&str; 8] = ["LOG", "ERROR", "FATAL", "PANIC", "WARNING", "NOTICE", "INFO", "DEBUG"];
+/// A line with one of these labels belongs to the message before it.
+const FIELDS: [&str; 6] = ["STATEMENT", "DETAIL", "HINT", "CONTEXT", "QUERY", "LOCATION"];
 
 /// The prefix, the label and the message.
 fn split(line: &str) -> Option<(&str, &str, &str)> {
     let (before, message) = line.split_once(":  ")?;
-    let label = LABELS.into_iter().find(|label| before.ends_with(label))?;
+    let label = SEVERITIES.into_iter().chain(FIELDS).find(|label| before.ends_with(label))?;
     Some((&before[..before.len() - label.len()], label, message))
 }
 
@@ -30,14 +32,12 @@ pub fn open<'a>(mut input: impl BufRead + 'a, reading: Reading<'a>) -> Records<'
         has_failed = read.is_err();
         read.map(|length| (length > 0).then_some(line)).transpose()
     });
-    Box::new(Entries { lines: (1..).zip(lines).peekable(), reading, after_error: false })
+    Box::new(Entries { lines: (1..).zip(lines).peekable(), reading })
 }
 
 struct Entries<'a, L: Iterator> {
     lines: Peekable<L>,
     reading: Reading<'a>,
-    /// A STATEMENT line belongs to the message before it, which need not be an error.
-    after_error: bool,
 }
 
 impl<L: Iterator<Item = (u64, std::io::Result<String>)>> Iterator for Entries<'_, L> {
@@ -45,45 +45,60 @@ impl<L: Iterator<Item = (u64, std::io::Result<String>)>> Iterator for Entries<'_
 
     fn next(&mut self) -> Option<Self::Item> {
         let (line, entry) = self.lines.next()?;
-        let mut entry = match entry {
-            Ok(entry) => entry,
+        let entry = match entry {
+            Ok(entry) => self.whole(entry),
             Err(error) => return Some((line, Record::Lost(format!("the rest cannot be read: {error}")))),
         };
-        // A message goes on in lines that start with a tab; after an editor, with spaces or nothing.
+        let is_field = |line: &String| split(line).is_some_and(|(_, label, _)| FIELDS.contains(&label));
+        let mut fields = Vec::new();
+        while let Some((_, Ok(field))) = self.lines.next_if(|(_, next)| next.as_ref().is_ok_and(is_field)) {
+            fields.push(self.whole(field));
+        }
+        Some((line, self.record(&entry, &fields).unwrap_or_else(Record::Lost)))
+    }
+}
+
+impl<L: Iterator<Item = (u64, std::io::Result<String>)>> Entries<'_, L> {
+    /// A message goes on in lines that start with a tab; after an editor, with spaces or nothing.
+    fn whole(&mut self, mut entry: String) -> String {
         let goes_on = |line: &String| line.starts_with(char::is_whitespace);
         while let Some((_, Ok(more))) = self.lines.next_if(|(_, next)| next.as_ref().is_ok_and(goes_on)) {
             entry.push_str(more.strip_prefix('\t').unwrap_or(&more));
         }
-        Some((line, self.record(&entry).unwrap_or_else(Record::Lost)))
+        entry
+    }
+
+    fn record(&self, entry: &str, fields: &[String]) -> Result<Record, String> {
+        let parts = split(entry).filter(|(prefix, ..)| !prefix.contains('\n'));
+        let (prefix, severity, message) = parts.unwrap_or_default();
+        let field = |wanted| {
+            fields.iter().filter_map(|field| split(field)).find(|(_, label, _)| *label == wanted).map(|it| it.2)
+        };
+        let statement = field("STATEMENT").filter(|_| severity != "LOG");
+        let message = ServerMessage { severity, message: without_state(message), detail: field("DETAIL"), statement };
+        // The server ends every line. What is left of one may not show that it held a statement.
+        let last = fields.last().map_or(entry, String::as_str);
+        if !last.ends_with('\n') && (message.has_sql() || !message.message.contains(": ")) {
+            return Err("the file ends in the middle of a line".into());
+        }
+        message.record(|sql| {
+            check_text(entry).map_err(|error| error.why)?;
+            let prefix = Prefix::of(prefix);
+            let time = prefix.time.ok_or("the line has no time; start log_line_prefix with %m")?;
+            Ok(Logged {
+                session: prefix.process.map(String::from),
+                user: prefix.user.map(Sym::new),
+                ..self.reading.statement(sql, Dialect::Postgres, Some(time), prefix.database)?
+            })
+        })
     }
 }
 
-impl<L: Iterator> Entries<'_, L> {
-    fn record(&mut self, entry: &str) -> Result<Record, String> {
-        let parts = split(entry).filter(|(prefix, ..)| !prefix.contains('\n'));
-        let (prefix, label, message) = parts.unwrap_or_default();
-        let sql = match label {
-            "LOG" => logged_sql(message),
-            "STATEMENT" => self.after_error.then_some(message),
-            _ => None,
-        };
-        self.after_error = matches!(label, "ERROR" | "FATAL")
-            || (self.after_error && matches!(label, "DETAIL" | "HINT" | "CONTEXT" | ""));
-        // The server ends every line. What is left of one may not show that it held a statement.
-        if !entry.ends_with('\n') && (sql.is_some() || !message.contains(": ")) {
-            return Err("the file ends in the middle of a line".into());
-        }
-        let Some(sql) = sql else { return Ok(Record::PassedOver("the line holds no statement")) };
-        check_text(entry).map_err(|error| error.why)?;
-        let prefix = Prefix::of(prefix);
-        let time = prefix.time.ok_or("the line has no time; start log_line_prefix with %m")?;
-        Ok(Record::Statement(Logged {
-            is_error: label == "STATEMENT",
-            session: prefix.process.map(String::from),
-            user: prefix.user.map(Sym::new),
-            ..self.reading.statement(sql, Dialect::Postgres, Some(time), prefix.database)?
-        }))
-    }
+/// With `log_error_verbosity = verbose`, a message starts with its SQLSTATE.
+fn without_state(message: &str) -> &str {
+    let is_state =
+        |code: &str| code.len() == 5 && code.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+    message.split_once(": ").filter(|(code, _)| is_state(code)).map_or(message, |(_, rest)| rest)
 }
 
 #[derive(Default)]

@@ -1,13 +1,17 @@
 //! The window in which statements wait until their sessions can be replayed in order.
 
+use std::num::NonZeroU32;
 use std::rc::Rc;
 
 use lineage_model::{Dialect, Sym, Timestamp};
-use rustc_hash::FxHashSet;
+use lineage_sql::Command;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::aggregator::QueryAggregator;
-use super::sessions;
+use super::catalog::Catalog;
+use super::scripts;
+use super::session::{SearchPath, Session, Void};
 use super::shape::{Shape, Shapes};
 use crate::items::Entry;
 use crate::runner::{Cause, Emitter};
@@ -17,22 +21,33 @@ const WINDOW_STATEMENTS: usize = 1 << 20;
 const WINDOW_BYTES: usize = 96 << 20;
 /// A session that ran one of this many last statements may go on, so it waits for the next window.
 const RECENT: usize = 2_000;
+/// The settings of so many sessions are kept for the next window.
+const MAX_SESSIONS: usize = 1 << 16;
 
-/// One statement, or several that were sent as one.
+/// One statement, or several that were sent as one, or what a server says of the session.
 pub struct Logged {
+    /// For an error, the statement that caused it, if the log tells.
     pub sql: String,
     pub dialect: Dialect,
+    /// None for a statement.
+    pub event: Option<Event>,
     /// Tells a row that two exports both hold.
     pub id: Option<String>,
     pub session: Option<String>,
     pub user: Option<Sym>,
     pub catalog: Option<Sym>,
     pub schema: Option<Sym>,
+    /// The dbt node that it ran for.
+    pub node: Option<Sym>,
     /// None for a counter, whose statements have no order.
     pub at: Option<Timestamp>,
     pub calls: u32,
-    /// It tells that this statement, if it was the session's last, has failed.
-    pub is_error: bool,
+    /// For an EXECUTE, the message that held its PREPARE.
+    pub prepared: Option<String>,
+    pub is_cut_off: bool,
+    /// It was logged once it had succeeded.
+    pub is_finished: bool,
+    pub is_outside_transaction: bool,
 }
 
 pub enum Record {
@@ -41,11 +56,20 @@ pub enum Record {
     Lost(String),
 }
 
+#[derive(Clone)]
+pub enum Event {
+    Statement(Rc<Shape>),
+    Error {
+        is_fatal: bool,
+    },
+    /// The connection is closed.
+    End,
+}
+
 /// A statement while it waits in the window.
 #[derive(Clone)]
 pub struct Ran {
-    /// None for an error.
-    pub shape: Option<Rc<Shape>>,
+    pub event: Event,
     pub session: u64,
     pub at: Timestamp,
     pub file: u16,
@@ -54,18 +78,43 @@ pub struct Ran {
     pub part: u16,
     pub calls: u32,
     /// Of all that was sent, literals included.
-    pub text_hash: u32,
+    pub text_hash: Option<NonZeroU32>,
     pub user: Option<Sym>,
     pub catalog: Option<Sym>,
     pub schema: Option<Sym>,
     /// The dbt node that it ran for.
     pub node: Option<Sym>,
+    pub is_finished: bool,
+    pub is_outside_transaction: bool,
+    /// The replay of its session gives these.
+    pub void: Option<Void>,
+    pub path: SearchPath,
+    /// Of the session's temporary tables.
+    pub generation: u32,
+    pub transaction: u32,
+}
+
+impl Ran {
+    pub fn shape(&self) -> Option<&Rc<Shape>> {
+        match &self.event {
+            Event::Statement(shape) => Some(shape),
+            Event::Error { .. } | Event::End => None,
+        }
+    }
+
+    pub fn command(&self) -> Option<&Command> {
+        self.shape()?.command.as_ref()
+    }
 }
 
 pub struct Log {
     shapes: Shapes,
     window: Vec<Ran>,
     ids: FxHashSet<u64>,
+    /// For each file, how many more of its rows are later than the row before than are earlier.
+    ascents: Vec<i64>,
+    sessions: FxHashMap<u64, Session>,
+    catalog: Catalog,
     aggregator: QueryAggregator,
 }
 
@@ -76,19 +125,23 @@ impl Log {
             shapes: Shapes::default(),
             window: Vec::new(),
             ids: FxHashSet::default(),
+            ascents: Vec::new(),
+            sessions: FxHashMap::default(),
+            catalog: Catalog::default(),
             aggregator: QueryAggregator::new(origin, project),
         }
     }
 
     pub fn begin_file(&mut self, name: String) {
         self.aggregator.files.push(name);
+        self.ascents.push(0);
     }
 
     /// Emits the tasks found so far, if that fills the window.
     pub fn add(&mut self, line: u64, record: Record, emitter: &mut Emitter<'_>) -> anyhow::Result<()> {
         self.enqueue(line, record, emitter);
         if self.is_full() {
-            self.replay(emitter);
+            self.replay(self.window.len() / 8, emitter)?;
             emit(self.aggregator.take_writes(), emitter)?;
         }
         Ok(())
@@ -106,22 +159,19 @@ impl Log {
         if logged.id.as_ref().is_some_and(|id| !self.ids.insert(xxh3_64(id.as_bytes()))) {
             return emitter.pass_over(place, "the statement is listed twice");
         }
-        let shapes = if logged.is_error {
-            vec![None]
-        } else {
-            self.shapes.of(&logged.sql, logged.dialect).into_iter().map(Some).collect()
-        };
-        if shapes.is_empty() {
-            return emitter.pass_over(place, sessions::MOVES_NO_DATA);
+        let events = events(&logged, &mut self.shapes);
+        if events.is_empty() {
+            return emitter.pass_over(place, Void::MovesNoData.reason());
         }
-        let node = dbt_node(&logged.sql);
+        let node = logged.node;
         // Where there are no sessions, a dbt node's statements belong together, or else a user's.
         let session = logged.session.as_deref().or(node.as_deref()).or(logged.user.as_deref()).unwrap_or_default();
+        let text = Some(logged.sql.trim()).filter(|text| !text.is_empty());
         let ran = Ran {
-            shape: None,
+            event: Event::End,
             session: xxh3_64(session.as_bytes()),
             at: logged.at.unwrap_or(Timestamp::NEVER),
-            text_hash: xxh3_64(logged.sql.trim().as_bytes()) as u32,
+            text_hash: text.and_then(|text| NonZeroU32::new(xxh3_64(text.as_bytes()) as u32 | 1)),
             part: 0,
             calls: logged.calls,
             user: logged.user,
@@ -130,10 +180,19 @@ impl Log {
             file,
             line,
             node,
+            is_finished: logged.is_finished,
+            is_outside_transaction: logged.is_outside_transaction,
+            void: None,
+            path: None,
+            generation: 0,
+            transaction: 0,
         };
-        let parts = shapes.into_iter().enumerate();
-        self.window.extend(parts.map(|(part, shape)| Ran {
-            shape,
+        if let Some(before) = self.window.last().filter(|before| before.file == file) {
+            self.ascents[usize::from(file)] += ran.at.cmp(&before.at) as i64;
+        }
+        let parts = events.into_iter().enumerate();
+        self.window.extend(parts.map(|(part, event)| Ran {
+            event,
             part: part.try_into().unwrap_or(u16::MAX),
             ..ran.clone()
         }));
@@ -143,41 +202,105 @@ impl Log {
         self.window.len() + RECENT >= WINDOW_STATEMENTS || self.shapes.bytes() > WINDOW_BYTES
     }
 
-    /// Replays the window but for the sessions that may go on.
-    fn replay(&mut self, emitter: &mut Emitter<'_>) {
-        let open: FxHashSet<_> = self.window.iter().rev().take(RECENT).map(|ran| ran.session).collect();
-        let mut room = self.window.len() / 8;
-        self.replay_unless(emitter, |session| {
-            let waits = open.contains(&session[0].session) && session.len() <= room;
-            room -= if waits { session.len() } else { 0 };
-            waits
-        });
-    }
-
     /// Emits the rest of the tasks, then all usage.
     pub fn finish(mut self, emitter: &mut Emitter<'_>) -> anyhow::Result<()> {
-        self.replay_unless(emitter, |_| false);
+        self.replay(0, emitter)?;
         if self.aggregator.has_guessed {
             emitter.warn(Cause::DEFAULT_NAME, "a table's catalog or schema is not known, so it is named `default`; give them with --catalog and --schema");
         }
         emit(self.aggregator.take_writes().chain(self.aggregator.into_usage()), emitter)
     }
 
-    fn replay_unless(&mut self, emitter: &mut Emitter<'_>, mut waits: impl FnMut(&[Ran]) -> bool) {
-        let mut window = std::mem::take(&mut self.window);
-        // A counter's statements have no order, so there those that make a table go first.
-        let is_late = |ran: &Ran| {
-            ran.at == Timestamp::NEVER && ran.shape.as_ref().is_some_and(|shape| shape.session.makes.is_empty())
-        };
-        window.sort_unstable_by_key(|ran| (ran.session, ran.at, is_late(ran), ran.file, ran.line, ran.part));
-        for session in window.chunk_by_mut(|a, b| a.session == b.session) {
-            if waits(session) {
-                self.window.extend_from_slice(session);
-            } else {
-                sessions::Replay { shapes: &mut self.shapes, aggregator: &mut self.aggregator, emitter }.run(session);
+    /// Replays the window, but for up to `room` statements of the sessions and transactions that may go on.
+    fn replay(&mut self, room: usize, emitter: &mut Emitter<'_>) -> anyhow::Result<()> {
+        let mut log = std::mem::take(&mut self.window);
+        self.replay_sessions(&mut log, room, emitter);
+        log.retain(|ran| ran.void.is_none());
+        log.sort_unstable_by_key(|ran| order(ran, &self.ascents));
+        separate_times(&mut log);
+        let resolved = self.catalog.resolve(&log, emitter)?;
+        scripts::record(&log, &resolved, &mut self.shapes, &mut self.aggregator, emitter);
+        (self.shapes, self.ids) = Default::default();
+        Ok(())
+    }
+
+    /// Marks as void all that gives nothing, and all that it puts back in the window.
+    fn replay_sessions(&mut self, log: &mut [Ran], mut room: usize, emitter: &mut Emitter<'_>) {
+        let is_last = room == 0;
+        let recent: FxHashSet<_> = log.iter().rev().take(RECENT).map(|ran| ran.session).collect();
+        log.sort_unstable_by(|a, b| {
+            a.session.cmp(&b.session).then_with(|| order(a, &self.ascents).cmp(&order(b, &self.ascents)))
+        });
+        if self.sessions.len() >= MAX_SESSIONS {
+            self.sessions.retain(|id, _| recent.contains(id));
+        }
+        for statements in log.chunk_by_mut(|a, b| a.session == b.session) {
+            let id = statements[0].session;
+            let mut settled = 0;
+            if !(recent.contains(&id) && statements.len() <= room) {
+                let mut session = self.sessions.remove(&id).unwrap_or_default();
+                settled = session.replay(statements, &mut self.shapes, room);
+                if !is_last && session != Session::default() {
+                    self.sessions.insert(id, session);
+                }
+            }
+            for ran in &statements[..settled] {
+                let place = self.aggregator.place(ran.file, ran.line);
+                match ran.void {
+                    Some(void) if void.is_loss() => emitter.skip(place, void.reason()),
+                    Some(void) => emitter.pass_over(place, void.reason()),
+                    None => {}
+                }
+            }
+            for ran in &mut statements[settled..] {
+                self.window.push(Ran { void: None, ..ran.clone() });
+                ran.void = Some(Void::NotCommitted);
+                room -= 1;
             }
         }
-        (self.shapes, self.ids) = Default::default();
+    }
+}
+
+fn events(logged: &Logged, shapes: &mut Shapes) -> Vec<Event> {
+    if let Some(event) = &logged.event {
+        return vec![event.clone()];
+    }
+    if logged.is_cut_off {
+        return vec![Event::Statement(shapes.of_cut_off(&logged.sql, logged.dialect))];
+    }
+    let mut statements = shapes.of(&logged.sql, logged.dialect);
+    // Its PREPARE may be in an earlier file.
+    for prepare in logged.prepared.as_ref().map(|sql| shapes.of(sql, logged.dialect)).unwrap_or_default() {
+        let Some(Command::Prepare { name, sql }) = &prepare.command else { continue };
+        if let [statement] = &statements[..]
+            && let Some(Command::Execute { name: own, prefix }) = &statement.command
+            && own == name
+        {
+            statements = shapes.of(&format!("{prefix}{sql}"), logged.dialect);
+        }
+    }
+    statements.into_iter().map(Event::Statement).collect()
+}
+
+/// By time, and within one instant as the file runs. A counter's statements have no order, so there those that make a
+/// table go first, and those that only read go last.
+fn order(ran: &Ran, ascents: &[i64]) -> (Timestamp, u8, u16, u32, u16) {
+    let rank = match ran.shape() {
+        Some(shape) if ran.at == Timestamp::NEVER => u8::from(!shape.makes_table()) + u8::from(shape.only_reads),
+        _ => 0,
+    };
+    let line = if ascents[usize::from(ran.file)] < 0 { u32::MAX - ran.line } else { ran.line };
+    (ran.at, rank, ran.file, line, ran.part)
+}
+
+/// The server orders changes by time alone, so those of one instant are put a microsecond apart.
+fn separate_times(log: &mut [Ran]) {
+    let mut last = Timestamp::NEVER;
+    for ran in
+        log.iter_mut().filter(|ran| ran.at != Timestamp::NEVER && ran.shape().is_some_and(|shape| !shape.only_reads))
+    {
+        ran.at = ran.at.max(last.next());
+        last = ran.at;
     }
 }
 
@@ -187,11 +310,4 @@ fn emit(entries: impl Iterator<Item = Entry>, emitter: &mut Emitter<'_>) -> anyh
         emitter.flush()?;
     }
     Ok(())
-}
-
-/// dbt puts a comment such as `{"app": "dbt", "node_id": "model.shop.orders"}` before or after each statement.
-fn dbt_node(sql: &str) -> Option<Sym> {
-    let comment = &sql[sql.find("/* {\"")?..];
-    let comment: serde_json::Value = serde_json::from_str(&comment[2..comment.find("*/")?]).ok()?;
-    comment["node_id"].as_str().filter(|id| comment["app"] == "dbt" && id.split('.').count() >= 3).map(Sym::new)
 }

@@ -75,7 +75,11 @@ impl Header {
     }
 
     fn position(&self, name: &str) -> Option<usize> {
-        self.keys.iter().position(|key| key.bytes().eq(name.bytes().filter(|byte| *byte != b'_')))
+        // Each row is asked for dozens of names, and most differ from most keys in their last letter.
+        let last = name.trim_end_matches('_').as_bytes().last();
+        self.keys
+            .iter()
+            .position(|key| key.as_bytes().last() == last && key.bytes().eq(name.bytes().filter(|byte| *byte != b'_')))
     }
 
     pub fn has(&self, name: &str) -> bool {

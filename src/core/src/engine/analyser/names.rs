@@ -131,6 +131,9 @@ impl<'a> Names<'a> {
             let effect = self.effect(effect);
             report.effects.extend(effect.filter(|_| self.datasets.is_none()));
         }
+        for table in &analysis.possible_drops {
+            report.possible_drops.extend(self.effect(&Effect::Dropped(table.clone())));
+        }
         analysis.uses.iter().for_each(|used| _ = self.name(&used.table));
         report.tables = into_set(self.tables.into_values().flatten().map(|table| (table.name, table.fingerprint)));
         report.gaps = into_set(analysis.diagnostics.iter().cloned().chain(self.gaps));

@@ -72,6 +72,7 @@ impl Reading {
     fn note_effects(&mut self, analysis: &sql::Analysis, name: &mut impl FnMut(&Relation) -> Option<AssetName>) {
         // The new name of a renamed table has no kind either, but its columns were never asked for.
         let asked = self.needs.clone();
+        self.dropped.extend(analysis.possible_drops.iter().filter_map(&mut *name));
         for effect in &analysis.effects {
             match effect {
                 Effect::Dropped(table) => self.dropped.extend(name(table)),
