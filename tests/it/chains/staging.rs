@@ -127,7 +127,21 @@ fn a_table_that_is_built_anew_each_day_keeps_its_source_in_between() {
     let mut events = vec![copy("build/1", 1, "a", "next"), swap("swap/1", 2), copy("build/2", 25, "b", "next")];
     let server = Server::start();
     super::emit_all(&server, &events);
-    assert_eq!(short(server.edges()), "a>t b>next next>t");
+    assert_eq!(short(server.edges()), "a>t b>next");
     events.push(swap("swap/2", 26));
     assert_edges(&events, "b>t next>t");
+}
+
+#[test]
+fn a_table_that_is_rebuilt_from_itself_keeps_its_source() {
+    let renaming = |run, at, from, to| event("COMPLETE", run, at, &[], &[renamed(from, to)]);
+    for away in [drop_table("clean/1", 3, "t"), renaming("out/1", 3, "t", "old")] {
+        let server = Server::start();
+        let rest = [renaming("in/1", 4, "next", "t"), drop_table("clean/2", 5, "old")];
+        super::emit_all(
+            &server,
+            &[&[copy("load/1", 1, "a", "t"), copy("dedup/1", 2, "t", "next"), away][..], &rest].concat(),
+        );
+        assert_eq!(short(server.edges()), "a>t next>t t>t");
+    }
 }

@@ -213,12 +213,12 @@ fn survives(part: &mut Part<'_>, records: &impl Records) -> bool {
     part.since >= records.asset(table).extras().lives.replaced_at && (!had_inputs || !part.inputs.is_empty())
 }
 
-/// A rename is also an edge from the old name, but only until that name is another table's, as after a swap.
+/// A rename is also an edge from the old name, but only until that name is another table's.
 fn is_former_name(input: AssetId, output: AssetId, claim: &Claim, records: &impl Records) -> bool {
     let lives = &records.asset(input).extras().lives;
     let span = claim.began_at()..=claim.at;
     let own = lives.renames.iter().find(|rename| span.contains(&rename.at) && records.surviving(rename.to) == output);
-    own.is_some_and(|rename| rename.at <= lives.renamed_onto_at)
+    own.is_some_and(|rename| rename.at <= lives.renamed_onto_at || rename.at < records.asset(input).written_at)
 }
 
 /// Data keeps its provenance: a drop ends the flows into a table only if nothing was built from what it held.

@@ -93,13 +93,34 @@ impl Draft<'_> {
         self.unsettle(id);
     }
 
+    /// When the table was last built from the input.
+    fn built_from(&self, table: AssetId, input: AssetId) -> Option<Timestamp> {
+        let flows = self.base.producers(table).iter().flat_map(|task| &self.base.task(*task).flows);
+        let own = flows.filter(|flow| flow.output == Some(table) && flow.input(input).is_some());
+        let is_rename = |at: &Timestamp| self.asset(input).extras().lives.renames.iter().any(|rename| rename.at == *at);
+        own.map(|flow| flow.last_seen).filter(|at| !is_rename(at)).max()
+    }
+
+    /// A table that is rebuilt from itself keeps its sources, whatever became of the original in between.
+    fn continue_table(&mut self, id: AssetId, built_at: Timestamp, at: Timestamp) {
+        self.unsettle(id);
+        let asset = self.asset_mut(id);
+        asset.written_at.raise(at);
+        let lives = &mut asset.extras_mut().lives;
+        lives.restored_at.raise(at);
+        lives.renames.retain(|rename| rename.at < built_at || rename.at >= at);
+    }
+
     fn rename_table(&mut self, from: AssetId, to: AssetId, at: Timestamp) {
         if from == to {
             return;
         }
         let emptied = [self.asset(from).last_drop(), self.asset(from).extras().lives.replaced_at];
         let since = emptied.into_iter().filter(|emptied| *emptied < at).max().unwrap_or_default();
-        self.replace_table(to, at);
+        match self.built_from(from, to).filter(|built_at| *built_at < at) {
+            Some(built_at) => self.continue_table(to, built_at, at),
+            None => self.replace_table(to, at),
+        }
         self.asset_mut(to).extras_mut().lives.renamed_onto_at.raise(at);
         self.drop_table(from, at);
         self.unsettle(from);
