@@ -83,7 +83,7 @@ def measure(binary: Path, days: int, runs_a_day: int) -> Cost:
     ids = random.Random(1)
     events = 0
     with tempfile.TemporaryDirectory() as folder:
-        command = [binary, "serve", "--no-auth", "--listen", "127.0.0.1:0"]
+        command = [str(binary), "serve", "--no-auth", "--listen", "127.0.0.1:0"]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout

@@ -133,7 +133,7 @@ impl Grants {
         let reading = Reading {
             admin: actor.admin || grants.iter().any(|grant| grant.admin),
             read: [all(|grant| &grant.read), write.clone()].concat(),
-            deny: all(|grant| &grant.deny),
+            deny: with_wholes(all(|grant| &grant.deny)),
             code: grants.iter().any(|grant| grant.code),
             tasks: grants.iter().flat_map(|grant| &grant.tasks).cloned().collect(),
         };
@@ -149,6 +149,16 @@ struct Reading {
     deny: Vec<Selector>,
     code: bool,
     tasks: Vec<String>,
+}
+
+/// An asset holds all its shards and partitions, so denying one of them denies it.
+fn with_wholes(mut denials: Vec<Selector>) -> Vec<Selector> {
+    let wholes = denials.iter().flat_map(|denial| match denial {
+        Selector::Names(pattern) => pattern.wholes(),
+        _ => Vec::new(),
+    });
+    denials.extend(wholes.map(Selector::Names).collect::<Vec<_>>());
+    denials
 }
 
 pub struct Permissions {

@@ -103,6 +103,12 @@ pub struct Lives {
     /// The tasks whose flows into it a drop has ended. A late event may yet show that something was built from it.
     #[n(4)]
     pub former_writers: Vec<TaskId>,
+    /// The drop before the last.
+    #[n(5)]
+    pub earlier_drop: Timestamp,
+    /// The replacement before the last.
+    #[n(6)]
+    pub earlier_replacement: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
@@ -219,6 +225,12 @@ impl Asset {
     #[inline]
     pub fn dropped_at(&self) -> Option<Timestamp> {
         Some(self.last_drop()).filter(|dropped| *dropped > self.written_at)
+    }
+
+    /// When it last lost what it held, by a drop or a replacement.
+    #[inline]
+    pub fn emptied_at(&self) -> Timestamp {
+        self.last_drop().max(self.extras().lives.replaced_at)
     }
 
     /// Even if it was made again since. `NEVER` if there was none, or it was taken back.

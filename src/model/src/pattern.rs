@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Parts, fold, quoted, split_parts, usual_catalog};
+use super::{AssetName, Parts, fold, into_set, quoted, split_parts, usual_catalog, whole_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
@@ -11,6 +11,8 @@ pub struct Pattern {
     object: String,
     /// Set where the pattern names columns, not whole assets.
     column: Option<String>,
+    /// A `*` in the object stands for itself, as in the name of a family of shards.
+    is_literal: bool,
 }
 
 impl Pattern {
@@ -25,7 +27,13 @@ impl Pattern {
         }
         parts.resize(parts.len().max(3), "*".into());
         let column = (parts.len() > 3).then(|| parts[3..].join("."));
-        Ok(Self { catalog: parts[0].to_string(), schema: parts[1].to_string(), object: parts[2].to_string(), column })
+        Ok(Self {
+            catalog: parts[0].to_string(),
+            schema: parts[1].to_string(),
+            object: parts[2].to_string(),
+            column,
+            is_literal: false,
+        })
     }
 
     /// Its first parts, as far as they match only themselves.
@@ -35,6 +43,26 @@ impl Pattern {
             .map(String::as_str)
             .take_while(|part| !part.contains(['*', '@']))
             .collect()
+    }
+
+    /// The assets that the shards and partitions which it names are folded into: `hr` for `hr/*`.
+    pub fn wholes(&self) -> Vec<Self> {
+        const PARTS: [&str; 7] = ["*", "", "01", "0101", "2025/01/01", "dt=1", "part-0000.parquet"];
+        if self.object.starts_with('*') {
+            return Vec::new();
+        }
+        // The catalog decides whether an object is a path.
+        let catalogs = if self.catalog.contains('*') { vec!["s3", "db"] } else { vec![self.catalog.as_str()] };
+        let examples = catalogs.into_iter().flat_map(|catalog| {
+            let objects = PARTS.map(|part| {
+                self.object.strip_suffix('*').map_or(self.object.clone(), |start| format!("{start}{part}"))
+            });
+            objects.map(|object| AssetName::new(catalog, &self.schema, &object).ok())
+        });
+        let objects = examples.flatten().filter_map(|example| Some(whole_of(&example)?.parts().object.into_owned()));
+        // A star before the last still stands for anything.
+        let is_literal = !self.object.trim_end_matches('*').contains('*');
+        into_set(objects).into_iter().map(|object| Self { object, is_literal, ..self.clone() }).collect()
     }
 
     pub fn names_columns(&self) -> bool {
@@ -59,6 +87,7 @@ impl Pattern {
     pub fn matches_asset(&self, name: &Parts<'_>, with_case: bool) -> bool {
         let as_version = |version| glob(&self.object, &format!("{}@{version}", name.object), with_case);
         self.matches_schema(&name.catalog, &name.schema, with_case)
+            && (!self.is_literal || fold(&self.object) == fold(&name.object))
             && (glob(&self.object, &name.object, with_case) || name.version.as_ref().is_some_and(as_version))
     }
 

@@ -34,6 +34,18 @@ pub fn numbered_form(name: &str) -> Option<String> {
     masked.contains(&"#").then(|| masked.join("_"))
 }
 
+/// Whether the name says so, or holds a generated id. A mere number may be a year or a tenant.
+pub fn looks_temporary(name: &str) -> bool {
+    const WORDS: [&str; 7] = ["tmp", "temp", "stage", "staging", "stg", "scratch", "work"];
+    let is_id = |word: &str| {
+        word.len() >= 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit()) && word.parse::<u64>().is_err()
+    };
+    let is_said = |word: &str| {
+        WORDS.iter().any(|known| word.trim_end_matches(|c: char| c.is_ascii_digit()).eq_ignore_ascii_case(known))
+    };
+    name.split(|c: char| !c.is_alphanumeric()).any(|word| is_id(word) || is_said(word))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

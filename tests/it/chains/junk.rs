@@ -83,3 +83,11 @@ fn a_date_in_a_jobs_sql_is_no_new_version_and_no_news() {
     assert!(codes.len() == 2 && codes.iter().any(|code| code.contains("select net")), "{codes:?}");
     assert_eq!(short(server.column_edges()), "a.gross>b.x");
 }
+
+#[test]
+fn a_backfill_of_numbered_tables_stays() {
+    let server = Server::start();
+    let year = |day: i64| copy(&format!("backfill/{day}"), 24 * day, "a", &format!("sales_{}", 2010 + day));
+    emit_all(&server, &(0..9).map(year).collect::<Vec<_>>());
+    assert_eq!(server.edges().len(), 9);
+}

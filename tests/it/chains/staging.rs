@@ -145,3 +145,30 @@ fn a_table_that_is_rebuilt_from_itself_keeps_its_source() {
         assert_eq!(short(server.edges()), "a>t next>t t>t");
     }
 }
+
+#[test]
+fn a_table_that_one_event_drops_and_writes_exists() {
+    for (inputs, outputs) in [
+        (vec![changed("t", "DROP"), table("a")], vec![table("t")]),
+        (vec![table("a")], vec![changed("t", "DROP"), changed("t", "CREATE")]),
+    ] {
+        let server = assert_edges(&[event("COMPLETE", "rebuild/1", 1, &inputs, &outputs)], "a>t");
+        assert_eq!(server.asset("db.s.t", "droppedAt"), json!({ "droppedAt": null }));
+    }
+}
+
+#[test]
+fn a_replaced_table_keeps_its_old_source_for_what_was_built_from_it_and_never_gets_it_back() {
+    let server = assert_edges(
+        &[copy("first/1", 1, "users", "stage"), copy("merge/1", 2, "stage", "final")],
+        "stage>final users>stage",
+    );
+    let replace = |at| {
+        server.emit(&copy(&format!("other/{at}"), at, "orders", "stage"));
+        server.import(json!({ "assets": [{ "name": "db.s.stage", "replaced": true, "at": hour(at) }] }));
+        short(server.edges())
+    };
+    assert_eq!(replace(3), "orders>stage stage>final users>stage");
+    server.emit(&copy("merge/2", 4, "stage", "final"));
+    assert_eq!([short(server.edges()), replace(5)], ["orders>stage stage>final"; 2]);
+}

@@ -101,3 +101,20 @@ fn a_check_names_only_what_its_sender_may_read() {
         );
     }
 }
+
+#[test]
+fn denying_a_part_denies_the_asset_that_it_is_folded_into() {
+    let cases = [
+        ("s3.lake.hr/*", r#"s3.lake."hr/part-0000.parquet""#),
+        ("s3.lake.payroll/*", "s3.lake.payroll/2026/03/01"),
+        ("s3.lake.data/dept=hr/*", r#"s3.lake."data/dept=hr/part-0000.parquet""#),
+        ("db.s.pay_2026*", "db.s.pay_20260301"),
+        ("db.s.bonus_20260301", "db.s.bonus_20260301"),
+    ];
+    let denials = json!(cases.map(|(denial, _)| denial));
+    let server = Server::configured(&format!("[[grant]]\ngroups = ['analysts']\nread = ['*']\ndeny = {denials}"));
+    let names = cases.iter().map(|(_, name)| *name).chain(["db.s.pay_scale"]);
+    server.import(json!({ "assets": names.map(|name| json!({ "name": name })).collect::<Vec<_>>() }));
+    assert_eq!(server.assets().len(), 6);
+    assert_eq!(server.member_of(&["analysts"]).assets(), ["db.s.pay_scale"]);
+}

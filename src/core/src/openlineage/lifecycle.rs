@@ -1,6 +1,6 @@
 //! The facet `lifecycleStateChange`.
 
-use lineage_model::{AssetReport, Lifecycle, Operation};
+use lineage_model::{AssetReport, Lifecycle, LineageReport, Operation};
 
 use super::Translation;
 use super::dataset::Role;
@@ -29,6 +29,17 @@ impl<'a> Translation<'a> {
             report.renamed_from = (*previous != report.name).then(|| previous.clone());
         }
         Ok(())
+    }
+
+    /// A table that one event both drops and writes was dropped first, as in `DROP TABLE IF EXISTS t; CREATE TABLE t`.
+    pub(super) fn take_table_changes(&mut self, lineage: &LineageReport) -> Vec<AssetReport> {
+        let mut changes = self.table_changes.take().unwrap_or_default();
+        for change in changes.iter_mut().filter(|change| change.lifecycle == Some(Lifecycle::Dropped)) {
+            if lineage.writes.contains(&change.name) {
+                change.lifecycle = Some(Lifecycle::Created);
+            }
+        }
+        changes
     }
 
     /// In a run, a drop or a rename is set aside until the run succeeds.

@@ -94,7 +94,7 @@ impl<'a> Translation<'a> {
                 rows_written: std::mem::take(&mut self.rows),
                 is_trial: from_dbt && task.code.as_deref().is_some_and(is_empty_run),
                 is_stream,
-                table_changes: self.table_changes.take().unwrap_or_default(),
+                table_changes: self.take_table_changes(&lineage),
             });
         }
         // An empty list never erases: a job event that names no dataset only describes its job.

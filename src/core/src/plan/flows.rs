@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lineage_model::{
-    AssetId, Claim, ColumnId, ColumnLineage, Flow, Found, Input, Link, Origin, Pairing, Rank, Shape, Task, Timestamp,
-    find_column, glob, into_set, numbered_form,
+    AssetId, AssetKind, Claim, ColumnId, ColumnLineage, Flow, Found, Input, Link, Origin, Pairing, Rank, Shape, Task,
+    Timestamp, find_column, glob, into_set, numbered_form,
 };
 
 use super::lifecycle::present_name;
@@ -194,7 +194,7 @@ pub(super) fn is_deleted(id: AssetId, at: Timestamp, records: &impl Records) -> 
     [id, records.surviving(id)].into_iter().any(|id| at <= records.asset(id).extras().deleted_at)
 }
 
-/// Applies deletions, replacements, renames and merges. False if nothing is left of the part.
+/// Applies deletions, renames and merges. False if nothing is left of the part.
 fn survives(part: &mut Part<'_>, records: &impl Records) -> bool {
     let claim = part.claim;
     part.inputs.retain(|input| !is_deleted(input.asset, claim.at, records));
@@ -210,7 +210,7 @@ fn survives(part: &mut Part<'_>, records: &impl Records) -> bool {
     }
     let had_inputs = !part.inputs.is_empty();
     part.inputs.retain(|input| !is_former_name(input.asset, records.surviving(named), claim, records));
-    part.since >= records.asset(table).extras().lives.replaced_at && (!had_inputs || !part.inputs.is_empty())
+    !had_inputs || !part.inputs.is_empty()
 }
 
 /// A rename is also an edge from the old name, but only until that name is another table's.
@@ -221,14 +221,26 @@ fn is_former_name(input: AssetId, output: AssetId, claim: &Claim, records: &impl
     own.is_some_and(|rename| rename.at <= lives.renamed_onto_at || rename.at < records.asset(input).written_at)
 }
 
-/// Data keeps its provenance: a drop ends the flows into a table only if nothing was built from what it held.
+/// Data keeps its provenance: a drop or a replacement ends the flows into a table only if nothing was built from what
+/// it held. That goes for one generation, or each day's rebuild would bring back the flows of a job that was retired.
 fn is_ended_by_drop(part: &Part<'_>, table: AssetId, records: &impl Records, feeds: Feeds<'_>) -> bool {
     let asset = records.asset(table);
-    let dropped_at = asset.last_drop();
+    if !part.claim.is_observed() || part.since >= asset.emptied_at() {
+        return false;
+    }
+    let lives = &asset.extras().lives;
+    let is_replaced = part.since < lives.replaced_at;
+    let is_long_gone = part.since < lives.earlier_replacement
+        || (part.since < lives.earlier_drop
+            && lives.earlier_drop > lives.restored_at
+            && lives.earlier_drop < asset.written_at);
     // A rename that did not take the claim along is of a later table of that name.
-    let before_rename = asset.extras().lives.renames.iter().find(|rename| rename.at > part.since);
-    let read_until = before_rename.map(|rename| rename.since).or(asset.dropped_at().is_none().then_some(dropped_at));
-    part.claim.is_observed() && part.since < dropped_at && !feeds(table, read_until)
+    let before_rename = lives.renames.iter().find(|rename| rename.at > part.since).map(|rename| rename.since);
+    let read_until = match asset.dropped_at() {
+        None => Some(asset.emptied_at()),
+        Some(_) => is_replaced.then_some(lives.replaced_at),
+    };
+    is_long_gone || (is_replaced && asset.kind() == AssetKind::View) || !feeds(table, before_rename.or(read_until))
 }
 
 /// A run under way often names its datasets before their lineage. Where the last successful run has paired those

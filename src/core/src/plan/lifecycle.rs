@@ -13,6 +13,8 @@ const MAX_RENAMES: usize = 8;
 pub(super) fn absorb(lives: &mut Lives, other: &Lives) {
     lives.restored_at.raise(other.restored_at);
     lives.replaced_at.raise(other.replaced_at);
+    lives.earlier_drop.raise(other.earlier_drop);
+    lives.earlier_replacement.raise(other.earlier_replacement);
     lives.renamed_onto_at.raise(other.renamed_onto_at);
     lives.renames = into_set(lives.renames.iter().chain(&other.renames).copied());
     lives.renames.dedup_by(|later, earlier| {
@@ -70,8 +72,11 @@ impl Draft<'_> {
 
     fn drop_table(&mut self, id: AssetId, at: Timestamp) {
         self.empty_table(id, at);
-        if self.asset(id).extras().dropped_at < at {
-            self.asset_mut(id).extras_mut().dropped_at = at;
+        let extras = self.asset(id).extras();
+        if at != extras.dropped_at && at > extras.lives.earlier_drop {
+            let extras = self.asset_mut(id).extras_mut();
+            extras.lives.earlier_drop.raise(at.min(extras.dropped_at));
+            extras.dropped_at.raise(at);
             self.unsettle(id);
         }
     }
@@ -89,7 +94,11 @@ impl Draft<'_> {
         self.empty_table(id, at);
         let asset = self.asset_mut(id);
         asset.written_at.raise(at);
-        asset.extras_mut().lives.replaced_at.raise(at);
+        let lives = &mut asset.extras_mut().lives;
+        if at != lives.replaced_at {
+            lives.earlier_replacement.raise(at.min(lives.replaced_at));
+            lives.replaced_at.raise(at);
+        }
         self.unsettle(id);
     }
 

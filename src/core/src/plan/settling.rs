@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lineage_model::{AssetId, Task, TaskId, Timestamp, fold, into_set, numbered_form};
+use lineage_model::{AssetId, AssetKind, Task, TaskId, Timestamp, fold, into_set, numbered_form};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::columns::Mention;
@@ -47,7 +47,7 @@ impl Draft<'_> {
                 readers.entry(input.asset).or_default().push(id);
             }
             let outputs = task.flows.iter().filter_map(|flow| flow.output).chain(dropped.waiting.iter().copied());
-            for output in outputs.filter(|output| self.asset(*output).last_drop().known().is_some()) {
+            for output in outputs.filter(|output| self.asset(*output).emptied_at().known().is_some()) {
                 written.entry(output).or_default().push(id);
             }
             self.put_task(id, task);
@@ -73,11 +73,11 @@ impl Draft<'_> {
         self.base.producers(table).iter().chain(&self.asset(table).extras().lives.former_writers).copied()
     }
 
-    /// Each table that was ever dropped and that the task builds from, with what it builds and whether before the drop.
+    /// Each table that was ever dropped or replaced, and that the task builds from, with what it builds and whether before the drop.
     fn reads_of_dropped(&self, task: &Task) -> Vec<(AssetId, Option<AssetId>, bool)> {
         let reads = task.flows.iter().flat_map(|flow| flow.inputs.iter().map(move |input| (input.asset, flow)));
         let of_dropped = reads.filter_map(|(table, flow)| {
-            Some((table, flow.output, flow.last_seen <= self.asset(table).last_drop().known()?))
+            Some((table, flow.output, flow.last_seen <= self.asset(table).emptied_at().known()?))
         });
         of_dropped.collect()
     }
@@ -85,6 +85,7 @@ impl Draft<'_> {
     /// Whether a flow leads from the table, through dropped ones, to one that exists. The first must not have been
     /// seen after `until`.
     fn feeds(&self, table: AssetId, until: Option<Timestamp>, readers: &NewReaders) -> bool {
+        let is_of_earlier_table = until.is_some();
         let mut seen = FxHashSet::from_iter([table]);
         let mut open = vec![(table, until)];
         while let Some((table, until)) = open.pop() {
@@ -94,10 +95,12 @@ impl Draft<'_> {
                     && flow.inputs.iter().any(|input| input.asset == table)
             });
             for output in flows.filter_map(|flow| flow.output).filter(|output| seen.insert(*output)) {
-                if self.asset(output).dropped_at().is_none() {
+                let asset = self.asset(output);
+                // A view holds nothing of an earlier table of that name.
+                if asset.dropped_at().is_none() && !(is_of_earlier_table && asset.kind() == AssetKind::View) {
                     return true;
                 }
-                open.push((output, None));
+                open.push((output, until.filter(|_| asset.dropped_at().is_none())));
             }
         }
         false

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use lineage_model::{AssetId, Claim, Flow, RunKey, Timestamp, numbered_form};
+use lineage_model::{AssetId, Claim, Flow, RunKey, Timestamp, looks_temporary, numbered_form};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flows::Part;
@@ -61,7 +61,7 @@ pub(super) fn leave_out_replaced(parts: &mut Vec<Part<'_>>, claims: &[Claim], re
 }
 
 /// The last day's replaced runs, which a late START could bring back, by showing that a later run began before they ended.
-pub(super) fn worth_keeping<'a>(claims: &'a [Claim], counts: impl Fn(&Claim) -> bool) -> Vec<&'a Claim> {
+pub(super) fn worth_keeping(claims: &[Claim], counts: impl Fn(&Claim) -> bool) -> Vec<&Claim> {
     let Some(newest) = claims.iter().rfind(|claim| claim.run.is_some() && claim.succeeded) else { return Vec::new() };
     let recent = claims.iter().rev().take_while(|claim| claim.at >= newest.at.minus(DAY));
     let mut kept: Vec<&Claim> = Vec::new();
@@ -87,6 +87,7 @@ pub(super) fn per_run_outputs(parts: &[Part<'_>], before: &[Flow], records: &imp
         let known = before.binary_search_by_key(&part.table, |flow| flow.output).ok().map(|place| &before[place]);
         let name = records.asset(table).name.parts();
         if known.is_none_or(|flow| flow.first_seen >= part.claim.began_at().min(part.claim.at.minus(DAY / 2)))
+            && looks_temporary(&name.object)
             && let Some(form) = numbered_form(&name.object)
         {
             let day = part.claim.at.since(Timestamp::NEVER).as_secs() / DAY.as_secs();

@@ -196,6 +196,8 @@ fn an_asset_keeps_its_numbers() {
             renamed_onto_at: at(27),
             renames: vec![TableRename { at: at(28), to: AssetId(29), since: at(31) }],
             former_writers: vec![TaskId(30)],
+            earlier_drop: at(32),
+            earlier_replacement: at(33),
         },
         removed_aliases: vec![name("d")],
     };
@@ -203,7 +205,7 @@ fn an_asset_keeps_its_numbers() {
         extras,
         r#"[["d.s.b"], 1, [[2, "d.s.c"]], [3, [4]], 5, 6, [["best", 7]], [[8, [9, 10], true, "me", "why", 11]],
             [[12, "pii", true, "me", "why", 13]], [["q", "c", true, 14]], 15, [16, 17, 18], [[19, "me", [[3, true]]]],
-            [[21, "CODE", "m"]], [[["c", "u", ["api"]], [[22, 23, 24]]]], [25, 26, 27, [[28, 29, 31]], [30]],
+            [[21, "CODE", "m"]], [[["c", "u", ["api"]], [[22, 23, 24]]]], [25, 26, 27, [[28, 29, 31]], [30], 32, 33],
             ["d.s.d"]]"#,
     );
     check(CatalogOwner { server: "s".into(), database: "d".into() }, r#"["s", "d"]"#);
