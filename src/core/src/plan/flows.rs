@@ -230,7 +230,7 @@ fn is_ended_by_drop(part: &Part<'_>, table: AssetId, records: &impl Records, fee
     }
     let lives = &asset.extras().lives;
     let is_replaced = part.since < lives.replaced_at;
-    let is_long_gone = part.since < lives.earlier_replacement
+    let is_long_gone = part.since < lives.earlier_replacement.max(lives.renamed_onto_at.min(lives.replaced_at))
         || (part.since < lives.earlier_drop
             && lives.earlier_drop > lives.restored_at
             && lives.earlier_drop < asset.written_at);

@@ -102,12 +102,23 @@ impl Draft<'_> {
         self.unsettle(id);
     }
 
-    /// When the table was last built from the input.
+    /// When the input was last read on the way to the table, by a few steps of one rebuild.
     fn built_from(&self, table: AssetId, input: AssetId) -> Option<Timestamp> {
-        let flows = self.base.producers(table).iter().flat_map(|task| &self.base.task(*task).flows);
-        let own = flows.filter(|flow| flow.output == Some(table) && flow.input(input).is_some());
+        const MAX_STEPS: usize = 4;
         let is_rename = |at: &Timestamp| self.asset(input).extras().lives.renames.iter().any(|rename| rename.at == *at);
-        own.map(|flow| flow.last_seen).filter(|at| !is_rename(at)).max()
+        let mut tables = vec![table];
+        for _ in 0..MAX_STEPS {
+            let known = tables.iter().filter(|table| self.base.try_asset(**table).is_some());
+            let flows: Vec<_> = known.flat_map(|table| self.base.flows_into(*table)).map(|(_, flow)| flow).collect();
+            let reads = flows.iter().filter(|flow| flow.input(input).is_some()).map(|flow| flow.last_seen);
+            if let Some(at) = reads.filter(|at| !is_rename(at)).max() {
+                return Some(at);
+            }
+            tables = into_set(
+                flows.iter().flat_map(|flow| &flow.inputs).map(|read| read.asset).filter(|read| *read != input),
+            );
+        }
+        None
     }
 
     /// A table that is rebuilt from itself keeps its sources, whatever became of the original in between.
