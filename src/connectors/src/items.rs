@@ -46,7 +46,7 @@ inputs! {
         server: String, title: String, kind: AssetKind, platform: String, workspace: String, domain: String,
         description: String, owners: Vec<String>, tags: Vec<String>, tier: Tier, certified: bool,
         location: String, url: String, properties: Value, aliases: Vec<String>, columns: Vec<Column>,
-        quality_checks: Vec<Check>, declared: bool, dropped: bool, restored: bool, replaced: bool,
+        quality_checks: Vec<Check>, declared: bool, dropped: bool, restored: bool, replaced: bool, refilled: bool,
         renamed_from: String, at: Time,
     }
     Column { name: String; data_type: String, description: String, tags: Vec<String> }

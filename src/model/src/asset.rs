@@ -91,7 +91,7 @@ pub struct Lives {
     /// A drop before this was taken back.
     #[n(0)]
     pub restored_at: Timestamp,
-    /// Nothing is left of what it held before.
+    /// When it was last replaced or refilled.
     #[n(1)]
     pub replaced_at: Timestamp,
     /// When another table was last given this name.
@@ -106,9 +106,9 @@ pub struct Lives {
     /// The drop before the last.
     #[n(5)]
     pub earlier_drop: Timestamp,
-    /// The replacement before the last.
+    /// No observed flow into it from before this counts: its last replacement, or its refilling before the last.
     #[n(6)]
-    pub earlier_replacement: Timestamp,
+    pub ended_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]

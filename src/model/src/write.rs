@@ -169,6 +169,8 @@ pub enum Lifecycle {
     Created,
     /// Made anew, with nothing of what it held.
     Replaced,
+    /// Emptied and filled again, as a staging table is. What was built from its old contents keeps its sources.
+    Refilled,
     Dropped,
     /// Its drop is taken back.
     Restored,

@@ -158,14 +158,14 @@ fn a_table_that_one_event_drops_and_writes_exists() {
 }
 
 #[test]
-fn a_replaced_table_keeps_its_old_source_for_what_was_built_from_it_and_never_gets_it_back() {
+fn a_refilled_table_keeps_its_old_source_for_what_was_built_from_it_and_never_gets_it_back() {
     let server = assert_edges(
         &[copy("first/1", 1, "users", "stage"), copy("merge/1", 2, "stage", "final")],
         "stage>final users>stage",
     );
     let replace = |at| {
         server.emit(&copy(&format!("other/{at}"), at, "orders", "stage"));
-        server.import(json!({ "assets": [{ "name": "db.s.stage", "replaced": true, "at": hour(at) }] }));
+        server.import(json!({ "assets": [{ "name": "db.s.stage", "refilled": true, "at": hour(at) }] }));
         short(server.edges())
     };
     assert_eq!(replace(3), "orders>stage stage>final users>stage");

@@ -255,6 +255,15 @@ fn chains_stay_whole_across_sessions_and_imports() {
             "s.stage",
         ),
         (
+            "1 insert into stage select v from users
+             1 insert into final select v from stage
+             --
+             2 truncate table stage
+             2 insert into stage select v from other",
+            "s.other > s.stage, s.stage > s.final, s.users > s.stage",
+            "",
+        ),
+        (
             "1 create table t as select v from old
              1 insert into u select v from t
              2 create table fresh as select v from a

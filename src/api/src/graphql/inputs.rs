@@ -190,6 +190,9 @@ pub struct AssetInput {
     /// It was made anew at that time, so the flows into it that were observed earlier end.
     #[graphql(default = false)]
     pub replaced: bool,
+    /// As `replaced`, but those flows stay while another table holds what was built from them, as with a staging table.
+    #[graphql(default = false)]
+    pub refilled: bool,
     /// The table of this name was renamed to it at that time, and brings the flows that were observed into it.
     pub renamed_from: Option<String>,
     /// When this became true. Now, if left out.

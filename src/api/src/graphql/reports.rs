@@ -164,13 +164,18 @@ impl AssetInput {
             from.server = report.name.server.clone();
         }
         let is_replaced = self.replaced || report.renamed_from.is_some();
-        report.lifecycle = match (self.dropped, self.restored, is_replaced) {
-            (false, false, false) => None,
-            (true, false, false) => Some(Lifecycle::Dropped),
-            (false, true, false) => Some(Lifecycle::Restored),
-            (false, false, true) => Some(Lifecycle::Replaced),
-            _ => return Err("it cannot be more than one of dropped, restored and replaced".to_owned()).at("dropped"),
-        };
+        let stated = [
+            (self.dropped, Lifecycle::Dropped),
+            (self.restored, Lifecycle::Restored),
+            (is_replaced, Lifecycle::Replaced),
+            (self.refilled, Lifecycle::Refilled),
+        ];
+        let mut stated = stated.into_iter().filter_map(|(is_stated, lifecycle)| is_stated.then_some(lifecycle));
+        report.lifecycle = stated.next();
+        if stated.next().is_some() {
+            return Err("it cannot be more than one of dropped, restored, replaced and refilled".to_owned())
+                .at("dropped");
+        }
         Ok(Operation::Asset(Box::new(report)))
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lineage_model::{
-    AssetId, AssetKind, Claim, ColumnId, ColumnLineage, Flow, Found, Input, Link, Origin, Pairing, Rank, Shape, Task,
-    Timestamp, find_column, glob, into_set, numbered_form,
+    AssetId, Claim, ColumnId, ColumnLineage, Flow, Found, Input, Link, Origin, Pairing, Rank, Shape, Task, Timestamp,
+    find_column, glob, into_set, numbered_form,
 };
 
 use super::lifecycle::present_name;
@@ -221,7 +221,7 @@ fn is_former_name(input: AssetId, output: AssetId, claim: &Claim, records: &impl
     own.is_some_and(|rename| rename.at <= lives.renamed_onto_at || rename.at < records.asset(input).written_at)
 }
 
-/// Data keeps its provenance: a drop or a replacement ends the flows into a table only if nothing was built from what
+/// Data keeps its provenance: a drop or a refilling ends the flows into a table only if nothing was built from what
 /// it held. That goes for one generation, or each day's rebuild would bring back the flows of a job that was retired.
 fn is_ended_by_drop(part: &Part<'_>, table: AssetId, records: &impl Records, feeds: Feeds<'_>) -> bool {
     let asset = records.asset(table);
@@ -230,7 +230,7 @@ fn is_ended_by_drop(part: &Part<'_>, table: AssetId, records: &impl Records, fee
     }
     let lives = &asset.extras().lives;
     let is_replaced = part.since < lives.replaced_at;
-    let is_long_gone = part.since < lives.earlier_replacement.max(lives.renamed_onto_at.min(lives.replaced_at))
+    let is_long_gone = part.since < lives.ended_at
         || (part.since < lives.earlier_drop
             && lives.earlier_drop > lives.restored_at
             && lives.earlier_drop < asset.written_at);
@@ -240,7 +240,7 @@ fn is_ended_by_drop(part: &Part<'_>, table: AssetId, records: &impl Records, fee
         None => Some(asset.emptied_at()),
         Some(_) => is_replaced.then_some(lives.replaced_at),
     };
-    is_long_gone || (is_replaced && asset.kind() == AssetKind::View) || !feeds(table, before_rename.or(read_until))
+    is_long_gone || !feeds(table, before_rename.or(read_until))
 }
 
 /// A run under way often names its datasets before their lineage. Where the last successful run has paired those

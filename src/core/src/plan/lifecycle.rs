@@ -14,7 +14,7 @@ pub(super) fn absorb(lives: &mut Lives, other: &Lives) {
     lives.restored_at.raise(other.restored_at);
     lives.replaced_at.raise(other.replaced_at);
     lives.earlier_drop.raise(other.earlier_drop);
-    lives.earlier_replacement.raise(other.earlier_replacement);
+    lives.ended_at.raise(other.ended_at);
     lives.renamed_onto_at.raise(other.renamed_onto_at);
     lives.renames = into_set(lives.renames.iter().chain(&other.renames).copied());
     lives.renames.dedup_by(|later, earlier| {
@@ -47,6 +47,7 @@ impl Draft<'_> {
             None => {}
             Some(Lifecycle::Created) => self.asset_mut(id).written_at.raise(at),
             Some(Lifecycle::Replaced) => self.replace_table(id, at),
+            Some(Lifecycle::Refilled) => self.refill_table(id, at),
             Some(Lifecycle::Dropped) => self.drop_table(id, at),
             Some(Lifecycle::Restored) => {
                 self.asset_mut(id).extras_mut().lives.restored_at.raise(at);
@@ -91,12 +92,17 @@ impl Draft<'_> {
     }
 
     fn replace_table(&mut self, id: AssetId, at: Timestamp) {
+        self.refill_table(id, at);
+        self.asset_mut(id).extras_mut().lives.ended_at.raise(at);
+    }
+
+    fn refill_table(&mut self, id: AssetId, at: Timestamp) {
         self.empty_table(id, at);
         let asset = self.asset_mut(id);
         asset.written_at.raise(at);
         let lives = &mut asset.extras_mut().lives;
         if at != lives.replaced_at {
-            lives.earlier_replacement.raise(at.min(lives.replaced_at));
+            lives.ended_at.raise(at.min(lives.replaced_at));
             lives.replaced_at.raise(at);
         }
         self.unsettle(id);
@@ -191,7 +197,7 @@ impl Draft<'_> {
     fn lifecycle_in_force(&self, report: &AssetReport) -> Option<Lifecycle> {
         match report.lifecycle? {
             lifecycle if !self.base.naming().is_part(&report.name.name) => Some(lifecycle),
-            Lifecycle::Created | Lifecycle::Replaced => Some(Lifecycle::Created),
+            Lifecycle::Created | Lifecycle::Replaced | Lifecycle::Refilled => Some(Lifecycle::Created),
             Lifecycle::Dropped | Lifecycle::Restored => None,
         }
     }

@@ -141,8 +141,14 @@ impl Life {
     fn changes(&self, name: &AssetName) -> Vec<(Timestamp, Asset)> {
         let mut changes = Vec::new();
         let replacements = self.renames.iter().map(|rename| rename.replaced_at).chain([self.last_replacement()]);
-        for at in into_set(replacements.filter_map(Timestamp::known)) {
-            changes.push((at, Asset { replaced: Some(true), ..Asset::named(name) }));
+        for at in into_set(replacements.chain([self.replaced_at]).filter_map(Timestamp::known)) {
+            let is_replaced = at == self.replaced_at || self.renames.iter().any(|rename| rename.replaced_at == at);
+            let asset = Asset {
+                replaced: is_replaced.then_some(true),
+                refilled: (!is_replaced).then_some(true),
+                ..Asset::named(name)
+            };
+            changes.push((at, asset));
         }
         for Rename { at, to, .. } in &self.renames {
             changes.push((*at, Asset { renamed_from: Some(name.to_string()), ..Asset::named(to) }));

@@ -197,7 +197,7 @@ fn an_asset_keeps_its_numbers() {
             renames: vec![TableRename { at: at(28), to: AssetId(29), since: at(31) }],
             former_writers: vec![TaskId(30)],
             earlier_drop: at(32),
-            earlier_replacement: at(33),
+            ended_at: at(33),
         },
         removed_aliases: vec![name("d")],
     };
