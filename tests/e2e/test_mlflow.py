@@ -50,6 +50,6 @@ def test_versions_lead_back_to_what_they_learned_from(lineage, tmp_path):
 
         run(tools / "python", "-c", DELETE, **client)
         lineage.run("import", "mlflow", url, "--prune")
-        assert lineage.upstream("prod.ml.risk@1") == set()
+        assert lineage.asset("prod.ml.risk@1", "name") is None
         assert lineage.upstream("mlflow.default.risk@1") == data
         assert lineage.asset("mlflow.default.risk@champion", "name") is None

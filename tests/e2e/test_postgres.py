@@ -39,7 +39,7 @@ def test_a_live_database_gives_columns_comments_and_views(lineage, postgres):
 
     postgres.sql("drop materialized view mart.totals")
     lineage.run("import", "columns", postgres.url, "--prune")
-    assert lineage.upstream("shop.mart.totals") == set()
+    assert lineage.asset("shop.mart.totals", "name") is None
     assert lineage.upstream("shop.mart.buyers") == {"shop.public.orders"}
 
     assert "s3cret" not in lineage.run(

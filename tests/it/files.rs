@@ -34,7 +34,8 @@ fn what_is_hidden_or_not_wanted_is_ignored_whatever_is_wrong_with_it() {
 
 #[test]
 fn a_wanted_file_that_cannot_be_read_costs_only_itself() {
-    let cases: [(&str, fn(&Path)); 7] = [
+    type Make = fn(&Path);
+    let cases: [(&str, Make); 7] = [
         ("the link leads nowhere", |path| symlink("gone.sql", path).unwrap()),
         ("the link leads nowhere", |path| symlink("b.sql", path).unwrap()),
         ("it is not an ordinary file", make_pipe),
