@@ -52,8 +52,6 @@ pub enum Field {
 pub struct FieldSet(u32);
 
 impl FieldSet {
-    pub const ALL: Self = Self(u32::MAX);
-
     pub fn of(fields: impl IntoIterator<Item = Field>) -> Self {
         Self(fields.into_iter().fold(0, |bits, field| bits | 1 << field as u32))
     }
