@@ -22,6 +22,7 @@ pub struct Grant {
     read: Vec<Selector>,
     /// What they may not read, whatever another grant says, unless they are administrators. A fourth part names
     /// columns.
+    #[serde(deserialize_with = "denials")]
     deny: Vec<Selector>,
     /// What they may write, and so read.
     write: Vec<Selector>,
@@ -133,7 +134,7 @@ impl Grants {
         let reading = Reading {
             admin: actor.admin || grants.iter().any(|grant| grant.admin),
             read: [all(|grant| &grant.read), write.clone()].concat(),
-            deny: with_wholes(all(|grant| &grant.deny)),
+            deny: all(|grant| &grant.deny),
             code: grants.iter().any(|grant| grant.code),
             tasks: grants.iter().flat_map(|grant| &grant.tasks).cloned().collect(),
         };
@@ -151,14 +152,20 @@ struct Reading {
     tasks: Vec<String>,
 }
 
-/// An asset holds all its shards and partitions, so denying one of them denies it.
-fn with_wholes(mut denials: Vec<Selector>) -> Vec<Selector> {
-    let wholes = denials.iter().flat_map(|denial| match denial {
-        Selector::Names(pattern) => pattern.wholes(),
-        _ => Vec::new(),
-    });
-    denials.extend(wholes.map(Selector::Names).collect::<Vec<_>>());
-    denials
+/// A denial holds under the name that the graph gives its assets: another spelling, or the whole of a shard.
+fn denials<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Selector>, D::Error> {
+    let mut denials = Vec::<Selector>::deserialize(deserializer)?;
+    let mut implied = Vec::new();
+    for denial in &denials {
+        let Selector::Names(pattern) = denial else { continue };
+        implied.extend(pattern.wholes());
+        if let Some(respelled) = pattern.respelled() {
+            implied.extend(respelled.wholes());
+            implied.push(respelled);
+        }
+    }
+    denials.extend(implied.into_iter().map(Selector::Names));
+    Ok(denials)
 }
 
 pub struct Permissions {

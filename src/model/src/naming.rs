@@ -89,7 +89,7 @@ pub fn usual_name(name: &AssetName) -> Cow<'_, AssetName> {
     whole_of(&name).map_or(name, Cow::Owned)
 }
 
-fn respelled(name: &AssetName) -> Option<AssetName> {
+pub(crate) fn respelled(name: &AssetName) -> Option<AssetName> {
     let catalog = name.first_part();
     if usual_catalog(catalog) == catalog && !matches!(catalog, "dbfs" | "file" | "kafka") {
         return None;

@@ -45,6 +45,13 @@ impl Pattern {
             .collect()
     }
 
+    /// The same pattern in the spelling that the graph gives such names, if that differs.
+    pub fn respelled(&self) -> Option<Self> {
+        let name = crate::naming::respelled(&AssetName::new(&self.catalog, &self.schema, &self.object).ok()?)?;
+        let Parts { catalog, schema, object, .. } = name.parts();
+        Some(Self { catalog: catalog.into(), schema: schema.into(), object: object.into(), ..self.clone() })
+    }
+
     /// The assets that the shards and partitions which it names are folded into: `hr` for `hr/*`.
     pub fn wholes(&self) -> Vec<Self> {
         const PARTS: [&str; 7] = ["*", "", "01", "0101", "2025/01/01", "dt=1", "part-0000.parquet"];

@@ -118,3 +118,17 @@ fn denying_a_part_denies_the_asset_that_it_is_folded_into() {
     assert_eq!(server.assets().len(), 6);
     assert_eq!(server.member_of(&["analysts"]).assets(), ["db.s.pay_scale"]);
 }
+
+#[test]
+fn a_denial_holds_under_the_spelling_that_the_graph_gives_its_assets() {
+    let cases = [
+        ("dbfs.default.Volumes/hr/*", "dbfs.default.Volumes/hr/pay/files/salaries"),
+        ("file.localhost./dbfs/hr/*", "file.localhost./dbfs/hr/bonuses"),
+    ];
+    let denials = json!(cases.map(|(denial, _)| denial));
+    let server = Server::configured(&format!("[[grant]]\ngroups = ['analysts']\nread = ['*']\ndeny = {denials}"));
+    let names = cases.iter().map(|(_, name)| *name).chain(["db.s.open"]);
+    server.import(json!({ "assets": names.map(|name| json!({ "name": name })).collect::<Vec<_>>() }));
+    assert_eq!(server.assets().len(), 3);
+    assert_eq!(server.member_of(&["analysts"]).assets(), ["db.s.open"]);
+}
