@@ -107,6 +107,21 @@ impl Input {
         })
     }
 
+    /// Whether its first 64 KiB hold all these words, which are in lower case.
+    pub fn starts_with_words(&self, words: &[&str]) -> bool {
+        self.start().is_some_and(|start| words.iter().all(|word| start.contains(word)))
+    }
+
+    /// Its first 64 KiB in lower case, by which its format is told.
+    pub(crate) fn start(&self) -> Option<String> {
+        const SAMPLE_BYTES: u64 = 64 << 10;
+        // Standard input and pipes cannot be read twice.
+        self.size()?;
+        let mut start = Vec::new();
+        self.open(|_| ()).ok()?.take(SAMPLE_BYTES).read_to_end(&mut start).ok()?;
+        Some(String::from_utf8_lossy(&start).to_lowercase())
+    }
+
     /// All of it at once. It fails for a file that is binary, or whose encoding is not known.
     pub fn read_text(&self, on_read: impl Fn(usize)) -> io::Result<String> {
         let text = self.read_partly_decoded(on_read)?;

@@ -11,14 +11,13 @@ pub mod sql;
 pub mod superset;
 pub mod unity_catalog;
 
-use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::Value;
 
 use crate::input::{self, Input};
-use crate::runner::{Connector, Format, Run, Summary};
+use crate::runner::{Connector, Discovery, Format, Run, Summary};
 
 /// In the order of the command's help. Of two whose signatures fit a file equally well, the earlier counts.
 pub static IMPORTERS: &[Importer] = &[
@@ -37,6 +36,7 @@ pub static IMPORTERS: &[Importer] = &[
 /// A connector that is chosen by its name.
 pub struct Importer {
     pub format: Format,
+    pub discovery: Option<Discovery>,
     import: fn(&Value, Run<'_>) -> anyhow::Result<Summary>,
 }
 
@@ -44,6 +44,7 @@ impl Importer {
     const fn of<C: Connector>() -> Self {
         Self {
             format: C::FORMAT,
+            discovery: C::DISCOVERY,
             import: |settings, run| run.import(&C::deserialize(settings).context("the settings are not valid")?),
         }
     }
@@ -77,16 +78,11 @@ impl Importer {
 
 /// The format that an input looks like, by its start.
 pub fn recognize(input: &Input) -> Option<&'static Format> {
-    const SAMPLE_BYTES: u64 = 64 << 10;
     let mut formats = IMPORTERS.iter().map(|importer| &importer.format);
     if let Some(scheme) = input.url_scheme() {
         return formats.find(|format| format.url_schemes.contains(&scheme));
     }
-    // Standard input and pipes cannot be read twice.
-    input.size()?;
-    let mut start = Vec::new();
-    input.open(|_| ()).ok()?.take(SAMPLE_BYTES).read_to_end(&mut start).ok()?;
-    let start = String::from_utf8_lossy(&start).to_lowercase();
+    let start = input.start()?;
     // SQL may well name any other format's fields.
     let candidates = formats.filter(|format| !input.name.ends_with(".sql") || format.extensions.contains(&"sql"));
     let signatures = candidates.flat_map(|format| format.signatures.iter().map(move |signature| (format, signature)));

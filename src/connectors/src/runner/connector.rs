@@ -11,6 +11,9 @@ use crate::source::Identity;
 pub trait Connector: DeserializeOwned {
     const FORMAT: Format;
 
+    /// How `lineage scan` finds this format in a repository. None for what does not lie in one, such as a log.
+    const DISCOVERY: Option<Discovery> = None;
+
     /// With [`Identity::Project`], splits the inputs into projects. Each is a source; one that fails costs only itself.
     fn projects<'a>(&self, inputs: &'a [Input]) -> Vec<Vec<&'a Input>> {
         vec![inputs.iter().collect()]
@@ -55,6 +58,25 @@ impl Format {
     pub fn can_prune(&self) -> bool {
         self.identity != Identity::Events
     }
+}
+
+/// Which of a repository's files a connector reads, and when.
+#[derive(Clone, Copy)]
+pub struct Discovery {
+    pub stage: Stage,
+    /// Is asked of each file that has one of the format's extensions. All that it takes are read in one run.
+    pub recognizes: fn(&Input) -> bool,
+}
+
+/// The order of a scan. Each stage finds in the graph the tables of those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// What only describes tables, such as contracts.
+    Declarations,
+    /// What builds tables: dbt, SQL, DAGs and notebooks.
+    Warehouse,
+    /// What reads them: dashboards and semantic models.
+    Consumers,
 }
 
 /// How much a signature says, from least to most. Where a file fits several, the strongest counts.

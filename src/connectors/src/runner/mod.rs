@@ -14,7 +14,7 @@ mod warnings;
 
 use lineage_model::counted;
 
-pub use self::connector::{Connector, Coverage, Evidence, Format};
+pub use self::connector::{Connector, Coverage, Discovery, Evidence, Format, Stage};
 pub use self::emitter::Emitter;
 use self::shares::Share;
 use self::summary::Recorder;
