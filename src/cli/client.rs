@@ -13,6 +13,7 @@ pub use lineage_net::api::check_errors;
 use super::Options;
 use super::graphql::operation;
 use super::output::tell;
+use super::sessions::Sessions;
 use crate::server::Host;
 
 operation!(Revision, "src/cli/revision.graphql");
@@ -45,6 +46,8 @@ enum Credentials {
     Token(String),
     /// Signs a short-lived administrator's token for each request.
     Key(Vec<u8>),
+    /// What `lineage login` began at the server of this URL, with a client that renews it.
+    Session(String, ApiClient),
 }
 
 impl Credentials {
@@ -53,6 +56,7 @@ impl Credentials {
             Self::None => None,
             Self::Token(token) => Some(token.clone()),
             Self::Key(key) => Some(issue_token(key, &Actor::administrator(), Duration::from_secs(3_600))?),
+            Self::Session(url, server) => Some(Sessions::open()?.token(url, server)?),
         })
     }
 }
@@ -63,6 +67,30 @@ pub fn has_only_demo(options: &Options) -> bool {
     let has_own =
         options.url.is_some() || options.store.is_some() || folder.has_store() || folder.server_url().is_some();
     !has_own && folder.demo_url().is_some()
+}
+
+/// Without a final slash.
+fn normal_url(url: &str) -> String {
+    let url = url.trim_end_matches('/').trim_end_matches("/graphql");
+    if url.contains("://") { url.to_owned() } else { format!("http://{url}") }
+}
+
+/// That of `--url`, or else of the server that holds the data folder.
+pub fn server_url(options: &Options) -> anyhow::Result<String> {
+    let folder = options.folder();
+    let in_folder = || if options.demo { folder.demo_url() } else { folder.server_url().or_else(|| folder.demo_url()) };
+    let url = options.url.as_deref().map(normal_url).or_else(in_folder);
+    url.ok_or_else(|| anyhow!("no server holds {}; name one with --url", folder.path().display()))
+}
+
+fn is_in_folder(options: &Options, url: &str) -> bool {
+    let folder = options.folder();
+    [folder.server_url(), folder.demo_url()].contains(&Some(url.to_owned()))
+}
+
+/// A client that sends no token.
+pub fn unsigned(options: &Options, url: &str) -> ApiClient {
+    Client::new(url, is_in_folder(options, url), Credentials::None, None).api
 }
 
 /// An [`ApiClient`], with the server that it talks to if this process had to start one.
@@ -80,12 +108,13 @@ impl Deref for Client {
 }
 
 impl Client {
-    fn new(url: &str, credentials: Credentials, host: Option<Host>) -> Self {
-        Self { api: ApiClient::new(url, move || credentials.token()), _host: host }
+    fn new(url: &str, is_own: bool, credentials: Credentials, host: Option<Host>) -> Self {
+        let api = ApiClient::new(url, move || credentials.token());
+        Self { api: if is_own { api.of_own_server() } else { api }, _host: host }
     }
 
     pub fn signed(url: &str, key: Vec<u8>) -> Self {
-        Self::new(url, Credentials::Key(key), None)
+        Self::new(url, true, Credentials::Key(key), None)
     }
 
     /// The user's own data reaches a demo only with `--demo`.
@@ -132,31 +161,28 @@ impl Client {
 
     fn connect_to_graph(options: &Options, needs: Capability) -> anyhow::Result<Self> {
         let folder = options.folder();
-        let credentials = |may_sign: bool| match &options.token {
+        let credentials = |url: &str, may_sign: bool| match &options.token {
             Some(token) => anyhow::Ok(Credentials::Token(token.trim().to_owned())),
+            None if Sessions::has(url)? => Ok(Credentials::Session(url.to_owned(), unsigned(options, url))),
             None if may_sign => Ok(Credentials::Key(folder.signing_key()?)),
             None => Ok(Credentials::None),
         };
         if let Some(url) = &options.url {
-            let url = if url.contains("://") { url.clone() } else { format!("http://{url}") };
-            let is_in_folder =
-                [folder.server_url(), folder.demo_url()].contains(&Some(url.trim_end_matches('/').into()));
-            let needs_secret = options.token.is_none() && !is_in_folder;
+            let url = normal_url(url);
+            let is_own = is_in_folder(options, &url);
+            let needs_secret = options.token.is_none() && !is_own && !Sessions::has(&url)?;
             if needs_secret && let Ok(Some(key)) = options.locations().shared_key() {
-                return Ok(Self::new(&url, Credentials::Key(key), None));
+                return Ok(Self::new(&url, false, Credentials::Key(key), None));
             }
             // A token for this folder is not handed to a server elsewhere.
-            return Ok(Self::new(
-                &url,
-                credentials(folder.has_key() && (is_in_folder || is_loopback_url(&url)))?,
-                None,
-            ));
+            let may_sign = folder.has_key() && (is_own || is_loopback_url(&url));
+            return Ok(Self::new(&url, is_own, credentials(&url, may_sign)?, None));
         }
         let started = Instant::now();
         let path = folder.path().display();
         loop {
             if let Some(url) = folder.server_url() {
-                return Ok(Self::new(&url, credentials(true)?, None));
+                return Ok(Self::new(&url, true, credentials(&url, true)?, None));
             }
             match needs {
                 Capability::Server if options.store.is_none() => {
@@ -168,7 +194,7 @@ impl Client {
                 _ => {}
             }
             match Host::for_command(&options.locations(), options.token.is_some()) {
-                Ok(host) => return Ok(Self::new(&host.url.clone(), credentials(true)?, Some(host))),
+                Ok(host) => return Ok(Self::new(&host.url.clone(), true, credentials("", true)?, Some(host))),
                 Err(error)
                     if matches!(error.downcast_ref(), Some(StoreError::InUse(_))) && started.elapsed() < TIMEOUT =>
                 {

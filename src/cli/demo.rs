@@ -38,7 +38,7 @@ pub fn config() -> anyhow::Result<Config> {
 }
 
 pub fn analyst() -> Actor {
-    Actor { subject: "analyst".into(), groups: ["analysts".into()].into(), admin: false }
+    Actor::new("analyst", &["analysts"], false)
 }
 
 pub fn load(client: &Client) -> anyhow::Result<()> {

@@ -15,6 +15,7 @@ mod impact;
 mod import;
 mod key;
 mod logging;
+mod login;
 mod maintenance;
 mod output;
 mod overview;
@@ -22,6 +23,7 @@ mod query;
 mod report;
 mod search;
 mod serve;
+mod sessions;
 mod sql;
 mod token;
 mod walk;
@@ -72,7 +74,7 @@ struct Options {
     /// The server [default: the one that holds the data folder; if none runs, the folder itself]
     #[arg(long, global = true, env = "LINEAGE_URL")]
     url: Option<String>,
-    /// A token [default: the administrator's, signed with the data folder's key or the shared secret]
+    /// A token [default: that of `login`, or else the administrator's, signed with the data folder's key or the shared secret]
     #[arg(long, global = true, env = "LINEAGE_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// Use the built-in example: `serve` loads it into a throw-away store, and other commands go to that server
@@ -87,6 +89,10 @@ struct Options {
 enum Command {
     /// Run the server
     Serve(serve::Serve),
+    /// Sign in to a server with your company's account
+    Login(login::Login),
+    /// End the session that `login` began
+    Logout,
     /// Print a token, signed with the shared secret, or else the key of --store or the data folder
     Token(token::Token),
     /// Change the data folder's signing key
@@ -188,6 +194,8 @@ impl Command {
         }
         match self {
             Self::Serve(serve) => serve.run(options),
+            Self::Login(login) => login.run(options),
+            Self::Logout => login::logout(options),
             Self::Token(token) => token.run(options),
             Self::Key(key) => key.run(options),
             Self::Import(import) => import.run(options),

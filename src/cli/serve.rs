@@ -69,9 +69,11 @@ impl Serve {
             anyhow::Ok(format!("{}/#token={}", server.url(), issue_token(server.signing_key(), actor, LINK_LIFETIME)?))
         };
         let mut greeting = format!("Lineage is listening on {}\n", server.url());
-        // Later starts keep the link out of logs.
-        if !self.no_auth && (options.demo || server.is_first_start() || std::io::stdout().is_terminal()) {
+        // Anything but a terminal may be a log, which many can read.
+        if !self.no_auth && (options.demo || std::io::stdout().is_terminal()) {
             greeting += &format!("\nSign in as the administrator:\n  {}\n", link(&Actor::administrator())?);
+        } else if !self.no_auth {
+            greeting += "\nFor a link that signs the administrator in, run:\n  lineage token --admin --link\n";
         }
         if options.demo {
             greeting += &demo::tour((!self.no_auth).then(|| link(&demo::analyst())).transpose()?, &options.data);

@@ -5,8 +5,9 @@ use std::time::Duration;
 use clap::Args;
 use lineage_api::auth::{issue_token, token_id};
 use lineage_core::store::{Access, ReadFrom};
-use lineage_model::{Actor, Sym, parse_duration};
+use lineage_model::{Actor, parse_duration};
 
+use super::client::server_url;
 use super::output::tell;
 use super::{Options, Status, print, read_text};
 
@@ -24,8 +25,11 @@ pub struct Token {
     /// How long it works
     #[arg(long, default_value = "30d", value_name = "DURATION", value_parser = parse_duration)]
     ttl: Duration,
+    /// Print it as a link that signs in to the explorer
+    #[arg(long)]
+    link: bool,
     /// Instead, print the id that revokes this token; - reads it from standard input
-    #[arg(long, value_name = "TOKEN", conflicts_with_all = ["subject", "groups", "admin", "ttl"])]
+    #[arg(long, value_name = "TOKEN", conflicts_with_all = ["subject", "groups", "admin", "ttl", "link"])]
     id_of: Option<String>,
 }
 
@@ -36,11 +40,7 @@ impl Token {
             return print(&format!("{}\n", token_id(token.trim())?));
         }
         let subject = self.subject.as_deref().unwrap_or(if self.admin { "admin" } else { "user" });
-        let actor = Actor {
-            subject: subject.into(),
-            groups: self.groups.iter().map(|group| Sym::new(group)).collect(),
-            admin: self.admin,
-        };
+        let actor = Actor::new(subject, &self.groups, self.admin);
         let shared_key = options.locations().shared_key().unwrap_or_else(|error| {
             tell("warning", &format!("the token works only with the data folder's own key: {error:#}"));
             None
@@ -50,6 +50,7 @@ impl Token {
             options.locations().open_store(Access::Shared, ReadFrom::Memory)?;
         }
         let key = shared_key.map_or_else(|| options.folder().signing_key(), Ok)?;
-        print(&format!("{}\n", issue_token(&key, &actor, self.ttl)?))
+        let page = if self.link { format!("{}/#token=", server_url(options)?) } else { String::new() };
+        print(&format!("{page}{}\n", issue_token(&key, &actor, self.ttl)?))
     }
 }

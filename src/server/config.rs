@@ -2,12 +2,12 @@
 //!
 //! The comments on the fields of `Config`, and of the types that it holds, are the configuration reference.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
-use lineage_api::Limits;
 use lineage_api::auth::AuthSettings;
+use lineage_api::{Limits, TlsSettings};
 use lineage_connectors::job::SourceSettings;
 use lineage_core::engine::{EngineSettings, Retention};
 use lineage_core::plan::Rules;
@@ -28,8 +28,10 @@ pub struct Config {
     pub accumulate: Vec<String>,
     /// The web origins whose pages may call the API from a browser, such as `"https://catalog.example.com"`.
     pub cors_origins: Vec<String>,
-    /// Whose tokens are accepted, beside those that `lineage token` makes.
+    /// How people sign in, and whose tokens are accepted beside those that `lineage token` makes.
     pub auth: AuthSettings,
+    /// With these the server speaks HTTPS. It takes up new files by itself.
+    pub tls: TlsSettings,
     /// What some viewers may read and write. Nothing is readable without a grant, and a viewer's grants add up.
     #[serde(rename = "grant")]
     pub grants: Vec<Grant>,
@@ -68,7 +70,10 @@ impl Config {
     pub fn of_file(path: &Path, bytes: &[u8]) -> anyhow::Result<Self> {
         let mut config = Self::decode(bytes).with_context(|| format!("{} is not valid", path.display()))?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        for file in config.auth.jwks_file.iter_mut().chain(&mut config.auth.secret_file) {
+        let Self { auth, tls, .. } = &mut config;
+        for file in
+            [&mut auth.jwks_file, &mut auth.secret_file, &mut tls.certificate, &mut tls.key].into_iter().flatten()
+        {
             *file = folder.join(&*file);
         }
         for source in &mut config.sources {
@@ -117,7 +122,14 @@ impl Config {
     pub fn needs_restart_for(&self, running: &Self) -> Vec<String> {
         let differs = |key: &&String| self.written.get(*key) != running.written.get(*key);
         let changed = self.written.keys().chain(running.written.keys()).filter(differs);
-        into_set(changed.filter(|key| !["auth", "grant", "source"].contains(&key.as_str())).cloned())
+        let keeps_protocol = self.tls.certificate.is_some() == running.tls.certificate.is_some();
+        let is_reloaded = |key: &str| ["auth", "grant", "source"].contains(&key) || (key == "tls" && keeps_protocol);
+        into_set(changed.filter(|key| !is_reloaded(key)).cloned())
+    }
+
+    /// The other files that a running server follows.
+    pub fn followed_files(&self) -> Vec<PathBuf> {
+        [&self.auth.secret_file, &self.tls.certificate, &self.tls.key].into_iter().flatten().cloned().collect()
     }
 
     pub fn engine_settings(&self) -> EngineSettings {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use lineage_api::auth::{AuthSettings, Authenticator};
-use lineage_api::{ApiSettings, HttpServer, Limits, Service, WebBundle};
+use lineage_api::{ApiSettings, HttpServer, Limits, Service, Tls, WebBundle};
 use lineage_core::engine::Engine;
 use lineage_core::store::{Access, ReadFrom, Store};
 use lineage_core::webhooks::Webhooks;
@@ -25,6 +25,7 @@ const WEB: WebBundle = include!(concat!(env!("OUT_DIR"), "/web_bundle.rs"));
 pub struct Listener {
     pub address: SocketAddr,
     pub runtime: Runtime,
+    url: String,
     http: Arc<HttpServer>,
 }
 
@@ -32,11 +33,12 @@ pub fn bind(address: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))
 }
 
-pub fn listen(listener: TcpListener, limits: &Limits) -> anyhow::Result<Listener> {
+pub fn listen(listener: TcpListener, limits: &Limits, tls: Option<Tls>) -> anyhow::Result<Listener> {
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let address = listener.local_addr()?;
-    let http = runtime.block_on(async { HttpServer::open(listener, limits) })?;
-    Ok(Listener { address, runtime, http })
+    let url = url_of(if tls.is_some() { "https" } else { "http" }, address);
+    let http = runtime.block_on(async { HttpServer::open(listener, limits, tls) })?;
+    Ok(Listener { address, runtime, url, http })
 }
 
 /// Dropping it lets requests and writes finish, closes the store, and stops.
@@ -50,7 +52,7 @@ pub struct Host {
 
 impl Host {
     pub fn start(
-        Listener { address, runtime, http }: Listener,
+        Listener { runtime, url, http, .. }: Listener,
         store: Box<dyn Store>,
         config: Config,
         authenticator: Option<Authenticator>,
@@ -63,7 +65,7 @@ impl Host {
         let settings = ApiSettings { limits: config.limits, cors_origins: config.cors_origins, web: WEB, is_demo };
         let service = Service::new(engine.clone(), webhooks.clone(), settings, authenticator);
         http.serve(service.clone());
-        Ok(Self { url: url_of(address), engine, webhooks, service, running: Some((runtime, http)) })
+        Ok(Self { url, engine, webhooks, service, running: Some((runtime, http)) })
     }
 
     /// On a free loopback port, for one command. The folder's own key is all that it needs, unless it brings a token.
@@ -72,7 +74,7 @@ impl Host {
         let store = locations.open_store(Access::Shared, ReadFrom::Memory)?;
         let auth = if brings_token { config.auth.clone() } else { AuthSettings::default() };
         let authenticator = Authenticator::new(&locations.folder.signing_keys()?, &auth)?;
-        Self::start(listen(bind("127.0.0.1:0")?, &config.limits)?, store, config, Some(authenticator), false)
+        Self::start(listen(bind("127.0.0.1:0")?, &config.limits, None)?, store, config, Some(authenticator), false)
     }
 
     pub fn runtime(&self) -> &Runtime {
@@ -95,11 +97,11 @@ impl Drop for Host {
 }
 
 /// A server that listens everywhere is reached on loopback.
-fn url_of(mut address: SocketAddr) -> String {
+fn url_of(scheme: &str, mut address: SocketAddr) -> String {
     match address.ip() {
         ip if !ip.is_unspecified() => {}
         std::net::IpAddr::V4(_) => address.set_ip(std::net::Ipv4Addr::LOCALHOST.into()),
         std::net::IpAddr::V6(_) => address.set_ip(std::net::Ipv6Addr::LOCALHOST.into()),
     }
-    format!("http://{address}")
+    format!("{scheme}://{address}")
 }

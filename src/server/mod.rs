@@ -15,8 +15,8 @@ use std::net::TcpListener;
 use std::time::Duration;
 
 use anyhow::bail;
-use lineage_api::Phase;
 use lineage_api::auth::Authenticator;
+use lineage_api::{Phase, Tls};
 use lineage_core::engine::Retention;
 use lineage_core::store::{Access, ReadFrom, Store};
 use tempfile::TempDir;
@@ -51,7 +51,6 @@ pub struct Server {
     host: Host,
     folder: DataFolder,
     signing_key: Vec<u8>,
-    is_first_start: bool,
     retention: Retention,
     stop_signals: StopSignals,
     announcement: Option<File>,
@@ -70,7 +69,8 @@ impl Server {
         let locations = &options.locations;
         let config_path = options.built_in_config.is_none().then(|| locations.config_path().to_owned());
         let config = options.built_in_config.clone().map_or_else(|| locations.read_config(), Ok)?;
-        let listener = listen(socket.try_clone()?, &config.limits)?;
+        let tls = Tls::new(&config.tls)?;
+        let listener = listen(socket.try_clone()?, &config.limits, tls.clone())?;
         let hangups = listener.runtime.block_on(async { hangups() })?;
         if options.no_auth && !listener.address.ip().is_loopback() {
             bail!("--no-auth works on loopback only, and {} is not on it", options.listen);
@@ -78,7 +78,6 @@ impl Server {
         tracing::info!(address = %listener.address, "starting");
 
         let folder = locations.folder.clone();
-        let had_store = folder.has_store();
         let temporary = options.is_demo.then(tempfile::tempdir).transpose()?;
         let store: Box<dyn Store> = match &temporary {
             Some(temporary) => Box::new(DataFolder::new(temporary.path()).open_store(ReadFrom::Sled)?),
@@ -94,11 +93,10 @@ impl Server {
         let host = Host::start(listener, store, config.clone(), authenticator.clone(), options.is_demo)?;
         let stop_signals = host.runtime().block_on(async { StopSignals::listen() })?;
         let engine = host.engine.clone();
-        Reloader { path: config_path, folder: folder.clone(), started_with: config, engine, authenticator }
+        Reloader { path: config_path, folder: folder.clone(), started_with: config, engine, authenticator, tls }
             .start(hangups)?;
         Ok(Self {
             signing_key: shared_key.unwrap_or_else(|| keys.swap_remove(0)),
-            is_first_start: if is_shared { host.engine.revision() == 0 } else { !had_store },
             host,
             folder,
             retention,
@@ -116,10 +114,6 @@ impl Server {
 
     pub fn signing_key(&self) -> &[u8] {
         &self.signing_key
-    }
-
-    pub fn is_first_start(&self) -> bool {
-        self.is_first_start
     }
 
     /// Lets commands find it, and `/readyz` say yes.

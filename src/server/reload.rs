@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use lineage_api::Tls;
 use lineage_api::auth::Authenticator;
 use lineage_core::engine::Engine;
 use lineage_core::metrics::METRICS;
@@ -23,21 +24,22 @@ pub struct Reloader {
     pub started_with: Config,
     pub engine: Arc<Engine>,
     pub authenticator: Option<Authenticator>,
+    pub tls: Option<Tls>,
 }
 
-/// What the configuration, the folder's keys and the secrets hold, where they can be read.
-type Contents = [Option<Vec<u8>>; 3];
+/// What the configuration, the folder's keys and the other files hold, where they can be read.
+type Contents = Vec<Option<Vec<u8>>>;
 
 impl Reloader {
     /// Reloads when a file has changed and when `asked`, until that is closed.
     pub fn start(self, asked: Receiver<()>) -> std::io::Result<()> {
-        let contents = self.contents(&self.started_with.auth.secret_file);
+        let contents = self.contents(&self.started_with.followed_files());
         std::thread::Builder::new().name("reload".into()).spawn(move || self.run(contents, &asked)).map(drop)
     }
 
     fn run(self, mut last_seen: Contents, asked: &Receiver<()>) {
         let mut in_force = self.started_with.clone();
-        let mut secret_file = in_force.auth.secret_file.clone();
+        let mut files = in_force.followed_files();
         // The first look always reloads, since the files may have changed while the graph loaded.
         let mut loaded = last_seen.clone();
         let mut is_first = true;
@@ -46,19 +48,23 @@ impl Reloader {
                 Err(RecvTimeoutError::Disconnected) => return,
                 answer => answer.is_ok(),
             };
-            let before = std::mem::replace(&mut last_seen, self.contents(&secret_file));
+            let before = std::mem::replace(&mut last_seen, self.contents(&files));
             // A file that is still being written may be valid, and lack a `deny`: it must look the same twice.
             let is_news = is_asked || last_seen != loaded;
             if !is_asked && (last_seen != before || !(is_news || is_first)) {
                 continue;
             }
             let config = self.parse(last_seen[0].as_deref(), &in_force).inspect(|config| {
-                secret_file.clone_from(&config.auth.secret_file);
+                files = config.followed_files();
             });
             let outcome = config.and_then(|config| self.apply(&config).map(|()| config));
             METRICS.configuration_valid.set(outcome.is_ok().into());
             match outcome {
                 Ok(config) => {
+                    if let Err(error) = self.renew_certificate(&config) {
+                        METRICS.configuration_valid.set(0);
+                        tracing::error!("the certificate was not reloaded, and the earlier one stays: {error:#}");
+                    }
                     self.report(&config, is_news);
                     in_force = config;
                 }
@@ -73,8 +79,10 @@ impl Reloader {
         }
     }
 
-    fn contents(&self, secret_file: &Option<PathBuf>) -> Contents {
-        [&self.path, &Some(self.folder.key_path()), secret_file].map(|path| std::fs::read(path.as_ref()?).ok())
+    fn contents(&self, files: &[PathBuf]) -> Contents {
+        let paths =
+            [self.path.clone(), Some(self.folder.key_path())].into_iter().chain(files.iter().cloned().map(Some));
+        paths.map(|path| std::fs::read(path?).ok()).collect()
     }
 
     fn parse(&self, bytes: Option<&[u8]>, in_force: &Config) -> anyhow::Result<Config> {
@@ -93,6 +101,16 @@ impl Reloader {
             authenticator.reload(&self.folder.signing_keys()?, &config.auth)?;
         }
         self.engine.replace_grants(config.grants.clone());
+        Ok(())
+    }
+
+    /// Apart from the rest, since a certificate that is half replaced must not hold up a new `deny`.
+    fn renew_certificate(&self, config: &Config) -> anyhow::Result<()> {
+        if let Some(tls) = &self.tls
+            && let Some(newer) = Tls::new(&config.tls)?
+        {
+            tls.replace_with(&newer);
+        }
         Ok(())
     }
 

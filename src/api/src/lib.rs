@@ -2,8 +2,8 @@
 
 pub mod auth;
 mod call;
+mod execution;
 mod graphql;
-mod guard;
 mod http;
 mod settings;
 
@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 pub use self::graphql::{change_kinds, sdl};
-pub use self::http::HttpServer;
+pub use self::http::{HttpServer, Tls, TlsSettings};
 pub use self::settings::{ApiSettings, Limits, WebBundle};
 use crate::auth::Authenticator;
 
@@ -34,7 +34,7 @@ pub struct Service {
     /// None with `--no-auth`.
     authenticator: Option<Authenticator>,
     schema: graphql::Schema,
-    documents: guard::Documents,
+    documents: execution::Documents,
     /// Turns at long work, so that it leaves the other cores to short requests.
     workers: Arc<Semaphore>,
     /// Places in the line for such a turn.
@@ -56,8 +56,8 @@ impl Service {
     ) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         Arc::new(Self {
-            schema: graphql::schema(settings.limits.document_depth),
-            documents: guard::Documents::default(),
+            schema: graphql::builder().finish(),
+            documents: execution::Documents::default(),
             workers: Arc::new(Semaphore::new(cores.max(2))),
             waiting: Semaphore::new(settings.limits.queue),
             bodies: Arc::new(Semaphore::new(

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use lineage_model::{Actor, Asset, Field, Import, Naming, Pattern, glob, project_of};
+use lineage_model::{Actor, Asset, Field, Import, Naming, Parts, Pattern, Sym, glob, project_of};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Deserializer};
 
@@ -75,10 +75,15 @@ impl Selector {
         }
     }
 
-    /// By any of its names, in any case.
+    /// By any of its names, in any case, through any address.
     fn denies(&self, asset: &Asset, naming: &Naming) -> bool {
         match self {
-            Self::Names(pattern) => asset.names().any(|name| pattern.matches_asset(&name.parts(), false)),
+            Self::Names(pattern) => asset.names().any(|name| {
+                let parts = name.parts();
+                let (catalog, schema) = without_address(&parts.catalog, &parts.schema);
+                let plain = Parts { catalog: catalog.into(), schema: schema.into(), ..parts.clone() };
+                pattern.matches_asset(&parts, false) || pattern.matches_asset(&plain, false)
+            }),
             Self::Workspace(_) => self.allows(asset, naming),
         }
     }
@@ -92,6 +97,16 @@ impl Selector {
             }
             _ => Cover::All,
         }
+    }
+}
+
+/// A second address of one database, such as a pooler's, gets a catalog of its own until a setting joins them:
+/// `pooler:6432/shop`. So does a broker's second port.
+fn without_address<'a>(catalog: &'a str, schema: &'a str) -> (&'a str, &'a str) {
+    match (catalog.rsplit_once('/'), schema.rsplit_once(':')) {
+        (Some((_, plain)), _) => (plain, schema),
+        (None, Some((host, _))) if catalog == "kafka" => (catalog, host),
+        _ => (catalog, schema),
     }
 }
 
@@ -121,24 +136,28 @@ impl Grants {
     }
 
     pub fn permissions(&self, actor: Actor) -> Arc<Permissions> {
-        let applies = |grant: &&Grant| {
+        let is_for = |grant: &Grant, is_member: fn(&Actor, &str) -> bool| {
             grant.subjects.iter().any(|subject| *subject == *actor.subject)
-                || grant.groups.iter().any(|group| group == "*" || actor.groups.iter().any(|own| **own == **group))
+                || grant.groups.iter().any(|group| group == "*" || is_member(&actor, group))
         };
         let granted_by = self.grants.load_full();
-        let grants: Vec<_> = granted_by.iter().filter(applies).collect();
+        let grants: Vec<_> = granted_by.iter().filter(|grant| is_for(grant, Actor::is_in)).collect();
+        let possible_grants = granted_by.iter().filter(|grant| is_for(grant, Actor::may_be_in));
         let all = |selectors: fn(&Grant) -> &Vec<Selector>| {
             grants.iter().flat_map(|grant| selectors(grant)).cloned().collect::<Vec<_>>()
         };
         let write = all(|grant| &grant.write);
+        let writes = !write.is_empty() || grants.iter().any(|grant| !grant.tasks.is_empty());
         let reading = Reading {
             admin: actor.admin || grants.iter().any(|grant| grant.admin),
             read: [all(|grant| &grant.read), write.clone()].concat(),
-            deny: all(|grant| &grant.deny),
+            deny: possible_grants.flat_map(|grant| &grant.deny).cloned().collect(),
+            writer: writes.then(|| actor.subject.clone()),
+            write,
             code: grants.iter().any(|grant| grant.code),
             tasks: grants.iter().flat_map(|grant| &grant.tasks).cloned().collect(),
         };
-        Arc::new(Permissions { actor, reading, write, naming: self.naming.clone(), granted_by })
+        Arc::new(Permissions { actor, reading, naming: self.naming.clone(), granted_by })
     }
 }
 
@@ -148,6 +167,9 @@ struct Reading {
     admin: bool,
     read: Vec<Selector>,
     deny: Vec<Selector>,
+    /// The subject of one who may write, which decides which tasks and edges are their own.
+    writer: Option<Sym>,
+    write: Vec<Selector>,
     code: bool,
     tasks: Vec<String>,
 }
@@ -171,7 +193,6 @@ fn denials<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Selector>, 
 pub struct Permissions {
     pub actor: Actor,
     reading: Reading,
-    write: Vec<Selector>,
     naming: Arc<Naming>,
     granted_by: Arc<Vec<Grant>>,
 }
@@ -182,7 +203,7 @@ impl Permissions {
     }
 
     pub(super) fn writes_anything(&self) -> bool {
-        self.reading.admin || !self.write.is_empty() || !self.reading.tasks.is_empty()
+        self.reading.admin || self.reading.writer.is_some()
     }
 
     /// An import's counts and messages may be about anything, so they are its sender's, and theirs who read it all.
@@ -192,12 +213,6 @@ impl Permissions {
 
     pub(super) fn reads_code(&self) -> bool {
         self.reading.admin || self.reading.code
-    }
-
-    pub(super) fn reads_everything(&self) -> bool {
-        let is_everything =
-            |selector: &Selector| matches!(selector, Selector::Names(pattern) if pattern.matches_everything());
-        self.reading.admin || (self.reading.deny.is_empty() && self.reading.read.iter().any(is_everything))
     }
 
     /// Equal for viewers who see the same.
@@ -213,22 +228,29 @@ impl Permissions {
         if key.aliased {
             return Cover::Part;
         }
-        let widest =
-            |selectors: &[Selector], with_case| selectors.iter().map(|selector| selector.cover(key, with_case)).max();
-        let read = widest(&self.reading.read, self.naming.keeps_case(&key.catalog)).unwrap_or(Cover::Nothing);
-        match widest(&self.reading.deny, false) {
+        let widest = |selectors: &[Selector], key, with_case| selectors.iter().map(|it| it.cover(key, with_case)).max();
+        let read = widest(&self.reading.read, key, self.naming.keeps_case(&key.catalog)).unwrap_or(Cover::Nothing);
+        let (catalog, schema) = without_address(&key.catalog, &key.schema);
+        let plain = SchemaKey { catalog: catalog.into(), schema: schema.into(), ..key.clone() };
+        match widest(&self.reading.deny, key, false).max(widest(&self.reading.deny, &plain, false)) {
             Some(Cover::All) => Cover::Nothing,
             Some(Cover::Part) => read.min(Cover::Part),
             _ => read,
         }
     }
 
-    fn is_denied(&self, asset: &Asset) -> bool {
+    pub(super) fn is_denied(&self, asset: &Asset) -> bool {
         self.reading.deny.iter().any(|selector| !selector.names_columns() && selector.denies(asset, &self.naming))
     }
 }
 
 impl Authority for Permissions {
+    fn reads_everything(&self) -> bool {
+        let is_everything =
+            |selector: &Selector| matches!(selector, Selector::Names(pattern) if pattern.matches_everything());
+        self.reading.admin || (self.reading.deny.is_empty() && self.reading.read.iter().any(is_everything))
+    }
+
     fn may_read(&self, asset: &Asset) -> bool {
         self.reading.admin
             || (self.reading.read.iter().any(|selector| selector.allows(asset, &self.naming)) && !self.is_denied(asset))
@@ -250,7 +272,7 @@ impl Authority for Permissions {
 
     fn may_write(&self, asset: &Asset) -> bool {
         let allows = |selector: &Selector| !selector.names_columns() && selector.allows(asset, &self.naming);
-        self.reading.admin || (self.write.iter().any(allows) && !self.is_denied(asset))
+        self.reading.admin || (self.reading.write.iter().any(allows) && !self.is_denied(asset))
     }
 
     fn may_report(&self, task_namespace: &str) -> bool {
@@ -259,7 +281,6 @@ impl Authority for Permissions {
     }
 
     fn may_select(&self, groups: Option<&[String]>) -> bool {
-        let is_member = |group: &String| self.actor.groups.iter().any(|own| **own == **group);
-        self.reading.admin || groups.is_none_or(|groups| groups.iter().any(is_member))
+        self.reading.admin || groups.is_none_or(|groups| groups.iter().any(|group| self.actor.is_in(group)))
     }
 }

@@ -83,6 +83,9 @@ pub struct AssetExtras {
     /// Aliases that a person removed, and that no report may bring back.
     #[cbor(n(16), skip_if = "crate::stored::is_default")]
     pub removed_aliases: Vec<AssetName>,
+    /// Inputs that their reporter could not read, and so may have guessed. Each with that reporter's subject.
+    #[cbor(n(17), skip_if = "crate::stored::is_default")]
+    pub unverified_inputs: Vec<(AssetId, Sym)>,
 }
 
 /// What became of the tables that have borne one name.

@@ -58,6 +58,7 @@ pub enum WriteErrorCode {
     NotFound,
     Forbidden,
     NameTaken,
+    Conflict,
     LimitExceeded,
 }
 
@@ -68,6 +69,7 @@ impl WriteErrorCode {
             Self::NotFound => "NOT_FOUND",
             Self::Forbidden => "FORBIDDEN",
             Self::NameTaken => "NAME_TAKEN",
+            Self::Conflict => "CONFLICT",
             Self::LimitExceeded => "LIMIT_EXCEEDED",
         }
     }

@@ -44,6 +44,22 @@ pub enum Field {
     /// That the origin speaks of the asset or the column at all. Pruning goes by it, and no reader sees it.
     #[n(16)]
     Statement,
+    /// Owners that a person has removed, whatever imports say.
+    #[n(17)]
+    RemovedOwners,
+    #[n(18)]
+    RemovedTags,
+}
+
+impl Field {
+    /// The field that lists what a person has removed from this one.
+    pub fn removals(self) -> Option<Self> {
+        match self {
+            Self::Owners => Some(Self::RemovedOwners),
+            Self::Tags => Some(Self::RemovedTags),
+            _ => None,
+        }
+    }
 }
 
 /// Some fields, each as the bit of its place in [`Field`]. It is stored only while an import runs.
@@ -100,6 +116,9 @@ pub enum Value {
     Task(#[n(0)] TaskId),
     #[n(8)]
     Statement(#[n(0)] Statement),
+    /// A person says that there is no value, whatever imports say.
+    #[n(9)]
+    Cleared,
 }
 
 impl Value {
@@ -116,10 +135,17 @@ impl Value {
         if items.is_empty() { Self::Withdrawn } else { Self::List(items.into()) }
     }
 
+    pub fn items(&self) -> &[Sym] {
+        match self {
+            Self::List(items) => items,
+            _ => &[],
+        }
+    }
+
     /// As a change shows it. A task is not named, because the reader may not see it.
     pub fn shown(&self) -> Option<String> {
         match self {
-            Self::Withdrawn | Self::Task(_) | Self::Statement(_) => None,
+            Self::Withdrawn | Self::Cleared | Self::Task(_) | Self::Statement(_) => None,
             Self::Text(text) => Some(text.to_string()),
             Self::List(items) => Some(items.iter().map(Sym::as_str).collect::<Vec<_>>().join(", ")),
             Self::Flag(flag) => Some(flag.to_string()),
@@ -277,10 +303,7 @@ impl Facts {
 
     /// One origin's items.
     pub fn listed_by(&self, origin: &Origin, field: Field) -> &[Sym] {
-        match self.stated_by(origin, field) {
-            Some(Value::List(items)) => items,
-            _ => &[],
-        }
+        self.stated_by(origin, field).map_or(&[], Value::items)
     }
 
     #[inline]
@@ -297,7 +320,8 @@ impl Facts {
             first.is_some_and(|first| self.stated(field).any(|other| &*other.origin.name == first))
         };
         let counted = self.stated(field).filter(|fact| !is_outranked(fact));
-        counted.max_by_key(|fact| (fact.origin.rank(), fact.at, &fact.value)).map(|fact| &fact.value)
+        let strongest = counted.max_by_key(|fact| (fact.origin.rank(), fact.at, &fact.value))?;
+        Some(&strongest.value).filter(|value| **value != Value::Cleared)
     }
 
     #[inline]
@@ -308,13 +332,22 @@ impl Facts {
         }
     }
 
-    /// Every origin's items together.
+    /// Every origin's items together, but for the imported ones that a person has removed.
     pub fn list(&self, field: Field) -> Vec<Sym> {
-        let items = self.stated(field).flat_map(|fact| match &fact.value {
-            Value::List(items) => items.as_ref(),
-            _ => &[],
+        let removed = field.removals().and_then(|removals| self.stated(removals).next());
+        let is_removed = |item: &Sym| {
+            removed.is_some_and(|fact| fact.value.items().iter().any(|it| crate::same_without_case(it, item)))
+        };
+        let items = self.stated(field).flat_map(|fact| {
+            fact.value.items().iter().filter(|item| fact.origin.rank() == Rank::Person || !is_removed(item))
         });
         into_set(items.cloned())
+    }
+
+    /// Whether any origin but a person lists the item, in any case.
+    pub fn is_imported(&self, field: Field, item: &str) -> bool {
+        let imported = self.stated(field).filter(|fact| fact.origin.rank() != Rank::Person);
+        imported.flat_map(|fact| fact.value.items()).any(|own| crate::same_without_case(own, item))
     }
 
     /// Whether a list holds the item, in any case.
@@ -338,7 +371,7 @@ impl Facts {
         }
         into_set(self.0.iter().chain(&after.0).map(|fact| fact.field))
             .into_iter()
-            .filter(|field| *field != Field::Statement)
+            .filter(|field| !matches!(field, Field::Statement | Field::RemovedOwners | Field::RemovedTags))
             .map(|field| (field, self.effective(field), after.effective(field)))
             .filter(|(_, before, after)| before != after)
             .collect()

@@ -49,6 +49,9 @@ pub struct Import {
     pub error: Option<Sym>,
     #[n(9)]
     pub trouble: Vec<Trouble>,
+    /// Where `actor` is an issuer's id.
+    #[n(10)]
+    pub actor_name: Option<Sym>,
 }
 
 /// What is settled when an import begins, and holds for all its writes.

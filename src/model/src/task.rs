@@ -39,6 +39,9 @@ pub struct Task {
     /// Once it has no flow left, the assets that last decided who may see it.
     #[cbor(n(10), decode_with = "crate::stored::list")]
     pub last_assets: Box<[AssetId]>,
+    /// The subject of whoever reported it first. Release 0.1.0 did not keep that.
+    #[n(11)]
+    pub reporter: Option<Sym>,
 }
 
 /// One definition or run, with the assets as it named them: merges are applied when flows are worked out.
@@ -251,6 +254,7 @@ impl Task {
             versions: Box::default(),
             runs: None,
             last_assets: Box::default(),
+            reporter: None,
         }
     }
 

@@ -20,12 +20,39 @@ pub struct Actor {
     pub groups: Arc<[Sym]>,
     #[n(2)]
     pub admin: bool,
+    /// What people know them by, where the subject is an issuer's id.
+    #[n(3)]
+    pub name: Option<Sym>,
+    /// Groups that they may be in too, for all that their token tells. Only denials count for these.
+    #[cbor(n(4), skip_if = "crate::stored::is_default")]
+    pub possible_groups: Vec<Sym>,
 }
 
 impl Actor {
+    /// Among `possible_groups`, it stands for every group.
+    pub const ANY_GROUP: &str = "*";
+
+    pub fn new(subject: &str, groups: &[impl AsRef<str>], admin: bool) -> Self {
+        let groups = groups.iter().map(|group| Sym::new(group.as_ref())).collect();
+        Self { subject: subject.into(), groups, admin, name: None, possible_groups: Vec::new() }
+    }
+
     /// Whoever holds the data folder's key.
     pub fn administrator() -> Self {
-        Self { subject: "admin".into(), groups: Arc::new([]), admin: true }
+        Self::new("admin", &[""; 0], true)
+    }
+
+    /// How history and messages name them.
+    pub fn label(&self) -> &Sym {
+        self.name.as_ref().unwrap_or(&self.subject)
+    }
+
+    pub fn is_in(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| **own == *group)
+    }
+
+    pub fn may_be_in(&self, group: &str) -> bool {
+        self.is_in(group) || self.possible_groups.iter().any(|own| **own == *group || **own == *Self::ANY_GROUP)
     }
 }
 
@@ -92,6 +119,7 @@ pub enum Operation {
         /// Tasks that it defined after this stay.
         as_of: Option<Timestamp>,
     },
+    EditDetails(Box<DetailsEdit>),
     EditEdge {
         from: FullName,
         to: FullName,
@@ -111,6 +139,24 @@ pub enum Operation {
         analysis: Box<AnalysisReport>,
         cause: ReanalysisCause,
     },
+}
+
+/// A person's change to an asset or a column that exists.
+#[derive(Clone, Debug)]
+pub struct DetailsEdit {
+    pub name: FullName,
+    pub values: Vec<(Field, Value)>,
+    /// What they saw before they began. A field that has changed since is not overwritten.
+    pub expected: Vec<(Field, Value)>,
+    pub lists: Vec<ListEdit>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ListEdit {
+    /// Owners or tags.
+    pub field: Field,
+    pub added: Vec<Sym>,
+    pub removed: Vec<Sym>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

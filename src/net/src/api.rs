@@ -39,6 +39,11 @@ impl ApiClient {
         }
     }
 
+    /// For the server that holds the data folder: see [`HttpClient::for_own_server`].
+    pub fn of_own_server(self) -> Self {
+        Self { http: HttpClient::for_own_server().with_retries(WHILE_BUSY), ..self }
+    }
+
     /// A client of the routes below `path`.
     pub fn under(&self, path: &str) -> Self {
         Self { url: format!("{}{path}", self.url), ..self.clone() }

@@ -5,19 +5,23 @@
 
 use std::cell::Cell;
 use std::io::ErrorKind;
+use std::path::Path;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 use lineage_model::is_loopback_url;
 use ureq::config::ConfigBuilder;
 pub use ureq::http::{Response, StatusCode, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 use ureq::unversioned::transport::DefaultConnector;
 use ureq::{Agent, RequestBuilder};
 pub use ureq::{Body, Error};
 
 use crate::address::AddressRule;
+use crate::certificates::read_certificates;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -25,8 +29,8 @@ pub struct Request<'a> {
     url: &'a str,
     query: &'a [(&'a str, &'a str)],
     headers: Vec<(&'a str, String)>,
-    /// JSON to post. Without it, the request is a GET.
-    body: Option<&'a str>,
+    /// What to post, after its media type. Without it, the request is a GET.
+    body: Option<(&'static str, &'a str)>,
 }
 
 impl<'a> Request<'a> {
@@ -35,7 +39,11 @@ impl<'a> Request<'a> {
     }
 
     pub fn post_json(url: &'a str, body: &'a str) -> Self {
-        Self { url, query: &[], headers: Vec::new(), body: Some(body) }
+        Self { url, query: &[], headers: Vec::new(), body: Some(("application/json", body)) }
+    }
+
+    pub fn post_form(url: &'a str, body: &'a str) -> Self {
+        Self { body: Some(("application/x-www-form-urlencoded", body)), ..Self::get(url, &[]) }
     }
 
     pub fn header(mut self, name: &'a str, value: impl Into<String>) -> Self {
@@ -45,7 +53,7 @@ impl<'a> Request<'a> {
 
     fn send(&self, agent: &Agent) -> Result<Response<Body>, Error> {
         match self.body {
-            Some(body) => self.complete(agent.post(self.url)).content_type("application/json").send(body),
+            Some((media_type, body)) => self.complete(agent.post(self.url)).content_type(media_type).send(body),
             None => self.complete(agent.get(self.url)).call(),
         }
     }
@@ -97,6 +105,12 @@ impl HttpClient {
         if is_loopback_url(url) {
             config = config.proxy(None);
         }
+        Self { agent: config.build().into(), retry: RetryPolicy::NEVER }
+    }
+
+    /// For a server on this machine, whose own process said where it listens. Its certificate is for another name.
+    pub fn for_own_server() -> Self {
+        let config = config(None).proxy(None).tls_config(TlsConfig::builder().disable_verification(true).build());
         Self { agent: config.build().into(), retry: RetryPolicy::NEVER }
     }
 
@@ -155,8 +169,17 @@ impl HttpClient {
     }
 }
 
+/// The public authorities, unless `SSL_CERT_FILE` names others, as it does for OpenSSL. An unreadable file trusts none.
+static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
+    let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) else {
+        return RootCerts::WebPki;
+    };
+    read_certificates(Path::new(&path)).iter().flatten().map(|der| Certificate::from_der(der).to_owned()).into()
+});
+
 fn config(timeout: Option<Duration>) -> ConfigBuilder<AgentScope> {
     Agent::config_builder()
+        .tls_config(TlsConfig::builder().root_certs(ROOTS.clone()).build())
         .http_status_as_error(false)
         .max_redirects(0)
         .timeout_global(timeout)

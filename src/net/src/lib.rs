@@ -5,5 +5,6 @@
 
 pub mod address;
 pub mod api;
+pub mod certificates;
 pub mod http;
 pub mod postgres;

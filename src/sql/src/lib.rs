@@ -18,7 +18,9 @@ mod tests;
 use lineage_model::{Dialect, Sym};
 
 pub use self::analysis::*;
-pub use self::parse::{Command, NormalizedQuery, Transaction, normalized_queries, session_command, without_secrets};
+pub use self::parse::{
+    Command, NormalizedQuery, Transaction, free_text, normalized_queries, session_command, without_secrets,
+};
 use self::script::{LooseEnds, Script};
 pub use self::script::{Made, NamedTable};
 

@@ -4,26 +4,26 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use arc_swap::ArcSwap;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey};
-use lineage_model::{is_loopback_url, without_secrets};
-use lineage_net::http::{HttpClient, Request};
+use lineage_model::without_secrets;
 use serde::Deserialize;
 
+use super::provider::{Provider, get_json, require_https};
 use super::{AuthError, AuthSettings};
 
 /// A key that the issuer withdraws is refused after at most this long.
 const MAX_AGE: Duration = Duration::from_secs(300);
 /// Tokens with made-up key ids cannot make us ask more often than this.
 const MIN_AGE: Duration = Duration::from_secs(1);
-const TIMEOUT: Duration = Duration::from_secs(4);
-const MAX_BYTES: u64 = 10 << 20;
 
 enum Source {
     Url(String),
     File(PathBuf),
+    /// An issuer that says where its keys are.
+    Discovered(String),
 }
 
 pub(super) struct Jwks {
@@ -36,10 +36,7 @@ impl Jwks {
     pub fn new(settings: &AuthSettings) -> anyhow::Result<Option<Self>> {
         let (source, keys) = match (&settings.jwks_url, &settings.jwks_file) {
             (Some(url), _) => {
-                let parsed = url::Url::parse(url).context("[auth] `jwks_url` is not a URL")?;
-                if parsed.scheme() != "https" && !(parsed.scheme() == "http" && is_loopback_url(url)) {
-                    bail!("[auth] `jwks_url` must be https, since whoever can alter the keys can sign in");
-                }
+                require_https("[auth] `jwks_url`", url)?;
                 (Source::Url(url.clone()), (Vec::new(), None))
             }
             (_, Some(path)) => {
@@ -47,7 +44,10 @@ impl Jwks {
                 let keys = source.read()?;
                 (source, (keys, Some(Instant::now())))
             }
-            _ => return Ok(None),
+            _ => match settings.issuer.as_ref().filter(|_| settings.client_id.is_some()) {
+                Some(issuer) => (Source::Discovered(issuer.clone()), (Vec::new(), None)),
+                None => return Ok(None),
+            },
         };
         Ok(Some(Self { source, keys: ArcSwap::from_pointee(keys), reading: Arc::default() }))
     }
@@ -107,18 +107,14 @@ impl Source {
         let read = || -> anyhow::Result<KeySet> {
             Ok(match self {
                 Self::File(path) => serde_json::from_str(&lineage_model::decode_text(&std::fs::read(path)?)?)?,
-                Self::Url(url) => {
-                    let response = HttpClient::new(url, Some(TIMEOUT)).fetch(&Request::get(url, &[]), MAX_BYTES)?;
-                    if !response.status().is_success() {
-                        bail!("the issuer answered {}", response.status());
-                    }
-                    serde_json::from_slice(response.body())?
-                }
+                Self::Url(url) => get_json(url, None)?,
+                Self::Discovered(issuer) => get_json(&Provider::discover(issuer)?.jwks_uri, None)?,
             })
         };
         let set = read().with_context(|| match self {
             Self::File(path) => format!("cannot read the key set {}", path.display()),
             Self::Url(url) => format!("cannot read the key set {}", without_secrets(url)),
+            Self::Discovered(issuer) => format!("cannot read the key set of {}", without_secrets(issuer)),
         })?;
         // A key of a kind that we do not know must not cost us the others.
         Ok(set.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect())

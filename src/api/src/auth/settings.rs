@@ -6,6 +6,8 @@ use anyhow::{Context, bail};
 use lineage_model::{Timestamp, decode_text};
 use serde::{Deserialize, Deserializer};
 
+use super::provider::require_https;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AuthSettings {
@@ -16,15 +18,22 @@ pub struct AuthSettings {
     /// A file of shared secrets, one a line, the signing one first. Unlike the environment, it can change without a
     /// restart.
     pub secret_file: Option<PathBuf>,
-    /// Where an issuer publishes its keys. Needs `issuer` and `audience`.
+    /// The issuer's URL, exactly as the `iss` of its tokens has it.
+    pub issuer: Option<String>,
+    /// What the issuer calls this server. With it, people sign in by OpenID Connect.
+    pub client_id: Option<String>,
+    /// The environment variable that holds the client's secret, if it has one.
+    pub client_secret_env: Option<String>,
+    /// What signing in asks for. If left out: those of `openid`, `profile`, `email`, `groups` and `offline_access` that
+    /// the issuer offers.
+    pub scopes: Option<Vec<String>>,
+    /// The `aud` of the issuer's tokens that programs send themselves.
+    pub audience: Option<String>,
+    /// Where the issuer publishes its keys. Needs `issuer` and `audience`. With `client_id` it is discovered.
     pub jwks_url: Option<String>,
     /// The same keys in a file, relative to this one.
     pub jwks_file: Option<PathBuf>,
-    /// The `iss` that an issuer's tokens must have.
-    pub issuer: Option<String>,
-    /// The `aud` that they must have.
-    pub audience: Option<String>,
-    /// The claim that lists a viewer's groups; `groups` if left out. A dotted path reaches into objects.
+    /// The claim that lists a viewer's groups, if not a usual one. A dotted path reaches into objects.
     pub groups_claim: Option<String>,
     /// Tokens that are no longer accepted.
     #[serde(rename = "revoke")]
@@ -54,7 +63,16 @@ impl AuthSettings {
         if self.jwks_url.is_some() && self.jwks_file.is_some() {
             bail!("[auth] takes `jwks_url` or `jwks_file`, not both");
         }
-        if (self.jwks_url.is_some() || self.jwks_file.is_some()) && (self.issuer.is_none() || self.audience.is_none()) {
+        match (&self.issuer, &self.client_id) {
+            (Some(issuer), Some(_)) => require_https("[auth] `issuer`", issuer)?,
+            (None, Some(_)) => bail!("[auth] needs `issuer` beside `client_id`"),
+            (_, None) if self.client_secret_env.is_some() || self.scopes.is_some() => {
+                bail!("[auth] takes `client_secret_env` and `scopes` only beside `client_id`")
+            }
+            _ => {}
+        }
+        let has_audience = self.audience.is_some() || self.client_id.is_some();
+        if (self.jwks_url.is_some() || self.jwks_file.is_some()) && (self.issuer.is_none() || !has_audience) {
             bail!(
                 "[auth] needs `issuer` and `audience` with a key set, or tokens meant for any other service would be accepted"
             );
@@ -89,11 +107,20 @@ impl AuthSettings {
             }
             return Ok(secrets);
         }
-        let read = |name: &String| {
-            let secret = std::env::var(name).ok().filter(|secret| !secret.is_empty()).map(String::into_bytes);
-            secret.with_context(|| format!("[auth] names the environment variable {name}, which is not set"))
+        self.secret_env.iter().chain(&self.other_secret_envs).map(|name| Ok(variable(name)?.into_bytes())).collect()
+    }
+
+    pub(super) fn client_secret(&self) -> anyhow::Result<Option<String>> {
+        self.client_secret_env.as_deref().map(variable).transpose()
+    }
+
+    /// Whether both ask the same address for the issuer's keys.
+    pub(super) fn reads_same_keys_as(&self, other: &Self) -> bool {
+        let address = |it: &Self| {
+            let discovered = it.issuer.clone().filter(|_| it.client_id.is_some() && it.jwks_file.is_none());
+            it.jwks_url.clone().or(discovered)
         };
-        self.secret_env.iter().chain(&self.other_secret_envs).map(read).collect()
+        address(self).is_some() && address(self) == address(other)
     }
 
     /// A token that does not say when it was issued counts as old.
@@ -103,6 +130,11 @@ impl AuthSettings {
                 || (revoked.subject.as_deref() == Some(subject) && revoked.before.is_none_or(|time| issued_at < time))
         })
     }
+}
+
+fn variable(name: &str) -> anyhow::Result<String> {
+    let secret = std::env::var(name).ok().filter(|secret| !secret.is_empty());
+    secret.with_context(|| format!("[auth] names the environment variable {name}, which is not set"))
 }
 
 /// The keys or secrets in a file.

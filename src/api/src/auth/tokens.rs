@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 
 use aws_lc_rs::digest;
 use jsonwebtoken::errors::{Error, ErrorKind};
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
-use lineage_model::{Actor, Sym, Timestamp};
+use jsonwebtoken::{Algorithm, DecodingKey, Header, Validation};
+use lineage_model::{Actor, Timestamp};
 use quick_cache::sync::Cache;
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::claims::{self, Absence};
 use super::jwks::Jwks;
-use super::signing::{OWN, id_among};
+use super::sign_in::OidcClient;
+use super::signing::{OWN, OwnClaims, id_among};
 use super::{AuthSettings, own_key_of};
 
 /// How far an outside issuer's clock may run ahead of ours.
@@ -52,8 +55,11 @@ impl Authenticator {
     }
 
     pub async fn verify(&self, token: &str) -> Result<Session, AuthError> {
-        let verifier = self.0.borrow().clone();
-        verifier.session(token).await
+        self.verifier().session(token).await
+    }
+
+    pub(crate) fn verifier(&self) -> Arc<Verifier> {
+        self.0.borrow().clone()
     }
 
     /// Resolves once the token is no longer accepted: it has expired or been revoked, or its key is gone.
@@ -70,11 +76,13 @@ impl Authenticator {
 }
 
 /// One state of the keys and settings. What it remembers goes with it, so a reload forgets every token.
-struct Verifier {
-    own_keys: Vec<DecodingKey>,
-    secrets: Vec<DecodingKey>,
+pub(crate) struct Verifier {
+    /// The one that signs comes first.
+    pub(super) own_keys: Vec<Vec<u8>>,
+    secrets: Vec<Vec<u8>>,
     jwks: Option<Arc<Jwks>>,
-    settings: AuthSettings,
+    pub(super) client: Option<OidcClient>,
+    pub(super) settings: AuthSettings,
     /// By the token's SHA-256.
     remembered: Cache<[u8; 32], Session>,
 }
@@ -87,15 +95,14 @@ impl Verifier {
         }
         let own_keys = secrets.iter().map(|secret| own_key_of(secret)).chain(folder_keys.iter().cloned());
         // An issuer that cannot be reached just now must not cost us the keys that we have from it.
-        let jwks = match before
-            .filter(|before| settings.jwks_url.is_some() && before.settings.jwks_url == settings.jwks_url)
-        {
+        let jwks = match before.filter(|before| before.settings.reads_same_keys_as(settings)) {
             Some(before) => before.jwks.clone(),
             None => Jwks::new(settings)?.map(Arc::new),
         };
         Ok(Self {
-            own_keys: own_keys.map(|key| DecodingKey::from_secret(&key)).collect::<Result<_, _>>()?,
-            secrets: secrets.iter().map(|secret| DecodingKey::from_secret(secret)).collect::<Result<_, _>>()?,
+            own_keys: own_keys.collect(),
+            secrets,
+            client: OidcClient::new(settings)?,
             jwks,
             settings: settings.clone(),
             remembered: Cache::new(MAX_REMEMBERED),
@@ -123,69 +130,84 @@ impl Verifier {
         Ok(session)
     }
 
+    pub fn offers_sign_in(&self) -> bool {
+        self.client.is_some()
+    }
+
     /// The keys are chosen by our settings, and the algorithm by the key: a token chooses neither.
     async fn verify(&self, token: &str) -> Result<Session, AuthError> {
-        let header =
-            jsonwebtoken::decode_header(token).map_err(|_| AuthError("the token is not a signed JWT".into()))?;
+        let header = header_of(token)?;
         let is_own = header.alg == Algorithm::HS256 && (header.kid.as_deref() == Some(OWN) || self.secrets.is_empty());
-        let issuers;
-        let (keys, keys_read_at) = match (header.alg, &self.jwks) {
-            (Algorithm::HS256, _) => (if is_own { &self.own_keys[..] } else { &self.secrets[..] }, None),
-            (Algorithm::HS384 | Algorithm::HS512, _) | (_, None) => {
-                return Err(AuthError(format!("tokens signed with {:?} are not accepted", header.alg)));
+        let AuthSettings { issuer, audience, groups_claim, .. } = &self.settings;
+        let (claims, keys_read_at) = match (header.alg, audience) {
+            _ if is_own => (decode_with_any(&self.own_keys, token, &validation(header.alg, Some(OWN), None))?, None),
+            (Algorithm::HS256, _) => {
+                let validation = validation(header.alg, issuer.as_deref(), audience.as_deref());
+                (decode_with_any(&self.secrets, token, &validation)?, None)
             }
-            (algorithm, Some(jwks)) => {
-                issuers = jwks.key(header.kid.as_deref(), algorithm).await?;
-                (std::slice::from_ref(&issuers.0), Some(issuers.1))
-            }
+            (_, Some(audience)) => self.decode_issuers(token, audience).await.map(|(claims, at)| (claims, Some(at)))?,
+            (algorithm, None) => return Err(not_accepted(algorithm)),
         };
-        let validation = self.validation(header.alg, is_own);
-        let is_other_key = |error: &Error| matches!(error.kind(), ErrorKind::InvalidSignature);
-        let mut attempts = keys.iter().map(|key| jsonwebtoken::decode::<Value>(token, key, &validation));
-        let decoded = attempts.find(|attempt| !attempt.as_ref().is_err_and(is_other_key));
-        let claims = decoded.unwrap_or_else(|| Err(ErrorKind::InvalidSignature.into())).map_err(explain)?.claims;
-
+        let actor = if is_own {
+            OwnClaims::deserialize(&claims)
+                .map_err(|error| AuthError(format!("the token is not valid: {error}")))?
+                .actor()
+        } else {
+            claims::actor(&claims, groups_claim.as_deref(), Absence::NoGroups)
+        };
         let time = |claim: &str| Timestamp::from_micros((claims[claim].as_f64().unwrap_or_default() * 1e6) as i64);
-        let actor = self.actor(&claims, is_own);
         if self.settings.revokes(&id_among(&claims, token), &actor.subject, time("iat")) {
             return Err(AuthError("the token has been revoked".into()));
         }
         Ok(Session { actor, expires_at: time("exp"), keys_read_at })
     }
 
-    fn validation(&self, algorithm: Algorithm, is_own: bool) -> Validation {
-        let (issuer, audience) = if is_own {
-            (Some(OWN), None)
-        } else {
-            (self.settings.issuer.as_deref(), self.settings.audience.as_deref())
-        };
-        let mut validation = Validation::new(algorithm);
-        validation.leeway = CLOCK_SKEW;
-        validation.validate_nbf = true;
-        validation.validate_aud = audience.is_some();
-        let required = [Some("exp"), Some("sub"), issuer.map(|_| "iss"), audience.map(|_| "aud")];
-        validation.set_required_spec_claims(&required.into_iter().flatten().collect::<Vec<_>>());
-        if let Some(issuer) = issuer {
-            validation.set_issuer(&[issuer]);
-        }
-        if let Some(audience) = audience {
-            validation.set_audience(&[audience]);
-        }
-        validation
+    /// Those of a token that one of the issuer's keys signed.
+    pub(super) async fn issuers_claims(&self, token: &str, audience: &str) -> Result<Value, AuthError> {
+        Ok(self.decode_issuers(token, audience).await?.0)
     }
 
-    fn actor(&self, claims: &Value, is_own: bool) -> Actor {
-        let groups_claim = self.settings.groups_claim.as_deref().filter(|_| !is_own).unwrap_or("groups");
-        let groups =
-            claims.get(groups_claim).unwrap_or_else(|| groups_claim.split('.').fold(claims, |value, key| &value[key]));
-        let groups = groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice);
-        Actor {
-            subject: claims["sub"].as_str().unwrap_or_default().into(),
-            groups: groups.iter().filter_map(Value::as_str).map(Sym::new).collect(),
-            // An outside issuer's `admin` claim may mean anything; its users become administrators by a grant.
-            admin: is_own && claims["admin"] == true,
-        }
+    /// With the time when the key was read.
+    async fn decode_issuers(&self, token: &str, audience: &str) -> Result<(Value, Instant), AuthError> {
+        let Header { alg, kid, .. } = header_of(token)?;
+        let is_shared = matches!(alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512);
+        let jwks = self.jwks.as_ref().filter(|_| !is_shared).ok_or_else(|| not_accepted(alg))?;
+        let (key, read_at) = jwks.key(kid.as_deref(), alg).await?;
+        let validation = validation(alg, self.settings.issuer.as_deref(), Some(audience));
+        Ok((jsonwebtoken::decode(token, &key, &validation).map_err(explain)?.claims, read_at))
     }
+}
+
+fn header_of(token: &str) -> Result<Header, AuthError> {
+    jsonwebtoken::decode_header(token).map_err(|_| AuthError("the token is not a signed JWT".into()))
+}
+
+fn not_accepted(algorithm: Algorithm) -> AuthError {
+    AuthError(format!("tokens signed with {algorithm:?} are not accepted"))
+}
+
+fn decode_with_any(secrets: &[Vec<u8>], token: &str, validation: &Validation) -> Result<Value, AuthError> {
+    let is_other_key = |error: &Error| matches!(error.kind(), ErrorKind::InvalidSignature);
+    let mut attempts =
+        secrets.iter().map(|key| jsonwebtoken::decode(token, &DecodingKey::from_secret(key)?, validation));
+    let decoded = attempts.find(|attempt| !attempt.as_ref().is_err_and(is_other_key));
+    Ok(decoded.unwrap_or_else(|| Err(ErrorKind::InvalidSignature.into())).map_err(explain)?.claims)
+}
+
+fn validation(algorithm: Algorithm, issuer: Option<&str>, audience: Option<&str>) -> Validation {
+    let mut validation = Validation::new(algorithm);
+    validation.leeway = CLOCK_SKEW;
+    validation.validate_nbf = true;
+    validation.validate_aud = audience.is_some();
+    let required = [Some("exp"), Some("sub"), issuer.map(|_| "iss"), audience.map(|_| "aud")];
+    validation.set_required_spec_claims(&required.into_iter().flatten().collect::<Vec<_>>());
+    if let Some(issuer) = issuer {
+        validation.set_issuer(&[issuer]);
+    }
+    if let Some(audience) = audience {
+        validation.set_audience(&[audience]);
+    }
+    validation
 }
 
 fn explain(error: Error) -> AuthError {

@@ -140,7 +140,7 @@ impl Asset {
         self.0.certified()
     }
 
-    /// Whether the viewer may describe it, and change the edges into it.
+    /// Whether the viewer may describe it, and change the edges into it. Never in the past.
     async fn writable(&self) -> bool {
         self.0.writable()
     }

@@ -22,6 +22,7 @@ mod check;
 mod classes;
 mod connections;
 mod coverage;
+mod details;
 mod enums;
 mod fork;
 mod health;
@@ -42,10 +43,11 @@ mod tasks;
 mod usage;
 mod webhooks;
 
-use async_graphql::{MergedObject, SDLExportOptions};
+use async_graphql::{MergedObject, SDLExportOptions, SchemaBuilder, ValidationMode};
 
 use self::changes::Subscription;
 pub use self::imports::import_id;
+pub use self::scalars::check_scalar;
 
 /// Every field of one request reads the same snapshot, and shows only what the viewer may see.
 #[derive(Default, MergedObject)]
@@ -65,17 +67,27 @@ pub struct Query(
 
 /// Each applies whole or not at all. When it is answered it is on disk, and the next read sees it.
 #[derive(Default, MergedObject)]
-pub struct Mutation(mutation::CoreMutation, classes::ClassMutation, imports::ImportMutation, webhooks::WebhookMutation);
+pub struct Mutation(
+    mutation::CoreMutation,
+    details::DetailsMutation,
+    classes::ClassMutation,
+    imports::ImportMutation,
+    webhooks::WebhookMutation,
+);
 
 pub type Schema = async_graphql::Schema<Query, Mutation, Subscription>;
 
-pub fn schema(depth: usize) -> Schema {
-    Schema::build(Query::default(), Mutation::default(), Subscription).limit_recursive_depth(depth).finish()
+/// `execution` has validated each request, and `limits` its depth, before the library sees it.
+pub fn builder() -> SchemaBuilder<Query, Mutation, Subscription> {
+    Schema::build(Query::default(), Mutation::default(), Subscription)
+        .validation_mode(ValidationMode::Fast)
+        .limit_recursive_depth(usize::MAX)
 }
 
 /// The text of `schema.graphql`.
 pub fn sdl() -> String {
-    schema(1)
+    builder()
+        .finish()
         .sdl_with_options(SDLExportOptions::new().prefer_single_line_descriptions().use_space_ident().indent_width(2))
 }
 

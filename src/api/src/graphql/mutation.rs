@@ -3,6 +3,7 @@
 use async_graphql::{Context, Object, Result};
 use lineage_model::{AssetName, FullName, Operation, Origin, Sym, TaskName, WriteErrorCode, redact};
 
+use super::details::typed;
 use super::imports::import_id;
 use super::inputs::{AssetInput, GraphImportInput, ModelVersionInput, RunInput, TaskInput};
 use super::payloads::{AssetPayload, TaskPayload, WritePayload, write, write_steps};
@@ -65,10 +66,10 @@ impl CoreMutation {
         write(ctx, origin, import, steps).await
     }
 
-    /// A person's word on an asset, which outlives and outranks every import's. Fields left out stay as they are.
+    /// A person's word on an asset, which outlives and outranks every import's. Fields left out stay as they are. An unknown name makes a new asset; `assetUpdate` never does.
     async fn asset_upsert(&self, ctx: &Context<'_>, input: AssetInput) -> Result<AssetPayload> {
-        let name = AssetName::parse(&input.name).ok();
-        Ok(write_steps(ctx, Origin::manual(), Some("input"), input.into_step().map(|step| vec![step]).at("input"))
+        let name = AssetName::parse(&redact(&input.name)).ok();
+        Ok(write_steps(ctx, Origin::manual(), Some("input"), input.into_step(typed).map(|step| vec![step]).at("input"))
             .await?
             .with_asset(name))
     }
@@ -151,7 +152,7 @@ impl CoreMutation {
         write_steps(ctx, Origin::api(), Some("input"), input.into_step().map(|step| vec![step]).at("input")).await
     }
 
-    /// Adds an edge by hand, between two assets or two columns that exist.
+    /// Adds an edge by hand, between two assets or two columns that exist. Nothing can be its own source.
     async fn edge_add(&self, ctx: &Context<'_>, from: String, to: String, reason: String) -> Result<WritePayload> {
         by_hand(ctx, || edge_step(&from, &to, true, &reason)).await
     }

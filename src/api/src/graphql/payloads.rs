@@ -18,7 +18,7 @@ use crate::call::{Call, read};
 /// Why nothing was written.
 #[derive(SimpleObject)]
 pub struct UserError {
-    /// INVALID, NOT_FOUND, FORBIDDEN, NAME_TAKEN or LIMIT_EXCEEDED.
+    /// INVALID, NOT_FOUND, FORBIDDEN, NAME_TAKEN, CONFLICT or LIMIT_EXCEEDED.
     pub code: String,
     /// For people.
     pub message: String,

@@ -4,7 +4,7 @@ use async_graphql::{Context, ID, Interface, Object, Result, SimpleObject};
 use lineage_core::graph::Hit;
 use lineage_core::read;
 use lineage_core::read::{Authorized, View};
-use lineage_model::{AssetName, FullName, Sym, TaskName, quoted};
+use lineage_model::{Actor, AssetName, FullName, Sym, TaskName, quoted};
 
 use super::assets::{Asset, Catalog, Column, Model};
 use super::changes::ChangeConnection;
@@ -54,8 +54,12 @@ impl From<Authorized<Hit>> for Node {
 struct Viewer {
     /// Their token's subject.
     subject: String,
+    /// How history names them: their e-mail address or name if their token has one, or else the subject.
+    name: String,
     /// Their token's groups.
     groups: Vec<String>,
+    /// Their issuer left their groups out, so every group's denials apply to them.
+    groups_unknown: bool,
     /// They may read and write everything.
     admin: bool,
 }
@@ -219,6 +223,8 @@ impl CoreQuery {
         Viewer {
             subject: permissions.actor.subject.to_string(),
             groups: permissions.actor.groups.iter().map(Sym::to_string).collect(),
+            name: permissions.actor.label().to_string(),
+            groups_unknown: permissions.actor.possible_groups.iter().any(|group| **group == *Actor::ANY_GROUP),
             admin: permissions.is_admin(),
         }
     }

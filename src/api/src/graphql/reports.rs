@@ -57,11 +57,11 @@ where
 }
 
 fn reported(name: String) -> Result<Reported, String> {
-    AssetName::parse(&name).map(Reported::from)
+    AssetName::parse(&redact(&name)).map(Reported::from)
 }
 
 fn column_name(name: &str) -> Result<(Reported, Sym), String> {
-    let FullName { asset, column } = FullName::parse(name)?;
+    let FullName { asset, column } = FullName::parse(&redact(name))?;
     let column =
         column.ok_or_else(|| format!("{} names an asset; a column is catalog.schema.object.column", quoted(name)))?;
     Ok((asset.into(), Sym::new(&column)))
@@ -86,7 +86,10 @@ impl GraphImportInput {
                 steps.extend(group.into_iter().map(|step| (step, vec![field.to_owned(), place.to_string()])));
             }
         };
-        add("assets", each("assets", self.assets, |asset| asset.into_step().map(|step| vec![step]))?);
+        add(
+            "assets",
+            each("assets", self.assets, |asset| asset.into_step(|text| Value::text(&text)).map(|step| vec![step]))?,
+        );
         add("tasks", each("tasks", self.tasks, |task| task.into_step(actor).map(|step| vec![step]))?);
         add("modelVersions", each("modelVersions", self.model_versions, ModelVersionInput::into_steps)?);
         add("runs", each("runs", self.runs, |run| run.into_step().map(|step| vec![step]))?);
@@ -107,7 +110,9 @@ impl GraphImportInput {
 }
 
 impl AssetInput {
-    pub fn into_step(self) -> Result<Operation, Invalid> {
+    /// `typed` reads a text: a person's blank clears a value, and an import's only says nothing.
+    pub fn into_step(self, typed: fn(String) -> Value) -> Result<Operation, Invalid> {
+        let text = |field, given| fact(field, given, typed);
         let mut report = AssetReport::new(reported(self.name).at("name")?, self.at.map(|at| at.0));
         report.name.server = self.server.map(|server| {
             let namespace = normal_namespace(&server);
@@ -143,7 +148,7 @@ impl AssetInput {
         report.columns = each("columns", self.columns, |column| {
             check_part(&column.name).at("name")?;
             let facts = [text(Field::Description, column.description), fact(Field::Tags, column.tags, Value::list)];
-            let data_type = column.data_type.as_deref().filter(|name| !name.is_empty()).map(Sym::new);
+            let data_type = column.data_type.as_deref().filter(|name| !name.is_empty()).map(|it| Sym::new(&redact(it)));
             Ok::<_, Invalid>(ColumnReport {
                 name: Sym::new(&column.name),
                 data_type,
@@ -153,7 +158,7 @@ impl AssetInput {
         report.checks = each("qualityChecks", self.quality_checks, |check| {
             check_part(&check.name).at("name")?;
             let at = check.at.or(self.at).map_or_else(Timestamp::now, |at| at.0);
-            let name = Sym::new(&check.name);
+            let name = Sym::new(&redact(&check.name));
             let column = check.column.as_deref().map(Sym::new);
             Ok::<_, Invalid>(QualityCheck { name, column, passed: check.passed, at })
         })?;
@@ -260,7 +265,7 @@ impl FlowInput {
             let to = Some(to).filter(|to| to.as_str() != "*");
             let kind = if to.is_none() { Dependence::Indirect } else { edge.kind.into() };
             let transform = edge.transform.map_or(Transform::Unknown, Into::into);
-            let expression = edge.expression.map(|expression| Sym::new(&redact_as(TextKind::Code, &expression)));
+            let expression = edge.expression.map(|expression| Sym::new(&redact_as(TextKind::Expression, &expression)));
             Ok::<_, Invalid>(LinkReport { input: pairing.input(&input), from, to, kind, transform, expression })
         })?;
         Ok(pairing)

@@ -60,6 +60,17 @@ impl ScalarType for Json {
     }
 }
 
+/// Why a value is not one of this scalar, so that a request is refused before any of it runs.
+pub fn check_scalar(name: &str, value: &Value) -> Result<(), String> {
+    match (name, value) {
+        ("DateTime", Value::String(text)) => Timestamp::parse(text).map(drop),
+        ("Moment", Value::String(text)) => read::Moment::parse(text).map(drop),
+        ("Moment", Value::Number(revision)) => read::Moment::parse(&revision.to_string()).map(drop),
+        ("DateTime" | "Moment", _) => Err(format!("a {name} is a string, such as \"2025-03-10T09:00:00Z\"")),
+        _ => Ok(()),
+    }
+}
+
 /// GraphQL's `Int` has 32 bits.
 pub fn int(number: impl TryInto<i32>) -> i32 {
     number.try_into().unwrap_or(i32::MAX)

@@ -273,7 +273,7 @@ impl Import {
         Self {
             id: import.id.into(),
             source: source.into(),
-            actor: import.actor.to_string(),
+            actor: import.actor_name.as_ref().unwrap_or(&import.actor).to_string(),
             started_at: DateTime(import.started_at),
             ended_at: import.ended_at.known().map(DateTime),
             undone_at: import.undone_at.known().map(DateTime),

@@ -145,11 +145,7 @@ struct WebhookInput {
 impl From<WebhookInput> for WebhookEdit {
     fn from(input: WebhookInput) -> Self {
         let WebhookInput { name, url, viewer, filter, shape, secret, rotate_secret, paused, after } = input;
-        let viewer = viewer.map(|WebhookViewer { subject, groups, admin }| Actor {
-            subject: subject.as_str().into(),
-            groups: groups.iter().map(|group| group.as_str().into()).collect(),
-            admin,
-        });
+        let viewer = viewer.map(|WebhookViewer { subject, groups, admin }| Actor::new(&subject, &groups, admin));
         let filter = filter.map(|filter| {
             let ChangeFilter { kinds, pattern, upstream_of, downstream_of, owner, upstream_of_owner } = filter;
             let kinds = kinds.map(|kinds| kinds.into_iter().map(Into::into).collect());

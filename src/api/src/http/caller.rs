@@ -33,7 +33,7 @@ impl Caller {
         };
         let missing = || {
             HttpError::unauthenticated(
-                "send a token as `Authorization: Bearer TOKEN`; `lineage token --admin` makes one",
+                "send a token as `Authorization: Bearer TOKEN`; `lineage login` or `lineage token` gets one",
             )
         };
         let authorization = authorization.ok_or_else(missing)?.trim();
@@ -93,7 +93,7 @@ pub fn check_site(service: &Service, headers: &HeaderMap) -> Result<(), HttpErro
     let is_loopback = |authority: &str| authority.parse::<Authority>().is_ok_and(|it| is_loopback_host(it.host()));
     let host = header_text(headers, header::HOST).unwrap_or_default();
     let is_allowed = |origin: &str| {
-        origin.strip_prefix("http://") == Some(host)
+        origin.split_once("://").is_some_and(|(_, authority)| authority == host)
             || service.settings.cors_origins.iter().any(|listed| listed.trim_end_matches('/') == origin)
     };
     let refuse = |why| Err(HttpError::new(StatusCode::FORBIDDEN, "FORBIDDEN", format!("with --no-auth, {why}")));

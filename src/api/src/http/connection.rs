@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use lineage_core::metrics::{GaugeGuard, METRICS};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Sleep;
@@ -26,6 +26,21 @@ impl Connection {
     pub fn new(stream: TcpStream, timeout: Duration, places: Places) -> Self {
         stream.set_nodelay(true).ok();
         Self { stream, timeout, stalled: None, _held: (places, GaugeGuard::among(&METRICS.connections)) }
+    }
+
+    /// Where TLS is expected: true if the client began with something else, and has been told.
+    pub async fn refuse_plain_http(&mut self) -> bool {
+        const HANDSHAKE: u8 = 0x16;
+        const REFUSAL: &str = "HTTP/1.1 400 Bad Request\r\nconnection: close\r\n\r\nThis port speaks HTTPS.\n";
+        let mut start = [0];
+        let is_plain = self.stream.peek(&mut start).await.is_ok() && start != [HANDSHAKE];
+        if is_plain {
+            self.stream.write_all(REFUSAL.as_bytes()).await.ok();
+            self.stream.shutdown().await.ok();
+            // Closing with the request unread would reset the connection, and lose the answer.
+            tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await.ok();
+        }
+        is_plain
     }
 
     fn watch(&mut self, context: &mut Context<'_>, written: Poll<Result<usize>>) -> Poll<Result<usize>> {

@@ -1,26 +1,24 @@
-//! GraphQL over HTTP: POST, GET, and server-sent events.
+//! GraphQL over HTTP: POST, GET and batches, with the media types and statuses of the specification.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_graphql::parser::types::OperationType;
-use async_graphql::{Request, Response as Answer, ServerError};
+use async_graphql::{ServerError, Value};
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures_util::stream::{self, BoxStream};
-use futures_util::{FutureExt, StreamExt};
-use lineage_core::metrics::METRICS;
+use futures_util::StreamExt;
 
+use super::accept::{Accept, GRAPHQL_RESPONSE, JSON};
 use super::caller::{Caller, header_text};
 use super::error::{HttpError, with_status};
+use super::stream::{self, Framing};
 use super::{body, socket, with_revision};
 use crate::Service;
-use crate::call::{Call, StopOnDrop, error};
+use crate::call::Call;
+use crate::execution::{Answer, Operation, Parameters, execute, execute_stream};
 
 pub async fn post(
     State(service): State<Arc<Service>>,
@@ -30,29 +28,31 @@ pub async fn post(
 ) -> Result<Response, HttpError> {
     let limits = &service.settings.limits;
     let (bytes, _room) = body::read(&service, &headers, body).await?;
+    let size = bytes.len();
     let text = body::text(&bytes).map_err(HttpError::bad_request)?;
     body::check_values(text)?;
     let malformed = |error| HttpError::bad_request(format!("the body is not JSON with a `query`: {error}"));
+    let mut call = Call::new(&service, &caller.permissions);
     if !text.trim_start().starts_with('[') {
-        let request = body::sized(text.len(), || serde_json::from_str(text)).map_err(malformed)?;
+        let parameters = body::sized(size, || serde_json::from_str(text)).map_err(malformed)?;
         drop(bytes);
-        return answer(&service, caller, &headers, request, true).await;
+        let operation = prepare(&mut call, require_document(parameters)?, size);
+        return answer(&call, caller, &headers, operation).await;
     }
     let (batch, count) = body::list(text, limits.batch).map_err(malformed)?;
     if count > limits.batch {
         let message = format!("a batch holds at most {} operations, but this one has {count}", limits.batch);
         return Err(HttpError::new(StatusCode::BAD_REQUEST, "LIMIT_EXCEEDED", message));
     }
-    let requests = body::sized(text.len(), || {
-        batch.iter().map(|request| serde_json::from_str(request.get())).collect::<Result<Vec<Request>, _>>()
+    let requests = body::sized(size, || {
+        batch.iter().map(|request| serde_json::from_str(request.get())).collect::<Result<Vec<Parameters>, _>>()
     });
     let mut answers = Vec::new();
     let mut revision = 0;
-    let mut call = Call::new(&service, &caller.permissions);
-    for mut request in requests.map_err(malformed)? {
-        answers.push(match prepare(&mut call, &mut request) {
-            Ok(_) => execute(&call, request).await,
-            Err(error) => Answer::from_errors(vec![error]),
+    for parameters in requests.map_err(malformed)? {
+        answers.push(match prepare(&mut call, parameters, size) {
+            Ok(operation) => execute(&call, operation).await,
+            Err(error) => Answer::refused(error),
         });
         revision = call.revision();
         call = call.next();
@@ -66,150 +66,76 @@ pub async fn get(State(service): State<Arc<Service>>, request: axum::extract::Re
         return socket::upgrade(service, &mut parts).await;
     }
     let caller = Caller::from_request_parts(&mut parts, &service).await?;
-    let parameters = parts.uri.query().unwrap_or_default();
-    let mut request = async_graphql::http::parse_query_string(parameters)
+    let text = parts.uri.query().unwrap_or_default();
+    let parameters = Parameters::of_query_string(text)
         .map_err(|error| HttpError::bad_request(format!("the query string is not valid: {error}")))?;
-    // The library looks for `operation_name`, which is not what clients send.
-    let named = url::form_urlencoded::parse(parameters.as_bytes()).find(|(key, _)| key == "operationName");
-    request.operation_name = named.map(|(_, name)| name.into_owned());
-    answer(&service, caller, &parts.headers, request, false).await
+    let mut call = Call::new(&service, &caller.permissions);
+    let operation = prepare(&mut call, require_document(parameters)?, text.len());
+    if operation.as_ref().is_ok_and(|operation| operation.kind == OperationType::Mutation) {
+        let refusal =
+            HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "BAD_REQUEST", "a mutation must be sent with POST");
+        return Ok(([(header::ALLOW, "POST")], refusal).into_response());
+    }
+    answer(&call, caller, &parts.headers, operation).await
+}
+
+fn require_document(parameters: Parameters) -> Result<Parameters, HttpError> {
+    if parameters.query.trim().is_empty() {
+        let message = "the request holds no document; send one as `query`, such as `{ revision }`";
+        return Err(HttpError::new(StatusCode::BAD_REQUEST, "GRAPHQL_PARSE_FAILED", message));
+    }
+    Ok(parameters)
+}
+
+/// `size` is that of the request in bytes.
+pub fn prepare(call: &mut Arc<Call>, parameters: Parameters, size: usize) -> Result<Operation, ServerError> {
+    body::sized(size.max(parameters.query.len() * 4), || Operation::prepare(call, parameters))
 }
 
 async fn answer(
-    service: &Arc<Service>,
+    call: &Arc<Call>,
     caller: Caller,
     headers: &HeaderMap,
-    mut request: Request,
-    may_write: bool,
+    operation: Result<Operation, ServerError>,
 ) -> Result<Response, HttpError> {
-    let mut call = Call::new(service, &caller.permissions);
-    let wants_events =
-        header_text(headers, header::ACCEPT).is_some_and(|accepted| accepted.contains("text/event-stream"));
-    let mut response = match prepare(&mut call, &mut request) {
-        Err(error) => with_status(StatusCode::BAD_REQUEST, Json(Answer::from_errors(vec![error]))),
-        Ok(OperationType::Mutation) if !may_write => {
-            return Err(HttpError::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "BAD_REQUEST",
-                "a mutation must be sent with POST",
-            ));
+    let accept = Accept::of(headers);
+    let is_subscription = operation.as_ref().is_ok_and(|operation| operation.kind == OperationType::Subscription);
+    let framing = if accept.takes_events() && (is_subscription || !accept.takes_json()) {
+        Some(Framing::Events)
+    } else {
+        (is_subscription && accept.takes_parts()).then_some(Framing::Parts)
+    };
+    let mut response = match (framing, operation) {
+        (Some(framing), Ok(operation)) => {
+            let last_event = header_text(headers, "last-event-id").filter(|id| is_subscription && !id.is_empty());
+            *call.last_event.lock() = last_event.map(Into::into);
+            stream::respond(framing, call, caller, execute_stream(call, operation))
         }
-        Ok(operation) if wants_events => {
-            *call.last_event.lock() = header_text(headers, "last-event-id").filter(|id| !id.is_empty()).map(Into::into);
-            events(&call, caller, execute_stream(&call, operation, request))
+        (Some(framing), Err(error)) => {
+            stream::respond(framing, call, caller, futures_util::stream::iter([Answer::refused(error)]).boxed())
         }
-        Ok(OperationType::Subscription) => {
-            return Err(HttpError::bad_request(
-                "a subscription needs a WebSocket, or the header `Accept: text/event-stream`",
-            ));
+        (None, Ok(_)) if is_subscription => {
+            let message = "a subscription needs a WebSocket, or the header `Accept: text/event-stream`";
+            return Err(HttpError::bad_request(message));
         }
-        Ok(_) => {
-            let answer = execute(&call, request).await;
-            with_status(
-                if call.was_overloaded() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK },
-                Json(answer),
-            )
-        }
+        (None, Ok(operation)) => json(call, &accept, execute(call, operation).await),
+        (None, Err(error)) => json(call, &accept, Answer::refused(error)),
     };
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     Ok(with_revision(call.revision(), response))
 }
 
-/// Parses the document within its limits, and says what kind of operation will run.
-pub fn prepare(call: &mut Arc<Call>, request: &mut Request) -> Result<OperationType, ServerError> {
-    let service = &call.service;
-    let document =
-        body::sized(request.query.len() * 4, || service.documents.parse(&request.query, &service.settings.limits))?;
-    // Some clients send an empty name for none.
-    request.operation_name.take_if(|name| name.is_empty());
-    let is_chosen = |name: Option<&async_graphql::Name>| {
-        request.operation_name.is_none() || name.map(|name| name.as_str()) == request.operation_name.as_deref()
+fn json(call: &Call, accept: &Accept, answer: Answer) -> Response {
+    let media_type = accept.json();
+    let is_unread = || matches!(answer.code(), Some("GRAPHQL_PARSE_FAILED" | "LIMIT_EXCEEDED"));
+    let status = match &answer.data {
+        None if media_type == GRAPHQL_RESPONSE => StatusCode::BAD_REQUEST,
+        // Clients of plain JSON read errors only from a 200. One that names no type may look at the status alone.
+        None if !accept.names(JSON) && is_unread() => StatusCode::BAD_REQUEST,
+        Some(data) if call.was_overloaded() && (media_type == JSON || *data == Value::Null) => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+        _ => StatusCode::OK,
     };
-    let operation = document
-        .operations
-        .iter()
-        .find(|(name, _)| is_chosen(*name))
-        .map_or(OperationType::Query, |(_, operation)| operation.node.ty);
-    if operation == OperationType::Subscription {
-        call.release_snapshot();
-    }
-    request.set_parsed_query(document);
-    request.data.insert(call.clone());
-    Ok(operation)
-}
-
-async fn execute(call: &Arc<Call>, request: Request) -> Answer {
-    let _stop = StopOnDrop(call.clone());
-    // With no time left it must not start, or a write would be made and reported as timed out.
-    let answer = match call.time_left() {
-        Duration::ZERO => None,
-        left => tokio::time::timeout(left, call.service.schema.execute(request)).await.ok(),
-    };
-    with_codes(answer.unwrap_or_else(|| {
-        Answer::from_errors(vec![ServerError {
-            locations: Vec::new(),
-            ..call.timed_out().into_server_error(Default::default())
-        }])
-    }))
-}
-
-pub fn execute_stream(call: &Arc<Call>, operation: OperationType, request: Request) -> BoxStream<'static, Answer> {
-    let call = call.clone();
-    if operation != OperationType::Subscription {
-        return async move { execute(&call, request).await }.into_stream().boxed();
-    }
-    let answers = call.service.schema.execute_stream(request);
-    let stop = StopOnDrop(call.clone());
-    let answers = answers.map(move |answer| {
-        // The work stops when the stream, and with it this closure, is dropped.
-        let _stop = &stop;
-        with_codes(answer)
-    });
-    answers.boxed()
-}
-
-/// The library's own errors have no code.
-fn with_codes(mut answer: Answer) -> Answer {
-    for failure in answer.errors.iter_mut().filter(|failure| failure.extensions.is_none()) {
-        let code = if failure.path.is_empty() && !failure.message.starts_with("Failed to parse") {
-            "GRAPHQL_VALIDATION_FAILED"
-        } else {
-            "BAD_USER_INPUT"
-        };
-        failure.extensions = error(code, "").extensions;
-    }
-    let first = answer.errors.first().and_then(|failure| failure.extensions.as_ref()?.get("code"));
-    if let Some(async_graphql::Value::String(code)) = first {
-        METRICS.graphql_errors.with_label_values(&[code]).inc();
-    }
-    answer
-}
-
-/// As the graphql-sse protocol has them on separate connections. Each event's id is its change's cursor.
-fn events(call: &Arc<Call>, caller: Caller, answers: BoxStream<'static, Answer>) -> Response {
-    let next = |answer: &Answer| Event::default().event("next").data(serde_json::to_string(answer).unwrap_or_default());
-    let service = call.service.clone();
-    let state = Some((answers, call.clone(), async move { caller.denial(&service).await }.boxed()));
-    let events = stream::unfold(state, move |state| async move {
-        let (mut answers, call, mut denial) = state?;
-        let last = tokio::select! {
-            biased;
-            // Without `complete`, the client comes back and goes on from its last event.
-            () = call.service.stopped() => return None,
-            why = &mut denial => next(&Answer::from_errors(vec![error("UNAUTHENTICATED", why).into_server_error(Default::default())])),
-            answer = answers.next() => match answer {
-                // A browser drops an event without data, and graphql-sse reads any data as JSON.
-                None => Event::default().event("complete").data("null"),
-                Some(answer) => {
-                    let cursor = call.last_event.lock().clone().filter(|_| answer.is_ok());
-                    let event = cursor.into_iter().fold(next(&answer), Event::id);
-                    return Some((event, Some((answers, call, denial))));
-                }
-            },
-        };
-        Some((last, None))
-    });
-    // The opening comment gets the headers through proxies at once.
-    let opening = stream::iter([Event::default().comment("open")]);
-    Sse::new(opening.chain(events).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response()
+    with_status(status, ([(header::CONTENT_TYPE, media_type)], Json(answer)))
 }

@@ -1,5 +1,6 @@
 //! The routes. Every one that reads or writes lineage takes a `Caller`, which only a valid token gives.
 
+mod accept;
 mod backup;
 mod body;
 mod caller;
@@ -11,8 +12,11 @@ mod middleware;
 mod openlineage;
 mod pages;
 mod server;
+mod sign_in;
 mod socket;
 mod status;
+mod stream;
+mod tls;
 
 use std::sync::Arc;
 
@@ -30,6 +34,7 @@ use self::error::HttpError;
 use self::middleware::{REQUEST_ID, around};
 pub use self::server::HttpServer;
 pub use self::status::LOADING;
+pub use self::tls::{Tls, TlsSettings};
 use super::Service;
 
 const REVISION: HeaderName = HeaderName::from_static("lineage-revision");
@@ -43,6 +48,11 @@ fn router(service: Arc<Service>) -> Router {
         .route("/", get(pages::explorer))
         .route("/graphiql", get(pages::graphiql))
         .route("/assets/{name}", get(pages::asset))
+        .route("/auth", get(sign_in::offer))
+        .route("/auth/start", post(sign_in::start))
+        .route("/auth/callback", get(sign_in::callback))
+        .route("/auth/token", post(sign_in::token))
+        .route("/auth/end", post(sign_in::end))
         .route("/rehearsals", post(dry_run::begin))
         .route("/rehearsals/{number}/graphql", post(dry_run::graphql).layer(gzip()))
         .route("/rehearsals/{number}/api/v1/lineage/batch", post(dry_run::batch))
@@ -70,7 +80,8 @@ fn while_loading() -> Router {
 
 /// An answer under 4 KiB is a few packets either way, and events must not wait in a buffer.
 fn gzip() -> CompressionLayer<impl Predicate> {
-    let is_worth_it = SizeAbove::new(4 << 10).and(NotForContentType::SSE);
+    let is_worth_it =
+        SizeAbove::new(4 << 10).and(NotForContentType::SSE).and(NotForContentType::const_new("multipart/"));
     CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(is_worth_it)
 }
 

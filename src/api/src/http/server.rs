@@ -16,12 +16,14 @@ use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use lineage_core::metrics::METRICS;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
 use super::connection::Connection;
 use super::error::HttpError;
 use super::status;
+use super::tls::Tls;
 use crate::{Limits, Service};
 
 /// Files that the store, webhooks and the like must still be able to open.
@@ -40,17 +42,19 @@ pub struct HttpServer {
     loading: Routes,
     loaded: OnceLock<Routes>,
     idle: Duration,
+    tls: Option<Tls>,
     closing: watch::Sender<bool>,
 }
 
 impl HttpServer {
     /// Answers at once, that the server is alive but not ready. It must be called in a runtime.
-    pub fn open(listener: std::net::TcpListener, limits: &Limits) -> std::io::Result<Arc<Self>> {
+    pub fn open(listener: std::net::TcpListener, limits: &Limits, tls: Option<Tls>) -> std::io::Result<Arc<Self>> {
         listener.set_nonblocking(true)?;
         let server = Arc::new(Self {
             loading: TowerToHyperService::new(super::while_loading()),
             loaded: OnceLock::new(),
             idle: limits.idle,
+            tls,
             closing: watch::Sender::new(false),
         });
         let listener = TcpListener::from_std(listener)?;
@@ -85,7 +89,7 @@ impl HttpServer {
                     let regular = regular.clone().try_acquire_owned().ok();
                     let is_spare = regular.is_none();
                     let connection = Connection::new(stream, self.idle, (place, regular));
-                    tokio::spawn(self.clone().serve_connection(connection, is_spare, self.closing.subscribe()));
+                    tokio::spawn(self.clone().greet(connection, is_spare, self.closing.subscribe()));
                 }
                 Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -96,9 +100,26 @@ impl HttpServer {
         }
     }
 
+    async fn greet(self: Arc<Self>, mut connection: Connection, is_spare: bool, mut closing: watch::Receiver<bool>) {
+        let Some(tls) = &self.tls else { return self.serve_connection(connection, is_spare, closing).await };
+        let handshake = async {
+            if connection.refuse_plain_http().await {
+                return None;
+            }
+            tls.acceptor().accept(connection).await.ok()
+        };
+        let secured = tokio::select! {
+            secured = tokio::time::timeout(first_request_time(is_spare), handshake) => secured.ok().flatten(),
+            _ = closing.wait_for(|closing| *closing) => None,
+        };
+        if let Some(secured) = secured {
+            self.serve_connection(secured, is_spare, closing).await;
+        }
+    }
+
     async fn serve_connection(
-        self: Arc<Self>,
-        connection: Connection,
+        &self,
+        connection: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         is_spare: bool,
         mut closing: watch::Receiver<bool>,
     ) {
@@ -111,7 +132,7 @@ impl HttpServer {
         http.timer(TokioTimer::new()).header_read_timeout(self.idle).max_buf_size(HEAD_BYTES).keep_alive(!is_spare);
         let mut conversation = pin!(http.serve_connection(TokioIo::new(connection), answer).with_upgrades());
         let silent = async {
-            tokio::time::sleep(if is_spare { RESERVED_CONNECTION_TIMEOUT } else { FIRST_REQUEST_TIME }).await;
+            tokio::time::sleep(first_request_time(is_spare)).await;
             if has_asked.load(Ordering::Relaxed) {
                 std::future::pending().await
             }
@@ -136,6 +157,10 @@ impl HttpServer {
         }
         self.loaded.get().unwrap_or(&self.loading).call(request).await
     }
+}
+
+fn first_request_time(is_spare: bool) -> Duration {
+    if is_spare { RESERVED_CONNECTION_TIMEOUT } else { FIRST_REQUEST_TIME }
 }
 
 /// The limit, or less if the process may not open so many files.

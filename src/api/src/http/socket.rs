@@ -1,36 +1,74 @@
 //! GraphQL over WebSocket, in both `graphql-transport-ws` and the older `graphql-ws`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_graphql::http::ALL_WEBSOCKET_PROTOCOLS;
-use async_graphql::{Data, Executor, Request, Response as Answer};
-use async_graphql_axum::{GraphQLProtocol, GraphQLWebSocket};
 use axum::extract::ws::{CloseFrame, Message, WebSocket};
 use axum::extract::{FromRequestParts, WebSocketUpgrade};
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::Response;
-use futures_util::stream::{self, BoxStream};
-use futures_util::{SinkExt, StreamExt, sink};
-use serde_json::Value;
-use tokio::sync::{Semaphore, SetOnce, mpsc};
+use futures_util::StreamExt;
+use futures_util::stream::{self, AbortHandle, BoxStream, SelectAll};
+use lineage_model::abridged;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::caller::{Caller, header_text};
 use super::error::HttpError;
-use super::graphql::{execute_stream, prepare};
+use super::graphql::prepare;
 use crate::Service;
 use crate::call::{Call, error};
+use crate::execution::{Answer, Parameters, execute_stream};
+
+const PROTOCOL: &str = "graphql-transport-ws";
+const OLDER_PROTOCOL: &str = "graphql-ws";
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(10);
 /// Proxies close connections that seem idle.
 const PING_INTERVAL: Duration = Duration::from_secs(25);
 const MAX_OPERATIONS: usize = 100;
 
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ClientMessage {
+    ConnectionInit {
+        #[serde(default)]
+        payload: Value,
+    },
+    #[serde(alias = "start")]
+    Subscribe {
+        id: String,
+        payload: Parameters,
+    },
+    #[serde(alias = "stop")]
+    Complete {
+        id: String,
+    },
+    ConnectionTerminate,
+    Ping,
+    Pong,
+}
+
+#[derive(Serialize)]
+struct Reply<'a, T> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    id: &'a str,
+    payload: T,
+}
+
+/// Why a socket ends: a code of the protocol, and a reason.
+struct Closing(u16, String);
+
+impl Closing {
+    fn by_client() -> Self {
+        Self(1000, String::new())
+    }
+}
+
 pub async fn upgrade(service: Arc<Service>, parts: &mut Parts) -> Result<Response, HttpError> {
-    let protocol = GraphQLProtocol::from_request_parts(parts, &()).await;
-    let protocol =
-        protocol.map_err(|_| HttpError::bad_request("ask for the subprotocol graphql-transport-ws or graphql-ws"))?;
     let upgrade = WebSocketUpgrade::from_request_parts(parts, &())
         .await
         .map_err(|rejection| HttpError::bad_request(rejection.body_text()))?;
@@ -41,108 +79,165 @@ pub async fn upgrade(service: Arc<Service>, parts: &mut Parts) -> Result<Respons
     // Anyone may open a socket, so its messages have room for a document and its variables, not for an import.
     let most = service.settings.limits.body_bytes.min(4 * service.settings.limits.document_bytes);
     let upgrade = upgrade
-        .protocols(ALL_WEBSOCKET_PROTOCOLS)
+        .protocols([PROTOCOL, OLDER_PROTOCOL])
         .max_message_size(most)
         .max_frame_size(most)
         .read_buffer_size(4 << 10);
-    Ok(upgrade.on_upgrade(move |socket| serve(socket, protocol, service, from_header)))
+    Ok(upgrade.on_upgrade(move |socket| serve(socket, service, from_header)))
 }
 
-/// The state of one socket.
-#[derive(Clone)]
+async fn serve(socket: WebSocket, service: Arc<Service>, from_header: Option<Caller>) {
+    // Held to the end, so that a server that is stopping waits for the closing frame.
+    let _open = service.stopping.subscribe();
+    let is_older = socket.protocol().is_some_and(|protocol| protocol == OLDER_PROTOCOL);
+    let mut connection =
+        Connection { socket, is_older, service: service.clone(), running: HashMap::new(), answers: SelectAll::new() };
+    let Closing(code, reason) = tokio::select! {
+        biased;
+        () = service.stopped() => Closing(1001, "the server is stopping".into()),
+        Err(closing) = connection.run(from_header) => closing,
+    };
+    let frame = CloseFrame { code, reason: reason[..reason.floor_char_boundary(120)].into() };
+    tokio::time::timeout(Duration::from_secs(1), connection.socket.send(Message::Close(Some(frame)))).await.ok();
+}
+
 struct Connection {
+    socket: WebSocket,
+    is_older: bool,
     service: Arc<Service>,
-    caller: Arc<SetOnce<Result<Caller, HttpError>>>,
-    operations: Arc<Semaphore>,
+    /// The operations under way, by their ids.
+    running: HashMap<String, AbortHandle>,
+    /// Each with its operation's id. None ends an operation.
+    answers: SelectAll<BoxStream<'static, (String, Option<Answer>)>>,
 }
 
 impl Connection {
-    async fn sign_in(self, payload: Value, from_header: Option<Caller>) -> async_graphql::Result<Data> {
-        let find = |object: &Value| {
-            object
-                .as_object()?
-                .iter()
-                .find(|(key, _)| key.eq_ignore_ascii_case("authorization"))?
-                .1
-                .as_str()
-                .map(str::to_owned)
-        };
-        let caller = match (find(&payload).or_else(|| find(&payload["headers"])), from_header) {
-            (None, Some(caller)) => Ok(caller),
-            (authorization, _) => Caller::authenticate(&self.service, authorization.as_deref()).await,
-        };
-        let is_refused = caller.is_err();
-        self.caller.set(caller).ok();
-        // The library would close with a code of its own; `must_close` does it with 4403.
-        if is_refused { std::future::pending().await } else { Ok(Data::default()) }
+    async fn run(&mut self, from_header: Option<Caller>) -> Result<(), Closing> {
+        if self.socket.protocol().is_none() {
+            return Err(Closing(4406, format!("ask for the subprotocol {PROTOCOL} or {OLDER_PROTOCOL}")));
+        }
+        let caller = tokio::time::timeout(SIGN_IN_TIME, self.sign_in(from_header)).await;
+        let caller = caller.map_err(|_| Closing(4408, "no connection_init arrived".into()))??;
+        let service = self.service.clone();
+        tokio::select! {
+            biased;
+            why = caller.denial(&service) => Err(Closing(4403, why)),
+            ended = self.exchange(&caller) => ended,
+        }
     }
 
-    async fn must_close(&self) -> CloseFrame {
-        let signed_in = async {
-            match tokio::time::timeout(SIGN_IN_TIME, self.caller.wait()).await {
-                Err(_) => (4408, "no connection_init arrived".to_owned()),
-                Ok(Err(error)) => (4403, error.message.clone()),
-                Ok(Ok(caller)) => (4403, caller.denial(&self.service).await),
+    async fn sign_in(&mut self, from_header: Option<Caller>) -> Result<Caller, Closing> {
+        let payload = loop {
+            match read(self.socket.recv().await)? {
+                Some((ClientMessage::ConnectionInit { payload }, _)) => break payload,
+                Some((ClientMessage::Subscribe { .. }, _)) => {
+                    return Err(Closing(4401, "send connection_init first, and wait for connection_ack".into()));
+                }
+                Some((ClientMessage::Ping, _)) => self.send(&json!({ "type": "pong" })).await?,
+                Some((ClientMessage::ConnectionTerminate, _)) => return Err(Closing::by_client()),
+                _ => {}
             }
         };
-        let (code, reason) = tokio::select! {
-            closing = signed_in => closing,
-            () = self.service.stopped() => (1001, "the server is stopping".into()),
+        let caller = match (authorization_in(&payload).or(authorization_in(&payload["headers"])), from_header) {
+            (None, Some(caller)) => caller,
+            (authorization, _) => Caller::authenticate(&self.service, authorization)
+                .await
+                .map_err(|error| Closing(4403, error.message))?,
         };
-        CloseFrame { code, reason: reason[..reason.floor_char_boundary(120)].into() }
-    }
-}
-
-impl Executor for Connection {
-    async fn execute(&self, request: Request) -> Answer {
-        self.execute_stream(request, None).next().await.unwrap_or_default()
+        self.send(&json!({ "type": "connection_ack" })).await?;
+        Ok(caller)
     }
 
-    fn execute_stream(&self, mut request: Request, _: Option<Arc<Data>>) -> BoxStream<'static, Answer> {
-        let refuse = |failure| stream::iter([Answer::from_errors(vec![failure])]).boxed();
-        let Some(Ok(caller)) = self.caller.get() else { return stream::empty().boxed() };
-        let Ok(place) = self.operations.clone().try_acquire_owned() else {
-            let message = format!("a socket carries at most {MAX_OPERATIONS} operations at a time");
-            return refuse(error("LIMIT_EXCEEDED", message).into_server_error(Default::default()));
-        };
+    async fn exchange(&mut self, caller: &Caller) -> Result<(), Closing> {
+        loop {
+            tokio::select! {
+                message = self.socket.recv() => {
+                    if let Some((message, size)) = read(message)? {
+                        self.take(message, size, caller).await?;
+                    }
+                }
+                Some((id, answer)) = self.answers.next() => self.pass_on(&id, answer).await?,
+                () = tokio::time::sleep(PING_INTERVAL) => {
+                    self.socket.send(Message::Ping(Default::default())).await.map_err(|_| Closing::by_client())?;
+                }
+            }
+        }
+    }
+
+    async fn take(&mut self, message: ClientMessage, size: usize, caller: &Caller) -> Result<(), Closing> {
+        match message {
+            ClientMessage::Subscribe { id, .. } if self.running.contains_key(&id) && !self.is_older => {
+                Err(Closing(4409, format!("Subscriber for {id} already exists")))
+            }
+            ClientMessage::Subscribe { id, payload } => self.start(id, payload, size, caller).await,
+            ClientMessage::Complete { id } if self.stop(&id) && self.is_older => self.pass_on(&id, None).await,
+            ClientMessage::Ping => self.send(&json!({ "type": "pong" })).await,
+            ClientMessage::ConnectionInit { .. } => Err(Closing(4429, "Too many initialisation requests".into())),
+            ClientMessage::ConnectionTerminate => Err(Closing::by_client()),
+            ClientMessage::Complete { .. } | ClientMessage::Pong => Ok(()),
+        }
+    }
+
+    async fn start(&mut self, id: String, parameters: Parameters, size: usize, caller: &Caller) -> Result<(), Closing> {
+        self.stop(&id);
         let mut call = Call::new(&self.service, &self.service.engine.permissions(caller.permissions.actor.clone()));
-        match prepare(&mut call, &mut request) {
-            Ok(operation) => execute_stream(&call, operation, request).map(move |answer| (answer, &place).0).boxed(),
-            Err(failure) => refuse(failure),
+        let operation = if self.running.len() < MAX_OPERATIONS {
+            prepare(&mut call, parameters, size)
+        } else {
+            let message = format!("a socket carries at most {MAX_OPERATIONS} operations at a time");
+            Err(error("LIMIT_EXCEEDED", message).into_server_error(Default::default()))
+        };
+        match operation.map_err(Answer::refused) {
+            Ok(operation) => {
+                let (answers, handle) =
+                    stream::abortable(execute_stream(&call, operation).map(Some).chain(stream::iter([None])));
+                self.running.insert(id.clone(), handle);
+                self.answers.push(answers.map(move |answer| (id.clone(), answer)).boxed());
+                Ok(())
+            }
+            Err(refusal) if self.is_older => {
+                self.pass_on(&id, Some(refusal)).await?;
+                self.pass_on(&id, None).await
+            }
+            Err(refusal) => self.send(&Reply { kind: "error", id: &id, payload: refusal.errors }).await,
         }
+    }
+
+    /// False if no such operation was running.
+    fn stop(&mut self, id: &str) -> bool {
+        self.running.remove(id).inspect(AbortHandle::abort).is_some()
+    }
+
+    async fn pass_on(&mut self, id: &str, answer: Option<Answer>) -> Result<(), Closing> {
+        match answer {
+            Some(payload) => self.send(&Reply { kind: if self.is_older { "data" } else { "next" }, id, payload }).await,
+            None => {
+                self.running.remove(id);
+                self.send(&json!({ "type": "complete", "id": id })).await
+            }
+        }
+    }
+
+    async fn send(&mut self, message: &(impl Serialize + Sync)) -> Result<(), Closing> {
+        let text = serde_json::to_string(message).map_err(|error| Closing(4500, error.to_string()))?;
+        self.socket.send(Message::text(text)).await.map_err(|_| Closing::by_client())
     }
 }
 
-async fn serve(socket: WebSocket, protocol: GraphQLProtocol, service: Arc<Service>, from_header: Option<Caller>) {
-    // Held to the end, so that a server that is stopping waits for the closing frame.
-    let _open = service.stopping.subscribe();
-    let (mut outgoing, incoming) = socket.split();
-    let connection =
-        Connection { service, caller: Arc::default(), operations: Arc::new(Semaphore::new(MAX_OPERATIONS)) };
-    // The library writes to a short queue, which leaves the socket free for pings and for closing.
-    let (sender, mut queue) = mpsc::channel(8);
-    let sender = sink::unfold(sender, async |sender: mpsc::Sender<Message>, message| {
-        sender.send(message).await.map(|()| sender)
-    });
-    let signing_in = connection.clone();
-    let operations = GraphQLWebSocket::new_with_pair(sender, incoming, connection.clone(), protocol)
-        .on_connection_init(move |payload| signing_in.sign_in(payload, from_header))
-        .serve();
-    let sending = async {
-        while let Some(message) =
-            tokio::time::timeout(PING_INTERVAL, queue.recv()).await.unwrap_or(Some(Message::Ping(Default::default())))
-        {
-            if outgoing.send(message).await.is_err() {
-                break;
-            }
-        }
+/// The message with its size in bytes. None for the WebSocket's own pings and pongs.
+fn read(received: Option<Result<Message, axum::Error>>) -> Result<Option<(ClientMessage, usize)>, Closing> {
+    let bytes = match received {
+        None | Some(Ok(Message::Close(_))) => return Err(Closing::by_client()),
+        Some(Err(error)) => return Err(Closing(4400, error.to_string())),
+        Some(Ok(Message::Ping(_) | Message::Pong(_))) => return Ok(None),
+        Some(Ok(message)) => message.into_data(),
     };
-    let close = tokio::select! {
-        biased;
-        close = connection.must_close() => Some(close),
-        // Sending ends when the operations have, and all that they wrote is sent; or when the client is gone.
-        () = sending => None,
-        () = async { operations.await; std::future::pending().await } => None,
-    };
-    tokio::time::timeout(Duration::from_secs(1), outgoing.send(Message::Close(close))).await.ok();
+    match serde_json::from_slice(&bytes) {
+        Ok(message) => Ok(Some((message, bytes.len()))),
+        Err(error) => Err(Closing(4400, abridged(&format!("the message is not valid: {error}")))),
+    }
+}
+
+fn authorization_in(object: &Value) -> Option<&str> {
+    object.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case("authorization"))?.1.as_str()
 }

@@ -27,6 +27,10 @@ const MAX_ROUNDS: usize = 1_000;
 struct CheckAuthority<'a>(&'a Permissions);
 
 impl Authority for CheckAuthority<'_> {
+    fn reads_everything(&self) -> bool {
+        self.0.reads_everything()
+    }
+
     fn may_read(&self, asset: &Asset) -> bool {
         self.0.may_read(asset)
     }

@@ -1,7 +1,9 @@
 //! What a store holds before any graph: its versions and its secrets.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 
+use crate::store::format::v1::Dialects;
 use crate::store::format::{self, FORMAT, Meta, WRITER};
 use crate::store::{Store, StoreError, WriteTransaction};
 
@@ -43,13 +45,28 @@ pub fn set_up(store: &dyn Store) -> Result<(), StoreError> {
     let is_format_1 = || Ok(format::stored_format(store)? == Some(1));
     if is_format_1()? {
         tracing::info!("migrating the store from format 1 to format 2");
-        store.rewrite(&is_format_1, &mut format::v1::migrate)?;
+        migrate(store, &is_format_1)?;
         tracing::info!("migrated the store");
     }
     if oldest_writer(store)? < WRITER {
         begin(store)?.commit(vec![Meta::OldestWriter.entry(&WRITER)])?;
     }
     Ok(())
+}
+
+fn migrate(store: &dyn Store, is_format_1: &dyn Fn() -> Result<bool, StoreError>) -> Result<(), StoreError> {
+    let dialects = RefCell::new(Dialects::default());
+    // It runs under the lock, where nothing else can write or migrate.
+    let prepare = || {
+        let is_needed = is_format_1()?;
+        if is_needed {
+            dialects.replace(Dialects::read(store)?);
+        }
+        Ok(is_needed)
+    };
+    store.rewrite(&prepare, &mut |key, value, sink| {
+        format::v1::migrate(key, &dialects.borrow().without_secrets(key, value), sink)
+    })
 }
 
 /// A transaction, unless a newer version has opened the store. Every write but the writer's own starts here; the

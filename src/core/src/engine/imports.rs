@@ -49,7 +49,7 @@ fn no_import(id: u64) -> WriteError {
 }
 
 fn refusal_of_readers(permissions: &Permissions) -> Option<WriteError> {
-    let message = || format!("{} has no grant to write anything", quoted(&permissions.actor.subject));
+    let message = || format!("{} has no grant to write anything", quoted(permissions.actor.label()));
     (!permissions.writes_anything()).then(|| WriteErrorCode::Forbidden.because(message()))
 }
 

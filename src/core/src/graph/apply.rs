@@ -312,5 +312,5 @@ fn relink_columns(
 pub(super) fn name_buckets(asset: Option<&Asset>) -> Vec<Bucket> {
     let Some(asset) = asset else { return Vec::new() };
     let present = asset.renamable_names().map(|name| asset_bucket(&plain_name(name)));
-    into_set(asset.names().map(asset_bucket).chain(present))
+    into_set(asset.names().map(asset_bucket).chain(present).chain(asset.names().filter_map(super::words::word_bucket)))
 }

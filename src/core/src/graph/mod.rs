@@ -15,6 +15,7 @@ mod schemas;
 mod search;
 mod signals;
 mod walk;
+mod words;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -37,6 +38,7 @@ pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
 pub use self::signals::{OwnersKey, WriteActivity};
 pub use self::walk::{Cancellation, Cancelled, Traversal, Visibility, Walk, bridged_neighbors, walk};
+pub use self::words::{is_word_character, object_stem};
 
 /// Where a column lives. Walks read this without touching the asset's record.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

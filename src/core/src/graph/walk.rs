@@ -25,6 +25,11 @@ pub trait Traversal {
     fn size(&self) -> usize;
     fn visibility(&self, node: Self::Node) -> Visibility;
     fn next(&self, node: Self::Node, visit: impl FnMut(Self::Node));
+
+    /// Whether `next` has left out an edge from something hidden.
+    fn has_withheld(&self) -> bool {
+        false
+    }
 }
 
 /// A graph's assets, with none hidden.
@@ -244,6 +249,7 @@ pub fn walk<T: Traversal>(
             return Ok(walk);
         }
         walker.step(last)?;
+        walk.reaches_hidden |= traversal.has_withheld();
         while !walker.hidden.is_empty() {
             walk.reaches_hidden = true;
             let hidden = std::mem::take(&mut walker.hidden);

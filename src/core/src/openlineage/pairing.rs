@@ -110,7 +110,7 @@ impl<'a> Translation<'a> {
             let to = target.map(|(to, _)| Sym::new(to));
             let mut link = |(kind, transform, description): (Dependence, Transform, Option<&str>)| {
                 let expression = description.filter(|text| !text.trim().is_empty());
-                let expression = expression.map(|text| Sym::new(&redact_as(TextKind::Code, text)));
+                let expression = expression.map(|text| Sym::new(&redact_as(TextKind::Expression, text)));
                 let kind = if to.is_none() { Dependence::Indirect } else { kind };
                 pairing.links.push(LinkReport {
                     input,

@@ -128,7 +128,7 @@ impl Draft<'_> {
         self.require_write(&bearer, alias)?;
         // A denial follows the name, so without it the columns would show.
         if self.authority.hides_columns_of(&bearer) {
-            let who = quoted(&self.actor.subject);
+            let who = quoted(self.actor.label());
             let alias = quoted(alias.as_str());
             return Err(
                 WriteErrorCode::Forbidden.because(format!("{who} has no grant to write every column of {alias}"))
@@ -147,7 +147,7 @@ impl Draft<'_> {
         }
         // The other side's denials go with it, while what was written since the merge may stay.
         if freed.is_some_and(|freed| self.authority.hides_columns_of(self.asset(freed))) {
-            let who = quoted(&self.actor.subject);
+            let who = quoted(self.actor.label());
             return Err(WriteErrorCode::Forbidden.because(format!("{who} has no grant to write all of its columns")));
         }
         self.asset_mut(kept).extras_mut().removed_aliases.push(alias.clone());

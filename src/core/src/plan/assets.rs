@@ -87,7 +87,7 @@ impl Draft<'_> {
     }
 
     pub fn skip_details(&mut self, name: &AssetName) {
-        let who = quoted(&self.actor.subject);
+        let who = quoted(self.actor.label());
         let name = quoted(name.as_str());
         let message = format!("details of the input {name} were skipped, because {who} has no grant to write it");
         self.note(None, None, Diagnostic::new("DETAILS_SKIPPED", message));

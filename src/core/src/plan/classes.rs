@@ -35,11 +35,11 @@ impl Draft<'_> {
             ClassAction::Clear => replaced.iter().any(|mark| !mark.overrides),
         };
         if opens_data && !self.authority.may_select(self.base.policy().groups_of(class)) {
-            let who = quoted(&self.actor.subject);
+            let who = quoted(self.actor.label());
             return Err(WriteErrorCode::Forbidden
                 .because(format!("{who} may not select {class_name}, and so may not take it off any data")));
         }
-        let author = self.actor.subject.clone();
+        let author = self.actor.label().clone();
         let at = self.context.now;
         let overrides = action == ClassAction::Override;
         if action != ClassAction::Clear {

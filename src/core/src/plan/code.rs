@@ -43,7 +43,7 @@ impl Draft<'_> {
             code: key,
             first_seen: self.at,
             last_seen: self.at,
-            author: report.author.clone().or_else(|| (!observed).then(|| self.actor.subject.clone())),
+            author: report.author.clone().or_else(|| (!observed).then(|| self.actor.label().clone())),
             observed,
             names: into_set(names).into(),
             opaque: analysis.is_some_and(|analysis| analysis.opaque),

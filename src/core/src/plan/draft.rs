@@ -198,7 +198,7 @@ impl<'a> Draft<'a> {
             if project_of(&name.namespace).is_some() {
                 self.new_nodes.entry(name.name.clone()).or_default().push(id);
             }
-            self.tasks.insert(id, Task::new(name.clone()));
+            self.tasks.insert(id, Task { reporter: Some(self.actor.subject.clone()), ..Task::new(name.clone()) });
             id
         })
     }
@@ -220,7 +220,7 @@ impl<'a> Draft<'a> {
         if self.authority.may_write(asset) {
             return Ok(());
         }
-        let who = quoted(&self.actor.subject);
+        let who = quoted(self.actor.label());
         let name = quoted(reported_as.as_str());
         Err(WriteErrorCode::Forbidden.because(format!("{who} has no grant to write {name}")))
     }
@@ -241,6 +241,7 @@ impl<'a> Draft<'a> {
 
     pub fn finish(mut self) -> Commit {
         self.settle_flows();
+        self.note_unverified_inputs();
         let mut tasks = Vec::new();
         for (id, mut task) in std::mem::take(&mut self.tasks) {
             let before = self.base.try_task(id);
@@ -262,7 +263,7 @@ impl<'a> Draft<'a> {
             if !edits.is_empty() {
                 asset.schema_changed_at.raise(touched_at);
                 if let Some(before) = before.filter(|_| !self.is_quiet) {
-                    super::activity::note_schema_change(before, &mut asset, edits, touched_at, &self.actor.subject);
+                    super::activity::note_schema_change(before, &mut asset, edits, touched_at, self.actor.label());
                 }
             }
             if let Some(before) = before.filter(|before| before.name != asset.name) {

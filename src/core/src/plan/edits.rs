@@ -15,6 +15,11 @@ impl Draft<'_> {
         let target = self.writable(&to.asset)?;
         let source = self.readable(&from.asset)?;
         let columns = self.readable_column(source, from)?.zip(self.readable_column(target, to)?);
+        if added && source == target && columns.is_none_or(|(from, to)| from == to) {
+            return Err(
+                WriteErrorCode::Invalid.because(format!("{} cannot be its own source", quoted(&to.to_string())))
+            );
+        }
 
         let is_reported = |flow: EdgeFlow<'_>| matches!(flow, EdgeFlow::Reported { .. });
         let reported = match columns {
@@ -39,7 +44,7 @@ impl Draft<'_> {
         let was_suppressed = replaced.iter().any(|edit| !edit.added);
         let needs_edit = if added { !(reported && was_suppressed) } else { reported || was_suppressed };
         if needs_edit {
-            let author = self.actor.subject.clone();
+            let author = self.actor.label().clone();
             let at = self.context.now;
             edits.push(EdgeEdit { from: source, columns, added, author, reason: reason.clone(), at });
         }

@@ -90,7 +90,7 @@ impl<'a> Draft<'a> {
             .map_err(|why| WriteErrorCode::Invalid.because(format!("the source's name is not valid: {why}")))?;
         let has_tasks = || base.task_records().any(|(_, task)| task.name.namespace == name && task.exists());
         if !self.authority.may_report(&name) && has_tasks() {
-            let who = quoted(&self.actor.subject);
+            let who = quoted(self.actor.label());
             let message = format!("{who} has no grant to report tasks in the namespace {}", quoted(&name));
             return Err(WriteErrorCode::Forbidden.because(message));
         }
@@ -112,6 +112,7 @@ impl<'a> Draft<'a> {
         source.imports.push(Import {
             id,
             actor: self.actor.subject.clone(),
+            actor_name: self.actor.name.clone(),
             started_at: now,
             options: ImportOptions { prunes, force, parts: found.parts, adoptions, role: self.origin.role },
             ..Import::default()

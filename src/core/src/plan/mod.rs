@@ -11,10 +11,12 @@ mod catalogs;
 mod classes;
 mod code;
 mod columns;
+mod details;
 mod draft;
 mod edits;
 mod environments;
 mod flows;
+mod guesses;
 mod identity;
 mod imports;
 mod keeping;
@@ -61,6 +63,7 @@ pub struct Rules {
 
 /// What the reporter may do. Asked while planning, so that it judges the very records that are written.
 pub trait Authority {
+    fn reads_everything(&self) -> bool;
     fn may_read(&self, asset: &Asset) -> bool;
     fn may_read_column(&self, asset: &Asset, column: &str) -> bool;
     /// Whether any column of the asset, present or future, is hidden.
@@ -133,6 +136,7 @@ pub fn plan(context: &Context<'_>, report: &WriteRequest) -> Result<Commit, Writ
             }
             Operation::DeleteTask(name) => draft.delete_task(name),
             Operation::Prune { keep, as_of } => draft.prune(keep, *as_of),
+            Operation::EditDetails(edit) => draft.edit_details(edit),
             Operation::EditEdge { from, to, added, reason } => draft.edit_edge(from, to, *added, reason),
             Operation::Classify { name, class, action, reason } => draft.classify(name, class, *action, reason),
             Operation::Reanalysis { task, shape, analysis, cause } => match cause {

@@ -51,7 +51,7 @@ impl Draft<'_> {
         let base = self.base;
         for &id in tasks {
             if !self.authority.may_report(&base.task(id).name.namespace) && !base.task(id).name.is_anonymous() {
-                let who = quoted(&self.actor.subject);
+                let who = quoted(self.actor.label());
                 let message = format!("{who} has no grant to delete all of this origin's tasks");
                 return Err(WriteErrorCode::Forbidden.because(message));
             }
@@ -218,7 +218,7 @@ impl Draft<'_> {
             return Ok(false);
         }
         if !self.authority.may_write(asset) {
-            let who = quoted(&self.actor.subject);
+            let who = quoted(self.actor.label());
             let message = format!("{who} has no grant to write all that this source states");
             return Err(WriteErrorCode::Forbidden.because(message));
         }

@@ -2,7 +2,7 @@
 
 use lineage_model::{
     Analysis, AnalysisReport, AssetId, ColumnLineage, Diagnostic, LineageReport, Link, Pairing, PairingReport,
-    Reported, Shape, Task, TaskId, TaskName, WriteError, WriteErrorCode, into_set, quoted,
+    Reported, Shape, TaskId, TaskName, WriteError, WriteErrorCode, into_set, quoted,
 };
 
 use super::columns::Mention;
@@ -119,8 +119,8 @@ impl Draft<'_> {
 
     /// What the task reads into no dataset, or else all that it reads.
     fn consumed_by(&mut self, name: &TaskName) -> Vec<AssetId> {
-        let task = self.find_task(name).map(|id| self.task(id)).filter(|task| task.exists());
-        let Some(task) = task.filter(|task| self.may_know(task)) else {
+        let task = self.find_task(name).filter(|id| !self.is_hidden_task(*id)).map(|id| self.task(id));
+        let Some(task) = task.filter(|task| task.exists()) else {
             let message = format!(
                 "the job {} is named as a source, but is not known yet. Report it, and then this one again",
                 quoted(&name.to_string())
@@ -131,11 +131,6 @@ impl Draft<'_> {
         let consumed = task.flows.iter().filter(|flow| flow.output.is_none()).flat_map(|flow| &flow.inputs);
         let consumed: Vec<_> = consumed.map(|input| input.asset).collect();
         if consumed.is_empty() { task.inputs() } else { consumed }
-    }
-
-    fn may_know(&self, task: &Task) -> bool {
-        self.authority.may_report(&task.name.namespace)
-            || task.telling_assets().iter().any(|id| self.authority.may_read(self.asset(*id)))
     }
 
     pub fn resolve_analysis(&mut self, task: TaskId, report: &AnalysisReport) -> Result<Box<Analysis>, WriteError> {

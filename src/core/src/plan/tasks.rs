@@ -20,7 +20,7 @@ impl Draft<'_> {
         if name.is_anonymous() || self.authority.may_report(&name.namespace) {
             return Ok(());
         }
-        let who = quoted(&self.actor.subject);
+        let who = quoted(self.actor.label());
         let namespace = quoted(&name.namespace);
         Err(WriteErrorCode::Forbidden
             .because(format!("{who} has no grant to report tasks in the namespace {namespace}")))
@@ -33,20 +33,7 @@ impl Draft<'_> {
             return Ok(());
         }
         Err(WriteErrorCode::Forbidden
-            .because(format!("{} has no grant to write all that this task writes", quoted(&self.actor.subject))))
-    }
-
-    /// An output of the reporter's own would show them a task that its other outputs hide.
-    fn require_visible(&self, id: TaskId, shape: &Shape) -> Result<(), WriteError> {
-        let writes = !shape.writes.is_empty() || shape.all_pairings().any(|pairing| pairing.output.is_some());
-        let mut outputs = self.task(id).flows.iter().filter_map(|flow| flow.output).peekable();
-        if !writes || outputs.peek().is_none() || outputs.any(|output| self.authority.may_read(self.asset(output))) {
-            return Ok(());
-        }
-        let who = quoted(&self.actor.subject);
-        let task = quoted(&self.task(id).name.name);
-        Err(WriteErrorCode::Forbidden
-            .because(format!("{who} has no grant to read what the task {task} writes, and so may not add to it")))
+            .because(format!("{} has no grant to write all that this task writes", quoted(self.actor.label()))))
     }
 
     pub fn report_task(&mut self, report: &TaskReport) -> Result<(), WriteError> {
@@ -78,7 +65,7 @@ impl Draft<'_> {
         let at = self.at;
         let origin = self.origin;
         let parent = report.parent.as_ref().filter(|parent| **parent != report.name);
-        let parent = parent.and_then(|parent| self.mention_parent(parent));
+        let parent = parent.and_then(|parent| self.mention_parent(parent, Some(id)));
         let deleted_with_parent = parent.map_or(Timestamp::NEVER, |parent| self.task(parent).deleted_at);
         if at <= deleted_with_parent {
             self.end_task(id, deleted_with_parent);
@@ -137,9 +124,12 @@ impl Draft<'_> {
     }
 
     /// A parent may be reported later or never, so a child's word is enough for it to exist. Whoever sees a child sees
-    /// its parent, so giving it one takes the grant on its namespace.
-    fn mention_parent(&mut self, name: &TaskName) -> Option<TaskId> {
-        if let Err(error) = self.require_report(name) {
+    /// its parent, so giving it one takes the grant on its namespace, and the right to see it.
+    fn mention_parent(&mut self, name: &TaskName, child: Option<TaskId>) -> Option<TaskId> {
+        let present = child.and_then(|child| self.task(child).parent());
+        let is_hidden = self.find_task(name).is_some_and(|id| Some(id) != present && self.is_hidden_task(id));
+        let hidden = || WriteErrorCode::Forbidden.because(format!("{} may not see it", quoted(self.actor.label())));
+        if let Some(error) = self.require_report(name).err().or_else(|| is_hidden.then(hidden)) {
             let message = format!("the parent {} was skipped, because {}", quoted(&name.name), error.message);
             self.note(None, None, Diagnostic::new("PARENT_SKIPPED", message));
             return None;
@@ -161,7 +151,7 @@ impl Draft<'_> {
     pub fn imply_parent(&mut self, task: &TaskName, parent: &TaskName, at: Option<Timestamp>) {
         self.at = at.unwrap_or(self.context.now);
         if self.authority.may_report(&task.namespace)
-            && let Some(parent) = self.mention_parent(parent)
+            && let Some(parent) = self.mention_parent(parent, self.find_task(task))
         {
             let id = self.find_or_add_task(task);
             let origin = self.origin;
@@ -206,7 +196,7 @@ impl Draft<'_> {
 
     pub fn delete_task(&mut self, name: &TaskName) -> Result<(), WriteError> {
         self.require_report(name)?;
-        let found = self.find_task(name).filter(|id| self.task(*id).exists());
+        let found = self.find_task(name).filter(|id| self.task(*id).exists() && !self.is_hidden_task(*id));
         let root = found.ok_or_else(|| WriteError { missing: None, ..WriteError::not_found("task", name) })?;
         let mut family = vec![root];
         let mut seen = FxHashSet::from_iter([root]);
@@ -222,7 +212,7 @@ impl Draft<'_> {
         for id in family {
             if !self.authority.may_report(&self.task(id).name.namespace) {
                 return Err(WriteErrorCode::Forbidden
-                    .because(format!("{} has no grant to delete all its children", quoted(&self.actor.subject))));
+                    .because(format!("{} has no grant to delete all its children", quoted(self.actor.label()))));
             }
             self.require_write_on_outputs(id, |_| true)?;
             self.end_task(id, at);

@@ -44,7 +44,7 @@ use self::dynamic::Strings;
 use self::lexer::{Ending, Lexer};
 pub use self::normalized::{NormalizedQuery, normalized_queries};
 use self::pattern::Tokens;
-pub use self::secrets::without_secrets;
+pub use self::secrets::{free_text, without_secrets};
 pub use self::source_text::SourceText;
 use self::token::{Kind, Token};
 pub use self::unit::*;

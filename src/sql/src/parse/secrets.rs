@@ -1,8 +1,9 @@
-//! SQL without the secrets in its strings and comments. Nothing else changes, so its lineage and its lines stay.
+//! SQL without its secrets. The lexer says what is a string and what a comment, so its lineage and its lines stay.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use lineage_model::{Dialect, TextKind, mask, may_hold_secret, names_secret, redact, redact_as};
+use lineage_model::{Dialect, Secret, TextKind, find_secrets, mask_places};
 
 use super::lexer::{Ending, Lexer};
 use super::token::{Kind, Token};
@@ -12,61 +13,98 @@ use crate::dialect::syntax::Syntax;
 const MAX_DEPTH: usize = 4;
 
 pub fn without_secrets(sql: &str, dialect: Dialect) -> Cow<'_, str> {
-    redact_script(sql, Syntax::of(dialect), 0)
+    let mut places = secrets_in(sql, Syntax::of(dialect), 0);
+    places.sort_by_key(|place| place.start);
+    mask_places(sql, places)
 }
 
-fn redact_script<'a>(sql: &'a str, syntax: &'static Syntax, depth: usize) -> Cow<'a, str> {
-    if !may_hold_secret(sql) {
-        return sql.into();
-    }
+/// Its comments and strings, which may name anything without the analyser's knowing.
+pub fn free_text(sql: &str, dialect: Dialect) -> String {
+    let mut text = String::new();
+    visit(sql, Syntax::of(dialect), |piece| match piece {
+        Piece::Between(place) => text.extend([sql[place].trim(), " "]),
+        Piece::Token { token, .. } if token.is_string() => text.extend([token.text, " "]),
+        Piece::Token { .. } => {}
+    });
+    text
+}
+
+enum Piece<'a> {
+    /// Space, comments and a client's commands.
+    Between(Range<usize>),
+    Token {
+        token: &'a Token<'a>,
+        /// Where its text is, without any quotes.
+        place: Range<usize>,
+        in_query: bool,
+    },
+}
+
+fn visit(sql: &str, syntax: &'static Syntax, mut visit: impl FnMut(Piece<'_>)) {
     let mut lexer = Lexer::new(sql, syntax, 1);
-    let mut kept = String::with_capacity(sql.len());
     let mut end = 0;
     loop {
         let (tokens, ending) = lexer.chunk(false);
         let mut in_query = false;
-        for (at, token) in tokens.iter().enumerate() {
-            let (Some(between), Some(written)) = (sql.get(end..token.start), sql.get(token.start..token.end)) else {
+        for token in tokens {
+            let (Some(_), Some(written)) = (sql.get(end..token.start), sql.get(token.start..token.end)) else {
                 continue;
             };
             in_query |= token.is("select|where|update|merge");
-            kept += &redact_between(between);
-            match written.find(token.text).filter(|_| token.is_string()) {
-                Some(start) => {
-                    let text = match token.kind {
-                        _ if follows_secrets_name(&tokens[..at], in_query) => mask(token.text),
-                        Kind::RawString if depth < MAX_DEPTH && token.text.contains(char::is_whitespace) => {
-                            let body = redact_script(token.text, syntax, depth + 1);
-                            redact_as(TextKind::Literal, &body).into_owned().into()
-                        }
-                        _ => redact_as(TextKind::Literal, token.text),
-                    };
-                    kept.extend([&written[..start], &text, &written[start + token.text.len()..]]);
-                }
-                None if matches!(token.kind, Kind::Quoted(_) | Kind::Unclosed) => {
-                    kept += &redact_as(TextKind::Literal, written);
-                }
-                None => kept += written,
-            }
+            visit(Piece::Between(end..token.start));
+            let start = written.find(token.text).map(|at| token.start + at);
+            let place = start.map_or(token.start..token.end, |start| start..start + token.text.len());
+            visit(Piece::Token { token, place, in_query });
             end = token.end;
         }
         if ending == Ending::Script {
-            return (kept + &redact_between(&sql[end..])).into();
+            return visit(Piece::Between(end..sql.len()));
         }
     }
 }
 
-/// Comments and a client's commands. A secret there must not take the comment's end with it.
-fn redact_between(text: &str) -> String {
-    text.split("*/").map(redact).collect::<Vec<_>>().join("*/")
+fn secrets_in(sql: &str, syntax: &'static Syntax, depth: usize) -> Vec<Range<usize>> {
+    let in_statements = find_secrets(TextKind::Sql, sql);
+    let starting_in = |place: &Range<usize>| -> &[Secret] {
+        let before = |end| in_statements.partition_point(|secret| secret.place.start < end);
+        &in_statements[before(place.start)..before(place.end)]
+    };
+    let within = |kind, place: Range<usize>| {
+        find_secrets(kind, &sql[place.clone()]).into_iter().map(move |secret| shifted(secret.place, place.start))
+    };
+    let mut places = Vec::new();
+    visit(sql, syntax, |piece| match piece {
+        Piece::Between(place) if sql[place.clone()].trim().is_empty() => {}
+        Piece::Between(place) => places.extend(comments(sql, place).flat_map(|it| within(TextKind::Plain, it))),
+        Piece::Token { token, place, in_query } => {
+            let counts = |secret: &&Secret| !in_query || (token.is_string() && secret.is_sure);
+            match starting_in(&place).iter().find(counts) {
+                Some(secret) if token.is_bare() => places.push(secret.place.clone()),
+                Some(secret) if secret.place.start == place.start => places.push(place),
+                _ if token.kind == Kind::RawString && depth < MAX_DEPTH && token.text.contains(char::is_whitespace) => {
+                    let in_body = secrets_in(&sql[place.clone()], syntax, depth + 1);
+                    places.extend(in_body.into_iter().map(|secret| shifted(secret, place.start)));
+                    places.extend(within(TextKind::Literal, place));
+                }
+                _ if !token.is_bare() => places.extend(within(TextKind::Literal, place)),
+                _ => {}
+            }
+        }
+    });
+    places
 }
 
-/// `PASSWORD 'x'`, `secret_key = 'x'`, `'password' = 'x'`, `IDENTIFIED BY 'x'`. In a query, `token` is just a column.
-fn follows_secrets_name(before: &[Token<'_>], in_query: bool) -> bool {
-    match before {
-        [.., first, second] if first.is("identified") && second.is("by") => true,
-        [.., name, sign] if sign.is("=|=>|:=") => names_secret(name.text, in_query),
-        [.., name] => names_secret(name.text, in_query),
-        [] => false,
-    }
+/// Without their marks: a secret must not take a comment's end with it, and `--` starts no flag.
+fn comments(sql: &str, place: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut start = place.start;
+    sql[place].split_inclusive("*/").flat_map(|block| block.split_inclusive("\n--")).map(move |piece| {
+        let text = piece.trim_start().trim_start_matches("--");
+        let from = start + piece.len() - text.len();
+        start += piece.len();
+        from..from + text.trim_end_matches("*/").trim_end_matches("\n--").len()
+    })
+}
+
+fn shifted(place: Range<usize>, by: usize) -> Range<usize> {
+    place.start + by..place.end + by
 }

@@ -6,6 +6,7 @@ mod fixtures;
 mod fuzz;
 mod protocol;
 mod samples;
+mod secrets;
 
 use serde_json::Value;
 

@@ -34,11 +34,11 @@ pub struct Database {
 }
 
 pub fn read(url: &str) -> anyhow::Result<Database> {
-    let (config, tls) = lineage_net::postgres::configure(url)?;
+    let connector = lineage_net::postgres::Connector::new(url)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let rows = runtime.block_on(async {
         let ask = async {
-            let (client, connection) = config.connect(tls).await?;
+            let (client, connection) = connector.connect().await?;
             tokio::spawn(connection);
             // With no schema to search, views come with every table's name in full.
             client.batch_execute("BEGIN READ ONLY; SET LOCAL search_path = ''").await?;
@@ -46,7 +46,7 @@ pub fn read(url: &str) -> anyhow::Result<Database> {
         };
         tokio::time::timeout(TIMEOUT, ask).await.context("it did not answer in time")?.map_err(anyhow::Error::from)
     });
-    let mut database = Database { server: server(&config), relations: Vec::new() };
+    let mut database = Database { server: server(&connector.config), relations: Vec::new() };
     rows?.iter().try_for_each(|row| database.add(row))?;
     Ok(database)
 }

@@ -270,7 +270,7 @@ impl QueryAggregator {
         reads.into_iter().map(|((asset, user), counts)| {
             let reads = counts.spans.into_iter().map(|((column, _), reads)| items::Reads {
                 column: column.map(|column| column.to_string()),
-                count: reads.count.try_into().unwrap_or(u32::MAX),
+                count: i32::try_from(reads.count).unwrap_or(i32::MAX).cast_unsigned(),
                 first_at: reads.first.known().map(Time),
                 last_at: reads.last.known().map(Time),
             });

@@ -247,7 +247,7 @@ impl Writer {
             put(Space::Undo.numbered(number), format::encode_undo(&undo, &self.graph));
             let reason = report.steps.iter().find_map(Operation::reason).cloned();
             let quiet = report.is_quiet();
-            let actor = if quiet { UPGRADE_ACTOR.into() } else { report.actor.subject.clone() };
+            let actor = if quiet { UPGRADE_ACTOR.into() } else { report.actor.label().clone() };
             let revision = Revision { number, at: self.clock, actor, reason, changes: applied.changes, quiet };
             put(Space::Revision.numbered(number), format::encode(&revision));
             group.revisions.push(Arc::new(revision));

@@ -131,7 +131,7 @@ impl Draft<'_> {
 
     /// The message names nothing, since what is refused may be hidden.
     fn require_right(&self, has_it: bool) -> Result<(), WriteError> {
-        let message = || format!("{} has no grant to write all that this import wrote", quoted(&self.actor.subject));
+        let message = || format!("{} has no grant to write all that this import wrote", quoted(self.actor.label()));
         if has_it { Ok(()) } else { Err(WriteErrorCode::Forbidden.because(message())) }
     }
 }

@@ -169,7 +169,7 @@ impl Root {
             Self::Asset(asset) => vec![view.graph().surviving(*asset)],
             Self::Owned(holdings) => inputs.iter().chain(&holdings.assets).copied().collect(),
         };
-        Ok(Arc::new(view.graph().reach(&starts, direction, cancellation)?.nodes().map(|(_, id)| id).collect()))
+        Ok(Arc::new(view.reach(&starts, direction, cancellation)?.nodes().map(|(_, id)| id).collect()))
     }
 }
 

@@ -67,7 +67,8 @@ impl Authorized<AssetId> {
     }
 
     pub fn writable(&self) -> bool {
-        crate::plan::Authority::may_write(&**self.view.permissions(), self.view.judged(self.item))
+        !self.view.is_past()
+            && crate::plan::Authority::may_write(&**self.view.permissions(), self.view.judged(self.item))
     }
 
     pub fn created_at(&self) -> Timestamp {

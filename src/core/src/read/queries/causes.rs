@@ -7,6 +7,7 @@ use lineage_model::{Asset, AssetId, Direction, Edit, QualityCheck, TaskId, Times
 use super::{Route, TaskRun};
 use crate::analysis::causes::{Cause, CauseKind, Window, causes_at, rank};
 use crate::graph::{Cancellation, Records};
+use crate::plan::Authority;
 use crate::read::feed::{Difference, phrases};
 use crate::read::view::{About, Authorized, ReadError, VisibilityFilter};
 
@@ -39,7 +40,7 @@ impl Authorized<AssetId> {
         let view = &self.view;
         let graph = self.graph();
         let window = Window { since: since.unwrap_or(view.now().minus(RECENT)), now: view.now() };
-        let upstream = graph.reach(&[self.item], Direction::Upstream, cancellation)?;
+        let upstream = view.reach(&[self.item], Direction::Upstream, cancellation)?;
         let mut causes = Vec::new();
         let mut any_mended = false;
         for (_, asset) in upstream.nodes() {

@@ -11,6 +11,7 @@ use super::diagnostics::withheld_gap;
 use crate::analysis::check::{self, BreakKind, EffectKind, Evaluation, Gap, Term, Trial, Verdict};
 use crate::analysis::classes::Violation;
 use crate::graph::{Cancellation, Delta, Graph, Records};
+use crate::plan::Authority;
 use crate::read::view::{
     About, Archive, Authorized, Key, Keyed, Listing, Page, Paging, ReadError, Sources, View, VisibilityFilter,
 };
@@ -154,6 +155,8 @@ impl View {
         let redactor = Redactor { base: self.clone(), draft: &draft, own };
         let verdict = evaluation.verdict();
         let Evaluation { mut breaks, gaps, effects, violations } = evaluation;
+        let withheld = self.reached_only_by_guesses(effects.iter().map(|effect| effect.asset));
+        breaks.retain(|it| it.asset.is_none_or(|asset| withheld.binary_search(&asset).is_err()));
         redactor.blame_visible_inputs(&mut breaks);
         let reaches_hidden = breaks.iter().any(|it| !redactor.shows_all_of(it))
             || gaps.iter().any(|gap| redactor.gap(gap).is_none())

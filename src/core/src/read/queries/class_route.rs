@@ -1,13 +1,14 @@
 //! How a class came to a place, as a viewer sees it. Only visible hops count and only visible names break ties, so
 //! that the choice of route tells nothing of what is hidden.
 
-use lineage_model::{AssetId, Class, Dependence};
+use lineage_model::{AssetId, Class, Dependence, Direction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{ColumnEdge, Route};
 use crate::analysis::classes::class_route;
 use crate::graph::{Cancellation, Offer, Place, Records};
-use crate::read::view::{ReadError, View};
+use crate::plan::Authority;
+use crate::read::view::{ReadError, View, VisibilityFilter};
 
 /// One step between two visible places.
 #[derive(Clone, Copy)]
@@ -41,12 +42,16 @@ impl Search<'_> {
 
     /// From the visible places that are one visible hop back, those by columns first.
     fn hops_into(&mut self, to: Place) -> Result<Vec<Hop>, ReadError> {
+        let visibility = VisibilityFilter::new(self.view);
         let mut hops = Vec::new();
         let mut seen = FxHashSet::default();
         let mut pending = vec![(to, to.1.is_some(), Dependence::Direct)];
         while let Some((place, so_far, kind_so_far)) = pending.pop() {
             self.cancellation.check_size(self.offers.len() + seen.len())?;
             for (from, kind) in self.givers(place).into_iter().flatten() {
+                if !visibility.may_step(Direction::Upstream, || (place, from)) {
+                    continue;
+                }
                 let by_columns = so_far && from.1.is_some();
                 let kind = kind.max(kind_so_far);
                 if self.view.shows_place(from) {

@@ -18,6 +18,7 @@ use crate::read::view::{
 struct ImpactTraversal<'a> {
     visibility: VisibilityFilter<'a>,
     graph: &'a Graph,
+    direction: Direction,
     spread: Spread<'a>,
 }
 
@@ -26,6 +27,7 @@ impl<'a> ImpactTraversal<'a> {
         Self {
             visibility: VisibilityFilter::new(view),
             graph: view.graph(),
+            direction,
             spread: Spread::new(view.graph(), start, direction),
         }
     }
@@ -48,8 +50,16 @@ impl Traversal for ImpactTraversal<'_> {
     }
 
     #[inline]
-    fn next(&self, node: PartId, visit: impl FnMut(PartId)) {
-        self.spread.next(node, visit);
+    fn next(&self, node: PartId, mut visit: impl FnMut(PartId)) {
+        let place = |node: PartId| match node.part(self.graph) {
+            Part::Asset(asset) => (asset, None),
+            Part::Column(column) => (self.graph.place(column).0, Some(column)),
+        };
+        self.spread.next(node, |next| {
+            if self.visibility.may_step(self.direction, || (place(node), place(next))) {
+                visit(next);
+            }
+        });
     }
 }
 

@@ -150,7 +150,7 @@ impl<'a> Builder<'a> {
         let traversal = self.traversal(direction);
         let mut hidden = false;
         traversal.next(asset, |next| hidden |= matches!(traversal.visibility(next), Visibility::Hidden));
-        Ok(Beyond { more, hidden })
+        Ok(Beyond { more, hidden: hidden || traversal.has_withheld() })
     }
 
     fn readers(&self, asset: AssetId) -> Vec<Authorized<TaskId>> {

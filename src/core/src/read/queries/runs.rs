@@ -128,7 +128,7 @@ impl Authorized<TaskRun> {
         let sees = |id: AssetId| self.view.today().try_asset(id).is_some() && self.view.may_read(id);
         let sees_all = || self.view.permissions().is_admin() || run.inputs().into_iter().chain(run.outputs()).all(sees);
         let error = &run.error.as_ref()?.message;
-        (sees_all() && self.view.may_read_text(self.item.task, None, error)).then_some(error)
+        (sees_all() && self.view.may_read_error(self.item.task, error)).then_some(error)
     }
 
     /// Into the outputs that the viewer may see.

@@ -40,9 +40,12 @@ impl View {
         Some(self.shown_type(self.today().place(column).0, data_type.as_ref()?).to_owned())
     }
 
-    /// Checks are often named after their columns.
+    /// Checks are often named after their columns, and after the tables that they compare.
     pub(in crate::read) fn may_read_check(&self, asset: AssetId, name: &str, column: Option<&str>) -> bool {
         let permissions = self.permissions();
+        if !permissions.reads_everything() && self.joined_name_names_hidden(name, asset) {
+            return false;
+        }
         let asset = self.judged(asset);
         let mut hidden = asset.columns.slots.iter().filter(|column| !permissions.may_read_column(asset, &column.name));
         !permissions.hides_columns_of(asset)

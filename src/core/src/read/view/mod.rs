@@ -8,6 +8,7 @@ mod columns;
 mod handle;
 mod ids;
 mod listing;
+mod mentions;
 mod nameable;
 mod page_cache;
 mod past;

@@ -41,7 +41,7 @@ impl View {
         let Some((table, column)) = names.into_iter().find(is_hidden) else { return Ok(()) };
         let name = quoted(&column.map_or_else(|| table.to_string(), |column| table.column(column)));
         let task = quoted(&task.name);
-        let who = quoted(&self.permissions().actor.subject);
+        let who = quoted(self.permissions().actor.label());
         Err(WriteErrorCode::Forbidden.because(format!("{task} names {name}, which {who} has no grant to read")))
     }
 

@@ -19,9 +19,9 @@ impl VisibilityFilter<'_> {
             return true;
         }
         if let Some(shown) = self.shown_by_assets(task) {
-            return shown;
+            return shown && !self.task_name_names_hidden(task);
         }
-        // A task that names no asset is a workflow, visible with any child, or else only to those who report it.
+        // A task that names no asset is a workflow, visible with any child, or else only to its reporter.
         let mut pending = vec![id];
         let mut seen = rustc_hash::FxHashSet::default();
         let mut has_lineage = false;
@@ -35,7 +35,9 @@ impl VisibilityFilter<'_> {
                 }
             }
         }
-        !has_lineage && permissions.may_report(&task.name.namespace)
+        !has_lineage
+            && task.reporter.as_ref() == Some(&permissions.actor.subject)
+            && permissions.may_report(&task.name.namespace)
     }
 
     /// Tasks are often named after what they write, so one output must be visible; without any, one input.
@@ -90,6 +92,9 @@ impl View {
             .flat_map(Flow::assets)
             .chain(claimed)
             .chain(version.into_iter().flat_map(|version| version.names.iter().copied()));
+        let named = into_set(named);
+        let mut scripts = record.claims.iter().filter_map(|claim| claim.shape.script.as_ref());
+        let free_text = scripts.next().map_or(text.into(), |script| lineage_sql::free_text(text, script.dialect));
         let text = fold(text);
         let names_nothing_hidden = |id: AssetId| {
             let asset = self.judged(id);
@@ -98,6 +103,15 @@ impl View {
             permissions.may_read(asset)
                 && !(permissions.hides_columns_of(asset) && hidden.any(|column| text.contains(&*fold(&column.name))))
         };
-        !version.is_some_and(|version| version.opaque) && into_set(named).into_iter().all(names_nothing_hidden)
+        !version.is_some_and(|version| version.opaque)
+            && named.iter().copied().all(names_nothing_hidden)
+            && !self.names_hidden(&free_text, &named)
+    }
+
+    /// An error is no SQL, whatever the task's code is.
+    pub(in crate::read) fn may_read_error(&self, task: TaskId, error: &str) -> bool {
+        let assets = || into_set(self.graph().task(task).flows.iter().flat_map(Flow::assets));
+        self.may_read_text(task, None, error)
+            && (self.permissions().reads_everything() || !self.names_hidden(error, &assets()))
     }
 }

@@ -1,11 +1,12 @@
 //! The graph as a viewer's walk meets it: each node visible, hidden or absent.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use lineage_model::{AssetId, ColumnId, Direction, Origin, Timestamp};
+use lineage_model::{AssetId, ColumnId, Direction, Origin, Sym, Timestamp, into_set};
 
 use super::View;
-use crate::graph::{EdgeFlow, Graph, Traversal, Visibility};
+use crate::graph::{Cancellation, Cancelled, EdgeFlow, Graph, Place, Records, Traversal, Visibility, Walk, walk};
+use crate::plan::Authority;
 use crate::policy::Cover;
 
 /// Judges many assets quickly, by remembering the verdict on each schema.
@@ -13,17 +14,48 @@ pub struct VisibilityFilter<'a> {
     pub(in crate::read) view: &'a View,
     today: &'a Graph,
     everything: bool,
+    /// Only one who may write, and may not read everything, can have guessed a name.
+    may_have_guessed: bool,
+    has_withheld: Cell<bool>,
     schemas: RefCell<Vec<Option<Cover>>>,
 }
 
 impl<'a> VisibilityFilter<'a> {
     pub fn new(view: &'a View) -> Self {
+        let everything = view.permissions().reads_everything();
         Self {
             view,
             today: view.today(),
-            everything: view.permissions().reads_everything(),
+            everything,
+            may_have_guessed: !everything && view.permissions().writes_anything(),
+            has_withheld: Cell::new(false),
             schemas: RefCell::default(),
         }
+    }
+
+    /// Whether a walk may take the step between two places. It may not out of a hidden one over an edge that the
+    /// viewer could have reported by guessing its name, or they would learn what reaches it.
+    #[inline]
+    pub fn may_step(&self, direction: Direction, places: impl FnOnce() -> (Place, Place)) -> bool {
+        if !self.may_have_guessed {
+            return true;
+        }
+        let (place, next) = places();
+        let (from, (to, _)) = oriented(direction, place, next);
+        let graph = self.view.graph();
+        let permissions = self.view.permissions();
+        let is_guess = |(input, reporter): &(AssetId, Sym)| {
+            graph.surviving(*input) == from.0
+                && !self.view.shows_place(from)
+                && (*reporter == permissions.actor.subject || permissions.may_write(self.view.judged(to)))
+        };
+        let is_withheld = graph.asset(to).extras().unverified_inputs.iter().any(is_guess);
+        self.has_withheld.set(self.has_withheld.get() || is_withheld);
+        !is_withheld
+    }
+
+    pub fn has_withheld(&self) -> bool {
+        self.has_withheld.get()
     }
 
     pub(super) fn shows_everything(&self) -> bool {
@@ -132,6 +164,7 @@ impl Traversal for AssetTraversal<'_> {
     #[inline]
     fn next(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
         let next = self.graph.next_assets(asset, self.direction).iter().copied();
+        let next = next.filter(|next| self.visibility.may_step(self.direction, || ((asset, None), (*next, None))));
         // Filtering a hidden edge would let the viewer probe its origins and times.
         let Some(filter) = self.filter.filter(|_| self.visibility.shows(asset)) else { return next.for_each(visit) };
         let passes = |next: &AssetId| {
@@ -139,6 +172,55 @@ impl Traversal for AssetTraversal<'_> {
             !self.visibility.shows(*next) || self.graph.edge_flows(from, to).any(|flow| filter.passes(flow))
         };
         next.filter(passes).for_each(visit);
+    }
+
+    fn has_withheld(&self) -> bool {
+        self.visibility.has_withheld()
+    }
+}
+
+/// The viewer's edges, with no asset hidden.
+struct WithHidden<'a>(AssetTraversal<'a>);
+
+impl Traversal for WithHidden<'_> {
+    type Node = AssetId;
+
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    fn visibility(&self, _: AssetId) -> Visibility {
+        Visibility::Visible
+    }
+
+    fn next(&self, asset: AssetId, visit: impl FnMut(AssetId)) {
+        self.0.next(asset, visit);
+    }
+}
+
+impl View {
+    /// These and all that a walk of the viewer's passes on one side of them, hidden or not.
+    pub(in crate::read) fn reach(
+        &self,
+        starts: &[AssetId],
+        side: Direction,
+        cancellation: &Cancellation,
+    ) -> Result<Walk<AssetId>, Cancelled> {
+        walk(&WithHidden(AssetTraversal::new(self, side, None)), starts, cancellation, |_| true)
+    }
+
+    /// What lies downstream of these only over edges that the viewer may not follow. Sorted.
+    pub(in crate::read) fn reached_only_by_guesses(&self, starts: impl Iterator<Item = AssetId>) -> Vec<AssetId> {
+        if !VisibilityFilter::new(self).may_have_guessed {
+            return Vec::new();
+        }
+        let starts: Vec<_> = starts.filter(|id| self.graph().try_asset(*id).is_some()).collect();
+        let never = Cancellation::default();
+        let assets = |walk: Result<Walk<_>, _>| into_set(walk.iter().flat_map(Walk::nodes).map(|(_, id)| id));
+        let followed = assets(self.reach(&starts, Direction::Downstream, &never));
+        let mut all = assets(self.graph().reach(&starts, Direction::Downstream, &never));
+        all.retain(|id| followed.binary_search(id).is_err());
+        all
     }
 }
 
@@ -169,6 +251,15 @@ impl Traversal for ColumnTraversal<'_> {
 
     #[inline]
     fn next(&self, column: ColumnId, mut visit: impl FnMut(ColumnId)) {
-        self.graph.next_columns(column, self.direction, self.indirect, |step| visit(step.column));
+        let place = |column| (self.graph.place(column).0, Some(column));
+        self.graph.next_columns(column, self.direction, self.indirect, |step| {
+            if self.visibility.may_step(self.direction, || (place(column), place(step.column))) {
+                visit(step.column);
+            }
+        });
+    }
+
+    fn has_withheld(&self) -> bool {
+        self.visibility.has_withheld()
     }
 }

@@ -73,7 +73,7 @@ fn script() -> Script {
         schema: Some("s".into()),
         output: Some(name("o")),
         explains_only: true,
-        submitter: Actor { subject: "me".into(), groups: ["g".into()].into(), admin: false },
+        submitter: Actor::new("me", &["g"], false),
     }
 }
 
@@ -161,6 +161,7 @@ fn an_asset_keeps_its_numbers() {
     let reading = Reading { column: Some("c".into()), user: Some("u".into()), origin: Origin::api() };
     usage.record(&reading, Reads { first: at(22), last: at(23), count: 24 });
     let extras = AssetExtras {
+        unverified_inputs: Vec::new(),
         aliases: vec![name("b")],
         named_at: at(1),
         former_names: vec![(2, name("c"))],
@@ -240,6 +241,7 @@ fn a_task_and_a_run_keep_their_numbers() {
     };
     let mark = |key| RunMark { at: at(22), key: RunKey(key), state: RunState::Failed };
     let task = Task {
+        reporter: None,
         name: TaskName::new("ns", "t").unwrap(),
         facts: facts(),
         created_at: at(1),
@@ -322,6 +324,7 @@ fn a_source_and_its_imports_keep_their_numbers() {
         earlier_prefix: "e".into(),
     };
     let import = Import {
+        actor_name: None,
         id: 8,
         actor: "me".into(),
         started_at: at(9),

@@ -7,12 +7,12 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use lineage_net::postgres::Connector;
 use tokio::runtime::Runtime;
 use tokio::sync::Notify;
 use tokio_postgres::config::TargetSessionAttrs;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{AsyncMessage, Client, Row, Statement};
 
 use super::history::{DESCENDS_FROM, History, Position};
 use crate::store::StoreError;
@@ -65,17 +65,16 @@ impl From<tokio_postgres::Error> for StoreError {
 }
 
 pub struct Address {
-    config: Config,
-    tls: MakeRustlsConnect,
+    connector: Connector,
     pub history: Arc<History>,
 }
 
 impl Address {
     pub fn parse(url: &str) -> anyhow::Result<Self> {
-        let (mut config, tls) = lineage_net::postgres::configure(url)?;
+        let mut connector = Connector::new(url)?;
         // Of several hosts, the primary.
-        config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        Ok(Self { config, tls, history: Arc::default() })
+        connector.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        Ok(Self { connector, history: Arc::default() })
     }
 
     /// Fails if what answers there now lacks commits that earlier connections have seen.
@@ -83,7 +82,7 @@ impl Address {
         self.history.check()?;
         let notified = Arc::new(Notify::new());
         let client = patiently(async {
-            let (client, mut connection) = self.config.connect(self.tls.clone()).await?;
+            let (client, mut connection) = self.connector.connect().await?;
             let notified = notified.clone();
             tokio::spawn(async move {
                 while let Some(Ok(message)) = std::future::poll_fn(|context| connection.poll_message(context)).await {

@@ -134,7 +134,10 @@ impl<'a> Search<'a> {
                 self.cancellation.check_at(seen.len())?;
                 if let Node::Known(id) = node {
                     let inputs = self.view.graph().next_assets(id, Direction::Upstream).iter();
-                    pending.extend(inputs.filter(|_| follows_edges).map(|input| Node::Known(*input)));
+                    let is_followed = |input: &&AssetId| {
+                        follows_edges && visibility.may_step(Direction::Upstream, || ((id, None), (**input, None)))
+                    };
+                    pending.extend(inputs.filter(is_followed).map(|input| Node::Known(*input)));
                     if !visibility.shows(id) {
                         continue;
                     }

@@ -1,15 +1,16 @@
 //! The migration from format 1, one entry at a time.
 //!
-//! Keys stay as they are, and no value depends on another entry. So ids, revisions and cursors cannot change, and any
-//! size of store takes the same memory.
+//! Keys stay as they are, so ids, revisions and cursors cannot change.
 
 mod records;
+mod secrets;
 
 use lineage_model::quoted;
 use minicbor::Encode;
 use serde::de::DeserializeOwned;
 
 use self::records::{Asset, CatalogOwner, Horizon, Revision, Run, TaskRecord, Timestamp, Undo, Webhook};
+pub use self::secrets::Dialects;
 use super::encode;
 use crate::store::{Sink, StoreError};
 

@@ -9,6 +9,8 @@ use minicbor::encode::{Error, Write};
 use minicbor::{Encode, Encoder};
 use serde::Deserialize;
 
+use super::secrets::{Expression, Name, Text};
+
 macro_rules! structs {
     ($($name:ident { $($(#[$attribute:meta])* $number:literal $field:ident: $type:ty,)* })*) => {$(
         #[derive(Deserialize, Encode)]
@@ -67,7 +69,7 @@ enums! {
 
 structs! {
     Asset {
-        0 name: String,
+        0 name: Name,
         1 facts: Vec<Fact>,
         2 columns: Columns,
         3 created_at: Timestamp,
@@ -79,9 +81,9 @@ structs! {
         9 extras: Option<AssetExtras>,
     }
     AssetExtras {
-        0 aliases: Vec<String>,
+        0 aliases: Vec<Name>,
         1 named_at: Timestamp,
-        2 former_names: Vec<(u64, String)>,
+        2 former_names: Vec<(u64, Name)>,
         3 merged: Option<Merged>,
         4 dropped_at: Timestamp,
         5 deleted_at: Timestamp,
@@ -104,7 +106,7 @@ structs! {
         3 listed: bool,
         #[cbor(skip_if = "is_default")] 6 added_at: Timestamp,
         #[cbor(skip_if = "is_default")] 7 mentioned: bool,
-        4 data_type: Option<String>,
+        4 data_type: Option<Text>,
         #[cbor(skip_if = "is_untyped")] 5 typed: (Rank, Timestamp),
         8 facts: Option<Vec<Fact>>,
     }
@@ -116,7 +118,7 @@ structs! {
         1 columns: Option<(ColumnId, ColumnId)>,
         2 added: bool,
         3 author: String,
-        4 reason: String,
+        4 reason: Text,
         5 at: Timestamp,
     }
     ClassMark {
@@ -124,13 +126,13 @@ structs! {
         1 class: String,
         2 overrides: bool,
         3 author: String,
-        4 reason: String,
+        4 reason: Text,
         5 at: Timestamp,
     }
-    QualityCheck { 0 name: String, 1 column: Option<String>, 2 passed: bool, 3 at: Timestamp, }
+    QualityCheck { 0 name: Text, 1 column: Option<String>, 2 passed: bool, 3 at: Timestamp, }
     Failure { 0 at: Timestamp, 1 run: RunKey, 2 task: TaskId, }
     SchemaChange { 0 at: Timestamp, 1 author: String, 2 edits: Vec<Edit>, }
-    Diagnostic { 0 line: Option<u32>, 1 code: String, 2 message: String, }
+    Diagnostic { 0 line: Option<u32>, 1 code: String, 2 message: Text, }
     Reading { 0 column: Option<String>, 1 user: Option<String>, 2 origin: Origin, }
     Reads { 0 first: Timestamp, 1 last: Timestamp, 2 count: u64, }
 
@@ -148,7 +150,7 @@ structs! {
         9 runs: Option<RunStatus>,
         10 last_assets: Vec<AssetId>,
     }
-    TaskName { 0 namespace: String, 1 name: String, }
+    TaskName { 0 namespace: Text, 1 name: Text, }
     Claim { 0 origin: Origin, 1 at: Timestamp, 2 run: Option<RunKey>, 3 succeeded: bool, 4 shape: Shape, }
     Shape {
         0 reads: Vec<AssetId>,
@@ -158,13 +160,13 @@ structs! {
         4 analysis: Option<Analysis>,
     }
     Pairing { 0 output: Option<AssetId>, 1 inputs: Vec<AssetId>, 2 exact: bool, 3 columns: Option<ColumnLineage>, }
-    ColumnLineage { 0 links: Links, 1 expressions: Vec<String>, }
+    ColumnLineage { 0 links: Links, 1 expressions: Vec<Expression>, }
     Script {
         0 code: CodeKey,
         1 dialect: Dialect,
         2 catalog: Option<String>,
         3 schema: Option<String>,
-        4 output: Option<String>,
+        4 output: Option<Name>,
         5 explains_only: bool,
         6 submitter: Actor,
     }
@@ -202,7 +204,7 @@ structs! {
         2 at: Timestamp,
         3 end: Option<(Timestamp, RunState)>,
         4 ever_succeeded: bool,
-        5 error: Option<(Timestamp, String)>,
+        5 error: Option<(Timestamp, Text)>,
         6 restated_at: Timestamp,
         7 reads: Vec<(AssetId, Timestamp)>,
         8 writes: Vec<(AssetId, Timestamp)>,
@@ -212,7 +214,7 @@ structs! {
     }
     CatalogOwner { 0 server: String, 1 database: String, }
 
-    Revision { 0 number: u64, 1 at: Timestamp, 2 actor: String, 3 reason: Option<String>, 4 changes: Vec<Change>, }
+    Revision { 0 number: u64, 1 at: Timestamp, 2 actor: String, 3 reason: Option<Text>, 4 changes: Vec<Change>, }
     Change {
         0 kind: ChangeKind,
         1 asset: Option<AssetId>,
@@ -259,8 +261,8 @@ structs! {
 #[rustfmt::skip]
 enum Value {
     #[n(0)] Withdrawn,
-    #[n(1)] Text(#[n(0)] String),
-    #[n(2)] List(#[n(0)] Vec<String>),
+    #[n(1)] Text(#[n(0)] Text),
+    #[n(2)] List(#[n(0)] Vec<Text>),
     #[n(3)] Flag(#[n(0)] bool),
     #[n(4)] AssetKind(#[n(0)] AssetKind),
     #[n(5)] TaskKind(#[n(0)] TaskKind),
@@ -273,16 +275,16 @@ enum Value {
 #[rustfmt::skip]
 enum Edit {
     #[n(0)] Field(#[n(0)] Option<ColumnId>, #[n(1)] Field, #[n(2)] Value, #[n(3)] Value),
-    #[n(1)] Name(#[n(0)] String, #[n(1)] String),
-    #[n(2)] Alias(#[n(0)] String, #[n(1)] bool),
+    #[n(1)] Name(#[n(0)] Name, #[n(1)] Name),
+    #[n(2)] Alias(#[n(0)] Name, #[n(1)] bool),
     #[n(3)] Dropped(#[n(0)] bool),
     #[n(4)] Column(#[n(0)] ColumnId, #[n(1)] bool),
-    #[n(5)] ColumnType(#[n(0)] ColumnId, #[n(1)] Option<String>, #[n(2)] Option<String>),
+    #[n(5)] ColumnType(#[n(0)] ColumnId, #[n(1)] Option<Text>, #[n(2)] Option<Text>),
     #[n(6)] ColumnOrder(#[n(0)] Vec<ColumnId>, #[n(1)] Vec<ColumnId>),
     #[n(7)] ColumnEdge(#[n(0)] ColumnId, #[n(1)] Option<ColumnId>, #[n(2)] bool),
     #[n(8)] CodeVersion(#[n(0)] Option<u32>, #[n(1)] Option<u32>),
     #[n(9)] ModelAlias(#[n(0)] String, #[n(1)] Option<AssetId>),
-    #[n(10)] Check(#[n(0)] String, #[n(1)] Option<String>),
+    #[n(10)] Check(#[n(0)] Text, #[n(1)] Option<String>),
     #[n(11)] Class(#[n(0)] Option<ColumnId>, #[n(1)] String, #[n(2)] Option<Standing>, #[n(3)] Option<Standing>),
     #[n(12)] Input(#[n(0)] AssetId, #[n(1)] bool),
 }

@@ -1,42 +1,14 @@
 //! Limits on a GraphQL document, checked before the library sees it: its own come too late to stop a stack
 //! overflow in its parser, or fragments that double at each step.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
+use std::collections::HashMap;
 
-use async_graphql::parser::types::{
-    BaseType, ExecutableDocument, Selection, SelectionSet, TypeSystemDefinition, VariableDefinition,
-};
-use async_graphql::{Name, Pos, Positioned, ServerError};
-use quick_cache::sync::Cache;
+use async_graphql::parser::types::{ExecutableDocument, Field, Selection, SelectionSet};
+use async_graphql::{Name, Pos, ServerError};
+use async_graphql_value::Value;
 
-use super::call::error;
 use crate::Limits;
-
-/// Clients send the same few documents again and again, and parsing is most of a small request's work.
-pub struct Documents(Cache<String, ExecutableDocument>);
-
-impl Default for Documents {
-    fn default() -> Self {
-        Self(Cache::new(Self::CAPACITY))
-    }
-}
-
-impl Documents {
-    const CAPACITY: usize = 256;
-    const MAX_LENGTH: usize = 8 << 10;
-
-    pub fn parse(&self, text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
-        if let Some(known) = self.0.get(text) {
-            return Ok(known);
-        }
-        let document = parse(text, limits)?;
-        if text.len() <= Self::MAX_LENGTH {
-            self.0.insert(text.to_owned(), document.clone());
-        }
-        Ok(document)
-    }
-}
+use crate::call::error;
 
 fn refuse(message: String, at: Pos) -> ServerError {
     error("LIMIT_EXCEEDED", message).into_server_error(at)
@@ -46,11 +18,7 @@ fn too_deep(limits: &Limits, at: Pos) -> ServerError {
     refuse(format!("the document nests deeper than {} levels", limits.document_depth), at)
 }
 
-fn parse(text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
-    if text.trim().is_empty() {
-        let message = "the request holds no document; send one as `query`, such as `{ revision }`";
-        return Err(error("GRAPHQL_PARSE_FAILED", message).into_server_error(Pos { line: 1, column: 1 }));
-    }
+pub fn parse(text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError> {
     if text.len() > limits.document_bytes {
         let message = format!(
             "the document has {} bytes, but the limit is {}; pass large inputs as variables",
@@ -69,7 +37,7 @@ fn parse(text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError>
         ..error("GRAPHQL_PARSE_FAILED", failure.to_string()).into_server_error(Pos::default())
     })?;
     let mut expansion = Expansion { document: &document, limits, fragments: HashMap::new() };
-    // Validation also expands the fragments that no operation uses.
+    // One that no operation uses may contain itself too.
     for (name, fragment) in &document.fragments {
         expansion.fragment(name, fragment.pos, 0)?;
     }
@@ -78,32 +46,7 @@ fn parse(text: &str, limits: &Limits) -> Result<ExecutableDocument, ServerError>
         fields += expansion.measure(&operation.node.selection_set.node, 1)?.fields;
         expansion.check_fields(fields, operation.pos)?;
     }
-    document.operations.iter().flat_map(|(_, it)| &it.node.variable_definitions).try_for_each(check_type)?;
     Ok(document)
-}
-
-/// The library panics on a default for a list of a type that it does not know.
-fn check_type(variable: &Positioned<VariableDefinition>) -> Result<(), ServerError> {
-    static KNOWN: LazyLock<HashSet<Name>> = LazyLock::new(|| {
-        let schema = async_graphql::parser::parse_schema(super::sdl()).into_iter();
-        let declared = schema.flat_map(|schema| schema.definitions).filter_map(|definition| match definition {
-            TypeSystemDefinition::Type(declared) => Some(declared.node.name.node),
-            _ => None,
-        });
-        declared.chain(["Boolean", "Float", "ID", "Int", "String"].map(Name::new)).collect()
-    });
-    let mut base = &variable.node.var_type.node.base;
-    let mut needs_check = false;
-    while let BaseType::List(item) = base {
-        base = &item.base;
-        needs_check = variable.node.default_value.is_some();
-    }
-    match base {
-        BaseType::Named(name) if needs_check && !KNOWN.contains(name) => {
-            Err(error("GRAPHQL_VALIDATION_FAILED", format!("Unknown type \"{name}\"")).into_server_error(variable.pos))
-        }
-        _ => Ok(()),
-    }
 }
 
 /// Where brackets first nest too deep, leaving out strings and comments.
@@ -154,7 +97,8 @@ struct Size {
 const MAX_INTROSPECTED: usize = 5_000_000;
 
 impl Size {
-    fn under_field(self, name: &str) -> Self {
+    fn under_field(self, field: &Field) -> Self {
+        let name = field.name.node.as_str();
         let items = match name {
             "types" => 256,
             "fields" => 16,
@@ -163,7 +107,20 @@ impl Size {
         };
         let values = self.values.saturating_mul(items).saturating_add(1);
         let introspected = if matches!(name, "__schema" | "__type") { values } else { self.introspected };
-        Self { fields: self.fields + 1, values, introspected, ..self }
+        let written: usize = field.arguments.iter().map(|(_, value)| weight(&value.node)).sum();
+        Self { fields: self.fields + 1 + written / VALUES_PER_FIELD, values, introspected, ..self }
+    }
+}
+
+/// An argument is copied for each use of its fragment, so a long one counts as several fields.
+const VALUES_PER_FIELD: usize = 32;
+
+fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len() / 32,
+        Value::List(items) => items.iter().map(weight).sum(),
+        Value::Object(members) => members.values().map(weight).sum(),
+        _ => 0,
     }
 }
 
@@ -215,7 +172,7 @@ impl<'a> Expansion<'a> {
             }
             let inner = match &selection.node {
                 Selection::Field(field) => {
-                    self.measure(&field.node.selection_set.node, level + 1)?.under_field(&field.node.name.node)
+                    self.measure(&field.node.selection_set.node, level + 1)?.under_field(&field.node)
                 }
                 Selection::InlineFragment(inline) => self.measure(&inline.node.selection_set.node, level + 1)?,
                 Selection::FragmentSpread(spread) => {

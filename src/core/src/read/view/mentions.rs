@@ -1,0 +1,141 @@
+//! Whether a free text names something hidden: an error, a comment, or the name of a task or of a check.
+//!
+//! A name counts as hidden if every asset that it could mean is. So `orders` is harmless to whoever sees one table of
+//! that name, and `hr.orders` is not.
+
+use lineage_model::{Asset, AssetId, AssetName, Task, fold, into_set};
+
+use super::{View, VisibilityFilter};
+use crate::graph::{Records, is_word_character, object_stem};
+use crate::plan::Authority;
+
+/// A shorter word on its own is more likely an alias than a table.
+const MIN_WORD: usize = 3;
+/// The most words that a table's name is taken to have, where underscores join it to others.
+const MAX_WORDS: usize = 12;
+
+impl View {
+    /// `context` are the assets that the text is about. It may speak of their visible columns, and leave out their catalogs.
+    pub(in crate::read) fn names_hidden(&self, text: &str, context: &[AssetId]) -> bool {
+        let text = fold(text).replace(['"', '`', '[', ']', '\\'], "");
+        let catalogs = into_set(context.iter().map(|id| fold(&self.judged(*id).name.parts().catalog).into_owned()));
+        let chains = text.split(|c| !(is_word_character(c) || c == '.')).map(|chain| chain.trim_matches('.'));
+        into_set(chains).into_iter().any(|chain| {
+            let parts: Vec<_> = chain.split('.').collect();
+            (0..parts.len()).any(|at| {
+                let (before, word, next) = (&parts[..at], parts[at], parts.get(at + 1));
+                let (meant, is_qualified) = self.meant_by(before, word, &text);
+                if meant.is_empty() {
+                    return self.is_forbidden_name(before, word, &catalogs);
+                }
+                let is_mere_word = || word.len() < MIN_WORD || self.is_visible_column(word, context);
+                !self.shows_any(&meant, next.copied()) && (is_qualified || !is_mere_word())
+            })
+        })
+    }
+
+    /// The same for a name such as dbt gives a test: `relationships_people_id__id__ref_layoffs_`.
+    pub(in crate::read) fn joined_name_names_hidden(&self, name: &str, own: AssetId) -> bool {
+        let name = fold(name);
+        let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).collect();
+        let mut start = 0;
+        while start < words.len() {
+            let longest_first = (start + 1..=words.len().min(start + MAX_WORDS)).rev();
+            let known = longest_first.map(|end| (end, words[start..end].join("_"))).find_map(|(end, word)| {
+                let (meant, is_qualified) = self.meant_by(&words[..start], &word, &name);
+                let is_column = !is_qualified && self.is_visible_column(&word, &[own]);
+                let is_table = !meant.is_empty() && (is_qualified || word.len() >= MIN_WORD);
+                (is_column || is_table).then(|| (end, is_column || self.shows_any(&meant, None)))
+            });
+            match known {
+                Some((_, false)) => return true,
+                Some((end, true)) => start = end,
+                None => start += 1,
+            }
+        }
+        false
+    }
+
+    /// The assets that a word may mean, and whether the part before it is their schema.
+    fn meant_by(&self, before: &[&str], word: &str, text: &str) -> (Vec<&Asset>, bool) {
+        let mut meant: Vec<_> = self.today().named_by_word(word).collect();
+        // A name of several words is found by its longest.
+        meant.retain(|(_, name)| object_stem(name).is_some_and(|stem| word.starts_with(&stem) || text.contains(&stem)));
+        let mut is_qualified = false;
+        for (depth, qualifier) in before.iter().rev().take(2).enumerate() {
+            let fits = |(_, name): &(AssetId, &AssetName)| {
+                let parts = name.parts();
+                fold(if depth == 0 { &parts.schema } else { &parts.catalog }) == *qualifier
+            };
+            if !meant.iter().any(fits) {
+                break;
+            }
+            meant.retain(fits);
+            is_qualified = true;
+        }
+        (meant.into_iter().map(|(id, _)| self.judged(id)).collect(), is_qualified)
+    }
+
+    fn shows_any(&self, assets: &[&Asset], column: Option<&str>) -> bool {
+        let permissions = self.permissions();
+        let hides = |asset: &Asset, column: &str| {
+            !permissions.may_read_column(asset, column) && asset.columns.slots.iter().any(|it| fold(&it.name) == column)
+        };
+        assets.iter().any(|asset| permissions.may_read(asset) && column.is_none_or(|column| !hides(asset, column)))
+    }
+
+    fn is_visible_column(&self, word: &str, assets: &[AssetId]) -> bool {
+        assets.iter().map(|id| self.judged(*id)).any(|asset| {
+            let mut columns = asset.columns.slots.iter().filter(|column| fold(&column.name) == word);
+            columns.any(|column| self.permissions().may_read_column(asset, &column.name))
+        })
+    }
+
+    /// The grants hide a table whether or not the graph knows it. Two parts may also be an alias and its column, so
+    /// they count only if they are denied outright.
+    fn is_forbidden_name(&self, before: &[&str], word: &str, catalogs: &[String]) -> bool {
+        let permissions = self.permissions();
+        let asset = |catalog, schema| AssetName::new(catalog, schema, word).map(Asset::new);
+        match before {
+            [catalog, schema] if catalogs.iter().any(|own| own == catalog) => {
+                asset(catalog, schema).is_ok_and(|asset| !permissions.may_read(&asset))
+            }
+            [schema] => catalogs.iter().any(|it| asset(it, schema).is_ok_and(|asset| permissions.is_denied(&asset))),
+            _ => false,
+        }
+    }
+}
+
+impl VisibilityFilter<'_> {
+    /// Importers name a task after one of the tables that it writes or tests, or after a full name.
+    pub(super) fn task_name_names_hidden(&self, task: &Task) -> bool {
+        let assets = || task.flows.iter().flat_map(lineage_model::Flow::assets).chain(task.last_assets.iter().copied());
+        if assets().all(|id| self.shows(id)) {
+            return false;
+        }
+        let graph = self.view.graph();
+        let stem = |id: AssetId| object_stem(&graph.asset(id).name);
+        let (shown, hidden): (Vec<_>, Vec<_>) = into_set(assets()).into_iter().partition(|id| self.shows(*id));
+        let name = fold(&task.name.name).replace(['"', '`'], "");
+        let is_named_in_full = |id: &AssetId| {
+            let schema = graph.asset(*id).name.parts().schema;
+            stem(*id).is_some_and(|stem| holds_word(&name, &format!("{}.{stem}", fold(&schema))))
+        };
+        // `stg_orders` says nothing of a hidden `orders`, but `pay_layoffs` does of itself, beside a visible `pay`.
+        let is_named_alone = |id: &AssetId| {
+            let Some(own) = stem(*id) else { return false };
+            let covering = shown.iter().filter_map(|id| stem(*id)).filter(|visible| visible.contains(&own));
+            holds_word(&covering.fold(name.clone(), |rest, visible| rest.replace(&visible, " ")), &own)
+        };
+        let telling = task.telling_assets();
+        let is_telling = |id: &&AssetId| telling.is_empty() || telling.binary_search(id).is_ok();
+        hidden.iter().any(is_named_in_full) || hidden.iter().filter(is_telling).any(is_named_alone)
+    }
+}
+
+fn holds_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(char::is_alphanumeric)
+            && (word.ends_with('_') || !text[at + word.len()..].starts_with(char::is_alphanumeric))
+    })
+}

@@ -1,0 +1,261 @@
+//! Secrets that follow their names: in parameters, settings, assignments, headers and flags.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::values::{bare, is_between_strings, is_computed, is_ordinary, looks_generated, quoted};
+use super::{Secret, TextKind};
+
+/// How surely a name is that of a secret.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    /// Only as a parameter of a URL.
+    Parameter,
+    /// It is also an ordinary name of a column or a partition.
+    Likely,
+    Sure,
+}
+
+/// How names end, without their case and separators.
+const SURE: &str = "password passwd passphrase pwd \
+    apikey accesskeyid encryptionkey functionskey privatekey saskey secretaccesskey secretkey sharedaccesskey signingkey \
+    subscriptionkey symmetrickey apisecret appsecret clientsecret consumersecret keysecret secretstring secretvalue \
+    accesstoken apitoken authtoken awstoken bearertoken privatetoken refreshtoken sastoken securitytoken sessiontoken \
+    accesssignature amzcredential amzsignature googcredential googsignature authuserinfo";
+const LIKELY: &str = "accesskey accountkey credential credentials masterkey secret signature token";
+/// Every name holds one of these.
+const HINTS: [&str; 8] = ["pass", "pw", "key", "secret", "token", "credential", "sig", "auth"];
+/// Hadoop's settings go on with an account's name.
+const SURE_INSIDE: [&str; 3] = ["azure.account.key.", "azure.sas.", ".client.secret."];
+
+/// How many bytes before a name are looked at.
+const CONTEXT: usize = 200;
+
+impl Strength {
+    pub fn of(name: &str) -> Option<Self> {
+        let lower = name.trim_end_matches(['_', '-']).to_ascii_lowercase();
+        let plain = lower.trim_end_matches(|c: char| c.is_ascii_digit()).replace(['_', '-', '.'], "");
+        let ends_as = |endings: &str| endings.split(' ').any(|ending| plain.ends_with(ending));
+        if ends_as(SURE) || SURE_INSIDE.iter().any(|part| lower.contains(part)) {
+            Some(Self::Sure)
+        } else if ends_as(LIKELY) || matches!(lower.rsplit(['_', '-', '.']).next(), Some("pass" | "pw")) {
+            Some(Self::Likely)
+        } else {
+            matches!(&*plain, "sig" | "key" | "auth").then_some(Self::Parameter)
+        }
+    }
+}
+
+pub fn find(kind: TextKind, text: &str, lower: &str, found: &mut Vec<Secret>) {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    let hints = HINTS.iter().chain(&SURE_INSIDE[1..2]).filter(|hint| lower.contains(**hint));
+    let mut hinted: Vec<_> = hints.flat_map(|hint| lower.match_indices(hint)).map(|(at, _)| at).collect();
+    hinted.sort_unstable();
+    let mut end = 0;
+    for at in hinted {
+        if at < end {
+            continue;
+        }
+        let start = text[..at].trim_end_matches(is_in_name).len();
+        end = text.len() - text[at..].trim_start_matches(is_in_name).len();
+        let name = &text[start..end];
+        let Some(strength) = Strength::of(name) else { continue };
+        let before = &text[text.ceil_char_boundary(start.saturating_sub(CONTEXT))..start];
+        let secret = Mention { kind, before, name, after: &text[end..], strength }.secret();
+        found.extend(secret.map(|Secret { place, is_sure }| Secret { place: shifted(place, end), is_sure }));
+    }
+}
+
+/// A secret's name in a text. The places that its methods give are in `after`.
+struct Mention<'a> {
+    kind: TextKind,
+    before: &'a str,
+    name: &'a str,
+    after: &'a str,
+    strength: Strength,
+}
+
+impl Mention<'_> {
+    fn secret(&self) -> Option<Secret> {
+        let sure = |place| Secret { place, is_sure: true };
+        match self.parameter() {
+            Some(place) => return Some(sure(place)),
+            None if self.strength == Strength::Parameter || self.kind == TextKind::Url => return None,
+            None => {}
+        }
+        let secret = match self.quoted_value() {
+            None if self.kind != TextKind::Sql => {
+                sure(self.flag().or_else(|| self.setting()).or_else(|| self.element()).or_else(|| self.loose())?)
+            }
+            quoted => quoted?,
+        };
+        (!is_ordinary(&self.after[secret.place.clone()])).then_some(secret)
+    }
+
+    fn is_sure(&self) -> bool {
+        self.strength == Strength::Sure
+    }
+
+    /// `?sig=x`, `;Password=two words;`, `;PWD={a;b}`
+    fn parameter(&self) -> Option<Range<usize>> {
+        let is_spaced = self.before.ends_with("; ") && self.is_sure() && self.kind != TextKind::Code;
+        let is_first = (self.before.is_empty() || self.before.ends_with(['\'', '"'])) && self.is_sure();
+        let is_property = self.before.ends_with(';') || is_spaced || is_first;
+        if self.kind == TextKind::Sql || !(is_property || self.before.ends_with(['?', '&', '#'])) {
+            return None;
+        }
+        let value = self.after.strip_prefix('=').or(self.after.strip_prefix(" = ").filter(|it| it.starts_with('{')))?;
+        let line = value[..value.floor_char_boundary(CONTEXT * 10)].split(['\n', '\'', '"', '\\']).next()?;
+        let length = match (line.starts_with('{'), line.find(';')) {
+            // It may go on past the URL's end, so it is left whole for the server.
+            (true, _) if self.kind == TextKind::Url => 0,
+            (true, _) => line.replace("}}", "__").find('}').map_or(bare(value, "").len(), |end| end + 1),
+            (false, Some(end)) if is_property && self.is_sure() => end,
+            _ => bare(value, if is_property && self.is_sure() { ";" } else { "&;" }).len(),
+        };
+        (length > 0).then(|| shifted(0..length, self.after.len() - value.len()))
+    }
+
+    /// `password = 'x'`, `"token": "x"`, `PASSWORD 'x'`, `@password nvarchar(9) = 'x'`, `.option("password", "x")`
+    fn quoted_value(&self) -> Option<Secret> {
+        static BETWEEN: LazyLock<Regex> = LazyLock::new(|| {
+            let closing = r#"(\\?["'`]\]?|\])?"#;
+            let data_type = r"(?:\s*:|\s+(?:as|constant))?\s*\b(?:n?(?:var)?char2?|text|string|str|sysname)\b";
+            anchored(&format!(r"{closing}(?:{data_type}(?:\(\w*\))?)?\s*(=>|:=|==|[:=,]|default\b)?\s*"))
+        });
+        let between = BETWEEN.captures(self.after.as_bytes())?;
+        let is_name_quoted = between.get(1).is_some();
+        let sign = between.get(2).map_or("", |sign| &self.after[sign.range()]);
+        let start = between.get_match().end();
+        let place = shifted(quoted(&self.after[start..])?, start);
+        let value = &self.after[place.clone()];
+        // In a string that is SQL itself, double quotes hold a column's name.
+        let is_column = self.after[start..].starts_with('"')
+            && matches!(self.kind, TextKind::Literal | TextKind::Expression)
+            && !(sign == ":" || (sign == "=" && start == 1));
+        let is_sure = self.is_sure() || matches!(sign, "=>" | ":=" | ":" | ",") || self.is_setting();
+        let counts = match sign {
+            "," => is_name_quoted && self.is_first_argument(),
+            "" if is_name_quoted => self.kind == TextKind::Sql,
+            "" => start > 0 && (is_sure || self.kind == TextKind::Sql || !self.name.eq_ignore_ascii_case("token")),
+            _ => is_sure || !(sign == "==" || self.is_compared() || self.is_short_key(value)),
+        };
+        // `SELECT password 'alias'`
+        let may_be_alias = sign.is_empty() && self.name.eq_ignore_ascii_case("password");
+        let secret = Secret { place, is_sure: is_sure && !may_be_alias };
+        (counts && !is_column && !is_between_strings(value)).then_some(secret)
+    }
+
+    /// It has the dots of a configuration key, which no column has.
+    fn is_setting(&self) -> bool {
+        self.name.matches('.').count() > 3 || self.name.starts_with("fs.") || self.name.starts_with("spark.")
+    }
+
+    /// `account_key = 'A-100'` is a row's key.
+    fn is_short_key(&self, value: &str) -> bool {
+        self.name.to_ascii_lowercase().ends_with("key") && value.len() < 8
+    }
+
+    fn is_first_argument(&self) -> bool {
+        const SETTERS: [&str; 9] =
+            ["option", "set", "setproperty", "put", "config", "setdefault", "getenv", "setenv", "set_config"];
+        let call = self.before.trim_end_matches(['\'', '"', '\\', ' ']).strip_suffix('(');
+        call.is_some_and(|call| SETTERS.iter().any(|setter| last_word(call).eq_ignore_ascii_case(setter)))
+    }
+
+    /// It is a column that a query tests.
+    fn is_compared(&self) -> bool {
+        const TESTS: [&str; 12] =
+            ["where", "and", "or", "on", "when", "not", "having", "if", "iff", "filter", "query", "expr"];
+        let word = last_word(self.before.trim_end_matches(['\'', '"', '`', '[', '(', ' ', '\n', '\r', '\t']));
+        let is_in_query = || {
+            let statement = self.before.rsplit(';').next().unwrap_or_default().to_ascii_lowercase();
+            self.after.starts_with(' ') && (statement.contains("select ") || statement.contains(" where "))
+        };
+        self.kind == TextKind::Expression || TESTS.iter().any(|test| word.eq_ignore_ascii_case(test)) || is_in_query()
+    }
+
+    /// `--password x`, `'--token', 'x'`
+    fn flag(&self) -> Option<Range<usize>> {
+        static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| anchored(r#"=|\\?["'],\s*|(?: |\\\r?\n)+"#));
+        if !self.name.starts_with('-') {
+            return None;
+        }
+        let start = SEPARATOR.find(self.after.as_bytes())?.end();
+        let value = &self.after[start..];
+        let is_listed = self.after[..start].contains(',');
+        let place = quoted(value).or_else(|| (!is_listed).then(|| 0..bare(value, ";").len()))?;
+        (!value[place.clone()].starts_with('-')).then(|| shifted(place, start))
+    }
+
+    /// `PGPASSWORD=x`, `host=db password=x`, `fs.s3a.secret.key=x`
+    fn setting(&self) -> Option<Range<usize>> {
+        const LIBPQ: [&str; 6] = ["host", "hostaddr", "dbname", "port", "user", "sslmode"];
+        let value = bare(self.after.strip_prefix('=')?, ";&");
+        let mut words = self.before.rsplit([' ', '\n', '\'', '"']);
+        let is_in_url = words.next()?.contains("://");
+        let previous = words.find(|word| !word.is_empty()).filter(|word| !word.ends_with(','));
+        let is_libpq = previous.and_then(|word| word.split_once('=')).is_some_and(|(key, _)| LIBPQ.contains(&key));
+        let is_upper_case = !self.name.contains(|c: char| c.is_ascii_lowercase());
+        let stands_apart = self.before.is_empty() || self.before.ends_with([' ', '\n', '\t', '(', ',', '{', '\'', '"']);
+        let counts = match self.kind {
+            _ if self.is_sure() && (is_in_url || is_libpq) => true,
+            TextKind::Plain => self.is_sure() || (stands_apart && !self.is_compared() && !self.is_short_key(value)),
+            TextKind::Code => {
+                let is_shell = is_upper_case || self.before.ends_with("export ");
+                stands_apart && !is_computed(value) && (is_shell || self.is_setting() || looks_generated(value))
+            }
+            _ => self.is_setting() || matches!(self.name, "PGPASSWORD" | "MYSQL_PWD" | "SQLCMDPASSWORD"),
+        };
+        (counts && !value.starts_with(['=', '>'])).then(|| shifted(0..value.len(), 1))
+    }
+
+    /// `<password>x</password>`, and a name with a `value` beside it in XML, JSON or YAML.
+    fn element(&self) -> Option<Range<usize>> {
+        static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+            anchored(
+                r#">([^<>]+)</|</name>\s*<value>([^<>]+)<|(?:["'],|["']?\r?\n)\s*["']?value["']?: ?["']?([^\s"']+)"#,
+            )
+        });
+        let found = VALUE.captures(self.after.as_bytes())?;
+        let is_closing_tag = self.after.starts_with('>') && !self.before.ends_with('<');
+        found.iter().flatten().last().map(|value| value.range()).filter(|_| !is_closing_tag)
+    }
+
+    /// `X-Api-Key: x`, `password: x`, `aws_secret_access_key = x`, `login etl password x`
+    fn loose(&self) -> Option<Range<usize>> {
+        static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| anchored(r#"["']?(?:: *| *= +| +(?:is +)?)"#));
+        let start = SEPARATOR.find(self.after.as_bytes())?.end();
+        let value = bare(&self.after[start..], ",;})]");
+        let is_colon = self.after[..start].contains(':');
+        let rest = self.after[start + value.len()..].trim_start_matches(' ');
+        let ends_clause = rest.is_empty() || rest.starts_with(['\n', '\r', ',', ';', '}', ')', '\'', '"', '\\']);
+        let is_header = is_colon && start > 1 && self.name.contains('-') && ends_clause;
+        let counts = match self.kind {
+            _ if is_header => true,
+            TextKind::Plain if is_colon => {
+                (self.is_sure() || start > 1)
+                    && (looks_generated(value) || (self.is_sure() && ends_clause && start > 1))
+            }
+            TextKind::Plain | TextKind::Code => {
+                looks_generated(value) && !value.contains('.') && (is_colon || self.is_sure())
+            }
+            _ => false,
+        };
+        (counts && !is_computed(value) && !self.before.ends_with('/')).then(|| shifted(0..value.len(), start))
+    }
+}
+
+fn anchored(pattern: &str) -> Regex {
+    Regex::new(&format!("(?i-u)^(?:{pattern})")).expect("the patterns are valid")
+}
+
+fn shifted(place: Range<usize>, by: usize) -> Range<usize> {
+    place.start + by..place.end + by
+}
+
+pub fn last_word(text: &str) -> &str {
+    text.rsplit(|c: char| !(c.is_ascii_alphanumeric() || c == '_')).next().unwrap_or_default()
+}

@@ -1,0 +1,92 @@
+//! Where a value ends, and what it looks like.
+
+use std::ops::Range;
+
+use super::MASK;
+use super::named::Strength;
+
+/// Bounds the search for a value's end, so that a text of many names costs no more than its length.
+const MAX_LENGTH: usize = 8 << 10;
+
+/// What stands between the quotes at the start of the text, which may be escaped for a string around them.
+pub fn quoted(text: &str) -> Option<Range<usize>> {
+    let text = &text[..text.floor_char_boundary(MAX_LENGTH)];
+    let prefix = usize::from(text.starts_with(['N', 'n', 'E', 'e', 'b', 'r', 'u', 'f']));
+    let rest = &text[prefix..];
+    let is_doubled = rest.strip_prefix("''").is_some_and(|value| value.starts_with(|c: char| !" \n\r',);".contains(c)));
+    let mut wide = ["\\\"", "\\'", "\"\"\"", "$$"].into_iter().chain(is_doubled.then_some("''"));
+    let (opening, length) = match wide.find(|quote| rest.starts_with(quote)) {
+        Some(quote) => (quote.len(), rest[quote.len()..].find(quote)?),
+        None => {
+            let quote = *rest.as_bytes().first().filter(|byte| matches!(byte, b'\'' | b'"'))?;
+            (1, closing(&rest.as_bytes()[1..], quote)?)
+        }
+    };
+    Some(prefix + opening..prefix + opening + length)
+}
+
+fn closing(text: &[u8], quote: u8) -> Option<usize> {
+    let mut at = 0;
+    while let Some(byte) = text.get(at) {
+        match *byte {
+            b'\\' => at += 2,
+            b'\'' if quote == b'\'' && text.get(at + 1) == Some(&quote) => at += 2,
+            byte if byte == quote => return Some(at),
+            _ => at += 1,
+        }
+    }
+    // In most dialects a backslash escapes nothing.
+    text.iter().position(|byte| *byte == quote)
+}
+
+/// The start of the text, up to a space, a quote or one of `ends`.
+pub fn bare<'a>(text: &'a str, ends: &str) -> &'a str {
+    let text = &text[..text.floor_char_boundary(MAX_LENGTH)];
+    let is_end = |c: char| c.is_whitespace() || "'\"`\\".contains(c) || ends.contains(c);
+    &text[..text.find(is_end).unwrap_or(text.len())]
+}
+
+/// It only stands for a secret, as a variable or a mask does.
+pub fn is_placeholder(value: &str) -> bool {
+    let name = value.trim_start_matches(['$', '{', '%', '(', '<', '@', ':', '&']);
+    let has_sigil = name.len() < value.len();
+    let name = name.trim_end_matches(")s").trim_end_matches(['}', ')', '>', '%']);
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.".contains(&byte));
+    let is_variable = name.len() == 1
+        || (is_word && (!name.contains(|c: char| c.is_ascii_lowercase()) || Strength::of(name).is_some()));
+    // `redact_urls` stops at a space, which a JDBC password need not.
+    let is_masked = value.starts_with(MASK) && !value.contains(' ');
+    ["", "?"].contains(&value)
+        || ["${", "$(", "{{", "{%"].iter().any(|opening| value.starts_with(opening))
+        || (has_sigil && is_variable)
+        || is_masked
+}
+
+/// A word that follows `password` in messages, in types and in flags.
+pub fn is_ordinary(value: &str) -> bool {
+    const WORDS: &str = "a an and argument at bytes expired false flag for in incorrect invalid is missing must n nil no \
+                         none not null option optional or required str string text the to true varchar was y yes";
+    WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(value))
+}
+
+/// No word of a sentence, and hardly a variable, looks like this.
+pub fn looks_generated(value: &str) -> bool {
+    value.len() >= 8
+        && value.contains(|c: char| c.is_ascii_digit())
+        && value.contains(|c: char| c.is_ascii_alphabetic())
+        && !is_computed(value)
+}
+
+/// In a program, it is a call, a lookup or an argument that passes a variable.
+pub fn is_computed(value: &str) -> bool {
+    value.contains(['(', '['])
+        || value.ends_with([',', ')'])
+        || ["os.", "self.", "args.", "process."].iter().any(|start| value.starts_with(start))
+}
+
+/// Two quotes that seem to enclose it really end one string and start another, as in `"password=" + x + "&"`.
+pub fn is_between_strings(value: &str) -> bool {
+    let code = value.trim();
+    ["+", "||", ",", ")", "%", ".format", ";"].iter().any(|operator| code.starts_with(operator))
+        && (code.len() < value.len() || code.contains([' ', '\n']) || code.ends_with(['+', '|', ',', '(']))
+}
