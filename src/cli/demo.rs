@@ -5,11 +5,12 @@ use std::path::Path;
 
 use anyhow::{bail, ensure};
 use lineage_connectors::formats::openlineage::OpenLineage;
+use lineage_connectors::formats::powerbi::PowerBi;
 use lineage_connectors::formats::sql::SqlFiles;
 use lineage_connectors::input::Input;
 use lineage_connectors::runner::{Connector, NoProgress, Run, RunOptions};
 use lineage_connectors::sink::ServerSink;
-use lineage_connectors::support::{DefaultNames, SqlSettings};
+use lineage_connectors::support::{ConnectionSettings, DefaultNames, SqlSettings};
 use lineage_model::{Actor, Dialect, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -56,6 +57,13 @@ pub fn load(client: &Client) -> anyhow::Result<()> {
         "mart/customers.sql", "mart/daily_revenue.sql", "mart/product_sales.sql", "ml/customer_features.sql",
     ];
     import_sql(client, &warehouse, Dialect::Snowflake, "warehouse")?;
+    let power_bi = scripts![
+        "powerbi": "Products.SemanticModel/definition/tables/Sales.tmdl", "Products.Report/definition.pbir",
+        "Products.Report/definition/pages/overview/page.json",
+        "Products.Report/definition/pages/overview/visuals/prices/visual.json",
+        "Products.Report/definition/pages/overview/visuals/units/visual.json",
+    ];
+    import(client, &PowerBi { settings: ConnectionSettings::default() }, &power_bi, Some("products"))?;
 
     let variables = json!({ "catalog": read(fixture!("catalog.json"))? });
     let written: HashMap<String, Payload> =

@@ -17,7 +17,7 @@ use lineage_connectors::formats::sql::SqlFiles;
 use lineage_connectors::formats::{IMPORTERS, Importer};
 use lineage_connectors::job::{Jobs, SourceSettings};
 use lineage_connectors::runner::Connector;
-use lineage_connectors::support::{DateOrder, PathPattern};
+use lineage_connectors::support::{ConnectionSetting, DateOrder, PathPattern};
 
 use self::session::{Session, WriteOptions};
 pub use self::sources::Sources;
@@ -60,8 +60,16 @@ pub struct Import {
     /// The dbt project whose statements a query log holds [default: each model's package]
     #[arg(long, value_name = "NAME")]
     dbt_project: Option<String>,
+    /// What a BI tool's connection stands for, as [DIALECT:]CATALOG[.SCHEMA]; give it once for each
+    #[arg(long = "connection", value_name = "LABEL=DATABASE", value_parser = parse_connection)]
+    connections: Vec<(String, ConnectionSetting)>,
     #[command(flatten)]
     write: WriteOptions,
+}
+
+fn parse_connection(text: &str) -> Result<(String, ConnectionSetting), String> {
+    let (label, database) = text.split_once('=').ok_or("it must be LABEL=DATABASE")?;
+    Ok((label.trim().to_owned(), database.trim().parse()?))
 }
 
 fn importer_by_name() -> impl TypedValueParser<Value = &'static Importer> {
@@ -116,6 +124,7 @@ impl Import {
             username: self.username.clone(),
             password: self.password.clone(),
             api_token: self.api_token.clone(),
+            connections: self.connections.iter().cloned().collect(),
             dbt_project: self.dbt_project.clone(),
             ..self.sql.as_source(self.importer.format.name)
         }

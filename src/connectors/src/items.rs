@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use lineage_model::{
-    AssetKind, Dependence, Dialect, Origin, Role, RunState, TaskKind, Tier, Timestamp, Transform, redact_urls,
+    AssetKind, Dependence, Dialect, Origin, Presence, Role, RunState, TableName, TaskKind, Tier, Timestamp, Transform,
+    redact_urls,
 };
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -55,9 +56,16 @@ inputs! {
         namespace: String, name: String;
         kind: TaskKind, description: String, creator: String, owners: Vec<String>, tags: Vec<String>,
         url: String, parent: TaskRef, at: Time, code: String, author: String, checksum: String,
-        unread_parts: u32, sql: Sql, flows: Vec<Flow>,
+        unread_parts: u32, sql: Sql, formulas: Formulas, flows: Vec<Flow>,
     }
-    Sql { text: String; dialect: Dialect, catalog: String, schema: String, output: String, variables: Vec<String> }
+    Sql {
+        text: String;
+        dialect: Dialect, catalog: String, schema: String, output: String, variables: Vec<String>, finds_tables: bool,
+    }
+    Formulas { text: String, output: String, tables: Vec<TableName>, formulas: Vec<Formula>; gaps: Vec<FormulaGap> }
+    Formula { references: Vec<Reference>; to: String, expression: String, line: u32 }
+    Reference { tables: Vec<u32>; column: String, presence: Presence, kind: Dependence, transform: Transform }
+    FormulaGap { message: String, may_read_tables: bool; line: u32 }
     Flow { inputs: Vec<String>; output: String, column_edges: Vec<ColumnEdge> }
     ColumnEdge { from: String, to: String; kind: Dependence, transform: Transform, expression: String }
     ModelVersion {
@@ -203,6 +211,7 @@ pub trait Redact {
 impl Redact for AssetKind {}
 impl Redact for Dependence {}
 impl Redact for Dialect {}
+impl Redact for Presence {}
 impl Redact for TaskKind {}
 impl Redact for Tier {}
 impl Redact for Time {}
@@ -247,6 +256,14 @@ impl Redact for Value {
                 }
             }
             Self::Null | Self::Bool(_) | Self::Number(_) => {}
+        }
+    }
+}
+
+impl Redact for TableName {
+    fn redact(&mut self) {
+        for part in self.catalog.iter_mut().chain(&mut self.schema).chain([&mut self.name]) {
+            *part = (&*redact_urls(part)).into();
         }
     }
 }

@@ -38,9 +38,10 @@ impl Diagnostic {
         Self { line: None, code: code.into(), message: message.into() }
     }
 
-    /// Whether SQL with this diagnostic may move columns that its lineage lacks.
+    /// Whether code with this diagnostic may move columns that its lineage lacks.
     pub fn loses_lineage(&self) -> bool {
         self.code.starts_with("SQL_")
+            || [Self::FORMULA_NOT_UNDERSTOOD, Self::FORMULA_AMBIGUOUS_COLUMN].contains(&self.code.as_str())
     }
 }
 

@@ -47,6 +47,10 @@ kinds! {
         Unknown = 0, Identity = 1, Transformation = 2, Aggregation = 3, Sort = 4, GroupBy = 5, Join = 6, Filter = 7,
         Window = 8, Conditional = 9,
     }
+    /// How sure a formula is that a table has the column that it reads.
+    Presence {
+        Required = 0, Likely = 1, Possible = 2,
+    }
     Dialect {
         Generic = 0, Postgres = 1, Mysql = 2, Sqlite = 3, Duckdb = 4, Snowflake = 5, Bigquery = 6, Redshift = 7,
         Databricks = 8, Spark = 9, Hive = 10, Trino = 11, Mssql = 12, Oracle = 13, Clickhouse = 14,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use minicbor::{Decode, Encode};
 
 use super::{
-    Actor, AssetId, AssetName, CodeKey, ColumnLineage, Diagnostic, Dialect, Facts, Field, Flow, Origin, RunKey,
-    RunState, Sym, TaskId, TaskKind, TaskName, Timestamp, Value, into_set,
+    Actor, AssetId, AssetName, CodeKey, ColumnLineage, Diagnostic, Dialect, Facts, Field, Flow, Formulas, Origin,
+    RunKey, RunState, Sym, TableName, TaskId, TaskKind, TaskName, Timestamp, Value, into_set,
 };
 
 /// The record outlives the task, so that its removal keeps its time.
@@ -151,6 +151,12 @@ pub struct Script {
     /// It is resolved against the columns that they may read.
     #[n(6)]
     pub submitter: Actor,
+    /// A table's name may lack parts, and is matched with the tables of the graph.
+    #[cbor(n(7), skip_if = "crate::stored::is_default")]
+    pub finds_tables: bool,
+    /// Set where the code is not SQL. It is then only shown, and these are analysed in its place.
+    #[n(8)]
+    pub formulas: Option<Box<Formulas>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -165,6 +171,9 @@ pub struct Analysis {
     /// The version of the analyser that made it. 0 asks any version to do it again.
     #[n(3)]
     pub analyser: u32,
+    /// Each name that was matched with the graph, with the fingerprint of the tables that fitted it then.
+    #[cbor(n(4), skip_if = "crate::stored::is_default")]
+    pub sought: Vec<(TableName, u64)>,
 }
 
 impl Shape {
@@ -368,6 +377,21 @@ impl Task {
                 outputs.filter(move |output| !is_stated(output)).map(move |output| (&claim.origin, output, whole))
             })
         })
+    }
+
+    /// The names that it matches with the graph's tables.
+    pub fn sought(&self) -> impl Iterator<Item = &TableName> {
+        let analyses = self.claims.iter().filter_map(|claim| claim.shape.analysis.as_ref());
+        analyses.flat_map(|analysis| &analysis.sought).map(|(name, _)| name)
+    }
+
+    /// Whether its code leaves it to the graph to complete the names of tables.
+    pub fn finds_tables(&self) -> bool {
+        self.claims.iter().any(|claim| claim.shape.script.as_ref().is_some_and(|script| script.finds_tables))
+    }
+
+    pub fn formulas(&self) -> Option<&Formulas> {
+        self.claims.iter().find_map(|claim| claim.shape.script.as_ref()?.formulas.as_deref())
     }
 
     /// What its SQL left unclear.

@@ -7,8 +7,8 @@ use minicbor::{Decode, Encode};
 
 use super::{
     AssetName, Class, ClassAction, Dependence, Diagnostic, Field, FullName, ImportStep, ImportTag, Origin,
-    QualityCheck, Reads, RunKey, RunState, Script, Shape, Sym, Target, TaskId, TaskKind, TaskName, Template, Timestamp,
-    Transform, Value,
+    QualityCheck, Reads, RunKey, RunState, Script, Shape, Sym, TableName, Target, TaskId, TaskKind, TaskName, Template,
+    Timestamp, Transform, Value,
 };
 
 /// Who sends a request.
@@ -374,6 +374,8 @@ pub struct LinkReport {
 pub struct AnalysisReport {
     /// Every table that it names, with the fingerprint of its columns if the analysis depended on them.
     pub tables: Vec<(Reported, Option<u64>)>,
+    /// Each name that was matched with the graph, with the fingerprint of the tables that fitted it.
+    pub sought: Vec<(TableName, u64)>,
     pub pairings: Vec<PairingReport>,
     /// The tables that it creates, alters or drops.
     pub effects: Vec<AssetReport>,

@@ -278,6 +278,8 @@ pub struct TaskInput {
     pub unread_parts: Option<u32>,
     /// SQL to keep and to analyse.
     pub sql: Option<SqlInput>,
+    /// In place of sql, for code in another language.
+    pub formulas: Option<super::formulas::FormulasInput>,
     /// What it reads and writes.
     pub flows: Option<Vec<FlowInput>>,
 }
@@ -298,6 +300,9 @@ pub struct SqlInput {
     pub output: Option<String>,
     /// The names of the variables that were filled in. In a later import, SQL that lacks one of them does not replace this.
     pub variables: Option<Vec<String>>,
+    /// A name that lacks its catalog or schema means the one table of the graph that fits it, now or later.
+    #[graphql(default = false)]
+    pub finds_tables: bool,
 }
 
 /// These inputs make this output.

@@ -25,6 +25,7 @@ mod coverage;
 mod details;
 mod enums;
 mod fork;
+mod formulas;
 mod health;
 mod impact;
 mod imports;

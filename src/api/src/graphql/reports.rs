@@ -39,7 +39,7 @@ impl<T> At<T> for Result<T, Invalid> {
     }
 }
 
-fn each<I, T, E>(
+pub(super) fn each<I, T, E>(
     field: &str,
     items: Option<Vec<I>>,
     mut convert: impl FnMut(I) -> Result<T, E>,
@@ -208,7 +208,10 @@ impl TaskInput {
         report.parent = self.parent.value().map(TaskRef::parse).transpose().at("parent")?;
         report.code = self.code.map(|code| redact_as(TextKind::Code, &code).as_ref().into());
         report.author = self.author.as_deref().map(Sym::new);
-        if self.sql.is_none() && self.flows.is_none() {
+        if self.sql.is_some() && self.formulas.is_some() {
+            return Err("a task has `sql` or `formulas`, not both".to_owned()).at("formulas");
+        }
+        if self.sql.is_none() && self.formulas.is_none() && self.flows.is_none() {
             return Ok(Operation::Task(Box::new(report)));
         }
         let mut lineage =
@@ -225,6 +228,11 @@ impl TaskInput {
             lineage.script = Some(sql.to_script(actor).at("sql")?);
             report.code = Some(sql.text.into());
             report.implied_kind = Some(TaskKind::Sql);
+        }
+        if let Some(formulas) = self.formulas {
+            let (script, code) = formulas.into_script(actor).at("formulas")?;
+            lineage.script = Some(script);
+            report.code = Some(code.into());
         }
         report.lineage = Some(lineage);
         Ok(Operation::Task(Box::new(report)))
@@ -243,6 +251,8 @@ impl SqlInput {
             output: self.output.as_deref().map(AssetName::parse).transpose().at("output")?,
             explains_only: false,
             submitter: actor.clone(),
+            finds_tables: self.finds_tables,
+            formulas: None,
         })
     }
 }

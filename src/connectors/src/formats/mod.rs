@@ -3,12 +3,15 @@
 pub mod columns;
 pub mod csv;
 pub mod dbt;
+pub mod lookml;
 pub mod mlflow;
 pub mod notebook;
 pub mod openlineage;
+pub mod powerbi;
 pub mod query_log;
 pub mod sql;
 pub mod superset;
+pub mod tableau;
 pub mod unity_catalog;
 
 use std::path::PathBuf;
@@ -29,6 +32,9 @@ pub static IMPORTERS: &[Importer] = &[
     Importer::of::<unity_catalog::UnityCatalog>(),
     Importer::of::<notebook::Notebooks>(),
     Importer::of::<superset::Superset>(),
+    Importer::of::<powerbi::PowerBi>(),
+    Importer::of::<tableau::Tableau>(),
+    Importer::of::<lookml::LookMl>(),
     Importer::of::<mlflow::Mlflow>(),
     Importer::of::<query_log::QueryLog>(),
 ];

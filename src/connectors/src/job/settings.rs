@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::formats::{IMPORTERS, Importer};
 use crate::input::Filter;
 use crate::source::Identity;
-use crate::support::{DateOrder, PathPattern, dialect_by_name};
+use crate::support::{ConnectionSetting, DateOrder, PathPattern, dialect_by_name};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,6 +61,9 @@ pub struct SourceSettings {
     pub api_token: Option<String>,
     /// The dbt project whose statements a query log holds.
     pub dbt_project: Option<String>,
+    /// What the labels of a BI tool's connections stand for, such as `{ warehouse = "snowflake:analytics.public" }`.
+    #[serde(default)]
+    pub connections: BTreeMap<String, ConnectionSetting>,
 }
 
 fn one_or_several<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
@@ -169,6 +172,7 @@ impl SourceSettings {
             username: flags.username.or(own.username),
             password: flags.password.or(own.password),
             api_token: flags.api_token.or(own.api_token),
+            connections: own.connections.into_iter().chain(flags.connections).collect(),
             dbt_project: flags.dbt_project.or(own.dbt_project),
             ..own
         }
@@ -186,6 +190,7 @@ impl SourceSettings {
             "username": self.username,
             "password": self.password,
             "api_token": self.api_token,
+            "connections": self.connections,
             "dbt_project": self.dbt_project,
         })
     }

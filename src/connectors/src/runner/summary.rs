@@ -146,7 +146,8 @@ impl Recorder<'_> {
                 continue;
             }
             self.warn(Cause::of_code(&diagnostic.code), diagnostic);
-            self.summary.has_gaps |= [NOT_UNDERSTOOD, Diagnostic::KEPT].contains(&diagnostic.code.as_str());
+            self.summary.has_gaps |= [NOT_UNDERSTOOD, Diagnostic::FORMULA_NOT_UNDERSTOOD, Diagnostic::KEPT]
+                .contains(&diagnostic.code.as_str());
             if Diagnostic::is_about_keeping(&diagnostic.code) {
                 self.summary.kept.extend(diagnostic.task.clone());
             }

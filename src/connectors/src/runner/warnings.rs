@@ -59,6 +59,21 @@ impl Cause {
                 "a script reads a temporary table that it does not fill",
                 "put the statements that fill it and read it in one script",
             ),
+            Diagnostic::FORMULA_NOT_UNDERSTOOD => (
+                "a step or a formula was not understood, so some columns lack a part of their lineage",
+                "correct it if it is wrong; if not, add the missing edges with edgeAdd",
+            ),
+            Diagnostic::FORMULA_AMBIGUOUS_COLUMN => {
+                ("a column could belong to several tables, so it has no edge", IMPORT_COLUMNS)
+            }
+            Diagnostic::FORMULA_UNKNOWN_COLUMN => (
+                "a field is made from a column that is not there",
+                "correct the field, or import the table's columns again if they have changed",
+            ),
+            Diagnostic::FORMULA_UNKNOWN_SOURCE => (
+                "some fields come from a source that cannot be followed",
+                "import the files that define it together with these, or add the missing edges with edgeAdd",
+            ),
             "SQL_GAP" => ("a part of a task's SQL was not resolved", "ask for a grant to read its code, to see which"),
             "AMBIGUOUS_COLUMN" => {
                 ("a name fits several columns that differ only in case", "spell it exactly as the table does")

@@ -1,6 +1,7 @@
-//! What several connectors need: settings, tables, JSON, archives and REST services. It knows no connector.
+//! What several connectors need: settings, tables, JSON, archives, REST services and BI content. It knows no connector.
 
 pub(crate) mod archive;
+pub(crate) mod bi;
 pub(crate) mod json;
 pub(crate) mod json_stream;
 mod patterns;
@@ -11,6 +12,7 @@ pub(crate) mod tabular;
 
 use lineage_model::AssetKind;
 
+pub use self::bi::{ConnectionSetting, ConnectionSettings};
 pub use self::patterns::PathPattern;
 pub use self::service::Login;
 pub(crate) use self::settings::dialect_by_name;

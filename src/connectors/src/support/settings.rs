@@ -122,7 +122,7 @@ impl SqlSettings {
     pub fn script(&self, text: String) -> Sql {
         let DefaultNames { catalog, schema } = self.names.clone();
         let variables = (!self.vars.is_empty()).then(|| self.vars.keys().cloned().collect());
-        Sql { text, dialect: Some(self.dialect()), catalog, schema, output: None, variables }
+        Sql { text, dialect: Some(self.dialect()), catalog, schema, variables, ..Sql::default() }
     }
 }
 

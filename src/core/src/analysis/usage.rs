@@ -1,7 +1,7 @@
 //! What is in use: whatever was read, and all that it is made from. What no log covers is taken to be in use, since a
 //! false "unused" gets a table dropped.
 
-use lineage_model::{AssetId, ColumnId, DenseId, EVERY_COLUMN, Timestamp, fold};
+use lineage_model::{AssetId, AssetKind, ColumnId, DenseId, EVERY_COLUMN, Timestamp, fold};
 use rustc_hash::FxHashSet;
 
 use super::impact::{Part, PartId, Spread, is_product};
@@ -67,10 +67,23 @@ fn used_directly(
     let logs: FxHashSet<_> = graph.existing_assets().filter(read_lately).map(log_of).collect();
     let end_flows = graph.task_records().flat_map(|(_, task)| &task.flows).filter(|flow| flow.output.is_none());
     let read_by_tasks: FxHashSet<_> = end_flows.flat_map(|flow| flow.assets()).collect();
+    let models = models_with_charts(graph);
+    let is_modelled =
+        |asset| !is_product(graph.standing(asset).kind) && models.contains(&graph.schema_of(asset).index());
     cancellation.check_size(graph.asset_count())?;
-    let judged =
-        graph.existing_assets().map(|asset| (asset, logs.contains(&log_of(asset)) && !read_by_tasks.contains(&asset)));
+    let judged = graph
+        .existing_assets()
+        .map(|asset| (asset, (logs.contains(&log_of(asset)) || is_modelled(asset)) && !read_by_tasks.contains(&asset)));
     Ok(judged.filter(|(asset, is_logged)| !is_logged || read_lately(asset)).collect())
+}
+
+/// The schemas that are a BI tool's models, and whose charts are known. Those charts are their readers.
+fn models_with_charts(graph: &Graph) -> FxHashSet<usize> {
+    let flows = graph.task_records().filter(|(_, task)| task.formulas().is_some()).flat_map(|(_, task)| &task.flows);
+    let of_charts = flows.filter(|flow| flow.output.is_some_and(|it| graph.standing(it).kind == AssetKind::Chart));
+    let is_modelled = |asset: &AssetId| graph.producers(*asset).iter().any(|it| graph.task(*it).formulas().is_some());
+    let shown = of_charts.flat_map(|flow| &flow.inputs).map(|input| input.asset).filter(is_modelled);
+    shown.map(|asset| graph.schema_of(asset).index()).collect()
 }
 
 fn was_read(graph: &Graph, asset: AssetId, column: Option<&str>, since: Timestamp) -> bool {

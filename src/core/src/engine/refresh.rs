@@ -23,7 +23,7 @@ pub(super) fn stale_among(graph: &Graph, tasks: impl IntoIterator<Item = TaskId>
 
 pub(super) fn due_claims(graph: &Graph, task: TaskId, cause: ReanalysisCause) -> impl Iterator<Item = &Claim> {
     graph.task(task).counted_claims().filter(move |claim| match cause {
-        ReanalysisCause::Columns => needs_analysis(graph, claim),
+        ReanalysisCause::Columns => needs_analysis(graph, claim) || graph.has_other_matches(claim),
         ReanalysisCause::Analyser => is_outdated(graph, claim, lineage_sql::VERSION),
     })
 }

@@ -131,6 +131,10 @@ impl<From: DenseId, To: DenseId> Adjacency<From, To> {
         self.leaves.leaf(from.index() / NODES).map_or(&[], |leaf| leaf.get(from.index() % NODES))
     }
 
+    pub fn ever_had_pairs(&self) -> bool {
+        self.leaves.was_ever_written()
+    }
+
     /// Adds or removes one pair.
     pub fn set(&mut self, from: From, to: To, linked: bool) {
         match (self.get(from).binary_search(&to), linked) {

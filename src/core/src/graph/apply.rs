@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::adjacency::{Edges, differences};
 use super::describe::{describe_asset, describe_task};
+use super::matching::sought_buckets;
 use super::{ColumnPlace, Graph, Records, asset_bucket, plain_name, task_buckets};
 
 /// Records to put in place. None takes a record out again, which only undoing a delta does.
@@ -217,6 +218,9 @@ impl Graph {
             differences(old.and_then(Task::parent).as_slice(), new.and_then(Task::parent).as_slice())
         {
             self.children.set(parent, id, linked);
+        }
+        for (bucket, linked) in differences(&sought_buckets(old), &sought_buckets(new)) {
+            self.seekers.set(bucket, id, linked);
         }
         if !old.zip(new).is_some_and(|(old, new)| old.same_lineage(new)) {
             for (index, assets) in

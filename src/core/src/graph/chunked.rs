@@ -26,6 +26,10 @@ fn own<T: Clone>(node: &mut Option<Arc<T>>, new: impl FnOnce() -> T) -> &mut T {
 }
 
 impl<Leaf: Clone> Chunked<Leaf> {
+    pub fn was_ever_written(&self) -> bool {
+        !self.roots.is_empty()
+    }
+
     #[inline]
     pub fn leaf(&self, index: usize) -> Option<&Leaf> {
         let root = self.roots.get(index / BRANCH / BRANCH)?.as_ref()?;

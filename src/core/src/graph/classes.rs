@@ -159,8 +159,8 @@ impl Graph {
         }
         let is_dashboard = asset.kind() == AssetKind::Dashboard;
         for input in inputs.filter(|input| *input != id) {
-            // A dashboard shows its charts whole, whatever is known of their columns.
-            let is_shown = is_dashboard && self.asset(input).kind() == AssetKind::Chart;
+            // A dashboard shows its charts and pages whole, whatever is known of their columns.
+            let is_shown = is_dashboard && matches!(self.asset(input).kind(), AssetKind::Chart | AssetKind::Dashboard);
             if is_shown || self.is_blind_hop(input, id) {
                 offers.extend(self.holdings(input).iter().map(|((column, class), distance)| Offer {
                     to: (None, class.clone()),

@@ -7,6 +7,7 @@ use lineage_model::{AssetId, ColumnId, DenseId, Naming, TaskId};
 
 use super::adjacency::{Adjacency, Edges};
 use super::apply::name_buckets;
+use super::matching::sought_buckets;
 use super::{Delta, Graph, Records, task_buckets};
 
 /// Does two pieces of work side by side.
@@ -52,8 +53,8 @@ impl Graph {
         }
 
         let (of_assets, of_tasks) = both(|| graph.clone().index_assets(), || graph.clone().index_tasks());
-        let Self { task_names, producers, consumers, children, .. } = of_tasks?;
-        let mut indexed = Self { task_names, producers, consumers, children, ..of_assets };
+        let Self { task_names, producers, consumers, children, seekers, .. } = of_tasks?;
+        let mut indexed = Self { task_names, producers, consumers, children, seekers, ..of_assets };
         for (id, task) in graph.task_records() {
             indexed.signal_task(id, None, Some(task));
         }
@@ -78,8 +79,10 @@ impl Graph {
         let mut producers = Vec::new();
         let mut consumers = Vec::new();
         let mut children = Vec::new();
+        let mut seekers = Vec::new();
         for (id, task) in self.task_records() {
             names.extend(task_buckets(&task.name).map(|bucket| (bucket, id)));
+            seekers.extend(sought_buckets(Some(task)).into_iter().map(|bucket| (bucket, id)));
             children.extend(task.parent().map(|parent| (parent, id)));
             producers.extend(task.outputs().into_iter().map(|output| (output, id)));
             consumers.extend(task.inputs().into_iter().map(|input| (input, id)));
@@ -93,6 +96,7 @@ impl Graph {
             producers: Adjacency::from_pairs(producers.iter().copied()),
             consumers: Adjacency::from_pairs(consumers.iter().copied()),
             children: Adjacency::from_pairs(children.iter().copied()),
+            seekers: Adjacency::from_pairs(seekers.iter().copied()),
             ..self
         })
     }

@@ -11,6 +11,7 @@ mod describe;
 mod edges;
 mod hops;
 mod load;
+mod matching;
 mod schemas;
 mod search;
 mod signals;
@@ -34,6 +35,7 @@ pub use self::classes::{Offer, Place};
 pub use self::describe::schema_edits;
 pub use self::edges::EdgeFlow;
 pub use self::load::both;
+pub use self::matching::{STAND_IN, fingerprint_of_tables};
 pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
 pub use self::signals::{OwnersKey, WriteActivity};
@@ -66,6 +68,8 @@ pub struct Graph {
     producers: Adjacency<AssetId, TaskId>,
     consumers: Adjacency<AssetId, TaskId>,
     children: Adjacency<TaskId, TaskId>,
+    /// By the last part of the names that they match with the graph.
+    seekers: Adjacency<Bucket, TaskId>,
     asset_edges: Edges<AssetId, AssetId>,
     direct_edges: Edges<ColumnId, ColumnId>,
     indirect_edges: Edges<ColumnId, ColumnId>,

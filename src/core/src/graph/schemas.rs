@@ -60,6 +60,11 @@ impl Graph {
         self.schemas.of_asset.get(asset.index()).copied().unwrap_or_default()
     }
 
+    /// Of every record, whether or not its asset exists.
+    pub fn schema_keys(&self) -> impl Iterator<Item = &SchemaKey> {
+        self.schemas.ids.keys()
+    }
+
     pub fn schema_key(&self, id: SchemaId) -> &SchemaKey {
         self.schemas.keys.get(id.index()).expect("every schema id has a key")
     }

@@ -126,5 +126,7 @@ pub(super) fn script(event: &Event<'_>, job: &Job<'_>, task: &mut TaskReport, ac
         output: None,
         explains_only: true,
         submitter: actor.clone(),
+        finds_tables: false,
+        formulas: None,
     })
 }

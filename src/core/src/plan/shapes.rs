@@ -150,6 +150,7 @@ impl Draft<'_> {
             pairings,
             gaps: report.gaps.as_slice().into(),
             analyser: report.analyser,
+            sought: report.sought.clone(),
         }))
     }
 }

@@ -175,7 +175,7 @@ impl<'a> Project<'a> {
             catalog: Some(output.parts().catalog.into()),
             schema: Some(output.parts().schema.into()),
             output: Some(output.to_string()),
-            variables: None,
+            ..Sql::default()
         });
         Task {
             kind: Some(kind),

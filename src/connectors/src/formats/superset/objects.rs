@@ -189,7 +189,7 @@ impl Database {
     fn sql(&self, text: String, output: &AssetName) -> Sql {
         let catalog = self.catalog.clone();
         let schema = self.schema.clone();
-        Sql { text, dialect: Some(self.dialect), catalog, schema, output: Some(output.to_string()), variables: None }
+        Sql { text, dialect: Some(self.dialect), catalog, schema, output: Some(output.to_string()), ..Sql::default() }
     }
 }
 

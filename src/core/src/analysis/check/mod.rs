@@ -7,16 +7,17 @@ mod effects;
 mod reading;
 mod shards;
 mod shifts;
+mod spread;
 mod sql;
 mod stated;
 mod types;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
 use lineage_model::{AssetId, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, into_set, quoted};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub use self::effects::{Effect, EffectKind, Term};
 pub use self::reading::{Made, Output, Reading};
@@ -133,6 +134,8 @@ pub struct Break {
     pub task: Option<TaskId>,
     /// What can no longer be built as it was. None for a task that only reads.
     pub asset: Option<AssetId>,
+    /// Set where only this column of the asset breaks, as one measure of a BI model does.
+    pub field: Option<ColumnId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -193,6 +196,7 @@ pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Evaluation, S::Er
     }
     for table in shifts.tables() {
         judge.edges_by_hand(table);
+        judge.unsure_readers(table);
     }
     judge.abandoned_tables();
     for task in &trial.unsettled {
@@ -251,7 +255,8 @@ impl Evaluator<'_> {
         if outputs.is_empty() {
             outputs = flows.iter().map(|flow| flow.output).chain(flows.is_empty().then_some(None)).collect();
         }
-        let breaks = outputs.into_iter().map(|asset| Break { cause: cause.clone(), task: Some(task), asset });
+        let breaks =
+            outputs.into_iter().map(|asset| Break { cause: cause.clone(), task: Some(task), asset, field: None });
         self.found.breaks.extend(breaks);
     }
 
@@ -278,16 +283,18 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Whatever is built from something broken is broken too.
-    fn follow_breaks(&mut self) {
-        let broken = into_set(self.found.breaks.iter().filter_map(|it| it.asset));
-        let mut seen: FxHashSet<_> = broken.iter().copied().collect();
-        let mut queue = VecDeque::from(broken);
-        while let Some(input) = queue.pop_front() {
-            for asset in self.draft.next_assets(input, Direction::Downstream).iter().filter(|it| seen.insert(**it)) {
-                let cause = Cause::new(BreakKind::Downstream, Some(input), None);
-                self.found.breaks.push(Break { cause, task: None, asset: Some(*asset) });
-                queue.push_back(*asset);
+    /// A BI tool's name that fits several tables has no edge to any of them, and may mean this one.
+    fn unsure_readers(&mut self, table: AssetId) {
+        let base = self.base;
+        for task in into_set(base.try_asset(table).into_iter().flat_map(|asset| base.seekers_of(asset))) {
+            let record = base.task(task);
+            let is_unmatched = |fitting: Vec<AssetId>| {
+                fitting.contains(&table) && !fitting.iter().any(|other| base.consumers(*other).contains(&task))
+            };
+            if record.sought().map(|name| base.tables_like(name)).any(is_unmatched) {
+                self.gap_at(Some(task), table, "DEFAULT_NAME", |table| {
+                    format!("this task may read {table}; import it with --connection to say which table it means")
+                });
             }
         }
     }

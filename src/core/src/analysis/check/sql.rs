@@ -168,7 +168,9 @@ impl Evaluator<'_> {
     fn diagnostic(&mut self, case: Case<'_>, diagnostic: &Diagnostic, explained: &[Cause]) {
         let is_new = !case.before.diagnostics.iter().any(|old| old.message == diagnostic.message);
         let kind = match diagnostic.code.as_str() {
-            UNKNOWN_COLUMN if is_new => BreakKind::MissingColumn,
+            UNKNOWN_COLUMN | Diagnostic::FORMULA_UNKNOWN_COLUMN if is_new => BreakKind::MissingColumn,
+            // Neither hides a use of a table that changes.
+            Diagnostic::FORMULA_UNKNOWN_COLUMN | Diagnostic::FORMULA_UNKNOWN_SOURCE if !is_new => return,
             AMBIGUOUS_COLUMN if is_new && !case.after.reads_unlisted => BreakKind::Ambiguous,
             COLUMN_COUNT if is_new => BreakKind::Position,
             "DEFAULT_NAME" if self.names_known_table(case.after) => return,

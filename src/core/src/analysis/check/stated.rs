@@ -34,7 +34,12 @@ impl Evaluator<'_> {
                 });
             }
         }
-        self.found.breaks.extend(causes.into_iter().map(|cause| Break { cause, task: Some(task), asset: flow.output }));
+        self.found.breaks.extend(causes.into_iter().map(|cause| Break {
+            cause,
+            task: Some(task),
+            asset: flow.output,
+            field: None,
+        }));
     }
 
     pub(super) fn edges_by_hand(&mut self, table: AssetId) {
@@ -50,6 +55,7 @@ impl Evaluator<'_> {
                     cause,
                     task: None,
                     asset: Some(output),
+                    field: None,
                 }));
             }
         }

@@ -1,6 +1,7 @@
 //! Analysing SQL against the columns that the graph knows, and that its submitter may read.
 
 mod datasets;
+mod formulas;
 mod names;
 mod read;
 
@@ -108,7 +109,7 @@ impl Analyser {
 
     fn analyse(&mut self, code: &str, script: &Script, at: Timestamp, datasets: Option<&Datasets>) -> AnalysisReport {
         let mut names = Names::new(self, script, datasets);
-        let analysis = sql::analyze(code, options(script), &mut names);
+        let analysis = analysis_of(code, script, &mut names);
         let mut report = names.translate(&analysis);
         if let Some(datasets) = datasets {
             report.tables.extend(
@@ -122,6 +123,13 @@ impl Analyser {
             self.learn(effect, ListStamp { at, stated: false, source: 0 });
         }
         report
+    }
+}
+
+fn analysis_of(code: &str, script: &Script, names: &mut Names<'_>) -> sql::Analysis {
+    match &script.formulas {
+        Some(formulas) => formulas::analyse(formulas, script.output.as_ref(), names),
+        None => sql::analyze(code, options(script), names),
     }
 }
 

@@ -3,7 +3,7 @@
 use lineage_model::defaults::dialect_defaults;
 use lineage_model::{
     AnalysisReport, AssetName, AssetReport, ColumnReport, Diagnostic, Dialect, Field, Lifecycle, LinkReport,
-    PairingReport, Reported, Script, Sym, Value, datasets, holds_placeholder, into_set, is_system, quoted,
+    PairingReport, Reported, Script, Sym, TableName, Value, datasets, holds_placeholder, into_set, is_system, quoted,
 };
 use lineage_sql::{self as sql, Effect, Flow, Relation, STAR};
 use rustc_hash::FxHashMap;
@@ -19,6 +19,8 @@ pub struct Names<'a> {
     /// None for a relation that has no valid name.
     pub tables: FxHashMap<Relation, Option<Table>>,
     pub gaps: Vec<Diagnostic>,
+    /// The names that were matched with the graph, each with the fingerprint of the tables that fitted.
+    sought: Vec<(TableName, u64)>,
 }
 
 pub struct Table {
@@ -39,17 +41,56 @@ impl sql::Schemas for Names<'_> {
 
 impl<'a> Names<'a> {
     pub fn new(analyser: &'a Analyser, script: &'a Script, datasets: Option<&'a Datasets>) -> Self {
-        Self { analyser, script, datasets, tables: FxHashMap::default(), gaps: Vec::new() }
+        Self { analyser, script, datasets, tables: FxHashMap::default(), gaps: Vec::new(), sought: Vec::new() }
     }
 
     pub fn name(&mut self, relation: &Relation) -> Option<Reported> {
         if !self.tables.contains_key(relation) {
             let found = self.datasets.and_then(|datasets| datasets.find(relation)).cloned();
             let counts = found.is_some() || self.datasets.is_none();
-            let table = found.or_else(|| self.complete(relation)).map(|name| Table { name, counts, fingerprint: None });
+            let table =
+                found.or_else(|| self.find_or_complete(relation)).map(|name| Table { name, counts, fingerprint: None });
             self.tables.insert(relation.clone(), table);
         }
         self.tables[relation].as_ref().filter(|table| table.counts).map(|table| table.name.clone())
+    }
+
+    /// Where the script leaves that to the graph, the one table that fits. A part with a placeholder is not known.
+    fn find_or_complete(&mut self, relation: &Relation) -> Option<Reported> {
+        let (true, Relation::Table { catalog, schema, name }) = (self.script.finds_tables, relation) else {
+            return self.complete(relation);
+        };
+        let known = |part: &Option<Sym>, default: &Option<Sym>| {
+            part.clone().filter(|part| !holds_placeholder(part)).or_else(|| default.clone())
+        };
+        let catalog = known(catalog, &self.script.catalog);
+        let schema = known(schema, &self.script.schema);
+        let sought = TableName { catalog: catalog.clone(), schema: schema.clone(), name: name.clone() };
+        let own_catalog = self.script.output.as_ref().map(|output| output.parts().catalog);
+        let is_final = catalog.as_deref() == own_catalog.as_deref() && catalog.is_some();
+        if !is_final && !sought.complete().is_some_and(|name| name.is_location()) {
+            let (found, fingerprint) = self.analyser.view.find_table(&sought, dialect_defaults(self.script.dialect));
+            self.sought.push((sought.clone(), fingerprint));
+            if let Some(found) = found {
+                return Some(found.into());
+            }
+        }
+        let first_gap = self.gaps.len();
+        let completed = self.complete(&Relation::Table { catalog, schema, name: name.clone() });
+        let is_left_out = completed.as_ref().is_none_or(|table| self.analyser.view.leaves_out(&table.name));
+        let sought = quoted(&sought.to_string());
+        if is_left_out && (completed.is_some() || self.gaps.len() == first_gap) {
+            self.gaps.truncate(first_gap);
+            let message = format!("{sought} is a system table or an ignored one, so its columns are not in the graph");
+            self.gaps.push(Diagnostic::new(Diagnostic::FORMULA_UNKNOWN_SOURCE, message));
+        } else if let Some(gap) = self.gaps[first_gap..].iter_mut().find(|gap| *gap.code == *"DEFAULT_NAME") {
+            gap.message = format!(
+                "{sought} fits no table of the graph, or several, so its missing parts are named `default`; import \
+                 the table, or give them with --connection, or with --catalog and --schema"
+            )
+            .into();
+        }
+        completed
     }
 
     fn complete(&mut self, relation: &Relation) -> Option<Reported> {
@@ -136,6 +177,7 @@ impl<'a> Names<'a> {
         }
         analysis.uses.iter().for_each(|used| _ = self.name(&used.table));
         report.tables = into_set(self.tables.into_values().flatten().map(|table| (table.name, table.fingerprint)));
+        report.sought = into_set(self.sought);
         report.gaps = into_set(analysis.diagnostics.iter().cloned().chain(self.gaps));
         report
     }

@@ -257,6 +257,7 @@ impl Writer {
     /// The tasks whose SQL the delta may put out of date. Also tells the search index what is renamed.
     fn affected_tasks(&self, revision: u64, delta: &Delta) -> Vec<TaskId> {
         let mut tasks: Vec<_> = delta.tasks.iter().map(|(id, _)| *id).collect();
+        tasks.extend(self.graph.seekers_reached_by(delta));
         for (id, after) in &delta.tasks {
             if let (Some(before), Some(after)) = (self.graph.try_task(*id), after) {
                 self.shared.sources.search.note_task(revision, *id, before, after);

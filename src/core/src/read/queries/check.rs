@@ -215,7 +215,11 @@ impl Redactor<'_> {
     }
 
     fn shows_all_of(&self, found: &check::Break) -> bool {
-        self.shows_target(found.task, found.asset) && self.shows_cause(&found.cause)
+        self.shows_target(found.task, found.asset) && self.shows_field(found) && self.shows_cause(&found.cause)
+    }
+
+    fn shows_field(&self, found: &check::Break) -> bool {
+        found.field.is_none_or(|field| self.draft.may_read_column(field))
     }
 
     /// The input that a break reaches first depends on how long hidden stretches are, so the name decides instead.
@@ -225,7 +229,8 @@ impl Redactor<'_> {
         }
         let graph = self.draft.graph();
         let broken = into_set(breaks.iter().filter_map(|it| it.asset));
-        for found in breaks.iter_mut().filter(|it| it.cause.kind == BreakKind::Downstream) {
+        let is_of_asset = |it: &check::Break| it.field.is_none() && it.cause.column.is_none();
+        for found in breaks.iter_mut().filter(|it| it.cause.kind == BreakKind::Downstream && is_of_asset(it)) {
             let inputs = found.asset.iter().flat_map(|asset| graph.next_assets(*asset, Direction::Upstream)).copied();
             let inputs = inputs.filter(|input| Some(*input) != found.asset && broken.binary_search(input).is_ok());
             found.cause.table = inputs.min_by_key(|input| (!self.draft.may_read(*input), &graph.asset(*input).name));
@@ -233,15 +238,16 @@ impl Redactor<'_> {
     }
 
     fn show_break(&self, found: &check::Break) -> Option<Break> {
-        let check::Break { cause, task, asset } = found;
-        if !self.shows_target(*task, *asset) {
+        let check::Break { cause, task, asset, field } = found;
+        if !self.shows_target(*task, *asset) || !self.shows_field(found) {
             return None;
         }
+        let subject = field.map(|field| quoted(&self.draft.graph().column(field).name) + " ").unwrap_or_default();
         let task_handle = task.and_then(|task| self.task(task));
         let asset = asset.and_then(|asset| self.asset(asset));
         if !self.shows_cause(cause) {
             let kind = BreakKind::Downstream;
-            let summary = "depends on something hidden that changes or breaks".into();
+            let summary = format!("{subject}depends on something hidden that changes or breaks");
             return Some(Break { kind, summary, line: None, task: None, asset, cause: None, column: None });
         }
         let reads_code = self.may_quote(*task, cause.detail.as_deref().unwrap_or_default());
@@ -249,7 +255,7 @@ impl Redactor<'_> {
             kind: cause.kind,
             summary: match &cause.detail {
                 Some(detail) if reads_code => detail.to_string(),
-                _ => self.in_words(cause),
+                _ => subject + &self.in_words(cause),
             },
             line: cause.line.filter(|_| reads_code),
             task: task_handle,

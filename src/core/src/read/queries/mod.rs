@@ -19,6 +19,7 @@ mod health;
 mod impact;
 mod lineage;
 mod lookup;
+mod matching;
 mod neighborhood;
 mod overview;
 mod popularity;

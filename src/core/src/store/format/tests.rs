@@ -74,6 +74,8 @@ fn script() -> Script {
         output: Some(name("o")),
         explains_only: true,
         submitter: Actor::new("me", &["g"], false),
+        finds_tables: false,
+        formulas: None,
     }
 }
 
@@ -224,6 +226,7 @@ fn a_task_and_a_run_keep_their_numbers() {
             pairings: [Pairing { columns: None, ..pairing() }].into(),
             gaps: [Diagnostic::new("CODE", "m")].into(),
             analyser: 12,
+            sought: Vec::new(),
         })),
         template: Some(Box::new(Template {
             checksum: Some("sum".into()),

@@ -143,7 +143,11 @@ impl View {
                 };
                 let version = record.versions.iter().find(|version| version.code == script.code);
                 let may_read = |text: &str| self.may_read_text(task, version, text);
-                if script.explains_only || !analysis.gaps.iter().any(loses_tables) || !may_read("") {
+                if script.explains_only
+                    || script.formulas.is_some()
+                    || !analysis.gaps.iter().any(loses_tables)
+                    || !may_read("")
+                {
                     continue;
                 }
                 if scripts >= MAX_SCRIPTS || bytes >= MAX_BYTES {

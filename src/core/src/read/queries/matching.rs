@@ -1,0 +1,39 @@
+//! Which table a name with unknown parts means, among those that a viewer may read.
+
+use lineage_model::{AssetId, AssetName, TableName, same_without_case};
+
+use crate::graph::{Records, STAND_IN, fingerprint_of_tables};
+use crate::read::view::View;
+
+impl View {
+    /// The one table that fits best, and the fingerprint of all that fit. `usual` are the dialect's catalog and schema.
+    pub fn find_table(&self, sought: &TableName, usual: (Option<&str>, Option<&str>)) -> (Option<AssetName>, u64) {
+        let graph = self.graph();
+        let fitting = graph.tables_like(sought);
+        let doubts = |id: AssetId| {
+            let asset = graph.asset(id);
+            let parts = asset.name.parts();
+            let is_unusual = |usual: Option<&str>, part: &str| usual.is_some_and(|it| !same_without_case(it, part));
+            let is_stand_in = parts.catalog == STAND_IN;
+            [
+                asset.dropped_at().is_some(),
+                is_stand_in,
+                is_stand_in && parts.schema == STAND_IN,
+                is_unusual(usual.0, &parts.catalog),
+                is_unusual(usual.1, &parts.schema),
+            ]
+        };
+        let mut ranked: Vec<_> = fitting.iter().filter(|id| self.may_read(**id)).map(|id| (doubts(*id), *id)).collect();
+        ranked.sort_unstable();
+        let best = match ranked[..] {
+            [(first, _), (second, _), ..] if first == second => None,
+            _ => ranked.first().map(|(_, id)| graph.asset(*id).name.clone()),
+        };
+        (best, fingerprint_of_tables(graph, &fitting))
+    }
+
+    /// Whether the naming rules say that it is no asset.
+    pub fn leaves_out(&self, name: &AssetName) -> bool {
+        self.graph().naming().leaves_out(name)
+    }
+}
