@@ -36,7 +36,7 @@ pub fn is_location(text: &str) -> bool {
 /// One part of a name, quoted as the dialect quotes it.
 pub fn identifier(part: &str, dialect: Dialect) -> String {
     match dialect {
-        Dialect::Mysql | Dialect::Bigquery | Dialect::Databricks | Dialect::Spark | Dialect::Hive => {
+        Dialect::Mysql | Dialect::Bigquery | Dialect::Databricks | Dialect::Spark | Dialect::Hive | Dialect::Flink => {
             format!("`{}`", part.replace('`', "``"))
         }
         _ => format!("\"{}\"", part.replace('"', "\"\"")),
@@ -53,6 +53,8 @@ pub fn dialect_defaults(dialect: Dialect) -> (Option<&'static str>, Option<&'sta
         Dialect::Mysql => (Some("mysql"), None),
         Dialect::Clickhouse => (Some("clickhouse"), Some("default")),
         Dialect::Hive | Dialect::Spark => (Some("hive"), Some("default")),
+        Dialect::Teradata => (Some("teradata"), None),
+        Dialect::Flink => (Some("default_catalog"), Some("default_database")),
         Dialect::Databricks => (None, Some("default")),
         Dialect::Generic | Dialect::Bigquery | Dialect::Trino | Dialect::Oracle => (None, None),
     }

@@ -54,6 +54,7 @@ kinds! {
     Dialect {
         Generic = 0, Postgres = 1, Mysql = 2, Sqlite = 3, Duckdb = 4, Snowflake = 5, Bigquery = 6, Redshift = 7,
         Databricks = 8, Spark = 9, Hive = 10, Trino = 11, Mssql = 12, Oracle = 13, Clickhouse = 14,
+        Teradata = 15, Flink = 16,
     }
     ChangeKind {
         AssetCreated = 0, AssetUpdated = 1, AssetRenamed = 2, AssetDeleted = 3, SchemaChanged = 4, EdgeAdded = 5,
@@ -73,7 +74,7 @@ impl Direction {
 }
 
 impl Dialect {
-    pub const NAMES: [(&str, Self); 15] = [
+    pub const NAMES: [(&str, Self); 17] = [
         ("generic", Self::Generic),
         ("postgres", Self::Postgres),
         ("mysql", Self::Mysql),
@@ -89,6 +90,8 @@ impl Dialect {
         ("mssql", Self::Mssql),
         ("oracle", Self::Oracle),
         ("clickhouse", Self::Clickhouse),
+        ("teradata", Self::Teradata),
+        ("flink", Self::Flink),
     ];
 
     pub fn name(self) -> &'static str {
@@ -104,6 +107,8 @@ impl Dialect {
             "tsql" | "sqlserver" | "synapse" | "fabric" => "mssql",
             "presto" | "athena" | "awsathena" => "trino",
             "sparksql" => "spark",
+            "flinksql" => "flink",
+            "teradatasql" => "teradata",
             "unitycatalog" => "databricks",
             "ansi" => "generic",
             other => other,

@@ -7,6 +7,15 @@ use lineage_model::{AssetKind, Dependence, Diagnostic, Sym, Transform};
 /// A statement that may move data was not understood, so the script may name tables that the analysis lacks.
 pub const NOT_UNDERSTOOD: &str = "SQL_NOT_UNDERSTOOD";
 
+/// Dynamic SQL that may move data has a name or a clause that is known only when it runs.
+pub const DYNAMIC: &str = "SQL_DYNAMIC";
+
+/// A procedure or a function is called whose definition is not known.
+pub const UNKNOWN_ROUTINE: &str = "SQL_UNKNOWN_ROUTINE";
+
+/// A statement is understood, but what it moves lies outside the script: in another file, language or system.
+pub const NOT_FOLLOWED: &str = "SQL_NOT_FOLLOWED";
+
 /// A name could be a column of several tables, so it has no edge.
 pub const AMBIGUOUS_COLUMN: &str = "SQL_AMBIGUOUS_COLUMN";
 
@@ -43,6 +52,10 @@ pub struct Analysis {
     pub effects: Vec<Effect>,
     /// The tables that it drops only in a branch, or in a routine that it defines.
     pub possible_drops: Vec<Relation>,
+    /// The tables that lose a column only in a branch, as they are then.
+    pub possible_alterations: Vec<Effect>,
+    /// The last part of the name of each procedure, function, macro and package that it leaves defined.
+    pub routines: Vec<Sym>,
     /// Every column of a lasting table that is named anywhere, whether or not it reaches an output, with the first
     /// line that names it.
     pub uses: Vec<ColumnUse>,
@@ -64,6 +77,8 @@ pub struct Flow {
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutputColumn {
     pub name: Sym,
+    /// Of what is written to it, where that follows from the expression and its columns.
+    pub data_type: Option<Sym>,
     pub sources: Vec<Source>,
 }
 
@@ -122,8 +137,10 @@ impl fmt::Display for Relation {
 }
 
 impl Analysis {
-    /// Whether every statement that may move data was understood.
+    /// Whether every statement that may move data was read, so that its text names no table that the analysis lacks.
     pub fn is_whole(&self) -> bool {
-        self.diagnostics.iter().all(|diagnostic| diagnostic.code.as_str() != NOT_UNDERSTOOD)
+        self.diagnostics
+            .iter()
+            .all(|diagnostic| ![NOT_UNDERSTOOD, DYNAMIC, NOT_FOLLOWED].contains(&diagnostic.code.as_str()))
     }
 }

@@ -3,8 +3,8 @@
 //! Nothing here does I/O or knows of the graph. Bad input gives a partial result with diagnostics, never a panic,
 //! and what cannot be resolved is a diagnostic, never a guess.
 //!
-//! `parse` cuts the text into statements, `resolve` traces each one's values to table columns, and `script` keeps
-//! the tables between statements and joins their writes into flows. `dialect` holds every dialect's differences.
+//! `parse` makes a tree of steps of the text, and `script` runs it. `resolve` traces each statement's values to table
+//! columns, and `state` keeps tables and variables between statements. `dialect` holds every dialect's differences.
 
 mod analysis;
 pub mod batch;
@@ -12,17 +12,20 @@ mod dialect;
 mod parse;
 mod resolve;
 mod script;
+mod state;
 #[cfg(test)]
 mod tests;
 
+use bumpalo::Bump;
 use lineage_model::{Dialect, Sym};
 
 pub use self::analysis::*;
 pub use self::parse::{
-    Command, NormalizedQuery, Transaction, free_text, normalized_queries, session_command, without_secrets,
+    Command, Include, NormalizedQuery, Transaction, free_text, includes, normalized_queries, session_command, without_secrets,
 };
-use self::script::{LooseEnds, Script};
-pub use self::script::{Made, NamedTable};
+use self::script::LooseEnds;
+pub use self::script::{Made, NamedTable, RoutineText, routines_in};
+use self::state::Tables;
 
 /// Rises with every change that can alter an analysis. Stored SQL is then analysed again.
 pub const VERSION: u32 = 2;
@@ -35,10 +38,27 @@ pub struct Options<'a> {
     pub schema: Option<&'a str>,
 }
 
-/// What is known of tables before the script runs.
+/// What is known of tables and routines before the script runs.
 pub trait Schemas {
     /// All its columns in order, or None if no complete list is known.
     fn columns(&mut self, table: &Relation) -> Option<Vec<Sym>>;
+
+    /// As DDL would spell it.
+    fn data_type(&mut self, _table: &Relation, _column: &str) -> Option<Sym> {
+        None
+    }
+
+    /// The other scripts whose `Analysis::routines` have this name, oldest first.
+    fn routines(&mut self, _name: &str) -> Vec<StoredScript> {
+        Vec::new()
+    }
+}
+
+/// A script of the same dialect, with the defaults that it was read with.
+pub struct StoredScript {
+    pub sql: String,
+    pub catalog: Option<Sym>,
+    pub schema: Option<Sym>,
 }
 
 /// Knows nothing of any table.
@@ -62,10 +82,11 @@ pub fn analyze_alone(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas)
 /// As `analyze`, knowing no table's columns, and with all the tables that it names, temporary ones too.
 pub fn analyze_with_tables(sql: &str, options: Options<'_>) -> (Analysis, Vec<NamedTable>) {
     let mut schemas = NoSchemas;
-    let mut script = Script::new(options, &mut schemas).noting_places();
-    parse::read(sql, options.dialect, &mut |unit| script.run(&unit));
-    let tables = script.named_tables(sql);
-    (script.finish(LooseEnds::Hidden), tables)
+    let (mut tables, arena) = (Tables::new(options, &mut schemas), Bump::new());
+    tables.notes_places = true;
+    let script = script::run(sql, options, &mut tables, &arena);
+    let named = script::outline(&tables, sql);
+    (script.finish(&mut tables, LooseEnds::Hidden), named)
 }
 
 /// Whether a ROLLBACK takes back CREATE and DROP too.
@@ -74,7 +95,6 @@ pub fn has_transactional_ddl(dialect: Dialect) -> bool {
 }
 
 fn run(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas, loose_ends: LooseEnds) -> Analysis {
-    let mut script = Script::new(options, schemas);
-    parse::read(sql, options.dialect, &mut |unit| script.run(&unit));
-    script.finish(loose_ends)
+    let (mut tables, arena) = (Tables::new(options, schemas), Bump::new());
+    script::run(sql, options, &mut tables, &arena).finish(&mut tables, loose_ends)
 }

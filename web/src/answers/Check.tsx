@@ -73,6 +73,7 @@ const DIALECTS: Record<NonNullable<Sql["dialect"]>, string> = {
   CLICKHOUSE: "ClickHouse",
   DATABRICKS: "Databricks",
   DUCKDB: "DuckDB",
+  FLINK: "Flink",
   HIVE: "Hive",
   MYSQL: "MySQL",
   ORACLE: "Oracle",
@@ -82,6 +83,7 @@ const DIALECTS: Record<NonNullable<Sql["dialect"]>, string> = {
   SPARK: "Spark",
   MSSQL: "SQL Server",
   SQLITE: "SQLite",
+  TERADATA: "Teradata",
   TRINO: "Trino",
 };
 

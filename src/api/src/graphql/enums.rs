@@ -168,6 +168,10 @@ pub enum Dialect {
     Oracle,
     /// ClickHouse.
     Clickhouse,
+    /// Teradata SQL and BTEQ scripts.
+    Teradata,
+    /// Flink SQL.
+    Flink,
 }
 
 /// What a change is.

@@ -1,11 +1,34 @@
 //! Where the same syntax means different things.
 
+use std::borrow::Cow;
+
 use lineage_model::Dialect;
+use sqlparser::ast::Ident;
 
 pub struct Semantics {
     /// Whether `SELECT a + 1 AS b, b * 2` may read its own `b`.
     pub aliases_in_select: Aliases,
     pub aliases_in_where: Aliases,
+    /// When a bare name in a query means a variable.
+    pub variables: Aliases,
+    /// What becomes of the case of a column's name or an alias without quotes.
+    pub unquoted: Case,
+    /// A SELECT INTO or a FETCH that finds no row leaves its variables as they were.
+    pub keeps_variables: bool,
+    /// `SET x = 1` makes a variable that is read as `$x`.
+    pub dollar_variables: bool,
+    /// `SELECT f()` is the usual way to run a routine.
+    pub selects_procedures: bool,
+    /// `items(i)` is an element of a collection.
+    pub call_subscripts: bool,
+    /// A temporary table ends with the routine that makes it.
+    pub local_temporaries: bool,
+    /// A function is the user's only if its name has a schema.
+    pub qualified_functions: bool,
+    /// Structs that meet in a UNION or a CASE match by their fields' names, and not by position.
+    pub structs_by_name: bool,
+    /// `unnest(s)` in a select list gives a column for each field of a struct.
+    pub unnests_structs: bool,
     /// A CTE may read itself without the word RECURSIVE.
     pub implicit_recursion: bool,
     /// A subquery in FROM may read the tables before it without the word LATERAL.
@@ -74,6 +97,27 @@ pub enum Aliases {
     First,
 }
 
+/// How a name's case is taken.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Case {
+    /// Any spelling fits.
+    #[default]
+    Ignored,
+    Upper,
+    Lower,
+    Kept,
+}
+
+impl Case {
+    pub fn apply(self, name: &str) -> Cow<'_, str> {
+        match self {
+            Self::Upper if name.contains(char::is_lowercase) => name.to_uppercase().into(),
+            Self::Lower if name.contains(char::is_uppercase) => name.to_lowercase().into(),
+            _ => name.into(),
+        }
+    }
+}
+
 /// Which argument of `date_trunc` or `date_diff` may be a bare word such as `day`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum DatePart {
@@ -108,6 +152,16 @@ pub enum PivotNames {
 const STANDARD: Semantics = Semantics {
     aliases_in_select: Aliases::Last,
     aliases_in_where: Aliases::Last,
+    variables: Aliases::AfterColumns,
+    unquoted: Case::Ignored,
+    keeps_variables: false,
+    dollar_variables: false,
+    selects_procedures: false,
+    call_subscripts: false,
+    local_temporaries: false,
+    qualified_functions: false,
+    structs_by_name: false,
+    unnests_structs: false,
     implicit_recursion: false,
     implicit_lateral: false,
     dotted_fields: false,
@@ -140,6 +194,7 @@ const STANDARD: Semantics = Semantics {
 };
 
 const GENERIC: Semantics = Semantics {
+    structs_by_name: true,
     transactional_ddl: true,
     changes_ctes: true,
     arrow_lambdas: true,
@@ -155,16 +210,20 @@ const GENERIC: Semantics = Semantics {
 };
 
 const POSTGRES: Semantics = Semantics {
+    selects_procedures: true,
+    unquoted: Case::Lower,
     transactional_ddl: true,
     alias_names_column: true,
     row_values: true,
     unnamed: Unnamed::Function,
-    pseudo_columns: &["ctid", "tableoid", "xmin", "xmax", "user"],
+    pseudo_columns: &["ctid", "tableoid", "xmin", "xmax", "user", "sqlerrm", "sqlstate"],
     usual_schema: Some("public"),
     ..STANDARD
 };
 
 const MYSQL: Semantics = Semantics {
+    variables: Aliases::First,
+    keeps_variables: true,
     partitions_are_columns: false,
     create_matches_names: true,
     values_columns: ("column_", 0),
@@ -190,6 +249,8 @@ const SQLITE: Semantics = Semantics {
 };
 
 const DUCKDB: Semantics = Semantics {
+    structs_by_name: true,
+    unnests_structs: true,
     transactional_ddl: true,
     skips_generated: true,
     values_columns: ("col", 0),
@@ -206,6 +267,9 @@ const DUCKDB: Semantics = Semantics {
 };
 
 const SNOWFLAKE: Semantics = Semantics {
+    variables: Aliases::Last,
+    unquoted: Case::Upper,
+    dollar_variables: true,
     skipped_schema_is_usual: true,
     arrow_lambdas: true,
     aliases_in_select: Aliases::AfterColumns,
@@ -216,6 +280,7 @@ const SNOWFLAKE: Semantics = Semantics {
     has_dual: true,
     unnamed: Unnamed::Text,
     pivot_names: PivotNames::QuotedValueFirst,
+    pseudo_columns: &["sqlerrm", "sqlcode", "sqlstate", "sqlid"],
     usual_schema: Some("public"),
     ..STANDARD
 };
@@ -230,7 +295,15 @@ const BIGQUERY: Semantics = Semantics {
     unnamed: Unnamed::Numbered("f", "_"),
     pivot_names: PivotNames::AggregateFirst,
     unpivot_values_first: true,
-    pseudo_columns: &["_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "current_datetime"],
+    pseudo_columns: &[
+        "_table_suffix",
+        "_partitiontime",
+        "_partitiondate",
+        "_file_name",
+        "_change_type",
+        "_change_timestamp",
+        "current_datetime",
+    ],
     ..STANDARD
 };
 
@@ -242,7 +315,7 @@ const REDSHIFT: Semantics = Semantics {
     dotted_fields: true,
     paths_in_from: true,
     unnamed: Unnamed::Function,
-    pseudo_columns: &["sysdate", "user", "current_user_id"],
+    pseudo_columns: &["sysdate", "user", "current_user_id", "sqlerrm", "sqlstate"],
     usual_schema: Some("public"),
     ..STANDARD
 };
@@ -281,6 +354,9 @@ const TRINO: Semantics = Semantics {
 };
 
 const MSSQL: Semantics = Semantics {
+    keeps_variables: true,
+    local_temporaries: true,
+    qualified_functions: true,
     transactional_ddl: true,
     skips_generated: true,
     from_repeats_target: true,
@@ -294,6 +370,8 @@ const MSSQL: Semantics = Semantics {
 };
 
 const ORACLE: Semantics = Semantics {
+    call_subscripts: true,
+    unquoted: Case::Upper,
     partitions_are_columns: false,
     implicit_recursion: true,
     temporary_in_schema: true,
@@ -320,6 +398,7 @@ const ORACLE: Semantics = Semantics {
 };
 
 const CLICKHOUSE: Semantics = Semantics {
+    unquoted: Case::Kept,
     arrow_lambdas: true,
     aliases_in_select: Aliases::First,
     aliases_in_where: Aliases::First,
@@ -329,6 +408,38 @@ const CLICKHOUSE: Semantics = Semantics {
     unnamed: Unnamed::Text,
     pseudo_columns: &["_part", "_partition_id", "_shard_num", "_table", "_path", "_file"],
     usual_schema: Some("default"),
+    ..STANDARD
+};
+
+const TERADATA: Semantics = Semantics {
+    aliases_in_select: Aliases::AfterColumns,
+    aliases_in_where: Aliases::AfterColumns,
+    keeps_variables: true,
+    use_names_schema: true,
+    unnamed: Unnamed::Text,
+    pseudo_columns: &[
+        "date",
+        "time",
+        "user",
+        "session",
+        "database",
+        "account",
+        "activity_count",
+        "sqlcode",
+        "sqlstate",
+    ],
+    ..STANDARD
+};
+
+const FLINK: Semantics = Semantics {
+    unquoted: Case::Kept,
+    dotted_fields: true,
+    use_names_schema: true,
+    temporary_in_schema: true,
+    skips_generated: true,
+    values_columns: ("EXPR$", 0),
+    unnamed: Unnamed::Numbered("EXPR$", ""),
+    usual_schema: Some("default_database"),
     ..STANDARD
 };
 
@@ -349,7 +460,18 @@ impl Semantics {
             Dialect::Mssql => &MSSQL,
             Dialect::Oracle => &ORACLE,
             Dialect::Clickhouse => &CLICKHOUSE,
+            Dialect::Teradata => &TERADATA,
+            Dialect::Flink => &FLINK,
         }
+    }
+
+    pub fn case_of(&self, name: &Ident) -> Case {
+        if name.quote_style.is_some() && self.unquoted != Case::Ignored { Case::Kept } else { self.unquoted }
+    }
+
+    /// A column's name or an alias, as the database has it.
+    pub fn spelling<'n>(&self, name: &'n Ident) -> Cow<'n, str> {
+        self.case_of(name).apply(&name.value)
     }
 
     pub fn is_pseudo_column(&self, word: &str) -> bool {

@@ -20,6 +20,8 @@ pub enum Client {
     SqlPlus,
     /// `source file`
     Mysql,
+    /// `.LOGON`, `.RUN FILE`
+    Bteq,
 }
 
 /// How the procedural language is laid out.
@@ -34,6 +36,8 @@ pub enum Procedural {
 }
 
 pub struct Syntax {
+    /// Whose repairs apply.
+    pub dialect: Dialect,
     /// Tried first; the others are tried when it refuses a statement.
     pub grammar: &'static (dyn Grammar + Sync),
     pub client: Client,
@@ -79,9 +83,22 @@ pub struct Syntax {
     pub select_into_table: bool,
     /// `ALTER TABLE a.t RENAME TO u` gives `a.u`.
     pub rename_keeps_schema: bool,
+    /// The variable of `FOR r IN query` is one that was declared before.
+    pub declares_loop_rows: bool,
+    /// `EXECUTE p` calls a procedure, and not a prepared statement or a text.
+    pub executes_procedures: bool,
+    /// `a ->> b` hands the rows of one statement to the next.
+    pub pipes_statements: bool,
+    /// `SEL`, `NE`, `LOCKING ROW FOR ACCESS`, `x (FORMAT '9')`
+    pub teradata_forms: bool,
+    /// `ENGINE = Distributed(…)` and a dictionary's `SOURCE(…)` name where the rows are.
+    pub engines: bool,
+    /// A TEMPORARY table is only a name for rows that last, in another system.
+    pub temporary_tables_last: bool,
 }
 
 const STANDARD: Syntax = Syntax {
+    dialect: Dialect::Generic,
     grammar: &Lenient,
     client: Client::Psql,
     procedural: Procedural::Statements,
@@ -106,6 +123,12 @@ const STANDARD: Syntax = Syntax {
     only_lambda_arrows: false,
     select_into_table: false,
     rename_keeps_schema: false,
+    declares_loop_rows: false,
+    executes_procedures: false,
+    pipes_statements: false,
+    teradata_forms: false,
+    engines: false,
+    temporary_tables_last: false,
 };
 
 const GENERIC: Syntax = Syntax {
@@ -119,6 +142,8 @@ const GENERIC: Syntax = Syntax {
 };
 
 const POSTGRES: Syntax = Syntax {
+    dialect: Dialect::Postgres,
+    declares_loop_rows: true,
     grammar: &grammars::PostgreSqlDialect {},
     procedural: Procedural::Sections,
     nested_comments: true,
@@ -128,6 +153,7 @@ const POSTGRES: Syntax = Syntax {
 };
 
 const REDSHIFT: Syntax = Syntax {
+    dialect: Dialect::Redshift,
     grammar: &grammars::RedshiftSqlDialect {},
     backslash_escapes: true,
     hash_names: true,
@@ -136,6 +162,7 @@ const REDSHIFT: Syntax = Syntax {
 };
 
 const MYSQL: Syntax = Syntax {
+    dialect: Dialect::Mysql,
     grammar: &grammars::MySqlDialect {},
     client: Client::Mysql,
     double_quoted_strings: true,
@@ -146,6 +173,7 @@ const MYSQL: Syntax = Syntax {
 };
 
 const SQLITE: Syntax = Syntax {
+    dialect: Dialect::Sqlite,
     grammar: &grammars::SQLiteDialect {},
     client: Client::Dot,
     bracketed_names: true,
@@ -154,6 +182,7 @@ const SQLITE: Syntax = Syntax {
 };
 
 const DUCKDB: Syntax = Syntax {
+    dialect: Dialect::Duckdb,
     grammar: &grammars::DuckDbDialect,
     prefix_aliases: true,
     client: Client::Dot,
@@ -162,6 +191,8 @@ const DUCKDB: Syntax = Syntax {
 };
 
 const SNOWFLAKE: Syntax = Syntax {
+    dialect: Dialect::Snowflake,
+    pipes_statements: true,
     grammar: &grammars::SnowflakeDialect,
     client: Client::Bang,
     procedural: Procedural::Sections,
@@ -176,6 +207,7 @@ const SNOWFLAKE: Syntax = Syntax {
 };
 
 const BIGQUERY: Syntax = Syntax {
+    dialect: Dialect::Bigquery,
     grammar: &grammars::BigQueryDialect,
     double_quoted_strings: true,
     backslash_escapes: true,
@@ -188,6 +220,7 @@ const BIGQUERY: Syntax = Syntax {
 };
 
 const HIVE: Syntax = Syntax {
+    dialect: Dialect::Hive,
     client: Client::Bang,
     double_quoted_strings: true,
     backslash_escapes: true,
@@ -196,13 +229,15 @@ const HIVE: Syntax = Syntax {
     ..STANDARD
 };
 
-const SPARK: Syntax = Syntax { grammar: &grammars::SparkSqlDialect, colon_paths: true, streams: true, ..HIVE };
+const SPARK: Syntax =
+    Syntax { dialect: Dialect::Spark, grammar: &grammars::SparkSqlDialect, colon_paths: true, streams: true, ..HIVE };
 
-const DATABRICKS: Syntax = Syntax { grammar: &grammars::DatabricksDialect, ..SPARK };
+const DATABRICKS: Syntax = Syntax { dialect: Dialect::Databricks, grammar: &grammars::DatabricksDialect, ..SPARK };
 
-const TRINO: Syntax = Syntax { only_lambda_arrows: true, ..STANDARD };
+const TRINO: Syntax = Syntax { dialect: Dialect::Trino, only_lambda_arrows: true, ..STANDARD };
 
 const MSSQL: Syntax = Syntax {
+    dialect: Dialect::Mssql,
     grammar: &grammars::MsSqlDialect {},
     client: Client::Sqlcmd,
     procedural: Procedural::Batches,
@@ -216,6 +251,8 @@ const MSSQL: Syntax = Syntax {
 };
 
 const ORACLE: Syntax = Syntax {
+    dialect: Dialect::Oracle,
+    executes_procedures: true,
     grammar: &grammars::OracleDialect,
     client: Client::SqlPlus,
     database_links: true,
@@ -227,12 +264,28 @@ const ORACLE: Syntax = Syntax {
 };
 
 const CLICKHOUSE: Syntax = Syntax {
+    dialect: Dialect::Clickhouse,
+    engines: true,
     grammar: &grammars::ClickHouseDialect {},
     backslash_escapes: true,
     line_comments: &["#", "//"],
     only_lambda_arrows: true,
     ..STANDARD
 };
+
+const TERADATA: Syntax = Syntax {
+    dialect: Dialect::Teradata,
+    client: Client::Bteq,
+    dollar_quotes: false,
+    dollar_placeholders: true,
+    executes_procedures: true,
+    teradata_forms: true,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
+
+const FLINK: Syntax =
+    Syntax { dialect: Dialect::Flink, temporary_tables_last: true, rename_keeps_schema: true, ..STANDARD };
 
 impl Syntax {
     pub fn of(dialect: Dialect) -> &'static Self {
@@ -252,6 +305,8 @@ impl Syntax {
             Dialect::Mssql => &MSSQL,
             Dialect::Oracle => &ORACLE,
             Dialect::Clickhouse => &CLICKHOUSE,
+            Dialect::Teradata => &TERADATA,
+            Dialect::Flink => &FLINK,
         }
     }
 

@@ -64,6 +64,16 @@ impl<'a> Reader<'a, '_> {
             if !changes.is_empty() {
                 self.emit(Body::Alter { table, changes });
             }
+            for change in typed_items(action) {
+                self.generated(name, change.after("ADD COLUMN? IF? NOT? EXISTS?").unwrap_or_default());
+                // A conversion that reads only its own column moves nothing.
+                if let Some(column) = change.after("ALTER COLUMN?")
+                    && let Some((_, value)) = column.around("USING")
+                    && reads_other_column(value, &column[0])
+                {
+                    self.parse_and_emit(&build("UPDATE $0 SET $1 = $2", &[name, &column[..1], value]))?;
+                }
+            }
         }
         Ok(())
     }
@@ -130,7 +140,7 @@ impl<'a> Reader<'a, '_> {
         }
         for pair in tokens.past("TABLE|TABLES|VIEW|DICTIONARY|OBJECT? ::?").items() {
             let (from, rest) = pair.name()?;
-            let (to, _) = rest.after("TO").ok_or("TO was expected")?.name()?;
+            let (to, _) = rest.after("TO|AS").ok_or("TO was expected")?.name()?;
             self.rename(from, to);
         }
         Ok(())
@@ -140,7 +150,10 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn sp_rename(&mut self, arguments: Tokens) -> Outcome {
         let values: Vec<_> =
             arguments.items().filter_map(|argument| argument.last().filter(|value| value.is_string())).collect();
-        let [old, new, kind @ ..] = &values[..] else { return Err("sp_rename's names are not literals".into()) };
+        let [old, new, kind @ ..] = &values[..] else {
+            self.emit(Body::NotFollowed("sp_rename's names are known only when it runs".into()));
+            return Ok(());
+        };
         let parts = |name: &Token| {
             name.text.split('.').map(|part| Ident::new(part.trim_matches(['[', ']']))).collect::<Vec<_>>()
         };
@@ -218,4 +231,14 @@ fn row_change<'a>(table: Tokens<'_, 'a>, action: Tokens<'_, 'a>) -> Option<Vec<T
         (other("TO TABLE").filter(|_| action.opens("MOVE"))?, table)
     };
     Some(build("INSERT INTO $0 SELECT * FROM $1", &[to, from]))
+}
+
+fn reads_other_column(value: Tokens, own: &Token) -> bool {
+    (0..value.len()).any(|at| {
+        let is_syntax = value[at..].opens("<word> (|<string>") || (at > 0 && value[at - 1].is("::|AS|."));
+        let is_word = value[at].is(
+            "CASE|WHEN|THEN|ELSE|END|AS|IS|NOT|NULL|AND|OR|IN|TRUE|FALSE|AT|TIME|WITH|WITHOUT|ZONE|PRECISION|VARYING",
+        );
+        value[at].is_name() && !is_syntax && !is_word && !value[at].text.eq_ignore_ascii_case(own.text)
+    })
 }

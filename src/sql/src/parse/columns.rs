@@ -1,7 +1,7 @@
 //! Lists of column definitions, as CREATE and ALTER give them.
 
-use super::pattern::{Run, Tokens};
-use super::token::{Kind, source_of};
+use super::pattern::{Run, Tokens, build};
+use super::token::{Kind, Token, source_of};
 use super::{ColumnDefinition, Reader};
 
 impl Reader<'_, '_> {
@@ -13,7 +13,7 @@ impl Reader<'_, '_> {
     pub(super) fn column(&self, item: Tokens) -> Option<ColumnDefinition> {
         const OPTIONS: &str = "NOT|NULL|DEFAULT|PRIMARY|UNIQUE|REFERENCES|CHECK|CONSTRAINT|COMMENT|COLLATE|GENERATED|AS|IDENTITY|\
             AUTO_INCREMENT|AUTOINCREMENT|ENCODE|DISTKEY|SORTKEY|OPTIONS|CODEC|TTL|MATERIALIZED|ALIAS|MASKING|MASK|MASKED|TAG|\
-            FIRST|AFTER|USING|SPARSE|FOREIGN|ON|INDEX|ROWGUIDCOL|FILESTREAM";
+            FIRST|AFTER|USING|SPARSE|FOREIGN|ON|INDEX|ROWGUIDCOL|FILESTREAM|METADATA|FORMAT|TITLE|COMPRESS|CASESPECIFIC";
         let (name, rest) =
             item.split_first().filter(|(name, _)| (name.is_name() || name.is_string()) && !is_constraint(item))?;
         let is_option =
@@ -22,9 +22,20 @@ impl Reader<'_, '_> {
         let end = rest.outer().find(|&at| at >= angled && is_option(&rest[at..])).unwrap_or(rest.len());
         let data_type =
             source_of(&rest[..end], self.source).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
-        let generated = rest.find("IDENTITY|AUTO_INCREMENT|AUTOINCREMENT|GENERATED|AS|ROWVERSION").is_some();
+        let generated = rest.find("IDENTITY|AUTO_INCREMENT|AUTOINCREMENT|GENERATED|AS|ROWVERSION|VIRTUAL").is_some();
         Some(ColumnDefinition { name: name.ident(), data_type, generated })
     }
+}
+
+/// `expression AS name` for each generated column of a list, with commas between them.
+pub fn generated_columns<'a>(list: Tokens<'_, 'a>) -> Vec<Token<'a>> {
+    let items = typed_items(list).into_iter().filter(|item| !is_constraint(item)).filter_map(|item| {
+        let (_, value) =
+            item.get(1..)?.around("AS|MATERIALIZED|ALIAS").filter(|(_, it)| !it.opens("IDENTITY|ROW|<end>"))?;
+        let value = value.cut("STORED|VIRTUAL|PERSISTED|PERSISTENT|COMMENT|CODEC|NOT|PRIMARY|UNIQUE").0;
+        Some(build(", $0 AS $1", &[value, &item[..1]]))
+    });
+    items.flatten().skip(1).collect()
 }
 
 pub fn is_constraint(item: Tokens) -> bool {
@@ -50,7 +61,11 @@ pub fn typed_items<'t, 'a>(list: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
     let mut angles = 0_usize;
     for at in list.outer().chain([list.len()]) {
         match list.get(at) {
-            Some(token) if token.is("<") && at > 0 && list[at - 1].is("ARRAY|MAP|STRUCT|UNIONTYPE|RANGE") => {
+            Some(token)
+                if token.is("<")
+                    && at > 0
+                    && list[at - 1].is("ARRAY|MAP|STRUCT|UNIONTYPE|RANGE|ROW|MULTISET|TABLE") =>
+            {
                 angles += 1
             }
             Some(token) if token.is(">|>>") => angles = angles.saturating_sub(token.text.len()),

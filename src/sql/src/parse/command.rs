@@ -107,12 +107,12 @@ fn defaults(tokens: Tokens, sql: &str, dialect: Dialect) -> Option<Command> {
     if let Some(project) = value("SET @@dataset_project_id =") {
         return Some(Command::Use { catalog: Some(project), schema: None });
     }
-    if !["USE", "SET CATALOG", "ALTER SESSION SET CURRENT_SCHEMA"].iter().any(|start| tokens.opens(start)) {
+    if !["USE|DATABASE", "SET CATALOG", "ALTER SESSION SET CURRENT_SCHEMA"].iter().any(|start| tokens.opens(start)) {
         return None;
     }
     let name = |ident: &Ident| Sym::new(&ident.value);
     let mut command = None;
-    super::read(sql, dialect, &mut |unit| {
+    super::read(sql, tokens, Syntax::of(dialect), &mut |unit| {
         let (catalog, schema) = match unit.body {
             Body::Use { catalog, schema } => (catalog.as_ref(), schema.as_ref()),
             Body::UseDatabase(schema) if Semantics::of(dialect).use_names_schema => (None, Some(schema)),

@@ -4,6 +4,7 @@
 use lineage_model::{AssetKind, quoted};
 use sqlparser::ast::{Ident, ObjectName};
 
+use super::columns::generated_columns;
 use super::pattern::{Run, Tokens, build};
 use super::transfer::{option, option_values};
 use super::{Body, Content, Definition, Destination, Origin, Outcome, Reader, Transfer};
@@ -32,12 +33,14 @@ impl<'a> Reader<'a, '_> {
             _ if object.is("VIEW") && rest.opens("LOG ON") => return Ok(()),
             _ if object.is("VIEW") && is("MATERIALIZED") => AssetKind::MaterializedView,
             _ if object.is("VIEW") => AssetKind::View,
+            _ if object.is("SEMANTIC") => return self.semantic_view(rest.past("VIEW").past("IF NOT EXISTS")),
             _ if object.is("STAGE") => return self.create_stage(named, is("TEMP|TEMPORARY|VOLATILE")),
             _ if object.is("STREAM|SYNONYM") => return self.other_name(named),
             _ => return self.other_object(tokens),
         };
         let (name, rest) = named.name()?;
-        let temporary = is("TEMP|TEMPORARY|VOLATILE") || has_temporary_name(&name);
+        let lasts = kind == AssetKind::Table && self.syntax.temporary_tables_last;
+        let temporary = (is("TEMP|TEMPORARY|VOLATILE") && !lasts) || has_temporary_name(&name);
         let if_not_exists = named.len() < tokens.len() - at - 1;
         let definition = Definition { temporary, if_not_exists, ..plain(name, kind) };
         // ClickHouse's `MATERIALIZED VIEW v TO t` keeps no rows of its own.
@@ -54,11 +57,27 @@ impl<'a> Reader<'a, '_> {
             ];
             return self.define(definition, &build("WITH RECURSIVE $0 $1 AS ( $2 ) SELECT * FROM $0", &parts), false);
         }
-        self.define(definition, rest, is("EXTERNAL|FOREIGN"))
+        let rest = past_teradata_options(rest);
+        self.define(definition, rest, is("EXTERNAL|FOREIGN"))?;
+        self.generated(named.until(named.past("<name>")), column_list(rest));
+        Ok(())
+    }
+
+    /// It matters only for a table that does not last, so one that cannot be parsed is no error here.
+    pub(super) fn generated(&mut self, table: Tokens<'_, 'a>, list: Tokens<'_, 'a>) {
+        let columns = generated_columns(list);
+        if let Some((name, _)) = table.name().ok().filter(|_| !columns.is_empty()) {
+            _ = self.emit_query(&build("SELECT $0 FROM $1", &[&columns, table]), |query| Body::Generated(name, query));
+        }
     }
 
     /// `rest` is all that follows the name.
     pub(super) fn define(&mut self, mut definition: Definition, rest: Tokens<'_, 'a>, is_external: bool) -> Outcome {
+        if self.syntax.engines
+            && let Some(outcome) = self.over_other_rows(&mut definition, rest)
+        {
+            return outcome;
+        }
         // ClickHouse's `AS s3(…)` reads through a table function.
         if let Some((head, call)) = rest.around("AS").filter(|(head, call)| {
             call.opens("<word> () <end>") && !call.opens("SELECT|VALUES|FROM") && query_start(head).is_none()
@@ -69,6 +88,7 @@ impl<'a> Reader<'a, '_> {
         let list = column_list(options);
         definition.columns = self.columns(list);
         if !query.is_empty() {
+            let query = query.cut("WITH NO? DATA <end>|AND|PRIMARY|UNIQUE|NO|ON|INDEX|PARTITION|DISTRIBUTED").0;
             return self.emit_query(query, |query| {
                 Body::Define(Box::new(Definition { content: Content::Query(query), ..definition }))
             });
@@ -84,14 +104,6 @@ impl<'a> Reader<'a, '_> {
             return Err("its query is missing".into());
         }
         self.emit(Body::Define(Box::new(definition)));
-        Ok(())
-    }
-
-    /// `@t TABLE (columns)`
-    pub(super) fn table_variable(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
-        let (name, rest) = tokens.name()?;
-        let columns = self.columns(rest.past("AS? TABLE").group().unwrap_or_default().0);
-        self.emit(Body::Define(Box::new(Definition { temporary: true, columns, ..plain(name, AssetKind::Table) })));
         Ok(())
     }
 
@@ -136,13 +148,15 @@ impl<'a> Reader<'a, '_> {
             return self.statement(flow);
         }
         if tokens.find("CLONE").is_some() && tokens.opens("<word> OR? REPLACE? TRANSIENT? DATABASE|SCHEMA") {
-            return Err("the tables of a cloned database or schema are not known".into());
+            self.emit(Body::NotFollowed("the tables of a cloned database or schema are not known".into()));
         }
         match tokens.around("AS").filter(|(_, query)| query.is_query()) {
             Some((head, _)) if object_kind(head).is_none() && !head.opens("CREATE <word> <word> <word>") => {
                 Err(format!("{} is no known kind of object", quoted(head.get(1).map_or("", |word| word.text))))
             }
-            Some((_, query)) => self.reads(query),
+            Some((_, query)) => {
+                self.read_query(query.group().filter(|it| !it.1.opens("UNION")).map_or(query, |it| it.0))
+            }
             None => Ok(()),
         }
     }
@@ -153,19 +167,25 @@ pub fn plain(name: ObjectName, kind: AssetKind) -> Definition {
 }
 
 fn has_temporary_name(name: &ObjectName) -> bool {
-    name.0.last().and_then(|part| part.as_ident()).is_some_and(|last| last.value.starts_with('#'))
+    name.0.last().and_then(|part| part.as_ident()).is_some_and(|last| last.value.starts_with(['#', '@']))
 }
 
 pub fn query_start(tokens: Tokens) -> Option<usize> {
     tokens.outer().find(|&at| {
         let rest = &tokens[at..];
         let follows_as = at > 0 && tokens[at - 1].is("AS");
-        rest.is_query() || (follows_as && rest.opens("(|VALUES|FROM|TABLE|WITH|PIVOT|UNPIVOT|EXECUTE"))
+        let is_table = rest.opens("TABLE <name> <end>");
+        rest.is_query() || is_table || (follows_as && rest.opens("(|VALUES|FROM|TABLE|WITH|PIVOT|UNPIVOT|EXECUTE"))
     })
 }
 
+/// `, NO FALLBACK, DATABLOCKSIZE = 4 KBYTES` between a name and its columns.
+fn past_teradata_options<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+    if tokens.opens(",") { tokens.cut("(|AS").1 } else { tokens }
+}
+
 /// The brackets after the name, or after the few clauses that may come between.
-fn column_list<'t, 'a>(options: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+pub fn column_list<'t, 'a>(options: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
     let clauses = [
         "UUID <string>",
         "ON CLUSTER <any>",
@@ -180,7 +200,12 @@ fn column_list<'t, 'a>(options: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
 
 fn content(options: Tokens, list: Tokens, is_external: bool) -> Outcome<Content> {
     if let Some((_, table)) = options.around("CLONE").or(options.around("AS REPLICA OF")) {
-        return Ok(Content::Clone(table.past("AS").name()?.0));
+        return Ok(Content::Clone(table.past("AS|OF").name()?.0));
+    }
+    if let Some((table, rest)) =
+        options.after("AS").and_then(|rest| rest.name().ok()).filter(|it| it.1.opens("WITH NO? DATA"))
+    {
+        return Ok(if rest.opens("WITH NO") { Content::Like(table) } else { Content::Clone(table) });
     }
     if let Some(table) = options.after("COPY").filter(|rest| !rest.opens("GRANTS")) {
         return Ok(Content::Clone(table.name()?.0));

@@ -1,7 +1,7 @@
 //! INSERT in all its forms. One that has several targets becomes an ordinary INSERT for each.
 
 use super::pattern::{Run, Tokens, build};
-use super::token::{Token, source_of};
+use super::token::Token;
 use super::transfer::{option, table_destination};
 use super::{Destination, Outcome, Reader};
 
@@ -31,7 +31,13 @@ impl<'a> Reader<'a, '_> {
         }
         let target = rest.past("OVERWRITE? INTO? TABLE?");
         let (head, source) = target.split_at(source_start(target));
-        if source.opens("EXEC|EXECUTE|FORMAT|<end>")
+        // Teradata needs no VALUES.
+        if let Some(values) =
+            head.after("<name>").filter(|it| self.syntax.teradata_forms && source.is_empty() && it.opens("()"))
+        {
+            return self.parse_and_emit(&build("INSERT INTO $0 VALUES $1", &[head.until(values), values]));
+        }
+        if source.opens("FORMAT|<end>")
             || source.opens("FROM INFILE")
             || source.opens("VALUES <name> ()? <end>") && !source.opens("VALUES ROW")
             || source.opens("VALUES <end>")
@@ -49,20 +55,13 @@ impl<'a> Reader<'a, '_> {
         self.parse_and_emit(&build(keywords, &[with, verb, &plain_head(head), &source]))
     }
 
-    /// The rows come from a file, the client, a record or a procedure.
+    /// The rows come from a file or the client.
     fn insert_from_outside(&mut self, head: Tokens<'_, 'a>, source: Tokens<'_, 'a>) -> Outcome {
         if source.is_empty() {
             return Err("the INSERT has no rows".into());
         }
-        if let Some((table, query)) = source_of(head, self.source).zip(self.executed_query(source)) {
-            return self.read_string(&format!("INSERT INTO {table} {query}"), self.line, false, None);
-        }
         let to = table_destination(head)?;
         self.copy_files(source.after("FROM INFILE").map_or(&[], |file| &file[..file.len().min(1)]), to);
-        if source.opens("EXEC|EXECUTE") {
-            self.execute(source)?;
-            return Err("the inserted rows come from EXECUTE, whose columns are not followed".into());
-        }
         Ok(())
     }
 

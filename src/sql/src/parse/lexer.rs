@@ -3,9 +3,14 @@
 mod client;
 mod enclosed;
 mod scan;
+mod template;
 
+use std::ops::Range;
+
+use lineage_model::Dialect;
 use sqlparser::keywords::Keyword;
 
+use self::template::Template;
 use super::token::{Kind, Token, keyword_of};
 use crate::dialect::syntax::Syntax;
 
@@ -15,6 +20,34 @@ pub enum Ending {
     /// `GO`, `/`, a custom delimiter or a notebook's next cell: whatever block was open is over.
     Batch,
     Script,
+}
+
+/// A client's command that runs another file: `\i`, `:r`, `@script`.
+pub struct Include {
+    /// As written.
+    pub path: String,
+    /// The command's bytes.
+    pub place: Range<usize>,
+    pub line: u32,
+}
+
+pub fn includes(sql: &str, dialect: Dialect) -> Vec<Include> {
+    let mut lexer = Lexer::new(sql, Syntax::of(dialect), 1);
+    while lexer.chunk(false).1 != Ending::Script {}
+    lexer.includes
+}
+
+/// All tokens of a text, without its semicolons.
+pub fn tokens_of<'a>(text: &'a str, syntax: &'static Syntax, line: u32) -> Vec<Token<'a>> {
+    let mut lexer = Lexer::new(text, syntax, line);
+    let mut all = Vec::new();
+    loop {
+        let (tokens, ending) = lexer.chunk(true);
+        all.extend_from_slice(tokens);
+        if ending == Ending::Script {
+            return all;
+        }
+    }
 }
 
 pub struct Lexer<'a> {
@@ -30,8 +63,9 @@ pub struct Lexer<'a> {
     ends_with_line: bool,
     /// In a notebook cell whose SQL is in `-- MAGIC` comments.
     in_magic_cell: bool,
-    /// The branch taken in each open `{% if %}`.
-    branches: Vec<u8>,
+    pub template: Template,
+    /// Those met so far.
+    pub includes: Vec<Include>,
     /// How many more bytes may be searched in vain for a closing mark, which keeps the time linear.
     rescan_budget: usize,
 }
@@ -48,7 +82,8 @@ impl<'a> Lexer<'a> {
             delimiter: None,
             ends_with_line: false,
             in_magic_cell: false,
-            branches: Vec::new(),
+            template: Template::default(),
+            includes: Vec::new(),
             rescan_budget: source.len().saturating_mul(16).saturating_add(1 << 20),
         }
     }
@@ -134,8 +169,12 @@ impl<'a> Lexer<'a> {
         let line = self.line;
         let text = &self.source[start + open..end - close];
         let is_field = self.tokens.last().is_some_and(|last| last.kind == Kind::Period);
+        let (kind, text) = match kind {
+            Kind::Word if self.syntax.teradata_forms && !is_field => unabbreviated(text),
+            _ => (kind, text),
+        };
         let keyword = if kind == Kind::Word && !is_field { keyword_of(text) } else { Keyword::NoKeyword };
-        let branch = self.branches.iter().copied().max().unwrap_or(0);
+        let branch = self.template.current();
         let token = Token { kind, keyword, text, start, end, line, starts_line: self.starts_line, branch };
         self.tokens.push(token);
         self.starts_line = false;
@@ -164,6 +203,14 @@ impl<'a> Lexer<'a> {
         self.push(Kind::Unclosed, length);
         true
     }
+}
+
+/// Teradata reserves short forms of verbs, and words for comparisons.
+fn unabbreviated(word: &str) -> (Kind, &str) {
+    const VERBS: [(&str, &str); 4] = [("SEL", "SELECT"), ("INS", "INSERT"), ("UPD", "UPDATE"), ("DEL", "DELETE")];
+    const SIGNS: [(&str, &str); 6] = [("EQ", "="), ("NE", "<>"), ("LT", "<"), ("LE", "<="), ("GT", ">"), ("GE", ">=")];
+    let find = |list: &[(&str, &'static str)]| list.iter().find(|it| it.0.eq_ignore_ascii_case(word)).map(|it| it.1);
+    find(&SIGNS).map_or((Kind::Word, find(&VERBS).unwrap_or(word)), |sign| (Kind::Symbol, sign))
 }
 
 /// Where a statement seems to start after a semicolon or a `GO`.

@@ -6,17 +6,19 @@ use sqlparser::keywords::Keyword;
 
 use super::Reader;
 use super::pattern::{Run, Tokens, build};
-use super::token::{Kind, PLACEHOLDER, STAGE, Token};
+use super::token::{Kind, PLACEHOLDER, STAGE, Token, source_of};
+use crate::dialect::syntax::Syntax;
 
 impl<'a> Reader<'a, '_> {
     pub(super) fn prepared<'t>(&self, tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
         let is_suspect = |token: &Token| {
             matches!(token.keyword, Keyword::TABLE | Keyword::ONLY | Keyword::TOP | Keyword::NEXT | Keyword::STREAM)
+                || token.is("CORRESPONDING|NAME")
                 || token.kind == STAGE
                 || (self.syntax.prefix_aliases && token.is(":"))
                 || (self.syntax.has_batches() && token.is("NOLOCK"))
         };
-        if self.trigger_table.is_empty() && !tokens.iter().any(is_suspect) {
+        if !tokens.iter().any(is_suspect) {
             return tokens.into();
         }
         let aliased = if self.syntax.prefix_aliases { with_trailing_aliases(tokens, false) } else { tokens.to_vec() };
@@ -40,12 +42,13 @@ impl<'a> Reader<'a, '_> {
         match first.keyword {
             Keyword::TABLE if !follows("INTO|OVERWRITE|TEMP|TEMPORARY|UNLOGGED|SELECT|AS") && !rest.opens("FROM") => {
                 let after = rest.after("<name>")?;
-                let is_argument = follows(",|=>") || (follows("(") && after.opens(",|)"));
+                let is_argument = follows(",|=>") || (follows("(") && after.opens(",|)|PARTITION"));
                 done.extend(build(
                     if is_argument { "( SELECT * FROM $0 )" } else { "SELECT * FROM $0" },
                     &[rest.until(after)],
                 ));
-                Some(after)
+                // The keys of Flink's `TABLE t PARTITION BY k` only divide the work.
+                Some(if is_argument { after.past("PARTITION BY ()|<name>") } else { after })
             }
             Keyword::ONLY if follows("FROM|JOIN|UPDATE|INTO") && rest.opens("<word>") => Some(rest),
             Keyword::STREAM if self.syntax.streams && follows("FROM|JOIN") && name_is_next => Some(rest),
@@ -59,18 +62,26 @@ impl<'a> Reader<'a, '_> {
                 done.push(*first);
                 Some(rest.past("()"))
             }
-            _ if !self.trigger_table.is_empty()
-                && first.is("inserted|deleted")
-                && follows("FROM|JOIN|,")
-                && !rest.opens(".") =>
-            {
-                done.extend_from_slice(&self.trigger_table);
-                done.extend((!rest.opens("AS") && !name_is_next).then_some(*first));
-                Some(rest)
-            }
+            Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT => by_name(tokens, done, self.source),
             _ => tokens.after("WITH? ( NOLOCK )"),
         }
     }
+}
+
+/// `LEFT UNION ALL BY NAME`, `UNION ALL CORRESPONDING BY (a)`. sqlparser knows only `BY NAME`, so which columns are
+/// kept becomes the text of that last word, where `SourceText::set_mode` finds it.
+fn by_name<'t, 'a>(tokens: Tokens<'t, 'a>, done: &mut Vec<Token<'a>>, source: &'a str) -> Option<Tokens<'t, 'a>> {
+    let matching = tokens[1..].past("ALL|DISTINCT");
+    let rest = matching.after("BY NAME").or(matching.after("STRICT? CORRESPONDING"))?;
+    let mut mode = if matching.opens("CORRESPONDING") { "INNER" } else { "FULL" };
+    done.pop_if(|last| last.is("OUTER")).inspect(|_| mode = "FULL");
+    done.pop_if(|last| last.is("INNER|LEFT|FULL")).inspect(|side| mode = side.text);
+    let list = rest.after("ON|BY").filter(|list| list.opens("()"));
+    let after = list.map_or(rest, |list| list.past("()"));
+    let text = list.and_then(|list| source_of(list.until(after), source)).unwrap_or(mode);
+    done.extend(build("$0 BY NAME", &[tokens.until(matching)]));
+    done.last_mut()?.text = text;
+    Some(after)
 }
 
 /// With each `name: value` of a SELECT or FROM list as `value AS name`. In braces it is a field, in brackets a slice.
@@ -97,8 +108,50 @@ fn with_trailing_aliases<'a>(mut rest: Tokens<'_, 'a>, is_literal: bool) -> Vec<
     done
 }
 
+/// Without what would hide which statement or table this is.
+pub fn with_plain_words<'t, 'a>(tokens: Tokens<'t, 'a>, syntax: &Syntax) -> Cow<'t, [Token<'a>]> {
+    if syntax.teradata_forms { without_teradata_forms(tokens).into() } else { with_plain_names(tokens) }
+}
+
+/// Drops `LOCKING ROW FOR ACCESS`, and turns `x (DATE, FORMAT 'YYYY')`, which looks like a call, into a cast.
+fn without_teradata_forms<'a>(mut rest: Tokens<'_, 'a>) -> Vec<Token<'a>> {
+    const LOCKS: [&str; 2] = [
+        "LOCKING|LOCK ROW FOR|IN <word> MODE|OVERRIDE? NOWAIT?",
+        "LOCKING|LOCK TABLE|VIEW|DATABASE? <name> FOR|IN <word> MODE|OVERRIDE? NOWAIT?",
+    ];
+    const ATTRIBUTES: [&str; 5] = [
+        "( FORMAT|TITLE <string>",
+        "( NAMED <word>",
+        "( NOT? CASESPECIFIC|CS|UPPERCASE|UC )|,",
+        "( DATE|INTEGER|INT|SMALLINT|BYTEINT|BIGINT|FLOAT )|,",
+        "( CHAR|VARCHAR|DECIMAL|DEC|NUMERIC|TIMESTAMP|TIME ( <number>",
+    ];
+    let mut done: Vec<Token> = Vec::with_capacity(rest.len());
+    while let Some((first, others)) = rest.split_first() {
+        let follows_value = done.last().is_some_and(|last| {
+            last.is(")|END|DATE|CURRENT_DATE|CURRENT_TIMESTAMP")
+                || (last.keyword == Keyword::NoKeyword && !last.is("(|,") && last.kind != Kind::Symbol)
+        });
+        rest = if let Some(after) = LOCKS.iter().find_map(|lock| rest.after(lock)) {
+            after
+        } else if let Some((list, after)) =
+            rest.group().filter(|_| follows_value && ATTRIBUTES.iter().any(|it| rest.opens(it)))
+        {
+            done.extend(build("$0 :: VARCHAR", &[&rest[rest.len() - after.len() - 1..][..1]]).into_iter().skip(1));
+            done.extend(
+                list.around("NAMED").map(|(_, name)| build("AS $0", &[&name[..name.len().min(1)]])).unwrap_or_default(),
+            );
+            after
+        } else {
+            done.push(*first);
+            others
+        };
+    }
+    done
+}
+
 /// With `IDENTIFIER('a.b')`, `TABLE('a.b')` and a quoted stage turned into the names that they stand for.
-pub fn with_plain_names<'t, 'a>(tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
+fn with_plain_names<'t, 'a>(tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
     let is_call = |at: usize| tokens[at + 1].kind == Kind::Open && tokens[at..].opens("IDENTIFIER|TABLE ( <any> )");
     let is_stage = |at: usize| {
         tokens[at + 1].is_string() && tokens[at + 1].text.starts_with('@') && tokens[at].is("FROM|JOIN|INTO")
@@ -133,7 +186,7 @@ pub fn with_plain_names<'t, 'a>(tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> 
     plain.into()
 }
 
-fn push_name_in_string<'a>(string: Token<'a>, tokens: &mut Vec<Token<'a>>) {
+pub fn push_name_in_string<'a>(string: Token<'a>, tokens: &mut Vec<Token<'a>>) {
     let mut in_quotes = false;
     let parts = string.text.split(|c| {
         in_quotes ^= c == '"' || c == '`';

@@ -1,34 +1,19 @@
-//! Hands one query or DML statement to sqlparser, with repairs and other grammars if it is refused.
+//! Hands one query or DML statement to sqlparser.
 
 use std::borrow::Cow;
 
 use lineage_model::quoted;
 use sqlparser::ast::Statement;
-use sqlparser::dialect::{self as grammars, Dialect as Grammar};
+use sqlparser::dialect::Dialect as Grammar;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token as Lexeme, TokenWithSpan, Word};
 
 use super::limits::MAX_DEPTH;
 use super::pattern::Tokens;
-use super::repair;
+use super::repair::{Failure, Repairer};
 use super::token::{Kind, Token};
-use crate::dialect::lenient::Lenient;
 use crate::dialect::syntax::Syntax;
-
-const OTHER_GRAMMARS: [&(dyn Grammar + Sync); 8] = [
-    &Lenient,
-    &grammars::SnowflakeDialect,
-    &grammars::DatabricksDialect,
-    &grammars::PostgreSqlDialect {},
-    &grammars::MySqlDialect {},
-    &grammars::BigQueryDialect,
-    &grammars::ClickHouseDialect {},
-    &grammars::DuckDbDialect,
-];
-
-/// How many single faults of one statement are mended.
-const MAX_RETRIES: usize = 12;
 
 pub struct Parsed<'t, 'a> {
     pub statement: Statement,
@@ -36,39 +21,44 @@ pub struct Parsed<'t, 'a> {
     pub tokens: Cow<'t, [Token<'a>]>,
 }
 
-/// The token at which the parser gave up.
-enum ParseError {
-    At(usize),
-    TooDeep,
+/// Where the parser gave up. It may have taken the token that it refused, or gone back to where it made a choice.
+pub struct Refusal {
+    pub at: usize,
+    error: Option<ParserError>,
+}
+
+impl Refusal {
+    pub fn is_too_deep(&self) -> bool {
+        self.error == Some(ParserError::RecursionLimitExceeded)
+    }
 }
 
 pub fn parse<'t, 'a>(tokens: Tokens<'t, 'a>, syntax: &Syntax) -> Result<Parsed<'t, 'a>, String> {
-    if let Ok(statement) = attempt(tokens, syntax.grammar, syntax) {
-        return Ok(Parsed { statement, tokens: tokens.into() });
+    let refusal = match attempt(tokens, syntax.grammar, syntax) {
+        Ok(statement) => return Ok(Parsed { statement, tokens: tokens.into() }),
+        Err(refusal) => refusal,
+    };
+    if refusal.is_too_deep() {
+        return Err(format!("the statement is nested more than {MAX_DEPTH} deep"));
     }
-    let mut tokens = repair::repair(tokens);
-    let mut refused_at = None;
-    for _ in 0..=MAX_RETRIES {
-        let mut furthest = 0;
-        for grammar in [syntax.grammar].into_iter().chain(OTHER_GRAMMARS) {
-            match attempt(&tokens, grammar, syntax) {
-                Ok(statement) => return Ok(Parsed { statement, tokens: tokens.into() }),
-                Err(ParseError::At(at)) => furthest = furthest.max(at),
-                Err(ParseError::TooDeep) => return Err(format!("the statement is nested more than {MAX_DEPTH} deep")),
-            }
+    Repairer::new(syntax, tokens.len()).parse(tokens).map_err(|failure| {
+        let Failure { tokens, grammar, refusal } = failure;
+        // If it fails in the same way without what follows, the last token taken is the one.
+        let same = attempt(&tokens[..refusal.at.min(tokens.len())], grammar, syntax).err();
+        let was_taken =
+            refusal.at <= tokens.len() && refusal.error.is_some() && same.is_some_and(|it| it.error == refusal.error);
+        match tokens.get(refusal.at.saturating_sub(usize::from(was_taken))) {
+            Some(token) => format!(
+                "{} was not expected on line {}",
+                quoted(&token.text.split_whitespace().collect::<Vec<_>>().join(" ")),
+                token.line
+            ),
+            None => "the statement ends too early".into(),
         }
-        refused_at = refused_at.max(Some(furthest));
-        if !repair::mend_at(&mut tokens, furthest) {
-            break;
-        }
-    }
-    Err(match refused_at.and_then(|at| tokens.get(at)) {
-        Some(token) => format!("{} was not expected on line {}", quoted(token.text), token.line),
-        None => "the statement ends too early".into(),
     })
 }
 
-fn attempt(tokens: Tokens, grammar: &dyn Grammar, syntax: &Syntax) -> Result<Statement, ParseError> {
+pub fn attempt(tokens: Tokens, grammar: &dyn Grammar, syntax: &Syntax) -> Result<Statement, Refusal> {
     let lexemes = tokens
         .iter()
         .enumerate()
@@ -78,12 +68,7 @@ fn attempt(tokens: Tokens, grammar: &dyn Grammar, syntax: &Syntax) -> Result<Sta
         Parser::new(grammar).with_recursion_limit(4 * MAX_DEPTH + 16).with_tokens_with_locations(lexemes.collect());
     match parser.parse_statement() {
         Ok(statement) if parser.index() >= tokens.len() => Ok(statement),
-        Ok(_) => Err(ParseError::At(parser.index())),
-        Err(ParserError::RecursionLimitExceeded) => Err(ParseError::TooDeep),
-        Err(error) => {
-            let column = error.to_string().rsplit_once("Column: ").and_then(|(_, column)| column.parse::<usize>().ok());
-            Err(ParseError::At(column.map_or(parser.index(), |column| column.saturating_sub(1))))
-        }
+        outcome => Err(Refusal { at: parser.index(), error: outcome.err() }),
     }
 }
 

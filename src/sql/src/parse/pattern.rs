@@ -110,10 +110,21 @@ pub trait Run<'t, 'a: 't>: Copy {
 
     /// The items that commas outside brackets divide.
     fn items(self) -> impl Iterator<Item = Tokens<'t, 'a>> {
+        self.parts(",")
+    }
+
+    /// The parts that this word or symbol divides, outside brackets.
+    fn parts(self, divider: &str) -> impl Iterator<Item = Tokens<'t, 'a>> {
         let tokens = self.tokens();
-        let ends = self.outer().filter(move |&at| tokens[at].kind == Kind::Comma).chain([tokens.len()]);
+        let ends = self.outer().filter(move |&at| tokens[at].is(divider)).chain([tokens.len()]);
         ends.scan(0, move |start, end| Some(&tokens[std::mem::replace(start, end + 1)..end]))
             .filter(|it| !it.is_empty())
+    }
+
+    /// As `name`, in parts.
+    fn idents(self) -> Option<(Vec<Ident>, Tokens<'t, 'a>)> {
+        let (name, rest) = self.name().ok()?;
+        Some((name.0.iter().filter_map(|part| part.as_ident().cloned()).collect(), rest))
     }
 
     /// The dotted name at the start, and what follows it.

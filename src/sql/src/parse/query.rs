@@ -5,7 +5,6 @@ use sqlparser::keywords::Keyword;
 
 use super::parser::{Parsed, parse};
 use super::pattern::{Run, Tokens, build};
-use super::token::Token;
 use super::{Body, Destination, Outcome, Reader};
 
 impl<'a> Reader<'a, '_> {
@@ -18,45 +17,34 @@ impl<'a> Reader<'a, '_> {
         let verb = if tokens[0].keyword == Keyword::WITH { tokens.outer().find(is_verb).unwrap_or(0) } else { 0 };
         let (with, main) = tokens.split_at(verb);
         match main[0].keyword {
-            Keyword::SELECT => self.select(tokens, verb),
+            Keyword::SELECT => self.select(tokens),
             Keyword::FROM if main.find("INSERT").is_some() => self.inserts_from(with, main),
             _ if main.opens("INSERT|REPLACE|UPSERT") => self.insert(with, main),
+            // Teradata's upsert.
+            Keyword::UPDATE
+                if self.syntax.teradata_forms
+                    && let Some(at) = main.find("ELSE INSERT|<end>") =>
+            {
+                self.parse_and_emit(&main[..at])?;
+                self.statement(&main[at + 1..])
+            }
+            // Without its TOP, which is dropped, it would seem to change every row.
+            _ if main.opens("UPDATE|DELETE TOP") && main.find("WHERE|OPTION").is_none() => {
+                self.parse_and_emit(&build("$0 WHERE 0", &[tokens]))
+            }
             _ => self.parse_and_emit(tokens),
         }
     }
 
-    /// `verb` is the place of its SELECT.
-    fn select(&mut self, tokens: Tokens<'_, 'a>, verb: usize) -> Outcome {
-        let list = tokens[verb + 1..].past("DISTINCT? TOP ()|<number>");
-        if list.opens("<word> =|+=|:=") && list[0].is_variable() {
-            for item in list.cut("FROM").0.items() {
-                self.assignment(item);
+    fn select(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
+        let into = tokens.outer().find(|&at| tokens[at].keyword == Keyword::INTO).unwrap_or(tokens.len());
+        match tokens[into..].after("INTO OUTFILE|DUMPFILE").filter(|file| file.opens("<string>")) {
+            Some(file) => {
+                let query = build("$0 $1", &[&tokens[..into], file.cut("FROM").1]);
+                self.copy_query(&query, Destination::Location(file[0].value().into()))
             }
-            return self.read_query(tokens);
+            None => self.parse_and_emit(tokens),
         }
-        let Some(into) = tokens.outer().find(|&at| tokens[at].keyword == Keyword::INTO) else {
-            return self.parse_and_emit(tokens);
-        };
-        let before = &tokens[..into];
-        let targets = &tokens[into + 1..];
-        if let Some(file) = targets.after("OUTFILE|DUMPFILE").filter(|file| file.opens("<string>")) {
-            let query = build("$0 $1", &[before, file.cut("FROM").1]);
-            return self.copy_query(&query, Destination::Location(file[0].value().into()));
-        }
-        let is_variable = targets.first().is_some_and(Token::is_variable);
-        let in_routine = self.inherited_blocks > 0
-            && !targets.opens("TEMP|TEMPORARY|TABLE <word>")
-            && !targets.first().is_some_and(|it| it.text.starts_with('#'));
-        let makes_table = self.syntax.select_into_table;
-        if makes_table && !is_variable && !in_routine {
-            return self.parse_and_emit(tokens);
-        }
-        let rest = past_variables(targets.past("STRICT"));
-        for name in targets.until(rest).iter() {
-            self.strings.forget(name);
-        }
-        let kept = if before.len() > 2 && before[before.len() - 2..].opens("BULK COLLECT") { into - 2 } else { into };
-        self.read_query(&build("$0 $1", &[&tokens[..kept], rest]))
     }
 
     pub(super) fn parse_and_emit(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
@@ -90,19 +78,5 @@ impl<'a> Reader<'a, '_> {
             return Ok(());
         }
         self.emit_query(tokens, Body::Read)
-    }
-}
-
-/// What follows the list after INTO.
-fn past_variables<'t, 'a>(mut tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
-    loop {
-        tokens = tokens.past("<name>|<any>");
-        while let Some(rest) = tokens.after(". <word>").or(tokens.after("()").filter(|rest| rest.opens(",|.|FROM"))) {
-            tokens = rest;
-        }
-        match tokens.after(",") {
-            Some(rest) => tokens = rest,
-            None => return tokens,
-        }
     }
 }

@@ -12,7 +12,15 @@ use sqlparser::tokenizer::Span;
 use super::pattern::{Run, Tokens};
 use super::token::source_of;
 
-#[derive(Clone, Copy)]
+/// Which columns a set operation by name keeps.
+pub enum SetMode<'a> {
+    All,
+    Common,
+    Left,
+    Listed(Vec<&'a str>),
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct SourceText<'a> {
     pub(super) source: &'a str,
     pub(super) tokens: Tokens<'a, 'a>,
@@ -30,6 +38,25 @@ impl<'a> SourceText<'a> {
             Some(text) => text.into(),
             None => expression.to_string().into(),
         }
+    }
+
+    /// For the operation whose right side this is.
+    pub fn set_mode(&self, right: &SetExpr) -> SetMode<'a> {
+        let before = body_start(right).and_then(|start| self.tokens.get(start.checked_sub(1)?));
+        match before.filter(|word| word.keyword == Keyword::NAME) {
+            Some(word) if word.is("INNER") => SetMode::Common,
+            Some(word) if word.is("LEFT") => SetMode::Left,
+            Some(word) if word.text.starts_with('(') => {
+                let is_filler = |c: char| c.is_whitespace() || "()`\"".contains(c);
+                SetMode::Listed(word.text.split(',').map(|name| name.trim_matches(is_filler)).collect())
+            }
+            _ => SetMode::All,
+        }
+    }
+
+    /// Every name in the statement.
+    pub fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.tokens.iter().filter(|token| token.is_name()).map(|token| token.text)
     }
 
     fn find(&self, expression: &Expr) -> Option<&'a str> {
@@ -200,7 +227,10 @@ fn query_start(query: &Query) -> Option<usize> {
     if let Some(with) = &query.with {
         return place(with.with_token.0.span);
     }
-    let mut body = &*query.body;
+    body_start(&query.body)
+}
+
+fn body_start(mut body: &SetExpr) -> Option<usize> {
     loop {
         match body {
             SetExpr::SetOperation { left, .. } => body = left,

@@ -15,7 +15,7 @@ const TSQL_VERBS: &str = "DECLARE|WHILE|BEGIN|RETURN|PRINT|USE|GRANT|REVOKE|DENY
 
 /// After these a statement goes on, whatever follows.
 const CONTINUING: &str =
-    "UNION|ALL|EXCEPT|INTERSECT|MINUS|DISTINCT|NAME|CORRESPONDING|AS|IS|FOR|THEN|DO|OR|KEY|BULK|,|.";
+    "UNION|ALL|EXCEPT|INTERSECT|MINUS|DISTINCT|NAME|CORRESPONDING|AS|IS|FOR|THEN|DO|OR|KEY|BULK|->>|,|.";
 
 /// What the statement so far still expects.
 struct Progress {
@@ -34,6 +34,8 @@ pub fn statement_length(tokens: Tokens, syntax: &Syntax, in_block: bool) -> usiz
         let token = &tokens[at];
         let rest = &tokens[at..];
         match token.keyword {
+            // A piped statement starts afresh.
+            _ if syntax.pipes_statements && token.is("->>") => progress = Progress::new(&rest[1..], false),
             Keyword::CASE => open_cases += 1,
             Keyword::END if open_cases > 0 => open_cases -= 1,
             Keyword::END if in_block && rest.len() == 1 && !tokens[at - 1].is("AS|,|BY|=") => return at,
@@ -54,7 +56,8 @@ pub fn statement_length(tokens: Tokens, syntax: &Syntax, in_block: bool) -> usiz
 impl Progress {
     fn new(tokens: Tokens, has_batches: bool) -> Self {
         let verb = tokens.first().map_or(Keyword::NoKeyword, |first| first.keyword);
-        let awaits_query = tokens.opens("INSERT|REPLACE|UPSERT|CACHE|EXPLAIN|DESCRIBE|SUMMARIZE|EXPORT")
+        let awaits_query = tokens.opens("EXECUTE? INSERT|REPLACE|UPSERT|CACHE|EXPLAIN|DESCRIBE|SUMMARIZE|EXPORT|CT|CV")
+            || (!has_batches && tokens.opens("RETURN|LET"))
             || (!has_batches && tokens.opens("CREATE|ALTER"));
         Self { verb, has_batches, awaits_query, awaits_set: verb == Keyword::UPDATE }
     }
@@ -79,7 +82,7 @@ impl Progress {
     /// `tokens` start one before the word in question.
     fn is_ended_by(&self, tokens: Tokens) -> bool {
         let rest = &tokens[1..];
-        let awaits_verb = matches!(self.verb, Keyword::WITH | Keyword::FROM | Keyword::EXPLAIN);
+        let awaits_verb = matches!(self.verb, Keyword::WITH | Keyword::FROM | Keyword::EXPLAIN | Keyword::USING);
         match rest[0].keyword {
             Keyword::SELECT => !awaits_verb && !self.awaits_query,
             Keyword::WITH => !awaits_verb && !self.awaits_query && rest.is_query(),

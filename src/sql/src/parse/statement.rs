@@ -13,25 +13,34 @@ const INERT: &str = "ABORT|ADD|ADMINISTER|ANALYSE|ANALYZE|ASSOCIATE|ATTACH|AUDIT
     CHECKSUM|CLEAR|CLOSE|CLUSTER|COMMENT|COMMIT|CONTINUE|CONVERT|DBCC|DEALLOCATE|DENY|DESC|DESCRIBE|DETACH|DISABLE|DISCARD|\
     DISCONNECT|ENABLE|EXISTS|EXPLAIN|FLASHBACK|FLUSH|FORCE|FSCK|GENERATE|GOTO|GRANT|HELP|INSTALL|INVALIDATE|ITERATE|KILL|\
     LEAVE|LIST|LISTEN|LOCK|LS|MOVE|MSCK|NOAUDIT|NOTIFY|OPTIMIZE|PRAGMA|PURGE|QUIT|REASSIGN|RECONFIGURE|REFRESH|REINDEX|\
-    RELEASE|REMOVE|REORG|REPAIR|RESET|RESIGNAL|RESTORE|REVERT|REVOKE|RM|ROLLBACK|SAVE|SAVEPOINT|SECURITY|SETUSER|SHOW|\
-    SHUTDOWN|SIGNAL|START|SYNC|SYSTEM|THROW|UNCACHE|UNLISTEN|UNLOCK|UNSET|VACUUM|WAITFOR|COMPUTE|CONNECT";
+    RELEASE|REMOVE|REORG|REPAIR|RESET|REVERT|REVOKE|RM|ROLLBACK|SAVE|SAVEPOINT|SECURITY|SETUSER|SHOW|\
+    SHUTDOWN|SIGNAL|START|SYNC|SYSTEM|THROW|UNCACHE|UNLISTEN|UNLOCK|UNSET|VACUUM|WAITFOR|COMPUTE|CONNECT|\
+    BT|ET|COLLECT|DIAGNOSTIC|LOCKING|OPEN|STOP|END|EXEC|EXECUTE|XA|UNDEFINE";
 
 /// What can be prepared, or run by EXPLAIN ANALYZE.
 const RUNNABLE: &str = "SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|VALUES|(";
 
-/// Statements that read only through their subqueries.
-const EVALUATING: &str = "ASSERT|CALL|DO|EXIT|PRINT|RAISE|RAISERROR|RETURN|UNTIL";
+/// The first words of the statements that are read here, beside the inert ones.
+const VERBS: &str = "CREATE|ALTER|DROP|RENAME|TRUNCATE|USE|DATABASE|COPY|UNLOAD|LOAD|IMPORT|EXPORT|UNDROP|TABLE|VALUES|FROM|\
+    RESTORE|SUMMARIZE|SELECT|INSERT|UPDATE|DELETE|MERGE";
+
+/// Where a bare name may be a call, these are none.
+pub fn is_known_statement(tokens: Tokens) -> bool {
+    (tokens.opens(INERT) || tokens.opens(VERBS))
+        && !tokens.opens("<word> .")
+        && (!tokens.opens("<word> (") || tokens.opens("VALUES|SELECT|ANALYZE|VACUUM"))
+}
 
 impl<'a> Reader<'a, '_> {
     pub(super) fn statement(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
         let Some((first, rest)) = tokens.split_first() else { return Ok(()) };
         if tokens.last().is_some_and(|last| last.is("\\gexec")) {
-            return Err("\\gexec runs SQL that is known only when it runs".into());
+            self.emit(Body::NotFollowed("\\gexec runs SQL that is known only when it runs".into()));
+            return self.statement(&tokens[..tokens.len() - 1]);
         }
         match first.keyword {
-            _ if tokens.opens("<name> ()? :=") => self.set(tokens),
             Keyword::UPDATE if rest.opens("STATISTICS|EXTENSIONS") => Ok(()),
-            Keyword::REPLACE if rest.opens("TABLE|VIEW") => self.create(tokens),
+            Keyword::REPLACE if rest.opens("RECURSIVE? TABLE|VIEW") => self.create(tokens),
             Keyword::SELECT | Keyword::WITH | Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE | Keyword::MERGE => {
                 self.query_or_change(tokens)
             }
@@ -46,7 +55,7 @@ impl<'a> Reader<'a, '_> {
             Keyword::TRUNCATE => self.truncate(rest),
             Keyword::USE => self.use_defaults(rest),
             Keyword::SET => self.set(rest),
-            Keyword::EXEC | Keyword::EXECUTE => self.execute(tokens),
+            Keyword::DATABASE => self.use_defaults(rest),
             _ => self.rarer_statement(tokens),
         }
     }
@@ -54,9 +63,7 @@ impl<'a> Reader<'a, '_> {
     fn rarer_statement(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
         let first = &tokens[0];
         let rest = &tokens[1..];
-        if first.is("RETURN|GOTO") && !rest.opens("NEXT|QUERY") {
-            self.note_exit();
-        }
+        let call = tokens.past("EXEC|EXECUTE").past("<word> =");
         if let Some(step) = transaction(tokens) {
             self.emit(Body::Transaction(step));
             Ok(())
@@ -64,49 +71,35 @@ impl<'a> Reader<'a, '_> {
             self.undrop_table(rest)
         } else if first.is("UPSERT") || tokens.is_query() || tokens.opens("( FROM|VALUES|TABLE") {
             self.query_or_change(tokens)
-        } else if tokens.opens("GET STACKED|CURRENT? DIAGNOSTICS") {
+        } else if call.until(call.past("<name>")).last().is_some_and(|it| it.text.eq_ignore_ascii_case("sp_rename")) {
+            self.sp_rename(call.past("<name>"))
+        } else if let Some(statement) = tokens.after("USING ()").or(tokens.after("NONTEMPORAL")) {
+            self.statement(statement)
+        } else if self.syntax.teradata_forms && first.is("CT|CV") {
+            self.create(&build(if first.is("CT") { "CREATE TABLE $0" } else { "CREATE VIEW $0" }, &[rest]))
+        } else if first.is("RESTORE") {
+            // Going back to a version of its own brings a table no rows from elsewhere.
+            if rest.find("FROM").is_some() && !rest.opens("HEADERONLY|FILELISTONLY|VERIFYONLY|LABELONLY") {
+                self.emit(Body::NotFollowed("the tables that a backup restores are not known".into()));
+            }
+            Ok(())
+        } else if tokens.opens("LOAD|UNLOAD MODULE") {
             Ok(())
         } else if first.is("COPY|UNLOAD|LOAD|BULK|EXPORT|IMPORT|PUT|GET") {
             self.transfer(tokens)
         } else if let Some(statement) = explained_by_running(tokens).filter(|rest| rest.opens(RUNNABLE)) {
             self.statement(statement)
-        } else if let Some(sql) = tokens.after("PREPARE <word> ()? AS|FROM") {
-            if sql.opens(RUNNABLE) { self.statement(sql) } else { self.dynamic(sql) }
         } else if let Some(tables) = tokens.after("EXCHANGE TABLES|DICTIONARIES") {
             self.exchange_tables(tables)
         } else if let Some(changes) = tokens.after("APPLY CHANGES INTO").or(tokens.after("AUTO CDC INTO")) {
             self.apply_changes(changes)
-        } else if first.is("PERFORM") {
-            self.read_query(&build("SELECT $0", &[rest]))
         } else if let Some(source) = tokens.after("SUMMARIZE TABLE?") {
             self.read_query(&if source.is_query() { source.to_vec() } else { build("SELECT * FROM $0", &[source]) })
-        } else if first.is("LET") {
-            self.variables(rest)
-        } else if first.is("OPEN") {
-            match rest.around("FOR").map(|(_, query)| query.past("EXECUTE")) {
-                Some(sql) if !sql.is_query() => self.dynamic(sql),
-                _ => self.reads(rest),
-            }
-        } else if first.is("FETCH") {
-            for name in rest.cut("INTO").1.iter() {
-                self.strings.forget(name);
-            }
-            Ok(())
         } else if first.is(INERT) {
             Ok(())
-        } else if first.is(EVALUATING) || self.is_call_or_value(tokens) {
-            self.reads(tokens)
         } else {
             Err(format!("no known statement starts with {}", quoted(first.text)))
         }
-    }
-
-    /// In a routine, a statement can be a call or an assignment, and a function's body an expression.
-    fn is_call_or_value(&self, tokens: Tokens) -> bool {
-        let name = tokens.until(tokens.past("<name>"));
-        let is_system_procedure = name.last().is_some_and(|last| last.text.to_ascii_lowercase().starts_with("sp_"));
-        let is_like_sql = tokens.find("INTO|TABLE|SET|SELECT").is_some();
-        (self.syntax.has_batches() && is_system_procedure) || (!self.blocks.is_empty() && !is_like_sql)
     }
 
     fn set(&mut self, tokens: Tokens<'_, 'a>) -> Outcome {
@@ -116,10 +109,11 @@ impl<'a> Reader<'a, '_> {
         if tokens.opens("CATALOG <any> <end>") {
             return self.use_defaults(tokens);
         }
-        for item in tokens.past("VAR|VARIABLE").items() {
-            self.assignment(item);
+        match tokens.after("STATEMENT").and_then(|settings| settings.around("FOR")) {
+            Some((_, statement)) => self.statement(statement),
+            None if tokens.iter().any(|it| it.keyword == Keyword::SELECT) => Err("this form of SET is not read".into()),
+            None => Ok(()),
         }
-        self.reads(tokens)
     }
 
     /// Its first schema is where tables are made.
@@ -136,7 +130,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn use_defaults(&mut self, tokens: Tokens) -> Outcome {
-        if tokens.opens("ROLE|WAREHOUSE|SECONDARY <any>") {
+        if tokens.opens("ROLE|WAREHOUSE|SECONDARY|MODULES <any>") {
             return Ok(());
         }
         let named = tokens.after("CATALOG|DATABASE|SCHEMA|NAMESPACE").filter(|rest| rest.opens("<word>|<string>"));

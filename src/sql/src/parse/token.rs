@@ -48,7 +48,7 @@ pub struct Token<'a> {
     pub line: u32,
     pub starts_line: bool,
     /// Which branch of a template's `{% if %}` holds it, from 1; 0 outside any.
-    pub branch: u8,
+    pub branch: u32,
 }
 
 impl<'a> Token<'a> {
@@ -60,7 +60,7 @@ impl<'a> Token<'a> {
             [b','] => Kind::Comma,
             [b'.'] => Kind::Period,
             [b'0'..=b'9', ..] => Kind::Number,
-            [first, ..] if first.is_ascii_alphabetic() || *first == b'_' => Kind::Word,
+            [first, ..] if first.is_ascii_alphabetic() || b"_@".contains(first) => Kind::Word,
             _ => Kind::Symbol,
         };
         let Token { start, line, .. } = *near;

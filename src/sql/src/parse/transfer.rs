@@ -93,8 +93,6 @@ impl<'a> Reader<'a, '_> {
         self.read_string(
             &format!("COPY ({}\n) TO $path${path}$path$", sql.trim_end().trim_end_matches(';')),
             query[0].line,
-            false,
-            None,
         )
     }
 

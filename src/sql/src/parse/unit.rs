@@ -3,12 +3,11 @@
 use lineage_model::AssetKind;
 use sqlparser::ast::{Ident, ObjectName, Query, Statement};
 
-use super::{Branch, SourceText, Transaction};
+use super::{SourceText, Transaction};
 
 pub struct Unit<'a> {
     /// Where it starts, from 1.
     pub line: u32,
-    pub branch: Branch,
     pub body: &'a Body,
     pub written: SourceText<'a>,
 }
@@ -17,7 +16,7 @@ pub struct Unit<'a> {
 pub enum Body {
     /// Only `Query`, `Insert`, `Update`, `Delete` or `Merge`. A multi-table insert comes as one `Insert` a target.
     Statement(Box<Statement>),
-    /// A query whose result goes to a variable, a cursor or a condition: it reads, and returns nothing to a client.
+    /// A query within what is no table, such as a model: it reads, and returns nothing to a client.
     Read(Box<Query>),
     Define(Box<Definition>),
     /// COPY, UNLOAD, LOAD, BULK INSERT, EXPORT, INSERT OVERWRITE DIRECTORY, a pipe, an exchange of partitions.
@@ -45,11 +44,10 @@ pub enum Body {
     },
     /// `USE name`, where the dialect decides whether that is a catalog or a schema.
     UseDatabase(Ident),
-    /// Variables, parameters, cursors and row aliases such as NEW, in force until the enclosing routine ends.
-    Variables(Vec<Ident>),
-    /// A procedure, function, trigger or anonymous block opens. They nest, and each is closed.
-    BeginRoutine,
-    EndRoutine,
+    /// The generated columns of a temporary table, as a query of that table.
+    Generated(ObjectName, Box<Query>),
+    /// A statement that is understood, and what of it is not followed.
+    NotFollowed(String),
     /// A statement that may move data, and why it could not be read.
     NotUnderstood(String),
 }

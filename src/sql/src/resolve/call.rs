@@ -37,7 +37,7 @@ pub fn expression(argument: &FunctionArg) -> Option<&Expr> {
     if let FunctionArgExpr::Expr(expr) = content(argument) { Some(expr) } else { None }
 }
 
-fn argument_name(argument: &FunctionArg) -> Option<&str> {
+pub fn argument_name(argument: &FunctionArg) -> Option<&str> {
     match argument {
         FunctionArg::Named { name, .. } | FunctionArg::ExprNamed { name: Expr::Identifier(name), .. } => {
             Some(&name.value)
@@ -79,10 +79,16 @@ fn is_aggregate(kind: Kind) -> bool {
 }
 
 impl<'a> Tracer<'a, '_, '_> {
-    pub(super) fn call(&mut self, call: &'a Function) -> Value {
+    /// `qualifier` is the start of its name, where the parser has put that apart.
+    pub(super) fn call(&mut self, call: &'a Function, qualifier: &[&Ident]) -> Value {
         let name = function_name(&call.name);
         let kind = functions::kind(&name);
         let list = arguments(call);
+        if call.over.is_none()
+            && let Some(value) = self.users_call(&[qualifier, &parts(&call.name)].concat(), list)
+        {
+            return value;
+        }
         if (is_aggregate(kind) || call.over.is_some() || call.filter.is_some())
             && let Some(scope) = self.scopes.last_mut()
         {
@@ -96,6 +102,11 @@ impl<'a> Tracer<'a, '_, '_> {
                 if let Some(rows) = list.first().and_then(expression).and_then(|it| self.table_named_by(it)) =>
             {
                 return self.values.record(rows);
+            }
+            Kind::Lookup if let Some(value) = self.looked_up(&name, list) => return value,
+            Kind::Status => return self.column(&Ident::new("@@ROWCOUNT")),
+            Kind::Variable if let Some(name) = list.first().and_then(expression).and_then(string) => {
+                return self.variable_named(name).unwrap_or(Value::Constant);
             }
             Kind::Descriptor => return Value::Constant,
             Kind::Identifier if let Some(path) = list.first().and_then(expression).and_then(name_in) => {

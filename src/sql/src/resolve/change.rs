@@ -4,16 +4,18 @@ use std::rc::Rc;
 
 use lineage_model::Transform;
 use sqlparser::ast::{
-    Assignment, AssignmentTarget, Delete, Expr, FromTable, Ident, Merge, MergeAction, MergeClause, MergeClauseKind,
-    MergeInsertKind, MergeUpdateKind, ObjectName, OutputClause, SelectItem, TableFactor, TableWithJoins, Update,
-    UpdateTableFromKind, Values,
+    Assignment, AssignmentTarget, BinaryOperator, Delete, Expr, FromTable, Ident, Merge, MergeAction, MergeClause,
+    MergeClauseKind, MergeInsertKind, MergeUpdateKind, ObjectName, OutputClause, SelectItem, TableFactor,
+    TableWithJoins, Update, UpdateTableFromKind, Values,
 };
 
 use super::call::{arguments, expression};
 use super::join::side_by_side;
 use super::scope::{Binding, Lookup, Scope};
 use super::select::{into_table, own_name};
-use super::{Field, Key, Shape, TableId, Tracer, Value, last_part, parts};
+use super::table_function::name_in;
+use super::wildcard::replace;
+use super::{Field, Key, Replaces, Shape, TableId, Tracer, Value, last_part, parts};
 
 /// A table that a statement changes, with the columns that it sets.
 #[derive(Clone)]
@@ -46,7 +48,10 @@ impl<'a> Tracer<'a, '_, '_> {
             } else {
                 targets.truncate(1);
             }
-            this.apply(first_row, &targets, update.returning.as_deref(), update.output.as_ref())
+            let is_all = from.is_empty() && update.table.joins.is_empty() && update.limit.is_none();
+            let returned = this.apply(first_row, &targets, update.returning.as_deref(), update.output.as_ref());
+            this.replace_if(is_all, update.selection.as_ref(), &targets, Replaces::Columns);
+            returned
         })
     }
 
@@ -76,8 +81,20 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             let targets = this.targets(first_row, candidates);
             this.narrow(delete.selection.as_ref(), delete.order_by.iter().map(|key| &key.expr));
-            this.apply(first_row, &targets, delete.returning.as_deref(), delete.output.as_ref())
+            let is_all = this.scope().parts.len() == 1 && delete.limit.is_none();
+            let returned = this.apply(first_row, &targets, delete.returning.as_deref(), delete.output.as_ref());
+            this.replace_if(is_all, delete.selection.as_ref(), &targets, Replaces::Rows);
+            returned
         })
+    }
+
+    /// A change to every row leaves nothing of what was there.
+    fn replace_if(&mut self, is_alone: bool, filter: Option<&Expr>, targets: &[Target], replaces: Replaces) {
+        let is_all =
+            is_alone && filter.is_none_or(is_always_true) && targets.iter().all(|it| it.binding.table.is_some());
+        if let Some(write) = self.traced.writes.last_mut().filter(|_| is_all && targets.len() == 1) {
+            write.replaces = replaces;
+        }
     }
 
     fn deleted_from(&mut self, name: &ObjectName) -> Binding {
@@ -197,14 +214,24 @@ impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn assign(&mut self, assignments: &'a [Assignment], targets: &mut [Target]) {
         for assignment in assignments {
             let (names, values): (&[ObjectName], Vec<Value>) = match (&assignment.target, &assignment.value) {
+                // T-SQL's `SET @v = column = value`
+                (AssignmentTarget::ColumnName(name), Expr::BinaryOp { left, op: BinaryOperator::Eq, right })
+                    if let Some(column) = name_in(left).filter(|_| name.to_string().starts_with('@')) =>
+                {
+                    let value = self.labelled(right);
+                    self.set(&Vec::from_iter(&column), value, targets);
+                    (std::slice::from_ref(name), vec![value])
+                }
                 (AssignmentTarget::ColumnName(name), value) => (std::slice::from_ref(name), vec![self.labelled(value)]),
                 (AssignmentTarget::Tuple(names), Expr::Tuple(items)) => {
                     (names, items.iter().map(|it| self.labelled(it)).collect())
                 }
                 (AssignmentTarget::Tuple(names), value) => {
                     let row = self.expr(value);
-                    let given =
-                        self.values.record_of(row).unwrap_or_else(|| Rc::new(Shape::from_iter([Field::new("", row)])));
+                    let given = self
+                        .values
+                        .record_of(row, self.tables)
+                        .unwrap_or_else(|| Rc::new(Shape::from_iter([Field::new("", row)])));
                     let filled = self.renamed(&given, names.iter().filter_map(last_part));
                     (names, filled.fields().iter().map(|field| field.value).collect())
                 }
@@ -224,6 +251,7 @@ impl<'a> Tracer<'a, '_, '_> {
         });
         let Some(column) = path.get(owner.map_or(0, |(_, length)| length)) else { return };
         if column.quote_style.is_none() && column.value.starts_with('@') {
+            self.assign_in_passing(column, value);
             return;
         }
         let at = owner.map(|(at, _)| at).or_else(|| self.owner_of(column, targets));
@@ -325,6 +353,17 @@ impl<'a> Tracer<'a, '_, '_> {
         row
     }
 
+    /// A lasting table's new rows are read from it. Any other has been given them only once the statement is over.
+    fn rows_after(&mut self, target: &Target) -> Rc<Shape> {
+        let mut shapes = vec![target.binding.shape.clone()];
+        if self.tables.table(target.table).temporary {
+            for field in target.fields.iter().filter(|field| !field.is_star()) {
+                replace(&mut shapes, &Ident::new(field.name.as_str()), field.clone());
+            }
+        }
+        side_by_side(&shapes)
+    }
+
     /// The rows of RETURNING or OUTPUT, which are the target's own. `OUTPUT … INTO` writes them instead.
     pub(super) fn returning(
         &mut self,
@@ -338,8 +377,22 @@ impl<'a> Tracer<'a, '_, '_> {
             Some(OutputClause::Returning { select_items, .. }) => (&select_items[..], None),
             None => (returning?, None),
         };
-        for name in ["inserted", "deleted", "old", "new"] {
-            self.scope().bindings.push(Binding { key: Some(Key::of(name)), aliased: false, ..target.binding.clone() });
+        let stored = target.binding.shape.clone();
+        let changed = self.rows_after(target);
+        for (name, shape) in [("inserted", &changed), ("new", &changed), ("deleted", &stored), ("old", &stored)] {
+            let binding = Binding {
+                key: Some(Key::of(name)),
+                name: None,
+                aliased: false,
+                shape: shape.clone(),
+                ..target.binding.clone()
+            };
+            self.scope().bindings.push(binding);
+        }
+        let scope = self.scope();
+        let own = scope.bindings.iter_mut().filter(|it| it.key == target.binding.key).map(|it| &mut it.shape);
+        for shape in own.chain(&mut scope.parts).filter(|shape| Rc::ptr_eq(shape, &stored)) {
+            *shape = changed.clone();
         }
         self.select_list(items);
         let shape = Rc::new(std::mem::take(&mut self.scope().output));
@@ -365,4 +418,14 @@ impl<'a> Tracer<'a, '_, '_> {
 /// The name of a table that has no alias.
 fn plain_name(factor: &TableFactor) -> Option<&ObjectName> {
     if let TableFactor::Table { name, alias: None, args: None, .. } = factor { Some(name) } else { None }
+}
+
+/// `TRUE`, `1` or `1 = 1`. A query log has `0` for every number, so that proves nothing.
+fn is_always_true(condition: &Expr) -> bool {
+    match condition {
+        Expr::Nested(inner) => is_always_true(inner),
+        Expr::Value(literal) => ["true", "1"].contains(&literal.value.to_string().as_str()),
+        Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => is_always_true(left) && left == right,
+        _ => false,
+    }
 }

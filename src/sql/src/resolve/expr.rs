@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use lineage_model::Transform::{self, Conditional, Transformation};
 use recursive::recursive;
-use sqlparser::ast::{AccessExpr, DataType, Expr, Ident, InTarget, JsonPathElem, Subscript, TypeModifier};
+use sqlparser::ast::{
+    AccessExpr, BinaryOperator, DataType, Expr, Ident, InTarget, JsonPathElem, Subscript, TypeModifier,
+};
 
 use super::call::string;
 use super::select::{is_column, own_name};
@@ -36,13 +38,30 @@ impl<'a> Tracer<'a, '_, '_> {
 
     #[recursive]
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Value {
+        let first_node = self.values.nodes.len();
+        let value = self.value_of(expr);
+        if let Value::Node(node) = value
+            && node >= first_node
+        {
+            self.values.nodes[node].made_by.get_or_insert(expr);
+        }
+        value
+    }
+
+    fn value_of(&mut self, expr: &'a Expr) -> Value {
         match expr {
             Expr::Identifier(name) => self.column(name),
             Expr::CompoundIdentifier(path) => match &path[..] {
                 [table, column] => self.path(&[table, column]),
                 _ => self.path(&path.iter().collect::<Vec<_>>()),
             },
-            Expr::Value(_) | Expr::TypedString(_) => Value::Constant,
+            Expr::Value(literal) => self.literal(&literal.value),
+            Expr::TypedString(typed) => self.literal(&typed.value.value),
+            // MySQL's `@total := @total + price`
+            Expr::BinaryOp { left, op: BinaryOperator::Assignment, right } if let Expr::Identifier(name) = &**left => {
+                let value = self.labelled(right);
+                self.assign_in_passing(name, value)
+            }
             Expr::Nested(inner) | Expr::OuterJoin(inner) | Expr::Prior(inner) => self.expr(inner),
             Expr::Named { expr: inner, name } => {
                 let value = self.expr(inner);
@@ -54,7 +73,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 value
             }
             Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
-            Expr::Function(call) => self.call(call),
+            Expr::Function(call) => self.call(call, &[]),
             Expr::Subquery(query) => self.subquery(query),
             Expr::Exists { subquery, .. } => self.exists(subquery),
             Expr::Lambda(lambda) => self.lambda(lambda, &[]),
@@ -202,7 +221,7 @@ impl<'a> Tracer<'a, '_, '_> {
             let mut first = None;
             for element in elements {
                 let value = this.expr(element);
-                let first = first.get_or_insert_with(|| this.values.record_of(value)).as_ref();
+                let first = first.get_or_insert_with(|| this.values.record_of(value, this.tables)).as_ref();
                 let names = first.map(|first| first.fields().iter().map(|field| field.name.as_str()));
                 let value = names.and_then(|names| this.with_field_names(value, names)).unwrap_or(value);
                 this.operands.push((value, Transformation));
@@ -211,10 +230,20 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     /// A struct under these names, by position. None if it is no struct of that many fields.
-    fn with_field_names<'n>(&mut self, value: Value, names: impl ExactSizeIterator<Item = &'n str>) -> Option<Value> {
-        let record = self.values.record_of(value).filter(|it| it.is_complete() && it.fields().len() == names.len())?;
+    pub(super) fn with_field_names<'n>(
+        &mut self,
+        value: Value,
+        names: impl ExactSizeIterator<Item = &'n str>,
+    ) -> Option<Value> {
+        let record = self
+            .values
+            .record_of(value, self.tables)
+            .filter(|it| it.is_complete() && it.fields().len() == names.len())?;
         let names: Vec<&str> = names.collect();
-        if names.iter().all(|name| record.find(Key::of(name), name).is_some()) {
+        let is_in_place = names.iter().zip(record.fields()).all(|(name, field)| Key::of(name) == field.key);
+        if is_in_place
+            || (self.semantics.structs_by_name && names.iter().all(|it| record.find(Key::of(it), it).is_some()))
+        {
             return Some(value);
         }
         let fields = self.values.spread(value, self.tables);
@@ -254,7 +283,13 @@ impl<'a> Tracer<'a, '_, '_> {
         } else {
             let named = chain.iter().map_while(name).count();
             path.extend(chain.iter().map_while(name));
-            (self.path(&path), &chain[named..])
+            match &chain[named..] {
+                // `util.parse(a).field` starts with a function's name.
+                [AccessExpr::Dot(Expr::Function(call)), rest @ ..] if !self.names_value(path[0]) => {
+                    (self.call(call, &path), rest)
+                }
+                rest => (self.path(&path), rest),
+            }
         };
         for step in rest {
             value = match step {
@@ -281,7 +316,7 @@ impl<'a> Tracer<'a, '_, '_> {
         };
         if let [Some(index), ..] = indexes
             && let Some(name) = string(index)
-            && self.values.record_of(of).is_some()
+            && self.values.record_of(of, self.tables).is_some()
         {
             return self.values.member(of, name, self.tables);
         }

@@ -11,7 +11,7 @@ use super::call::{arguments, function_name};
 use super::join::side_by_side;
 use super::scope::Binding;
 use super::select::own_name;
-use super::{Field, Key, Shape, Tracer, parts};
+use super::{Field, Form, Key, Shape, Tracer, Value, parts};
 use crate::Relation;
 
 impl<'a> Tracer<'a, '_, '_> {
@@ -38,10 +38,7 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             TableFactor::TableFunction { expr, alias } => {
                 let value = self.labelled(expr);
-                let element = self.values.computed(value);
-                self.scope().announced.insert(Key::of("column_value"), element);
-                let shape = Rc::new(Shape::from_iter([Field::star(element)]));
-                self.bound(shape, alias.as_ref())
+                self.collection(value, alias.as_ref())
             }
             TableFactor::UNNEST { alias, array_exprs, with_offset, with_offset_alias, with_ordinality } => {
                 let offset = with_offset.then(|| with_offset_alias.as_ref().map_or("offset", |name| &name.value));
@@ -79,6 +76,17 @@ impl<'a> Tracer<'a, '_, '_> {
         });
     }
 
+    /// The rows of `TABLE(collection)`.
+    pub(super) fn collection(&mut self, value: Value, alias: Option<&TableAlias>) -> Binding {
+        let element = self.values.node(Form::Carried, [(value, Transform::Identity)]);
+        self.scope().announced.insert(Key::of("column_value"), element);
+        let shape = match self.values.record_of(value, self.tables) {
+            Some(_) => self.values.spread(value, self.tables),
+            None => Shape::from_iter([Field::star(self.values.computed(value))]),
+        };
+        self.bound(Rc::new(shape), alias)
+    }
+
     pub(super) fn bound(&mut self, shape: Rc<Shape>, alias: Option<&TableAlias>) -> Binding {
         Binding::new(alias.map(|alias| &alias.name), self.aliased(shape, alias))
     }
@@ -93,7 +101,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let table = self.named_table(name);
         match alias {
             Some(alias) if alias.columns.is_empty() => {
-                Binding { key: Some(Key::of(&alias.name.value)), aliased: true, ..table }
+                Binding { table: table.table, ..Binding::new(Some(&alias.name), table.shape) }
             }
             Some(_) => self.bound(table.shape, alias),
             None => table,
@@ -122,6 +130,9 @@ impl<'a> Tracer<'a, '_, '_> {
         if let Some(cte) = self.cte(name) {
             self.rows.push((cte.rows, Transform::Identity));
             return Binding { aliased: false, ..Binding::new(last, cte.shape) };
+        }
+        if let Some(shape) = self.rows_in_variable(name) {
+            return Binding::new(last, shape);
         }
         let is_dual = |name: &Ident| self.semantics.has_dual && name.value.eq_ignore_ascii_case("dual");
         match name {

@@ -46,6 +46,12 @@ pub enum Kind {
     Descriptor,
     /// `VALUES(column)` in ON DUPLICATE KEY UPDATE
     Proposed,
+    /// `dictGet('zones', 'name', key)` reads a column of a table.
+    Lookup,
+    /// `ROW_COUNT()`
+    Status,
+    /// `getvariable('x')`
+    Variable,
 }
 
 /// `name` is in lower case.
@@ -53,7 +59,9 @@ pub fn kind(name: &str) -> Kind {
     match name {
         "coalesce" | "ifnull" | "nvl" | "isnull" | "lag" | "lead" | "first_value" | "last_value" | "nth_value"
         | "array" | "array_concat" | "array_reverse" | "array_distinct" | "list_value" | "unnest" | "explode"
-        | "explode_outer" | "arrayjoin" | "element_at" | "flatten" => Kind::Carrying,
+        | "explode_outer" | "arrayjoin" | "element_at" | "flatten" | "array_append" | "array_prepend" | "array_cat" => {
+            Kind::Carrying
+        }
         "count" | "count_big" => Kind::Count,
         "array_agg" | "array_concat_agg" | "collect_list" | "collect_set" | "list" | "any_value" | "arbitrary"
         | "first" | "last" | "min" | "max" | "grouparray" | "any" | "anylast" => Kind::CarryingAggregate,
@@ -82,7 +90,7 @@ pub fn kind(name: &str) -> Kind {
         | "datename" | "pgdate_part" => Kind::Dated(2),
         "last_day" | "next_day" | "previous_day" | "normalize" | "normalize_and_casefold" => Kind::DatedLast,
         "identity" | "get_format" | "try_convert" => Kind::Typed,
-        "struct" | "struct_pack" | "row" => Kind::Struct,
+        "struct" | "struct_pack" | "row" | "tuple" => Kind::Struct,
         "values" | "value" => Kind::Proposed,
         "transform" | "list_transform" | "list_apply" | "list_reduce" | "array_transform" => Kind::Mapping,
         "columns" => Kind::Columns,
@@ -90,6 +98,9 @@ pub fn kind(name: &str) -> Kind {
         "descriptor" => Kind::Descriptor,
         "named_struct" => Kind::NamedStruct,
         "identifier" => Kind::Identifier,
+        "row_count" | "found_rows" | "rowcount_big" => Kind::Status,
+        "getvariable" => Kind::Variable,
+        _ if ["dictget", "dicthas", "dictisin", "joinget"].iter().any(|start| name.starts_with(start)) => Kind::Lookup,
         _ if name.ends_with("_agg")
             || ["approx_", "regr_", "quantile", "uniq"].iter().any(|it| name.starts_with(it)) =>
         {
@@ -158,6 +169,12 @@ pub enum Returns {
     Numbered,
     /// The result of a query that is given as text, often for another system.
     Foreign,
+    /// The rows of its table, each with the bounds of a window of time.
+    Windowed,
+    /// The rows of its table, each with what a model says of it.
+    Predicted,
+    /// What an earlier statement returned.
+    Result,
     Unknown,
 }
 
@@ -198,10 +215,33 @@ pub fn returns(name: &str) -> Returns {
         | "cloud_files" | "delta_scan" | "iceberg_scan" | "st_read" | "s3" | "gcs" | "file" | "url" | "hdfs" => {
             Returns::Files
         }
-        "table_changes" | "stream" | "query_table" | "appends" | "changes" => Returns::Table(0),
+        "table_changes" | "stream" | "query_table" | "appends" | "changes" | "view" | "dictionary" | "gap_fill"
+        | "exclude_columns" | "changetable" | "loop" => Returns::Table(0),
+        "tumble" | "hop" | "cumulate" | "session" | "range_sessionize" => Returns::Windowed,
+        "predict" | "ml_predict" | "explain_predict" | "generate_text" | "generate_embedding" | "generate_table"
+        | "detect_anomalies" | "translate" | "understand_text" | "annotate_image" => Returns::Predicted,
+        "result_scan" => Returns::Result,
         "remote" | "remotesecure" | "cluster" | "clusterallreplicas" => Returns::Table(1),
         "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" | "crosstab"
-        | "query" => Returns::Foreign,
+        | "crosstab2" | "crosstab3" | "crosstab4" | "sqlite_query" | "remote_query" | "query" => Returns::Foreign,
         _ => Returns::Unknown,
     }
+}
+
+/// Whether functions of this schema or package come with the database.
+pub fn is_system_schema(name: &str) -> bool {
+    const NAMES: &str = "pg_catalog sys information_schema safe net hll_count kll_quantiles ml ai obj aead keys \
+        deterministic dlp snowflake cortex system builtin master msdb dbc syslib td_sysfnlib sysudtlib sysspatial standard \
+        mdsys ctxsys xmltype anydata htf htp owa_util geography geometry hierarchyid st bq";
+    let name = name.to_ascii_lowercase();
+    NAMES.split(' ').any(|known| known == name)
+        || ["dbms_", "utl_", "apex_", "sdo_"].iter().any(|it| name.starts_with(it))
+}
+
+/// Whether a routine that is called for its effect comes with the database, and moves no rows between tables.
+pub fn is_system_routine(name: &str) -> bool {
+    const STARTS: &str = "xp_ pg_ system$ set_config setval nextval currval lo_ txid_ current_ dblink_ create_hypertable \
+        now version sleep random count";
+    let name = name.to_ascii_lowercase();
+    STARTS.split(' ').any(|start| name.starts_with(start)) || kind(&name) != Kind::Plain
 }

@@ -11,7 +11,7 @@ use super::call::{arguments, expression, function_name, string};
 use super::change::Target;
 use super::functions::{self, Returns};
 use super::scope::{Binding, Lookup, Scope};
-use super::{Field, Form, Key, Shape, TableId, Tracer, Value, last_part, parts};
+use super::{Field, Form, Key, Replaces, Shape, TableId, Tracer, Value, last_part, parts};
 
 /// The columns of a PARTITION clause.
 #[derive(Default)]
@@ -46,6 +46,16 @@ impl<'a> Tracer<'a, '_, '_> {
             self.insert_through(view, &given, first_row);
             return None;
         }
+        if let TableObject::TableName(name) = &insert.table
+            && let Some(cte) = self.cte(&parts(name)).filter(|_| self.semantics.changes_ctes)
+        {
+            let listed = insert.columns.iter().filter_map(last_part);
+            let listed: Shape =
+                listed.filter_map(|it| cte.shape.find(Key::of(&it.value), &it.value)).cloned().collect();
+            self.fill_copies(if insert.columns.is_empty() { &cte.shape } else { &listed }, &given, first_row);
+            self.read.clear();
+            return None;
+        }
         let (table, name) = self.insert_target(&insert.table)?;
         let mut partition = Partition::of(insert);
         if !self.semantics.partitions_are_columns {
@@ -53,7 +63,12 @@ impl<'a> Tracer<'a, '_, '_> {
         }
         let mut listed: Vec<&Ident> =
             insert.columns.iter().filter_map(last_part).chain(&insert.after_columns).collect();
-        let is_values = insert.source.as_ref().is_some_and(|query| matches!(*query.body, SetExpr::Values(_)));
+        let is_values = insert.source.as_ref().is_some_and(|query| match &*query.body {
+            SetExpr::Values(values) => {
+                !values.rows.iter().all(|row| matches!(row.content[..], [Expr::QualifiedWildcard(..)]))
+            }
+            _ => false,
+        });
         let mut row = if insert.by_name {
             self.by_name(table, &given)
         } else if listed.is_empty() {
@@ -89,8 +104,9 @@ impl<'a> Tracer<'a, '_, '_> {
             });
         }
         self.write_since(first_row, Some(table), &fields);
-        if let Some(write) = self.traced.writes.last_mut() {
-            write.replaces = insert.overwrite && insert.partitioned.is_none();
+        if let Some(write) = self.traced.writes.last_mut().filter(|_| insert.overwrite && insert.partitioned.is_none())
+        {
+            write.replaces = Replaces::Everything;
         }
         returned
     }
@@ -102,6 +118,10 @@ impl<'a> Tracer<'a, '_, '_> {
         let view = self.query(view);
         self.rows.truncate(rows);
         self.read.truncate(read);
+        self.fill_copies(&view, given, first_row);
+    }
+
+    fn fill_copies(&mut self, view: &Shape, given: &Shape, first_row: usize) {
         let columns: Vec<_> = view.fields().iter().filter_map(|field| self.values.column_of(field.value)).collect();
         let places = columns.iter().map(|column| Field::named(self.tables.name_of(*column).clone(), Value::Constant));
         let row = self.fill(&Vec::from_iter(places), given);
@@ -210,6 +230,11 @@ impl<'a> Tracer<'a, '_, '_> {
         match &insert.on {
             Some(OnInsert::DuplicateKeyUpdate(assignments)) => {
                 let source_tables = std::mem::take(&mut self.last_from);
+                // A bare name that the target lacks is one of the query's tables'.
+                let own: Vec<Key> = targets[0].binding.shape.fields().iter().map(|field| field.key).collect();
+                let is_closed = targets[0].binding.shape.is_complete();
+                let shapes = source_tables.iter().map(|table| &table.shape).filter(|it| is_closed || it.is_complete());
+                self.scope().parts.extend(shapes.map(|shape| Rc::new(shape.without(&own))));
                 self.scope().bindings.extend(source_tables);
                 self.assign(assignments, targets);
             }

@@ -3,24 +3,25 @@
 //! The tree is walked once, from the tables up. Each query gives a `Shape` of `Value`s, and leaves what decides its
 //! rows on `Tracer::rows` for the query around it. Chains of operators and of set operations are walked by loops.
 
+mod assign;
 mod call;
 mod change;
 mod columns;
-mod edge;
 mod expr;
 mod from;
 mod functions;
+mod infer;
 mod insert;
 mod join;
 mod pipe;
 mod pivot;
 mod position;
 mod query;
+mod routine;
 mod scope;
 mod select;
-mod shape;
+mod stored;
 mod table_function;
-mod tables;
 mod value;
 mod wildcard;
 
@@ -30,21 +31,24 @@ use lineage_model::{Diagnostic, Transform, quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{Ident, ObjectName, Statement};
 
-pub use self::edge::*;
+pub use self::functions::{is_system_routine, is_system_schema};
 use self::query::Cte;
+pub use self::routine::Program;
 use self::scope::{Binding, Scope};
-pub use self::shape::{Field, Key, Shape};
-pub use self::tables::{ColumnId, TableId, Tables};
-pub use self::value::Value;
 use self::value::{Form, Input, Values};
 use super::dialect::semantics::Semantics;
-use super::parse::{SourceText, Unit};
+use super::parse::SourceText;
+use super::state::*;
 use super::{NOT_UNDERSTOOD, UNEXPANDED_STAR};
 
 pub struct Tracer<'a, 't, 's> {
     pub tables: &'t mut Tables<'s>,
     semantics: &'static Semantics,
-    variables: &'t FxHashMap<Key, usize>,
+    program: &'t mut dyn Program,
+    /// Its rows go to variables, so their order matters, and a name that is no column may be any constant.
+    pub fills_variables: bool,
+    /// Nothing takes its rows.
+    pub is_for_effect: bool,
     written: &'a SourceText<'a>,
     line: u32,
     values: Values<'a>,
@@ -77,13 +81,20 @@ pub struct Traced {
 }
 
 impl<'a, 't, 's> Tracer<'a, 't, 's> {
-    pub fn new(unit: &'a Unit<'a>, tables: &'t mut Tables<'s>, variables: &'t FxHashMap<Key, usize>) -> Self {
+    pub fn new(
+        written: &'a SourceText<'a>,
+        line: u32,
+        tables: &'t mut Tables<'s>,
+        program: &'t mut dyn Program,
+    ) -> Self {
         Self {
             semantics: tables.semantics,
             tables,
-            variables,
-            written: &unit.written,
-            line: unit.line,
+            program,
+            fills_variables: false,
+            is_for_effect: false,
+            written,
+            line,
             values: Values::default(),
             scopes: Vec::new(),
             ctes: FxHashMap::default(),
@@ -134,20 +145,55 @@ impl<'a, 't, 's> Tracer<'a, 't, 's> {
     fn write_since(&mut self, first_row: usize, target: Option<TableId>, fields: &[Field]) {
         let mut inputs = Vec::new();
         let rows = self.values.edges(&self.rows[first_row..], self.written, &mut inputs);
-        let mut columns = Vec::with_capacity(fields.len());
-        for field in fields {
-            let edges = self.values.edges(&[(field.value, Transform::Identity)], self.written, &mut inputs);
-            for edge in edges.iter().filter(|edge| self.tables.is_star(edge.column)) {
-                let table = self.tables.table(self.tables.table_of(edge.column));
-                if !table.made {
-                    let name = quoted(&table.relation.to_string());
-                    let message = format!("the columns of {name} are not known, so `*` is not expanded");
-                    self.traced.diagnostics.push(diagnostic(UNEXPANDED_STAR, self.line, message));
-                }
-            }
-            columns.push((field.clone(), edges));
+        // Only what may be stepped over is ever asked for its fields.
+        let depth = if target.is_some_and(|table| self.tables.table(table).made) { Self::MAX_FIELD_DEPTH } else { 0 };
+        let mut columns = Columns::default();
+        for field in
+            fields.iter().filter(|field| self.tables.holes.is_empty() || !has_hole(&field.name)).collect::<Vec<_>>()
+        {
+            let value = self.as_declared(target, field);
+            columns.add(field, self.sources(value, depth, &mut inputs), target.is_some());
         }
-        self.traced.writes.push(Write { target, inputs, columns, rows, line: self.line, ..Write::default() });
+        let write = Write { target, inputs, columns, rows, line: self.line, is_shown: true, ..Write::default() };
+        self.traced.writes.push(write);
+    }
+
+    const MAX_FIELD_DEPTH: usize = 3;
+
+    /// A struct takes the names of the column that it is written to.
+    fn as_declared(&mut self, target: Option<TableId>, field: &Field) -> Value {
+        let Some(table) = target.filter(|table| self.tables.table(*table).made && self.tables.table(*table).declared)
+        else {
+            return field.value;
+        };
+        let column = self.tables.column(table, &field.name);
+        let declared = self.tables.type_of(column);
+        let names = declared.fields().map(|fields| fields.iter().map(|(name, _)| name.as_str()));
+        names.and_then(|names| self.with_field_names(field.value, names)).unwrap_or(field.value)
+    }
+
+    /// The tables whose rows it depends on are added to `inputs`.
+    fn sources(&mut self, value: Value, depth: usize, inputs: &mut Vec<TableId>) -> Sources {
+        let edges = self.values.edges(&[(value, Transform::Identity)], self.written, inputs);
+        for edge in edges.iter().filter(|edge| self.tables.is_star(edge.column)) {
+            let table = self.tables.table(self.tables.table_of(edge.column));
+            if !table.made {
+                let name = quoted(&table.relation.to_string());
+                let message = format!("the columns of {name} are not known, so `*` is not expanded");
+                self.traced.diagnostics.push(diagnostic(UNEXPANDED_STAR, self.line, message));
+            }
+        }
+        let mut sources = Sources { edges, data_type: self.values.type_of(value, self.tables), ..Sources::default() };
+        let is_put_together = depth > 0 && matches!(value, Value::Node(_)) && self.expanded < wildcard::MAX_EXPANDED;
+        if is_put_together && self.values.record_of(value, self.tables).is_some() {
+            let fields = sources.fields.insert(Box::default());
+            let shape = self.values.spread(value, self.tables);
+            self.expanded += 100 * shape.fields().len();
+            for field in shape.fields() {
+                fields.add(field, self.sources(field.value, depth - 1, inputs), true);
+            }
+        }
+        sources
     }
 
     pub fn finish(mut self) -> Traced {

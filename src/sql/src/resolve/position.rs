@@ -8,8 +8,9 @@ use lineage_model::{Transform, counted};
 use sqlparser::ast::{Ident, SetOperator, SetQuantifier, TableAlias};
 
 use super::value::Values;
-use super::{Field, Form, Input, Shape, Tracer, Value};
+use super::{Field, Form, Input, Key, Shape, Tracer, Value};
 use crate::COLUMN_COUNT;
+use crate::parse::SetMode;
 
 /// The branches of a set operation so far.
 pub struct Union {
@@ -21,6 +22,27 @@ impl Union {
     pub fn new(first: &Shape) -> Self {
         let inputs = first.fields().iter().map(|field| vec![(field.value, Transform::Identity)]).collect();
         Self { shape: first.clone(), inputs }
+    }
+
+    /// For an operation by name that leaves columns out. `first` is how many the left side had.
+    pub fn keep(&mut self, mode: &SetMode<'_>, first: usize, right: &Shape) {
+        let fields = self.shape.fields();
+        let is_common = |at: &usize| !right.is_complete() || right.find(fields[*at].key, "").is_some();
+        let kept: Vec<usize> = match mode {
+            _ if !self.shape.is_complete() => return,
+            SetMode::All => return,
+            SetMode::Left => (0..first).collect(),
+            SetMode::Common => (0..first).filter(is_common).collect(),
+            SetMode::Listed(names) => {
+                names.iter().filter_map(|name| self.shape.position(Key::of(name), name)).collect()
+            }
+        };
+        self.inputs = kept.iter().map(|at| self.inputs[*at].clone()).collect();
+        self.shape = kept.iter().map(|at| fields[*at].clone()).collect();
+    }
+
+    pub fn width(&self) -> usize {
+        self.inputs.len()
     }
 
     pub fn finish(mut self, values: &mut Values<'_>) -> Shape {
@@ -141,7 +163,10 @@ impl Tracer<'_, '_, '_> {
 
     /// The first columns under new names, and any others under their own.
     pub fn renamed<'n>(&mut self, shape: &Shape, names: impl IntoIterator<Item = &'n Ident>) -> Shape {
-        let places: Vec<Field> = names.into_iter().map(|name| Field::new(&name.value, Value::Constant)).collect();
+        let places: Vec<Field> = names
+            .into_iter()
+            .map(|it| Field::new(&it.value, Value::Constant).in_case(self.semantics.case_of(it)))
+            .collect();
         let (named, rest) = match shape.fields().get(..places.len()) {
             Some(named) if !named.iter().any(Field::is_star) => (named, &shape.fields()[places.len()..]),
             _ => (shape.fields(), &[][..]),

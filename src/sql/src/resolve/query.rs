@@ -13,13 +13,14 @@ use sqlparser::ast::{
 use super::position::Union;
 use super::scope::{Binding, Scope};
 use super::{Field, Form, Key, Shape, Tracer, Value, parts};
-use crate::dialect::semantics::Aliases;
+use crate::dialect::semantics::{Aliases, Case};
 
 /// A CTE, traced once.
 #[derive(Clone)]
 pub struct Cte {
     pub shape: Rc<Shape>,
     pub rows: Value,
+    spelling: String,
 }
 
 /// One more branch of a set operation.
@@ -113,8 +114,9 @@ impl<'a> Tracer<'a, '_, '_> {
         let first_row = self.rows.len();
         let shape = self.query_of(&cte.query, may_recurse.then_some(cte));
         let shape = self.aliased(shape, Some(&cte.alias));
+        let spelling = self.semantics.spelling(&cte.alias.name).into_owned();
         let rows = self.values.node(Form::Carried, self.rows.drain(first_row..));
-        self.ctes.entry(Key::of(&cte.alias.name.value)).or_default().push(Cte { shape, rows });
+        self.ctes.entry(Key::of(&cte.alias.name.value)).or_default().push(Cte { shape, rows, spelling });
     }
 
     fn forget(&mut self, cte: &Ident) {
@@ -123,7 +125,11 @@ impl<'a> Tracer<'a, '_, '_> {
 
     pub(super) fn cte(&self, name: &[&Ident]) -> Option<Cte> {
         let [name] = name else { return None };
-        self.ctes.get(&Key::of(&name.value))?.last().cloned()
+        let namesakes = self.ctes.get(&Key::of(&name.value))?;
+        // `WITH "orders" AS (…)` does not hide the table ORDERS.
+        let spelling = self.semantics.spelling(name);
+        let is_loose = matches!(self.semantics.unquoted, Case::Ignored);
+        namesakes.iter().rfind(|cte| is_loose || cte.spelling == spelling).cloned()
     }
 
     #[recursive]
@@ -139,12 +145,19 @@ impl<'a> Tracer<'a, '_, '_> {
         if let Some(cte) = recursive {
             result_so_far.extend(anchor.fields().iter().map(|it| it.with_value(self.values.forward(it.value))));
             let shape = self.aliased(Rc::new(result_so_far.clone()), Some(&cte.alias));
-            self.ctes.entry(Key::of(&cte.alias.name.value)).or_default().push(Cte { shape, rows: Value::Constant });
+            let spelling = self.semantics.spelling(&cte.alias.name).into_owned();
+            self.ctes.entry(Key::of(&cte.alias.name.value)).or_default().push(Cte {
+                shape,
+                rows: Value::Constant,
+                spelling,
+            });
         }
         let mut union = Union::new(&anchor);
         for branch in rest {
             let shape = self.branch(branch.body);
+            let width = union.width();
             self.combine(&mut union, &shape, branch.operator, branch.quantifier);
+            union.keep(&self.written.set_mode(branch.body), width, &shape);
         }
         let result = union.finish(&mut self.values);
         if let Some(cte) = recursive {
@@ -177,18 +190,38 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     pub(super) fn values_list(&mut self, values: &'a Values) -> Shape {
+        if let [row] = &values.rows[..]
+            && let [Expr::QualifiedWildcard(record, _)] = &row.content[..]
+        {
+            return (*self.within(Scope::default(), |this| this.columns_of(record))).clone();
+        }
         let mut columns: Vec<Vec<Value>> = Vec::new();
         self.within(Scope::default(), |this| {
             for row in &values.rows {
-                columns.resize_with(columns.len().max(row.content.len()), Vec::new);
-                for (column, expr) in columns.iter_mut().zip(&row.content) {
-                    column.extend(Some(this.labelled(expr)).filter(|value| *value != Value::Constant));
+                let row = this.row_values(&row.content);
+                columns.resize_with(columns.len().max(row.len()), Vec::new);
+                for (column, value) in columns.iter_mut().zip(row) {
+                    column.extend(Some(value).filter(|value| *value != Value::Constant));
                 }
             }
         });
         let (prefix, first) = self.semantics.values_columns;
         let columns = columns.into_iter().zip(first..);
         columns.map(|(column, number)| Field::new(&format!("{prefix}{number}"), self.values.either(column))).collect()
+    }
+
+    /// In `VALUES (now(), NEW.*)`, a record gives each of its fields.
+    fn row_values(&mut self, row: &'a [Expr]) -> Vec<Value> {
+        let mut values = Vec::with_capacity(row.len());
+        for expr in row {
+            match expr {
+                Expr::QualifiedWildcard(record, _) => {
+                    values.extend(self.columns_of(record).fields().iter().map(|it| it.value))
+                }
+                _ => values.push(self.labelled(expr)),
+            }
+        }
+        values
     }
 
     /// An order decides which rows there are only if some are cut off.

@@ -4,7 +4,7 @@
 //!
 //! 1. a column that a table is known to have, or that the script has named with its table elsewhere;
 //! 2. an alias of the same SELECT, where the dialect and the clause allow it (some put it before 1);
-//! 3. a variable, a pseudo-column, or a table's whole row;
+//! 3. a variable (MySQL puts it first, Snowflake last), a pseudo-column, or a table's whole row;
 //! 4. a column of the only table whose columns are unknown.
 //!
 //! A name that fits several tables at one step is ambiguous, and gives a diagnostic and no edge.
@@ -15,9 +15,10 @@ use lineage_model::{Sym, quoted, same_without_case};
 use rustc_hash::FxHashMap;
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
+use super::assign::is_status;
 use super::columns::Repetition;
 use super::{Key, Shape, TableId, Tracer, Value};
-use crate::dialect::semantics::Aliases;
+use crate::dialect::semantics::{Aliases, Case};
 use crate::{AMBIGUOUS_COLUMN, Relation, UNKNOWN_COLUMN};
 
 /// What one FROM clause makes visible.
@@ -54,6 +55,8 @@ pub struct Scope<'a> {
 pub struct Binding {
     /// Its alias, else the last part of its name.
     pub key: Option<Key>,
+    /// That name, where its quotes or its case may tell it from another.
+    pub name: Option<Box<Ident>>,
     pub shape: Rc<Shape>,
     pub table: Option<TableId>,
     pub aliased: bool,
@@ -63,7 +66,16 @@ pub struct Binding {
 
 impl Binding {
     pub fn new(name: Option<&Ident>, shape: Rc<Shape>) -> Self {
-        Self { key: name.map(|name| Key::of(&name.value)), shape, table: None, aliased: true, element: None }
+        let is_plain = |name: &&Ident| name.quote_style.is_none() && !name.value.contains(char::is_uppercase);
+        let key = name.map(|name| Key::of(&name.value));
+        Self {
+            key,
+            name: name.filter(|name| !is_plain(name)).cloned().map(Box::new),
+            shape,
+            table: None,
+            aliased: true,
+            element: None,
+        }
     }
 }
 
@@ -81,7 +93,7 @@ impl Scope<'_> {
     }
 
     fn alias(&self, key: Key, name: &str) -> Option<Value> {
-        self.output.find(key, name).map(|field| field.value)
+        self.output.find(key, name).filter(|field| !field.differs_from(name)).map(|field| field.value)
     }
 }
 
@@ -98,6 +110,11 @@ pub enum Lookup {
 fn only(mut values: impl Iterator<Item = Value>, wrap: fn(Value) -> Lookup) -> Option<Lookup> {
     let first = values.next()?;
     Some(if values.all(|other| other == first) { wrap(first) } else { Lookup::Ambiguous })
+}
+
+/// A session can be set to ignore quotes, so a name that fits nothing else may differ in case.
+fn in_any_case(shapes: &[Rc<Shape>], key: Key) -> Option<Lookup> {
+    only(shapes.iter().filter_map(|shape| shape.find(key, "")).map(|field| field.value), Lookup::Found)
 }
 
 fn stars(shapes: &[Rc<Shape>], key: Key) -> impl Iterator<Item = Value> {
@@ -124,15 +141,19 @@ impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn column(&mut self, name: &Ident) -> Value {
         let is_marked = |sigil| name.quote_style.is_none() && name.value.starts_with(sigil);
         if name.quote_style == Some('$') || is_marked('@') {
-            return Value::Constant;
+            return self.marked(name);
         }
         let key = Key::of(&name.value);
         if let Some((_, value)) = self.parameters.iter().rfind(|(parameter, _)| *parameter == key) {
             return *value;
         }
         let parts = self.scopes.last().into_iter().flat_map(|scope| &scope.parts);
-        self.mark_repeats(parts.flat_map(|shape| shape.repeats(key, &name.value)).collect(), name);
+        let spelling = self.semantics.spelling(name);
+        self.mark_repeats(parts.flat_map(|shape| shape.repeats(key, &spelling)).collect(), name);
         let lookup = self.look_up(key, name);
+        if lookup == Lookup::Unknown && (self.is_outside_queries() || (is_status(name) && self.has_no_tables())) {
+            return self.marked(name);
+        }
         if let Lookup::Unknown = lookup
             && let Some([Binding { table: Some(table), .. }]) = self.scopes.last().map(|scope| &scope.bindings[..])
         {
@@ -151,6 +172,14 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     fn look_up(&mut self, key: Key, name: &Ident) -> Lookup {
+        let spelling = self.semantics.spelling(name);
+        let variable = self.tables.find_variable(&name.value).map(|id| self.tables.variable(id));
+        let is_preferred =
+            variable.is_some_and(|it| !it.yields_to_columns) && self.semantics.variables != Aliases::Last;
+        let variable = variable.map(|it| Lookup::Found(Value::Column(it.value)));
+        if let Some(variable) = variable.filter(|_| is_preferred && self.semantics.variables == Aliases::First) {
+            return variable;
+        }
         let mut element = None;
         for at in (0..self.scopes.len()).rev() {
             let scope = &self.scopes[at];
@@ -163,7 +192,7 @@ impl<'a> Tracer<'a, '_, '_> {
             {
                 return Lookup::Found(unnested);
             }
-            let alias = |when| (scope.aliases == when).then(|| scope.alias(key, &name.value).map(Lookup::Found))?;
+            let alias = |when| (scope.aliases == when).then(|| scope.alias(key, &spelling).map(Lookup::Found))?;
             let certain = alias(Aliases::First).or_else(|| self.known_in(&scope.parts, key, name));
             if let Some(lookup) = certain
                 .or_else(|| alias(Aliases::AfterColumns))
@@ -178,8 +207,14 @@ impl<'a> Tracer<'a, '_, '_> {
             {
                 return Lookup::Found(self.values.record(row.shape.clone()));
             }
+            let has_field =
+                |it: &Value| self.values.record_of(*it, self.tables).is_some_and(|it| it.find(key, "").is_some());
+            if let Some(lookup) = only(scope.elements.iter().copied().filter(has_field), Lookup::Within) {
+                return lookup;
+            }
             if let Some(lookup) = only(stars(&scope.parts, key), Lookup::Within) {
-                return match self.is_no_column(key, name) {
+                return match self.is_no_column(name) {
+                    _ if let Some(variable) = variable.filter(|_| is_preferred) => variable,
                     true => Lookup::Found(Value::Constant),
                     false if element.is_some() => Lookup::Ambiguous,
                     false => lookup,
@@ -187,16 +222,30 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             element = element.or_else(|| only(scope.elements.iter().copied(), Lookup::Within));
         }
-        if self.is_no_column(key, name) || (self.semantics.quoted_strings && name.quote_style == Some('"')) {
+        if let Some(variable) = variable {
+            return variable;
+        }
+        if self.is_no_column(name) || (self.semantics.quoted_strings && name.quote_style == Some('"')) {
             return Lookup::Found(Value::Constant);
         }
-        let alias = self.visible().find_map(|scope| scope.alias(key, &name.value));
-        alias.map(Lookup::Found).or(element).unwrap_or(Lookup::Unknown)
+        let alias = self.visible().find_map(|scope| scope.output.find(key, &spelling));
+        let in_other_case = self.visible().find_map(|scope| in_any_case(&scope.parts, key));
+        in_other_case.or(alias.map(|field| Lookup::Found(field.value))).or(element).unwrap_or(Lookup::Unknown)
     }
 
     fn known_in(&self, shapes: &[Rc<Shape>], key: Key, name: &Ident) -> Option<Lookup> {
-        let listed = shapes.iter().filter_map(|shape| shape.find(key, &name.value)).map(|field| field.value);
-        only(listed, Lookup::Found)
+        let spelling = self.semantics.spelling(name);
+        let listed =
+            || shapes.iter().filter_map(|shape| shape.find(key, &spelling)).filter(|it| !it.differs_from(&spelling));
+        let exact = || only(listed().filter(|it| it.spelling() == spelling).map(|it| it.value), Lookup::Found);
+        only(listed().map(|field| field.value), Lookup::Found)
+            .map(|found| {
+                if found == Lookup::Ambiguous && self.semantics.unquoted != Case::Ignored {
+                    exact().unwrap_or(found)
+                } else {
+                    found
+                }
+            })
             .or_else(|| {
                 let seen = stars(shapes, key).filter(|star| self.values.is_seen_in(*star, key, self.tables));
                 only(seen, Lookup::Within)
@@ -204,17 +253,34 @@ impl<'a> Tracer<'a, '_, '_> {
             .or_else(|| numbered(shapes, name))
     }
 
-    fn is_no_column(&self, key: Key, name: &Ident) -> bool {
+    fn is_no_column(&self, name: &Ident) -> bool {
         let is_level = || name.value.eq_ignore_ascii_case("level") && self.visible().any(|scope| scope.hierarchical);
         let may_be_keyword = name.quote_style.is_none() || name.value.starts_with('$');
-        self.variables.contains_key(&key)
-            || (may_be_keyword && (self.semantics.is_pseudo_column(&name.value) || is_level()))
+        may_be_keyword && (self.semantics.is_pseudo_column(&name.value) || is_level())
+    }
+
+    /// In a routine's own expression, any name may be a constant of the language or of a package.
+    fn is_outside_queries(&self) -> bool {
+        self.fills_variables && self.has_no_tables()
+    }
+
+    fn has_no_tables(&self) -> bool {
+        self.scopes.iter().all(|scope| scope.bindings.is_empty())
+    }
+
+    /// Whether a dotted name that starts so is a table's, a column's or a variable's.
+    pub(super) fn names_value(&self, first: &Ident) -> bool {
+        let key = Key::of(&first.value);
+        self.binding(&[first]).is_some()
+            || self.tables.find_variable(&first.value).is_some()
+            || self.visible().flat_map(|scope| &scope.parts).any(|shape| shape.find(key, "").is_some())
     }
 
     /// A column of these shapes alone.
     pub(super) fn look_in(&self, shapes: &[Rc<Shape>], name: &Ident) -> Lookup {
         let key = Key::of(&name.value);
-        self.known_in(shapes, key, name).or_else(|| only(stars(shapes, key), Lookup::Within)).unwrap_or(Lookup::Unknown)
+        let found = self.known_in(shapes, key, name).or_else(|| only(stars(shapes, key), Lookup::Within));
+        found.or_else(|| in_any_case(shapes, key)).unwrap_or(Lookup::Unknown)
     }
 
     pub(super) fn column_in(&mut self, shapes: &[Rc<Shape>], name: &Ident) -> Value {
@@ -256,7 +322,6 @@ impl<'a> Tracer<'a, '_, '_> {
     }
 
     fn unqualified_path(&mut self, first: &Ident, rest: &[&Ident]) -> Value {
-        let key = Key::of(&first.value);
         let is_sequence = |last: &&Ident| ["nextval", "currval"].iter().any(|it| last.value.eq_ignore_ascii_case(it));
         let dotted = std::iter::once(first).chain(rest.iter().copied()).map(|part| part.value.as_str());
         let dotted = Ident::with_span(first.span, dotted.collect::<Vec<_>>().join("."));
@@ -268,10 +333,15 @@ impl<'a> Tracer<'a, '_, '_> {
         if listed(&dotted) {
             return self.column(&dotted);
         }
-        if !listed(first) && (self.is_no_column(key, first) || rest.last().is_some_and(is_sequence)) {
+        let is_listed = listed(first);
+        if let Some(value) = (!is_listed).then(|| self.variable_path(first, rest)).flatten() {
+            return value;
+        }
+        if !is_listed && (self.is_no_column(first) || self.is_outside_queries() || rest.last().is_some_and(is_sequence))
+        {
             return Value::Constant;
         }
-        if listed(first) || self.semantics.dotted_fields || first.quote_style == Some('$') {
+        if is_listed || self.semantics.dotted_fields || first.quote_style == Some('$') {
             let value = self.column(first);
             return self.fields_of(value, rest);
         }
@@ -290,7 +360,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 return self.fields_of(value, deeper);
             }
         }
-        self.mark_repeats(binding.shape.repeats(Key::of(&name.value), &name.value).collect(), name);
+        self.mark_repeats(binding.shape.repeats(Key::of(&name.value), &self.semantics.spelling(name)).collect(), name);
         let lookup = self.look_in(std::slice::from_ref(&binding.shape), name);
         let is_pseudo = || name.quote_style.is_none() && self.semantics.is_pseudo_column(&name.value);
         let value = match (lookup, binding.element, binding.table) {
@@ -318,7 +388,19 @@ impl<'a> Tracer<'a, '_, '_> {
         if let [name] = qualifier {
             let key = Key::of(&name.value);
             let is_column = || self.visible().flat_map(|scope| &scope.parts).any(|it| it.find(key, "").is_some());
-            match bindings().find(|binding| binding.key == Some(key)) {
+            let is_spelled_so = |binding: &&Binding| {
+                let plain = || self.semantics.unquoted.apply(&name.value.to_lowercase()).into_owned().into();
+                binding.name.as_ref().map_or_else(plain, |own| self.semantics.spelling(own))
+                    == self.semantics.spelling(name)
+            };
+            let mut named = bindings().filter(|binding| binding.key == Some(key));
+            let (first, mut others) = (named.next(), named.peekable());
+            let is_contested = self.semantics.unquoted != Case::Ignored && others.peek().is_some();
+            match first
+                .filter(|first| !is_contested || is_spelled_so(first))
+                .or_else(|| others.find(is_spelled_so))
+                .or(first)
+            {
                 None if !is_column() => {}
                 found => return found,
             }

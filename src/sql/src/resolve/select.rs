@@ -25,6 +25,7 @@ impl<'a> Tracer<'a, '_, '_> {
             self.lateral_view(view);
         }
 
+        self.report_unknown_call(select);
         let aggregates = self.select_list(&select.projection);
         if select.flavor == SelectFlavor::FromFirstNoSelect {
             self.select_everything();
@@ -33,7 +34,7 @@ impl<'a> Tracer<'a, '_, '_> {
         self.filters(select);
         self.grouping(select, &aggregates);
         if let Some(query) = query {
-            self.order_by(query, select.top.is_some());
+            self.order_by(query, select.top.is_some() || self.fills_variables);
         }
         if let Some(exclude) = &select.exclude {
             self.exclude_from_output(exclude);
@@ -46,7 +47,7 @@ impl<'a> Tracer<'a, '_, '_> {
         let mut shape = std::mem::take(&mut scope.output);
         if let (Some(ValueTableMode::AsValue | ValueTableMode::DistinctAsValue), [only]) =
             (&select.value_table_mode, shape.fields())
-            && self.values.record_of(only.value).is_some()
+            && self.values.record_of(only.value, self.tables).is_some()
         {
             shape = self.values.spread(only.value, self.tables);
         }
@@ -113,7 +114,8 @@ impl<'a> Tracer<'a, '_, '_> {
             self.values.redirect(announced, value);
         }
         let name = alias.map_or_else(|| self.name_of(expr), |alias| Sym::new(&alias.value));
-        self.scope().output.push(Field::named(name, value));
+        let case = alias.or(last_name(expr)).map(|name| self.semantics.case_of(name)).unwrap_or_default();
+        self.scope().output.push(Field::named(name, value).in_case(case));
     }
 
     fn name_of(&mut self, expr: &Expr) -> Sym {
@@ -242,6 +244,14 @@ pub fn into_table(into: &SelectInto) -> Option<&[Ident]> {
     match &into.targets[..] {
         [Expr::Identifier(name)] => Some(std::slice::from_ref(name)),
         [Expr::CompoundIdentifier(parts)] => Some(parts),
+        _ => None,
+    }
+}
+
+fn last_name(expr: &Expr) -> Option<&Ident> {
+    match expr {
+        Expr::Identifier(name) => Some(name),
+        Expr::CompoundIdentifier(parts) => parts.last(),
         _ => None,
     }
 }

@@ -11,7 +11,7 @@ use sqlparser::ast::{
 use super::call::{arguments, expression, function_name, string};
 use super::functions::{self, Returns};
 use super::scope::Binding;
-use super::{Field, Form, Key, Shape, Tracer, Value, last_part, parts};
+use super::{Field, Form, Key, Shape, TableId, Tracer, Type, VALUE, Value, last_part, parts};
 use crate::UNEXPANDED_STAR;
 
 fn column_names(alias: Option<&TableAlias>) -> Vec<&Ident> {
@@ -21,13 +21,6 @@ fn column_names(alias: Option<&TableAlias>) -> Vec<&Ident> {
 /// Columns that all have the same value.
 fn all_from<'n>(names: impl IntoIterator<Item = &'n str>, value: Value) -> Shape {
     names.into_iter().map(|name| Field::new(name, value)).collect()
-}
-
-fn is_text(argument: &Expr) -> bool {
-    match argument {
-        Expr::Cast { expr, .. } => is_text(expr),
-        _ => matches!(argument, Expr::Value(_)),
-    }
 }
 
 /// The name that an argument gives, with quotes or without.
@@ -40,12 +33,23 @@ pub fn name_in(argument: &Expr) -> Option<Vec<Ident>> {
 }
 
 impl<'a> Tracer<'a, '_, '_> {
-    pub(super) fn table_named_by(&mut self, argument: &Expr) -> Option<Rc<Shape>> {
-        Some(self.named_table(&Vec::from_iter(&name_in(argument)?)).shape)
+    /// The rows of a routine's result. One that has no fields is one column, called as the function is.
+    fn result_table(&mut self, result: TableId, name: Option<&Ident>, alias: Option<&TableAlias>) -> Binding {
+        let mut shape = self.rows_of(result);
+        let mut element = None;
+        if let [only] = shape.fields() {
+            element = Some(only.value);
+            let names = name.map(|name| name.value.as_str()).into_iter().chain(["column_value"]);
+            self.scope().announced.extend(names.map(|name| (Key::of(name), only.value)));
+            if only.name.as_str() == VALUE {
+                shape = Rc::new(all_from(name.map(|name| name.value.as_str()), only.value));
+            }
+        }
+        Binding { element, ..Binding::new(name, self.aliased(shape, alias)) }
     }
 
     /// Like `row_number()`, a position is not made from the values that it counts.
-    fn position_in(&mut self, array: Value) -> Value {
+    pub(super) fn position_in(&mut self, array: Value) -> Value {
         self.values.node(Form::Computed, [(array, Window)])
     }
 
@@ -83,7 +87,7 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// One name for each array, or several for the parts of a map's entries or a struct.
     fn dealt(&mut self, elements: &[Value], names: &[&Ident]) -> Shape {
-        let record = if let [only] = elements { self.values.record_of(*only) } else { None };
+        let record = if let [only] = elements { self.values.record_of(*only, self.tables) } else { None };
         let values: Vec<Value> = match record {
             _ if names.len() <= elements.len() => elements.to_vec(),
             Some(record) if record.is_complete() && record.fields().len() == names.len() => {
@@ -106,7 +110,10 @@ impl<'a> Tracer<'a, '_, '_> {
     ) -> Binding {
         let returns = functions::returns(&function_name(name));
         let own_name = alias.map(|alias| &alias.name).or(last_part(name));
-        if let Some(shape) = self.stored_rows(name, returns, list) {
+        if let Some(result) = self.users_table(&parts(name), list) {
+            return self.result_table(result, own_name, alias);
+        }
+        if let Some(shape) = self.stored_rows(name, returns, list, &column_names(alias)) {
             return Binding::new(own_name, self.aliased(shape, alias));
         }
         if function_name(name) == "unnest" {
@@ -131,32 +138,6 @@ impl<'a> Tracer<'a, '_, '_> {
             self.may_be_map(&shape);
         }
         Binding::new(own_name, Rc::new(shape))
-    }
-
-    /// The columns of the files or the table that a function reads.
-    fn stored_rows(&mut self, name: &ObjectName, returns: Returns, list: &'a [FunctionArg]) -> Option<Rc<Shape>> {
-        let first = list.first().and_then(expression)?;
-        match (returns, first) {
-            (Returns::Files, _) => {
-                let paths = if let Expr::Array(array) = first { &array.elem[..] } else { std::slice::from_ref(first) };
-                let files: Vec<_> = paths.iter().filter_map(string).map(|path| self.tables.location(path)).collect();
-                let shapes: Vec<_> = files.into_iter().map(|file| self.read_table(file)).collect();
-                let rows = self.values.either(shapes.iter().flat_map(|shape| shape.stars()).map(|star| star.value));
-                Some(Rc::new(Shape::from_iter([Field::star(rows)])))
-            }
-            (Returns::Table(at), _) => {
-                let mut name = name_in(list.get(at).and_then(expression)?)?;
-                if at > 0 && name.len() == 1 {
-                    name.extend(list.get(at + 1).and_then(expression).and_then(name_in).unwrap_or_default());
-                }
-                Some(self.named_table(&Vec::from_iter(&name)).shape)
-            }
-            (Returns::Foreign, _) if list.iter().filter_map(expression).any(is_text) => {
-                self.not_understood(&format!("the query that {} runs is not read", quoted(&name.to_string())));
-                Some(Rc::new(Shape::from_iter([Field::star(Value::Constant)])))
-            }
-            _ => None,
-        }
     }
 
     /// The columns that a function returns, under these names if there are any.
@@ -240,6 +221,14 @@ impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn several_columns(&mut self, expr: &'a Expr, alias: Option<&Ident>) -> Option<Shape> {
         let Expr::Function(call) = expr else { return None };
         let name = function_name(&call.name);
+        let list = arguments(call);
+        let unnests = name == "unnest" && self.semantics.unnests_structs;
+        if let Some(argument) = list.first().and_then(expression).filter(|_| unnests || name == "untuple") {
+            let value = self.labelled(argument);
+            let is_struct = matches!(self.values.type_of(value, self.tables), Type::Struct(_)) || list.len() > 1;
+            let has_fields = is_struct && self.values.record_of(value, self.tables).is_some();
+            return (has_fields || !unnests).then(|| self.values.spread(value, self.tables));
+        }
         let makes_several = matches!(functions::returns(&name), Returns::Fields | Returns::Stack | Returns::Numbered);
         (alias.is_none() && makes_several).then(|| self.generated(expr, &[]))
     }

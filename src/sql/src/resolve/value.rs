@@ -11,18 +11,9 @@ use recursive::recursive;
 use rustc_hash::FxHashMap;
 use sqlparser::ast::Expr;
 
-use super::{ColumnId, Edge, Field, Key, Shape, TableId, Tables, compose, is_direct, settle};
+use super::{ColumnId, Edge, Field, Key, Shape, TableId, Tables, Type, Value, compose, is_direct, settle};
+use crate::STAR;
 use crate::parse::SourceText;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
-    /// Made from no column.
-    Constant,
-    Column(ColumnId),
-    /// The rows of a table, whatever its columns.
-    Rows(TableId),
-    Node(usize),
-}
 
 pub type Input = (Value, Transform);
 
@@ -36,9 +27,12 @@ pub enum Form {
     Record(Rc<Shape>),
 }
 
-struct Node<'a> {
-    form: Form,
-    inputs: Range<usize>,
+pub(super) struct Node<'a> {
+    pub form: Form,
+    pub inputs: Range<usize>,
+    /// The expression whose value this is, and its type once that is needed.
+    pub made_by: Option<&'a Expr>,
+    pub data_type: Option<Type>,
     expression: Option<&'a Expr>,
     text: Option<Sym>,
     /// The walk that last came here, and a bit for each transform that it came with.
@@ -48,8 +42,8 @@ struct Node<'a> {
 
 #[derive(Default)]
 pub struct Values<'a> {
-    nodes: Vec<Node<'a>>,
-    inputs: Vec<Input>,
+    pub(super) nodes: Vec<Node<'a>>,
+    pub(super) inputs: Vec<Input>,
     members: FxHashMap<(usize, Key), Value>,
     /// The edges of earlier outputs, where they are few: a chain of aliases is walked once, and not once a link.
     remembered: FxHashMap<usize, Vec<Edge>>,
@@ -112,7 +106,16 @@ impl<'a> Values<'a> {
     }
 
     fn add(&mut self, form: Form, inputs: Range<usize>, expression: Option<&'a Expr>) -> Value {
-        self.nodes.push(Node { form, inputs, expression, text: None, seen: (0, 0), named: false });
+        self.nodes.push(Node {
+            form,
+            inputs,
+            made_by: None,
+            data_type: None,
+            expression,
+            text: None,
+            seen: (0, 0),
+            named: false,
+        });
         Value::Node(self.nodes.len() - 1)
     }
 
@@ -143,13 +146,25 @@ impl<'a> Values<'a> {
                 let member = self.add(Form::Carried, 0..0, self.nodes[node].expression);
                 self.members.insert((node, key), member);
                 let mut inputs = self.inputs[self.nodes[node].inputs.clone()].to_vec();
+                let several = inputs.iter().filter(|(_, transform)| is_direct(*transform)).count() > 1;
+                let first = several.then(|| self.record_of(of, tables)).flatten();
                 for (value, _) in inputs.iter_mut().filter(|(_, transform)| is_direct(*transform)) {
-                    *value = self.member(*value, name, tables);
+                    let own = first.as_ref().and_then(|first| self.counterpart(first, name, *value, tables));
+                    *value = self.member(*value, own.as_deref().unwrap_or(name), tables);
                 }
                 self.nodes[new].inputs = self.store(inputs);
                 member
             }),
         }
+    }
+
+    /// What a struct calls the field that the first of those that it meets calls `name`.
+    fn counterpart(&self, first: &Shape, name: &str, value: Value, tables: &mut Tables<'_>) -> Option<Sym> {
+        let own = self
+            .record_of(value, tables)
+            .filter(|own| own.is_complete() && own.fields().len() == first.fields().len())?;
+        let is_by_name = tables.semantics.structs_by_name && own.find(Key::of(name), name).is_some();
+        first.position(Key::of(name), name).filter(|_| !is_by_name).map(|at| own.fields()[at].name.clone())
     }
 
     /// The column or record that gives a value its fields.
@@ -166,8 +181,15 @@ impl<'a> Values<'a> {
     }
 
     /// The fields of a struct or row, if they are known.
-    pub fn record_of(&self, value: Value) -> Option<Rc<Shape>> {
+    pub fn record_of(&self, value: Value, tables: &mut Tables<'_>) -> Option<Rc<Shape>> {
         match self.origin(value) {
+            Value::Column(column) => {
+                let data_type = tables.type_of(column);
+                let names = data_type.fields()?.iter().map(|(name, _)| name.clone());
+                Some(Rc::new(
+                    names.map(|name| Field::named(name.clone(), Value::Column(tables.member(column, &name)))).collect(),
+                ))
+            }
             Value::Node(node) if let Form::Record(shape) = &self.nodes[node].form => Some(shape.clone()),
             _ => None,
         }
@@ -180,8 +202,9 @@ impl<'a> Values<'a> {
 
     /// What `value.*` stands for.
     pub fn spread(&mut self, value: Value, tables: &mut Tables<'_>) -> Shape {
-        let Some(record) = self.record_of(value) else { return Shape::from_iter([Field::star(value)]) };
+        let Some(record) = self.record_of(value, tables) else { return Shape::from_iter([Field::star(value)]) };
         let fields = record.fields().iter().map(|field| match field.is_star() {
+            true if self.column_of(value).is_some() => field.with_value(self.member(value, STAR, tables)),
             true => field.clone(),
             false => field.with_value(self.member(value, &field.name, tables)),
         });

@@ -14,7 +14,7 @@ use super::{Field, Key, Shape, Tracer, Value, last_part, parts};
 /// A chain of CTEs can double its columns at each link.
 const MAX_COLUMNS: usize = 20_000;
 /// For all the stars of one statement together.
-const MAX_EXPANDED: usize = 10_000_000;
+pub const MAX_EXPANDED: usize = 10_000_000;
 
 impl<'a> Tracer<'a, '_, '_> {
     pub(super) fn wildcard_item(&mut self, of: Option<&'a Of>, options: &'a WildcardAdditionalOptions) {

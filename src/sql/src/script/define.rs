@@ -2,17 +2,19 @@
 
 use std::rc::Rc;
 
-use lineage_model::Sym;
-use sqlparser::ast::{Ident, ObjectName};
+use lineage_model::{AssetKind, Sym};
+use sqlparser::ast::{Ident, ObjectName, Query};
 
-use super::{Script, Step};
+use super::Interpreter;
 use crate::parse::{ColumnChange, ColumnDefinition, Content, Definition, Unit};
-use crate::resolve::{Field, Key, Shape, TableId, Tables, Tracer, Value, Write, parts};
+use crate::resolve::{Tracer, parts};
+use crate::state::{Field, Key, Replaces, Shape, TableId, Tables, Value};
 
 /// Gives a new table the columns of a result, and writes the result to it.
 pub fn fill_new(tracer: &mut Tracer<'_, '_, '_>, table: TableId, shape: &Shape) {
-    tracer.tables.set_columns(table, shape.fields().iter().cloned(), &shape.ordered_by);
-    tracer.write(Some(table), shape.fields());
+    let fields: Vec<Field> = shape.with_twins_apart().collect();
+    tracer.tables.set_columns(table, fields.iter().cloned(), &shape.ordered_by);
+    tracer.write(Some(table), &fields);
 }
 
 fn field(column: &ColumnDefinition) -> Field {
@@ -40,7 +42,7 @@ fn take_after(tables: &mut Tables<'_>, new: TableId, old: TableId) {
     new.generated = generated;
 }
 
-impl<'s> Script<'s> {
+impl<'s> Interpreter<'_, '_, 's> {
     pub(super) fn define<'a>(&mut self, unit: &'a Unit<'a>, definition: &'a Definition) {
         let read = |tracer: &mut Tracer<'a, '_, 's>| match &definition.content {
             Content::Empty => (Rc::default(), None),
@@ -57,7 +59,7 @@ impl<'s> Script<'s> {
                 (Rc::default(), None)
             }
         };
-        self.trace(unit, read, |tracer, (given, model): (Rc<Shape>, _)| {
+        let written = self.trace(unit, read, |tracer, (given, model): (Rc<Shape>, _)| {
             let name = parts(&definition.name);
             if definition.if_not_exists && tracer.tables.is_made(&name, definition.temporary) {
                 return tracer.write(None, &[]);
@@ -88,6 +90,25 @@ impl<'s> Script<'s> {
                 }
             }
         });
+        let target = written.and_then(|write| self.tables.history.writes[write].target);
+        if let Some((view, write)) = target.zip(written).filter(|_| definition.kind == AssetKind::View) {
+            self.tables.derive(view, write);
+        }
+    }
+
+    /// Generated columns are worked out whenever a table that is stepped over is read.
+    pub(super) fn generate<'a>(&mut self, unit: &'a Unit<'a>, name: &ObjectName, columns: &'a Query) {
+        let table = self.tables.newest(&parts(name));
+        if !self.tables.table(table).made {
+            return;
+        }
+        let mut tracer = Tracer::new(&unit.written, unit.line, self.tables, self.script);
+        let shape = tracer.query(columns);
+        tracer.write(Some(table), shape.fields());
+        for mut write in tracer.finish().writes {
+            (write.replaces, write.is_shown) = (Replaces::Columns, false);
+            self.tables.derive_columns(table, write);
+        }
     }
 
     pub(super) fn alter(&mut self, name: &ObjectName, changes: &[ColumnChange]) {
@@ -101,12 +122,13 @@ impl<'s> Script<'s> {
         for change in changes {
             match change {
                 ColumnChange::Add(column) | ColumnChange::Retype(column) => {
-                    note_definition(&mut self.tables, table, column);
+                    note_definition(self.tables, table, column);
                     if !fields.iter().any(is(&column.name)) {
                         fields.push(field(column));
                     }
                 }
                 ColumnChange::Drop(name) => {
+                    self.tables.alter_contents(table, &name.value, None);
                     fields = fields.iter().filter_map(|it| it.without(&[Key::of(&name.value)])).collect()
                 }
                 ColumnChange::Rename { from, to } => {
@@ -114,7 +136,7 @@ impl<'s> Script<'s> {
                     let types = &mut self.tables.table_mut(table).types;
                     let data_type = types.remove(&Key::of(&from.value));
                     types.extend(data_type.map(|data_type| (new.key, data_type)));
-                    self.steps.push(Step::RenameColumn { table, from: Key::of(&from.value), to: new.name.clone() });
+                    self.tables.alter_contents(table, &from.value, Some(&to.value));
                     match fields.iter().position(is(from)) {
                         Some(at) => fields[at] = new,
                         None => fields.push(new),
@@ -122,13 +144,13 @@ impl<'s> Script<'s> {
                 }
                 ColumnChange::Replace(columns) => {
                     for column in columns.iter() {
-                        note_definition(&mut self.tables, table, column);
+                        note_definition(self.tables, table, column);
                     }
                     fields = columns.iter().map(field).collect();
                 }
             }
         }
-        self.tables.set_columns(table, fields.into_iter(), &[]);
+        self.tables.alter_columns(table, fields.into_iter());
         self.tables.table_mut(table).altered = true;
     }
 
@@ -136,9 +158,8 @@ impl<'s> Script<'s> {
     pub(super) fn rename<'a>(&mut self, unit: &'a Unit<'a>, from: &ObjectName, to: &ObjectName, keeps_schema: bool) {
         let old = self.tables.find(&parts(from));
         self.drop_table(old);
-        self.copy_as(unit, old, &parts(to));
-        if let Some(Step::Write(Write { target: Some(new), .. })) = self.steps.last() {
-            self.tables.table_mut(*new).keeps_schema = keeps_schema;
+        if let Some(new) = self.copy_as(unit, old, &parts(to)) {
+            self.tables.table_mut(new).keeps_schema = keeps_schema;
         }
     }
 
@@ -149,8 +170,8 @@ impl<'s> Script<'s> {
         self.copy_as(unit, other, &names[0]);
     }
 
-    fn copy_as<'a>(&mut self, unit: &'a Unit<'a>, old: TableId, name: &[&Ident]) {
-        self.trace(
+    fn copy_as<'a>(&mut self, unit: &'a Unit<'a>, old: TableId, name: &[&Ident]) -> Option<TableId> {
+        let written = self.trace(
             unit,
             |tracer| tracer.read_table(old),
             |tracer, shape| {
@@ -160,12 +181,13 @@ impl<'s> Script<'s> {
                 fill_new(tracer, new, &shape);
             },
         );
-        if let Some(Step::Write(write)) = self.steps.last_mut() {
-            write.moved = Some(old);
-        }
+        let write = &mut self.tables.history.writes[written?];
+        write.moved = Some(old);
+        let new = write.target;
         let branch = self.tables.branch;
         let old = self.tables.table_mut(old);
         old.moved = old.made_in >= branch;
+        new
     }
 }
 

@@ -2,9 +2,9 @@
 
 use lineage_model::Sym;
 
-use super::Script;
-use crate::parse::{Branch, Transaction};
-use crate::resolve::TableId;
+use super::Interpreter;
+use crate::parse::Transaction;
+use crate::state::TableId;
 
 /// What a ROLLBACK would bring back.
 #[derive(Default)]
@@ -14,35 +14,29 @@ pub struct OpenTransaction {
     savepoints: Vec<(Sym, usize)>,
 }
 
-impl Script<'_> {
+impl Interpreter<'_, '_, '_> {
     pub(super) fn drop_table(&mut self, id: TableId) {
-        let branch = self.tables.branch;
-        let table = self.tables.table_mut(id);
-        if table.temporary || table.made_in >= branch {
-            let is_news = !table.dropped && !table.temporary;
-            self.tables.drop_table(id);
-            if let Some(transaction) = self.transaction.as_mut().filter(|_| is_news) {
-                transaction.dropped.push(id);
-            }
-        } else {
-            table.may_be_dropped = true;
+        self.fire_triggers_of(id);
+        let table = self.tables.table(id);
+        if let Some(transaction) = self.script.transaction.as_mut().filter(|_| !table.is_dropped() && !table.temporary)
+        {
+            transaction.dropped.push(id);
         }
+        self.tables.drop_table(id);
     }
 
     pub(super) fn undrop_table(&mut self, id: TableId) {
-        let table = self.tables.table_mut(id);
-        table.restored = !table.dropped;
-        table.dropped = false;
-        table.may_be_dropped = false;
+        self.tables.table_mut(id).restored = !self.tables.table(id).is_dropped();
+        self.tables.undrop_table(id);
     }
 
     /// One in a branch is mostly an error handler's, and is taken for not run.
     pub(super) fn transaction(&mut self, step: &Transaction) {
-        if !self.tables.semantics.transactional_ddl || self.tables.branch > Branch::AFTER_EXIT {
+        if !self.tables.semantics.transactional_ddl || self.tables.branch > 0 {
             return;
         }
-        let Some(open) = &mut self.transaction else {
-            self.transaction = (*step == Transaction::Begin).then(OpenTransaction::default);
+        let Some(open) = &mut self.script.transaction else {
+            self.script.transaction = (*step == Transaction::Begin).then(OpenTransaction::default);
             return;
         };
         let kept = match step {
@@ -53,12 +47,12 @@ impl Script<'_> {
             _ => None,
         };
         for id in open.dropped.split_off(kept.unwrap_or(usize::MAX).min(open.dropped.len())) {
-            self.tables.table_mut(id).dropped = false;
+            self.tables.undrop_table(id);
         }
         match step {
             Transaction::Savepoint(name) => open.savepoints.push((name.clone(), open.dropped.len())),
             Transaction::Commit { chains } | Transaction::Rollback { chains } => {
-                self.transaction = chains.then(OpenTransaction::default);
+                self.script.transaction = chains.then(OpenTransaction::default);
             }
             _ => {}
         }

@@ -1,15 +1,15 @@
 //! Joins a script's writes into flows, stepping over the tables that do not last.
-//!
-//! The writes are replayed in order. A table that does not last only collects what is written to it, already in
-//! terms of lasting tables, and hands that to whoever reads it next.
 
-use lineage_model::{Dependence, Diagnostic, Sym, Transform, quoted};
-use rustc_hash::{FxHashMap, FxHashSet};
+use lineage_model::{Dependence, Diagnostic, Sym, quoted};
+use rustc_hash::FxHashMap;
 
-use super::Step;
-use super::outcome::{is_public, lasts};
-use crate::resolve::{ColumnId, Edge, Field, Key, Shape, TableId, Tables, Value, Write, diagnostic, is_direct, settle};
-use crate::{AMBIGUOUS_COLUMN, Flow, OutputColumn, Source, UNKNOWN_TEMPORARY};
+use super::outcome::lasts;
+use super::reach::Reach;
+use crate::resolve::diagnostic;
+use crate::state::{
+    ColumnId, Columns, Edge, Field, Sources, TableId, Tables, Value, Version, Write, is_direct, settle,
+};
+use crate::{Flow, OutputColumn, Source, UNEXPANDED_STAR, UNKNOWN_TEMPORARY};
 
 /// What becomes of a temporary table that a script only fills, or only reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,276 +21,135 @@ pub enum LooseEnds {
 /// All that is written to one table, or that one query returns.
 #[derive(Default)]
 struct Contents {
+    output: Option<TableId>,
     inputs: Vec<TableId>,
-    columns: Shape,
-    /// For each column.
-    edges: Vec<Vec<Edge>>,
+    columns: Columns,
     rows: Vec<Edge>,
-    /// One write put several `*` side by side, so a name could be in any of them.
-    has_rival_stars: bool,
-    /// It may hold the same edge twice.
-    is_unsettled: bool,
-    /// Nothing has read it since the last write.
-    is_unread: bool,
-    /// The table that was renamed to this one. To rename a table and then drop it is not to read it.
-    moved: Option<TableId>,
 }
 
-impl Contents {
-    /// `merge` is false for a query, which may return two columns of one name.
-    fn add(&mut self, write: Write, merge: bool) {
-        self.inputs.extend(write.inputs);
-        self.rows.extend(write.rows);
-        self.moved = self.moved.or(write.moved);
-        self.has_rival_stars |= write.columns.iter().filter(|(field, _)| field.is_star()).count() > 1;
-        self.is_unsettled = true;
-        self.is_unread = true;
-        for (field, edges) in write.columns {
-            match self.columns.position(field.key, &field.name).filter(|_| merge || field.is_star()) {
-                Some(at) => self.edges[at].extend(edges),
-                None => {
-                    self.columns.push(field);
-                    self.edges.push(edges);
-                }
-            }
+pub fn join(tables: &mut Tables<'_>, loose_ends: LooseEnds, diagnostics: &mut Vec<Diagnostic>) -> Vec<Flow> {
+    let writes = std::mem::take(&mut tables.history.writes);
+    let mut reach = Reach::new(tables, diagnostics, &writes, loose_ends);
+    let mut flows: Vec<Contents> = Vec::new();
+    let mut flow_of = FxHashMap::default();
+    for (at, write) in writes.iter().enumerate() {
+        report_loose_inputs(&mut reach, write);
+        let is_kept = |id: TableId| {
+            let table = reach.tables.table(id);
+            let is_unused = table.temporary && !table.may_be_dropped && !table.is_read && table.variable.is_none();
+            lasts(reach.tables, id) || (is_unused && loose_ends == LooseEnds::Shown)
+        };
+        if write.is_shown && write.target.is_none_or(is_kept) {
+            let output = write.target.map(|target| reach.tables.successor(target));
+            let place = output.map_or(flows.len(), |output| *flow_of.entry(output).or_insert(flows.len()));
+            flows.extend((place == flows.len()).then(|| Contents { output, ..Contents::default() }));
+            add(&mut reach, at, &mut flows[place]);
         }
     }
+    // What was read for a result that nothing used. To rename a table and then drop it is not to read it.
+    let unreached = writes.iter().zip(&reach.is_reached).filter(|(_, is_reached)| !**is_reached);
+    let read = unreached.flat_map(|(write, _)| write.inputs.iter().filter(|input| Some(**input) != write.moved));
+    let only_read =
+        Contents { inputs: read.copied().filter(|input| reach.is_source(*input)).collect(), ..Contents::default() };
+    let named = named_in_passing(reach.tables, &writes);
+    reach.pass_on_uses(named);
 
-    fn settle(&mut self) {
-        if std::mem::take(&mut self.is_unsettled) {
-            self.edges.iter_mut().chain([&mut self.rows]).for_each(settle);
-            self.inputs.sort_unstable();
-            self.inputs.dedup();
-        }
-    }
-}
-
-struct Replay<'r, 's> {
-    tables: &'r mut Tables<'s>,
-    diagnostics: &'r mut Vec<Diagnostic>,
-    loose_ends: LooseEnds,
-    /// What each table that does not last holds now.
-    passing: FxHashMap<TableId, Contents>,
-    /// Their columns that the script names, with the lines.
-    named: FxHashMap<TableId, Vec<(ColumnId, u32)>>,
-    /// Those of them that were ever read.
-    read: FxHashSet<TableId>,
-    flows: Vec<(Option<TableId>, Contents)>,
-    flow_of: FxHashMap<TableId, usize>,
-    /// The tables that were read for a result that nothing used.
-    only_read: Vec<TableId>,
-}
-
-pub fn join(
-    tables: &mut Tables<'_>,
-    mut steps: Vec<Step>,
-    loose_ends: LooseEnds,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Vec<Flow> {
-    let mut last_uses = last_uses(tables, &mut steps).into_iter().peekable();
-    let mut named: FxHashMap<TableId, Vec<_>> = FxHashMap::default();
-    for (id, column) in tables.columns().filter(|(_, column)| column.named.is_some() && !lasts(tables, column.table)) {
-        named.entry(column.table).or_default().extend(column.named.map(|line| (id, line)));
-    }
-    let (passing, read, flows, flow_of, only_read) = Default::default();
-    let mut replay = Replay { tables, diagnostics, loose_ends, passing, named, read, flows, flow_of, only_read };
-    for (at, step) in steps.into_iter().enumerate() {
-        match step {
-            Step::Write(write) => replay.write(write),
-            Step::RenameColumn { table, from, to } => replay.rename_column(table, from, &to),
-        }
-        while let Some((_, table)) = last_uses.next_if(|(last, _)| *last == at) {
-            replay.release(table, true);
-        }
-    }
-    let Replay { tables, flows, only_read, .. } = replay;
-    let reads = (None, Contents { inputs: only_read, ..Contents::default() });
-    let flows = std::iter::once(reads).chain(flows).map(|(output, contents)| flow(tables, output, contents));
+    let flows = std::iter::once(only_read).chain(flows).map(|contents| flow(tables, contents));
     flows.filter(|flow| *flow != Flow::default()).collect()
 }
 
-/// Completes each write's inputs. Gives the last step that touches each table that does not last, in order.
-fn last_uses(tables: &Tables<'_>, steps: &mut [Step]) -> Vec<(usize, TableId)> {
-    let mut last = FxHashMap::default();
-    for (at, step) in steps.iter_mut().enumerate() {
-        match step {
-            Step::Write(write) => {
-                let edges = write.columns.iter().flat_map(|(_, edges)| edges).chain(&write.rows);
-                write.inputs.extend(edges.map(|edge| tables.table_of(edge.column)));
-                write.inputs.sort_unstable();
-                write.inputs.dedup();
-                let touched = write.inputs.iter().chain(&write.target);
-                last.extend(touched.filter(|table| !lasts(tables, **table)).map(|table| (*table, at)));
-            }
-            Step::RenameColumn { table, .. } => _ = last.insert(*table, at),
-        }
-    }
-    let mut last: Vec<(usize, TableId)> = last.into_iter().map(|(table, at)| (at, table)).collect();
-    last.sort_unstable();
-    last
-}
-
-impl Replay<'_, '_> {
-    fn write(&mut self, mut write: Write) {
-        self.step_over(&mut write);
-        match write.target {
-            Some(target) if !lasts(self.tables, target) => {
-                if write.replaces {
-                    self.release(target, false);
-                }
-                self.passing.entry(target).or_default().add(write, true);
-            }
-            Some(target) => {
-                let target = self.tables.successor(target);
-                let at = *self.flow_of.entry(target).or_insert(self.flows.len());
-                if at == self.flows.len() {
-                    self.flows.push((Some(target), Contents::default()));
-                }
-                self.flows[at].1.add(write, true);
-            }
-            None => {
-                let mut contents = Contents::default();
-                contents.add(write, false);
-                self.flows.push((None, contents));
-            }
-        }
-    }
-
-    fn rename_column(&mut self, table: TableId, from: Key, to: &Sym) {
-        let Some(contents) = self.passing.get_mut(&table) else { return };
-        let rename = |it: &Field| if it.key == from { Field::named(to.clone(), Value::Constant) } else { it.clone() };
-        contents.columns = contents.columns.fields().iter().map(rename).collect();
-    }
-
-    /// Rewrites a write in terms of the tables that others know.
-    fn step_over(&mut self, write: &mut Write) {
-        if write.inputs.iter().all(|input| lasts(self.tables, *input)) {
-            return;
-        }
-        let mut inherited_rows = Vec::new();
-        for input in std::mem::take(&mut write.inputs) {
-            if self.is_source(input) {
-                write.inputs.push(input);
-            } else if !self.tables.table(input).made && !self.passing.contains_key(&input) {
-                let name = quoted(&self.tables.table(input).relation.to_string());
-                let message = format!("{name} is a temporary table that this script does not fill");
-                self.diagnostics.push(diagnostic(UNKNOWN_TEMPORARY, write.line, message));
-            }
-            if let Some(contents) = self.passing.get_mut(&input) {
-                contents.settle();
-                // A table that is only updated from itself has passed nothing on.
-                if write.target == Some(input) && !write.replaces {
-                    continue;
-                }
-                contents.is_unread = false;
-                self.read.insert(input);
-                write.inputs.extend(&contents.inputs);
-                inherited_rows.extend(contents.rows.iter().cloned());
-            }
-        }
-        let mut columns = Vec::with_capacity(write.columns.len());
-        for (field, edges) in std::mem::take(&mut write.columns) {
-            self.split_rival_stars(&field, &edges, &mut columns);
-            columns.push((field, self.followed(edges, write.line)));
-        }
-        write.columns = columns;
-        write.rows = self.followed(std::mem::take(&mut write.rows), write.line);
-        write.rows.extend(inherited_rows);
-    }
-
-    /// A copy of several `*` side by side is still several.
-    fn split_rival_stars(&self, field: &Field, edges: &[Edge], columns: &mut Vec<(Field, Vec<Edge>)>) {
-        let has_rivals =
-            |edge: &Edge| self.passing.get(&self.tables.table_of(edge.column)).is_some_and(|it| it.has_rival_stars);
-        if field.is_star() && edges.iter().any(has_rivals) {
-            columns.push((field.clone(), Vec::new()));
-        }
-    }
-
-    /// Whether edges from this table are kept as they are.
-    fn is_source(&self, id: TableId) -> bool {
-        let is_loose = || !self.tables.table(id).made && !self.passing.contains_key(&id);
-        is_public(self.tables, id) || (self.loose_ends == LooseEnds::Shown && is_loose())
-    }
-
-    fn followed(&mut self, edges: Vec<Edge>, line: u32) -> Vec<Edge> {
-        let mut followed = Vec::with_capacity(edges.len());
-        for edge in edges {
-            let sources = self.sources_of(edge.column, line);
-            followed.extend(sources.iter().map(|inner| inner.behind(edge.transform, &edge.expression)));
-            if self.is_source(self.tables.table_of(edge.column)) {
-                followed.push(edge);
-            }
-        }
-        followed
-    }
-
-    /// What has been written to a column of a table that does not last.
-    fn sources_of(&mut self, column: ColumnId, line: u32) -> Vec<Edge> {
-        let Some(contents) = self.passing.get(&self.tables.table_of(column)) else { return Vec::new() };
-        let path = self.tables.name_of(column).clone();
-        let name = self.tables.name_of(self.tables.root_of(column)).clone();
-        let key = Key::of(&name);
-        let (mut edges, members) = match (contents.columns.position(key, &name), contents.columns.stars().next()) {
-            (Some(at), _) => (contents.edges[at].clone(), path.get(name.len() + 1..).unwrap_or("")),
-            (None, Some(star)) if star.may_hold(key) || contents.has_rival_stars => {
-                let at = contents.columns.position(star.key, &star.name).unwrap_or_default();
-                let mut stars = contents.edges[at].clone();
-                stars.retain(|star| !contents.has_rival_stars || self.tables.has_member(star.column, key));
-                if contents.has_rival_stars && stars.len() != 1 {
-                    let message = format!("{} could be a column of more than one table", quoted(&name));
-                    self.diagnostics.push(diagnostic(AMBIGUOUS_COLUMN, line, message));
-                    stars.clear();
-                }
-                (stars, path.as_str())
-            }
-            (None, _) => return Vec::new(),
-        };
-        for edge in edges.iter_mut().filter(|edge| edge.transform == Transform::Identity && !members.is_empty()) {
-            edge.column = members.split('.').fold(edge.column, |column, member| self.tables.member(column, member));
-        }
-        edges
-    }
-
-    /// Forgets what a table holds, once nothing more will read it.
-    fn release(&mut self, id: TableId, is_final: bool) {
-        self.pass_on_uses(id);
-        let Some(contents) = self.passing.remove(&id) else { return };
-        let table = self.tables.table(id);
-        let is_loose = is_final && table.temporary && !table.dropped && !self.read.contains(&id);
-        if is_loose && self.loose_ends == LooseEnds::Shown {
-            self.flows.push((Some(id), contents));
-        } else if contents.is_unread {
-            self.only_read.extend(contents.inputs.into_iter().filter(|input| Some(*input) != contents.moved));
-        }
-    }
-
-    /// Naming a column of a temporary `SELECT *` names the column that it copies.
-    fn pass_on_uses(&mut self, id: TableId) {
-        let reported = self.diagnostics.len();
-        for (column, line) in self.named.get(&id).cloned().unwrap_or_default() {
-            for edge in self.sources_of(column, line).iter().filter(|edge| edge.transform == Transform::Identity) {
-                self.tables.mark_named(edge.column, line);
-            }
-        }
-        self.diagnostics.truncate(reported);
+fn report_loose_inputs(reach: &mut Reach<'_, '_>, write: &Write) {
+    for input in
+        write.inputs.iter().filter(|input| reach.is_loose(**input) && !reach.is_source(**input)).collect::<Vec<_>>()
+    {
+        let name = quoted(&reach.tables.table(*input).relation.to_string());
+        let message = format!("{name} is a temporary table that this script does not fill");
+        reach.diagnostics.push(diagnostic(UNKNOWN_TEMPORARY, write.line, message));
     }
 }
 
-fn flow(tables: &Tables<'_>, output: Option<TableId>, mut contents: Contents) -> Flow {
-    for input in contents.inputs.iter_mut() {
-        *input = tables.successor(*input);
+fn add(reach: &mut Reach<'_, '_>, at: usize, contents: &mut Contents) {
+    let write = &reach.writes[at];
+    let mut inputs = Vec::new();
+    for (field, sources) in write.columns.iter() {
+        let reached = reach.of_edges(write, &sources.edges);
+        let Some(field) = as_left(reach.tables, write, at, field) else { continue };
+        let is_variables = |edge: &Edge| reach.tables.table(reach.tables.table_of(edge.column)).variable.is_some();
+        if sources.edges.iter().any(is_variables) {
+            report_stars(reach, write, &reached.edges);
+        }
+        inputs.extend(reached.tables);
+        let sources = Sources { edges: reached.edges, data_type: sources.data_type.clone(), ..Sources::default() };
+        contents.columns.add(&field, sources, write.target.is_some());
     }
+    let reached = reach.of_rows(at);
+    contents.rows.extend(reached.edges);
+    // A table is its own input only if the statement reads its rows, or its columns lead somewhere.
+    inputs.extend(reached.tables);
+    inputs.retain(|input| Some(*input) != write.target || write.inputs.contains(input));
+    contents.inputs.extend(inputs);
+}
+
+/// A record of unknown columns is no gap until it is written whole.
+fn report_stars(reach: &mut Reach<'_, '_>, write: &Write, edges: &[Edge]) {
+    for edge in edges.iter().filter(|edge| reach.tables.is_star(edge.column)) {
+        let name = quoted(&reach.tables.table(reach.tables.table_of(edge.column)).relation.to_string());
+        let message = format!("the columns of {name} are not known, so `*` is not expanded");
+        reach.diagnostics.push(diagnostic(UNEXPANDED_STAR, write.line, message));
+    }
+}
+
+/// The column under the name that later statements leave it with, unless they drop it.
+fn as_left(tables: &Tables<'_>, write: &Write, at: usize, field: &Field) -> Option<Field> {
+    let table = write.target.map(|target| tables.table(target));
+    let later = table.iter().flat_map(|table| {
+        table.alterations.iter().filter(|(after, from, _)| *after > at && !table.may_lose.contains(from))
+    });
+    later.into_iter().try_fold(field.clone(), |field, (_, from, to)| match field.key == *from {
+        true => Some(Field::named(to.clone()?, Value::Constant)),
+        false => Some(field),
+    })
+}
+
+/// The columns and fields that the script names of what does not last, in each version that it reads.
+fn named_in_passing(tables: &Tables<'_>, writes: &[Write]) -> Vec<(Version, ColumnId, u32)> {
+    let mut versions: FxHashMap<TableId, Vec<Version>> = FxHashMap::default();
+    let mut named = Vec::new();
+    for write in writes {
+        for (table, version) in write.reads.iter().filter(|(table, _)| tables.table(*table).variable.is_none()) {
+            versions.entry(*table).or_default().push(*version);
+        }
+        let fields =
+            write.columns.all_edges().chain(&write.rows).filter(|edge| tables.root_of(edge.column) != edge.column);
+        named.extend(
+            fields
+                .filter(|edge| !lasts(tables, tables.table_of(edge.column)))
+                .filter_map(|edge| Some((write.version_of(tables.table_of(edge.column))?, edge.column, write.line))),
+        );
+    }
+    versions.values_mut().for_each(Vec::dedup);
+    for (id, column) in tables.columns().filter(|(_, column)| column.named.is_some() && !lasts(tables, column.table)) {
+        let read = versions.get(&column.table).into_iter().flatten();
+        named.extend(read.filter_map(|version| Some((*version, id, column.named?))));
+    }
+    named.sort_by_key(|(.., line)| *line);
+    named
+}
+
+fn flow(tables: &Tables<'_>, contents: Contents) -> Flow {
+    let Contents { output, mut inputs, mut columns, mut rows } = contents;
     // A table that is altered or made again has new columns under the old names.
-    let mut first_of_name = FxHashMap::default();
-    for edge in contents.edges.iter_mut().flatten().chain(&mut contents.rows) {
-        let last = tables.successor(tables.table_of(edge.column));
-        if tables.table(last).made || tables.table(last).altered {
-            edge.column = *first_of_name.entry((last, tables.name_of(edge.column))).or_insert(edge.column);
+    let mut first_of_name: FxHashMap<(TableId, &Sym), ColumnId> = FxHashMap::default();
+    for edges in columns.sources.iter_mut().map(|sources| &mut sources.edges).chain([&mut rows]) {
+        for edge in edges.iter_mut() {
+            let last = tables.successor(tables.table_of(edge.column));
+            if tables.table(last).made || tables.table(last).altered {
+                edge.column = *first_of_name.entry((last, tables.name_of(edge.column))).or_insert(edge.column);
+            }
+            inputs.push(last);
         }
+        settle(edges);
     }
-    contents.is_unsettled = true;
-    contents.settle();
     let relation = |id| tables.table(id).relation.clone();
     let sources = |edges: Vec<Edge>| {
         let source = |edge: Edge| Source {
@@ -298,17 +157,22 @@ fn flow(tables: &Tables<'_>, output: Option<TableId>, mut contents: Contents) ->
             column: tables.name_of(edge.column).clone(),
             kind: if is_direct(edge.transform) { Dependence::Direct } else { Dependence::Indirect },
             transform: edge.transform,
-            expression: edge.expression,
+            expression: edge.expression.map(|text| crate::state::without_holes(&text).unwrap_or(text)),
         };
         edges.into_iter().map(source).collect()
     };
-    let columns = contents.columns.fields().iter().zip(contents.edges);
+    let column = |(field, own): (&Field, Sources)| OutputColumn {
+        name: field.name.clone(),
+        data_type: own.data_type.name(),
+        sources: sources(own.edges),
+    };
     Flow {
         output: output.map(relation),
-        inputs: contents.inputs.into_iter().map(relation).collect(),
-        columns: columns
-            .map(|(field, edges)| OutputColumn { name: field.name.clone(), sources: sources(edges) })
+        inputs: lineage_model::into_set(inputs.into_iter().map(|input| tables.successor(input)))
+            .into_iter()
+            .map(relation)
             .collect(),
-        rows: sources(contents.rows),
+        columns: columns.shape.fields().iter().zip(columns.sources).map(column).collect(),
+        rows: sources(rows),
     }
 }

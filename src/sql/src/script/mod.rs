@@ -1,225 +1,226 @@
-//! A script as a whole: the tables that its statements make, change and drop, and the flows that are left.
+//! Runs a script as a program, over sources instead of values.
 //!
-//! Statements run in the order written, and every branch of a routine counts, but for its `drops`. Each adds `Write`s between the
-//! script's own tables; only at the end is it known which of those last, so only then do writes become flows.
+//! Every branch is taken, and their effects are united (`control`). A routine's body is run where it is called
+//! (`calls`), and dynamic SQL for each text that it may have (`dynamic`, `text`). Each `statement` adds writes between
+//! the script's own tables and variables; only at the end is it known which of those last, so only then do writes
+//! become `flows`.
 
+mod calls;
+mod control;
 mod define;
 mod drops;
+mod dynamic;
 mod flows;
 mod outcome;
 mod outline;
+mod reach;
+mod routines;
+mod statement;
+mod text;
+mod triggers;
+mod variables;
 
 use std::rc::Rc;
 
-use lineage_model::{AssetKind, Diagnostic, Sym};
+use bumpalo::Bump;
+use lineage_model::Diagnostic;
+use recursive::recursive;
 use rustc_hash::FxHashMap;
-use sqlparser::ast::{Ident, ObjectName, Statement};
 
+use self::calls::Frame;
+use self::control::Control;
 use self::drops::OpenTransaction;
+use self::dynamic::Prepared;
 pub use self::flows::LooseEnds;
-pub use self::outline::{Made, NamedTable};
-use super::parse::{Body, Branch, Destination, Origin, Transfer, Unit};
-use super::resolve::{Key, Shape, TableId, Tables, Tracer, Write, diagnostic, parts};
-use super::{AMBIGUOUS_COLUMN, Analysis, NOT_UNDERSTOOD, Options, Schemas};
+pub use self::outline::{Made, NamedTable, outline};
+use self::routines::Routines;
+pub use self::routines::{RoutineText, routines_in};
+use self::statement::Output;
+use super::dialect::syntax::Syntax;
+use super::parse::program::{Action, Parser, Step};
+use super::resolve::diagnostic;
+use super::state::{Key, ScopeId, TableId, Tables, Version};
+use super::{Analysis, NOT_UNDERSTOOD, Options};
 
-pub struct Script<'s> {
-    tables: Tables<'s>,
-    steps: Vec<Step>,
+/// A step is a token that is run, or a table that a jump carries. A script may take this many, and some for each byte.
+const MAX_STEPS: usize = 2_000_000;
+const STEPS_PER_BYTE: usize = 8;
+
+/// The program's own state. What it knows of data is in `Tables`.
+pub struct Script<'a> {
+    arena: &'a Bump,
+    syntax: &'static Syntax,
+    /// The text that the running step is from, and its line.
+    source: &'a str,
+    line: u32,
     diagnostics: Vec<Diagnostic>,
-    /// How many times each name is declared by the routines that are open.
-    variables: FxHashMap<Key, usize>,
-    /// The variables of each open routine.
-    routines: Vec<Vec<Key>>,
+    steps_left: usize,
+    is_cut_short: bool,
+    control: Control,
     transaction: Option<OpenTransaction>,
+    routines: Routines<'a>,
+    frames: Vec<Frame>,
+    /// The variable that takes what queries return, where that is not the client.
+    sink: Option<TableId>,
+    /// The variables for the rows of the last statement, and of the last FETCH.
+    row_count: TableId,
+    fetch_status: TableId,
+    /// MySQL's handlers for a query that finds no row, and whether each has run.
+    no_row_handlers: Vec<(Rc<[Step<'a>]>, bool)>,
+    /// The NEW of the trigger that is running, and the fields that it has been given.
+    new_row: Option<(TableId, Vec<sqlparser::ast::Ident>)>,
+    prepared: Vec<Prepared<'a>>,
+    /// What DBMS_SQL binds to each name in a cursor's text.
+    binds: FxHashMap<(TableId, Key), Version>,
+    /// How many texts have been run, and how many are running.
+    texts_run: usize,
+    text_depth: usize,
+    /// The text that is running is one of several, so it may never be put together this way.
+    is_one_of_many: bool,
 }
 
-enum Step {
-    Write(Write),
-    RenameColumn { table: TableId, from: Key, to: Sym },
+/// The two halves together. A statement that calls a function hands them back apart.
+struct Interpreter<'i, 'a, 's> {
+    script: &'i mut Script<'a>,
+    tables: &'i mut Tables<'s>,
 }
 
-impl<'s> Script<'s> {
-    pub fn new(options: Options<'_>, schemas: &'s mut dyn Schemas) -> Self {
-        Self {
-            tables: Tables::new(options, schemas),
-            steps: Vec::new(),
-            diagnostics: Vec::new(),
-            variables: FxHashMap::default(),
-            routines: Vec::new(),
-            transaction: None,
-        }
-    }
+/// Runs the script, and then each routine that it defines and does not call.
+pub fn run<'a>(sql: &'a str, options: Options<'_>, tables: &mut Tables<'_>, arena: &'a Bump) -> Script<'a> {
+    let syntax = Syntax::of(options.dialect);
+    let mut script = Script {
+        arena,
+        syntax,
+        source: sql,
+        line: 1,
+        diagnostics: Vec::new(),
+        steps_left: MAX_STEPS.saturating_add(sql.len().saturating_mul(STEPS_PER_BYTE)),
+        is_cut_short: false,
+        control: Control::default(),
+        transaction: None,
+        routines: Routines::default(),
+        frames: Vec::new(),
+        sink: None,
+        row_count: tables.declare(ScopeId::SESSION, "@@ROWCOUNT"),
+        fetch_status: tables.declare(ScopeId::SESSION, "@@FETCH_STATUS"),
+        no_row_handlers: Vec::new(),
+        new_row: None,
+        prepared: Vec::new(),
+        binds: FxHashMap::default(),
+        texts_run: 0,
+        text_depth: 0,
+        is_one_of_many: false,
+    };
+    tables.open_scope(ScopeId::SESSION, None);
+    let mut interpreter = Interpreter { script: &mut script, tables };
+    interpreter.batches(Parser::new(sql, syntax, 1, arena));
+    interpreter.open_unused_cursors(0);
+    interpreter.run_uncalled();
+    interpreter.run_unexecuted(None);
+    script
+}
 
-    /// For `named_tables`.
-    pub fn noting_places(mut self) -> Self {
-        self.tables.notes_places = true;
-        self
-    }
-
-    pub fn named_tables(&self, sql: &str) -> Vec<NamedTable> {
-        outline::outline(&self.tables, &self.steps, sql)
-    }
-
-    pub fn run(&mut self, unit: &Unit<'_>) {
-        let name = |ident: &Ident| Some(Sym::new(&ident.value));
-        self.tables.branch = unit.branch;
-        let first_step = self.steps.len();
-        match unit.body {
-            Body::Statement(statement) => self.statement(unit, statement),
-            Body::Read(query) => {
-                self.trace(unit, |tracer| _ = tracer.query(query), |tracer, ()| tracer.write(None, &[]))
-            }
-            Body::Define(definition) => self.define(unit, definition),
-            Body::Copy(transfer) => self.transfer(unit, transfer),
-            Body::Alter { table, changes } => self.alter(table, changes),
-            Body::Rename { from, to, keeps_schema } => self.rename(unit, from, to, *keeps_schema),
-            Body::Swap(one, other) => self.swap(unit, one, other),
-            Body::Drop(table) => {
-                let table = self.last_named(table);
-                self.drop_table(table);
-            }
-            Body::Undrop(table) => {
-                let table = self.last_named(table);
-                self.undrop_table(table);
-            }
-            Body::Transaction(step) => self.transaction(step),
-            Body::Truncate(table) => {
-                let target = Some(self.tables.find(&parts(table)));
-                self.steps.push(Step::Write(Write { target, replaces: true, line: unit.line, ..Write::default() }));
-            }
-            Body::Use { catalog, schema } => {
-                self.tables.catalog = catalog.as_ref().and_then(name).or(self.tables.catalog.take());
-                self.tables.schema = schema.as_ref().and_then(name).or(self.tables.schema.take());
-            }
-            Body::UseDatabase(schema) if self.tables.semantics.use_names_schema => self.tables.schema = name(schema),
-            Body::UseDatabase(catalog) => self.tables.catalog = name(catalog),
-            Body::Variables(names) => self.declare(names),
-            Body::BeginRoutine => self.routines.push(Vec::new()),
-            Body::EndRoutine => self.end_routine(),
-            Body::NotUnderstood(why) => self.diagnostics.push(diagnostic(NOT_UNDERSTOOD, unit.line, why.clone())),
-        }
-        for step in self.steps[first_step..].iter().filter(|_| unit.branch == Branch::MAIN) {
-            if let Step::Write(Write { target: Some(table), replaces: true, .. }) = step {
-                self.tables.table_mut(*table).emptied = true;
-            }
-        }
-    }
-
-    /// The last table that has had the name, dropped or not.
-    fn last_named(&mut self, name: &ObjectName) -> TableId {
-        let name = parts(name);
-        let table = self.tables.newest(&name);
-        self.tables.note_name(table, &name)
-    }
-
-    pub fn finish(mut self, loose_ends: LooseEnds) -> Analysis {
-        let flows = flows::join(&mut self.tables, self.steps, loose_ends, &mut self.diagnostics);
+impl Script<'_> {
+    pub fn finish(mut self, tables: &mut Tables<'_>, loose_ends: LooseEnds) -> Analysis {
+        let flows = flows::join(tables, loose_ends, &mut self.diagnostics);
         self.diagnostics.sort();
         self.diagnostics.dedup();
         Analysis {
             flows,
-            effects: outcome::effects(&self.tables),
-            possible_drops: outcome::possible_drops(&self.tables),
-            uses: outcome::uses(&self.tables),
-            order_uses: outcome::order_uses(&self.tables),
+            effects: outcome::effects(tables),
+            possible_drops: outcome::possible_drops(tables),
+            possible_alterations: outcome::possible_alterations(tables),
+            routines: self.routines.names(),
+            uses: outcome::uses(tables),
+            order_uses: outcome::order_uses(tables),
             diagnostics: self.diagnostics,
-        }
-    }
-
-    /// Runs `read`, which changes no table, and then `write`. If a name was ambiguous, and a later clause has shown
-    /// more of some table's columns, `read` runs once more with that knowledge.
-    fn trace<'a, T>(
-        &mut self,
-        unit: &'a Unit<'a>,
-        read: impl Fn(&mut Tracer<'a, '_, 's>) -> T,
-        write: impl FnOnce(&mut Tracer<'a, '_, 's>, T),
-    ) {
-        let evidence = self.tables.evidence();
-        let mut tracer = Tracer::new(unit, &mut self.tables, &self.variables);
-        let mut result = read(&mut tracer);
-        if tracer.has_reported(AMBIGUOUS_COLUMN) && tracer.tables.evidence() > evidence {
-            tracer = Tracer::new(unit, &mut self.tables, &self.variables);
-            result = read(&mut tracer);
-        }
-        write(&mut tracer, result);
-        let traced = tracer.finish();
-        self.steps.extend(traced.writes.into_iter().map(Step::Write));
-        self.diagnostics.extend(traced.diagnostics);
-    }
-
-    fn statement<'a>(&mut self, unit: &'a Unit<'a>, statement: &'a Statement) {
-        self.trace(
-            unit,
-            |tracer| tracer.statement(statement),
-            |tracer, shape| match (shape, tracer.take_into()) {
-                (Some(shape), Some((name, temporary))) => {
-                    let table = tracer.tables.make(&Vec::from_iter(&name), temporary);
-                    tracer.tables.table_mut(table).kind = Some(AssetKind::Table);
-                    define::fill_new(tracer, table, &shape);
-                }
-                (Some(shape), None) if returns_own_rows(statement) => tracer.write(None, shape.fields()),
-                _ if !tracer.has_written() => tracer.write(None, &[]),
-                _ => {}
-            },
-        );
-    }
-
-    fn transfer<'a>(&mut self, unit: &'a Unit<'a>, transfer: &'a Transfer) {
-        let read = |tracer: &mut Tracer<'a, '_, 's>| -> Vec<Rc<Shape>> {
-            let origins = transfer.from.iter().map(|origin| match origin {
-                Origin::Query(query) => tracer.query(query),
-                Origin::Location(path) => {
-                    let file = tracer.tables.location(path);
-                    tracer.read_table(file);
-                    Rc::default()
-                }
-            });
-            origins.collect()
-        };
-        self.trace(unit, read, |tracer, shapes| {
-            let target = match &transfer.to {
-                Destination::Table { name, .. } => Some(tracer.tables.find(&parts(name))),
-                Destination::Location(path) => Some(tracer.tables.location(path)),
-                Destination::Client => None,
-            };
-            let mut fields = Vec::new();
-            for shape in shapes.iter().chain(shapes.is_empty().then(Rc::default).as_ref()) {
-                let row = match (&transfer.to, target) {
-                    (Destination::Table { columns, .. }, Some(table)) if columns.is_empty() => {
-                        tracer.in_order(table, shape, false)
-                    }
-                    (Destination::Table { columns, .. }, Some(table)) => {
-                        tracer.by_list(table, &Vec::from_iter(columns), shape)
-                    }
-                    _ => (**shape).clone(),
-                };
-                fields.extend(row.fields().iter().cloned());
-            }
-            tracer.write(target, &fields);
-        });
-    }
-
-    fn declare(&mut self, names: &[Ident]) {
-        for key in names.iter().map(|name| Key::of(&name.value)) {
-            *self.variables.entry(key).or_default() += 1;
-            if let Some(routine) = self.routines.last_mut() {
-                routine.push(key);
-            }
-        }
-    }
-
-    fn end_routine(&mut self) {
-        for key in self.routines.pop().unwrap_or_default() {
-            match self.variables.get_mut(&key) {
-                Some(count) if *count > 1 => *count -= 1,
-                _ => _ = self.variables.remove(&key),
-            }
         }
     }
 }
 
-/// A query, as opposed to a change whose RETURNING only echoes its target.
-fn returns_own_rows(statement: &Statement) -> bool {
-    use sqlparser::ast::SetExpr::{Delete, Insert, Merge, Update};
-    matches!(statement, Statement::Query(query) if !matches!(*query.body, Insert(_) | Update(_) | Delete(_) | Merge(_)))
+impl<'a> Interpreter<'_, 'a, '_> {
+    /// One step at a time, so that a long script is never in memory as a tree.
+    fn batches(&mut self, mut parser: Parser<'a>) {
+        let has_goto = self.script.source.as_bytes().windows(4).any(|word| word.eq_ignore_ascii_case(b"goto"));
+        let is_whole = has_goto && self.script.syntax.has_batches();
+        loop {
+            self.until_return(|this| {
+                if is_whole {
+                    this.steps(&parser.batch());
+                }
+                while let Some(step) = parser.next_step() {
+                    this.step(&step);
+                }
+            });
+            if !parser.next_batch() {
+                return;
+            }
+        }
+    }
+
+    fn steps(&mut self, steps: &[Step<'a>]) {
+        for (at, step) in steps.iter().enumerate() {
+            if let Action::Handler { is_for_no_rows, body } = &step.action {
+                return self.handled(body, *is_for_no_rows, &steps[at + 1..]);
+            }
+            self.step(step);
+        }
+    }
+
+    #[recursive]
+    fn step(&mut self, step: &Step<'a>) {
+        self.script.line = step.line;
+        self.script.steps_left = self.script.steps_left.saturating_sub(1);
+        // What no path reaches is read all the same.
+        self.script.control.has_jumped = false;
+        match &step.action {
+            Action::Sql(tokens) => self.sql(tokens, self.script.sink.map_or(Output::Client, Output::Rows)),
+            Action::Discard(source) => self.discard(source),
+            Action::Declare(declaration) => self.declare(declaration),
+            Action::Type(name, definition) => self.define_type(name, definition),
+            Action::Assign(assignment) => self.assign(assignment),
+            Action::InsertResults(insert, step) => self.insert_results(insert, step),
+            Action::Call(call) => self.call(call),
+            Action::Execute(dynamic) => self.execute(dynamic),
+            Action::Prepare(name, dynamic) => self.prepare(name, dynamic),
+            Action::Yield(source) => self.add_to_result(source.as_ref()),
+            Action::Block(block) => self.block(block),
+            Action::If(choice) => self.choose(choice),
+            Action::Loop(repeated) => self.repeat(repeated),
+            Action::Jump(jump, label) => self.jump(*jump, label.as_ref()),
+            Action::Handler { body, .. } => self.maybe(Version::INITIAL, |this| this.steps(body)),
+            Action::Define(routine) => self.define_routine(routine),
+            Action::DropRoutine(name) => self.drop_routine(name),
+            Action::Gap(code, message) => self.report(code, message.clone()),
+        }
+    }
+
+    /// False once the limit is reached. From then on the script's own statements are still read, but nothing is repeated.
+    fn spend(&mut self, steps: usize) -> bool {
+        self.script.steps_left = self.script.steps_left.saturating_sub(steps);
+        if self.script.steps_left == 0 && !std::mem::replace(&mut self.script.is_cut_short, true) {
+            let message = format!(
+                "the script takes more than {} million steps, so calls, jumps and dynamic SQL are not followed from here on",
+                MAX_STEPS / 1_000_000
+            );
+            self.report(NOT_UNDERSTOOD, message);
+        }
+        self.script.steps_left > 0
+    }
+
+    fn report(&mut self, code: &str, message: String) {
+        self.add_diagnostics([diagnostic(code, self.script.line, message)]);
+    }
+
+    /// One from another script's routine gets the line of the call.
+    fn add_diagnostics(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        for mut found in diagnostics {
+            if let Some(line) = self.tables.call_line {
+                let routine = self.script.frames.last().map(|frame| self.script.routines.name_of(frame.definition));
+                let place = routine.map(|name| format!("in {}: ", lineage_model::quoted(&name))).unwrap_or_default();
+                found = diagnostic(&found.code, line, format!("{place}{}", found.message));
+            }
+            self.script.diagnostics.push(found);
+        }
+    }
 }

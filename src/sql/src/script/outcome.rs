@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::resolve::{Key, TableId, Tables};
+use crate::state::{Field, Key, TableId, Tables};
 use crate::{ColumnUse, Effect, OrderUse, Relation};
 
 /// Whether the table, or another of its name, is there when the script ends. One that the script makes and moves
@@ -10,7 +10,7 @@ use crate::{ColumnUse, Effect, OrderUse, Relation};
 pub fn lasts(tables: &Tables<'_>, id: TableId) -> bool {
     let table = tables.table(id);
     let is_moved_on = table.made && table.moved && tables.successor(id) != id;
-    !table.temporary && !is_moved_on && !tables.table(tables.successor(id)).dropped
+    !table.temporary && !is_moved_on && !tables.table(tables.successor(id)).is_dropped()
 }
 
 /// Whether anything but this script knows the table.
@@ -26,26 +26,38 @@ pub fn effects(tables: &Tables<'_>) -> Vec<Effect> {
     let existed: FxHashSet<Key> = lasting().filter(was_read).map(|id| tables.table(id).key).collect();
     let effect = |id| {
         let table = tables.table(id);
-        if table.dropped {
+        if table.is_dropped() {
             return (!table.made || existed.contains(&table.key)).then(|| Effect::Dropped(table.relation.clone()));
         }
-        let fields = tables.known_shape(id).filter(|shape| shape.is_complete()).map(|shape| shape.fields().iter());
-        (table.made || table.altered).then(|| Effect::Defined {
-            table: table.relation.clone(),
-            kind: table.kind,
-            columns: fields
-                .map(|fields| fields.map(|it| (it.name.clone(), table.types.get(&it.key).cloned())).collect()),
-            declared: table.declared || !table.made,
-        })
+        (table.made || table.altered).then(|| defined(tables, id, &[]))
     };
-    lasting().filter(|id| tables.successor(*id) == *id).filter_map(effect).collect()
+    lasting().filter(|id| tables.current(*id) == Some(*id)).filter_map(effect).collect()
+}
+
+fn defined(tables: &Tables<'_>, id: TableId, without: &[Key]) -> Effect {
+    let table = tables.table(id);
+    let fields = tables.known_shape(id).filter(|shape| shape.is_complete()).map(|shape| shape.without(without));
+    let column = |field: &Field| (field.name.clone(), table.types.get(&field.key).cloned());
+    Effect::Defined {
+        table: table.relation.clone(),
+        kind: table.kind,
+        columns: fields.map(|shape| shape.fields().iter().map(column).collect()),
+        declared: table.declared || !table.made,
+    }
+}
+
+fn surviving<'t>(tables: &'t Tables<'_>) -> impl Iterator<Item = TableId> + 't {
+    tables.ids().filter(|id| tables.current(*id) == Some(*id) && !tables.table(*id).is_dropped())
 }
 
 pub fn possible_drops(tables: &Tables<'_>) -> Vec<Relation> {
-    let last = tables.ids().filter(|id| tables.successor(*id) == *id).map(|id| tables.table(id));
-    last.filter(|table| table.may_be_dropped && !table.dropped && !table.made)
-        .map(|table| table.relation.clone())
-        .collect()
+    let last = surviving(tables).map(|id| tables.table(id));
+    last.filter(|table| table.may_be_dropped && !table.made).map(|table| table.relation.clone()).collect()
+}
+
+pub fn possible_alterations(tables: &Tables<'_>) -> Vec<Effect> {
+    let altered = surviving(tables).filter(|id| !tables.table(*id).may_lose.is_empty());
+    altered.map(|id| defined(tables, id, &tables.table(id).may_lose)).collect()
 }
 
 fn is_public_table(tables: &Tables<'_>, id: TableId) -> bool {

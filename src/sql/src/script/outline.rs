@@ -3,10 +3,8 @@
 use lineage_model::AssetKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Step;
 use crate::Relation;
-use crate::parse::Branch;
-use crate::resolve::Tables;
+use crate::state::Tables;
 
 /// One table. A name that is dropped and made again is two, in that order.
 #[derive(Clone, Debug)]
@@ -43,16 +41,18 @@ pub struct Made {
     pub keeps_schema: bool,
 }
 
-pub fn outline(tables: &Tables<'_>, steps: &[Step], sql: &str) -> Vec<NamedTable> {
+pub fn outline(tables: &Tables<'_>, sql: &str) -> Vec<NamedTable> {
     let mut read = FxHashSet::default();
     let mut written = FxHashSet::default();
     let mut filled = FxHashSet::default();
     let mut moved_from = FxHashMap::default();
-    for step in steps {
-        let Step::Write(write) = step else { continue };
+    for write in &tables.history.writes {
         read.extend(write.inputs.iter().copied());
+        if !write.is_shown {
+            continue;
+        }
         written.extend(write.target.into_iter().chain(write.moved));
-        filled.extend(write.target.filter(|_| !(write.inputs.is_empty() && write.columns.is_empty())));
+        filled.extend(write.target.filter(|_| !(write.inputs.is_empty() && write.columns.sources.is_empty())));
         moved_from.extend(write.target.zip(write.moved));
     }
     let named: Vec<_> = tables.ids().filter(|id| tables.table(*id).is_named).collect();
@@ -71,19 +71,15 @@ pub fn outline(tables: &Tables<'_>, steps: &[Step], sql: &str) -> Vec<NamedTable
             made: table.made.then(|| Made {
                 kind: table.kind,
                 if_not_exists: table.if_not_exists,
-                is_certain: table.made_in <= Branch::AFTER_EXIT,
+                is_certain: table.made_in == 0,
                 from,
                 keeps_schema: table.keeps_schema,
             }),
-            is_target: written.contains(&id)
-                || table.altered
-                || table.dropped
-                || table.may_be_dropped
-                || table.restored,
+            is_target: written.contains(&id) || table.altered || table.may_be_dropped || table.restored,
             is_read: read.contains(&id),
             is_filled: filled.contains(&id),
             is_emptied: table.emptied,
-            is_dropped: table.dropped,
+            is_dropped: table.is_dropped(),
             is_restored: table.restored,
             is_moved: table.moved,
         }

@@ -105,7 +105,7 @@ fn members_keep_their_numbers() {
         (
             members::<Dialect>(),
             "Generic Postgres Mysql Sqlite Duckdb Snowflake Bigquery Redshift Databricks Spark Hive Trino Mssql Oracle \
-             Clickhouse",
+             Clickhouse Teradata Flink",
         ),
         (
             members::<ChangeKind>(),

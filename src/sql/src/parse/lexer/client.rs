@@ -1,6 +1,6 @@
 //! Lines that belong to the program running the script, not to SQL: batch separators, commands, notebook markers.
 
-use super::{Ending, Lexer};
+use super::{Ending, Include, Lexer};
 use crate::dialect::syntax::Client;
 use crate::parse::pattern::Run;
 use crate::parse::token::Kind;
@@ -41,6 +41,29 @@ impl Lexer<'_> {
         ending
     }
 
+    /// Notes the file that the command on this line runs, if it is such a command.
+    fn note_include(&mut self) {
+        let line = self.rest_of_line().trim_end();
+        let (command, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
+        let named = match self.syntax.client {
+            Client::SqlPlus if line.starts_with('@') => line.trim_start_matches('@'),
+            Client::SqlPlus if is_among(command, "START STA") => rest,
+            Client::Bteq if is_among(command, ".RUN") => first_word(rest.trim_start()).1.trim_start_matches([' ', '=']),
+            _ if is_among(command, "\\i \\ir \\include \\include_relative \\. :r .read !source !load !run source") => {
+                rest
+            }
+            _ => return,
+        };
+        let named = named.trim_start();
+        let path = match named.strip_prefix(['"', '\'']) {
+            Some(quoted) => quoted.split(['"', '\'']).next(),
+            None => named.split([' ', '\t', ';']).next(),
+        };
+        if let Some(path) = path.filter(|path| !path.is_empty()) {
+            self.includes.push(Include { path: path.into(), place: self.at..self.at + line.len(), line: self.line });
+        }
+    }
+
     fn is_go(&self) -> bool {
         let (word, rest) = first_word(self.rest_of_line());
         let is_column = self.tokens.last().is_some_and(|last| last.is(",|SELECT|BY|AS"));
@@ -69,6 +92,7 @@ impl Lexer<'_> {
         }
         let sends = is_among(command, "g gx gset gdesc watch crosstabview");
         if sends || self.starts_line || self.tokens.is_empty() {
+            self.note_include();
             self.skip_line(sends.then_some(Ending::Statement))
         } else {
             None
@@ -102,14 +126,19 @@ impl Lexer<'_> {
         }
         let is_command = match self.syntax.client {
             Client::Dot if word.is_empty() && rest.starts_with(".import ") => return self.dot_import(),
-            Client::Dot => word.is_empty() && rest.starts_with('.'),
+            Client::Dot | Client::Bteq => word.is_empty() && rest.starts_with('.'),
             Client::Bang => (word.is_empty() && rest.starts_with('!')) || is_among(word, "dfs source"),
             Client::Sqlcmd => word.is_empty() && (rest.starts_with(':') || rest.starts_with("!!")),
             Client::Mysql => is_among(word, "source tee notee warnings"),
+            Client::SqlPlus if word.is_empty() && rest.starts_with('@') => true,
             Client::SqlPlus => !in_block && self.is_sqlplus_command(word),
             Client::Psql => false,
         };
-        if is_command { self.skip_line(None) } else { None }
+        if is_command {
+            self.note_include();
+            self.skip_line(None);
+        }
+        None
     }
 
     /// `%sql` only marks the language; a cell in any other is skipped.
@@ -142,13 +171,13 @@ impl Lexer<'_> {
             self.ends_with_line = !line.trim_end().ends_with(['(', ',']) && !line.trim_end().ends_with('-');
         }
         if word.is_empty() {
-            return line.starts_with(['@', '!', '$']) && !line.starts_with("${");
+            return line.starts_with(['!', '$']) && !line.starts_with("${");
         }
         // A misspelt statement is an error, not a remark.
         let second = first_word(line[word.len()..].trim_start()).0;
         let is_remark = is_among(
             word,
-            "REM REMARK PRO PROMPT SET COL COLUMN DEFINE DEF SPOOL SHOW DESC DESCRIBE VAR VARIABLE PRINT CONN CONNECT WHENEVER PAUSE TIMING HOST UNDEFINE BREAK COMPUTE",
+            "REM REMARK START PRO PROMPT SET COL COLUMN DEFINE DEF SPOOL SHOW DESC DESCRIBE VAR VARIABLE PRINT CONN CONNECT WHENEVER PAUSE TIMING HOST UNDEFINE BREAK COMPUTE",
         );
         let is_misspelt = is_among(second, "INTO TABLE VIEW FROM OR") || line.trim_end().ends_with(';');
         is_remark || (!is_among(word, STATEMENT_STARTS) && !is_misspelt)

@@ -2,8 +2,7 @@
 
 use super::Lexer;
 use super::scan::word_length;
-use crate::parse::limits::MAX_DEPTH;
-use crate::parse::token::Kind;
+use crate::parse::token::{Kind, PLACEHOLDER};
 
 impl Lexer<'_> {
     pub(super) fn is_string_prefix(&self, length: usize) -> bool {
@@ -49,20 +48,21 @@ impl Lexer<'_> {
         let Some(length) = quoted_length(self.rest(), close, false) else { return self.unclosed() };
         let inside = &self.rest()[1..length - 1];
         let is_alias = self.last().is_some_and(|last| last.is("AS"));
-        if !self.syntax.path_names
-            || is_alias
-            || open != b'`'
-            || inside.contains('/')
-            || !inside.contains('.')
-            || inside.contains("{{")
-        {
+        if !self.syntax.path_names || is_alias || open != b'`' || inside.contains('/') || !inside.contains('.') {
             return self.push_quoted(Kind::Quoted(open), 1, length, 1);
         }
-        let mut parts = inside.split('.').peekable();
+        // The dots of `{{ params.x }}` divide nothing.
+        let mut braces = 0_usize;
+        let divides = |c: char| {
+            braces = (braces + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
+            c == '.' && braces == 0
+        };
+        let mut parts = inside.split(divides).peekable();
         let mut opening = 1;
         while let Some(part) = parts.next() {
             let closing = usize::from(parts.peek().is_none());
-            self.push_quoted(Kind::Quoted(open), opening, opening + part.len() + closing, closing);
+            let kind = if part.contains("{{") { PLACEHOLDER } else { Kind::Quoted(open) };
+            self.push_quoted(kind, opening, opening + part.len() + closing, closing);
             if closing == 0 {
                 self.push(Kind::Period, 1);
             }
@@ -117,18 +117,8 @@ impl Lexer<'_> {
     }
 
     fn tag(&mut self, inside: &str) {
-        const MAX_BRANCHES: u8 = 16;
         let inside = inside.trim_start_matches(['-', '+', ' ', '\t', '\r', '\n']);
-        match &inside[..word_length(inside)] {
-            "if" if self.branches.len() < MAX_DEPTH => self.branches.push(1),
-            "elif" | "else" => {
-                if let Some(it) = self.branches.last_mut() {
-                    *it = MAX_BRANCHES.min(*it + 1);
-                }
-            }
-            "endif" => _ = self.branches.pop(),
-            _ => {}
-        }
+        self.template.tag(&inside[..word_length(inside)]);
     }
 }
 

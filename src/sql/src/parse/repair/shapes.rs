@@ -8,64 +8,54 @@ use crate::parse::token::{Kind, Token};
 /// How far a statement may grow when named expressions are put in place.
 const MAX_ADDED_TOKENS: usize = 20_000;
 
-pub fn reshape<'a>(tokens: Tokens<'_, 'a>) -> Vec<Token<'a>> {
-    let mut room = MAX_ADDED_TOKENS;
-    level(tokens, &mut room)
-}
-
-/// Reshapes what is in each pair of brackets, then the whole.
-fn level<'a>(mut rest: Tokens<'_, 'a>, room: &mut usize) -> Vec<Token<'a>> {
+/// Rewrites what is in each pair of brackets, then the whole. Subqueries have been mended already.
+pub fn reshape<'a>(mut rest: Tokens<'_, 'a>, rewrite: fn(Tokens<'_, 'a>) -> Option<Vec<Token<'a>>>) -> Vec<Token<'a>> {
     let mut tokens = Vec::with_capacity(rest.len());
     while let Some((first, others)) = rest.split_first() {
         tokens.push(*first);
         rest = match rest.group() {
-            Some((inside, after)) => {
-                let inside_now = level(inside, room);
-                let follows_with = tokens.len() > 1 && tokens[tokens.len() - 2].is("WITH");
-                match follows_with.then(|| with_expression(&inside_now, room)).flatten() {
-                    Some(result) => {
-                        tokens.remove(tokens.len() - 2);
-                        tokens.extend(result);
-                    }
-                    None => tokens.extend(inside_now),
-                }
-                tokens.push(rest[inside.len() + 1]);
-                after
+            Some((inside, _)) => {
+                tokens.extend(if inside.opens("SELECT") { inside.to_vec() } else { reshape(inside, rewrite) });
+                &others[inside.len()..]
             }
             None => others,
         };
     }
-    let tokens = named_expressions(&tokens, room).unwrap_or(tokens);
-    let rewrites = [
-        returning_into,
-        update_of_several,
-        delete_without_from,
-        script_transform,
-        pivot_statement,
-        comprehension,
-        ternary,
-        bare_using,
-        array_expressions,
-    ];
-    rewrites.iter().fold(tokens, |tokens, rewrite| rewrite(&tokens).unwrap_or(tokens))
+    rewrite(&tokens).unwrap_or(tokens)
 }
 
-/// `RETURNING a INTO variable`
-fn returning_into<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
-    let (statement, returning) = tokens.around("RETURNING|RETURN")?;
-    returning.find("INTO").map(|_| statement.to_vec())
+/// ClickHouse's `* EXCEPT (a) APPLY (f)`, as a call of each column.
+pub fn apply_to_columns<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let apply = tokens.find("APPLY")?;
+    let start = tokens[..apply].outer().filter(|&at| tokens[at].is("SELECT|DISTINCT|,")).last()? + 1;
+    let columns = &tokens[start..apply];
+    let rest = std::iter::successors(Some(&tokens[apply..]), |rest| rest.after("APPLY ()|<word>")).last()?;
+    let template = if columns.opens("COLUMNS") { "$0 apply ( $1 ) $2" } else { "$0 apply ( COLUMNS ( $1 ) ) $2" };
+    Some(build(template, &[&tokens[..start], columns, rest]))
+}
+
+/// BigQuery's `WITH(a AS x + 1, a * 2)`.
+pub fn with_expressions<'a>(mut rest: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let mut room = MAX_ADDED_TOKENS;
+    let mut result = Vec::new();
+    while let Some(at) = rest.find("WITH ( <word> AS") {
+        let (inside, after) = rest[at + 1..].group()?;
+        result.extend(build("$0 ( $1 )", &[&rest[..at], &with_expression(inside, &mut room)?]));
+        rest = after;
+    }
+    Some([&result, rest].concat())
 }
 
 /// `UPDATE a, b SET …`
-fn update_of_several<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+pub fn update_of_several<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     let (tables, rest) = tokens.after("UPDATE")?.cut("SET");
     let joined: Vec<_> = tables.items().flat_map(|table| build("CROSS JOIN $0", &[table])).skip(2).collect();
     Some(build("$0 $1 $2", &[&tokens[..1], &joined, rest]))
 }
 
 /// `DELETE t WHERE …`, and `DELETE FROM t FROM …` or `DELETE t.* FROM …`, where `t` is among the joined tables.
-fn delete_without_from<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
-    let rest = tokens.after("DELETE")?.past("FROM");
+pub fn delete_without_from<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let rest = tokens.after("DELETE")?.past("FROM").cut("ALL <end>").0;
     let (targets, from) = rest.cut("FROM");
     if from.is_empty() {
         return Some(build("$0 FROM $1", &[&tokens[..1], rest]));
@@ -80,7 +70,7 @@ fn delete_without_from<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
 }
 
 /// Hive's `SELECT TRANSFORM (a, b) USING 'script' AS x, y`, where each result may come from any argument.
-fn script_transform<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+pub fn script_transform<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     let (before, rest) = tokens.split_at(tokens.find("SELECT TRANSFORM (")? + 1);
     let call = rest.until(rest.past("TRANSFORM ()"));
     let (clauses, after) = rest.around("USING <string>")?.1.cut("FROM|WHERE|CLUSTER|DISTRIBUTE|SORT");
@@ -92,7 +82,7 @@ fn script_transform<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
 }
 
 /// DuckDB's `PIVOT t ON a USING sum(b) GROUP BY c` and `UNPIVOT t ON a, b INTO NAME n VALUE v`.
-fn pivot_statement<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+pub fn pivot_statement<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     let at = tokens.find("PIVOT|UNPIVOT <name>|() ON")?;
     let before = &tokens[..at];
     let (table, rest) = tokens[at + 1..].around("ON")?;
@@ -122,7 +112,7 @@ fn pivot_statement<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
 }
 
 /// The inside of DuckDB's `[f(x) FOR x IN list IF p(x)]`.
-fn comprehension<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+pub fn comprehension<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     let at = tokens.find("FOR <word> IN <word>|[").filter(|&at| at > 0 && tokens.find("SELECT").is_none())?;
     let (list, condition) = tokens[at + 3..].cut("IF");
     let parts = [list, &tokens[at + 1..at + 2], &tokens[..at], condition.past("IF")];
@@ -133,7 +123,7 @@ fn comprehension<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
 }
 
 /// ClickHouse's `JOIN t USING a, b`.
-fn bare_using<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+pub fn bare_using<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     let (before, mut rest) =
         tokens.split_at(tokens.find("JOIN").filter(|_| tokens.find("MERGE|DELETE|SAMPLE").is_none())?);
     let mut result = before.to_vec();
@@ -147,7 +137,7 @@ fn bare_using<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
 }
 
 /// ClickHouse's `ARRAY JOIN [a, b] AS x`. sqlparser expects a table there, and takes a call for one.
-fn array_expressions<'a>(mut rest: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+pub fn array_expressions<'a>(mut rest: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     const ENDS: &str =
         "PREWHERE|WHERE|GROUP|HAVING|QUALIFY|ORDER|LIMIT|SETTINGS|UNION|FORMAT|LEFT|INNER|CROSS|JOIN|ARRAY";
     rest.find("ARRAY JOIN")?;
@@ -192,7 +182,7 @@ fn with_expression<'a>(inside: Tokens<'_, 'a>, room: &mut usize) -> Option<Vec<T
 }
 
 /// ClickHouse's `condition ? a : b`, as a whole item of a list.
-fn ternary<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+pub fn ternary<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     tokens.find(":")?;
     let mut result = Vec::new();
     let mut rest = tokens;
@@ -212,7 +202,8 @@ fn ternary<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
 }
 
 /// ClickHouse's `WITH expression AS name`: the expression goes wherever the name is used.
-fn named_expressions<'a>(tokens: Tokens<'_, 'a>, room: &mut usize) -> Option<Vec<Token<'a>>> {
+pub fn named_expressions<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let room = &mut { MAX_ADDED_TOKENS };
     let at = tokens
         .outer()
         .find(|&at| tokens[at].keyword == Keyword::WITH && !tokens[at..].opens("WITH FILL|TOTALS|TIES|ROLLUP|CUBE"))?;

@@ -7,9 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{TableId, Value};
 use crate::STAR;
+use crate::dialect::semantics::Case;
 
 /// A name without its case, as a 64-bit FNV-1a hash: looking a name up allocates nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(u64);
 
 impl Key {
@@ -31,6 +32,8 @@ pub struct Field {
     pub name: Sym,
     pub key: Key,
     pub value: Value,
+    /// How the database takes the case of its name.
+    pub case: Case,
     /// The names that a `*` is known not to hold: `* EXCEPT (a)`.
     except: Option<Rc<[Key]>>,
 }
@@ -41,7 +44,7 @@ impl Field {
     }
 
     pub fn named(name: Sym, value: Value) -> Self {
-        Self { key: Key::of(&name), name, value, except: None }
+        Self { key: Key::of(&name), name, value, case: Case::Ignored, except: None }
     }
 
     pub fn star(value: Value) -> Self {
@@ -50,6 +53,20 @@ impl Field {
 
     pub fn with_value(&self, value: Value) -> Self {
         Self { value, ..self.clone() }
+    }
+
+    /// Its name as the database has it.
+    pub fn spelling(&self) -> std::borrow::Cow<'_, str> {
+        self.case.apply(&self.name)
+    }
+
+    /// Whether a name that differs at most in case is known to mean another column.
+    pub fn differs_from(&self, spelling: &str) -> bool {
+        self.case != Case::Ignored && self.spelling() != spelling
+    }
+
+    pub fn in_case(self, case: Case) -> Self {
+        Self { case, ..self }
     }
 
     pub fn is_star(&self) -> bool {
@@ -107,7 +124,7 @@ impl Shape {
         if count >= Self::INDEXED_FROM {
             for at in if self.index.is_empty() { 0 } else { count - 1 }..count {
                 let first = *self.index.entry(self.fields[at].key).or_insert(at);
-                self.has_twins |= self.fields[first].name != self.fields[at].name;
+                self.has_twins |= first != at && self.fields[first].spelling() != self.fields[at].spelling();
             }
         }
     }
@@ -139,8 +156,30 @@ impl Shape {
         if !self.index.is_empty() && !self.has_twins {
             return Some(first);
         }
-        let exact = self.fields[first..].iter().position(|field| field.key == key && field.name.as_str() == spelling);
+        if !self.fields[first + 1..].iter().any(|field| field.key == key) {
+            return Some(first);
+        }
+        let exact = self.fields[first..].iter().position(|field| field.key == key && field.spelling() == spelling);
         Some(first + exact.unwrap_or(0))
+    }
+
+    /// The place of the field that is the same column as this one.
+    pub fn place_of(&self, field: &Field) -> Option<usize> {
+        let spelling = field.spelling();
+        let is_other = |at: &usize| field.case != Case::Ignored && self.fields[*at].differs_from(&spelling);
+        self.position(field.key, &spelling).filter(|at| !is_other(at))
+    }
+
+    /// `c` beside `"c"` is called as the database calls it, so that the two can be told apart.
+    pub fn with_twins_apart(&self) -> impl Iterator<Item = Field> {
+        self.fields.iter().map(|field| {
+            match self.find(field.key, &field.name).filter(|_| field.case != Case::Ignored) {
+                Some(other) if other.spelling() != field.spelling() => {
+                    Field::new(&field.spelling(), field.value).in_case(Case::Kept)
+                }
+                _ => field.clone(),
+            }
+        })
     }
 
     pub fn find(&self, key: Key, spelling: &str) -> Option<&Field> {
@@ -150,7 +189,7 @@ impl Shape {
     /// The values of the later fields that are spelled exactly as an earlier one.
     pub fn repeats(&self, key: Key, spelling: &str) -> impl Iterator<Item = Value> {
         let fields = if self.index.len() == self.fields.len() { &[] } else { &self.fields[..] };
-        fields.iter().filter(move |it| it.key == key && it.name.as_str() == spelling).skip(1).map(|it| it.value)
+        fields.iter().filter(move |it| it.key == key && it.spelling() == spelling).skip(1).map(|it| it.value)
     }
 
     pub fn follow_order_of(&mut self, other: &Self) {

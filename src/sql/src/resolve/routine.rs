@@ -1,0 +1,133 @@
+//! Calls of the user's own functions, whose bodies are run where they are called.
+
+use std::rc::Rc;
+
+use lineage_model::Transform::{Conditional, Identity, Transformation};
+use lineage_model::{fold, quoted};
+use sqlparser::ast::{self, Expr, FunctionArg, Ident, Select, SelectItem};
+
+use super::call::{argument_name, arguments, expression, string};
+use super::functions::{self, Kind};
+use super::{Field, Form, Key, TableId, Tables, Text, Texts, Tracer, Type, Value, parts};
+use crate::UNKNOWN_ROUTINE;
+
+/// The program around a statement.
+pub trait Program {
+    /// `may_be_stored` is false where it is surely the database's own unless this script defines it.
+    fn has_function(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: usize, may_be_stored: bool)
+    -> bool;
+
+    /// Each argument is a variable, perhaps with its parameter's name. So is the result.
+    fn call_function(
+        &mut self,
+        tables: &mut Tables<'_>,
+        name: &[&Ident],
+        arguments: Vec<(Option<Key>, TableId)>,
+    ) -> TableId;
+
+    /// Runs a query that is given as text, on this server or the one named. Its rows are in the variable returned.
+    fn run_query(&mut self, tables: &mut Tables<'_>, texts: Texts, server: Option<&str>) -> TableId;
+}
+
+fn dotted(name: &[&Ident]) -> String {
+    name.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".")
+}
+
+impl<'a> Tracer<'a, '_, '_> {
+    /// The value of what looks like a call, if it is a collection's element, a constructor or the user's function.
+    pub(super) fn users_call(&mut self, name: &[&Ident], list: &'a [FunctionArg]) -> Option<Value> {
+        if let Some(value) = self.element(name, list).or_else(|| self.constructed(name, list)) {
+            return Some(value);
+        }
+        if let Some(result) = self.users_table(name, list) {
+            return Some(self.variable(result));
+        }
+        // A function with a schema is the user's, and may read any table.
+        if let [qualifier @ .., last] = name
+            && let Some(first) = qualifier.first()
+            && !self.names_value(first)
+            && !qualifier.iter().any(|part| functions::is_system_schema(&part.value))
+            && !(self.semantics.column_methods && functions::is_method(&fold(&last.value)))
+            && !self.semantics.unnests_structs
+        {
+            self.report_routine(name);
+        }
+        None
+    }
+
+    fn report_routine(&mut self, name: &[&Ident]) {
+        let message =
+            format!("the function {} is not known, so what it reads and writes is not", quoted(&dotted(name)));
+        self.report(UNKNOWN_ROUTINE, name.first().map_or(self.line, |first| self.line_of(first)), message);
+    }
+
+    /// `SELECT refresh_totals()` is there only for what the function does.
+    pub(super) fn report_unknown_call(&mut self, select: &'a Select) {
+        if let ([SelectItem::UnnamedExpr(Expr::Function(call))], [], [_]) =
+            (&select.projection[..], &select.from[..], &self.scopes[..])
+            && let [name] = parts(&call.name)[..]
+            && self.is_for_effect
+            && self.semantics.selects_procedures
+            && !functions::is_system_routine(&name.value)
+            && !self.program.has_function(self.tables, &[name], arguments(call).len(), true)
+        {
+            self.report_routine(&[name]);
+        }
+    }
+
+    /// The variable with the result of the user's function, if this is one.
+    pub(super) fn users_table(&mut self, name: &[&Ident], list: &'a [FunctionArg]) -> Option<TableId> {
+        let is_known = || functions::kind(&fold(&name[0].value)) != Kind::Plain;
+        let may_be_stored = name.len() > 1 || !(name.is_empty() || self.semantics.qualified_functions || is_known());
+        if !self.program.has_function(self.tables, name, list.len(), may_be_stored) {
+            return None;
+        }
+        let mut given = Vec::new();
+        for argument in list {
+            let first_row = self.rows.len();
+            let value = expression(argument).map_or(Value::Constant, |expr| self.labelled(expr));
+            let variable = self.hold(value, first_row);
+            let texts = expression(argument).and_then(|expr| self.texts_of(expr));
+            self.tables.set_texts(variable, texts);
+            given.push((argument_name(argument).map(Key::of), variable));
+        }
+        Some(self.program.call_function(self.tables, name, given))
+    }
+
+    /// The strings that a literal or a variable may be.
+    pub(super) fn texts_of(&self, expr: &Expr) -> Option<Texts> {
+        let one = |text: &str| Some(Rc::from([Text::of(text)]));
+        match expr {
+            Expr::Cast { expr, .. } | Expr::Nested(expr) => self.texts_of(expr),
+            Expr::Identifier(name) => self.tables.texts(self.tables.find_variable(&name.value)?),
+            Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) => one(digits),
+            _ => one(string(expr)?),
+        }
+    }
+
+    /// PL/SQL's `items(i)`, and methods such as `items.EXISTS(i)`.
+    fn element(&mut self, name: &[&Ident], list: &'a [FunctionArg]) -> Option<Value> {
+        let names: Vec<&str> =
+            name.iter().take_while(|_| self.semantics.call_subscripts).map(|it| it.value.as_str()).collect();
+        let (id, length) = self.tables.variable_in(&names)?;
+        let (whole, index) = (self.variable(id), self.computed_from(list));
+        let is_field = |name: &&Ident| self.tables.type_of(self.tables.variable(id).value).field(&name.value).is_some();
+        Some(match name[length..].first().is_none_or(is_field) {
+            true => {
+                let collection = self.fields_of(whole, &name[length..]);
+                self.values.node(Form::Carried, [(collection, Identity), (index, Conditional)])
+            }
+            false => self.values.node(Form::Computed, [(whole, Transformation), (index, Transformation)]),
+        })
+    }
+
+    /// `point(x, y)` or `points(a, b)`, where the script has declared such a type.
+    fn constructed(&mut self, name: &[&Ident], list: &'a [FunctionArg]) -> Option<Value> {
+        let last = name.last().filter(|_| self.semantics.call_subscripts)?;
+        let data_type = self.tables.named_types.get(&Key::of(&last.value))?.clone();
+        let values: Vec<Value> = list.iter().filter_map(expression).map(|expr| self.expr(expr)).collect();
+        let Type::Struct(fields) = data_type else { return Some(self.values.either(values)) };
+        let names = fields.iter().zip(list).map(|((name, _), argument)| argument_name(argument).unwrap_or(name));
+        Some(self.values.record(Rc::new(names.zip(values).map(|(name, value)| Field::new(name, value)).collect())))
+    }
+}
