@@ -174,6 +174,12 @@ pub struct Analysis {
     /// Each name that was matched with the graph, with the fingerprint of the tables that fitted it then.
     #[cbor(n(4), skip_if = "crate::stored::is_default")]
     pub sought: Vec<(TableName, u64)>,
+    /// The keys of the routines that it defines.
+    #[cbor(n(5), decode_with = "crate::stored::list", skip_if = "crate::stored::is_default")]
+    pub routines: Box<[u64]>,
+    /// The key of each routine that it looked for, with the fingerprint of that name's definitions then.
+    #[cbor(n(6), decode_with = "crate::stored::list", skip_if = "crate::stored::is_default")]
+    pub calls: Box<[(u64, u64)]>,
 }
 
 impl Shape {
@@ -392,6 +398,21 @@ impl Task {
 
     pub fn formulas(&self) -> Option<&Formulas> {
         self.claims.iter().find_map(|claim| claim.shape.script.as_ref()?.formulas.as_deref())
+    }
+
+    /// The key of each routine that it defines, with the claim's time and SQL. A run's SQL defines nothing.
+    pub fn routines(&self) -> impl Iterator<Item = (u64, Timestamp, &Script)> {
+        let claims = self.counted_claims().filter(|claim| claim.run.is_none() && self.exists());
+        claims.flat_map(|claim| {
+            let defined = claim.shape.analysis.iter().flat_map(|analysis| &analysis.routines);
+            defined.filter_map(|key| Some((*key, claim.at, &**claim.shape.script.as_ref()?)))
+        })
+    }
+
+    /// The keys of the routines that its SQL may call.
+    pub fn calls(&self) -> impl Iterator<Item = u64> {
+        let analyses = self.counted_claims().filter_map(|claim| claim.shape.analysis.as_ref());
+        analyses.flat_map(|analysis| &analysis.calls).map(|(key, _)| *key)
     }
 
     /// What its SQL left unclear.

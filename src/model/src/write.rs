@@ -379,8 +379,11 @@ pub struct AnalysisReport {
     pub pairings: Vec<PairingReport>,
     /// The tables that it creates, alters or drops.
     pub effects: Vec<AssetReport>,
-    /// The drops that are in a branch. Only a check counts them.
+    /// The drops of tables and columns that are in a branch. Only a check counts them.
     pub possible_drops: Vec<AssetReport>,
+    /// As in `Analysis`.
+    pub routines: Vec<u64>,
+    pub calls: Vec<(u64, u64)>,
     pub gaps: Vec<Diagnostic>,
     /// Part of it was not understood.
     pub opaque: bool,

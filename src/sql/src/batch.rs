@@ -17,7 +17,7 @@ struct Case {
     sql: String,
     default_catalog: Option<String>,
     default_schema: Option<String>,
-    schemas: Option<BTreeMap<String, Vec<Sym>>>,
+    schemas: Option<BTreeMap<String, Vec<GivenColumn>>>,
     /// Asks for transforms, expressions, uses and effects too.
     #[serde(default)]
     detail: bool,
@@ -143,16 +143,28 @@ fn detail(analysis: &Analysis) -> Value {
 }
 
 /// A case's `schemas`, by each table's last part.
-struct Given(FxHashMap<String, Vec<GivenTable>>);
+struct Given {
+    tables: FxHashMap<String, Vec<GivenTable>>,
+    has_types: bool,
+}
 
 struct GivenTable {
     /// In lower case, completed with the case's defaults.
     name: String,
-    columns: Vec<Sym>,
+    columns: Vec<GivenColumn>,
+}
+
+/// `"price"` or `["price", "numeric"]`
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a column is its name, or a list of its name and its type")]
+enum GivenColumn {
+    Name(Sym),
+    Typed(Sym, Sym),
 }
 
 impl Given {
-    fn new(schemas: BTreeMap<String, Vec<Sym>>, options: Options<'_>) -> Self {
+    fn new(schemas: BTreeMap<String, Vec<GivenColumn>>, options: Options<'_>) -> Self {
+        let has_types = schemas.values().flatten().any(|column| matches!(column, GivenColumn::Typed(..)));
         let mut tables: FxHashMap<String, Vec<GivenTable>> = FxHashMap::default();
         for (name, columns) in schemas {
             let name = name.replace(['"', '`', '[', ']'], "");
@@ -161,7 +173,7 @@ impl Given {
             let name = fold(&defaults.chain([name.as_str()]).collect::<Vec<_>>().join(".")).into_owned();
             tables.entry(last_part(&name).to_owned()).or_default().push(GivenTable { name, columns });
         }
-        Self(tables)
+        Self { tables, has_types }
     }
 }
 
@@ -170,16 +182,29 @@ fn last_part(name: &str) -> &str {
 }
 
 impl Schemas for Given {
-    /// The table of this very name, else the only one whose name ends with it.
     fn columns(&mut self, table: &Relation) -> Option<Vec<Sym>> {
+        let name = |(GivenColumn::Name(name) | GivenColumn::Typed(name, _)): &GivenColumn| name.clone();
+        Some(self.find(table)?.columns.iter().map(name).collect())
+    }
+
+    fn data_type(&mut self, table: &Relation, column: &str) -> Option<Sym> {
+        self.has_types.then(|| self.find(table))??.columns.iter().find_map(|given| match given {
+            GivenColumn::Typed(name, data_type) if name.as_str() == column => Some(data_type.clone()),
+            _ => None,
+        })
+    }
+}
+
+impl Given {
+    /// The table of this very name, else the only one whose name ends with it.
+    fn find(&self, table: &Relation) -> Option<&GivenTable> {
         let name = table.to_string();
         let name = fold(&name);
-        let namesakes = self.0.get(last_part(&name))?;
-        let found = namesakes.iter().find(|it| it.name == name).or_else(|| {
+        let namesakes = self.tables.get(last_part(&name))?;
+        namesakes.iter().find(|it| it.name == name).or_else(|| {
             let ends_with_it = |it: &&GivenTable| it.name.strip_suffix(&*name).is_some_and(|rest| rest.ends_with('.'));
             let mut longer = namesakes.iter().filter(ends_with_it);
             longer.next().filter(|_| longer.next().is_none())
-        });
-        found.map(|it| it.columns.clone())
+        })
     }
 }

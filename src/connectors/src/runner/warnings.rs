@@ -55,6 +55,15 @@ impl Cause {
                 "columns cannot be matched by position",
                 "list the columns in the statement, or import the tables' columns with `lineage import columns`",
             ),
+            sql::DYNAMIC => (
+                "dynamic SQL has a name or a clause that is known only when it runs",
+                "import the scripts that call it, or a query log",
+            ),
+            sql::UNKNOWN_ROUTINE => ("a routine is called whose definition is not known", "import the file that defines it"),
+            sql::NOT_FOLLOWED => (
+                "a statement moves data in another file, language or system",
+                "import what it refers to, or state its edges with `lineage import csv`",
+            ),
             sql::UNKNOWN_TEMPORARY => (
                 "a script reads a temporary table that it does not fill",
                 "put the statements that fill it and read it in one script",

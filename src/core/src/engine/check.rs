@@ -12,7 +12,7 @@ use lineage_sql::NOT_UNDERSTOOD;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Engine;
-use super::analyser::{Analyser, analyse_report, records};
+use super::analyser::{Analyser, analyse_with, records};
 use super::refresh::upstream_first;
 use crate::analysis::check::{Made, Reading, Scripts, Side, Trial, Users, judge};
 use crate::graph::{Cancellation, Delta, Graph, Records};
@@ -63,7 +63,7 @@ struct CheckDraft<'a> {
     trial: Trial,
     clock: Timestamp,
     /// The code that the report brought.
-    code: FxHashMap<CodeKey, ArcStr>,
+    code: Arc<FxHashMap<CodeKey, ArcStr>>,
     /// The tables that each changed task alters, as it found them.
     as_found: FxHashMap<TaskId, Vec<(AssetName, KnownColumns)>>,
     /// The columns that each unchanged task last gave the tables that it makes.
@@ -90,7 +90,7 @@ impl Engine {
             trial: Trial::new(Users::of(&base), base),
             // The draft wins over a producer whose clock runs ahead.
             clock: Timestamp::now().plus(2 * plan::MAX_AHEAD),
-            code: FxHashMap::default(),
+            code: Arc::default(),
             as_found: FxHashMap::default(),
             last_made: FxHashMap::default(),
             pending: BTreeSet::new(),
@@ -176,8 +176,7 @@ impl CheckDraft<'_> {
             _ => {}
         }
         let mut report = WriteRequest::new(origin.clone(), permissions.actor.clone(), vec![step]);
-        analyse_report(&view, &mut report);
-        drop(view);
+        analyse_with(Analyser::of_draft(view, self.code.clone()), &mut report);
         count_possible_drops(&mut report.steps[0]);
         let tasks = self.apply(&report, permissions)?;
         let own = match &report.steps[0] {
@@ -207,8 +206,8 @@ impl CheckDraft<'_> {
     fn admit(&mut self, view: &View, task: &TaskReport) -> Result<Vec<(AssetName, KnownColumns)>, WriteError> {
         let script = task.lineage.as_ref().and_then(|lineage| lineage.script.as_ref());
         let Some((code, script)) = task.code.as_ref().zip(script) else { return Ok(Vec::new()) };
-        self.code.insert(script.code, code.clone());
-        let reading = Analyser::new(view.clone()).read(code, script, &[]);
+        Arc::make_mut(&mut self.code).insert(script.code, code.clone());
+        let reading = Analyser::of_draft(view.clone(), self.code.clone()).read(code, script, &[]);
         let fault = reading.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD);
         if let Some(fault) = fault.filter(|_| reading.is_idle() && reading.dropped.is_empty()) {
             let name = quoted(&task.name.name);
@@ -251,6 +250,10 @@ impl CheckDraft<'_> {
             if before != after {
                 self.pending.extend(self.trial.users.of_asset(graph, *id));
             }
+        }
+        // Whoever calls a routine that changes has new code too.
+        for (id, after) in &delta.tasks {
+            self.trial.changed.extend(graph.callers_of_changed(*id, after.as_deref()));
         }
         let changes = Arc::make_mut(&mut self.trial.draft).apply(&delta).changes;
         let touched = delta.assets.iter().map(|(id, _)| *id).chain(changes.iter().filter_map(|change| change.asset));
@@ -337,7 +340,7 @@ impl CheckDraft<'_> {
     }
 
     fn analyser(&self, side: Side, task: TaskId, script: &Script) -> Analyser {
-        let mut analyser = Analyser::new(self.view(side, self.engine.permissions(script.submitter.clone())));
+        let mut analyser = Analyser::of_draft(self.view(side, self.engine.permissions(script.submitter.clone())), self.code.clone());
         let as_found = self.as_found.get(&task).filter(|_| side == Side::After).into_iter().flatten();
         for (table, columns) in as_found {
             analyser.assume(table, columns.clone());

@@ -233,6 +233,7 @@ impl Graph {
                 }
             }
         }
+        self.routines.index(id, old, new);
         self.signal_task(id, old, new);
         before
     }

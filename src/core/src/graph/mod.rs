@@ -12,6 +12,7 @@ mod edges;
 mod hops;
 mod load;
 mod matching;
+mod routines;
 mod schemas;
 mod search;
 mod signals;
@@ -37,6 +38,7 @@ pub use self::edges::EdgeFlow;
 pub use self::load::both;
 pub use self::matching::{STAND_IN, fingerprint_of_tables};
 pub use self::schemas::SchemaKey;
+pub use self::routines::routine_key;
 pub use self::search::{Hit, Query, SearchIndex};
 pub use self::signals::{OwnersKey, WriteActivity};
 pub use self::walk::{Cancellation, Cancelled, Traversal, Visibility, Walk, bridged_neighbors, walk};
@@ -61,6 +63,7 @@ pub struct Graph {
     sources: Arc<BTreeMap<Sym, Arc<Source>>>,
 
     columns: Table<ColumnPlace, 512>,
+    routines: routines::Routines,
     schemas: schemas::Schemas,
     signals: signals::Signals,
     asset_names: Adjacency<Bucket, AssetId>,
@@ -86,6 +89,8 @@ pub trait Records {
     fn task(&self, id: TaskId) -> &Task;
     /// The column's asset and its slot there.
     fn place(&self, id: ColumnId) -> (AssetId, usize);
+    /// Changes whenever a definition of a routine of this name does.
+    fn routine_fingerprint(&self, key: u64) -> u64;
 
     fn column(&self, id: ColumnId) -> &Column {
         let (asset, slot) = self.place(id);
@@ -123,6 +128,10 @@ impl Records for Graph {
     fn place(&self, id: ColumnId) -> (AssetId, usize) {
         let place = self.column_place(id);
         (AssetId(place.asset), usize::from(place.slot))
+    }
+
+    fn routine_fingerprint(&self, key: u64) -> u64 {
+        self.fingerprint_of_routine(key)
     }
 }
 

@@ -68,6 +68,10 @@ impl Records for Draft<'_> {
             .checked_sub(self.base.column_count())
             .map_or_else(|| self.base.place(id), |new| self.new_columns[new])
     }
+
+    fn routine_fingerprint(&self, key: u64) -> u64 {
+        self.base.routine_fingerprint(key)
+    }
 }
 
 impl<'a> Draft<'a> {

@@ -1,4 +1,4 @@
-//! Replacing a stored SQL analysis: because the columns it depends on changed, or because the analyser is newer.
+//! Replacing a stored SQL analysis: because its columns or routines changed, or because the analyser is newer.
 //!
 //! The first alerts people and the second does not. So that this holds on every server and across restarts, the
 //! records tell the two apart: a stale claim has old fingerprints, an outdated one an old analyser's version.
@@ -18,7 +18,7 @@ fn relies_on_sql(shape: &Shape) -> bool {
     shape.script.as_ref().is_some_and(|script| !(script.explains_only && is_explained()))
 }
 
-/// Whether the claim's SQL has not been analysed against the columns and datasets known now.
+/// Whether the claim's SQL has not been analysed against the columns, routines and datasets known now.
 pub fn needs_analysis(records: &impl Records, claim: &Claim) -> bool {
     let shape = &claim.shape;
     let Some(script) = shape.script.as_ref().filter(|_| relies_on_sql(shape)) else { return false };
@@ -28,7 +28,7 @@ pub fn needs_analysis(records: &impl Records, claim: &Claim) -> bool {
     // A table that was deleted since is cut from the claim's flows, whatever becomes of its name.
     let has_changed =
         |(id, then): &(AssetId, u64)| !is_deleted(*id, claim.at, records) && fingerprint(records, *id) != *then;
-    analysis.depends.iter().any(has_changed) || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
+    analysis.depends.iter().any(has_changed) || analysis.calls.iter().any(|(key, then)| records.routine_fingerprint(*key) != *then) || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
 }
 
 /// Whether nothing is wrong with the claim's analysis but that a version before `analyser` made it.
@@ -55,7 +55,7 @@ impl Draft<'_> {
         for claim in self.task_mut(task).claims.iter_mut().filter(|claim| is_meant(claim)) {
             claim.shape = analysed.clone();
         }
-        Ok(())
+        self.widen_code_names(task, shape, report)
     }
 
     /// Does nothing where another server did it first. Nor where the columns have changed meanwhile: people must hear
@@ -68,7 +68,6 @@ impl Draft<'_> {
             return Ok(());
         }
         self.replace_analysis(task, shape, report)?;
-        self.widen_code_names(task, shape, report)?;
 
         let mut affected = vec![task];
         for asset in self.assets_with_other_columns() {
@@ -80,7 +79,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Only who may read all that code names may read it, and a newer analyser may find more names.
+    /// Only who may read all that code names may read it, and a routine or a newer analyser may bring more names.
     fn widen_code_names(&mut self, task: TaskId, shape: &Shape, report: &AnalysisReport) -> Result<(), WriteError> {
         let mut named = Vec::new();
         for (table, _) in &report.tables {

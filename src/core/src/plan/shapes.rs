@@ -151,6 +151,8 @@ impl Draft<'_> {
             gaps: report.gaps.as_slice().into(),
             analyser: report.analyser,
             sought: report.sought.clone(),
+            routines: report.routines.as_slice().into(),
+            calls: report.calls.as_slice().into(),
         }))
     }
 }

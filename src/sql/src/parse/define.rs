@@ -98,7 +98,7 @@ impl<'a> Reader<'a, '_> {
         definition.columns.extend(typed.filter_map(|item| self.column(item)));
         definition.content = content(options, list, is_external)?;
         let has_stray_query = options.find("AS").is_some_and(|at| {
-            !options[at.saturating_sub(1)..].opens("STORED|DEFINED") && !options[at..].opens("AS <name>")
+            !options[at.saturating_sub(1)..].opens("STORED|STORE|DEFINED") && !options[at..].opens("AS <name>")
         });
         if matches!(definition.content, Content::Empty) && (definition.kind != AssetKind::Table || has_stray_query) {
             return Err("its query is missing".into());
@@ -173,7 +173,7 @@ fn has_temporary_name(name: &ObjectName) -> bool {
 pub fn query_start(tokens: Tokens) -> Option<usize> {
     tokens.outer().find(|&at| {
         let rest = &tokens[at..];
-        let follows_as = at > 0 && tokens[at - 1].is("AS");
+        let follows_as = at > 0 && tokens[at - 1].is("AS") && !(at > 1 && tokens[at - 2].is("STORE"));
         let is_table = rest.opens("TABLE <name> <end>");
         rest.is_query() || is_table || (follows_as && rest.opens("(|VALUES|FROM|TABLE|WITH|PIVOT|UNPIVOT|EXECUTE"))
     })

@@ -123,7 +123,7 @@ impl<'a> Lexer<'a> {
             self.at += delimiter.len();
             return Some(Ending::Batch);
         }
-        if self.starts_line || byte == b'\\' {
+        if self.starts_line || byte == b'\\' || (byte == b'/' && self.tokens.is_empty()) {
             let before = self.at;
             let ending = self.client_command(in_block);
             if self.at > before {

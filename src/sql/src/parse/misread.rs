@@ -13,7 +13,7 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn prepared<'t>(&self, tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
         let is_suspect = |token: &Token| {
             matches!(token.keyword, Keyword::TABLE | Keyword::ONLY | Keyword::TOP | Keyword::NEXT | Keyword::STREAM)
-                || token.is("CORRESPONDING|NAME")
+                || token.is("CORRESPONDING|NAME|VIEW")
                 || token.kind == STAGE
                 || (self.syntax.prefix_aliases && token.is(":"))
                 || (self.syntax.has_batches() && token.is("NOLOCK"))
@@ -63,6 +63,12 @@ impl<'a> Reader<'a, '_> {
                 Some(rest.past("()"))
             }
             Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT => by_name(tokens, done, self.source),
+            // ClickHouse's `view(SELECT …)`, whose argument needs brackets of its own.
+            Keyword::VIEW if follows("FROM|JOIN|,") && rest.opens("( SELECT|WITH") => {
+                let (query, after) = rest.group()?;
+                done.extend(build("( $0 )", &[query]));
+                Some(after)
+            }
             _ => tokens.after("WITH? ( NOLOCK )"),
         }
     }

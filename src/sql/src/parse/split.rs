@@ -15,7 +15,7 @@ const TSQL_VERBS: &str = "DECLARE|WHILE|BEGIN|RETURN|PRINT|USE|GRANT|REVOKE|DENY
 
 /// After these a statement goes on, whatever follows.
 const CONTINUING: &str =
-    "UNION|ALL|EXCEPT|INTERSECT|MINUS|DISTINCT|NAME|CORRESPONDING|AS|IS|FOR|THEN|DO|OR|KEY|BULK|->>|,|.";
+    "UNION|ALL|EXCEPT|INTERSECT|MINUS|DISTINCT|NAME|CORRESPONDING|AS|IS|FOR|THEN|DO|OR|KEY|BULK|AFTER|BEFORE|OF|->>|,|.";
 
 /// What the statement so far still expects.
 struct Progress {

@@ -27,6 +27,9 @@ impl<'a> Reader<'a, '_> {
             self.copy_into(table, from)
         } else if tokens.opens("PUT|GET") {
             self.upload_or_download(tokens)
+        } else if tokens.opens("EXPORT|IMPORT DATABASE|FOREIGN") {
+            self.emit(Body::NotFollowed("the tables of a whole database or schema are not known".into()));
+            Ok(())
         } else if tokens.opens("LOAD <any> <end>") {
             // An extension or a library.
             Ok(())

@@ -1,5 +1,9 @@
 //! What is known of functions by name. Any other function is computed from all its arguments.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
 /// What a function does with its arguments.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -235,7 +239,7 @@ pub fn is_system_schema(name: &str) -> bool {
         mdsys ctxsys xmltype anydata htf htp owa_util geography geometry hierarchyid st bq";
     let name = name.to_ascii_lowercase();
     NAMES.split(' ').any(|known| known == name)
-        || ["dbms_", "utl_", "apex_", "sdo_"].iter().any(|it| name.starts_with(it))
+        || ["dbms_", "utl_", "apex_", "sdo_", "ctx_"].iter().any(|it| name.starts_with(it))
 }
 
 /// Whether a routine that is called for its effect comes with the database, and moves no rows between tables.
@@ -243,5 +247,16 @@ pub fn is_system_routine(name: &str) -> bool {
     const STARTS: &str = "xp_ pg_ system$ set_config setval nextval currval lo_ txid_ current_ dblink_ create_hypertable \
         now version sleep random count";
     let name = name.to_ascii_lowercase();
-    STARTS.split(' ').any(|start| name.starts_with(start)) || kind(&name) != Kind::Plain
+    STARTS.split(' ').any(|start| name.starts_with(start)) || is_built_in(&name)
+}
+
+/// Whether a function of this name, in lower case, comes with most databases, so that no other script defines it.
+pub fn is_built_in(name: &str) -> bool {
+    const COMMON: &str = "abs ceil ceiling concat concat_ws current_date current_time current_timestamp date date_format \
+        day dense_rank exp floor format generate_series getdate greatest hash initcap instr least left len length ln log \
+        lower lpad ltrim md5 mixed mod month now ntile percent_rank power random rank regexp_extract regexp_like \
+        regexp_replace regexp_substr replace right round row_number rpad rtrim safe_divide sha2 sha256 sign split \
+        split_part sqrt substr substring timestamp to_char to_date to_json to_number to_timestamp trim trunc upper year";
+    static NAMES: LazyLock<FxHashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
+    NAMES.contains(name) || kind(name) != Kind::Plain
 }

@@ -7,7 +7,7 @@ use lineage_model::{fold, quoted};
 use sqlparser::ast::{self, Expr, FunctionArg, Ident, Select, SelectItem};
 
 use super::call::{argument_name, arguments, expression, string};
-use super::functions::{self, Kind};
+use super::functions;
 use super::{Field, Form, Key, TableId, Tables, Text, Texts, Tracer, Type, Value, parts};
 use crate::UNKNOWN_ROUTINE;
 
@@ -77,7 +77,7 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// The variable with the result of the user's function, if this is one.
     pub(super) fn users_table(&mut self, name: &[&Ident], list: &'a [FunctionArg]) -> Option<TableId> {
-        let is_known = || functions::kind(&fold(&name[0].value)) != Kind::Plain;
+        let is_known = || functions::is_built_in(&fold(&name[0].value));
         let may_be_stored = name.len() > 1 || !(name.is_empty() || self.semantics.qualified_functions || is_known());
         if !self.program.has_function(self.tables, name, list.len(), may_be_stored) {
             return None;
@@ -92,6 +92,12 @@ impl<'a> Tracer<'a, '_, '_> {
             given.push((argument_name(argument).map(Key::of), variable));
         }
         Some(self.program.call_function(self.tables, name, given))
+    }
+
+    /// PL/SQL calls a function that has no arguments by its name alone.
+    pub(super) fn bare_call(&mut self, name: &[&Ident]) -> Option<Value> {
+        let result = self.semantics.call_subscripts.then(|| self.users_table(name, &[]))??;
+        Some(self.variable(result))
     }
 
     /// The strings that a literal or a variable may be.

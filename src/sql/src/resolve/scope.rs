@@ -151,6 +151,9 @@ impl<'a> Tracer<'a, '_, '_> {
         let spelling = self.semantics.spelling(name);
         self.mark_repeats(parts.flat_map(|shape| shape.repeats(key, &spelling)).collect(), name);
         let lookup = self.look_up(key, name);
+        if let Some(value) = (lookup == Lookup::Unknown).then(|| self.bare_call(&[name])).flatten() {
+            return value;
+        }
         if lookup == Lookup::Unknown && (self.is_outside_queries() || (is_status(name) && self.has_no_tables())) {
             return self.marked(name);
         }
@@ -334,7 +337,7 @@ impl<'a> Tracer<'a, '_, '_> {
             return self.column(&dotted);
         }
         let is_listed = listed(first);
-        if let Some(value) = (!is_listed).then(|| self.variable_path(first, rest)).flatten() {
+        if let Some(value) = (!is_listed).then(|| self.variable_path(first, rest).or_else(|| self.bare_call(&[&[first], rest].concat()))).flatten() {
             return value;
         }
         if !is_listed && (self.is_no_column(first) || self.is_outside_queries() || rest.last().is_some_and(is_sequence))

@@ -16,7 +16,7 @@ pub struct Case {
     pub lines: Vec<String>,
     dialect: Option<String>,
     defaults: String,
-    tables: BTreeMap<String, Vec<String>>,
+    tables: BTreeMap<String, Vec<Value>>,
     sql: String,
     expected: BTreeMap<String, Facts>,
 }
@@ -86,7 +86,8 @@ impl Case {
             "defaults" => self.defaults = text.to_owned(),
             "table" => {
                 let (name, columns) = text.split_once('(').expect("a table is `name(a, b)`");
-                self.tables.insert(name.to_owned(), list(columns.trim_end_matches(')')).collect());
+                let column = |text: String| text.split_once(' ').map_or(json!(text), |typed| json!(typed));
+                self.tables.insert(name.to_owned(), list(columns.strip_suffix(')').unwrap_or(columns)).map(column).collect());
             }
             "edge" => match text.split_once(" <- ") {
                 Some((target, sources)) => self.expect(key, list(sources).map(|it| format!("{target} <- {it}"))),

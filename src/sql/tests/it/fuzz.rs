@@ -8,7 +8,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 const DIALECTS: &str = "generic postgres mysql sqlite duckdb snowflake bigquery redshift databricks spark hive trino \
-    mssql oracle clickhouse";
+    mssql oracle clickhouse teradata flink";
 const FRAGMENTS: &str =
     "' \" ` ( ) [ ] { } {{ }} {% ${ $$ $ /* */ -- ; , . : @ # % & \\ é \u{feff} \n \nGO\n \n/\n q' 1e";
 

@@ -52,7 +52,7 @@ impl Effect {
 
 pub fn all(trial: &Trial, shifts: &Shifts) -> Vec<Effect> {
     let mut effects = Vec::new();
-    for &asset in &trial.touched {
+    for asset in into_set(trial.touched.iter().copied().chain(shifts.inferred.keys().map(|id| trial.draft.place(*id).0))) {
         match (trial.base.exists(asset), trial.draft.exists(asset)) {
             (false, true) => effects.push(Effect::bare(EffectKind::AssetAdded, asset, None)),
             (true, true) => effects.extend(of_columns(trial, shifts, asset)),
@@ -77,6 +77,8 @@ fn of_columns(trial: &Trial, shifts: &Shifts, asset: AssetId) -> Vec<Effect> {
             effects.push(effect(EffectKind::ColumnRemoved));
         } else if shifts.added.contains(&id) {
             effects.push(effect(EffectKind::ColumnAdded));
+        } else if let Some((old, new)) = shifts.inferred.get(&id) {
+            effects.extend(effect(EffectKind::ColumnRetyped).with(vec![Term::Word(old.clone())], vec![Term::Word(new.clone())]));
         } else if trial.base.column_place(id).present {
             effects.extend(effect(EffectKind::ColumnRetyped).with(data_type(&trial.base), data_type(&trial.draft)));
         }

@@ -27,6 +27,8 @@ pub struct Output {
     pub table: Option<AssetName>,
     /// Each column with those that its value is made from.
     pub columns: Vec<(Sym, Vec<(AssetName, Sym)>)>,
+    /// Of each, where it follows from the expression.
+    pub types: Vec<Option<Sym>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lineage_model::{AssetId, Column, ColumnId, Dependence, Direction, Rank, Transform, into_set};
+use lineage_model::{AssetId, Column, ColumnId, Dependence, Direction, Rank, Sym, Transform, fold, into_set};
 
-use super::types::holds_all;
-use super::{Scripts, Side, Trial};
+use super::types::{changes_kind, holds_all};
+use super::{Reading, Scripts, Side, Trial};
 use crate::graph::{EdgeFlow, Graph, Records};
 
 /// A rename is followed through so many `*`.
@@ -28,6 +28,8 @@ pub struct Shifts {
     pub retyped: BTreeSet<ColumnId>,
     /// Each old column with the new one that holds the same data in the same place.
     pub renamed: BTreeMap<ColumnId, ColumnId>,
+    /// The types before and after, of those whose expression gives another.
+    pub inferred: BTreeMap<ColumnId, (Sym, Sym)>,
     retyped_tables: BTreeSet<AssetId>,
 }
 
@@ -54,6 +56,7 @@ impl Shifts {
             shifts.compare(trial, *table);
         }
         shifts.find_unmade(trial, scripts)?;
+        shifts.compare_expressions(trial, scripts)?;
         shifts.follow_copies(&trial.draft);
         let pairs = shifts.lists.values().flat_map(|lists| lists.before.iter().zip(&lists.after));
         let renames = pairs.filter(|(old, new)| old != new && shifts.holds_same(trial, **old, **new, 0));
@@ -111,6 +114,32 @@ impl Shifts {
                     is_made |= made(Side::After, other)?.contains(&table);
                 }
                 self.gone.extend((!is_made).then_some(table));
+            }
+        }
+        Ok(())
+    }
+
+    /// A table that a query makes has the types of that query's expressions, whatever a catalog last said.
+    fn compare_expressions<S: Scripts>(&mut self, trial: &Trial, scripts: &S) -> Result<(), S::Error> {
+        let types = |reading: Reading| {
+            let mut types = BTreeMap::new();
+            for output in &reading.results {
+                let made = reading.made.iter().find(|made| made.from_query && output.table.as_ref() == Some(&made.table));
+                let Some(table) = made.and_then(|made| trial.draft.find_asset(&made.table)) else { continue };
+                let ids: BTreeMap<_, _> = trial.draft.asset(table).columns.present().map(|it| (fold(&it.name), it.id)).collect();
+                let typed = output.columns.iter().zip(&output.types);
+                types.extend(typed.filter_map(|((name, _), data_type)| Some((*ids.get(&fold(name))?, data_type.clone()?))));
+            }
+            types
+        };
+        for task in &trial.changed {
+            let Some(before) = scripts.read(Side::Before, *task)?.map(types) else { continue };
+            for (id, new) in scripts.read(Side::After, *task)?.map(types).unwrap_or_default() {
+                let stored = || trial.base.column_place(id).present.then(|| trial.base.column(id).data_type.clone())?;
+                if let Some(old) = before.get(&id).cloned().or_else(stored).filter(|old| changes_kind(old, &new)) {
+                    self.retyped.insert(id);
+                    self.inferred.insert(id, (old, new));
+                }
             }
         }
         Ok(())

@@ -36,6 +36,22 @@ fn family(data_type: &str) -> Family {
     }
 }
 
+/// Whether readers would find another kind of value, such as text for a number. An inferred type is too rough for more.
+pub fn changes_kind(old: &str, new: &str) -> bool {
+    const KINDS: [&[&str]; 4] = [
+        &["bool", "bit"],
+        &["date", "time"],
+        &["char", "text", "string"],
+        &["int", "long", "serial", "num", "dec", "real", "float", "double", "money"],
+    ];
+    let kind = |name: &str| {
+        let name = name.to_lowercase();
+        let kind = KINDS.iter().position(|words| words.iter().any(|word| name.contains(word)));
+        kind.filter(|_| !name.contains("interval")).map(|kind| (kind, name.ends_with("[]")))
+    };
+    kind(old).zip(kind(new)).is_some_and(|(old, new)| old != new)
+}
+
 /// Whether `new` is `old` under another spelling, or wider.
 pub fn holds_all(old: &str, new: &str) -> bool {
     match (family(old), family(new)) {

@@ -7,7 +7,8 @@ mod read;
 
 use std::sync::Arc;
 
-use lineage_model::{
+use arcstr::ArcStr;
+use lineage_model::{CodeKey, 
     AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, ListStamp, Operation, ReanalysisCause, Script, Sym,
     TaskId, TaskReport, Timestamp, WriteRequest, fingerprint, fold,
 };
@@ -32,7 +33,11 @@ pub fn awaits_analysis(view: &View, report: &WriteRequest) -> bool {
 
 /// Analyses each task's SQL, knowing the columns that the steps before it give.
 pub fn analyse_report(view: &View, report: &mut WriteRequest) {
-    let mut analyser = Analyser::new(view.clone());
+    analyse_with(Analyser::new(view.clone()), report);
+}
+
+pub fn analyse_with(mut analyser: Analyser, report: &mut WriteRequest) {
+    let view = &analyser.view.clone();
     let now = Timestamp::now();
     let mut aliases = FxHashMap::default();
     for step in &mut report.steps {
@@ -59,11 +64,17 @@ pub struct Analyser {
     view: View,
     /// What earlier scripts and steps will have changed, by lower-case name.
     learned: FxHashMap<String, KnownColumns>,
+    /// The code of a draft, which the store lacks.
+    unstored: Arc<FxHashMap<CodeKey, ArcStr>>,
 }
 
 impl Analyser {
     pub fn new(view: View) -> Self {
-        Self { view, learned: FxHashMap::default() }
+        Self { view, learned: FxHashMap::default(), unstored: Arc::default() }
+    }
+
+    pub fn of_draft(view: View, unstored: Arc<FxHashMap<CodeKey, ArcStr>>) -> Self {
+        Self { unstored, ..Self::new(view) }
     }
 
     pub fn permissions(&self) -> &Arc<Permissions> {
@@ -84,6 +95,7 @@ impl Analyser {
             let known = KnownColumns {
                 fingerprint: fingerprint(names.iter().map(Sym::as_str)),
                 names: Some(names),
+                types: asset.columns.iter().map(|column| column.data_type.clone()).collect(),
                 stamp: Some(stamp),
             };
             self.learned.insert(fold(table.as_str()).into_owned(), known);

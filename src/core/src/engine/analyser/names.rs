@@ -1,5 +1,6 @@
 //! Completing the names in one script, and translating its analysis into a report.
 
+use arcstr::ArcStr;
 use lineage_model::defaults::dialect_defaults;
 use lineage_model::{
     AnalysisReport, AssetName, AssetReport, ColumnReport, Diagnostic, Dialect, Field, Lifecycle, LinkReport,
@@ -10,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::Analyser;
 use super::datasets::Datasets;
+use crate::graph::routine_key;
 
 /// One script's relations as the graph names them.
 pub struct Names<'a> {
@@ -21,6 +23,8 @@ pub struct Names<'a> {
     pub gaps: Vec<Diagnostic>,
     /// The names that were matched with the graph, each with the fingerprint of the tables that fitted.
     sought: Vec<(TableName, u64)>,
+    /// The routines that were looked for.
+    calls: Vec<(u64, u64)>,
 }
 
 pub struct Table {
@@ -28,20 +32,41 @@ pub struct Table {
     /// False for a table that an event's SQL names and the event does not.
     pub counts: bool,
     pub fingerprint: Option<u64>,
+    types: FxHashMap<Sym, Sym>,
 }
 
 impl sql::Schemas for Names<'_> {
     fn columns(&mut self, relation: &Relation) -> Option<Vec<Sym>> {
         let name = self.name(relation)?;
         let known = self.analyser.known(&name.name);
-        self.tables.get_mut(relation)?.as_mut()?.fingerprint = Some(known.fingerprint);
+        let table = self.tables.get_mut(relation)?.as_mut()?;
+        table.fingerprint = Some(known.fingerprint);
+        let typed = known.names.iter().flatten().zip(known.types);
+        table.types = typed.filter_map(|(name, data_type)| data_type.map(|it| (name.clone(), it))).collect();
         known.names
+    }
+
+    fn data_type(&mut self, relation: &Relation, column: &str) -> Option<Sym> {
+        self.tables.get(relation)?.as_ref()?.types.get(&Sym::new(column)).cloned()
+    }
+
+    fn routines(&mut self, name: &str) -> Vec<sql::StoredScript> {
+        let key = routine_key(name);
+        let (fingerprint, definitions) = self.analyser.view.routine_definitions(key, &self.analyser.unstored);
+        self.calls.push((key, fingerprint));
+        let same_dialect = definitions.into_iter().filter(|(_, script)| script.dialect == self.script.dialect);
+        let stored = |(code, script): (ArcStr, &Script)| sql::StoredScript {
+            sql: code.to_string(),
+            catalog: script.catalog.clone(),
+            schema: script.schema.clone(),
+        };
+        same_dialect.map(stored).collect()
     }
 }
 
 impl<'a> Names<'a> {
     pub fn new(analyser: &'a Analyser, script: &'a Script, datasets: Option<&'a Datasets>) -> Self {
-        Self { analyser, script, datasets, tables: FxHashMap::default(), gaps: Vec::new(), sought: Vec::new() }
+        Self { analyser, script, datasets, tables: FxHashMap::default(), gaps: Vec::new(), sought: Vec::new(), calls: Vec::new() }
     }
 
     pub fn name(&mut self, relation: &Relation) -> Option<Reported> {
@@ -49,7 +74,7 @@ impl<'a> Names<'a> {
             let found = self.datasets.and_then(|datasets| datasets.find(relation)).cloned();
             let counts = found.is_some() || self.datasets.is_none();
             let table =
-                found.or_else(|| self.find_or_complete(relation)).map(|name| Table { name, counts, fingerprint: None });
+                found.or_else(|| self.find_or_complete(relation)).map(|name| Table { name, counts, fingerprint: None, types: FxHashMap::default() });
             self.tables.insert(relation.clone(), table);
         }
         self.tables[relation].as_ref().filter(|table| table.counts).map(|table| table.name.clone())
@@ -175,6 +200,11 @@ impl<'a> Names<'a> {
         for table in &analysis.possible_drops {
             report.possible_drops.extend(self.effect(&Effect::Dropped(table.clone())));
         }
+        for alteration in &analysis.possible_alterations {
+            report.possible_drops.extend(self.effect(alteration));
+        }
+        report.routines = into_set(analysis.routines.iter().map(|name| routine_key(name)));
+        report.calls = into_set(std::mem::take(&mut self.calls));
         analysis.uses.iter().for_each(|used| _ = self.name(&used.table));
         report.tables = into_set(self.tables.into_values().flatten().map(|table| (table.name, table.fingerprint)));
         report.sought = into_set(self.sought);

@@ -259,6 +259,7 @@ impl Writer {
         let mut tasks: Vec<_> = delta.tasks.iter().map(|(id, _)| *id).collect();
         tasks.extend(self.graph.seekers_reached_by(delta));
         for (id, after) in &delta.tasks {
+            tasks.extend(self.graph.callers_of_changed(*id, after.as_deref()));
             if let (Some(before), Some(after)) = (self.graph.try_task(*id), after) {
                 self.shared.sources.search.note_task(revision, *id, before, after);
             }

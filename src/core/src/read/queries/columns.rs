@@ -71,6 +71,8 @@ impl Authorized<AssetId> {
 pub struct KnownColumns {
     /// Those that the viewer may read. None without a complete list, and for a hidden table.
     pub names: Option<Vec<Sym>>,
+    /// Of those columns, in their order.
+    pub types: Vec<Option<Sym>>,
     /// Stands for the whole list, hidden columns too, and only ever tells the engine when to analyse again.
     pub fingerprint: u64,
     pub stamp: Option<ListStamp>,
@@ -89,7 +91,9 @@ impl View {
         let Some(id) = self.graph().find_asset(table) else { return KnownColumns::default() };
         let columns = &self.graph().asset(id).columns;
         let stamp = columns.list.filter(|_| self.may_read(id));
-        let names = stamp.map(|_| self.visible_columns(id).into_iter().map(|column| column.name.clone()).collect());
-        KnownColumns { names, fingerprint: columns.fingerprint(), stamp }
+        let visible = stamp.map(|_| self.visible_columns(id));
+        let names = visible.as_ref().map(|visible| visible.iter().map(|column| column.name.clone()).collect());
+        let types = visible.iter().flatten().map(|column| column.data_type.clone()).collect();
+        KnownColumns { names, types, fingerprint: columns.fingerprint(), stamp }
     }
 }

@@ -1,6 +1,8 @@
 //! Tasks and their code as a viewer sees them.
 
-use lineage_model::{AssetId, CodeKey, CodeVersion, Facts, Task, TaskId, TaskKind, TaskName, Timestamp, into_set};
+use arcstr::ArcStr;
+use lineage_model::{AssetId, CodeKey, CodeVersion, Facts, Script, Task, TaskId, TaskKind, TaskName, Timestamp, into_set};
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Cancellation, Graph, Query, Records};
 use crate::read::view::{
@@ -23,6 +25,19 @@ impl Owner for TaskId {
 impl View {
     pub fn task(&self, name: &TaskName) -> Option<Authorized<TaskId>> {
         self.task_by_id(self.graph().find_task(name)?)
+    }
+
+    /// What SQL analysis is told of routines of one name: a fingerprint of all their definitions, which only ever tells
+    /// the engine when to analyse again, and the SQL of those that the viewer has written or may read. `unstored` has
+    /// the code of a draft.
+    pub fn routine_definitions(&self, key: u64, unstored: &FxHashMap<CodeKey, ArcStr>) -> (u64, Vec<(ArcStr, &Script)>) {
+        let with_code = self.graph().routine_definitions(key).into_iter().filter_map(|(task, script)| {
+            let stored = || self.sources().archive.code(task, script.code).ok().flatten().map(ArcStr::from);
+            let code = unstored.get(&script.code).cloned().or_else(stored)?;
+            let is_own = script.submitter.subject == self.permissions().actor.subject;
+            (is_own || self.may_read_text(task, None, &code)).then_some((code, script))
+        });
+        (self.graph().routine_fingerprint(key), with_code.collect())
     }
 
     /// Only ever decides whether SQL is analysed before a write or after it.

@@ -227,6 +227,8 @@ fn a_task_and_a_run_keep_their_numbers() {
             gaps: [Diagnostic::new("CODE", "m")].into(),
             analyser: 12,
             sought: Vec::new(),
+            routines: [].into(),
+            calls: [].into(),
         })),
         template: Some(Box::new(Template {
             checksum: Some("sum".into()),

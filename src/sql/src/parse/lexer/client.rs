@@ -167,11 +167,11 @@ impl Lexer<'_> {
 
     fn is_sqlplus_command(&mut self, word: &str) -> bool {
         let line = self.rest_of_line();
-        if is_among(word, "EXEC EXECUTE") {
+        if is_among(word, "EXEC EXECUTE") && !is_among(first_word(line[word.len()..].trim_start()).0, "BEGIN DECLARE") {
             self.ends_with_line = !line.trim_end().ends_with(['(', ',']) && !line.trim_end().ends_with('-');
         }
         if word.is_empty() {
-            return line.starts_with(['!', '$']) && !line.starts_with("${");
+            return line.starts_with(['!', '$', '#', '.']) && !line.starts_with("${");
         }
         // A misspelt statement is an error, not a remark.
         let second = first_word(line[word.len()..].trim_start()).0;

@@ -21,6 +21,14 @@ pub fn word_length(text: &str) -> usize {
     text.bytes().take_while(|byte| is_word_byte(*byte)).count()
 }
 
+/// Management Studio's `<name, type, default>`.
+fn is_template_parameter(text: &str) -> bool {
+    let start = &text[1..text.floor_char_boundary(200)];
+    let inside = start.split_once('>').map_or("", |(inside, _)| inside);
+    let is_name = |name: &str| !name.starts_with(' ') && name.bytes().all(|byte| is_word_byte(byte) || b"@ ".contains(&byte));
+    matches!(inside.splitn(3, ',').collect::<Vec<_>>()[..], [name, data_type, _] if !name.is_empty() && is_name(name) && !data_type.contains(['<', '=', '\'']) && !inside.contains('\n') && !inside.contains(" THEN "))
+}
+
 /// Editors leave these between words.
 fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}')
@@ -176,10 +184,11 @@ impl Lexer<'_> {
             [b'$' | b'#' | b'&', b'{', ..] => through(b"}"),
             [b'$', b'(', ..] => through(b")"),
             [b'<', b'%', ..] => through(b"%>"),
+            [b'<', ..] if self.syntax.has_batches() && is_template_parameter(rest) => through(b">"),
             [b'<', first, ..]
                 if first.is_ascii_alphabetic()
                     && ahead == 0
-                    && (self.expects_table() || self.last().is_some_and(|last| last.is("USE|."))) =>
+                    && (self.expects_table() || self.last().is_some_and(|last| last.is("USE|FUNCTION|PROCEDURE|SCHEMA|DATABASE|."))) =>
             {
                 through(b">")
             }

@@ -45,7 +45,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unlabelled(&mut self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
-        if self.accept("EXECUTE STATEMENT SET") {
+        if tokens.opens("EXEC|EXECUTE BEGIN|DECLARE") && self.accept("<word>") || self.accept("EXECUTE STATEMENT SET") {
             return Some(nothing());
         }
         if self.accept("BEGIN STATEMENT SET") || (tokens.opens("BEGIN <any>") && !tokens.opens(TRANSACTION)) {

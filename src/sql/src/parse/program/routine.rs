@@ -24,10 +24,21 @@ impl<'a> Parser<'a> {
         let chunk = self.chunk.clone();
         let tokens = &chunk[self.at..];
         let first = tokens[0];
+        // As the database lists a routine's source.
+        if self.syntax.client == Client::SqlPlus && self.accept("PROCEDURE|FUNCTION") {
+            let kind = if first.is("FUNCTION") { RoutineKind::Function } else { RoutineKind::Procedure };
+            return Some(self.routine(kind, Token::made("CREATE", &first), false));
+        }
         if !first.is("CREATE|REPLACE|ALTER") || tokens.opens("REPLACE INTO") {
             return None;
         }
-        let at = object_kind(tokens)?;
+        if tokens.opens("CREATE OR? REPLACE? AND? COMPILE|RESOLVE? JAVA") {
+            while self.fill() {
+                self.skip_to(&[]);
+            }
+            return Some(nothing());
+        }
+        let at = object_kind(tokens).filter(|at| !tokens[at.saturating_sub(1)].is("PARTITION"))?;
         let (kind, rest) = (&tokens[at], &tokens[at + 1..]);
         if kind.is("TABLE|VIEW") && !rest.opens("FUNCTION <name> (") {
             return None;
