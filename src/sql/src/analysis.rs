@@ -139,8 +139,11 @@ impl fmt::Display for Relation {
 impl Analysis {
     /// Whether every statement that may move data was read, so that its text names no table that the analysis lacks.
     pub fn is_whole(&self) -> bool {
-        self.diagnostics
-            .iter()
-            .all(|diagnostic| ![NOT_UNDERSTOOD, DYNAMIC, NOT_FOLLOWED].contains(&diagnostic.code.as_str()))
+        self.unread_part().is_none()
+    }
+
+    /// The first diagnostic that says otherwise.
+    pub fn unread_part(&self) -> Option<&Diagnostic> {
+        self.diagnostics.iter().find(|found| [NOT_UNDERSTOOD, DYNAMIC, NOT_FOLLOWED].contains(&found.code.as_str()))
     }
 }

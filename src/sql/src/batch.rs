@@ -43,6 +43,8 @@ struct Target<'a> {
     table: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<&'a str>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    data_type: Option<&'a str>,
     sources: Vec<Edge<'a>>,
 }
 
@@ -103,11 +105,12 @@ impl<'a> Answer<'a> {
             answer.columns.extend(flow.columns.iter().map(|column| Target {
                 table: table.clone(),
                 column: Some(&column.name),
+                data_type: column.data_type.as_deref().filter(|_| detailed),
                 sources: column.sources.iter().map(edge).collect(),
             }));
             if !flow.rows.is_empty() {
                 let sources = flow.rows.iter().map(|source| Edge { kind: None, ..edge(source) }).collect();
-                answer.rows.push(Target { table, column: None, sources });
+                answer.rows.push(Target { table, column: None, data_type: None, sources });
             }
         }
         for effect in &analysis.effects {
@@ -139,7 +142,11 @@ fn detail(analysis: &Analysis) -> Value {
     let possible_drops = analysis.possible_drops.iter();
     let effects =
         effects.chain(possible_drops.map(|table| json!({"table": table.to_string(), "may_be_dropped": true})));
-    json!({"uses": Value::from_iter(uses), "order_uses": Value::from_iter(order_uses), "effects": Value::from_iter(effects)})
+    let flows = analysis.flows.iter().map(|flow| {
+        let inputs = Vec::from_iter(flow.inputs.iter().map(Relation::to_string));
+        json!({"output": flow.output.as_ref().map(Relation::to_string), "inputs": inputs})
+    });
+    json!({"flows": Value::from_iter(flows), "uses": Value::from_iter(uses), "order_uses": Value::from_iter(order_uses), "effects": Value::from_iter(effects)})
 }
 
 /// A case's `schemas`, by each table's last part.

@@ -21,7 +21,8 @@ use lineage_model::{Dialect, Sym};
 
 pub use self::analysis::*;
 pub use self::parse::{
-    Command, Include, NormalizedQuery, Transaction, free_text, includes, normalized_queries, session_command, without_secrets,
+    Command, Include, NormalizedQuery, Transaction, free_text, includes, normalized_queries, session_command,
+    without_secrets,
 };
 use self::script::LooseEnds;
 pub use self::script::{Made, NamedTable, RoutineText, routines_in};

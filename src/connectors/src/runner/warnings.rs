@@ -59,7 +59,9 @@ impl Cause {
                 "dynamic SQL has a name or a clause that is known only when it runs",
                 "import the scripts that call it, or a query log",
             ),
-            sql::UNKNOWN_ROUTINE => ("a routine is called whose definition is not known", "import the file that defines it"),
+            sql::UNKNOWN_ROUTINE => {
+                ("a routine is called whose definition is not known", "import the file that defines it")
+            }
             sql::NOT_FOLLOWED => (
                 "a statement moves data in another file, language or system",
                 "import what it refers to, or state its edges with `lineage import csv`",

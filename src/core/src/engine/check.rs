@@ -340,7 +340,8 @@ impl CheckDraft<'_> {
     }
 
     fn analyser(&self, side: Side, task: TaskId, script: &Script) -> Analyser {
-        let mut analyser = Analyser::of_draft(self.view(side, self.engine.permissions(script.submitter.clone())), self.code.clone());
+        let mut analyser =
+            Analyser::of_draft(self.view(side, self.engine.permissions(script.submitter.clone())), self.code.clone());
         let as_found = self.as_found.get(&task).filter(|_| side == Side::After).into_iter().flatten();
         for (table, columns) in as_found {
             analyser.assume(table, columns.clone());

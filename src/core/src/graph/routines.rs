@@ -25,7 +25,9 @@ impl Routines {
     pub(super) fn index(&mut self, id: TaskId, old: Option<&Task>, new: Option<&Task>) {
         let defined = |task: Option<&Task>| into_set(task.into_iter().flat_map(Task::routines).map(|it| bucket(it.0)));
         let called = |task: Option<&Task>| into_set(task.into_iter().flat_map(Task::calls).map(bucket));
-        for (index, from, to) in [(&mut self.definers, defined(old), defined(new)), (&mut self.callers, called(old), called(new))] {
+        for (index, from, to) in
+            [(&mut self.definers, defined(old), defined(new)), (&mut self.callers, called(old), called(new))]
+        {
             from.iter().filter(|it| to.binary_search(it).is_err()).for_each(|it| _ = index.set(*it, id, false));
             to.iter().filter(|it| from.binary_search(it).is_err()).for_each(|it| _ = index.set(*it, id, true));
         }
@@ -58,8 +60,9 @@ impl Graph {
 
     /// The tasks that may call a routine which this new record of a task defines otherwise than the graph does.
     pub fn callers_of_changed(&self, id: TaskId, after: Option<&Task>) -> Vec<TaskId> {
-        let [before, after] = [self.try_task(id).map(|task| &**task), after]
-            .map(|task| Vec::from_iter(task.into_iter().flat_map(Task::routines).map(|(key, _, script)| (key, script))));
+        let [before, after] = [self.try_task(id).map(|task| &**task), after].map(|task| {
+            Vec::from_iter(task.into_iter().flat_map(Task::routines).map(|(key, _, script)| (key, script)))
+        });
         let keys = before.iter().chain(&after).map(|(key, _)| *key).filter(|_| before != after);
         let callers = |key| {
             let candidates = self.routines.callers.get(bucket(key)).iter().copied();

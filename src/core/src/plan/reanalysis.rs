@@ -28,7 +28,9 @@ pub fn needs_analysis(records: &impl Records, claim: &Claim) -> bool {
     // A table that was deleted since is cut from the claim's flows, whatever becomes of its name.
     let has_changed =
         |(id, then): &(AssetId, u64)| !is_deleted(*id, claim.at, records) && fingerprint(records, *id) != *then;
-    analysis.depends.iter().any(has_changed) || analysis.calls.iter().any(|(key, then)| records.routine_fingerprint(*key) != *then) || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
+    analysis.depends.iter().any(has_changed)
+        || analysis.calls.iter().any(|(key, then)| records.routine_fingerprint(*key) != *then)
+        || (script.explains_only && !shape.datasets().iter().all(is_depended_on))
 }
 
 /// Whether nothing is wrong with the claim's analysis but that a version before `analyser` made it.

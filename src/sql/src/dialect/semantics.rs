@@ -19,6 +19,8 @@ pub struct Semantics {
     pub dollar_variables: bool,
     /// `SELECT f()` is the usual way to run a routine.
     pub selects_procedures: bool,
+    /// A block whose handler catches an error loses what it has written.
+    pub handlers_roll_back: bool,
     /// `items(i)` is an element of a collection.
     pub call_subscripts: bool,
     /// A temporary table ends with the routine that makes it.
@@ -157,6 +159,7 @@ const STANDARD: Semantics = Semantics {
     keeps_variables: false,
     dollar_variables: false,
     selects_procedures: false,
+    handlers_roll_back: false,
     call_subscripts: false,
     local_temporaries: false,
     qualified_functions: false,
@@ -210,6 +213,7 @@ const GENERIC: Semantics = Semantics {
 };
 
 const POSTGRES: Semantics = Semantics {
+    handlers_roll_back: true,
     selects_procedures: true,
     unquoted: Case::Lower,
     transactional_ddl: true,
@@ -308,6 +312,7 @@ const BIGQUERY: Semantics = Semantics {
 };
 
 const REDSHIFT: Semantics = Semantics {
+    handlers_roll_back: true,
     transactional_ddl: true,
     alias_names_column: true,
     aliases_in_select: Aliases::AfterColumns,

@@ -25,6 +25,8 @@ pub enum Command {
         schemas: Option<Vec<Sym>>,
         is_local: bool,
     },
+    /// None is the user who logged in.
+    Role(Option<Sym>),
     CreateSchema(Sym),
     DiscardAll,
     DiscardTemporary,
@@ -167,6 +169,10 @@ fn prepared(tokens: Tokens, sql: &str, dialect: Dialect) -> Option<Command> {
 fn other(tokens: Tokens) -> Option<Command> {
     if let Some(name) = tokens.after("CREATE SCHEMA IF? NOT? EXISTS? AUTHORIZATION?") {
         lower_name(name).map(Command::CreateSchema)
+    } else if let Some(role) = tokens.after("SET SESSION? ROLE|AUTHORIZATION TO|=?") {
+        Some(Command::Role(lower_name(role).filter(|_| !role.opens("NONE|DEFAULT"))))
+    } else if tokens.opens("RESET SESSION? ROLE|AUTHORIZATION") {
+        Some(Command::Role(None))
     } else if tokens.opens("DISCARD ALL") {
         Some(Command::DiscardAll)
     } else if tokens.opens("DISCARD TEMP|TEMPORARY") {

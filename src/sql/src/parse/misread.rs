@@ -135,7 +135,7 @@ fn without_teradata_forms<'a>(mut rest: Tokens<'_, 'a>) -> Vec<Token<'a>> {
     let mut done: Vec<Token> = Vec::with_capacity(rest.len());
     while let Some((first, others)) = rest.split_first() {
         let follows_value = done.last().is_some_and(|last| {
-            last.is(")|END|DATE|CURRENT_DATE|CURRENT_TIMESTAMP")
+            last.is(")|END|DATE|VARCHAR|CURRENT_DATE|CURRENT_TIMESTAMP")
                 || (last.keyword == Keyword::NoKeyword && !last.is("(|,") && last.kind != Kind::Symbol)
         });
         rest = if let Some(after) = LOCKS.iter().find_map(|lock| rest.after(lock)) {

@@ -201,7 +201,8 @@ impl<'s> Repairer<'s> {
         for start in starts_near(tokens, at).into_iter().rev() {
             for repair in &self.repairs {
                 let Some((replacement, rest)) = repair.at_start(&tokens[start..]) else { continue };
-                if tokens.len() - rest.len() + 3 >= at || rest.opens("(") && tokens.len() - rest.past("()").len() >= at {
+                if tokens.len() - rest.len() + 3 >= at || rest.opens("(") && tokens.len() - rest.past("()").len() >= at
+                {
                     let is_common = self.used.iter().filter(|name| **name == repair.name).count() >= MAX_SINGLE_USES;
                     let rest = if is_common { everywhere(&[repair], rest) } else { rest.to_vec() };
                     candidates.push((repair.name, [&tokens[..start], &replacement, &rest].concat()));

@@ -337,7 +337,10 @@ impl<'a> Tracer<'a, '_, '_> {
             return self.column(&dotted);
         }
         let is_listed = listed(first);
-        if let Some(value) = (!is_listed).then(|| self.variable_path(first, rest).or_else(|| self.bare_call(&[&[first], rest].concat()))).flatten() {
+        if let Some(value) = (!is_listed)
+            .then(|| self.variable_path(first, rest).or_else(|| self.bare_call(&[&[first], rest].concat())))
+            .flatten()
+        {
             return value;
         }
         if !is_listed && (self.is_no_column(first) || self.is_outside_queries() || rest.last().is_some_and(is_sequence))

@@ -169,11 +169,12 @@ impl<'a> Values<'a> {
 
     /// The column or record that gives a value its fields.
     fn origin(&self, mut value: Value) -> Value {
-        // Each step goes to an older node, so that a recursive CTE cannot loop.
+        // A loop, as in a recursive CTE, has steps to newer nodes. So has a field of a field.
+        let mut steps_forward = 0..64;
         while let Value::Node(at) = value
             && let Node { form: Form::Carried, inputs, .. } = &self.nodes[at]
             && let Some((first, _)) = self.inputs[inputs.clone()].iter().find(|input| is_direct(input.1))
-            && !matches!(first, Value::Node(next) if *next >= at)
+            && (!matches!(first, Value::Node(next) if *next >= at) || steps_forward.next().is_some())
         {
             value = *first;
         }

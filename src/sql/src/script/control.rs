@@ -218,6 +218,10 @@ impl<'a> Interpreter<'_, 'a, '_> {
     /// A handler starts from wherever the body may have failed.
     fn attempt(&mut self, body: &[Step<'a>], handlers: &[&[Step<'a>]]) {
         let outside = self.enter();
+        let undone = self.tables.history.open([]);
+        if self.tables.semantics.handlers_roll_back {
+            self.require(undone);
+        }
         let mark = self.open_target(Construct::Try, None);
         self.steps(body);
         let Target { exits: mut raised, gates, .. } = self.close_target();
@@ -226,6 +230,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
         self.script.control.has_jumped = false;
         self.meet(mark, std::mem::take(&mut raised), &gates);
         let (failed, gate) = (self.tables.mark(), self.tables.history.either(gates, &[]));
+        self.tables.history.link(undone, gate, None);
         for handler in handlers {
             self.restore(outside);
             self.require(gate);

@@ -204,14 +204,19 @@ impl<'a> Interpreter<'_, 'a, '_> {
     /// The strings of a variable or of a function's result, else a hole that stands for its value.
     fn hole(&mut self, tokens: Tokens<'_, 'a>) -> Choices {
         let value = self.value(tokens);
-        match self.tables.texts(value) {
-            Some(texts) if texts.is_empty() => only(""),
-            Some(texts) => Some(texts.to_vec()),
-            None => {
-                let is_literal = self.tables.type_of(self.tables.variable(value).value).is_literal();
-                only(&self.tables.hole(value, is_literal))
-            }
+        let texts = self.tables.texts(value).unwrap_or_else(|| [Text::of(Text::UNKNOWN)].into());
+        if texts.is_empty() {
+            return only("");
         }
+        let is_literal = self.tables.type_of(self.tables.variable(value).value).is_literal();
+        let mut own = |text: &Text| match text.text.contains(Text::UNKNOWN) {
+            true => Text {
+                text: text.text.replace(Text::UNKNOWN, &self.tables.hole(value, is_literal)).into(),
+                ..text.clone()
+            },
+            false => text.clone(),
+        };
+        Some(texts.iter().map(&mut own).collect())
     }
 }
 

@@ -87,13 +87,14 @@ impl Case {
             "table" => {
                 let (name, columns) = text.split_once('(').expect("a table is `name(a, b)`");
                 let column = |text: String| text.split_once(' ').map_or(json!(text), |typed| json!(typed));
-                self.tables.insert(name.to_owned(), list(columns.strip_suffix(')').unwrap_or(columns)).map(column).collect());
+                self.tables
+                    .insert(name.to_owned(), list(columns.strip_suffix(')').unwrap_or(columns)).map(column).collect());
             }
             "edge" => match text.split_once(" <- ") {
                 Some((target, sources)) => self.expect(key, list(sources).map(|it| format!("{target} <- {it}"))),
                 None => self.expect(key, list(text)),
             },
-            "in" | "out" | "rows" | "uses" | "order" | "diagnostic" => self.expect(key, list(text)),
+            "in" | "out" | "rows" | "uses" | "type" | "order" | "diagnostic" => self.expect(key, list(text)),
             "how" | "effect" | "columns" | "error" => self.expect(key, (text != "none").then(|| text.to_owned())),
             _ if self.name.is_empty() => {}
             _ => self.sql.extend([line, "\n"]),

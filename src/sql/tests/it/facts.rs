@@ -37,7 +37,7 @@ fn effect(effect: &Value) -> String {
 }
 
 /// A result in the words of the cases.
-pub fn facts(result: &Value) -> [(&'static str, Facts); 10] {
+pub fn facts(result: &Value) -> [(&'static str, Facts); 11] {
     let names = |key: &str| items(&result[key]).map(name);
     let edge = |(target, source): (&Value, &Value)| {
         format!("{} <- {}{}", name(target), if source["kind"] == "indirect" { "~" } else { "" }, name(source))
@@ -50,6 +50,10 @@ pub fn facts(result: &Value) -> [(&'static str, Facts); 10] {
         ("edge", edges(&result["columns"]).map(edge).collect()),
         ("rows", edges(&result["rows"]).map(|(_, source)| name(source)).collect()),
         ("how", column_hows.chain(edges(&result["rows"]).map(|(_, source)| how("rows", source))).collect()),
+        (
+            "type",
+            items(&result["columns"]).filter_map(|it| Some(format!("{} {}", name(it), it["type"].as_str()?))).collect(),
+        ),
         ("uses", names("uses").collect()),
         ("order", names("order_uses").collect()),
         ("effect", items(&result["effects"]).map(effect).collect()),

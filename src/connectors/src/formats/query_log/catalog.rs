@@ -111,6 +111,21 @@ fn is_scratch(name: &str) -> bool {
     name.split('_').any(says_so) && name.split(['_', '-']).any(is_stamp)
 }
 
+/// Whether a name in lower case is that of one of PostgreSQL's own tables or views. Users' may start with `pg_` too.
+pub fn is_postgres_catalog(name: &str) -> bool {
+    const NAMES: &str = "aggregate aios am amop amproc attrdef attribute auth_members authid cast class collation config \
+        constraint conversion cursors database db_role_setting default_acl depend description enum event_trigger extension \
+        external_schema file_settings group hba_file_rules ident_file_mappings index indexes inherits init_privs language \
+        largeobject largeobject_metadata library locks matviews namespace opclass operator opfamily parameter_acl \
+        partitioned_table policies policy proc range rewrite roles rules seclabel seclabels sequence sequences settings \
+        shadow shdepend shdescription shseclabel stats table_def tables tablespace transform trigger type user views wait_events";
+    const FAMILIES: &str = "stat_ statio_ statistic stats_ available_ backend_ foreign_ prepared_ publication replication_ \
+        shmem_ subscription timezone_ ts_ user_ buffercache class_ database_ proc_ attribute_";
+    name.strip_prefix("pg_").is_some_and(|rest| {
+        NAMES.split(' ').any(|known| known == rest) || FAMILIES.split(' ').any(|start| rest.starts_with(start))
+    })
+}
+
 /// Whether an entry of PostgreSQL's search path always names one schema of tables.
 pub fn is_schema_name(entry: &str) -> bool {
     !["$user", "pg_catalog", "pg_temp"].contains(&entry)
@@ -161,7 +176,11 @@ fn user_schema(ran: &Ran, dialect: Dialect) -> Option<Schema> {
         None => ran.schema.is_none(),
     };
     let applies = has_entry && matches!(dialect, Dialect::Postgres | Dialect::Redshift);
-    ran.user.as_ref().filter(|_| applies).map(|user| Schema { catalog: ran.catalog.clone(), name: Some(user.clone()) })
+    ran.role
+        .as_ref()
+        .or(ran.user.as_ref())
+        .filter(|_| applies)
+        .map(|user| Schema { catalog: ran.catalog.clone(), name: Some(user.clone()) })
 }
 
 /// Snowflake searches its path only for what a query reads, and in a view only the view's schema.
@@ -246,7 +265,7 @@ impl Catalog {
         let mut removed = FxHashSet::default();
         let mut new = Vec::new();
         for (ran, shape) in log.iter().filter_map(|ran| Some((ran, ran.shape()?))) {
-            let user = ran.user.as_ref().filter(|_| shape.dialect != Dialect::Snowflake);
+            let user = ran.role.as_ref().or(ran.user.as_ref()).filter(|_| shape.dialect != Dialect::Snowflake);
             if !seen.insert((shape.key, &ran.catalog, &ran.schema, &ran.path, user)) {
                 continue;
             }
@@ -379,7 +398,7 @@ impl Replay<'_> {
             self.table(id).is_guess &= is_guess;
             return id;
         }
-        if is_guess && ran.path.is_some() && !table.is_dropped && !name.starts_with("pg_") {
+        if is_guess && ran.path.is_some() && !table.is_dropped && !is_postgres_catalog(&name) {
             let path: Vec<_> = ran.path.iter().flat_map(|path| path.iter()).map(Sym::as_str).collect();
             emitter.warn(UNKNOWN_SCHEMA, format!("{} is not known in any of {}", quoted(&name), path.join(", ")));
         }

@@ -54,6 +54,7 @@ pub type SearchPath = Option<Rc<Vec<Sym>>>;
 struct Settings {
     catalog: Option<Sym>,
     schema: Option<Sym>,
+    role: Option<Sym>,
     path: SearchPath,
     local_path: Option<SearchPath>,
     /// Rises whenever the temporary tables go.
@@ -236,6 +237,7 @@ impl Replay<'_> {
                 settings.path = schemas.clone().map(Rc::new);
                 settings.local_path = None;
             }
+            Command::Role(role) => settings.role.clone_from(role),
             Command::DiscardAll => {
                 *settings = Settings { generation: settings.generation.wrapping_add(1), ..Settings::default() };
                 prepared.clear();
@@ -347,6 +349,7 @@ impl Replay<'_> {
             ran.catalog = settings.catalog.clone().or(ran.catalog.take());
             ran.schema = first_schema.or(settings.schema.as_ref()).cloned().or(ran.schema.take());
         }
+        ran.role.clone_from(&settings.role);
         ran.generation = settings.generation;
         ran.transaction = u32::try_from(self.open.as_ref().map_or(at, |open| open.start.at)).unwrap_or(u32::MAX);
         // dbt leaves its comment off some of a node's statements.

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use lineage_model::{Dialect, Sym, fold, into_set};
-use lineage_sql::{
-    self as sql, Analysis, Command, Effect, NOT_UNDERSTOOD, NamedTable, NormalizedQuery, Relation, STAR, Transaction,
-};
+use lineage_sql::{self as sql, Analysis, Command, Effect, NamedTable, NormalizedQuery, Relation, STAR, Transaction};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -179,7 +177,7 @@ impl Shape {
             Effect::Dropped(_) => None,
         });
         let writes = into_set(analysis.flows.iter().filter_map(|flow| flow.output.clone()).chain(defined));
-        let error = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD);
+        let error = analysis.unread_part();
         Self {
             text: normalized.text,
             key: normalized.key,

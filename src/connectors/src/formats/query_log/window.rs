@@ -79,6 +79,8 @@ pub struct Ran {
     pub calls: u32,
     /// Of all that was sent, literals included.
     pub text_hash: Option<NonZeroU32>,
+    /// What SET ROLE has put in the place of the user, for the search path.
+    pub role: Option<Sym>,
     pub user: Option<Sym>,
     pub catalog: Option<Sym>,
     pub schema: Option<Sym>,
@@ -175,6 +177,7 @@ impl Log {
             part: 0,
             calls: logged.calls,
             user: logged.user,
+            role: None,
             catalog: logged.catalog,
             schema: logged.schema,
             file,

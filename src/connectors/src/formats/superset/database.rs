@@ -75,7 +75,9 @@ fn named_in(uri: &Url, dialect: Dialect, is_athena: bool) -> (Option<String>, Op
         _ if is_athena => (parameter("catalog_name"), path.next()),
         Dialect::Sqlite => (None, None),
         Dialect::Duckdb => (path.next_back().and_then(|file| file.split('.').next().map(String::from)), None),
-        Dialect::Mysql | Dialect::Clickhouse | Dialect::Hive | Dialect::Spark | Dialect::Teradata => (None, path.next()),
+        Dialect::Mysql | Dialect::Clickhouse | Dialect::Hive | Dialect::Spark | Dialect::Teradata => {
+            (None, path.next())
+        }
         Dialect::Bigquery => (uri.host_str().map(String::from), path.next()),
         Dialect::Databricks => (parameter("catalog"), parameter("schema").or(path.next())),
         _ => (path.next(), path.next()),

@@ -52,7 +52,9 @@ impl Effect {
 
 pub fn all(trial: &Trial, shifts: &Shifts) -> Vec<Effect> {
     let mut effects = Vec::new();
-    for asset in into_set(trial.touched.iter().copied().chain(shifts.inferred.keys().map(|id| trial.draft.place(*id).0))) {
+    for asset in
+        into_set(trial.touched.iter().copied().chain(shifts.inferred.keys().map(|id| trial.draft.place(*id).0)))
+    {
         match (trial.base.exists(asset), trial.draft.exists(asset)) {
             (false, true) => effects.push(Effect::bare(EffectKind::AssetAdded, asset, None)),
             (true, true) => effects.extend(of_columns(trial, shifts, asset)),
@@ -78,7 +80,9 @@ fn of_columns(trial: &Trial, shifts: &Shifts, asset: AssetId) -> Vec<Effect> {
         } else if shifts.added.contains(&id) {
             effects.push(effect(EffectKind::ColumnAdded));
         } else if let Some((old, new)) = shifts.inferred.get(&id) {
-            effects.extend(effect(EffectKind::ColumnRetyped).with(vec![Term::Word(old.clone())], vec![Term::Word(new.clone())]));
+            effects.extend(
+                effect(EffectKind::ColumnRetyped).with(vec![Term::Word(old.clone())], vec![Term::Word(new.clone())]),
+            );
         } else if trial.base.column_place(id).present {
             effects.extend(effect(EffectKind::ColumnRetyped).with(data_type(&trial.base), data_type(&trial.draft)));
         }

@@ -124,11 +124,15 @@ impl Shifts {
         let types = |reading: Reading| {
             let mut types = BTreeMap::new();
             for output in &reading.results {
-                let made = reading.made.iter().find(|made| made.from_query && output.table.as_ref() == Some(&made.table));
+                let made =
+                    reading.made.iter().find(|made| made.from_query && output.table.as_ref() == Some(&made.table));
                 let Some(table) = made.and_then(|made| trial.draft.find_asset(&made.table)) else { continue };
-                let ids: BTreeMap<_, _> = trial.draft.asset(table).columns.present().map(|it| (fold(&it.name), it.id)).collect();
+                let ids: BTreeMap<_, _> =
+                    trial.draft.asset(table).columns.present().map(|it| (fold(&it.name), it.id)).collect();
                 let typed = output.columns.iter().zip(&output.types);
-                types.extend(typed.filter_map(|((name, _), data_type)| Some((*ids.get(&fold(name))?, data_type.clone()?))));
+                types.extend(
+                    typed.filter_map(|((name, _), data_type)| Some((*ids.get(&fold(name))?, data_type.clone()?))),
+                );
             }
             types
         };

@@ -8,9 +8,9 @@ mod read;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
-use lineage_model::{CodeKey, 
-    AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, ListStamp, Operation, ReanalysisCause, Script, Sym,
-    TaskId, TaskReport, Timestamp, WriteRequest, fingerprint, fold,
+use lineage_model::{
+    AnalysisReport, Asset, AssetId, AssetName, AssetReport, Claim, CodeKey, ListStamp, Operation, ReanalysisCause,
+    Script, Sym, TaskId, TaskReport, Timestamp, WriteRequest, fingerprint, fold,
 };
 use lineage_sql as sql;
 use rustc_hash::FxHashMap;

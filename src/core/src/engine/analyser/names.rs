@@ -66,15 +66,27 @@ impl sql::Schemas for Names<'_> {
 
 impl<'a> Names<'a> {
     pub fn new(analyser: &'a Analyser, script: &'a Script, datasets: Option<&'a Datasets>) -> Self {
-        Self { analyser, script, datasets, tables: FxHashMap::default(), gaps: Vec::new(), sought: Vec::new(), calls: Vec::new() }
+        Self {
+            analyser,
+            script,
+            datasets,
+            tables: FxHashMap::default(),
+            gaps: Vec::new(),
+            sought: Vec::new(),
+            calls: Vec::new(),
+        }
     }
 
     pub fn name(&mut self, relation: &Relation) -> Option<Reported> {
         if !self.tables.contains_key(relation) {
             let found = self.datasets.and_then(|datasets| datasets.find(relation)).cloned();
             let counts = found.is_some() || self.datasets.is_none();
-            let table =
-                found.or_else(|| self.find_or_complete(relation)).map(|name| Table { name, counts, fingerprint: None, types: FxHashMap::default() });
+            let table = found.or_else(|| self.find_or_complete(relation)).map(|name| Table {
+                name,
+                counts,
+                fingerprint: None,
+                types: FxHashMap::default(),
+            });
             self.tables.insert(relation.clone(), table);
         }
         self.tables[relation].as_ref().filter(|table| table.counts).map(|table| table.name.clone())

@@ -65,7 +65,11 @@ impl Reading {
                 let direct = column.sources.iter().filter(|source| source.kind == Dependence::Direct);
                 (column.name.clone(), direct.filter_map(|it| Some((name(&it.table)?, it.column.clone()))).collect())
             });
-            self.results.push(Output { table, columns: columns.collect(), types: flow.columns.iter().map(|it| it.data_type.clone()).collect() });
+            self.results.push(Output {
+                table,
+                columns: columns.collect(),
+                types: flow.columns.iter().map(|it| it.data_type.clone()).collect(),
+            });
         }
     }
 

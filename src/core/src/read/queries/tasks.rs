@@ -1,7 +1,9 @@
 //! Tasks and their code as a viewer sees them.
 
 use arcstr::ArcStr;
-use lineage_model::{AssetId, CodeKey, CodeVersion, Facts, Script, Task, TaskId, TaskKind, TaskName, Timestamp, into_set};
+use lineage_model::{
+    AssetId, CodeKey, CodeVersion, Facts, Script, Task, TaskId, TaskKind, TaskName, Timestamp, into_set,
+};
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Cancellation, Graph, Query, Records};
@@ -30,7 +32,11 @@ impl View {
     /// What SQL analysis is told of routines of one name: a fingerprint of all their definitions, which only ever tells
     /// the engine when to analyse again, and the SQL of those that the viewer has written or may read. `unstored` has
     /// the code of a draft.
-    pub fn routine_definitions(&self, key: u64, unstored: &FxHashMap<CodeKey, ArcStr>) -> (u64, Vec<(ArcStr, &Script)>) {
+    pub fn routine_definitions(
+        &self,
+        key: u64,
+        unstored: &FxHashMap<CodeKey, ArcStr>,
+    ) -> (u64, Vec<(ArcStr, &Script)>) {
         let with_code = self.graph().routine_definitions(key).into_iter().filter_map(|(task, script)| {
             let stored = || self.sources().archive.code(task, script.code).ok().flatten().map(ArcStr::from);
             let code = unstored.get(&script.code).cloned().or_else(stored)?;

@@ -25,7 +25,8 @@ pub fn word_length(text: &str) -> usize {
 fn is_template_parameter(text: &str) -> bool {
     let start = &text[1..text.floor_char_boundary(200)];
     let inside = start.split_once('>').map_or("", |(inside, _)| inside);
-    let is_name = |name: &str| !name.starts_with(' ') && name.bytes().all(|byte| is_word_byte(byte) || b"@ ".contains(&byte));
+    let is_name =
+        |name: &str| !name.starts_with(' ') && name.bytes().all(|byte| is_word_byte(byte) || b"@ ".contains(&byte));
     matches!(inside.splitn(3, ',').collect::<Vec<_>>()[..], [name, data_type, _] if !name.is_empty() && is_name(name) && !data_type.contains(['<', '=', '\'']) && !inside.contains('\n') && !inside.contains(" THEN "))
 }
 
@@ -188,7 +189,8 @@ impl Lexer<'_> {
             [b'<', first, ..]
                 if first.is_ascii_alphabetic()
                     && ahead == 0
-                    && (self.expects_table() || self.last().is_some_and(|last| last.is("USE|FUNCTION|PROCEDURE|SCHEMA|DATABASE|."))) =>
+                    && (self.expects_table()
+                        || self.last().is_some_and(|last| last.is("USE|FUNCTION|PROCEDURE|SCHEMA|DATABASE|."))) =>
             {
                 through(b">")
             }

@@ -27,7 +27,10 @@ impl<'a> Parser<'a> {
         let was_in_routine = std::mem::replace(&mut self.in_routine, true);
         let steps = self.trigger_body(body, first.line);
         self.in_routine = was_in_routine;
-        let body = vec![Action::If(If { arms: vec![(condition, steps)], otherwise: Vec::new() }).at(first.line)];
+        let body = match condition.is_empty() {
+            true => steps,
+            false => vec![Action::If(If { arms: vec![(condition, steps)], otherwise: Vec::new() }).at(first.line)],
+        };
         Some(self.defined(Routine { trigger, body, ..self.blank_routine(RoutineKind::Trigger, name, first) }))
     }
 

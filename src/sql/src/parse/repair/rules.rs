@@ -89,7 +89,7 @@ pub const REPAIRS: &[Repair] = &[
     repair("last sample", "teradata", Pattern("SAMPLE WITH? REPLACEMENT? RANDOMIZED? ALLOCATION? <number>", ""),
         "SELECT a FROM t WHERE b > 0 SAMPLE 10"),
     repair("table sample", ALL, Pattern("TABLESAMPLE <word>? () REPEATABLE? ()?", ""),
-        "SELECT a FROM t x TABLESAMPLE system_rows (5) REPEATABLE (1)"),
+        "SELECT a FROM t x TABLESAMPLE reservoir (5 ROWS)"),
     // Joins.
     repair("strictness first", "clickhouse duckdb",
         Pattern("GLOBAL? ANY|ALL|ASOF LEFT|RIGHT|INNER|FULL OUTER? JOIN", "$2 $4"),

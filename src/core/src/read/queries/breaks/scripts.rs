@@ -96,7 +96,16 @@ impl LostFlow<'_> {
 
 /// Whether SQL with this diagnostic may join tables that its lineage does not.
 pub fn loses_tables(gap: &Diagnostic) -> bool {
-    [NOT_UNDERSTOOD, sql::DYNAMIC, sql::UNKNOWN_ROUTINE, sql::NOT_FOLLOWED, sql::UNKNOWN_TEMPORARY, "PLACEHOLDER", "SQL_GAP"].contains(&gap.code.as_str())
+    [
+        NOT_UNDERSTOOD,
+        sql::DYNAMIC,
+        sql::UNKNOWN_ROUTINE,
+        sql::NOT_FOLLOWED,
+        sql::UNKNOWN_TEMPORARY,
+        "PLACEHOLDER",
+        "SQL_GAP",
+    ]
+    .contains(&gap.code.as_str())
 }
 
 struct Reader<'a, 'c> {
@@ -157,7 +166,11 @@ impl View {
                 let code = self.sources().archive.code(task, script.code)?;
                 let Some(code) = code.filter(|code| may_read(code)) else { continue };
                 let reader = Reader { view: self, task, claim, script, code: &code };
-                let unread: Vec<_> = analysis.gaps.iter().filter(|gap| [NOT_UNDERSTOOD, sql::DYNAMIC, sql::NOT_FOLLOWED].contains(&gap.code.as_str())).collect();
+                let unread: Vec<_> = analysis
+                    .gaps
+                    .iter()
+                    .filter(|gap| [NOT_UNDERSTOOD, sql::DYNAMIC, sql::NOT_FOLLOWED].contains(&gap.code.as_str()))
+                    .collect();
                 scripts += 1;
                 bytes += code.len();
                 let mut found = reader.with_variables();

@@ -28,7 +28,9 @@ pub fn advice_for_gap(gap: &Diagnostic, namespace: &str) -> String {
         "PLACEHOLDER" => "import the SQL as it is once rendered; for dbt, `lineage import dbt target`".into(),
         "DEFAULT_NAME" => "import it again with --catalog and --schema, or set them in its [[source]]".into(),
         lineage_sql::NOT_UNDERSTOOD => "check --dialect, or state its edges with `lineage import csv`".into(),
-        lineage_sql::DYNAMIC | lineage_sql::NOT_FOLLOWED => "import a query log, or state its edges with `lineage import csv`".into(),
+        lineage_sql::DYNAMIC | lineage_sql::NOT_FOLLOWED => {
+            "import a query log, or state its edges with `lineage import csv`".into()
+        }
         lineage_sql::UNKNOWN_ROUTINE => "import the file that defines the routine".into(),
         lineage_sql::UNKNOWN_TEMPORARY => "put the statements that fill the table and read it in one script".into(),
         _ => "give its tables' columns with `lineage import columns`, check --dialect, or state its edges with \
