@@ -48,12 +48,24 @@ def statements(size: int) -> str:
     return "".join(f"INSERT INTO t{n} SELECT a, b FROM s{n};\n" for n in range(size))
 
 
+def temporary_tables(size: int) -> str:
+    links = (f"CREATE TEMP TABLE t{n + 1} AS SELECT t.a + s.a AS a FROM t{n} t, s{n} s;\n" for n in range(size))
+    return f"{''.join(links)}INSERT INTO o SELECT a FROM t{size}"
+
+
+def branches(size: int) -> str:
+    steps = (f"IF n > {n} THEN SET n = n + (SELECT a FROM s{n}); END IF;\n" for n in range(size))
+    return f"DECLARE n int;\n{''.join(steps)}INSERT INTO o (a) VALUES (n)"
+
+
 SHAPES: list[tuple[str, Callable[[int], str], int]] = [
     ("UNION branches", union, 10_000),
     ("OR terms", terms, 10_000),
     ("columns", columns, 5_000),
     ("chained CTEs", ctes, 1_000),
     ("statements", statements, 100_000),
+    ("chained temporary tables", temporary_tables, 20_000),
+    ("branches", branches, 20_000),
 ]
 
 
@@ -125,7 +137,7 @@ def report_growth(lineage: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", type=Path, help="queries with their schemas, as `lineage sql --batch` reads them")
-    parser.add_argument("--lineage", default="target/release/lineage")
+    parser.add_argument("--lineage", "--binary", default="target/release/lineage")
     parser.add_argument("--bare-parse", default="target/release/examples/bare_parse")
     options = parser.parse_args()
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})

@@ -29,7 +29,7 @@ pub struct Sql {
 /// How SQL is read, for every command that takes some.
 #[derive(Args)]
 pub struct SqlOptions {
-    /// generic, postgres, mysql, sqlite, duckdb, snowflake, bigquery, redshift, databricks, spark, hive, trino, mssql, oracle or clickhouse [default: generic]
+    /// generic, postgres, mysql, sqlite, duckdb, snowflake, bigquery, redshift, databricks, spark, hive, trino, mssql, oracle, clickhouse, teradata or flink [default: generic]
     #[arg(long, value_parser = Dialect::parse)]
     pub dialect: Option<Dialect>,
     /// The catalog of names that have none

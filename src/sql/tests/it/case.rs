@@ -14,10 +14,10 @@ pub struct Case {
     pub name: String,
     /// As they stand in the file.
     pub lines: Vec<String>,
-    dialect: Option<String>,
+    pub dialect: Option<String>,
     defaults: String,
     tables: BTreeMap<String, Vec<Value>>,
-    sql: String,
+    pub sql: String,
     expected: BTreeMap<String, Facts>,
 }
 
@@ -103,6 +103,10 @@ impl Case {
 
     fn expect(&mut self, key: &str, facts: impl IntoIterator<Item = String>) {
         self.expected.entry(key.to_owned()).or_default().extend(facts);
+    }
+
+    pub fn with_sql(&self, sql: String) -> Self {
+        Self { sql, ..self.clone() }
     }
 
     pub fn run(&self) -> Value {

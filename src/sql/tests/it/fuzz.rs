@@ -7,34 +7,34 @@ use std::{env, fs, panic};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::case::read_cases;
+
 const DIALECTS: &str = "generic postgres mysql sqlite duckdb snowflake bigquery redshift databricks spark hive trino \
     mssql oracle clickhouse teradata flink";
 const FRAGMENTS: &str =
     "' \" ` ( ) [ ] { } {{ }} {% ${ $$ $ /* */ -- ; , . : @ # % & \\ é \u{feff} \n \nGO\n \n/\n q' 1e";
 
-/// Each case's SQL, as words and the single characters between them.
-fn seeds() -> Vec<Vec<String>> {
+/// A case's dialect, and its SQL as words and the single characters between them.
+type Seed = (String, Vec<String>);
+
+fn seeds() -> Vec<Seed> {
     let files = crate::fixtures::files();
-    let texts = files.iter().map(|file| fs::read_to_string(file).unwrap());
-    let pieces = |case: &str| {
-        let sql = case.lines().skip(1).filter(|line| !line.starts_with("-- ")).collect::<Vec<_>>().join("\n");
+    let cases = files.iter().flat_map(|file| read_cases(&fs::read_to_string(file).unwrap()).1);
+    let pieces = |sql: &str| {
         let words = sql.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
         let halves = words.flat_map(|word| {
             <[&str; 2]>::from(word.split_at(word.trim_end_matches(|c: char| !c.is_alphanumeric()).len()))
         });
         halves.filter(|piece| !piece.is_empty()).map(str::to_owned).collect::<Vec<_>>()
     };
-    texts
-        .flat_map(|text| text.split("-- case:").map(pieces).collect::<Vec<_>>())
-        .filter(|seed| !seed.is_empty())
-        .collect()
+    cases.map(|case| (case.dialect.unwrap_or("generic".into()), pieces(&case.sql))).filter(|it| !it.1.is_empty()).collect()
 }
 
-fn mutant(seeds: &[Vec<String>], rng: &mut Rng) -> String {
-    let mut pieces = rng.choice(seeds).unwrap().clone();
+fn mutant(pieces: &[String], seeds: &[Seed], rng: &mut Rng) -> String {
+    let mut pieces = pieces.to_vec();
     for _ in 0..rng.usize(1..5) {
         let at = rng.usize(..=pieces.len());
-        let donor = rng.choice(seeds).unwrap();
+        let (_, donor) = rng.choice(seeds).unwrap();
         let from = rng.usize(..donor.len());
         match rng.u8(..5) {
             0 => pieces.truncate(at),
@@ -59,7 +59,12 @@ fn no_mutant_stops_the_analyser() {
     let seeds = seeds();
     let mut rng = Rng::with_seed(1);
     let dialects = DIALECTS.split(' ').collect::<Vec<_>>();
-    let case = |id| json!({"id": format!("{id}"), "dialect": rng.choice(&dialects), "sql": mutant(&seeds, &mut rng)});
+    let case = |id| {
+        // In its own dialect, a mutant of a program is still mostly a program.
+        let (own, pieces) = rng.choice(&seeds).unwrap();
+        let dialect = if rng.u8(..4) == 0 { rng.choice(&dialects).unwrap() } else { own.as_str() };
+        json!({"id": format!("{id}"), "dialect": dialect, "sql": mutant(pieces, &seeds, &mut rng)})
+    };
     let answers = answers(&(0..count).map(case).collect::<Vec<_>>());
     let understood = answers.iter().filter(|answer| answer.get("error").is_none()).count();
     assert!(understood > count / 20, "only {understood} mutants got as far as the resolver");

@@ -4,6 +4,8 @@ mod case;
 mod facts;
 mod fixtures;
 mod fuzz;
+mod programs;
+mod properties;
 mod protocol;
 mod samples;
 mod secrets;
