@@ -213,7 +213,7 @@ impl<'a> Query<'a> {
         let custom_filter = text(&yaml["filter_expression"]).unwrap_or_default();
         tile.conditions
             .push(Formula::new(custom_filter, self.expression(custom_filter, &known).used_in(Transform::Filter)));
-        // Looker ignores a sort on a field that is gone, and what is shown has its edges already.
+
         let keys = members(&yaml["join_fields"]).iter().filter_map(|pair| text(&pair["field_name"]));
         tile.conditions.extend(keys.map(|name| self.condition("merge on", name, Transform::Join, &known)));
         if let Some((explore, model)) = self.explore {

@@ -186,10 +186,9 @@ impl Scope<'_> {
                 let place = column.split('.').next().and_then(|name| name.rsplit('_').next()?.parse::<usize>().ok());
                 place.and_then(|place| fields.get(place)).cloned().unwrap_or_default()
             } else if is_named(&source.table, TABLE) && (column == STAR || column.eq_ignore_ascii_case(TABLE)) {
-                if let Base::Elements(array) = base {
-                    array.clone()
-                } else {
-                    Trace::not_understood("it is made from whole rows")
+                match base {
+                    Base::Elements(trace) | Base::Unknown(trace) => trace.clone(),
+                    Base::Tables(_) => Trace::not_understood("it is made from whole rows"),
                 }
             } else if is_named(&source.table, TABLE) {
                 // While the dialect is not known, what stands alone in double quotes may be a string.

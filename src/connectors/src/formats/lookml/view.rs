@@ -6,6 +6,7 @@ use lineage_model::{AssetKind, AssetName, Dialect, Presence, Transform, defaults
 use lineage_sql::NoSchemas;
 use rustc_hash::FxHashMap;
 
+use super::liquid::unknown;
 use super::model::{Definition, Model};
 use super::parser::{FIELD_KINDS, Item};
 use super::project::Project;
@@ -219,6 +220,10 @@ impl Model<'_> {
             // The join is all that there is of its table, and may be blank.
             (None, Some(join), _) => Base::Elements(unnested(join).map(|array| scope.trace(array)).unwrap_or_default()),
             (None, None, Some(lack)) => Base::Unknown(Trace::unknown_source(lack)),
+            // Looker names the view of a nested array so.
+            (None, None, None) if joined.is_none() && view.id.contains("__") => {
+                Base::Unknown(Trace::unknown_source("no explore says which array the view unnests"))
+            }
             (None, None, None) => Base::Tables(Vec::from_iter(self.connection.table(&[&view.id]))),
         }
     }
@@ -291,8 +296,7 @@ impl Model<'_> {
                 steps.join("\n;\n")
             ),
         };
-        let texts =
-            self.table_sql(&template.replace("${SQL_TABLE_NAME}", &format!("{}_in_the_making", view.id)), view, 0);
+        let texts = self.table_sql(&template.replace("${SQL_TABLE_NAME}", &unknown(&view.id)), view, 0);
         content.add_query(Query::new(
             name,
             &title,

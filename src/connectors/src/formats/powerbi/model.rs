@@ -105,7 +105,13 @@ impl<'a> Model<'a> {
             return self.measure(name).unwrap_or_else(|| self.missing(table, name));
         };
         let own = self.member(place, name).map(|name| Trace::column(&self.asset(place), name));
-        own.or_else(|| self.measure(name)).unwrap_or_else(|| Trace::column(&self.asset(place), name))
+        // A visual calls the parts of a KPI `_Margin Goal` and so on.
+        let of_kpi = || {
+            [" Goal", " Status", " Trend"]
+                .iter()
+                .find_map(|part| self.measure(name.strip_prefix('_')?.strip_suffix(part)?))
+        };
+        own.or_else(|| self.measure(name)).or_else(of_kpi).unwrap_or_else(|| Trace::column(&self.asset(place), name))
     }
 
     /// The column of a hierarchy's level.

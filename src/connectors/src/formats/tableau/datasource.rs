@@ -10,7 +10,7 @@ use crate::support::bi::{Field, Formula, Node, Table, Trace, UniqueNames};
 
 pub const PARAMETERS: &str = "Parameters";
 /// In front of the field that counts a table's rows.
-const OBJECT_ID: &str = "__tableau_internal_object_id__";
+pub const OBJECT_ID: &str = "__tableau_internal_object_id__";
 
 /// All that the file says of one field, in up to four places.
 #[derive(Default)]

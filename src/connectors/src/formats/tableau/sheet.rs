@@ -98,7 +98,11 @@ impl<'a, 'x> Sheet<'a, 'x> {
         let filters = self.element.listed("table", "view").flat_map(|view| view.all("filter"));
         let filters = filters.filter(|filter| last_part(filter.get("column").unwrap_or_default()) == MEASURE_NAMES);
         let parts: Vec<_> = filters.flat_map(Element::descendants).collect();
-        let members: Vec<_> = parts.iter().filter_map(|part| part.get("member")).flat_map(paths_in).collect();
+        let members: Vec<_> = parts
+            .iter()
+            .filter_map(|part| part.get("member"))
+            .flat_map(|member| paths_in(&unescaped(member)))
+            .collect();
         if !members.is_empty() && parts.iter().all(|part| part.get("function") != Some("except")) {
             return members;
         }
@@ -189,4 +193,10 @@ fn fields_named_by(element: Element<'_>) -> impl Iterator<Item = Vec<String>> {
     let text = if element.children().next().is_none() { element.text() } else { String::new() };
     let of_attributes = element.values().filter(|value| value.starts_with('[')).map(path);
     of_attributes.chain(paths_in(&text)).filter(|path| path.len() > 1)
+}
+
+/// Within a quoted value, a backslash stands before `%`, `#`, a quote or itself.
+fn unescaped(value: &str) -> String {
+    let mut chars = value.chars();
+    std::iter::from_fn(|| chars.next().and_then(|c| if c == '\\' { chars.next() } else { Some(c) })).collect()
 }

@@ -3,7 +3,7 @@
 use lineage_model::{AssetKind, fold, quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::datasource::{DataSource, Definition, Origin, PARAMETERS, computed, within_instance};
+use super::datasource::{DataSource, Definition, OBJECT_ID, Origin, PARAMETERS, computed, within_instance};
 use super::formula;
 use super::relations::{RelationReader, Relations};
 use super::sheet::{Sheet, dependencies_of};
@@ -39,7 +39,10 @@ impl<'x> Sources<'x> {
     pub fn resolve(&self, own: &str, path: &[String]) -> (Trace, Option<String>) {
         let bracketed = |name: &str| format!("[{}]", name.replace(']', "]]"));
         let (source_id, id) = match path {
-            [source, .., id] if source == PARAMETERS || self.get(source).is_some() => (source.as_str(), id),
+            // A data source's own file has no other to name.
+            [source, .., id] if source == PARAMETERS || !(own.is_empty() || source == OBJECT_ID) => {
+                (source.as_str(), id)
+            }
             [.., id] => (own, id),
             [] => return Default::default(),
         };
@@ -52,13 +55,13 @@ impl<'x> Sources<'x> {
             (_, None) if is_generated(id) => Default::default(),
             (Some(source), Some(field)) if field.is_of_action() => (self.of_action(source, field), None),
             (Some(source), _) => {
-                let name = field.map_or(within_instance(id).last().unwrap_or(id), |field| &field.name);
+                let name = field.map_or(within_instance(id).next().unwrap_or(id), |field| &field.name);
                 let prefix = if source_id == own { String::new() } else { bracketed(&source.title) + "." };
                 (Trace::column(&source.table(), name), Some(prefix + &bracketed(name)))
             }
             (None, _) => {
                 let why = format!("the file has no data source {}", quoted(source_id));
-                (Trace::unknown_source(why), Some(bracketed(within_instance(id).last().unwrap_or(id))))
+                (Trace::unknown_source(why), Some(bracketed(within_instance(id).next().unwrap_or(id))))
             }
         }
     }

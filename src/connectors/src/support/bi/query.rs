@@ -143,15 +143,23 @@ impl Query {
             into_set(sources.filter_map(|source| table_of(&source.table, &self.connection)))
         };
         let stars: Vec<_> = result.columns.iter().filter(|own| *own.name == *STAR).map(tables_of).collect();
+        // A table function, such as ML.PREDICT, adds columns of its own to those of its table.
+        let presence = if variant.text.to_uppercase().contains("ML.") {
+            Presence::Possible
+        } else if self.variants.len() > 1 {
+            Presence::Likely
+        } else {
+            Presence::Required
+        };
         let is_union = || variant.text.to_lowercase().contains("union");
         match &stars[..] {
             [] => Trace::default(),
-            [tables] if tables.len() == 1 || is_union() => {
-                let presence =
-                    if tables.len() == 1 && self.variants.len() == 1 { Presence::Required } else { Presence::Likely };
-                tables.iter().map(|table| Trace::column(table, column).at_most(presence)).collect()
-            }
-            _ => Trace::column_of_any(into_set(stars.concat()), column),
+            [tables] if tables.len() > 1 && is_union() => tables
+                .iter()
+                .map(|table| Trace::column(table, column).at_most(presence.max(Presence::Likely)))
+                .collect(),
+            _ if stars.iter().all(Vec::is_empty) => Trace::default(),
+            _ => Trace::column_of_any(into_set(stars.concat()), column).at_most(presence),
         }
     }
 

@@ -138,10 +138,10 @@ impl<'a> Tracer<'a> {
             Err(error) => Value::opaque(Trace::not_understood(error.explain("the DAX"))),
         };
         let column = |source: &&str| {
-            let (table, name) = match parse(source) {
-                Ok(Expr::Member(table, name)) => (table.and_then(|table| self.names.table(&table)), name),
-                _ => (None, (*source).to_owned()),
-            };
+            // The table's name has no quotes here, whatever it holds.
+            let (table, name) =
+                source.strip_suffix(']').and_then(|source| source.split_once('[')).unwrap_or(("", source));
+            let (table, name) = (self.names.table(table.trim_matches('\'')), name.replace("]]", "]"));
             let found = value.column(table, &name, self.names).or_else(|| value.column(None, &name, self.names));
             let found = found.or_else(|| value.any_other.clone());
             found.unwrap_or_else(|| Trace::not_understood(format!("the table's DAX gives no column {}", quoted(&name))))

@@ -230,7 +230,16 @@ impl Reader<'_> {
             let start = tokens.peek().start;
             let Item { name, cell } = self.item(tokens, frame)?;
             let whole = tokens.text_since(start);
-            let usual = || (is_one_call(whole)).then(|| format!("{function}_{}", name.clone().unwrap_or_default()));
+            let usual = || {
+                (is_one_call(whole)).then(|| {
+                    let rank = whole.trim_end_matches(')').rsplit_once(',').filter(|_| function == "percentile");
+                    format!(
+                        "{function}_{}{}",
+                        name.clone().unwrap_or_default(),
+                        rank.map(|(_, rank)| format!("_{}", rank.trim())).unwrap_or_default()
+                    )
+                })
+            };
             let cell = Cell::new(cell.trace().used_in(Transform::Aggregation), whole);
             items.push(Item { name: if is_named { name.clone() } else { usual() }, cell });
         }

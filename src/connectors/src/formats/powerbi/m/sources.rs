@@ -128,18 +128,17 @@ fn service(catalog: &str, schema: &str, item: Option<String>, doubt: Option<&'st
 }
 
 /// A piece of an address that is known only at a refresh stands for any.
-fn located(address: &str) -> Value {
-    let is_known = !address.starts_with(UNKNOWN) || address.len() > UNKNOWN.len();
-    match Table::at(&address.replace(UNKNOWN, "*")).filter(|_| is_known) {
-        Some(table) => Value::File(table),
-        // A template leaves it to a parameter.
-        None => Trace::unknown_source("its query does not say which file it reads").into(),
-    }
+fn located(address: &str, query: &str) -> Option<Table> {
+    // A template may leave all of it to a parameter. The query's name then stands in, as `default` does in a table's.
+    let stand_in = || AssetName::new("file", "default", query).ok().map(|name| Table::from(&name));
+    Table::at(&address.replace(UNKNOWN, "*")).filter(|_| address != UNKNOWN).or_else(stand_in)
 }
 
 impl Evaluator<'_> {
     pub(super) fn source(&mut self, call: &Call<'_>) -> Option<Value> {
-        self.database(call).or_else(|| self.other_server(call)).or_else(|| file(call))
+        self.database(call)
+            .or_else(|| self.other_server(call))
+            .or_else(|| file(call, &format!("{}/{}", self.schema, call.script.name)))
     }
 
     fn database(&mut self, call: &Call<'_>) -> Option<Value> {
@@ -308,7 +307,8 @@ impl Evaluator<'_> {
     }
 }
 
-fn file(call: &Call<'_>) -> Option<Value> {
+/// `query` is the model's name and the query's.
+fn file(call: &Call<'_>, query: &str) -> Option<Value> {
     let first = call.argument(0);
     let address = || match (first.text(), call.argument(1).get("RelativePath")) {
         (Some(base), Some(path)) => {
@@ -326,17 +326,15 @@ fn file(call: &Call<'_>) -> Option<Value> {
         | "Web.Contents"
         | "Web.BrowserContents"
         | "AzureStorage.BlobContents"
-        | "AzureStorage.DataLakeContents" => located(&address()),
+        | "AzureStorage.DataLakeContents" => Value::File(located(&address(), query)?),
         "Folder.Files" | "SharePoint.Files" | "AzureStorage.Blobs" | "AzureStorage.DataLake" | "Hdfs.Files" => {
-            match located(&address()) {
-                Value::File(folder) => listing(&folder, "Content", &FILE_DETAILS, Value::File(folder.clone())).into(),
-                unknown => unknown,
-            }
+            let folder = located(&address(), query)?;
+            listing(&folder, "Content", &FILE_DETAILS, Value::File(folder.clone())).into()
         }
-        "Folder.Contents" | "SharePoint.Contents" | "GoogleSheets.Contents" => match located(&address()) {
-            Value::File(table) => Value::Source(Rc::new(Source::Container { table, is_item: false })),
-            unknown => unknown,
-        },
+        "Folder.Contents" | "SharePoint.Contents" | "GoogleSheets.Contents" => {
+            let table = located(&address(), query)?;
+            Value::Source(Rc::new(Source::Container { table, is_item: false }))
+        }
         "Excel.Workbook" | "Access.Database" | "Pdf.Tables" | "Web.Page" | "Xml.Tables"
             if let Some(table) = content =>
         {

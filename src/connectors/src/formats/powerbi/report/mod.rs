@@ -5,7 +5,7 @@ mod layout;
 
 use std::collections::BTreeSet;
 
-use lineage_model::{AssetKind, Sym, TableName, Transform, same_without_case};
+use lineage_model::{AssetKind, Presence, Sym, TableName, Transform, same_without_case};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
@@ -126,7 +126,7 @@ impl<'a> ReportReader<'a> {
             fields.extend(calculation);
         }
         let parameters = roles.map(|role| &role["fieldParameters"]).chain([&body["queryFieldParametersByRole"]]);
-        let formats = ["objects", "visualContainerObjects", "vcObjects"].map(|key| &body[key]);
+        let formats = formats_in_use(body);
         for field in parameters.chain(formats).flat_map(|json| self.finder.find(json, &aliases)) {
             let columns = |field: &Field| field.trace().with(|read| read.transform = Transform::Identity);
             if !fields.iter().any(|shown| columns(shown) == columns(&field)) {
@@ -144,6 +144,12 @@ impl<'a> ReportReader<'a> {
         let condition = |filter: &Value| {
             let fields = self.finder.find(filter, &[]);
             let trace = fields.iter().map(Field::trace).collect::<Trace>().used_in(Transform::Filter);
+            // A card on which nothing is set may outlive its field, and does no harm.
+            let trace = if filter["filter"].is_null() {
+                Trace { reads: trace.at_most(Presence::Likely).reads, ..Trace::default() }
+            } else {
+                trace
+            };
             Some(Formula::new(&format!("filter on [{}]", fields.first()?.name), trace))
         };
         members(filters).iter().filter_map(condition).collect()
@@ -212,4 +218,17 @@ fn usual_title(visual: &Visual, fields: &[Field]) -> String {
     // A visual from the marketplace has a long id after its name.
     let kind = visual.kind().split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
     format!("{kind} of {}{more}", names[..names.len().min(MAX_NAMES)].join(", "))
+}
+
+/// The format of a field stays in the file when the field leaves the visual.
+fn formats_in_use(body: &Value) -> impl Iterator<Item = &Value> {
+    let roles = body["query"]["queryState"].as_object().into_iter().flat_map(|roles| roles.values());
+    let of_folder = roles.flat_map(|role| members(&role["projections"])).map(|projection| &projection["queryRef"]);
+    let shown: Vec<_> =
+        of_folder.chain(members(&body["prototypeQuery"]["Select"]).iter().map(|it| &it["Name"])).collect();
+    let groups = ["objects", "visualContainerObjects", "vcObjects"].into_iter().filter_map(|key| body[key].as_object());
+    groups.flat_map(|group| group.values()).flat_map(members).filter(move |format| {
+        let field = &format["selector"]["metadata"];
+        field.is_null() || shown.contains(&field)
+    })
 }
