@@ -37,6 +37,6 @@ export default defineConfig({
     },
   },
   server: {
-    proxy: { "^/graphql$": { target: process.env.LINEAGE_URL ?? "http://127.0.0.1:4000", ws: true } },
+    proxy: { "^/(graphql$|auth)": { target: process.env.LINEAGE_URL ?? "http://127.0.0.1:4000", ws: true } },
   },
 });

@@ -1,3 +1,5 @@
 import js from "@eslint/js";
 
-export default [js.configs.recommended];
+const globals = { fetch: "readonly", process: "readonly", URL: "readonly" };
+
+export default [js.configs.recommended, { languageOptions: { globals } }];

@@ -1,34 +1,15 @@
 // The graphql-ws and graphql-sse clients against the real binary.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { after, before, test } from "node:test";
-import { URL, fileURLToPath } from "node:url";
+import { test } from "node:test";
 
 import * as sse from "graphql-sse";
 import * as ws from "graphql-ws";
 import WebSocket from "ws";
 
-const binary = fileURLToPath(new URL("../../target/debug/lineage", import.meta.url));
-const cwd = mkdtempSync(join(tmpdir(), "lineage-"));
-const lineage = (args, input) => execFileSync(binary, args, { cwd, input, encoding: "utf8" }).trim();
-let server, url;
+import { serve } from "./server.mjs";
 
-before(async () => {
-  server = spawn(binary, ["serve", "--listen", "127.0.0.1:0"], { cwd, stdio: ["ignore", "pipe", "ignore"] });
-  const [line] = await once(createInterface(server.stdout), "line");
-  url = `${line.split(" ").at(-1)}/graphql`;
-});
-
-after(async () => {
-  server.kill();
-  await once(server, "exit");
-  rmSync(cwd, { recursive: true });
-});
+const { url, token, run: lineage } = await serve();
 
 const clients = {
   "graphql-ws": (token) =>
@@ -47,7 +28,7 @@ const CHANGES = `subscription ($after: String, $pattern: String) {
 
 for (const [name, connect] of Object.entries(clients)) {
   test(`${name} queries, follows a filter and resumes from a cursor`, { timeout: 60_000 }, async (t) => {
-    const client = connect(lineage(["token", "--admin"]));
+    const client = connect(token);
     t.after(() => client.dispose());
     const first = async (query, variables, meanwhile) => {
       const results = client.iterate({ query, variables });
@@ -69,3 +50,28 @@ for (const [name, connect] of Object.entries(clients)) {
 test("graphql-ws is closed with 4403 for a wrong token", { timeout: 60_000 }, async () => {
   await assert.rejects(clients["graphql-ws"]("wrong").iterate({ query: CHANGES }).next(), { code: 4403 });
 });
+
+test("graphql-ws hears of a document that is not valid as an error", { timeout: 60_000 }, async (t) => {
+  const client = clients["graphql-ws"](token);
+  t.after(() => client.dispose());
+  await assert.rejects(client.iterate({ query: "{ nothing }" }).next(), ([{ message }]) => /no field/.test(message));
+});
+
+const INIT = { type: "connection_init", payload: { Authorization: `Bearer ${token}` } };
+const SUBSCRIBE = { type: "subscribe", id: "1", payload: { query: CHANGES } };
+
+for (const [code, what, messages, protocols = ["graphql-transport-ws"]] of [
+  [4400, "text that is no message", ["what"]],
+  [4400, "an unknown type", [INIT, { type: "other" }]],
+  [4400, "a subscription without an id", [INIT, { ...SUBSCRIBE, id: undefined }]],
+  [4401, "subscribing before connection_init", [SUBSCRIBE]],
+  [4406, "no subprotocol", [], []],
+  [4409, "an id that is in use", [INIT, SUBSCRIBE, SUBSCRIBE]],
+  [4429, "a second connection_init", [INIT, INIT]],
+]) {
+  test(`a socket is closed with ${code} for ${what}`, { timeout: 60_000 }, async () => {
+    const socket = new WebSocket(url.replace("http", "ws"), protocols);
+    socket.on("open", () => messages.forEach((message) => socket.send(JSON.stringify(message))));
+    assert.equal((await once(socket, "close"))[0], code);
+  });
+}

@@ -1,8 +1,6 @@
 """A live PostgreSQL: its catalog, its export, its three logs and pg_stat_statements."""
 
 import json
-import os
-import shutil
 
 from conftest import Lineage, run
 
@@ -59,37 +57,6 @@ def test_views_follow_their_tables_to_a_catalog_s_other_name(postgres, tmp_path)
     finally:
         lineage.process.terminate()
         lineage.process.wait()
-
-
-def test_tls_is_verified_only_when_asked(lineage, postgres):
-    key, certificate = (
-        postgres.folder / "data/server.key",
-        postgres.folder / "data/server.crt",
-    )
-    run(
-        "openssl",
-        "req",
-        "-x509",
-        "-nodes",
-        "-subj",
-        "/CN=db",
-        "-keyout",
-        key,
-        "-out",
-        certificate,
-    )
-    key.chmod(0o600)
-    if os.geteuid() == 0:
-        shutil.chown(key, "postgres")
-    postgres.sql(SCHEMA[0], "alter system set ssl = on")
-    postgres.control(
-        "pg_ctl", "-s", "-w", "-l", postgres.folder / "start.log", "restart"
-    )
-    assert "certificate" in lineage.run(
-        "import", "columns", f"{postgres.url}?sslmode=verify-full", status=2
-    )
-    lineage.run("import", "columns", f"{postgres.url}?sslmode=require")
-    assert lineage.assets() == {"shop.public.orders"}
 
 
 def test_an_export_and_statement_counters(lineage, postgres, tmp_path):

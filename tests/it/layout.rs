@@ -13,6 +13,7 @@ const CRATES: [&str; 6] = ["model", "sql", "net", "core", "api", "connectors"];
 /// Each folder directly in `root`, with the others that its code names.
 fn imports(root: &Path) -> BTreeMap<String, BTreeSet<String>> {
     let folders = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path());
+    let path = Regex::new(r"[^:A-Za-z_](crate::|(?:super::)+)([a-z_]+)").unwrap();
     let mut imports = BTreeMap::new();
     for folder in folders.filter(|folder| folder.join("mod.rs").exists()) {
         let name = folder.file_name().unwrap().to_str().unwrap().to_owned();
@@ -20,9 +21,9 @@ fn imports(root: &Path) -> BTreeMap<String, BTreeSet<String>> {
         for file in walkdir::WalkDir::new(&folder).into_iter().map(|entry| entry.unwrap().into_path()) {
             if file.extension().is_some_and(|extension| extension == "rs") {
                 let depth = file.strip_prefix(root).unwrap().iter().count() - usize::from(file.ends_with("mod.rs"));
-                let from_root = Regex::new(&format!(r"[^:\w](?:crate::|(?:super::){{{depth}}})(\w+)")).unwrap();
                 let code = fs::read_to_string(&file).unwrap();
-                named.extend(from_root.captures_iter(&code).map(|found| found[1].to_owned()));
+                let from_root = path.captures_iter(&code).filter(|it| ["crate::", &"super::".repeat(depth)].contains(&&it[1]));
+                named.extend(from_root.map(|found| found[2].to_owned()));
             }
         }
         named.remove(&name);

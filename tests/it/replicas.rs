@@ -260,7 +260,7 @@ fn postgres_is_reached_over_tls_and_its_password_is_never_shown() {
         (trusting("stranger"), Some("invalid peer certificate")),
         ("sslmode=verify-full".into(), Some("invalid peer certificate")),
         ("sslmode=disable".into(), Some("no pg_hba.conf entry")),
-        ("sslmode=what".into(), Some("the URL must be like")),
+        ("sslmode=what".into(), Some("but must be disable")),
     ] {
         let url = format!("{}?{parameters}", cluster.url().replace('@', ":hunter2@"));
         let output = Folder::on(&url).run(&["search", "anything"]);

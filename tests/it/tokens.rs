@@ -193,3 +193,69 @@ fn only_listed_origins_may_call_from_a_browser() {
     };
     assert_eq!([allowed("https://app.example"), allowed("https://other.example")], [true, false]);
 }
+
+#[test]
+fn groups_are_read_as_each_issuer_gives_them_and_a_denial_holds_when_they_cannot_be() {
+    let grants = "[[grant]]\ngroups = ['*']\nread = ['d.open.*', 'd.hr.*']\n\
+                  [[grant]]\ngroups = ['temps']\nread = ['d.temps.*']\ndeny = ['d.hr.*']";
+    let server = Server::configured(&format!("[auth]\nsecret_env = 'LINEAGE_SECRET'\n{grants}"));
+    server.import(json!({ "assets": [{ "name": "d.hr.t" }, { "name": "d.open.t" }, { "name": "d.temps.t" }] }));
+    let sees = |given: &Value| server.with_token(Some(&with_secret(Algorithm::HS256, SECRET, &claims(given.clone())))).assets();
+    let members = [
+        json!({ "groups": ["temps"] }),
+        json!({ "groups": "temps" }),
+        json!({ "groups": ["/temps"] }),
+        json!({ "groups": "[staff, temps]" }),
+        json!({ "cognito:groups": ["temps"] }),
+        json!({ "https://example.com/groups": ["temps"] }),
+        json!({ "urn:zitadel:iam:org:project:roles": { "temps": { "1": "example.com" } } }),
+    ];
+    let perhaps = [
+        json!({ "_claim_names": { "groups": "src1" } }),
+        json!({ "hasgroups": true }),
+        json!({ "groups": [{ "id": "temps" }] }),
+        json!({ "groups": "staff temps" }),
+        json!({ "groups": ["/emea/temps"] }),
+        json!({ "groups": ["CN=temps,OU=all"] }),
+        json!({ "realm_access": { "roles": ["temps"] } }),
+    ];
+    let others = [json!({}), json!({ "groups": ["former temps"] }), json!({ "_claim_names": { "address": "src1" } })];
+    for (cases, seen) in [(&members[..], &["d.open.t", "d.temps.t"][..]), (&perhaps, &["d.open.t"]), (&others, &["d.hr.t", "d.open.t"])] {
+        for given in cases {
+            assert_eq!(sees(given), seen, "{given}");
+        }
+    }
+    server.reconfigure(&format!("[auth]\nsecret_env = 'LINEAGE_SECRET'\ngroups_claim = 'access.my.app.roles'\n{grants}"));
+    assert_eq!(sees(&json!({ "access": { "my.app": { "roles": ["temps"] } } })), ["d.open.t", "d.temps.t"]);
+}
+
+#[test]
+fn history_names_a_person_and_not_their_id() {
+    let server = Server::configured("[auth]\nsecret_env = 'LINEAGE_SECRET'\n[[grant]]\ngroups = ['*']\nwrite = ['*']");
+    for (number, (given, shown)) in [
+        (json!({ "email": "analyst@example.com", "name": "Analyst" }), "analyst@example.com"),
+        (json!({ "email": "other@example.com", "email_verified": false, "name": "Analyst" }), "Analyst"),
+        (json!({}), "someone"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let before = server.revision();
+        let client = server.with_token(Some(&with_secret(Algorithm::HS256, SECRET, &claims(given))));
+        client.write(&format!(r#"assetUpsert(input: {{ name: "d.s.t{number}" }})"#));
+        let changes = server.query(&format!("{{ changes(after: {before:?}) {{ nodes {{ actor }} }} }}"));
+        assert_eq!(texts(&changes, "changes.nodes.actor"), [shown]);
+    }
+}
+
+#[test]
+fn a_log_gets_the_command_that_makes_a_link_and_never_the_link() {
+    let folder = Folder::new();
+    let mut command = lineage(folder.path());
+    let mut child = command.args(["serve", "--listen", "127.0.0.1:0"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let lines: Vec<_> = BufReader::new(child.stdout.take().unwrap()).lines().take(4).map(Result::unwrap).collect();
+    let link = folder.run(&lines[3].split_whitespace().skip(1).collect::<Vec<_>>());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(!lines.concat().contains("#token"), "{lines:?}");
+    assert_contains(&link.ok(), &format!("{}/#token=ey", lines[0].rsplit(' ').next().unwrap()));
+}

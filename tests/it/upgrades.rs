@@ -191,6 +191,35 @@ fn store_in(folder: &Folder) -> Embedded {
 }
 
 #[test]
+fn the_migration_masks_secrets_that_format_1_kept() {
+    let folder = old_folder();
+    let store = store_in(&folder);
+    // Each is as long as what it replaces, since a record holds the lengths of its texts.
+    let replacements = [("Where to write", "password: hush"), ("seen on the page", "X-Api-Key: hush1"), ("failure 1", "pwd: hush")];
+    let changed = entries_of(&store).into_iter().map(|(key, mut value)| {
+        for (text, secret) in replacements {
+            while let Some(at) = value.windows(text.len()).position(|part| part == text.as_bytes()) {
+                value[at..at + text.len()].copy_from_slice(secret.as_bytes());
+            }
+        }
+        if key[0] == b'c' {
+            value.extend(b";\ncreate user etl identified by hush");
+        }
+        (key, Some(value))
+    });
+    store.begin().unwrap().commit(changed.collect()).unwrap();
+    drop(store);
+
+    let answer = ask(&folder, &[], r#"{ column(name: "shop.raw.customers.email") { description } task(name: "sales") { code } }"#);
+    assert_eq!(answer["column"]["description"], "password: ***");
+    assert_contains(answer["task"]["code"].as_str().unwrap(), "identified by ***");
+    for file in walkdir::WalkDir::new(folder.path().join("lineage-data")).into_iter().flatten() {
+        let bytes = std::fs::read(file.path()).unwrap_or_default();
+        assert!(!bytes.windows(4).any(|part| part == b"hush"), "{}", file.path().display());
+    }
+}
+
+#[test]
 fn a_migration_that_is_killed_or_has_no_room_loses_nothing_and_goes_on_at_the_next_start() {
     // Runs of a task that does not exist show in no answer, and make the migration long enough to interrupt.
     let folder = old_folder();

@@ -1,16 +1,17 @@
 // The frame: the bar at the top, the page that the address names, and the side panel.
 
 import { LogOut, SunMoon } from "lucide-react";
-import { Component, lazy, Suspense, useEffect, type ReactNode } from "react";
+import { Component, lazy, Suspense, useEffect, useState, type ReactNode } from "react";
 
 import { addressOf, go, href, useAddress, type Address } from "./address";
-import { graphql, Refusal, useData } from "./api/client";
+import { graphql, useData } from "./api/client";
 import { useLive } from "./api/live";
+import { isUnauthenticated } from "./api/refusal";
 import { hasToken, signOut } from "./api/session";
 import { AssetPage } from "./pages/AssetPage";
 import { Browse } from "./pages/Browse";
 import { Changes } from "./pages/Changes";
-import { SignIn } from "./pages/SignIn";
+import { SignIn, SignInAgain } from "./pages/SignIn";
 import { Start } from "./pages/Start";
 import { TaskPage } from "./pages/TaskPage";
 import { Panel } from "./panel/Panel";
@@ -25,6 +26,8 @@ const Session = graphql(`
     revision
     viewer {
       subject
+      name
+      groupsUnknown
     }
   }
 `);
@@ -38,18 +41,22 @@ const PAGES = [
   { page: "compare", title: "Compare", Page: lazy(() => import("./answers/Compare")) },
 ] as const;
 
-export function App(): ReactNode {
+/** `trouble` is why the sign-in that led here failed. */
+export function App({ trouble }: { trouble: string | null }): ReactNode {
   const session = useData(Session, {});
   const address = useAddress();
   useEffect(listenForSlash, []);
-  if (session.error instanceof Refusal && session.error.code === "UNAUTHENTICATED") {
-    return <SignIn refusal={hasToken() ? session.error.message : null} />;
+  useOneViewer(session.data?.viewer.subject);
+  const refusal = isUnauthenticated(session.error) ? session.error.message : null;
+  if (refusal !== null && !session.data) {
+    return <SignIn trouble={trouble ?? (hasToken() ? `Your token was refused: ${refusal}` : null)} />;
   }
   return (
     <Loaded query={session}>
       {({ revision, viewer }) => (
         <div className="frame">
-          <Bar subject={viewer.subject} revision={revision} />
+          <Bar name={viewer.name} groupsUnknown={viewer.groupsUnknown} revision={revision} />
+          {refusal !== null && <SignInAgain why={refusal} />}
           <Guard at={href(address)}>
             <main>
               <Suspense fallback={<Loading />}>
@@ -64,6 +71,15 @@ export function App(): ReactNode {
   );
 }
 
+/** Reloads when someone else signs in, which leaves nothing of the last viewer in memory. */
+function useOneViewer(subject: string | undefined): void {
+  const [first, setFirst] = useState(subject);
+  if (first === undefined && subject !== undefined) setFirst(subject);
+  useEffect(() => {
+    if (first !== undefined && subject !== first) location.reload();
+  }, [first, subject]);
+}
+
 function Page({ address: { asset, task, namespace = "default", page } }: { address: Address }): ReactNode {
   if (asset) return <AssetPage key={asset} name={asset} />;
   if (task) return <TaskPage key={`${namespace} ${task}`} namespace={namespace} name={task} />;
@@ -71,7 +87,7 @@ function Page({ address: { asset, task, namespace = "default", page } }: { addre
   return <Chosen />;
 }
 
-function Bar({ subject, revision }: { subject: string; revision: string }): ReactNode {
+function Bar({ name, groupsUnknown, revision }: { name: string; groupsUnknown: boolean; revision: string }): ReactNode {
   const address = useAddress();
   const connection = useLive(revision);
   return (
@@ -91,12 +107,17 @@ function Bar({ subject, revision }: { subject: string; revision: string }): Reac
       <span className={`live ${connection}`} role="status">
         {{ connecting: "Connecting", live: "Live", lost: "Reconnecting" }[connection]}
       </span>
-      <span className="muted subject">{subject}</span>
+      <span className="muted subject">{name}</span>
+      {groupsUnknown && (
+        <span className="chip warn" title="Your sign-in did not list your groups, so you may see less than you should.">
+          Groups unknown
+        </span>
+      )}
       <button className="quiet" aria-label="Switch between light and dark" title="Light or dark" onClick={switchTheme}>
         <SunMoon size={16} />
       </button>
       {hasToken() && (
-        <button className="quiet" aria-label="Sign out" title="Sign out" onClick={signOut}>
+        <button className="quiet" aria-label="Sign out" title="Sign out" onClick={() => void signOut()}>
           <LogOut size={16} />
         </button>
       )}

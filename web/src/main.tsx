@@ -6,16 +6,25 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 
 import { cache } from "./api/client";
+import { finishSigningIn } from "./api/provider";
 import { startSession } from "./api/session";
 import { App } from "./App";
 import { applyTheme } from "./ui/theme";
 
-startSession();
+startSession(() => void cache.invalidateQueries());
 applyTheme();
-const root = document.getElementById("root");
-if (root)
+
+function show(trouble: string | null): void {
+  const root = document.getElementById("root");
+  if (!root) return;
   createRoot(root).render(
     <QueryClientProvider client={cache}>
-      <App />
+      <App trouble={trouble} />
     </QueryClientProvider>,
   );
+}
+
+finishSigningIn().then(
+  () => show(null),
+  (error: Error) => show(error.message),
+);

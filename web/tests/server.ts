@@ -1,8 +1,8 @@
 // The real binary, in a folder and on a port of its own.
 
-import { execFileSync, spawn, type ChildProcess } from "node:child_process";
+import { execFileSync, spawn, type ChildProcess, type ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -14,13 +14,30 @@ export class Server {
   private child?: ChildProcess;
   private readonly folder = mkdtempSync(join(tmpdir(), "lineage-web-"));
 
-  constructor(private readonly flags: string[] = []) {}
+  private readonly options: { cwd: string; env: NodeJS.ProcessEnv };
+
+  constructor(
+    private readonly flags: string[] = [],
+    env: Record<string, string> = {},
+  ) {
+    this.options = { cwd: this.folder, env: { ...process.env, XDG_CONFIG_HOME: this.folder, ...env } };
+  }
+
+  configure(text: string): this {
+    writeFileSync(join(this.folder, "lineage.toml"), text);
+    return this;
+  }
+
+  /** Starts a command, and does not wait for it. */
+  spawn(command: string[]): ChildProcessWithoutNullStreams {
+    return spawn(BINARY, command, this.options);
+  }
 
   /** A second start takes the same port. */
   async start(): Promise<this> {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const child = spawn(BINARY, ["serve", "--listen", listen, ...this.flags], {
-      cwd: this.folder,
+      ...this.options,
       stdio: ["ignore", "pipe", "ignore"],
     });
     this.child = child;
@@ -43,7 +60,7 @@ export class Server {
 
   /** Runs a command as the administrator. It works while the server is stopped, too. */
   run(command: string[], input = ""): string {
-    return execFileSync(BINARY, command, { cwd: this.folder, input, encoding: "utf8", stdio: "pipe" }).trim();
+    return execFileSync(BINARY, command, { ...this.options, input, encoding: "utf8", stdio: "pipe" }).trim();
   }
 
   link(query = "", who = ["--admin"]): string {

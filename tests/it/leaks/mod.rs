@@ -3,6 +3,7 @@
 mod cases;
 mod questions;
 mod routes;
+mod text;
 mod twins;
 
 use std::collections::BTreeSet;

@@ -98,6 +98,13 @@ impl Builder {
         format!("secret_{}", self.side)
     }
 
+    /// A hidden table that no visible task touches, as free text may name it.
+    fn mention(&mut self) -> String {
+        let table = self.fresh("t");
+        self.agent.import(json!({ "assets": [{ "name": format!("db.secret.{table}") }] }));
+        format!("{}{table}", ["", "secret.", "DB.SECRET."][self.own.usize(..3)])
+    }
+
     fn round(&mut self, is_second: bool) {
         for number in 0..ASSETS {
             self.describe(number, is_second);
@@ -206,9 +213,10 @@ impl Builder {
         let [(x, from_x), (y, from_y)] = &sources;
         if number % 2 == 1 {
             let unclear = if number == 1 { "and nowhere > 0" } else { "" };
+            let comment = if self.open.u8(..4) == 0 { format!("-- as {}", self.mention()) } else { String::new() };
             let text = format!(
                 "insert into {output} (a, {second}) select x.{from_x} + y.{from_y}, y.{from_y} * {} \
-                 from {x} x, {y} y where x.{from_x} > 0 {unclear}",
+                 from {x} x, {y} y where x.{from_x} > 0 {unclear} {comment}",
                 self.at
             );
             task["sql"] = json!({ "text": text, "dialect": "POSTGRES" });
@@ -230,8 +238,8 @@ impl Builder {
         let state = ["FAILED", "SUCCEEDED", "SUCCEEDED", "RUNNING"].get(self.open.usize(..5));
         let task = json!({ "name": format!("make n{number}") });
         let at = hour(self.at);
-        let run =
-            state.map(|state| json!({ "task": task, "runId": at, "at": at, "state": state, "error": "it broke" }));
+        let error = if self.open.bool() { "it broke".into() } else { format!("{} is locked", self.mention()) };
+        let run = state.map(|state| json!({ "task": task, "runId": at, "at": at, "state": state, "error": error }));
         self.admin.import(json!({ "runs": Vec::from_iter(run) }));
     }
 
@@ -239,6 +247,9 @@ impl Builder {
     fn read_only(&mut self) {
         let more = if self.side == SIDES[0] { self.fresh("t") } else { "kept".into() };
         let flows = [json!({ "inputs": [asset(2), format!("db.secret.{more}")] })];
+        let test = format!("relationships_n2_a__ref_{}_", self.mention());
+        let check = json!({ "name": test, "passed": true, "at": hour(self.at) });
+        self.admin.import(json!({ "assets": [{ "name": asset(2), "at": hour(self.at), "qualityChecks": [check] }] }));
         self.admin.import(json!({ "tasks": [{ "name": "export", "at": hour(self.at), "flows": flows }] }));
     }
 
@@ -262,7 +273,7 @@ impl Builder {
         let report = asset(ASSETS - 1);
         self.admin.write(&format!(r#"edgeAdd(from: "{}", to: "{report}", reason: "it is shown")"#, asset(0)));
         self.admin.write(&format!(r#"edgeAdd(from: "{from}.{hidden}", to: "{to}.{hidden}", reason: "{reason}")"#));
-        self.admin.write(&format!(r#"edgeAdd(from: "{marked}.b", to: "{to}.b", reason: "it is copied")"#));
+        self.admin.write(&format!(r#"edgeAdd(from: "{marked}.{}", to: "{to}.b", reason: "it is copied")"#, if marked == to { "a" } else { "b" }));
         self.admin.write(&format!(r#"classificationSet(column: "{to}.a", class: "place", reason: "a street")"#));
         self.admin.write(&format!(r#"classificationOverride(column: "{marked}.b", class: "pii", reason: "hashed")"#));
     }

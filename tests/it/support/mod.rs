@@ -37,7 +37,7 @@ pub fn launched(launcher: &[&str], folder: &Path) -> Command {
     for name in ["LINEAGE_DATA", "LINEAGE_CONFIG", "LINEAGE_URL", "LINEAGE_TOKEN", "LINEAGE_LISTEN", "LINEAGE_LOG"] {
         command.env_remove(name);
     }
-    command.env_remove("LINEAGE_STORE");
+    command.env_remove("LINEAGE_STORE").env("XDG_CONFIG_HOME", folder);
     command.envs(std::fs::read_to_string(folder.join(STORE_URL)).map(|url| ("LINEAGE_STORE", url)));
     command
 }

@@ -4,6 +4,7 @@ import { print } from "@0no-co/graphql.web";
 import { QueryClient, useMutation, useQuery, type UseMutationResult, type UseQueryResult } from "@tanstack/react-query";
 import { initGraphQLTada, type TadaDocumentNode } from "gql.tada";
 
+import { isUnauthenticated, post, Refusal, throwIfFailed, type Errors } from "./refusal";
 import type { introspection } from "./schema.d.ts";
 import { authorization, ENDPOINT } from "./session";
 
@@ -12,21 +13,6 @@ export const graphql = initGraphQLTada<{
   disableMasking: true;
   scalars: { ID: string; DateTime: string; Moment: string; JSON: unknown };
 }>();
-
-/** The server answered, and said no. */
-export class Refusal extends Error {
-  constructor(
-    message: string,
-    readonly code?: string,
-  ) {
-    super(message);
-  }
-}
-
-interface Answer<Data> {
-  data?: Data;
-  errors?: { message: string; extensions?: { code?: string } }[];
-}
 
 /** The newest revision written or heard of. Sending it keeps a replica from answering with an older one. */
 let revision: string | null = null;
@@ -40,23 +26,12 @@ export async function request<Data, Variables>(
   variables: Variables,
   signal?: AbortSignal,
 ): Promise<Data> {
-  const response = await fetch(ENDPOINT, {
-    method: "POST",
-    headers: {
-      "Content-Type": "application/json",
-      ...authorization(),
-      ...(revision && { "Lineage-Revision": revision }),
-    },
-    body: JSON.stringify({ query: print(document), variables }),
-    signal,
-  }).catch(() => {
-    throw new Error("The server cannot be reached.");
-  });
-  const answer = (await response.json().catch(() => ({}))) as Answer<Data>;
-  const [error] = answer.errors ?? [];
-  if (error?.extensions?.code === "REVISION_NOT_REACHED") noteRevision(null);
-  if (error && response.status < 500) throw new Refusal(error.message, error.extensions?.code);
-  if (error || !answer.data) throw new Error(error?.message ?? `The server answered with status ${response.status}.`);
+  const headers = { ...(await authorization()), ...(revision && { "Lineage-Revision": revision }) };
+  const response = await post(ENDPOINT, { query: print(document), variables }, { headers, signal });
+  const answer = (await response.json().catch(() => ({}))) as Errors & { data?: Data };
+  if (answer.errors?.[0]?.extensions?.code === "REVISION_NOT_REACHED") noteRevision(null);
+  throwIfFailed(response, answer);
+  if (!answer.data) throw new Error("The server gave no answer.");
   return answer.data;
 }
 
@@ -86,7 +61,7 @@ export function useData<Data, Variables>(
 }
 
 interface Written {
-  done: { revision: string | null; userErrors: { message: string }[] };
+  done: { revision: string | null; userErrors: { message: string; code: string }[] };
 }
 
 /** Runs a mutation whose field is aliased `done`. A user error fails it, and success refreshes the screen. */
@@ -94,10 +69,16 @@ export async function write<Variables>(
   document: TadaDocumentNode<Written, Variables>,
   variables: NoInfer<Variables>,
 ): Promise<void> {
-  const { done } = await request(document, variables);
-  if (done.userErrors.length > 0) throw new Refusal(done.userErrors.map(({ message }) => message).join(" "));
-  noteRevision(done.revision);
-  await cache.invalidateQueries();
+  const { done } = await request(document, variables).catch((error: unknown) => {
+    // That brings up the way to sign in again.
+    if (isUnauthenticated(error)) void cache.invalidateQueries();
+    throw error;
+  });
+  const [error] = done.userErrors;
+  if (!error) noteRevision(done.revision);
+  // After a conflict too, to show what someone else wrote.
+  if (!error || error.code === "CONFLICT") await cache.invalidateQueries();
+  if (error) throw new Refusal(error.message, error.code);
 }
 
 /** The progress and failure of something that a person sets off. */

@@ -100,6 +100,7 @@ export const Done = graphql(`
   fragment Done on WritePayload {
     revision
     userErrors {
+      code
       message
     }
   }

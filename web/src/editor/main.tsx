@@ -28,10 +28,11 @@ subscription Follow {
 }
 `;
 
-startSession();
+// Each request takes the token as it is then.
+startSession(() => undefined);
 const fetcher = createGraphiQLFetcher({
   url: ENDPOINT,
-  headers: authorization(),
+  fetch: async (url, init) => fetch(url, { ...init, headers: { ...(await authorization()), ...init?.headers } }),
   enableIncrementalDelivery: false,
   wsClient: createClient({ url: SOCKET, connectionParams: authorization }),
 });

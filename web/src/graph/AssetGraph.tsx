@@ -7,6 +7,7 @@ import { useMemo, type ReactNode } from "react";
 import { amend, split, useAddress, type Address } from "../address";
 import { useData } from "../api/client";
 import { Link, Tabs } from "../ui/links";
+import { describeMoment } from "../ui/kinds";
 import { Menu } from "../ui/Menu";
 import { Unknowns } from "../ui/states";
 import { TimeInput } from "../ui/TimeInput";
@@ -93,7 +94,7 @@ export default function AssetGraph({ name }: { name: string }): ReactNode {
 function PastNote({ asOf, isCut }: { asOf: string; isCut: boolean }): ReactNode {
   return (
     <p className="note">
-      As the server knew it at {/^\d+$/.test(asOf) ? `revision ${asOf}` : new Date(asOf).toLocaleString()}. Since then:{" "}
+      As the server knew it {describeMoment(asOf)}. Since then:{" "}
       <span className="chip added">New</span> <span className="chip removed">Gone</span>{" "}
       <span className="chip changed">Changed</span>
       {isCut && " So much has changed that only a part is marked."}

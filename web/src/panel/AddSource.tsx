@@ -1,25 +1,36 @@
 import { useState, type ReactNode } from "react";
 
-import { Refusal, write } from "../api/client";
+import { write } from "../api/client";
 import type { AssetRef, ColumnRef, Ref } from "../api/fragments";
+import { Refusal } from "../api/refusal";
 import { Finder } from "../ui/Finder";
-import { Edit, Reason, type Values } from "./forms";
+import { Form, Opener, Reason, type Values } from "./forms";
 import { AddEdge } from "./mutations";
 
 const nameOf = (ref: Ref) => (ref.__typename === "Column" ? ref.fullName : ref.name);
 
 /** Adds an edge into an asset or a column, by hand. */
 export function AddSource({ to }: { to: AssetRef | ColumnRef }): ReactNode {
+  return <Opener label="Add a source">{(close) => <SourceForm to={to} close={close} />}</Opener>;
+}
+
+function SourceForm({ to, close }: { to: AssetRef | ColumnRef; close: () => void }): ReactNode {
   const [from, setFrom] = useState<Ref>();
   const save = async (values: Values) => {
     if (!from) throw new Refusal("Search for the source, and pick it.");
     await write(AddEdge, { from: nameOf(from), to: nameOf(to), reason: values("reason") });
-    setFrom(undefined);
   };
   return (
-    <Edit label="Add a source" verb="Add the edge" save={save}>
-      <Finder label="Find the source" only={to.__typename} chosen={from && nameOf(from)} onPick={setFrom} />
+    <Form label="Add a source" verb="Add the edge" save={save} close={close}>
+      <Finder
+        label="Find the source"
+        only={to.__typename}
+        except={to.id}
+        chosen={from && nameOf(from)}
+        onPick={setFrom}
+        onType={() => setFrom(undefined)}
+      />
       <Reason />
-    </Edit>
+    </Form>
   );
 }

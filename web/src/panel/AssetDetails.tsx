@@ -2,15 +2,14 @@ import type { ResultOf } from "gql.tada";
 import { useState, type ReactNode } from "react";
 
 import { join, useAddress } from "../address";
-import { graphql, write } from "../api/client";
+import { graphql } from "../api/client";
 import { AssetRef, TaskRef } from "../api/fragments";
 import { Certified, Chips, Facts, Section, State, Time } from "../ui/bits";
 import { words } from "../ui/kinds";
 import { Link, OuterLink, RefLink } from "../ui/links";
 import { AddSource } from "./AddSource";
 import { Classes, ClassFields } from "./Classes";
-import { changedList, changedText, Edit, ListInput, type Values } from "./forms";
-import { Describe } from "./mutations";
+import { EditAsset } from "./EditDetails";
 
 export const AssetFields = graphql(
   `
@@ -51,6 +50,11 @@ export const AssetFields = graphql(
           }
         }
       }
+      itself: neighborhood(reach: { depth: 0 }) {
+        edges {
+          assumed
+        }
+      }
       columns(first: 2000) {
         totalCount
         nodes {
@@ -71,7 +75,6 @@ export const AssetFields = graphql(
 );
 type Asset = ResultOf<typeof AssetFields>;
 
-const TIERS = ["CORE", "STANDARD", "EDGE"] as const;
 const SHOWN_COLUMNS = 100;
 
 export function AssetDetails({ asset }: { asset: Asset }): ReactNode {
@@ -114,7 +117,7 @@ export function AssetDetails({ asset }: { asset: Asset }): ReactNode {
       />
       {asset.writable && (
         <div className="toolbar">
-          <EditAsset asset={asset} />
+          <EditAsset name={asset.name} details={asset} />
           <AddSource to={asset} />
         </div>
       )}
@@ -122,51 +125,6 @@ export function AssetDetails({ asset }: { asset: Asset }): ReactNode {
       <Sources asset={asset} />
       <Classes of={asset.name} classes={[...asset.classifications, ...asset.overrides]} writable={asset.writable} />
     </>
-  );
-}
-
-function EditAsset({ asset }: { asset: Asset }): ReactNode {
-  const save = (values: Values) => {
-    const certified = values("certified") !== "";
-    return write(Describe, {
-      input: {
-        name: asset.name,
-        description: changedText(values("description"), asset.description),
-        domain: changedText(values("domain"), asset.domain),
-        owners: changedList(values("owners"), asset.owners),
-        tags: changedList(values("tags"), asset.tags),
-        tier: TIERS.find((tier) => tier === values("tier") && tier !== asset.tier),
-        certified: certified === asset.certified ? undefined : certified,
-      },
-    });
-  };
-  return (
-    <Edit label="Edit" save={save}>
-      <label>
-        Description
-        <textarea name="description" rows={3} defaultValue={asset.description ?? ""} />
-      </label>
-      <ListInput label="Owners" name="owners" value={asset.owners} />
-      <ListInput label="Tags" name="tags" value={asset.tags} />
-      <p className="muted">An owner or a tag that an import reports stays until that import drops it.</p>
-      <label>
-        Domain
-        <input name="domain" defaultValue={asset.domain ?? ""} />
-      </label>
-      <label>
-        Tier
-        <select name="tier" defaultValue={asset.tier}>
-          {TIERS.map((tier) => (
-            <option key={tier} value={tier}>
-              {words(tier)}
-            </option>
-          ))}
-        </select>
-      </label>
-      <label className="line">
-        <input type="checkbox" name="certified" defaultChecked={asset.certified} /> Certified
-      </label>
-    </Edit>
   );
 }
 
@@ -219,20 +177,17 @@ function Columns({ asset: { name, columns } }: { asset: Asset }): ReactNode {
 }
 
 /** Also the way to an edge without a pointer. */
-function Sources({
-  asset: {
-    name,
-    sources: { assets },
-  },
-}: {
-  asset: Asset;
-}): ReactNode {
+function Sources({ asset }: { asset: Asset }): ReactNode {
   const address = useAddress();
-  if (assets.totalCount === 0) return null;
+  const { name } = asset;
+  // A walk leaves its start out, so an asset that is its own source is asked for apart.
+  const own = asset.itself.edges.length > 0 ? [asset] : [];
+  const total = asset.sources.assets.totalCount + own.length;
+  if (total === 0) return null;
   return (
-    <Section title="Sources" aside={<span className="muted">{assets.totalCount.toLocaleString("en")}</span>}>
+    <Section title="Sources" aside={<span className="muted">{total.toLocaleString("en")}</span>}>
       <ul className="rows tight">
-        {assets.nodes.map((source) => (
+        {[...own, ...asset.sources.assets.nodes].map((source) => (
           <li key={source.id} className="line">
             <RefLink to={source} peek />
             <Link

@@ -8,8 +8,9 @@ import { Link, RefLink } from "../ui/links";
 import { Step, Steps } from "../ui/Steps";
 import { AddSource } from "./AddSource";
 import { Classes, ClassFields } from "./Classes";
-import { changedList, changedText, Edit, ListInput, Reason, type Values } from "./forms";
-import { Describe, RemoveEdge } from "./mutations";
+import { EditColumn } from "./EditDetails";
+import { Edit, Reason } from "./forms";
+import { RemoveEdge } from "./mutations";
 
 export const ColumnFields = graphql(
   `
@@ -53,18 +54,10 @@ export const ColumnFields = graphql(
 type Column = ResultOf<typeof ColumnFields>;
 
 export function ColumnDetails({ column }: { column: Column }): ReactNode {
-  const { asset, name, description, tags, fullName } = column;
+  const { asset, description, tags, fullName } = column;
   const [edges, all] = [column.direct.columnEdges, column.all.columnEdges];
   const indirect = all.nodes.filter(({ kind }) => kind === "INDIRECT");
   const sources = [...new Set([...edges.nodes, ...indirect].map(({ from }) => from.fullName))];
-  const describe = (values: Values) => {
-    const changes = {
-      name,
-      description: changedText(values("description"), description),
-      tags: changedList(values("tags"), tags),
-    };
-    return write(Describe, { input: { name: asset.name, columns: [changes] } });
-  };
   return (
     <>
       <p className={description ? "prose" : "muted"}>{description ?? "No description yet."}</p>
@@ -86,13 +79,7 @@ export function ColumnDetails({ column }: { column: Column }): ReactNode {
       </div>
       {asset.writable && (
         <div className="toolbar">
-          <Edit label="Edit" save={describe}>
-            <label>
-              Description
-              <textarea name="description" rows={3} defaultValue={description ?? ""} />
-            </label>
-            <ListInput label="Tags" name="tags" value={tags} />
-          </Edit>
+          <EditColumn name={fullName} details={column} />
           <AddSource to={column} />
           {sources.length > 0 && (
             <Edit

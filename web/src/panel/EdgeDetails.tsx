@@ -11,8 +11,8 @@ import { RemoveEdge } from "./mutations";
 
 const OneEdge = graphql(
   `
-    query OneEdge($from: String!, $to: String!) {
-      asset(name: $to) {
+    query OneEdge($from: String!, $to: String!, $asOf: Moment) {
+      asset(name: $to, asOf: $asOf) {
         neighborhood(reach: { depth: 0, include: [$from] }) {
           edges {
             from {
@@ -49,11 +49,12 @@ const OneEdge = graphql(
   [AssetRef, TaskRef, Step],
 );
 
-export function EdgeDetails({ from, to }: { from: string; to: string }): ReactNode {
+export function EdgeDetails({ from, to, asOf }: { from: string; to: string; asOf?: string }): ReactNode {
   return (
-    <Loaded query={useData(OneEdge, { from, to })}>
+    <Loaded query={useData(OneEdge, { from, to, asOf })}>
       {({ asset }) => {
         const edge = asset?.neighborhood.edges.find((edge) => edge.from.name === from && edge.to.name === to);
+        if (!edge && asOf) return <Empty title="There was no such edge then" />;
         if (!edge)
           return <Empty title="There is no such edge now">Adding {from} as a source would bring it back.</Empty>;
         return (

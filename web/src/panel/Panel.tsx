@@ -7,19 +7,20 @@ import { addressOf, amend, split, useAddress } from "../address";
 import { graphql, useData } from "../api/client";
 import { isRef, NodeRef, type Ref } from "../api/fragments";
 import { readExpansion } from "../graph/expansions";
-import { lookOf, placeOf, titleOf } from "../ui/kinds";
+import { describeMoment, lookOf, placeOf, titleOf } from "../ui/kinds";
 import { KindIcon, Link } from "../ui/links";
 import { Empty, Loaded } from "../ui/states";
 import { AssetDetails, AssetFields } from "./AssetDetails";
 import { ColumnDetails, ColumnFields } from "./ColumnDetails";
 import { EdgeDetails } from "./EdgeDetails";
+import { IsPast } from "./forms";
 import { MoreNeighbors } from "./MoreNeighbors";
 import { TaskDetails, TaskFields } from "./TaskDetails";
 
 const ById = graphql(
   `
-    query ById($id: ID!) {
-      node(id: $id) {
+    query ById($id: ID!, $asOf: Moment) {
+      node(id: $id, asOf: $asOf) {
         ...NodeRef
         ...AssetFields
         ...TaskFields
@@ -46,8 +47,13 @@ const CLOSED = "closed";
 const close = () => amend({ panel: CLOSED });
 
 export function Panel(): ReactNode {
-  const { panel, asset, view = "list" } = useAddress();
+  const address = useAddress();
+  const { panel, asset, view = "list" } = address;
   const [what, first = "", second = ""] = split(panel);
+  // An id from the past ends in its revision.
+  const [key, revision] = what?.split("@") ?? [];
+  const past = (view === "graph" ? address.asOf : undefined) ?? revision;
+  const present = revision ? key : panel;
   // A list leaves room to describe its asset unasked.
   const name = !what && view === "list" && innerWidth >= 1100 ? asset : undefined;
   const named = useData(ByName, name ? { name } : null);
@@ -66,30 +72,42 @@ export function Panel(): ReactNode {
       <button className="quiet close" aria-label="Close the details" onClick={close}>
         <X size={16} />
       </button>
-      {what === "edge" ? (
-        <EdgeDetails from={first} to={second} />
-      ) : what === "more" ? (
-        <MoreNeighbors {...readExpansion(first)} />
-      ) : what ? (
-        <Identified id={what} />
-      ) : (
-        <Named name={asset ?? ""} />
+      {past && (
+        <p className="note warn">
+          This is the past, {describeMoment(past)}, so nothing can be edited.{" "}
+          <Link to={{ ...address, asOf: undefined, panel: present }}>Back to now</Link>
+        </p>
       )}
+      <IsPast value={past !== undefined}>
+        {what === "edge" ? (
+          <EdgeDetails from={first} to={second} asOf={past} />
+        ) : what === "more" ? (
+          <MoreNeighbors {...readExpansion(first)} />
+        ) : what ? (
+          <Identified id={what} asOf={past} />
+        ) : (
+          <Named name={asset ?? ""} />
+        )}
+      </IsPast>
     </aside>
   );
 }
 
 const GONE = <Empty title="Nothing to describe">It is gone, or you may not see it.</Empty>;
 
-function Identified({ id }: { id: string }): ReactNode {
+/** What is new since `asOf` is described as it is now, and says so. */
+function Identified({ id, asOf }: { id: string; asOf?: string }): ReactNode {
+  const then = useData(ById, asOf && !id.includes("@") ? { id, asOf } : null);
+  const now = useData(ById, then.isEnabled && then.data?.node !== null ? null : { id });
   return (
-    <Loaded query={useData(ById, { id })}>
+    <Loaded query={now.isEnabled ? now : then}>
       {({ node }) =>
         !node || !isRef(node) ? (
           GONE
         ) : (
           <>
             <Heading of={node} />
+            {then.isEnabled && now.isEnabled && <p className="note added">It did not exist then. This is how it is now.</p>}
             {node.__typename === "Asset" && <AssetDetails asset={node} />}
             {node.__typename === "Task" && <TaskDetails task={node} />}
             {node.__typename === "Column" && <ColumnDetails column={node} />}

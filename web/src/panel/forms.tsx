@@ -1,11 +1,15 @@
 // Editing in place: a button that opens a small form.
 
-import { useState, type ReactNode } from "react";
+import { createContext, useContext, useState, type ReactNode } from "react";
 
 import { useAction } from "../api/client";
 import { Failure } from "../ui/states";
 
-export type Values = (name: string) => string;
+/** What a form holds under a name, trimmed. `all` is for a name that several fields share. */
+export type Values = ((name: string) => string) & { all: (name: string) => string[] };
+
+/** True in a panel beside a graph of the past, where nothing can be edited. */
+export const IsPast = createContext(false);
 
 interface Props {
   /** The opening button's words. */
@@ -16,23 +20,23 @@ interface Props {
   children: ReactNode;
 }
 
-export function Edit({ label, verb = "Save", save, children }: Props): ReactNode {
+export function Edit(props: Props): ReactNode {
+  return <Opener label={props.label}>{(close) => <Form {...props} close={close} />}</Opener>;
+}
+
+/** What it opens starts afresh each time. */
+export function Opener({ label, children }: { label: string; children: (close: () => void) => ReactNode }): ReactNode {
   const [isOpen, setOpen] = useState(false);
+  if (useContext(IsPast)) return null;
+  return isOpen ? children(() => setOpen(false)) : <button onClick={() => setOpen(true)}>{label}</button>;
+}
+
+export function Form({ label, verb = "Save", save, close, children }: Props & { close: () => void }): ReactNode {
   const saving = useAction(async (form: FormData) => {
-    await save((name) => ((form.get(name) as string | null) ?? "").trim());
-    setOpen(false);
+    const all = (name: string) => (form.getAll(name) as string[]).map((value) => value.trim()).filter(Boolean);
+    await save(Object.assign((name: string) => all(name)[0] ?? "", { all }));
+    close();
   });
-  if (!isOpen)
-    return (
-      <button
-        onClick={() => {
-          saving.reset();
-          setOpen(true);
-        }}
-      >
-        {label}
-      </button>
-    );
   return (
     <form
       className="stack edit"
@@ -49,7 +53,7 @@ export function Edit({ label, verb = "Save", save, children }: Props): ReactNode
         <button className="primary" disabled={saving.isPending}>
           {verb}
         </button>
-        <button type="button" onClick={() => setOpen(false)}>
+        <button type="button" onClick={close}>
           Cancel
         </button>
       </div>
@@ -69,28 +73,4 @@ export function Reason(): ReactNode {
       <input name="reason" required pattern=".*\S.*" placeholder="Kept with your name" />
     </label>
   );
-}
-
-export function ListInput({ label, name, value }: { label: string; name: string; value: string[] }): ReactNode {
-  return (
-    <label>
-      {label}
-      <input name={name} defaultValue={value.join(", ")} placeholder="Separated by commas" />
-    </label>
-  );
-}
-
-// A person's word outranks every import's, so only what they changed is sent.
-
-export function changedText(typed: string, before: string | null): string | null | undefined {
-  return typed === (before ?? "").trim() ? undefined : typed || null;
-}
-
-export function changedList(typed: string, before: string[]): string[] | undefined {
-  return typed === before.join(", ")
-    ? undefined
-    : typed
-        .split(",")
-        .map((item) => item.trim())
-        .filter(Boolean);
 }

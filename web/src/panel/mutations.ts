@@ -1,16 +1,28 @@
 import { graphql } from "../api/client";
 import { Done } from "../api/fragments";
 
-export const Describe = graphql(`
-  mutation Describe($input: AssetInput!) {
-    done: assetUpsert(input: $input) {
+export const UpdateAsset = graphql(`
+  mutation UpdateAsset($input: AssetUpdateInput!) {
+    done: assetUpdate(input: $input) {
       revision
       userErrors {
+        code
         message
       }
     }
   }
 `);
+
+export const UpdateColumn = graphql(
+  `
+    mutation UpdateColumn($input: ColumnUpdateInput!) {
+      done: columnUpdate(input: $input) {
+        ...Done
+      }
+    }
+  `,
+  [Done],
+);
 
 export const AddEdge = graphql(
   `

@@ -28,14 +28,18 @@ const SHOWN = 10;
 interface Props {
   label: string;
   onPick: (ref: Ref) => void;
+  /** Typing after a pick takes that pick back. */
+  onType?: () => void;
   only?: Ref["__typename"];
+  /** The id of what may not be picked. */
+  except?: string;
   /** What was picked, to show while nothing is typed. */
   chosen?: string;
   /** The `/` key leads to the last such box on the page. */
   main?: boolean;
 }
 
-export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode {
+export function Finder({ label, onPick, onType, only, except, chosen, main }: Props): ReactNode {
   const id = useId();
   const [text, setText] = useState("");
   const [active, setActive] = useState(0);
@@ -46,7 +50,7 @@ export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode 
   const matches = (data?: ResultOf<typeof Find>) =>
     (data?.search.nodes ?? [])
       .filter(isRef)
-      .filter((ref) => !only || ref.__typename === only)
+      .filter((ref) => (!only || ref.__typename === only) && ref.id !== except)
       .slice(0, SHOWN);
   const found = matches(query.data);
   const isOpen = focused && text.trim() !== "";
@@ -93,6 +97,7 @@ export function Finder({ label, onPick, only, chosen, main }: Props): ReactNode 
         onChange={({ target }) => {
           setText(target.value);
           setActive(0);
+          onType?.();
         }}
       />
       {main && <kbd aria-hidden>/</kbd>}

@@ -107,3 +107,7 @@ export function count(number: number, noun: string): string {
 }
 
 export const transformInWords = (transform: string): string => (transform === "IDENTITY" ? "Copy" : words(transform));
+
+/** A value of `asOf`, as the end of a sentence. */
+export const describeMoment = (asOf: string): string =>
+  `at ${/^\d+$/.test(asOf) ? `revision ${asOf}` : new Date(asOf).toLocaleString()}`;

@@ -73,15 +73,15 @@ fn script() -> Script {
         schema: Some("s".into()),
         output: Some(name("o")),
         explains_only: true,
-        submitter: Actor::new("me", &["g"], false),
         finds_tables: false,
         formulas: None,
+        submitter: Actor { name: Some("n".into()), possible_groups: vec!["p".into()], ..Actor::new("me", &["g"], false) },
     }
 }
 
 const FACTS: &str = r#"[[1, ["manual", 3], 9, [1, "t"]]]"#;
 const LINKS: &str = r#"[[[0, 70, 6, 0, true], [5, -2, 6, 1]], ["x"]]"#;
-const SCRIPT: &str = r#"[7, 11, "c", "s", "d.s.o", true, ["me", ["g"], false]]"#;
+const SCRIPT: &str = r#"[7, 11, "c", "s", "d.s.o", true, ["me", ["g"], false, "n", ["p"]]]"#;
 
 #[test]
 fn members_keep_their_numbers() {
@@ -116,7 +116,7 @@ fn members_keep_their_numbers() {
         (
             members::<Field>(),
             "Kind Title Platform Workspace Domain Description Owners Tags Tier Certified Location Url Properties \
-             Creator Parent ModelAliases Statement",
+             Creator Parent ModelAliases Statement RemovedOwners RemovedTags",
         ),
         (members::<Rank>(), "Observation Definition Person"),
         (members::<Role>(), "Defines Observes Manifest Person"),
@@ -163,7 +163,6 @@ fn an_asset_keeps_its_numbers() {
     let reading = Reading { column: Some("c".into()), user: Some("u".into()), origin: Origin::api() };
     usage.record(&reading, Reads { first: at(22), last: at(23), count: 24 });
     let extras = AssetExtras {
-        unverified_inputs: Vec::new(),
         aliases: vec![name("b")],
         named_at: at(1),
         former_names: vec![(2, name("c"))],
@@ -203,13 +202,14 @@ fn an_asset_keeps_its_numbers() {
             ended_at: at(33),
         },
         removed_aliases: vec![name("d")],
+        unverified_inputs: vec![(AssetId(34), "me".into())],
     };
     check(
         extras,
         r#"[["d.s.b"], 1, [[2, "d.s.c"]], [3, [4]], 5, 6, [["best", 7]], [[8, [9, 10], true, "me", "why", 11]],
             [[12, "pii", true, "me", "why", 13]], [["q", "c", true, 14]], 15, [16, 17, 18], [[19, "me", [[3, true]]]],
             [[21, "CODE", "m"]], [[["c", "u", ["api"]], [[22, 23, 24]]]], [25, 26, 27, [[28, 29, 31]], [30], 32, 33],
-            ["d.s.d"]]"#,
+            ["d.s.d"], [[34, "me"]]]"#,
     );
     check(CatalogOwner { server: "s".into(), database: "d".into() }, r#"["s", "d"]"#);
 }
@@ -246,7 +246,6 @@ fn a_task_and_a_run_keep_their_numbers() {
     };
     let mark = |key| RunMark { at: at(22), key: RunKey(key), state: RunState::Failed };
     let task = Task {
-        reporter: None,
         name: TaskName::new("ns", "t").unwrap(),
         facts: facts(),
         created_at: at(1),
@@ -278,6 +277,7 @@ fn a_task_and_a_run_keep_their_numbers() {
         .into(),
         runs: Some(Box::new(RunStatus { latest: mark(23), finished: Some(mark(24)) })),
         last_assets: [AssetId(25)].into(),
+        reporter: Some("me".into()),
     };
     let stated = format!("[1, [2], true, {LINKS}]");
     let shape = format!(
@@ -286,7 +286,7 @@ fn a_task_and_a_run_keep_their_numbers() {
     let flow = r#"[["api"], 13, [[14, true]], 15, 16]"#;
     let expected = format!(
         r#"[[["ns", "t"], {FACTS}, 1, 2, 3, 4, [[["api"], 5, 6, true, {shape}, 26, 27, true]], [{flow}, {flow}, {flow}],
-             [[17, 18, 19, 20, "me", true, [21], false, 28]], [[22, 23, 3], [22, 24, 3]], [25]],
+             [[17, 18, 19, 20, "me", true, [21], false, 28]], [[22, 23, 3], [22, 24, 3]], [25], "me"],
             [[0], [1, 0], [2, {LINKS}]]]"#
     );
     assert_eq!(notation(&encode_task(&task)), expected.replace(char::is_whitespace, ""));
