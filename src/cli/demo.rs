@@ -84,7 +84,7 @@ struct Payload {
 fn import_sql(client: &Client, scripts: &[Input], dialect: Dialect, catalog: &str) -> anyhow::Result<()> {
     let names = DefaultNames { catalog: Some(catalog.into()), schema: None };
     let sql = SqlSettings { dialect: Some(dialect), names, ..SqlSettings::default() };
-    import(client, &SqlFiles { sql }, scripts, Some(catalog))
+    import(client, &SqlFiles { sql, table_names: Default::default() }, scripts, Some(catalog))
 }
 
 fn import(client: &Client, connector: &impl Connector, inputs: &[Input], scope: Option<&str>) -> anyhow::Result<()> {

@@ -98,6 +98,8 @@ enum Command {
     /// Change the data folder's signing key
     #[command(subcommand)]
     Key(key::Key),
+    /// Find the dbt projects, SQL, DAGs, contracts and dashboards in a repository, and import them
+    Scan(import::Scan),
     /// Load lineage from files, or from another tool's server
     Import(import::Import),
     /// Import the sources that the configuration lists
@@ -198,6 +200,7 @@ impl Command {
             Self::Logout => login::logout(options),
             Self::Token(token) => token.run(options),
             Self::Key(key) => key.run(options),
+            Self::Scan(scan) => scan.run(options),
             Self::Import(import) => import.run(options),
             Self::Sync(sync) => sync.run(options),
             Self::Sources(sources) => sources.run(options),

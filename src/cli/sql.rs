@@ -82,7 +82,7 @@ impl Sql {
         let settings = self.reading.settings();
         let file = input.shown();
         let script = settings.read_script(&input, |_| ()).with_context(|| format!("cannot read {file}"))?;
-        let analysis = settings.analyze(&script);
+        let analysis = settings.analyze_rendered(&script);
         for diagnostic in &analysis.diagnostics {
             tell(
                 "warning",

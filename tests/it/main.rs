@@ -32,6 +32,7 @@ mod reloading;
 mod replicas;
 mod rules;
 mod samples;
+mod scan;
 mod secrets;
 mod slow_clients;
 mod sources;

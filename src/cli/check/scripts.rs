@@ -13,8 +13,8 @@ use lineage_connectors::items::{Item, Redact, Task, TaskRef};
 use lineage_connectors::job::Job;
 use lineage_connectors::runner::Connector;
 use lineage_connectors::sink::{ServerSink, Sink};
-use lineage_connectors::source::{DEFAULT_SCOPE, Identity, Meaning, Place, Source, places};
-use lineage_model::{Origin, into_set, quoted};
+use lineage_connectors::source::{Identity, Meaning, Place, Source, places};
+use lineage_model::{DEFAULT_SCOPE, Origin, into_set, quoted};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -35,7 +35,6 @@ pub fn read(client: &Client, jobs: &[Job], prunes: bool) -> anyhow::Result<(Orig
     let mut sources = Vec::new();
     for job in jobs {
         let files_of_job = SqlFiles::deserialize(job.settings.for_connector())?;
-        let settings = &files_of_job.sql;
         let meaning = Meaning { settings: &job.settings.meaning(), outputs: &|input| files_of_job.outputs_of(input) };
         for place in places(job.inputs.clone(), Identity::Folder, meaning) {
             let known = namer.source_of(job, &place)?;
@@ -55,16 +54,15 @@ pub fn read(client: &Client, jobs: &[Job], prunes: bool) -> anyhow::Result<(Orig
                 let task = task.unwrap_or_else(|| new_task(job, input));
                 let mut input = input.clone();
                 input.name.clone_from(&task.name);
-                let script =
-                    settings.read_script(&input, |_| ()).with_context(|| format!("cannot read {}", input.shown()))?;
+                let sql = files_of_job.sql_of(&input, &task, &mut ServerSink::new(client));
+                let sql = sql.with_context(|| format!("cannot read {}", input.shown()))?;
                 // A pipe whose writer failed must not pass for a safe change.
-                if input.path().is_none() && script.trim().is_empty() {
+                if input.path().is_none() && sql.text.trim().is_empty() {
                     bail!("standard input is empty, so there is nothing to check");
                 }
                 if let Some(other) = files.insert(task.clone(), input.shown()) {
                     bail!("{other} and {} would both be the task {}", input.shown(), quoted(&task.name));
                 }
-                let sql = settings.for_file(&task.name).script(script);
                 items.push(Task { sql: Some(sql), ..Task::named(&task.namespace, task.name) }.into());
             }
         }

@@ -1,8 +1,9 @@
-//! `lineage import`, `sync`, `sources` and `undo`: their arguments, and what they print. The work is
+//! `lineage import`, `scan`, `sync`, `sources` and `undo`: their arguments, and what they print. The work is
 //! `lineage_connectors`'s.
 
 mod progress;
 mod report;
+mod scan;
 mod session;
 mod sources;
 mod sync;
@@ -10,15 +11,16 @@ mod undo;
 
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use lineage_connectors::formats::sql::SqlFiles;
+use lineage_connectors::formats::sql::{SqlFiles, TableName};
 use lineage_connectors::formats::{IMPORTERS, Importer};
 use lineage_connectors::job::{Jobs, SourceSettings};
 use lineage_connectors::runner::Connector;
 use lineage_connectors::support::{ConnectionSetting, DateOrder, PathPattern};
 
+pub use self::scan::Scan;
 use self::session::{Session, WriteOptions};
 pub use self::sources::Sources;
 pub use self::sync::Sync;
@@ -36,15 +38,8 @@ pub struct Import {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     sql: SqlOptions,
-    /// Names the source [default: after its folder, file, server or dbt project]
-    #[arg(long)]
-    scope: Option<String>,
-    /// Of a folder's files, take only those that match; give it once for each pattern
-    #[arg(long, value_name = "PATTERN")]
-    include: Vec<PathPattern>,
-    /// Of a folder's files, leave out those that match; give it once for each pattern
-    #[arg(long, value_name = "PATTERN")]
-    exclude: Vec<PathPattern>,
+    #[command(flatten)]
+    reading: FolderOptions,
     /// How to read a date such as 01/02/2025
     #[arg(long, value_name = "ORDER", value_parser = one_of::<DateOrder>())]
     dates: Option<DateOrder>,
@@ -72,6 +67,62 @@ fn parse_connection(text: &str) -> Result<(String, ConnectionSetting), String> {
     Ok((label.trim().to_owned(), database.trim().parse()?))
 }
 
+/// What `import` and `scan` share.
+#[derive(Args)]
+struct FolderOptions {
+    /// Names the source [default: after its folder, file, server or dbt project]
+    #[arg(long)]
+    scope: Option<String>,
+    /// Of a folder's files, take only those that match; give it once for each pattern
+    #[arg(long, value_name = "PATTERN")]
+    include: Vec<PathPattern>,
+    /// Of a folder's files, leave out those that match; give it once for each pattern
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<PathPattern>,
+    /// The table that each bare SELECT fills, such as 'mart.{file}' or 'eu/=lake.{folder}.{file}'
+    #[arg(long = "table-name", value_name = "[PATTERN=]NAME", value_parser = parse_table_name)]
+    table_names: Vec<(PathPattern, TableName)>,
+    /// The target of a dbt profile, or the server of a data contract [default: the production one]
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
+    /// An environment variable that templates may read; give it once for each
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+    /// The namespace of Airflow's tasks, as in its OpenLineage events [default: default]
+    #[arg(long)]
+    namespace: Option<String>,
+}
+
+fn parse_table_name(text: &str) -> Result<(PathPattern, TableName), String> {
+    let (files, name) = text.rsplit_once('=').unwrap_or(("*", text));
+    Ok((files.parse()?, name.to_owned().try_into()?))
+}
+
+impl FolderOptions {
+    /// This is the only place where a template's values come from the environment.
+    fn apply(&self, mut source: SourceSettings, prune: bool) -> anyhow::Result<SourceSettings> {
+        for name in &self.env {
+            let value = std::env::var(name).with_context(|| format!("--env {name}"))?;
+            source.vars.0.entry(name.clone()).or_insert(value);
+        }
+        Ok(SourceSettings {
+            scope: self.scope.clone(),
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            table_names: self.table_names.iter().cloned().collect(),
+            target: self.target.clone(),
+            namespace: self.namespace.clone(),
+            prune,
+            ..source
+        })
+    }
+}
+
+/// Of several sources: done in part, unless they all ended alike.
+fn overall(statuses: Vec<Status>) -> Status {
+    statuses.into_iter().reduce(|all, one| if all == one { all } else { Status::InPart }).unwrap_or(Status::Done)
+}
+
 fn importer_by_name() -> impl TypedValueParser<Value = &'static Importer> {
     let names =
         IMPORTERS.iter().map(|importer| PossibleValue::new(importer.format.name).help(importer.format.description));
@@ -81,7 +132,7 @@ fn importer_by_name() -> impl TypedValueParser<Value = &'static Importer> {
 impl Import {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         let format = &self.importer.format;
-        let flags = self.settings();
+        let flags = self.reading.apply(self.settings(), self.write.prune)?;
         flags.importer()?;
         match self.import(&flags, options) {
             Err(error) if let Some(suggestion) = self.suggestion() => bail!("{error:#}; {suggestion}"),
@@ -116,10 +167,6 @@ impl Import {
     fn settings(&self) -> SourceSettings {
         SourceSettings {
             paths: self.paths.clone(),
-            scope: self.scope.clone(),
-            include: self.include.clone(),
-            exclude: self.exclude.clone(),
-            prune: self.write.prune,
             dates: self.dates,
             username: self.username.clone(),
             password: self.password.clone(),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use lineage_connectors::input::Input;
 use lineage_connectors::runner::Progress;
 use lineage_model::counted;
@@ -31,7 +31,16 @@ impl TerminalProgress {
         let bar = inputs.map(Input::size).sum::<Option<u64>>().map_or_else(ProgressBar::no_length, ProgressBar::new);
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let bar = bar.with_finish(ProgressFinish::AndClear);
         Self { record, bar, last_line: Instant::now().into(), loaded: 0.into(), errors_shown: 0.into() }
+    }
+
+    fn show(&self, message: String) {
+        if !std::io::stderr().is_terminal() && self.last_line.get().elapsed() > LINE_INTERVAL {
+            self.last_line.set(Instant::now());
+            tell("progress", &message);
+        }
+        self.bar.set_message(message);
     }
 
     /// Gives the number of errors that it showed.
@@ -46,14 +55,17 @@ impl Progress for TerminalProgress {
         self.bar.inc(count as u64);
     }
 
+    fn worked(&self, what: &str, done: usize, total: usize) {
+        const STEP: usize = 20;
+        if done.is_multiple_of(STEP) {
+            self.show(format!("{done} of {total} {what}"));
+        }
+    }
+
     fn loaded(&self, count: usize) {
         let total = self.loaded.get() + count;
         self.loaded.set(total);
-        self.bar.set_message(counted(total, self.record));
-        if !std::io::stderr().is_terminal() && self.last_line.get().elapsed() > LINE_INTERVAL {
-            self.last_line.set(Instant::now());
-            tell("progress", &format!("{} loaded", counted(total, self.record)));
-        }
+        self.show(format!("{} loaded", counted(total, self.record)));
     }
 
     fn skipped(&self, message: &str, earlier: usize) {

@@ -16,7 +16,7 @@ pub fn as_json(summary: &Summary, dry_run: bool) -> Value {
         "read": summary.loaded + summary.not_loaded(), "loaded": summary.loaded, "imports": imports.collect::<Vec<_>>(),
         "added": added, "changed": changed, "removed": removed,
         "removedAssets": summary.removed_assets, "removedTasks": summary.removed_tasks, "kept": summary.kept,
-        "withoutLineage": summary.without_lineage, "skipped": summary.skipped, "reasons": summary.reasons,
+        "notes": summary.notes, "withoutLineage": summary.without_lineage, "skipped": summary.skipped, "reasons": summary.reasons,
         "warnings": summary.warnings, "warningGroups": summary.warning_groups(), "dryRun": dry_run,
     })
 }
@@ -38,7 +38,7 @@ pub fn in_words(summary: &Summary, record: &str, dry_run: bool) -> String {
             first_few(&kept, kept.len())
         );
     }
-    for why in &summary.without_lineage {
+    for why in summary.notes.iter().chain(&summary.without_lineage) {
         text += &format!("{}.\n", plain(why));
     }
     let sources: Vec<_> = summary.imports.iter().map(|import| plain(&import.source)).collect();

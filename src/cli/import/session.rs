@@ -4,6 +4,7 @@ use anyhow::bail;
 use clap::Args;
 use lineage_connectors::job::Job;
 use lineage_connectors::runner::Summary;
+use lineage_connectors::scan::{Findings, Scan};
 use lineage_connectors::sink::ServerSink;
 use tempfile::TempDir;
 
@@ -19,7 +20,7 @@ pub struct WriteOptions {
     pub prune: bool,
     /// Prune more than half of a source, and let worse input replace better
     #[arg(long)]
-    force: bool,
+    pub force: bool,
     /// Say what the import would do, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -43,6 +44,10 @@ impl Session {
         let client = Client::connect(&Options { data, ..options.clone() }, Capability::Folder)?;
         let sink = if write.dry_run { ServerSink::dry_run(&client)? } else { ServerSink::new(&client) };
         Ok(Self { sink, force: write.force, _client: client, _scratch: scratch })
+    }
+
+    pub fn scan(&mut self, scan: &Scan<'_>) -> anyhow::Result<Findings> {
+        scan.run(&mut self.sink, &|job| Box::new(TerminalProgress::new(job.importer.format.record, job.inputs.iter())))
     }
 
     /// The jobs are of one format. It prints their errors and warnings, and fails if they load nothing.

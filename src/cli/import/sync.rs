@@ -54,10 +54,7 @@ impl Sync {
         if options.format == Format::Json {
             print_json(&results)?;
         }
-        Ok(statuses
-            .into_iter()
-            .reduce(|all, one| if all == one { all } else { Status::InPart })
-            .unwrap_or(Status::Done))
+        Ok(super::overall(statuses))
     }
 
     /// Also gives what the summary counts.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use flate2::bufread::MultiGzDecoder;
@@ -20,6 +21,8 @@ pub struct Input {
     /// For text that is not UTF-8.
     pub encoding: Option<TextEncoding>,
     content: Content,
+    /// In a scan, the real path of the folder that nothing may be read outside of.
+    pub(crate) boundary: Option<Arc<Path>>,
 }
 
 #[derive(Clone)]
@@ -46,7 +49,66 @@ impl Input {
     }
 
     fn named(name: &str, content: Content) -> Self {
-        Self { name: name.to_owned(), was_named: true, encoding: None, content }
+        Self { name: name.to_owned(), was_named: true, encoding: None, content, boundary: None }
+    }
+
+    /// A file that was found under this name.
+    pub(crate) fn found(name: &str, path: PathBuf) -> Self {
+        Self { was_named: false, ..Self::named(name, Content::File(path)) }
+    }
+
+    /// The folder that its name starts at.
+    pub(crate) fn root(&self) -> Option<&Path> {
+        let root = self.path()?.ancestors().nth(self.name.split('/').filter(|part| !part.is_empty()).count())?;
+        Some(if root.as_os_str().is_empty() { Path::new(".") } else { root })
+    }
+
+    /// The file at a path from this one's folder, if it is there and lies in the folder imported, links followed.
+    pub fn neighbour(&self, relative: &str) -> Option<Self> {
+        self.other(&self.path()?.parent()?.join(relative))
+    }
+
+    /// As `neighbour`, for a path from the nearest folder further up that has it.
+    pub(crate) fn in_ancestors(&self, relative: &str) -> Option<Self> {
+        let folders = self.name.rmatch_indices('/').map(|(at, _)| &self.name[..at]).chain(["."]);
+        folders.into_iter().find_map(|folder| self.in_root(&format!("{folder}/{relative}")))
+    }
+
+    /// As `neighbour`, for a path from the folder imported.
+    pub(crate) fn in_root(&self, name: &str) -> Option<Self> {
+        self.other(&self.root()?.join(name))
+    }
+
+    fn other(&self, path: &Path) -> Option<Self> {
+        let real = path.canonicalize().ok().filter(|real| real.is_file() && self.may_reach(real))?;
+        let root = self.root()?;
+        let relative = real.strip_prefix(root.canonicalize().ok()?).ok()?;
+        Some(self.companion(&name_of(relative), root.join(relative)))
+    }
+
+    /// Whether a real path lies within any boundary.
+    pub(crate) fn may_reach(&self, real: &Path) -> bool {
+        self.boundary.as_ref().is_none_or(|boundary| real.starts_with(boundary))
+    }
+
+    /// Another file, which is read as this one is.
+    pub(crate) fn companion(&self, name: &str, path: PathBuf) -> Self {
+        Self { encoding: self.encoding, boundary: self.boundary.clone(), ..Self::found(name, path) }
+    }
+
+    /// The last part of its name.
+    pub(crate) fn file_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether its name says that it is a test, as Python's do.
+    pub(crate) fn is_test(&self) -> bool {
+        self.name.split('/').any(|part| matches!(part, "test" | "tests" | "conftest.py") || part.starts_with("test_"))
+    }
+
+    pub(crate) fn has_extension(&self, extensions: &[&str]) -> bool {
+        let extension = self.name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted))
     }
 
     pub fn with_encoding(self, encoding: Option<TextEncoding>) -> Self {
@@ -201,6 +263,10 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub(crate) fn takes(&self, name: &str) -> bool {
+        self.includes(name) && !self.excludes(name)
+    }
+
     fn includes(&self, name: &str) -> bool {
         self.include.is_empty() || self.include.iter().any(|pattern| pattern.matches(name))
     }
@@ -294,7 +360,7 @@ fn files_in(folder: &Path, extensions: &[&str], filter: &Filter) -> Vec<Input> {
     inputs
 }
 
-fn name_of(relative: &Path) -> String {
+pub(crate) fn name_of(relative: &Path) -> String {
     let name = relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
     name.strip_suffix(".gz").unwrap_or(&name).to_owned()
 }

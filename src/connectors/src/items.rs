@@ -1,13 +1,14 @@
 //! What connectors emit: the members of `graphImport`'s input. `schema.graphql` describes each field.
 //!
-//! None leaves a value as it is; empty text or an empty list takes this origin's value back.
+//! None leaves a value as it is; empty text or an empty list takes this origin's value back. A task's `file` is
+//! not sent: it is the path, from the folder imported, that the lines of its diagnostics are in.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use lineage_model::{
-    AssetKind, Dependence, Dialect, Origin, Presence, Role, RunState, TableName, TaskKind, Tier, Timestamp, Transform,
+    AssetKind, Dependence, Diagnostic, Dialect, Origin, Presence, Role, RunState, TableName, TaskKind, Tier, Timestamp, Transform,
     redact_urls,
 };
 use serde::{Serialize, Serializer};
@@ -24,12 +25,12 @@ impl Serialize for Time {
 
 /// Declares input objects. Their optional fields follow the semicolon, and are left out when None.
 macro_rules! inputs {
-    ($($name:ident { $($field:ident: $type:ty),* $(; $($optional:ident: $inner:ty),* $(,)?)? })*) => {$(
+    ($($name:ident { $($field:ident: $type:ty),* $(; $($(#[$mark:meta])? $optional:ident: $inner:ty),* $(,)?)? })*) => {$(
         #[derive(Clone, Debug, Default, Serialize)]
         #[serde(rename_all = "camelCase")]
         pub struct $name {
             $(pub $field: $type,)*
-            $($(#[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$inner>,)*)?
+            $($($(#[$mark])? #[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$inner>,)*)?
         }
 
         impl Redact for $name {
@@ -48,7 +49,7 @@ inputs! {
         description: String, owners: Vec<String>, tags: Vec<String>, tier: Tier, certified: bool,
         location: String, url: String, properties: Value, aliases: Vec<String>, columns: Vec<Column>,
         quality_checks: Vec<Check>, declared: bool, dropped: bool, restored: bool, replaced: bool, refilled: bool,
-        renamed_from: String, at: Time,
+        renamed_from: String, at: Time, columns_expected: bool,
     }
     Column { name: String; data_type: String, description: String, tags: Vec<String> }
     Check { name: String, passed: bool; column: String, at: Time }
@@ -57,15 +58,19 @@ inputs! {
         kind: TaskKind, description: String, creator: String, owners: Vec<String>, tags: Vec<String>,
         url: String, parent: TaskRef, at: Time, code: String, author: String, checksum: String,
         unread_parts: u32, sql: Sql, formulas: Formulas, flows: Vec<Flow>,
+        #[serde(skip)] file: String,
     }
     Sql {
         text: String;
         dialect: Dialect, catalog: String, schema: String, output: String, variables: Vec<String>, finds_tables: bool,
+        rendering: Rendering,
     }
     Formulas { text: String, output: String, tables: Vec<TableName>, formulas: Vec<Formula>; gaps: Vec<FormulaGap> }
     Formula { references: Vec<Reference>; to: String, expression: String, line: u32 }
     Reference { tables: Vec<u32>; column: String, presence: Presence, kind: Dependence, transform: Transform }
     FormulaGap { message: String, may_read_tables: bool; line: u32 }
+    Rendering { lines: Vec<u32>, gaps: Vec<TemplateGap> }
+    TemplateGap { line: u32, message: String }
     Flow { inputs: Vec<String>; output: String, column_edges: Vec<ColumnEdge> }
     ColumnEdge { from: String, to: String; kind: Dependence, transform: Transform, expression: String }
     ModelVersion {
@@ -102,6 +107,16 @@ impl Asset {
 impl Column {
     pub fn named(name: impl Display) -> Self {
         Self { name: name.to_string(), ..Self::default() }
+    }
+}
+
+impl From<Rendering> for lineage_model::Rendering {
+    fn from(Rendering { lines, gaps }: Rendering) -> Self {
+        let gap = |gap: TemplateGap| Diagnostic {
+            line: Some(gap.line),
+            ..Diagnostic::new(Diagnostic::TEMPLATE_GAP, gap.message)
+        };
+        Self { lines: lines.into(), gaps: gaps.into_iter().map(gap).collect() }
     }
 }
 

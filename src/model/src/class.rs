@@ -11,6 +11,9 @@ use super::{Asset, ColumnId, Facts, Field, Sym, Timestamp, check_part, fold, int
 pub struct Class(pub Sym);
 
 impl Class {
+    /// A tag such as `class:pii` gives its class, whether or not that is configured.
+    pub const TAG_PREFIX: &str = "class:";
+
     pub fn parse(name: &str) -> Result<Self, String> {
         // Lower case can be longer, and what is stored must pass this check again when it is read.
         let name = fold(name.trim());
@@ -135,7 +138,7 @@ impl Policy {
     /// What is said at the asset itself, sorted: one word for each place and class, and a person's beats a tag.
     pub fn stated(&self, asset: &Asset) -> Vec<(ClassAt, Standing)> {
         let marks = &asset.extras().marks;
-        if asset.merged_into().is_some() || (marks.is_empty() && self.classes.is_empty()) {
+        if asset.merged_into().is_some() {
             return Vec::new();
         }
         let mut stated: Vec<_> = self.tagged(None, &asset.facts).collect();
@@ -153,8 +156,11 @@ impl Policy {
 
     fn tagged(&self, column: Option<ColumnId>, facts: &Facts) -> impl Iterator<Item = (ClassAt, Standing)> {
         facts.list(Field::Tags).into_iter().filter_map(move |tag| {
-            let setting = self.classes.iter().find(|setting| *setting.name.0 == *fold(&tag))?;
-            Some(((column, setting.name.clone()), Standing::Tagged))
+            let class = match tag.strip_prefix(Class::TAG_PREFIX) {
+                Some(name) => Class::parse(name).ok()?,
+                None => self.classes.iter().find(|setting| *setting.name.0 == *fold(&tag))?.name.clone(),
+            };
+            Some(((column, class), Standing::Tagged))
         })
     }
 }

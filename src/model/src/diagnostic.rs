@@ -27,11 +27,17 @@ impl Diagnostic {
     /// A task that an import named in `keep` exists.
     pub const KEPT_UNREAD: &str = "KEPT_UNREAD";
 
+    /// The same, where the code is unchanged and its own tool had compiled it.
+    pub const KEPT_COMPILED: &str = "KEPT_COMPILED";
+
+    /// A template needs something that is not known, such as a macro or the answer to a query.
+    pub const TEMPLATE_GAP: &str = "SQL_TEMPLATE_GAP";
+
     /// A new task of an import looks like one of another source.
     pub const IN_TWO_SOURCES: &str = "IN_TWO_SOURCES";
 
     pub fn is_about_keeping(code: &str) -> bool {
-        [Self::KEPT, Self::KEPT_UNCOMPILED, Self::KEPT_UNREAD].contains(&code)
+        [Self::KEPT, Self::KEPT_UNCOMPILED, Self::KEPT_COMPILED, Self::KEPT_UNREAD].contains(&code)
     }
 
     pub fn new(code: &str, message: impl Into<ArcStr>) -> Self {

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Location, Role, Sym, Timestamp};
 
+/// The scope of a format that has one source only, and of the tasks that version 0.1.0 imported without a scope.
+pub const DEFAULT_SCOPE: &str = "default";
+
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Source {
     /// Its origin, and the namespace of its tasks.

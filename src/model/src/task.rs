@@ -6,7 +6,7 @@ use minicbor::{Decode, Encode};
 
 use super::{
     Actor, AssetId, AssetName, CodeKey, ColumnLineage, Diagnostic, Dialect, Facts, Field, Flow, Formulas, Origin,
-    RunKey, RunState, Sym, TableName, TaskId, TaskKind, TaskName, Timestamp, Value, into_set,
+    Rendering, RunKey, RunState, Sym, TableName, TaskId, TaskKind, TaskName, Timestamp, Value, into_set,
 };
 
 /// The record outlives the task, so that its removal keeps its time.
@@ -157,6 +157,15 @@ pub struct Script {
     /// Set where the code is not SQL. It is then only shown, and these are analysed in its place.
     #[n(8)]
     pub formulas: Option<Box<Formulas>>,
+    /// None for SQL that was written as it is, or compiled by its own tool.
+    #[n(9)]
+    pub rendering: Option<Box<Rendering>>,
+}
+
+impl Script {
+    pub fn has_template_gap(&self) -> bool {
+        self.rendering.as_ref().is_some_and(|rendering| !rendering.gaps.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

@@ -198,6 +198,8 @@ pub struct AssetReport {
     pub columns: Vec<ColumnReport>,
     /// These are all its columns, in order.
     pub columns_complete: bool,
+    /// That list, with its types, is only what the columns are meant to be. Any other outranks it.
+    pub columns_expected: bool,
     /// The report lists every column tag that its origin knows, so the others are withdrawn.
     pub column_tags_complete: bool,
     /// It stays when it has no edges.
@@ -231,6 +233,7 @@ impl AssetReport {
             facts: Vec::new(),
             columns: Vec::new(),
             columns_complete: false,
+            columns_expected: false,
             column_tags_complete: false,
             declared: false,
             lifecycle: None,

@@ -10,6 +10,7 @@ mod analysis;
 pub mod batch;
 mod dialect;
 mod parse;
+mod rendered;
 mod resolve;
 mod script;
 mod state;
@@ -24,6 +25,7 @@ pub use self::parse::{
     Command, Include, NormalizedQuery, Transaction, free_text, includes, normalized_queries, session_command,
     without_secrets,
 };
+pub use self::rendered::analyze_rendered;
 use self::script::LooseEnds;
 pub use self::script::{Made, NamedTable, RoutineText, routines_in};
 use self::state::Tables;

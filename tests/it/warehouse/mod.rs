@@ -2,7 +2,7 @@
 
 mod columns;
 mod coverage;
-mod dbt;
+pub mod dbt;
 mod dbt_environments;
 mod dbt_metrics;
 mod query_log;

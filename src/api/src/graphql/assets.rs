@@ -200,6 +200,11 @@ impl Asset {
         page(ctx, &self.0, (first, after), Authorized::<AssetId>::columns).await
     }
 
+    /// Whether a complete list of its columns is known, so that `*` can be expanded.
+    async fn columns_complete(&self) -> bool {
+        self.0.has_complete_columns()
+    }
+
     /// The exact match, else the only match without case. Null if there is none that the viewer may see.
     async fn column(&self, name: String) -> Option<Column> {
         self.0.column(&name).map(Column)

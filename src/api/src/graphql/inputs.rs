@@ -176,6 +176,9 @@ pub struct AssetInput {
     /// These are all its columns, in order. Otherwise they are added or updated.
     #[graphql(default = false)]
     pub columns_complete: bool,
+    /// That list and its types are only what is meant to be, as in a contract, so any other complete list outranks them.
+    #[graphql(default = false)]
+    pub columns_expected: bool,
     /// Results of quality checks. The newest of each name and column is kept.
     pub quality_checks: Option<Vec<QualityCheckInput>>,
     /// It stays in the graph without any edge. If false, these details only count while something else names it.
@@ -303,6 +306,26 @@ pub struct SqlInput {
     /// A name that lacks its catalog or schema means the one table of the graph that fits it, now or later.
     #[graphql(default = false)]
     pub finds_tables: bool,
+    /// For SQL that the sender rendered from a template. In an import, it does not replace SQL that came without this and with the same `checksum`.
+    pub rendering: Option<RenderingInput>,
+}
+
+/// How SQL came from its template. A line `; -- or else the template gives:` parts texts that all count.
+#[derive(InputObject)]
+pub struct RenderingInput {
+    /// For each line of the SQL, the line of the file that it came from. Left out if they are the same.
+    pub lines: Option<Vec<u32>>,
+    /// What the template needs and nobody could tell it. They stand for the SQL's own diagnostics.
+    pub gaps: Option<Vec<TemplateGapInput>>,
+}
+
+/// It becomes the diagnostic `SQL_TEMPLATE_GAP`.
+#[derive(InputObject)]
+pub struct TemplateGapInput {
+    /// In the file.
+    pub line: u32,
+    /// What is missing.
+    pub message: String,
 }
 
 /// These inputs make this output.

@@ -3,14 +3,16 @@
 use async_graphql::MaybeUndefined;
 use lineage_model::datasets::has_two_levels;
 use lineage_model::{
-    Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Field, FullName, ImportStep, Lifecycle,
-    LineageReport, LinkReport, Operation, PairingReport, QualityCheck, Reads, Reported, RunEvent, Script, Server, Sym,
-    TaskKind, TaskName, TaskReport, Template, TextKind, Timestamp, Transform, UsageReport, Value, check_part, into_set,
-    normal_namespace, quoted, redact, redact_as, redact_json, same_without_case, without_secrets,
+    Actor, AssetName, AssetReport, CodeKey, ColumnReport, Dependence, Diagnostic, Field, FullName, ImportStep,
+    Lifecycle, LineageReport, LinkReport, Operation, PairingReport, QualityCheck, Reads, Rendering, Reported, RunEvent,
+    Script, Server, Sym, TaskKind, TaskName, TaskReport, Template, TextKind, Timestamp, Transform, UsageReport, Value,
+    abridged, check_part, into_set, normal_namespace, quoted, redact, redact_as, redact_json, same_without_case,
+    without_secrets,
 };
 
 use super::inputs::{
-    AssetInput, FlowInput, GraphImportInput, ModelVersionInput, RunInput, SqlInput, TaskInput, TaskRef, UsageInput,
+    AssetInput, FlowInput, GraphImportInput, ModelVersionInput, RenderingInput, RunInput, SqlInput, TaskInput, TaskRef,
+    UsageInput,
 };
 
 /// What is wrong, and the path to the field.
@@ -163,6 +165,7 @@ impl AssetInput {
             Ok::<_, Invalid>(QualityCheck { name, column, passed: check.passed, at })
         })?;
         report.columns_complete = self.columns_complete;
+        report.columns_expected = self.columns_expected;
         report.declared = self.declared && !self.dropped;
         report.renamed_from = self.renamed_from.map(reported).transpose().at("renamedFrom")?;
         if let Some(from) = &mut report.renamed_from {
@@ -253,7 +256,18 @@ impl SqlInput {
             submitter: actor.clone(),
             finds_tables: self.finds_tables,
             formulas: None,
+            rendering: self.rendering.as_ref().map(|rendering| Box::new(rendering.to_rendering())),
         })
+    }
+}
+
+impl RenderingInput {
+    fn to_rendering(&self) -> Rendering {
+        let gaps = self.gaps.iter().flatten().map(|gap| Diagnostic {
+            line: Some(gap.line),
+            ..Diagnostic::new(Diagnostic::TEMPLATE_GAP, abridged(&redact_as(TextKind::Code, &gap.message)))
+        });
+        Rendering { lines: self.lines.clone().unwrap_or_default().into(), gaps: gaps.collect() }
     }
 }
 

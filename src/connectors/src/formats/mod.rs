@@ -1,11 +1,13 @@
 //! The connectors, one folder each. None imports another.
 
+pub mod airflow;
 pub mod columns;
 pub mod csv;
 pub mod dbt;
 pub mod lookml;
 pub mod mlflow;
 pub mod notebook;
+pub mod odcs;
 pub mod openlineage;
 pub mod powerbi;
 pub mod query_log;
@@ -27,6 +29,8 @@ pub static IMPORTERS: &[Importer] = &[
     Importer::of::<openlineage::OpenLineage>(),
     Importer::of::<sql::SqlFiles>(),
     Importer::of::<dbt::Dbt>(),
+    Importer::of::<airflow::Airflow>(),
+    Importer::of::<odcs::Contracts>(),
     Importer::of::<columns::Columns>(),
     Importer::of::<csv::Spreadsheets>(),
     Importer::of::<unity_catalog::UnityCatalog>(),

@@ -5,11 +5,12 @@ mod settings;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use self::settings::is_url;
+pub(crate) use self::settings::is_url;
 pub use self::settings::{SourceSettings, Variables};
 use crate::formats::Importer;
 use crate::input::{self, Input};
 use crate::runner::{Progress, Run, RunOptions, Summary};
+use crate::scan;
 use crate::sink::Sink;
 use crate::source::Identity;
 
@@ -35,7 +36,10 @@ impl Job {
     /// All that the settings' paths hold.
     pub fn new(settings: SourceSettings) -> anyhow::Result<Self> {
         let importer = settings.importer()?;
-        let inputs = input::find_matching(&settings.paths, importer.format.extensions, &settings.filter())?;
+        let inputs = match settings.scan {
+            true => scan::files_of(&settings)?,
+            false => input::find_matching(&settings.paths, importer.format.extensions, &settings.filter())?,
+        };
         Ok(Self { is_in_place: settings.is_configured(), ..Self::of_inputs(settings, inputs)? })
     }
 
@@ -130,12 +134,12 @@ fn as_given(given: &[(PathBuf, Input)], asked: &[Input]) -> Vec<Input> {
     wanted.map(|(_, input)| input.clone().with_encoding(encoding)).collect()
 }
 
-fn address_of(input: &Input) -> PathBuf {
+pub(crate) fn address_of(input: &Input) -> PathBuf {
     input.path().or(input.url().map(Path::new)).map(address).unwrap_or_default()
 }
 
 /// The same however the path is spelled. A link to a file counts as lying where the link does.
-fn address(path: &Path) -> PathBuf {
+pub(crate) fn address(path: &Path) -> PathBuf {
     let here = Path::new(".").join(path);
     let resolved = match here.parent().zip(here.file_name()) {
         _ if is_url(path) => None,

@@ -10,10 +10,11 @@ use lineage_model::{Dialect, TextEncoding, check_part, quoted};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::formats::sql::TableName;
 use crate::formats::{IMPORTERS, Importer};
 use crate::input::Filter;
 use crate::source::Identity;
-use crate::support::{ConnectionSetting, DateOrder, PathPattern, dialect_by_name};
+use crate::support::{ConnectionSetting, DateOrder, PathPattern, dialect_by_name, dialects_by_name};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,12 +34,18 @@ pub struct SourceSettings {
     /// Leave out the files that match one of these patterns.
     #[serde(default)]
     pub exclude: Vec<PathPattern>,
+    /// Of a folder's files, take only what `lineage scan` would: those that git does not ignore and that look like the format.
+    #[serde(default)]
+    pub scan: bool,
     /// `lineage sync` removes what the source no longer states.
     #[serde(default)]
     pub prune: bool,
     /// As `--dialect`.
     #[serde(default, deserialize_with = "dialect_by_name")]
     pub dialect: Option<Dialect>,
+    /// The dialect of the files that match a pattern, such as `{ "legacy/" = "mssql" }`. The longest pattern counts.
+    #[serde(default, deserialize_with = "dialects_by_name")]
+    pub file_dialects: BTreeMap<PathPattern, Dialect>,
     /// The catalog of names that have none.
     pub catalog: Option<String>,
     /// The schema of names that have none.
@@ -49,6 +56,16 @@ pub struct SourceSettings {
     /// Values for only the files that match a pattern, such as `{ "eu/*.sql" = { region = "eu" } }`. The longest pattern counts first.
     #[serde(default)]
     pub file_vars: BTreeMap<PathPattern, Variables>,
+    /// The table that each bare SELECT fills, by a pattern for its file, such as `{ "concepts/" = "lake.derived.{file}" }`.
+    #[serde(default)]
+    pub table_names: BTreeMap<PathPattern, TableName>,
+    /// The target of a dbt project's profile, or the server or environment of a data contract.
+    pub target: Option<String>,
+    /// The namespace of Airflow's tasks, as its OpenLineage events give it.
+    pub namespace: Option<String>,
+    /// What Airflow's connection ids stand for, such as `{ dwh = { dialect = "snowflake", catalog = "prod", schema = "public" } }`.
+    #[serde(default)]
+    pub connections: BTreeMap<String, BTreeMap<String, String>>,
     /// The encoding of files that are not UTF-8 or UTF-16, such as `"windows-1252"`.
     pub encoding: Option<TextEncoding>,
     /// How to read a date such as 01/02/2025: `"day-first"` or `"month-first"`.
@@ -90,6 +107,7 @@ impl TryFrom<BTreeMap<String, Value>> for Variables {
                 Value::Object(inner) if !inner.keys().any(|key| key.starts_with('$')) => {
                     open.extend(inner.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
                 }
+                Value::Array(_) => drop(variables.insert(name, value.to_string())),
                 _ => return Err(format!("write the value of {} in quotes", quoted(&name))),
             }
         }
@@ -97,7 +115,7 @@ impl TryFrom<BTreeMap<String, Value>> for Variables {
     }
 }
 
-pub(super) fn is_url(path: &Path) -> bool {
+pub(crate) fn is_url(path: &Path) -> bool {
     path.to_string_lossy().contains("://")
 }
 
@@ -153,17 +171,20 @@ impl SourceSettings {
         !self.name.is_empty()
     }
 
-    pub(super) fn filter(&self) -> Filter {
+    pub(crate) fn filter(&self) -> Filter {
         Filter { include: self.include.clone(), exclude: self.exclude.clone() }
     }
 
     /// What the flags say counts first. Only `--prune` prunes.
-    pub(super) fn with_flags(&self, flags: &Self) -> Self {
+    pub(crate) fn with_flags(&self, flags: &Self) -> Self {
         let flags = flags.clone();
         let own = self.clone();
         Self {
             prune: flags.prune,
             dialect: flags.dialect.or(own.dialect),
+            table_names: own.table_names.into_iter().chain(flags.table_names).collect(),
+            target: flags.target.or(own.target),
+            namespace: flags.namespace.or(own.namespace),
             catalog: flags.catalog.or(own.catalog),
             schema: flags.schema.or(own.schema),
             vars: Variables(own.vars.0.into_iter().chain(flags.vars.0).collect()),
@@ -180,7 +201,13 @@ impl SourceSettings {
 
     /// Each connector takes those that it knows.
     pub fn for_connector(&self) -> Value {
+        let file_dialects = self.file_dialects.iter().map(|(pattern, dialect)| (pattern, dialect.name()));
         json!({
+            "file_dialects": file_dialects.collect::<BTreeMap<_, _>>(),
+            "table_names": self.table_names,
+            "target": self.target,
+            "namespace": self.namespace,
+            "connections": self.connections,
             "dialect": self.dialect.map(|dialect| dialect.name()),
             "catalog": self.catalog,
             "schema": self.schema,

@@ -1,13 +1,13 @@
 //! Gathering what a connector emits into batches, and writing them.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use anyhow::bail;
 use lineage_model::redact_urls;
 
 use super::summary::Recorder;
 use crate::items::{Entry, Item, Redact, TaskRef};
-use crate::sink::Sink;
+use crate::sink::{Receipt, Sink};
 
 /// Well under the server's limit on a body, and quick to acknowledge. A larger item is a batch by itself.
 const MAX_BYTES: usize = 1 << 20;
@@ -72,8 +72,9 @@ impl Batches {
         if entries.is_empty() {
             return Ok(());
         }
-        let receipt = sink.write(&entries.iter().map(|entry| &entry.item).collect::<Vec<_>>())?;
+        let mut receipt = sink.write(&entries.iter().map(|entry| &entry.item).collect::<Vec<_>>())?;
         let Some(rejection) = receipt.rejections.first() else {
+            name_files(&mut receipt, &entries);
             recorder.loaded(entries.iter().map(|entry| entry.records).sum(), &receipt);
             return Ok(());
         };
@@ -86,6 +87,18 @@ impl Batches {
         let later = entries.split_off(entries.len() / 2);
         self.write_entries(entries, sink, recorder)?;
         self.write_entries(later, sink, recorder)
+    }
+}
+
+/// A diagnostic's line is one of its task's file.
+fn name_files(receipt: &mut Receipt, entries: &[Entry]) {
+    let files = entries.iter().filter_map(|entry| match &entry.item {
+        Item::Task(task) => Some((&task.name, task.file.as_ref()?)),
+        _ => None,
+    });
+    let files: HashMap<_, _> = files.collect();
+    for diagnostic in receipt.diagnostics.iter_mut().filter(|diagnostic| diagnostic.line.is_some()) {
+        diagnostic.file = diagnostic.task.as_ref().and_then(|task| files.get(task).copied()).cloned();
     }
 }
 

@@ -13,6 +13,7 @@ use crate::input::Input;
 use crate::items::{Asset, Entry, Item, Redact, TaskRef, Time};
 use crate::sink::{End, Presence, Sink, Start};
 use crate::source::Project;
+use crate::support::PathPattern;
 
 /// Takes what a connector finds in one source.
 ///
@@ -119,14 +120,19 @@ impl<'a> Emitter<'a> {
 
     /// For a file that is one task, and cannot be read. Its task stays as it is, and pruning goes on around it.
     pub fn skip_task(&mut self, input: &Input, place: impl Display, why: impl Display) {
-        self.skip(place, why);
-        self.kept_losses += 1;
+        self.skip_known(place, why);
         // Nobody knows which tasks lie in a folder that cannot be listed.
         if input.path().is_some_and(Path::is_dir) {
             self.has_unknown_tasks = true;
         } else {
             self.leave_task(input);
         }
+    }
+
+    /// For a record that is lost, where the connector knows the tasks that it stands for and has seen to them.
+    pub fn skip_known(&mut self, place: impl Display, why: impl Display) {
+        self.skip(place, why);
+        self.kept_losses += 1;
     }
 
     /// As `keep`, for the task of a file that gives nothing this time, and says so in the summary.
@@ -148,6 +154,26 @@ impl<'a> Emitter<'a> {
     /// For what the user should know. The message names the place; those of one cause are shown as one group.
     pub fn warn(&mut self, cause: Cause, message: impl Display) {
         self.recorder.warn(cause, message);
+    }
+
+    /// For what the connector chose or worked out by itself, in a sentence without its full stop.
+    pub fn note(&mut self, choice: impl Display) {
+        self.recorder.summary.notes.push(redact_urls(&choice.to_string()).into_owned());
+    }
+
+    /// For `scan --write` to save.
+    pub(crate) fn infer_table_name(&mut self, files: &PathPattern, name: &str) {
+        self.recorder.summary.table_names.push((files.clone(), name.into()));
+    }
+
+    /// For a file that was read along with the inputs. A scan gives it to no later connector.
+    pub fn claim(&mut self, file: &Input) {
+        self.recorder.summary.claimed.extend(file.path().map(Path::to_owned));
+    }
+
+    /// To ask what the graph knows, and to tell of work that takes long. Write only through `add`.
+    pub(crate) fn surroundings(&mut self) -> (&mut dyn Sink, &'a dyn Progress) {
+        (self.sink, self.recorder.progress)
     }
 
     /// For a record that is loaded though a part of it was not understood. The import is then done in part.

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Context;
+use lineage_model::DEFAULT_SCOPE;
 
 use super::summary::Recorder;
 use super::{Cause, Connector, Format, Run};
 use crate::input::{self, Input};
-use crate::source::{DEFAULT_SCOPE, Identity, Meaning, Place, Placement, Source, places};
+use crate::source::{Identity, Meaning, Place, Placement, Source, places};
 
 const FOLDER_READ: Cause = Cause {
     what: "a file belongs to a folder whose files are read together, so all of them were",

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use lineage_model::{Diagnostic, Effect, redact_urls};
 use lineage_sql::NOT_UNDERSTOOD;
@@ -9,6 +10,7 @@ use serde::Serialize;
 
 use super::warnings::{Cause, WarningGroup, WarningGroups};
 use crate::sink::{ImportRef, Outcome, Receipt, Trouble};
+use crate::support::PathPattern;
 
 /// So that a file of any length is accounted for in bounded memory.
 const MAX_KEPT: usize = 10_000;
@@ -17,6 +19,9 @@ const MAX_PLACES_PER_REASON: usize = 3;
 /// Is told what happens while an import runs.
 pub trait Progress {
     fn bytes_read(&self, _count: usize) {}
+
+    /// Work that comes before any record is loaded, such as "models rendered".
+    fn worked(&self, _what: &str, _done: usize, _total: usize) {}
 
     /// The sink has acknowledged so many more records.
     fn loaded(&self, _count: usize) {}
@@ -52,6 +57,12 @@ pub struct Summary {
     pub reasons: BTreeMap<String, Reason>,
     pub warnings: BTreeSet<String>,
     warning_groups: WarningGroups,
+    /// What the connector chose or worked out by itself.
+    pub notes: Vec<String>,
+    /// The rules by which bare SELECTs were found to name their tables.
+    pub(crate) table_names: Vec<(PathPattern, String)>,
+    /// The files that were read along with the inputs.
+    pub(crate) claimed: BTreeSet<PathBuf>,
     /// Some of what was loaded was not understood.
     pub has_gaps: bool,
 }
@@ -128,6 +139,9 @@ impl Summary {
         }
         self.warnings.extend(other.warnings);
         self.warning_groups.absorb(other.warning_groups);
+        self.notes.extend(other.notes);
+        self.table_names.extend(other.table_names);
+        self.claimed.extend(other.claimed);
         self.has_gaps |= other.has_gaps;
     }
 }
@@ -145,9 +159,11 @@ impl Recorder<'_> {
                 self.summary.kept.extend(diagnostic.task.clone().filter(|task| self.summary.left.contains(task)));
                 continue;
             }
-            self.warn(Cause::of_code(&diagnostic.code), diagnostic);
-            self.summary.has_gaps |= [NOT_UNDERSTOOD, Diagnostic::FORMULA_NOT_UNDERSTOOD, Diagnostic::KEPT]
-                .contains(&diagnostic.code.as_str());
+            if diagnostic.code != Diagnostic::KEPT_COMPILED {
+                self.warn(Cause::of_code(&diagnostic.code), diagnostic);
+            }
+            let gaps = [NOT_UNDERSTOOD, Diagnostic::FORMULA_NOT_UNDERSTOOD, Diagnostic::KEPT, Diagnostic::TEMPLATE_GAP];
+            self.summary.has_gaps |= gaps.contains(&diagnostic.code.as_str());
             if Diagnostic::is_about_keeping(&diagnostic.code) {
                 self.summary.kept.extend(diagnostic.task.clone());
             }

@@ -103,6 +103,10 @@ impl Cause {
                 "a model was not compiled this time, so it keeps the lineage of its earlier SQL",
                 "none is needed; after `dbt compile` a manifest has every model's SQL",
             ),
+            Diagnostic::TEMPLATE_GAP => (
+                "a template needs what is not known, so some of its columns or tables are missing",
+                "give variables with --var; for dbt, run `dbt deps`, or import the manifest of a `dbt compile` too",
+            ),
             Diagnostic::IN_TWO_SOURCES => (
                 "another source has a task of the same name that makes the same table",
                 "if that is this source before it moved, remove it: `lineage sources NAME --remove`",

@@ -1,11 +1,11 @@
 //! A sink that keeps what it is given, for `check` and for tests.
 
-use lineage_model::Origin;
+use lineage_model::{AssetName, DEFAULT_SCOPE, Origin};
 use lineage_net::api::ApiClient;
 
-use super::{End, Outcome, Receipt, ServerSink, Sink, Start};
-use crate::items::Item;
-use crate::source::{DEFAULT_SCOPE, Placement, Source};
+use super::{End, Outcome, Output, Receipt, ServerSink, Sink, Start};
+use crate::items::{Column, Item, TaskRef};
+use crate::source::{Placement, Source};
 
 /// It refuses nothing.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub enum Write {
 }
 
 impl ListSink {
-    /// It asks a server which source is meant, and writes nothing there.
+    /// It asks a server which source is meant and what the graph knows, and writes nothing there.
     pub fn beside(api: &ApiClient) -> Self {
         Self { writes: Vec::new(), server: Some(ServerSink::new(api)) }
     }
@@ -78,6 +78,14 @@ impl Sink for ListSink {
     fn end(&mut self, end: &End) -> anyhow::Result<Outcome> {
         self.writes.push(Write::End(end.clone()));
         Ok(Outcome::default())
+    }
+
+    fn find_columns(&mut self, table: &AssetName) -> anyhow::Result<Option<Vec<Column>>> {
+        self.server.as_mut().map_or(Ok(None), |server| server.find_columns(table))
+    }
+
+    fn find_outputs(&mut self, tasks: &[TaskRef]) -> anyhow::Result<Vec<Option<Output>>> {
+        self.server.as_mut().map_or(Ok(vec![None; tasks.len()]), |server| server.find_outputs(tasks))
     }
 
     fn lacks_edges(&mut self, _: &str) -> anyhow::Result<bool> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::list::{ListSink, Write};
 pub use self::server::ServerSink;
-use crate::items::{Item, Time};
+use crate::items::{Column, Item, TaskRef, Time};
 use crate::source::{Placement, Source};
 
 /// It has one import open at a time, and takes writes only then.
@@ -40,6 +40,16 @@ pub trait Sink {
         Ok(vec![Presence::Unknown; names.len()])
     }
 
+    /// All the columns of a table with their types, if the graph has a complete list.
+    fn find_columns(&mut self, _table: &AssetName) -> anyhow::Result<Option<Vec<Column>>> {
+        Ok(None)
+    }
+
+    /// For each task that writes just one table, that table.
+    fn find_outputs(&mut self, tasks: &[TaskRef]) -> anyhow::Result<Vec<Option<Output>>> {
+        Ok(vec![None; tasks.len()])
+    }
+
     /// Whether the graph holds an asset that matches.
     fn has_assets(&mut self, _pattern: &str) -> anyhow::Result<bool> {
         Ok(false)
@@ -51,6 +61,12 @@ pub enum Presence {
     Unknown,
     Present,
     DroppedAt(Timestamp),
+}
+
+#[derive(Clone)]
+pub struct Output {
+    pub table: AssetName,
+    pub platform: Option<String>,
 }
 
 /// An `ImportBeginInput`. `schema.graphql` describes each field.
@@ -128,11 +144,14 @@ pub struct Diagnostic {
     pub message: String,
     pub task: Option<String>,
     pub line: Option<i64>,
+    /// That the line is in, where the task is not named after it.
+    #[serde(skip)]
+    pub file: Option<String>,
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.task, self.line) {
+        match (self.file.as_ref().or(self.task.as_ref()), self.line) {
             (Some(task), Some(line)) => write!(f, "{task}:{line}: {}", self.message),
             (Some(task), None) => write!(f, "{task}: {}", self.message),
             (None, _) => f.write_str(&self.message),

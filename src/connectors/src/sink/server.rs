@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::{Diagnostic, End, ImportRef, Outcome, Presence, Receipt, Rejection, Sink, Start};
-use crate::items::{GraphImport, Item};
+use super::{Diagnostic, End, ImportRef, Outcome, Output, Presence, Receipt, Rejection, Sink, Start};
+use crate::items::{Column, GraphImport, Item, TaskRef};
 use crate::source::{Placement, Source};
+use crate::support::json::members;
 
 #[derive(GraphQLQuery)]
 #[graphql(
@@ -33,7 +34,7 @@ macro_rules! operations {
     )*};
 }
 
-operations!(FindSource, CountEdges, FindAssets, BeginImport, EndImport, UndoImport);
+operations!(FindSource, CountEdges, FindAssets, FindColumns, BeginImport, EndImport, UndoImport);
 
 /// The derive does not tell cargo that it reads the schema.
 const _: &str = include_str!("../../schema.graphql");
@@ -96,6 +97,18 @@ impl ServerSink {
         self.api.parse(field)
     }
 
+    /// The answer to one field for each thing, asked for many at a time.
+    fn ask_each<T>(&self, things: &[T], field: impl Fn(&T) -> String) -> anyhow::Result<Vec<Value>> {
+        const FIELDS_PER_REQUEST: usize = 100;
+        let mut found = Vec::with_capacity(things.len());
+        for things in things.chunks(FIELDS_PER_REQUEST) {
+            let fields: Vec<_> = things.iter().enumerate().map(|(at, it)| format!("t{at}: {}", field(it))).collect();
+            let mut data: Value = self.api.graphql(&json!({ "query": format!("{{ {} }}", fields.join(" ")) }))?;
+            found.extend((0..things.len()).map(|at| data[format!("t{at}")].take()));
+        }
+        Ok(found)
+    }
+
     fn open(&self) -> anyhow::Result<&(String, Origin)> {
         self.open.as_ref().context("no import has begun")
     }
@@ -136,6 +149,7 @@ impl Sink for ServerSink {
             message: found.message,
             task: found.task.map(|task| task.name),
             line: found.line,
+            file: None,
         });
         Ok(Receipt { rejections: rejections.collect(), diagnostics: diagnostics.collect(), catalogs: reply.catalogs })
     }
@@ -164,22 +178,49 @@ impl Sink for ServerSink {
     }
 
     fn find_tables(&mut self, names: &[AssetName]) -> anyhow::Result<Vec<Presence>> {
-        const NAMES_PER_REQUEST: usize = 100;
         let presence = |asset: &Value| match asset["droppedAt"].as_str().map(Timestamp::parse) {
             _ if asset.is_null() => Presence::Unknown,
             Some(Ok(at)) => Presence::DroppedAt(at),
             _ => Presence::Present,
         };
-        let mut found = Vec::with_capacity(names.len());
-        for names in names.chunks(NAMES_PER_REQUEST) {
-            let field = |(at, name): (usize, &AssetName)| {
-                format!("t{at}: asset(name: {}) {{ droppedAt }}", json!(name.as_str()))
-            };
-            let fields: Vec<_> = names.iter().enumerate().map(field).collect();
-            let data: Value = self.api.graphql(&json!({ "query": format!("{{ {} }}", fields.join(" ")) }))?;
-            found.extend((0..names.len()).map(|at| presence(&data[format!("t{at}")])));
+        let field = |name: &AssetName| format!("asset(name: {}) {{ droppedAt }}", json!(name.as_str()));
+        Ok(self.ask_each(names, field)?.iter().map(presence).collect())
+    }
+
+    fn find_columns(&mut self, table: &AssetName) -> anyhow::Result<Option<Vec<Column>>> {
+        let mut columns = Vec::new();
+        let mut after = Value::Null;
+        loop {
+            let variables = json!({ "name": table.as_str(), "after": after });
+            let asset: Value = self.answer(find_columns::OPERATION_NAME, variables)?;
+            if asset["columnsComplete"] != true {
+                return Ok(None);
+            }
+            columns.extend(members(&asset["columns"]["nodes"]).iter().map(|column| Column {
+                data_type: column["dataType"].as_str().map(String::from),
+                ..Column::named(column["name"].as_str().unwrap_or_default())
+            }));
+            let page = &asset["columns"]["pageInfo"];
+            if page["hasNextPage"] != true {
+                return Ok(Some(columns));
+            }
+            after = page["endCursor"].clone();
         }
-        Ok(found)
+    }
+
+    fn find_outputs(&mut self, tasks: &[TaskRef]) -> anyhow::Result<Vec<Option<Output>>> {
+        let field = |task: &TaskRef| {
+            let [namespace, name] = [&task.namespace, &task.name].map(|text| json!(text));
+            format!(
+                "task(namespace: {namespace}, name: {name}) {{ outputs(first: 2) {{ nodes {{ name platform }} }} }}"
+            )
+        };
+        let output = |task: &Value| {
+            let [only] = members(&task["outputs"]["nodes"]) else { return None };
+            let table = AssetName::parse(only["name"].as_str()?).ok()?;
+            Some(Output { table, platform: only["platform"].as_str().map(String::from) })
+        };
+        Ok(self.ask_each(tasks, field)?.iter().map(output).collect())
     }
 
     fn has_assets(&mut self, pattern: &str) -> anyhow::Result<bool> {

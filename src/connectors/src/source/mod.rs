@@ -3,12 +3,11 @@
 mod git;
 mod locate;
 
+use lineage_model::DEFAULT_SCOPE;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::git::root_of as git_root;
 pub use self::locate::{Meaning, Place, places};
-
-/// The scope of a format that has one source only, and of the tasks that version 0.1.0 imported without a scope.
-pub const DEFAULT_SCOPE: &str = "default";
 
 /// What makes one source of a format.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,21 +2,24 @@
 
 pub(crate) mod archive;
 pub(crate) mod bi;
+pub(crate) mod dialects;
 pub(crate) mod json;
 pub(crate) mod json_stream;
 mod patterns;
+pub(crate) mod python;
 pub(crate) mod rows;
 pub(crate) mod service;
 mod settings;
 pub(crate) mod tabular;
+pub(crate) mod yaml;
 
 use lineage_model::AssetKind;
 
 pub use self::bi::{ConnectionSetting, ConnectionSettings};
 pub use self::patterns::PathPattern;
 pub use self::service::Login;
-pub(crate) use self::settings::dialect_by_name;
 pub use self::settings::{DefaultNames, SqlSettings, is_unreadable};
+pub(crate) use self::settings::{dialect_by_name, dialects_by_name};
 pub use self::tabular::DateOrder;
 
 /// From what catalogs call a table's type, such as `BASE TABLE`.

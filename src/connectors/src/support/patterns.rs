@@ -1,5 +1,7 @@
 //! Patterns for the paths of files, written as in a `.gitignore`.
 
+use std::collections::BTreeMap;
+
 use glob::{MatchOptions, Pattern};
 use lineage_model::quoted;
 use serde::Deserialize;
@@ -16,10 +18,27 @@ pub struct PathPattern {
 impl PathPattern {
     /// `path` is from the folder imported, with forward slashes.
     pub fn matches(&self, path: &str) -> bool {
+        let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+        folders.chain([path]).any(|path| self.matches_itself(path))
+    }
+
+    /// Not merely a folder above it.
+    pub fn matches_itself(&self, path: &str) -> bool {
         const OPTIONS: MatchOptions =
             MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: false };
-        let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
-        folders.chain([path]).any(|path| self.glob.matches_with(path, OPTIONS))
+        self.glob.matches_with(path, OPTIONS)
+    }
+
+    /// What the longest pattern that matches stands for.
+    pub fn longest_match<'a, T>(table: &'a BTreeMap<Self, T>, path: &str) -> Option<&'a T> {
+        let matching = table.iter().filter(|(pattern, _)| pattern.matches(path));
+        matching.max_by_key(|(pattern, _)| pattern.written.len()).map(|(_, value)| value)
+    }
+
+    /// The pattern for just this file or folder.
+    pub fn exactly(path: &str) -> Self {
+        let plain = Pattern::escape(path).replace(['{', '}'], "?");
+        Self { written: format!("/{plain}"), glob: Pattern::new(&plain).unwrap_or_default() }
     }
 
     pub fn as_str(&self) -> &str {

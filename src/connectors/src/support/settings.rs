@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer};
 use super::PathPattern;
 use crate::input::Input;
 use crate::items::Sql;
+use crate::template::{Rendered, ScriptHost};
 
 /// The catalog and the schema of names that have none.
 #[derive(Clone, Default, Deserialize)]
@@ -32,6 +33,13 @@ pub fn dialect_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opt
     Option::<String>::deserialize(deserializer)?.map(|name| Dialect::parse(&name).map_err(D::Error::custom)).transpose()
 }
 
+pub fn dialects_by_name<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<PathPattern, Dialect>, D::Error> {
+    let named = BTreeMap::<PathPattern, String>::deserialize(deserializer)?.into_iter();
+    named.map(|(pattern, name)| Ok((pattern, Dialect::parse(&name).map_err(D::Error::custom)?))).collect()
+}
+
 /// How SQL is read.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -44,6 +52,9 @@ pub struct SqlSettings {
     pub vars: BTreeMap<String, String>,
     /// Values for only the files that match a pattern. They count before `vars`, and a longer pattern before a shorter.
     pub file_vars: BTreeMap<PathPattern, BTreeMap<String, String>>,
+    /// Likewise, the dialect of the files that match a pattern.
+    #[serde(deserialize_with = "dialects_by_name")]
+    pub file_dialects: BTreeMap<PathPattern, Dialect>,
 }
 
 impl SqlSettings {
@@ -51,21 +62,38 @@ impl SqlSettings {
         self.dialect.unwrap_or(Dialect::Generic)
     }
 
-    /// With the file's own variables among `vars`. `name` is its path from the folder imported.
+    /// With the file's own dialect and variables. `name` is its path from the folder imported.
     pub fn for_file(&self, name: &str) -> Cow<'_, Self> {
         let mut matching: Vec<_> = self.file_vars.iter().filter(|(pattern, _)| pattern.matches(name)).collect();
         matching.sort_by_key(|(pattern, _)| pattern.as_str().len());
         let mut settings = Cow::Borrowed(self);
+        if let Some(dialect) = PathPattern::longest_match(&self.file_dialects, name) {
+            settings.to_mut().dialect = Some(*dialect);
+        }
         for (_, vars) in matching {
             settings.to_mut().vars.extend(vars.clone());
         }
         settings
     }
 
-    /// A file's SQL, with its variables filled in. Bytes of an unknown encoding become U+FFFD where the lineage does not
-    /// depend on them, as in comments and most strings; anywhere else they are an error.
-    pub fn read_script(&self, input: &Input, on_read: impl Fn(usize)) -> io::Result<String> {
-        let script = self.for_file(&input.name).fill_in(&input.read_partly_decoded(on_read)?);
+    /// A file's SQL, with its variables filled in and its template rendered. A [`Failure`] may be the error's cause.
+    ///
+    /// [`Failure`]: crate::template::Failure
+    pub fn read_script(&self, input: &Input, on_read: impl Fn(usize)) -> io::Result<Rendered> {
+        let settings = self.for_file(&input.name);
+        let script = settings.decoded(settings.fill_in(&input.read_partly_decoded(on_read)?))?;
+        let find = |name: &str| input.neighbour(name).or_else(|| input.in_ancestors(name));
+        let mut rendered = ScriptHost::new(&settings.vars, &find).render(script, 1).map_err(io::Error::other)?;
+        // An included file may have `${NAME}`s of its own.
+        for text in rendered.texts.iter_mut().filter(|text| text.sql.contains("${")) {
+            text.sql = settings.fill_in(&text.sql);
+        }
+        Ok(rendered)
+    }
+
+    /// Bytes of an unknown encoding become U+FFFD where the lineage does not depend on them, as in comments and most
+    /// strings; anywhere else they are an error.
+    fn decoded(&self, script: String) -> io::Result<String> {
         let Err(error) = check_text(&script) else { return Ok(script) };
         // In Shift JIS, GBK and Big5, a character's second byte may look like a backslash.
         let may_hide_quote = ['\'', '"'].iter().any(|quote| script.contains(&format!("{UNDECODED}\\{quote}")));
@@ -116,6 +144,16 @@ impl SqlSettings {
     pub fn analyze(&self, script: &str) -> Analysis {
         let Defaults { catalog, schema } = self.names.as_defaults();
         lineage_sql::analyze(script, Options { dialect: self.dialect(), catalog, schema }, &mut NoSchemas)
+    }
+
+    /// As `analyze`, with the lines of the file.
+    pub fn analyze_rendered(&self, script: &Rendered) -> Analysis {
+        let rendering = script.rendering_if_needed().map(lineage_model::Rendering::from);
+        lineage_sql::analyze_rendered(&script.sql(), rendering.as_ref(), None, |text| self.analyze(text))
+    }
+
+    pub fn rendered_script(&self, script: &Rendered) -> Sql {
+        Sql { rendering: script.rendering_if_needed(), ..self.script(script.sql()) }
     }
 
     /// A task's SQL, to be read with these settings.

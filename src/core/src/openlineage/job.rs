@@ -128,5 +128,6 @@ pub(super) fn script(event: &Event<'_>, job: &Job<'_>, task: &mut TaskReport, ac
         submitter: actor.clone(),
         finds_tables: false,
         formulas: None,
+        rendering: None,
     })
 }

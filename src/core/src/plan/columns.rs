@@ -2,7 +2,7 @@
 
 use lineage_model::{
     AssetId, AssetReport, Column, ColumnId, ColumnReport, Columns, Diagnostic, Field, Found, ListStamp, MAX_COLUMNS,
-    Sym, Timestamp, Value, WriteError, WriteErrorCode, check_part, find_column, fingerprint, fold, quoted,
+    Rank, Sym, Timestamp, Value, WriteError, WriteErrorCode, check_part, find_column, fingerprint, fold, quoted,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -163,10 +163,15 @@ impl Draft<'_> {
         for slot in &added {
             self.note_column_statement(id, *slot);
         }
+        // Expected lists keep their order among themselves, and all lie before any real one.
+        let (rank, listed_at) = match report.columns_expected {
+            true => (Rank::Observation, Timestamp::from_micros((at.micros() / 1000) as i64)),
+            false => (origin.rank(), at),
+        };
         let columns = &mut self.asset_mut(id).columns;
         if report.columns_complete {
             let content = || fingerprint(reported.iter().map(|column| column.name.as_str()));
-            let stamp = ListStamp { at, stated: source.is_none(), source: source.unwrap_or_else(content) };
+            let stamp = ListStamp { at: listed_at, stated: source.is_none(), source: source.unwrap_or_else(content) };
             if columns.list.is_none_or(|list| stamp >= list) {
                 columns.list = Some(stamp);
                 for (column, hidden) in columns.slots.iter_mut().zip(&hidden) {
@@ -184,7 +189,7 @@ impl Draft<'_> {
         for (slot, reported) in slots.iter().zip(&reported) {
             let column = &mut columns.slots[*slot];
             for data_type in reported.data_type.iter() {
-                column.set_type((origin.rank(), at).into(), data_type);
+                column.set_type((rank, listed_at).into(), data_type);
             }
             for (field, value) in &reported.facts {
                 column.facts.get_or_insert_default().set(origin, *field, at, value);

@@ -1,12 +1,9 @@
 //! Which source an import belongs to.
 
-use lineage_model::{Adoption, Location, Origin, ProjectQuery, Source, SourcePart, SourceQuery, Sym};
+use lineage_model::{Adoption, DEFAULT_SCOPE, Location, Origin, ProjectQuery, Source, SourcePart, SourceQuery, Sym};
 
 use super::environment_namespace;
 use crate::graph::Graph;
-
-/// The scope of a format that has one source only. It is also where tasks lie whose folder was never recorded.
-const DEFAULT_SCOPE: &str = "default";
 
 pub struct Identified {
     pub name: Sym,

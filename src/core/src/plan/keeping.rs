@@ -1,8 +1,8 @@
 //! Worse input never replaces better: when an import leaves a task's lineage as it was.
 
 use lineage_model::{
-    AssetId, CodeKey, Diagnostic, LineageReport, Rank, Reported, Shape, Task, TaskId, TaskReport, Template, into_set,
-    quoted,
+    AssetId, CodeKey, Diagnostic, LineageReport, Rank, Reported, Script, Shape, Task, TaskId, TaskReport, Template,
+    Timestamp, into_set, quoted,
 };
 use lineage_sql::NOT_UNDERSTOOD;
 
@@ -59,6 +59,10 @@ impl Draft<'_> {
             let message = "it was not compiled this time, so it keeps the lineage of its earlier SQL";
             return self.is_only_uncompiled(old, new).then(|| Diagnostic::new(Diagnostic::KEPT_UNCOMPILED, message));
         };
+        if self.is_only_rendered(old, new) {
+            let message = "it has not changed, so it keeps the SQL that was compiled";
+            return Some(Diagnostic::new(Diagnostic::KEPT_COMPILED, message));
+        }
         let lacks_default = new.script.as_ref().is_some_and(|script| {
             (old_script.catalog.is_some() && script.catalog.is_none())
                 || (old_script.schema.is_some() && script.schema.is_none())
@@ -73,11 +77,14 @@ impl Draft<'_> {
         let count = |gaps: &[Diagnostic], code: &str| gaps.iter().filter(|gap| *gap.code == *code).count();
         let is_new_harm = |gap: &&Diagnostic| match gap.code.as_str() {
             NOT_UNDERSTOOD => count(&analysis.gaps, NOT_UNDERSTOOD) > count(old_gaps, NOT_UNDERSTOOD),
+            Diagnostic::TEMPLATE_GAP => old_gaps.iter().all(|old| old.message != gap.message),
             "PLACEHOLDER" => !old_gaps.contains(gap),
             "DEFAULT_NAME" => lacks_default || (!old_gaps.contains(gap) && CodeKey::of(code) == old_script.code),
             _ => false,
         };
-        let gap = analysis.gaps.iter().find(is_new_harm).filter(|_| self.loses_lineage(task, old, new))?;
+        let loses_all_sql = analysis.pairings.is_empty() && new.script.as_ref().is_some_and(Script::has_template_gap);
+        let gap = analysis.gaps.iter().find(is_new_harm);
+        let gap = gap.filter(|_| loses_all_sql || self.loses_lineage(task, old, new))?;
         kept(gap.line, gap.message.to_string())
     }
 
@@ -91,6 +98,26 @@ impl Draft<'_> {
         old_checksum.is_none_or(|old| old == checksum) && stated == self.reported_lineage(new).assets
     }
 
+    /// Other inputs show that a variable has changed, unless the template could not be rendered whole.
+    fn is_only_rendered(&self, old: &Shape, new: &LineageReport) -> bool {
+        let Some(rendered) = new.script.as_ref().filter(|script| script.rendering.is_some()) else { return false };
+        let stated = into_set(old.datasets().into_iter().map(|id| Some(self.surviving(id))));
+        let pairings = new.pairings.iter().flat_map(|pairing| pairing.inputs.iter().chain(&pairing.output));
+        let restated = into_set(pairings.map(|table| self.find_as_given(&table.name)));
+        old.script.as_ref().is_some_and(|script| script.rendering.is_none() && script.output == rendered.output)
+            && has_same_checksum(old, new)
+            && (rendered.has_template_gap() || stated == restated)
+    }
+
+    /// When the task was last defined by rendering the very code that this report has compiled. A manifest is often
+    /// older than the scan before it, and yet knows better.
+    pub(super) fn rendered_at(&self, id: TaskId, report: &TaskReport) -> Option<Timestamp> {
+        let new = report.lineage.as_ref().filter(|new| new.script.as_ref().is_some_and(|it| it.rendering.is_none()))?;
+        let claim = self.task(id).definitions().find(|claim| claim.origin == *self.origin)?;
+        let is_rendered = claim.shape.script.as_ref().is_some_and(|script| script.rendering.is_some());
+        (is_rendered && has_same_checksum(&claim.shape, new)).then_some(claim.at)
+    }
+
     fn loses_lineage(&self, task: &Task, old: &Shape, new: &LineageReport) -> bool {
         let named = self.reported_lineage(new);
         let lacks_edge = old.all_pairings().any(|pairing| {
@@ -102,6 +129,11 @@ impl Draft<'_> {
         });
         lacks_edge || self.assets_named_by(task).iter().any(|asset| named.assets.binary_search(&Some(*asset)).is_err())
     }
+}
+
+fn has_same_checksum(old: &Shape, new: &LineageReport) -> bool {
+    let [old, new] = [&old.template, &new.template].map(|template| template.as_ref()?.checksum.as_ref());
+    old.is_some() && old == new
 }
 
 /// Whether the code holds `${name}` or `{{ name }}`.

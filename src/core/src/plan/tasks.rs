@@ -51,6 +51,9 @@ impl Draft<'_> {
                 task.claims.iter().filter(|it| it.origin == *self.origin && it.run.is_none() && report.run.is_none());
             self.overtake(own.map(|claim| claim.at).fold(task.deleted_at, Ord::max));
         }
+        if let Some(rendered_at) = self.rendered_at(id, report) {
+            self.at.raise(rendered_at.next());
+        }
         match self.reason_to_keep(id, report) {
             None => self.apply_task(id, report),
             Some(reason) => {

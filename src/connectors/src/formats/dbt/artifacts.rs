@@ -1,11 +1,13 @@
 //! What is read of dbt's artifacts, in every version from manifest v4 on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use lineage_model::Timestamp;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+
+use crate::template::Rendered;
 
 /// dbt writes null for an empty list or text in some versions.
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
@@ -26,14 +28,15 @@ records! {
     Manifest {
         metadata: Metadata, nodes: BTreeMap<String, Node>, sources: BTreeMap<String, Node>,
         exposures: BTreeMap<String, Node>, metrics: BTreeMap<String, Node>, semantic_models: BTreeMap<String, Node>,
-        saved_queries: BTreeMap<String, Node>, groups: BTreeMap<String, Node>,
+        saved_queries: BTreeMap<String, Node>, groups: BTreeMap<String, Node>, macros: BTreeMap<String, Macro>,
     }
+    Macro { name: String, package_name: String, macro_sql: String }
     Node {
         resource_type: String, package_name: String, name: String, label: String, description: String,
         database: String, schema: String, alias: String, identifier: String, config: Config, tags: Vec<String>,
         meta: Value, source_meta: Value, group: String, owner: Value, url: String, kind as "type": String,
         columns: BTreeMap<String, Documented>, depends_on: DependsOn, language: String, compiled_code: String,
-        compiled_sql: String, raw_code: String, attached_node: String, column_name: String, deferred: bool,
+        compiled_sql: String, raw_code: String, raw_sql: String, attached_node: String, column_name: String, deferred: bool,
         original_file_path: Option<String>, relation_name: String, compiled: bool, checksum: Value,
         source_name: String, file_key_name: String, test_metadata: TestMetadata,
         type_params: Value, filter: Value, defaults: Value, primary_entity: String,
@@ -87,6 +90,9 @@ pub struct Artifacts {
     pub catalog: Catalog,
     pub results: RunResults,
     pub freshness: Freshness,
+    /// For a manifest that was made from a project's files: each node's file, and what its template gave.
+    pub files: HashMap<String, String>,
+    pub rendered: HashMap<String, Rendered>,
 }
 
 impl Metadata {
@@ -124,12 +130,6 @@ impl Node {
     /// It is written in SQL, and this manifest's command did not compile it.
     pub fn lacks_sql(&self) -> bool {
         matches!(&*self.resource_type, "model" | "snapshot") && self.language != "python" && self.sql().is_none()
-    }
-
-    /// Of a model's or a snapshot's file, before it is compiled.
-    pub fn code_checksum(&self) -> Option<String> {
-        let is_sql = matches!(&*self.resource_type, "model" | "snapshot") && self.language != "python";
-        self.checksum["checksum"].as_str().filter(|checksum| is_sql && !checksum.is_empty()).map(String::from)
     }
 
     pub fn meta(&self, key: &str) -> Option<&Value> {

@@ -64,7 +64,7 @@ fn batch_file(node: &Node, result: &NodeResult) -> Option<PathBuf> {
 
 /// Adds the columns that dbt keeps a row's history in, as its macro `build_snapshot_table` does. The query's lines
 /// keep their numbers.
-fn snapshot(node: &Node, query: &str) -> String {
+pub fn snapshot(node: &Node, query: &str) -> String {
     let config = &node.config;
     let changed = config.updated_at.as_str().unwrap_or("current_timestamp");
     let keys = match &config.unique_key {

@@ -104,7 +104,7 @@ fn listed_columns(built: &Relation, node: &Node) -> Vec<Column> {
     columns.sort_by(|a, b| a.index.total_cmp(&b.index));
     let is_documented = |name: &str| node.columns.keys().any(|own| same_without_case(bare(own), name));
     let columns = columns.into_iter().map(|column| Column {
-        data_type: Some(column.data_type.clone()),
+        data_type: Some(column.data_type.clone()).filter(|data_type| !data_type.is_empty()),
         description: Some(column.comment.clone()).filter(|comment| !comment.is_empty() && !is_documented(&column.name)),
         ..Column::named(&column.name)
     });

@@ -1,15 +1,17 @@
 //! A manifest's nodes as assets and tasks.
 
 use lineage_model::defaults::dialect_defaults;
-use lineage_model::{AssetName, Dialect, TaskKind, counted, into_set, quoted};
+use lineage_model::{AssetName, Dialect, TaskKind, counted, holds_placeholder, into_set, quoted};
 use md5::{Digest, Md5};
 use rustc_hash::FxHashSet;
 
 use super::artifacts::{Artifacts, Manifest, Node};
+use super::checksum::Checksums;
 use super::semantic::SemanticLayer;
 use super::{Dbt, metrics};
 use crate::items::{Flow, Sql, Task, Time};
 use crate::runner::{Cause, Emitter};
+use crate::template::Rendered;
 
 const UNKNOWN_ADAPTER: Cause = Cause { what: "the adapter's dialect is not known", fix: "give --dialect" };
 const NOT_COMPILED: Cause =
@@ -30,11 +32,16 @@ pub struct Project<'a> {
     pub target_schema: Option<&'a str>,
 }
 
-pub fn emit(artifacts: &Artifacts, settings: &Dbt, emitter: &mut Emitter<'_>) -> anyhow::Result<()> {
+pub fn emit(
+    artifacts: &Artifacts,
+    dialect: Option<Dialect>,
+    settings: &Dbt,
+    emitter: &mut Emitter<'_>,
+) -> anyhow::Result<()> {
     let manifest = &artifacts.manifest;
     let name = project_name(&artifacts.manifest);
     let adapter = &manifest.metadata.adapter_type;
-    let dialect = settings.dialect.or_else(|| Dialect::parse(adapter).ok()).unwrap_or_else(|| {
+    let dialect = dialect.or_else(|| Dialect::parse(adapter).ok()).unwrap_or_else(|| {
         emitter.warn(
             UNKNOWN_ADAPTER,
             format!("the SQL of the adapter {} is read as generic; give --dialect", quoted(adapter)),
@@ -83,6 +90,7 @@ impl<'a> Project<'a> {
             self.describe(id, node, name, emitter);
         }
         let layer = SemanticLayer::of(self);
+        let checksums = Checksums::of(self.manifest, self.name);
         let mut hooks = Vec::new();
         for (id, node, name) in named.iter().filter(|(_, node, _)| node.resource_type != "source") {
             // The metrics of dbt 1.5 and earlier have no `type_params`, and no semantic models.
@@ -91,7 +99,8 @@ impl<'a> Project<'a> {
                 emitter.warn(METRIC_NOT_READ, format!("{id} gets table lineage only, because {why}"));
                 None
             });
-            emitter.add(id, 1, self.task(id, node, name, query.as_deref().or(node.sql())));
+            let task = self.task(id, node, name, query.as_deref().or(node.sql()));
+            emitter.add(id, 1, Task { checksum: checksums.of_node(node), ..task });
             hooks.extend(self.add_hooks(id, node, name, emitter));
         }
         hooks.extend(operations.into_iter().filter_map(|(id, node)| self.add_operation(id, node, emitter)));
@@ -134,7 +143,11 @@ impl<'a> Project<'a> {
             _ if node.is_relation() => {
                 let object = [&node.identifier, &node.alias].into_iter().find(|name| !name.is_empty());
                 let object = object.unwrap_or(&node.name).trim_matches(['"', '`']);
-                Some(AssetName::new(self.catalog_of(node), node.schema.trim_matches(['"', '`']), object))
+                let name = AssetName::new(self.catalog_of(node), node.schema.trim_matches(['"', '`']), object);
+                Some(name.and_then(|name| match holds_placeholder(name.as_str()) {
+                    true => Err(format!("its name {name} needs a value; give that with --var")),
+                    false => Ok(name),
+                }))
             }
             _ => None,
         }
@@ -169,8 +182,10 @@ impl<'a> Project<'a> {
             _ if node.language == "python" => TaskKind::Other,
             _ => TaskKind::Sql,
         };
+        let rendered = self.artifacts.rendered.get(id);
         let sql = query.map(|text| Sql {
-            text: text.into(),
+            text: rendered.map_or_else(|| text.into(), Rendered::sql),
+            rendering: rendered.map(Rendered::rendering),
             dialect: Some(self.dialect),
             catalog: Some(output.parts().catalog.into()),
             schema: Some(output.parts().schema.into()),
@@ -184,7 +199,7 @@ impl<'a> Project<'a> {
             code: (node.language == "python").then(|| node.raw_code.clone()),
             flows: Some(vec![Flow { inputs: self.inputs(node), output: Some(output.to_string()), column_edges: None }]),
             at: self.at,
-            checksum: node.code_checksum(),
+            file: self.artifacts.files.get(id).cloned(),
             sql,
             ..Task::named(&self.origin, id)
         }

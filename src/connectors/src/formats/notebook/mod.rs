@@ -20,7 +20,7 @@ use self::python::Interpreter;
 use self::script::{Problem, Script};
 use crate::input::Input;
 use crate::items::{Sql, Task};
-use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
+use crate::runner::{Cause, Connector, Coverage, Discovery, Emitter, Evidence, Format, Stage};
 use crate::source::Identity;
 use crate::support::SqlSettings;
 
@@ -48,6 +48,8 @@ impl Connector for Notebooks {
         signatures: &[(Evidence::Marker, &["\"cell_type\""]), (Evidence::Marker, &["databricks notebook source"])],
     };
 
+    const DISCOVERY: Option<Discovery> = Some(Discovery { stage: Stage::Warehouse, recognizes });
+
     fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
         let mut names = HashSet::new();
         for input in inputs {
@@ -69,6 +71,7 @@ impl Connector for Notebooks {
                         continue;
                     }
                     let task = Task {
+                        file: Some(input.name.clone()),
                         unread_parts: (problems > 0).then_some(problems),
                         ..Task::named(emitter.origin(), &input.name)
                     };
@@ -78,6 +81,15 @@ impl Connector for Notebooks {
         }
         Ok(Coverage::Complete)
     }
+}
+
+/// Of plain Python, only what uses Spark's tables.
+fn recognizes(input: &Input) -> bool {
+    let Some(start) = input.start() else { return false };
+    let uses_tables = ["spark.sql(", "spark.table(", ".saveastable(", "@dlt."].iter().any(|call| start.contains(call));
+    input.has_extension(&["ipynb"])
+        || start.lines().next().is_some_and(|first| first.contains("databricks notebook source"))
+        || (input.has_extension(&["py"]) && uses_tables && !input.is_test() && !start.contains("from airflow"))
 }
 
 impl Notebooks {

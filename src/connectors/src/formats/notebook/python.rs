@@ -10,6 +10,7 @@ use super::calls::{Arguments, Options};
 use super::script::{Frame, Script, Writing};
 use super::strings;
 use crate::runner::Cause;
+use crate::support::python::unescape;
 
 const INVALID_PYTHON: Cause = Cause {
     what: "a cell is not valid Python",
@@ -179,7 +180,7 @@ impl<'a> Interpreter<'a> {
         for part in children(node) {
             match part.kind() {
                 "string_start" => prefix = self.written(part).to_ascii_lowercase(),
-                "string_content" => text += &strings::unescape(&self.written(part), &prefix),
+                "string_content" => text += &unescape(&self.written(part), &prefix),
                 "interpolation" if text.len() <= MAX_TEXT_LENGTH => text += &self.field(part, "expression").to_text(),
                 _ => {}
             }

@@ -1,17 +1,25 @@
 //! SQL files, each one task named by its path.
 
-use std::collections::HashMap;
+mod bare;
+mod metadata;
+mod naming;
+mod table_name;
+
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::bail;
 use lineage_model::Role;
 use lineage_sql::{Analysis, Effect, Flow, NOT_UNDERSTOOD};
 use serde::Deserialize;
 
+use self::bare::Query;
+pub use self::table_name::TableName;
 use crate::input::Input;
-use crate::items::Task;
-use crate::runner::{Cause, Connector, Coverage, Emitter, Evidence, Format};
+use crate::items::{Sql, Task};
+use crate::runner::{Cause, Connector, Coverage, Discovery, Emitter, Evidence, Format, Stage};
 use crate::source::Identity;
-use crate::support::{SqlSettings, is_unreadable};
+use crate::support::{PathPattern, SqlSettings, is_unreadable};
+use crate::template::{Failure, Rendered};
 
 const EMPTY_FILE: Cause = Cause {
     what: "a file is empty, so its task is left as it was",
@@ -25,6 +33,9 @@ const MAX_SCRIPT_LENGTH: usize = 12 << 20;
 pub struct SqlFiles {
     #[serde(flatten)]
     pub sql: SqlSettings,
+    /// The tables that bare SELECTs fill.
+    #[serde(default)]
+    pub table_names: BTreeMap<PathPattern, TableName>,
 }
 
 impl Connector for SqlFiles {
@@ -40,8 +51,14 @@ impl Connector for SqlFiles {
         signatures: &[(Evidence::CommonWords, &["select", "from"]), (Evidence::CommonWords, &["create table"])],
     };
 
+    const DISCOVERY: Option<Discovery> = Some(Discovery {
+        stage: Stage::Warehouse,
+        recognizes: |input| !input.starts_with_words(&["-- databricks notebook source"]),
+    });
+
     fn outputs_of(&self, input: &Input) -> Vec<String> {
-        let analysis = self.sql.analyze(&self.sql.read_script(input, |_| ()).unwrap_or_default());
+        let script = self.sql.read_script(input, |_| ()).unwrap_or_default();
+        let analysis = self.sql.for_file(&input.name).analyze_rendered(&script);
         let changed = analysis.effects.iter().map(|(Effect::Defined { table, .. } | Effect::Dropped(table))| table);
         analysis.flows.iter().filter_map(|flow| flow.output.as_ref()).chain(changed).map(ToString::to_string).collect()
     }
@@ -58,59 +75,93 @@ impl Connector for SqlFiles {
                 );
             }
         }
+        let mut evidence = naming::Evidence::default();
+        let mut queries = Vec::new();
         for input in inputs {
-            let Some(script) = self.read_script(input, emitter) else { continue };
-            // An export that failed leaves an empty file, which must not erase what its task had.
-            if script.trim().is_empty() {
-                emitter.warn(EMPTY_FILE, format!("{} is empty, so its task is left as it was", input.shown()));
-                emitter.pass_over(input.shown(), "the file is empty");
-                emitter.leave_task(input);
+            let Some((script, analysis)) = self.read_script(input, emitter) else { continue };
+            let settings = self.sql.for_file(&input.name);
+            evidence.add(&input.name, &analysis, &settings);
+            if let Some(query) = Query::of(input, &script, &analysis, &settings) {
+                queries.push(query);
                 continue;
             }
-            for (part, text) in parts(&script).enumerate() {
+            if let [table] = &naming::outputs(&analysis, &settings)[..]
+                && metadata::is_described(input)
+            {
+                metadata::describe(table, input, emitter);
+            }
+            let whole = settings.rendered_script(&script);
+            for (part, text) in parts(&whole.text).enumerate() {
                 let name = if part == 0 { input.name.clone() } else { format!("{}#{}", input.name, part + 1) };
+                let rendering = whole.rendering.clone().filter(|_| part == 0);
                 let task = Task {
-                    sql: Some(self.sql.for_file(&input.name).script(text.into())),
+                    sql: Some(Sql { rendering, ..settings.script(text.into()) }),
+                    file: Some(input.name.clone()).filter(|_| part == 0),
                     ..Task::named(emitter.origin(), &name)
                 };
                 emitter.add(name, usize::from(part == 0), task);
                 emitter.flush()?;
             }
         }
+        self.add_queries(queries, &evidence, emitter)?;
         Ok(Coverage::Complete)
     }
 }
 
 impl SqlFiles {
     /// None for a file in which nothing is understood: sending it would only erase what its task had before.
-    fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<String> {
-        let script = self.sql.read_script(input, |count| emitter.count_read(count));
-        let script = script.map_err(|error| emitter.skip_task(input, input.shown(), error)).ok()?;
-        let analysis = self.sql.analyze(&script);
-        if let Some(why) = why_no_lineage(&script, &analysis) {
-            emitter.explain_lack_of_lineage(why);
-        }
-        let Some(error) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) else {
-            return Some(script);
+    fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<(Rendered, Analysis)> {
+        let script = match self.sql.read_script(input, |count| emitter.count_read(count)) {
+            Ok(script) => script,
+            Err(error) => {
+                let failure = error.get_ref().and_then(|cause| cause.downcast_ref::<Failure>());
+                let line = failure.map(|failure| format!(":{}", failure.line)).unwrap_or_default();
+                emitter.skip_task(input, input.shown() + &line, error);
+                return None;
+            }
         };
-        if is_unreadable(&analysis) {
-            emitter.skip_task(input, format!("{}:{}", input.shown(), error.line.unwrap_or(1)), &error.message);
+        let text = script.sql();
+        // An export that failed leaves an empty file, which must not erase what its task had.
+        if text.trim().is_empty() {
+            if input.read_text(|_| ()).is_ok_and(|written| written.contains("{%")) {
+                emitter.pass_over(input.shown(), "the template prints nothing");
+            } else {
+                emitter.warn(EMPTY_FILE, format!("{} is empty, so its task is left as it was", input.shown()));
+                emitter.pass_over(input.shown(), "the file is empty");
+            }
+            emitter.leave_task(input);
             return None;
         }
-        emitter.note_gap();
-        Some(script)
+        let analysis = self.sql.for_file(&input.name).analyze_rendered(&script);
+        if let Some(why) = why_no_lineage(&text, &analysis) {
+            emitter.explain_lack_of_lineage(why);
+        }
+        if let Some(error) = analysis.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD) {
+            if is_unreadable(&analysis) {
+                let (line, why) = script
+                    .gaps
+                    .first()
+                    .map_or((error.line.unwrap_or(1), &*error.message), |gap| (gap.line, &gap.message));
+                emitter.skip_task(input, format!("{}:{line}", input.shown()), why);
+                return None;
+            }
+            emitter.note_gap();
+        }
+        Some((script, analysis))
     }
 }
 
 /// What a script's author most likely has to do about it, if it gives no edge.
 fn why_no_lineage(script: &str, analysis: &Analysis) -> Option<&'static str> {
     let is_query = |flow: &Flow| flow.output.is_none() && !flow.inputs.is_empty();
-    if ["ref(", "source("].iter().any(|call| script.contains(call)) && script.contains("{{") {
-        Some("its files are dbt models; run `dbt compile`, and then `lineage import dbt target`")
+    if ["{{ ref }}", "{{ source }}"].iter().any(|call| script.contains(call)) {
+        Some("its files are dbt models; give their project's folder to `lineage scan` or `lineage import dbt`")
     } else if script.contains("{{") || script.contains("${") {
         Some("its tables' names hold placeholders; give their values with --var NAME=VALUE")
     } else if analysis.flows.iter().any(is_query) {
-        Some("its queries fill no table; an edge needs INSERT, MERGE, UPDATE, CREATE TABLE … AS or CREATE VIEW")
+        Some(
+            "its queries fill no table; an edge needs INSERT, MERGE, UPDATE, CREATE TABLE … AS, CREATE VIEW or --table-name",
+        )
     } else {
         None
     }

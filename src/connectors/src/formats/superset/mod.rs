@@ -18,7 +18,7 @@ use serde::Deserialize;
 use self::api::Api;
 use self::objects::Objects;
 use crate::input::{Input, ZIP};
-use crate::runner::{Connector, Coverage, Emitter, Evidence, Format};
+use crate::runner::{Connector, Coverage, Discovery, Emitter, Evidence, Format, Stage};
 use crate::source::Identity;
 use crate::support::service::Service;
 use crate::support::{Login, SqlSettings, archive};
@@ -50,6 +50,8 @@ impl Connector for Superset {
             (Evidence::UsualFields, &["metadata.yaml"]),
         ],
     };
+
+    const DISCOVERY: Option<Discovery> = Some(Discovery { stage: Stage::Consumers, recognizes });
 
     fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
         let mut exported = Objects::default();
@@ -84,6 +86,17 @@ impl Connector for Superset {
         }
         Ok(coverage)
     }
+}
+
+fn recognizes(input: &Input) -> bool {
+    let start = input.start().unwrap_or_default();
+    if input.has_extension(&["zip"]) {
+        return ["/databases/", "/datasets/", "/charts/", "/dashboards/"].iter().any(|it| start.contains(it))
+            && start.contains("/metadata.yaml");
+    }
+    let has = |key: &str| start.lines().any(|line| line.strip_prefix(key).is_some_and(|rest| rest.starts_with(':')));
+    let keys = [["database_name", "sqlalchemy_uri"], ["table_name", "main_dttm_col"], ["slice_name", "viz_type"]];
+    has("dashboard_title") || has("database_uuid") || keys.iter().any(|keys| keys.iter().all(|key| has(key)))
 }
 
 /// The file itself, or the YAML files in it, each with its place.

@@ -88,6 +88,7 @@ impl Analyser {
     fn learn(&mut self, asset: &AssetReport, stamp: ListStamp) {
         let table = &asset.name.name;
         if asset.columns_complete
+            && !asset.columns_expected
             && !self.view.naming().is_part(table)
             && self.known(table).stamp.is_none_or(|known| (stamp.at, stamp.stated) >= (known.at, known.stated))
         {
@@ -121,7 +122,7 @@ impl Analyser {
 
     fn analyse(&mut self, code: &str, script: &Script, at: Timestamp, datasets: Option<&Datasets>) -> AnalysisReport {
         let mut names = Names::new(self, script, datasets);
-        let analysis = analysis_of(code, script, &mut names);
+        let analysis = analyze(code, script, &mut names);
         let mut report = names.translate(&analysis);
         if let Some(datasets) = datasets {
             report.tables.extend(
@@ -138,11 +139,17 @@ impl Analyser {
     }
 }
 
-fn analysis_of(code: &str, script: &Script, names: &mut Names<'_>) -> sql::Analysis {
-    match &script.formulas {
-        Some(formulas) => formulas::analyse(formulas, script.output.as_ref(), names),
-        None => sql::analyze(code, options(script), names),
+fn analyze(code: &str, script: &Script, names: &mut Names<'_>) -> sql::Analysis {
+    if let Some(formulas) = &script.formulas {
+        return formulas::analyse(formulas, script.output.as_ref(), names);
     }
+    let filled = script.output.as_ref().filter(|_| script.rendering.is_some()).map(|table| {
+        let parts = table.parts();
+        let [catalog, schema, name] = [parts.catalog, parts.schema, parts.object].map(|part| Sym::new(&part));
+        sql::Relation::Table { catalog: Some(catalog), schema: Some(schema), name }
+    });
+    let analyze_text = |text: &str| sql::analyze(text, options(script), names);
+    sql::analyze_rendered(code, script.rendering.as_deref(), filled.as_ref(), analyze_text)
 }
 
 fn options(script: &Script) -> sql::Options<'_> {

@@ -151,6 +151,8 @@ impl<'a> Names<'a> {
             |code, message: String| self.gaps.extend(self.datasets.is_none().then(|| Diagnostic::new(code, message)));
         match name {
             Err(why) => gap("INVALID_NAME", format!("a table is left out, because {why}")),
+            // The template's own gap says what is missing.
+            Ok(name) if holds_placeholder(name.name.as_str()) && self.script.has_template_gap() => {}
             Ok(name) if holds_placeholder(name.name.as_str()) => {
                 gap(
                     "PLACEHOLDER",

@@ -17,7 +17,7 @@ impl Analyser {
     pub fn read(&self, code: &str, script: &Script, datasets: &[&Asset]) -> Reading {
         let datasets = script.explains_only.then(|| Datasets::of_records(datasets, &[]));
         let mut names = Names::new(self, script, datasets.as_ref());
-        let analysis = super::analysis_of(code, script, &mut names);
+        let analysis = super::analyze(code, script, &mut names);
         let asked: Vec<_> =
             names.tables.values().flatten().filter(|it| it.counts && it.fingerprint.is_some()).collect();
         let mut reading = Reading {

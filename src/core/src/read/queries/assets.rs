@@ -42,6 +42,10 @@ impl Authorized<AssetId> {
         &self.record().name
     }
 
+    pub fn has_complete_columns(&self) -> bool {
+        self.record().columns.list.is_some()
+    }
+
     pub fn aliases(&self) -> &[AssetName] {
         &self.record().extras().aliases
     }

@@ -76,6 +76,7 @@ fn script() -> Script {
         finds_tables: false,
         formulas: None,
         submitter: Actor { name: Some("n".into()), possible_groups: vec!["p".into()], ..Actor::new("me", &["g"], false) },
+        rendering: None,
     }
 }
 

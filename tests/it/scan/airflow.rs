@@ -1,0 +1,31 @@
+use super::*;
+
+const DAG: &str = r#"
+## dags/nightly.py
+from airflow import DAG
+from airflow.models import Variable
+with DAG("nightly", default_args={"owner": "ann"}, params={"schema": "mart"}):
+    for table in ["a", "b"]:
+        PostgresOperator(task_id=f"load_{table}", sql="load.sql", database="w", params={"table": table})
+    PostgresOperator(task_id="copy", sql=f"insert into w.{Variable.get('area')}.c select x from w.mart.a")
+## dags/load.sql
+insert into {{ params.schema }}.{{ params.table }} (x) select x from raw.{{ params.table }} where day = '{{ ds }}'
+"#;
+
+#[test]
+fn a_dags_tasks_are_those_that_its_runs_report() {
+    let server = holding(DAG);
+    assert_contains(&scan(&server, &["--namespace", "prod"]).stderr, "var.value.area");
+    assert_eq!(server.edges(), ["w.raw.a > w.mart.a", "w.raw.b > w.mart.b"]);
+    server.emit(&json!({
+        "eventType": "COMPLETE", "eventTime": "2025-03-01T00:00:00Z", "producer": "test",
+        "run": { "runId": "00000000-0000-0000-0000-000000000001" }, "job": { "namespace": "prod", "name": "nightly.load_a" },
+    }));
+    assert_eq!(
+        task(&server, "prod", "nightly.load_a", "owners parent { name } lastRun { state } outputs { totalCount }"),
+        json!({ "owners": ["ann"], "parent": { "name": "nightly" }, "lastRun": { "state": "SUCCEEDED" }, "outputs": { "totalCount": 1 } })
+    );
+    write(&server, &DAG.replace(r#"["a", "b"]"#, r#"["a"]"#));
+    scan(&server, &["--namespace", "prod", "--var", "area=eu", "--prune"]).ok();
+    assert_eq!(server.edges(), ["w.mart.a > w.eu.c", "w.raw.a > w.mart.a"]);
+}
