@@ -63,9 +63,6 @@ pub struct SourceSettings {
     pub target: Option<String>,
     /// The namespace of Airflow's tasks, as its OpenLineage events give it.
     pub namespace: Option<String>,
-    /// What Airflow's connection ids stand for, such as `{ dwh = { dialect = "snowflake", catalog = "prod", schema = "public" } }`.
-    #[serde(default)]
-    pub connections: BTreeMap<String, BTreeMap<String, String>>,
     /// The encoding of files that are not UTF-8 or UTF-16, such as `"windows-1252"`.
     pub encoding: Option<TextEncoding>,
     /// How to read a date such as 01/02/2025: `"day-first"` or `"month-first"`.
@@ -78,7 +75,7 @@ pub struct SourceSettings {
     pub api_token: Option<String>,
     /// The dbt project whose statements a query log holds.
     pub dbt_project: Option<String>,
-    /// What the labels of a BI tool's connections stand for, such as `{ warehouse = "snowflake:analytics.public" }`.
+    /// What the connections of Airflow or of a BI tool stand for, such as `{ warehouse = "snowflake:analytics.public" }`.
     #[serde(default)]
     pub connections: BTreeMap<String, ConnectionSetting>,
 }
@@ -207,7 +204,6 @@ impl SourceSettings {
             "table_names": self.table_names,
             "target": self.target,
             "namespace": self.namespace,
-            "connections": self.connections,
             "dialect": self.dialect.map(|dialect| dialect.name()),
             "catalog": self.catalog,
             "schema": self.schema,

@@ -22,7 +22,7 @@ use crate::input::Input;
 use crate::items::{Task, TaskRef};
 use crate::runner::{Cause, Connector, Coverage, Discovery, Emitter, Evidence, Format, Stage};
 use crate::source::Identity;
-use crate::support::SqlSettings;
+use crate::support::{ConnectionSetting, SqlSettings};
 use crate::template::Value;
 
 /// OpenLineage's own default.
@@ -43,13 +43,7 @@ pub struct Airflow {
     pub namespace: Option<String>,
     /// By connection id.
     #[serde(default)]
-    pub connections: BTreeMap<String, Connection>,
-}
-
-#[derive(Deserialize)]
-pub struct Connection {
-    #[serde(flatten)]
-    sql: SqlSettings,
+    pub connections: BTreeMap<String, ConnectionSetting>,
 }
 
 /// As Airflow itself tells a DAG file.

@@ -89,7 +89,7 @@ impl Reader<'_> {
         };
         let mut settings = self.airflow.sql.for_file(&self.file.name).into_owned();
         let by_name = [class, &self.operator.class, id.as_deref().unwrap_or_default()].into_iter().find_map(dialect_in);
-        settings.dialect = connection.and_then(|it| it.sql.dialect).or(by_name).or(settings.dialect);
+        settings.dialect = connection.and_then(|it| it.dialect).or(by_name).or(settings.dialect);
         let has_no_catalogs =
             dialect_defaults(settings.dialect()).0.is_some() || self.operator.class.contains("Athena");
         let (catalog, schema) = match has_no_catalogs {
@@ -97,8 +97,8 @@ impl Reader<'_> {
             false => (named(&["database", "catalog", "project_id", "project"]), named(&["schema"])),
         };
         let names = &mut settings.names;
-        names.catalog = catalog.or(connection.and_then(|it| it.sql.names.catalog.clone())).or(names.catalog.take());
-        names.schema = schema.or(connection.and_then(|it| it.sql.names.schema.clone())).or(names.schema.take());
+        names.catalog = catalog.or(connection.and_then(|it| it.parts.first().cloned())).or(names.catalog.take());
+        names.schema = schema.or(connection.and_then(|it| it.parts.get(1).cloned())).or(names.schema.take());
         settings
     }
 

@@ -15,8 +15,8 @@ use crate::support::SqlSettings;
 #[serde(try_from = "String", into = "String")]
 pub struct ConnectionSetting {
     text: String,
-    dialect: Option<Dialect>,
-    parts: Vec<String>,
+    pub(crate) dialect: Option<Dialect>,
+    pub(crate) parts: Vec<String>,
 }
 
 impl FromStr for ConnectionSetting {
