@@ -98,7 +98,8 @@ fn an_edit_makes_nothing_and_takes_no_class_off() {
 fn a_repeated_mutation_runs_once_and_none_runs_after_a_failed_one() {
     let server = Server::start();
     server.import(json!({ "assets": [{ "name": "d.s.a" }, { "name": "d.s.b" }] }));
-    let twice = r#"mutation { assetDelete(name: "d.s.a") { revision } assetDelete(name: "d.s.a") { userErrors { code } } }"#;
+    let twice =
+        r#"mutation { assetDelete(name: "d.s.a") { revision } assetDelete(name: "d.s.a") { userErrors { code } } }"#;
     assert_eq!(server.query(twice)["assetDelete"]["userErrors"], json!([]));
     let failing = r#"mutation($n: String) { taskDelete(namespace: $n, name: "t") { revision } assetDelete(name: "d.s.b") { revision } }"#;
     let reply = server.graphql(failing, json!({ "n": null }));

@@ -22,7 +22,8 @@ fn imports(root: &Path) -> BTreeMap<String, BTreeSet<String>> {
             if file.extension().is_some_and(|extension| extension == "rs") {
                 let depth = file.strip_prefix(root).unwrap().iter().count() - usize::from(file.ends_with("mod.rs"));
                 let code = fs::read_to_string(&file).unwrap();
-                let from_root = path.captures_iter(&code).filter(|it| ["crate::", &"super::".repeat(depth)].contains(&&it[1]));
+                let from_root =
+                    path.captures_iter(&code).filter(|it| ["crate::", &"super::".repeat(depth)].contains(&&it[1]));
                 named.extend(from_root.map(|found| found[2].to_owned()));
             }
         }

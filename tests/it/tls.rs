@@ -12,7 +12,8 @@ fn issue(folder: &Folder, authority: &str) {
          -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost"
     );
     for request in [own, server] {
-        let made = Command::new("openssl").current_dir(folder.path()).args(request.split_whitespace()).output().unwrap();
+        let made =
+            Command::new("openssl").current_dir(folder.path()).args(request.split_whitespace()).output().unwrap();
         assert!(made.status.success(), "{made:?}");
     }
 }

@@ -200,7 +200,9 @@ fn groups_are_read_as_each_issuer_gives_them_and_a_denial_holds_when_they_cannot
                   [[grant]]\ngroups = ['temps']\nread = ['d.temps.*']\ndeny = ['d.hr.*']";
     let server = Server::configured(&format!("[auth]\nsecret_env = 'LINEAGE_SECRET'\n{grants}"));
     server.import(json!({ "assets": [{ "name": "d.hr.t" }, { "name": "d.open.t" }, { "name": "d.temps.t" }] }));
-    let sees = |given: &Value| server.with_token(Some(&with_secret(Algorithm::HS256, SECRET, &claims(given.clone())))).assets();
+    let sees = |given: &Value| {
+        server.with_token(Some(&with_secret(Algorithm::HS256, SECRET, &claims(given.clone())))).assets()
+    };
     let members = [
         json!({ "groups": ["temps"] }),
         json!({ "groups": "temps" }),
@@ -220,12 +222,15 @@ fn groups_are_read_as_each_issuer_gives_them_and_a_denial_holds_when_they_cannot
         json!({ "realm_access": { "roles": ["temps"] } }),
     ];
     let others = [json!({}), json!({ "groups": ["former temps"] }), json!({ "_claim_names": { "address": "src1" } })];
-    for (cases, seen) in [(&members[..], &["d.open.t", "d.temps.t"][..]), (&perhaps, &["d.open.t"]), (&others, &["d.hr.t", "d.open.t"])] {
+    for (cases, seen) in
+        [(&members[..], &["d.open.t", "d.temps.t"][..]), (&perhaps, &["d.open.t"]), (&others, &["d.hr.t", "d.open.t"])]
+    {
         for given in cases {
             assert_eq!(sees(given), seen, "{given}");
         }
     }
-    server.reconfigure(&format!("[auth]\nsecret_env = 'LINEAGE_SECRET'\ngroups_claim = 'access.my.app.roles'\n{grants}"));
+    server
+        .reconfigure(&format!("[auth]\nsecret_env = 'LINEAGE_SECRET'\ngroups_claim = 'access.my.app.roles'\n{grants}"));
     assert_eq!(sees(&json!({ "access": { "my.app": { "roles": ["temps"] } } })), ["d.open.t", "d.temps.t"]);
 }
 
@@ -252,7 +257,8 @@ fn history_names_a_person_and_not_their_id() {
 fn a_log_gets_the_command_that_makes_a_link_and_never_the_link() {
     let folder = Folder::new();
     let mut command = lineage(folder.path());
-    let mut child = command.args(["serve", "--listen", "127.0.0.1:0"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut child =
+        command.args(["serve", "--listen", "127.0.0.1:0"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
     let lines: Vec<_> = BufReader::new(child.stdout.take().unwrap()).lines().take(4).map(Result::unwrap).collect();
     let link = folder.run(&lines[3].split_whitespace().skip(1).collect::<Vec<_>>());
     child.kill().and_then(|()| child.wait()).unwrap();

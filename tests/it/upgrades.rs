@@ -195,7 +195,8 @@ fn the_migration_masks_secrets_that_format_1_kept() {
     let folder = old_folder();
     let store = store_in(&folder);
     // Each is as long as what it replaces, since a record holds the lengths of its texts.
-    let replacements = [("Where to write", "password: hush"), ("seen on the page", "X-Api-Key: hush1"), ("failure 1", "pwd: hush")];
+    let replacements =
+        [("Where to write", "password: hush"), ("seen on the page", "X-Api-Key: hush1"), ("failure 1", "pwd: hush")];
     let changed = entries_of(&store).into_iter().map(|(key, mut value)| {
         for (text, secret) in replacements {
             while let Some(at) = value.windows(text.len()).position(|part| part == text.as_bytes()) {
@@ -210,7 +211,11 @@ fn the_migration_masks_secrets_that_format_1_kept() {
     store.begin().unwrap().commit(changed.collect()).unwrap();
     drop(store);
 
-    let answer = ask(&folder, &[], r#"{ column(name: "shop.raw.customers.email") { description } task(name: "sales") { code } }"#);
+    let answer = ask(
+        &folder,
+        &[],
+        r#"{ column(name: "shop.raw.customers.email") { description } task(name: "sales") { code } }"#,
+    );
     assert_eq!(answer["column"]["description"], "password: ***");
     assert_contains(answer["task"]["code"].as_str().unwrap(), "identified by ***");
     for file in walkdir::WalkDir::new(folder.path().join("lineage-data")).into_iter().flatten() {

@@ -55,9 +55,6 @@ pub struct Import {
     /// The dbt project whose statements a query log holds [default: each model's package]
     #[arg(long, value_name = "NAME")]
     dbt_project: Option<String>,
-    /// What a BI tool's connection stands for, as [DIALECT:]CATALOG[.SCHEMA]; give it once for each
-    #[arg(long = "connection", value_name = "LABEL=DATABASE", value_parser = parse_connection)]
-    connections: Vec<(String, ConnectionSetting)>,
     #[command(flatten)]
     write: WriteOptions,
 }
@@ -91,6 +88,9 @@ struct FolderOptions {
     /// The namespace of Airflow's tasks, as in its OpenLineage events [default: default]
     #[arg(long)]
     namespace: Option<String>,
+    /// What a BI tool's connection stands for, as [DIALECT:]CATALOG[.SCHEMA]; give it once for each
+    #[arg(long = "connection", value_name = "LABEL=DATABASE", value_parser = parse_connection)]
+    connections: Vec<(String, ConnectionSetting)>,
 }
 
 fn parse_table_name(text: &str) -> Result<(PathPattern, TableName), String> {
@@ -112,6 +112,7 @@ impl FolderOptions {
             table_names: self.table_names.iter().cloned().collect(),
             target: self.target.clone(),
             namespace: self.namespace.clone(),
+            connections: self.connections.iter().cloned().collect(),
             prune,
             ..source
         })
@@ -171,7 +172,6 @@ impl Import {
             username: self.username.clone(),
             password: self.password.clone(),
             api_token: self.api_token.clone(),
-            connections: self.connections.iter().cloned().collect(),
             dbt_project: self.dbt_project.clone(),
             ..self.sql.as_source(self.importer.format.name)
         }

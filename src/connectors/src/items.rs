@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use lineage_model::{
-    AssetKind, Dependence, Diagnostic, Dialect, Origin, Presence, Role, RunState, TableName, TaskKind, Tier, Timestamp, Transform,
-    redact_urls,
+    AssetKind, Dependence, Diagnostic, Dialect, Origin, Presence, Role, RunState, TableName, TaskKind, Tier, Timestamp,
+    Transform, redact_urls,
 };
 use serde::{Serialize, Serializer};
 use serde_json::Value;

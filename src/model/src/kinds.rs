@@ -49,7 +49,7 @@ kinds! {
     }
     /// How sure a formula is that a table has the column that it reads.
     Presence {
-        Required = 0, Likely = 1, Possible = 2,
+        Required = 0, Likely = 1, Optional = 2, Possible = 3,
     }
     Dialect {
         Generic = 0, Postgres = 1, Mysql = 2, Sqlite = 3, Duckdb = 4, Snowflake = 5, Bigquery = 6, Redshift = 7,

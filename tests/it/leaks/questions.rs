@@ -172,7 +172,10 @@ impl Asker<'_> {
                 return column;
             }
             ("ColumnEdgeInput", "to") => return column,
-            ("column" | "fork", _) | ("ColumnEdgeInput", "from") | ("ColumnUpdateInput", "name") | (_, "column" | "features") => {
+            ("column" | "fork", _)
+            | ("ColumnEdgeInput", "from")
+            | ("ColumnUpdateInput", "name")
+            | (_, "column" | "features") => {
                 return format!("{}.{column}", asset(number));
             }
             ("path" | "pathBreaks", _) if self.elaborate => return format!("{}.{column}", asset(number)),

@@ -20,7 +20,8 @@ tasks = ["default"]
 fn company() -> Server {
     let server = Server::configured(GRANTS);
     server.define("ddl", "create table s.staff (id int, pay int, layoffs int); create table s.orders (id int)");
-    let hidden = ["db.hr.layoffs", "db.hr.orders", "db.hr.bonus_20260301", "db.hr.\"Exit Plan\"", "s3.lake.hr/raises.csv"];
+    let hidden =
+        ["db.hr.layoffs", "db.hr.orders", "db.hr.bonus_20260301", "db.hr.\"Exit Plan\"", "s3.lake.hr/raises.csv"];
     server.import(json!({ "assets": hidden.map(|name| json!({ "name": name })) }));
     server
 }
@@ -44,7 +45,8 @@ fn errors_and_comments_that_name_something_hidden_are_withheld() {
     for (number, (text, is_shown)) in cases.into_iter().enumerate() {
         let name = format!("t{number}");
         server.define(&name, &format!("-- {text}\ncreate table s.{name} as select id from s.orders"));
-        server.import(json!({ "runs": [{ "task": { "name": name }, "runId": "1", "state": "FAILED", "error": text }] }));
+        server
+            .import(json!({ "runs": [{ "task": { "name": name }, "runId": "1", "state": "FAILED", "error": text }] }));
         let task = analyst.query(&format!("{{ task(name: {name:?}) {{ code lastRun {{ error }} }} }}"))["task"].take();
         assert_eq!([task["code"].is_string(), task["lastRun"]["error"].is_string()], [is_shown; 2], "{text}");
     }
@@ -72,7 +74,8 @@ fn checks_and_tasks_that_are_named_after_something_hidden_are_hidden() {
 #[test]
 fn a_denial_holds_through_a_second_address() {
     let server = Server::configured(&GRANTS.replace(r#""db.*", "kafka.*""#, r#""*""#));
-    for (number, (database, broker)) in [("db1:5432", "broker:9092"), ("pooler:6432", "broker:9093")].iter().enumerate() {
+    for (number, (database, broker)) in [("db1:5432", "broker:9092"), ("pooler:6432", "broker:9093")].iter().enumerate()
+    {
         let table = |name| json!({ "namespace": format!("postgres://{database}"), "name": name });
         let topic = json!({ "namespace": format!("kafka://{broker}"), "name": "payments" });
         server.emit(&event("COMPLETE", &format!("j{number}/1"), 1, &[table("db.s.a")], &[table("db.hr.b"), topic]));
@@ -89,7 +92,8 @@ fn a_guessed_input_tells_its_writer_nothing_of_what_reaches_it() {
         server.write(r#"edgeAdd(from: "db.s.orders.id", to: "db.s.staff.pay", reason: "r")"#);
         server.write(r#"classificationSet(column: "db.s.orders.id", class: "pii", reason: "r")"#);
         server.import(json!({ "runs": [{ "task": { "name": "ddl" }, "runId": "1", "state": "FAILED" }] }));
-        let edges = [format!("db.hr.{guess}.id"), "db.s.staff.pay".into()].map(|from| json!({ "from": from, "to": "id" }));
+        let edges =
+            [format!("db.hr.{guess}.id"), "db.s.staff.pay".into()].map(|from| json!({ "from": from, "to": "id" }));
         let flows = [json!({ "inputs": [], "output": "db.mine.t", "columnEdges": edges })];
         server.member_of(&["analysts"]).import(json!({ "tasks": [{ "name": "mine", "flows": flows }] }));
         let document = r#"{
@@ -133,9 +137,11 @@ fn a_namespace_does_not_show_others_workflows() {
     other.import(json!({ "tasks": [
         { "name": "empty" }, { "name": "export", "parent": { "name": "flow" }, "flows": reads("db.hr.layoffs") },
     ] }));
-    let parent = analyst.import(json!({ "tasks": [{ "name": "mine", "parent": { "name": "flow" }, "flows": reads("db.s.orders") }] }));
+    let parent = analyst
+        .import(json!({ "tasks": [{ "name": "mine", "parent": { "name": "flow" }, "flows": reads("db.s.orders") }] }));
     assert_eq!(texts(&parent, "diagnostics.code"), ["PARENT_SKIPPED"]);
-    let added = analyst.attempt_import(json!({ "origin": "x", "tasks": [{ "name": "export", "flows": reads("db.s.orders") }] }));
+    let added = analyst
+        .attempt_import(json!({ "origin": "x", "tasks": [{ "name": "export", "flows": reads("db.s.orders") }] }));
     assert_eq!(texts(&added, "userErrors.code"), ["FORBIDDEN"]);
     assert_eq!(texts(&analyst.attempt(r#"taskDelete(name: "flow")"#), "userErrors.code"), ["NOT_FOUND"]);
     let tasks = |client: &Client| texts(&client.query("{ tasks { nodes { name } } }"), "tasks.nodes.name");

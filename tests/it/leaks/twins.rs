@@ -273,7 +273,10 @@ impl Builder {
         let report = asset(ASSETS - 1);
         self.admin.write(&format!(r#"edgeAdd(from: "{}", to: "{report}", reason: "it is shown")"#, asset(0)));
         self.admin.write(&format!(r#"edgeAdd(from: "{from}.{hidden}", to: "{to}.{hidden}", reason: "{reason}")"#));
-        self.admin.write(&format!(r#"edgeAdd(from: "{marked}.{}", to: "{to}.b", reason: "it is copied")"#, if marked == to { "a" } else { "b" }));
+        self.admin.write(&format!(
+            r#"edgeAdd(from: "{marked}.{}", to: "{to}.b", reason: "it is copied")"#,
+            if marked == to { "a" } else { "b" }
+        ));
         self.admin.write(&format!(r#"classificationSet(column: "{to}.a", class: "place", reason: "a street")"#));
         self.admin.write(&format!(r#"classificationOverride(column: "{marked}.b", class: "pii", reason: "hashed")"#));
     }

@@ -75,6 +75,8 @@ pub enum Presence {
     Required,
     /// It counts unless the table is known to lack it.
     Likely,
+    /// As LIKELY, and to remove the column breaks nothing.
+    Optional,
     /// It counts only if the table is known to have it.
     Possible,
 }

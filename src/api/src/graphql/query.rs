@@ -81,7 +81,9 @@ pub struct CoreQuery;
 impl CoreQuery {
     /// By id. Null when there is none that the viewer may see.
     async fn node(&self, ctx: &Context<'_>, id: ID, as_of: Option<Moment>) -> Result<Option<Node>> {
-        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, cancellation| view.object(&id, cancellation)).await?.map(Node::from))
+        Ok(read(ctx, &view_at(ctx, as_of).await?, move |view, cancellation| view.object(&id, cancellation))
+            .await?
+            .map(Node::from))
     }
 
     /// By name or alias. Null when there is none that the viewer may see. All below it is read as of the same moment.

@@ -7,12 +7,17 @@ use serde_json::Value;
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     // DOS tools end a file with Ctrl-Z.
     let text = text.trim_end_matches(|c: char| c == '\u{1a}' || c.is_whitespace());
-    serde_json::from_str(text).map_err(|error| match error.is_eof() {
+    serde_json::from_str(text).map_err(|error| explain(&error, text))
+}
+
+/// What is wrong with the text.
+pub fn explain(error: &serde_json::Error, text: &str) -> String {
+    match error.is_eof() {
         true if text.is_empty() => "it is empty".into(),
         true => format!("it is cut short at line {}", error.line()),
         false if error.is_syntax() => format!("it is not JSON: {error}"),
         false => format!("it cannot be read: {error}"),
-    })
+    }
 }
 
 /// A string that is not blank.

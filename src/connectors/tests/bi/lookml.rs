@@ -145,3 +145,20 @@ fn models_that_mean_different_tables_by_one_name_stay_apart() {
     assert_eq!([found.edges("a.v"), found.edges("v (b)")], [["x <- d.s.a.x"], ["x <- d.s.b.x"]]);
     assert_eq!(found.formulas().filter(|it| it.output.contains("shared")).count(), 1);
 }
+
+#[test]
+fn an_explore_offers_only_the_fields_that_it_lists() {
+    let cases = [
+        ("fields: [ALL_FIELDS*, -other.items] join: third {}", "other.id third.id"),
+        ("fields: [other.keys*] join: third {}", "other.id"),
+        ("fields: [other*, third.id, -keys*] join: third {}", "other.items third.id"),
+        ("join: third { fields: [] }", "other.id other.items"),
+        ("join: third { fields: [unknown*] }", "other.id other.items third.id"),
+    ];
+    for (body, expected) in cases {
+        let text = format!("view: +other {{ set: keys {{ fields: [id, keys*] }} }} explore: other {{ {body} }}");
+        let edges = project(&text, "").edges("m/other");
+        let offered: Vec<_> = edges.iter().filter_map(|edge| edge.split(' ').next()).collect();
+        assert_eq!(offered.join(" "), expected, "{body}");
+    }
+}

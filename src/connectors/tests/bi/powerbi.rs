@@ -95,7 +95,7 @@ pub const STEPS: &[(&str, &str)] = &[
     (r#"Table.AddColumn(Table.Transpose(A), "x", each 1)"#, ""),
     (
         "let\n a = ,\nin a",
-        "! `x`: the query `T` at M.bim was not understood in its line 2: expected a value or a name, but found `,`",
+        "! `x`: the query `T` at M.bim:1 was not understood in its line 2: expected a value or a name, but found `,`",
     ),
 ];
 

@@ -78,7 +78,8 @@ fn rewriting_changes_only_what_is_wrong() {
 
 #[test]
 fn rewriting_restores_every_expectation_of_the_fixtures() {
-    let keys = ["in", "out", "edge", "rows", "uses", "type", "order", "columns", "effect", "how", "diagnostic", "error"];
+    let keys =
+        ["in", "out", "edge", "rows", "uses", "type", "order", "columns", "effect", "how", "diagnostic", "error"];
     let spoil = |line: &str| match keys.iter().find(|key| line.starts_with(&format!("-- {key}:"))) {
         Some(key) => format!("-- {key}: wrong\n"),
         None => format!("{line}\n"),

@@ -27,7 +27,10 @@ fn seeds() -> Vec<Seed> {
         });
         halves.filter(|piece| !piece.is_empty()).map(str::to_owned).collect::<Vec<_>>()
     };
-    cases.map(|case| (case.dialect.unwrap_or("generic".into()), pieces(&case.sql))).filter(|it| !it.1.is_empty()).collect()
+    cases
+        .map(|case| (case.dialect.unwrap_or("generic".into()), pieces(&case.sql)))
+        .filter(|it| !it.1.is_empty())
+        .collect()
 }
 
 fn mutant(pieces: &[String], seeds: &[Seed], rng: &mut Rng) -> String {

@@ -26,14 +26,18 @@ fn a_chain_of_temporary_tables_may_add_a_source_at_each_link() {
 fn branches_in_a_row_and_loops_in_loops_are_run_once() {
     let branches = each(60, |n| format!("IF c THEN n := n + (SELECT x FROM s{n}); END IF;"));
     let loops = format!("{}n := n + (SELECT x FROM s0);{}", "WHILE c LOOP ".repeat(60), "END LOOP;".repeat(60));
-    let result = run("postgres", &format!("DO $$ DECLARE n int; BEGIN {branches} {loops} INSERT INTO o (p) VALUES (n); END $$"));
+    let result =
+        run("postgres", &format!("DO $$ DECLARE n int; BEGIN {branches} {loops} INSERT INTO o (p) VALUES (n); END $$"));
     assert_eq!((result["error"].as_str(), edges(&result["columns"]).count()), (None, 61));
 }
 
 #[test]
 fn a_limit_is_named_and_the_rest_of_the_script_is_read() {
     let padding = "-".repeat(10_000);
-    let doubling = each(40, |n| format!("CREATE PROCEDURE p{n}() BEGIN {padding}\nCALL p{0}(); CALL p{0}(); END;", n - 1).replacen("--", "-- ", 1));
+    let doubling = each(40, |n| {
+        format!("CREATE PROCEDURE p{n}() BEGIN {padding}\nCALL p{0}(); CALL p{0}(); END;", n - 1)
+            .replacen("--", "-- ", 1)
+    });
     let nested = each(70, |n| format!("CREATE PROCEDURE p{n}() CALL p{}();", n - 1));
     let cases = [
         (doubling + "CALL p40();", "more than 2 million steps"),
@@ -51,6 +55,7 @@ fn a_limit_is_named_and_the_rest_of_the_script_is_read() {
 #[test]
 fn a_string_that_doubles_meets_the_limit() {
     let result = run("mssql", &format!("DECLARE @q text = 'SELECT 1 ' {} EXEC (@q)", "SET @q = @q + @q ".repeat(60)));
-    let codes: Vec<_> = result["diagnostics"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap()).collect();
+    let codes: Vec<_> =
+        result["diagnostics"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap()).collect();
     assert!(codes.contains(&"SQL_DYNAMIC") || codes.contains(&"SQL_NOT_UNDERSTOOD"), "{codes:?}");
 }

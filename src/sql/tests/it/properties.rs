@@ -30,13 +30,18 @@ fn cases() -> impl Iterator<Item = Case> {
 
 fn lineage(result: &Value) -> Vec<(&'static str, Facts)> {
     let counts = |(key, _): &(&str, Facts)| *key != "diagnostic";
-    facts(result).into_iter().filter(counts).chain([("error", Facts::from_iter(result["error"].as_str().map(|_| "yes".into())))]).collect()
+    facts(result)
+        .into_iter()
+        .filter(counts)
+        .chain([("error", Facts::from_iter(result["error"].as_str().map(|_| "yes".into())))])
+        .collect()
 }
 
 /// Whether the last statement is plain SQL that ends with a query.
 fn ends_with_query(sql: &str) -> bool {
     let last = sql.trim_end().rsplit([';', '\n']).next().unwrap_or_default().trim().to_uppercase();
-    let is_plain = ["SELECT", "WITH", "INSERT", "CREATE VIEW", "CREATE TABLE"].iter().any(|verb| last.starts_with(verb));
+    let is_plain =
+        ["SELECT", "WITH", "INSERT", "CREATE VIEW", "CREATE TABLE"].iter().any(|verb| last.starts_with(verb));
     is_plain && last.contains("SELECT") && !["$$", "'", "{%", " WITH "].iter().any(|mark| last.contains(mark))
 }
 

@@ -7,6 +7,7 @@ use lineage_model::{AssetKind, AssetName, MAX_COLUMNS, Transform, quoted};
 
 use super::model::{Definition, Model, missing};
 use super::parser::Item;
+use super::selection::Selection;
 use super::sql::{Scope, references_in};
 use super::view::View;
 use crate::support::bi::{Field, Formula, Node, Table, Trace};
@@ -101,14 +102,18 @@ impl Explore {
         let title = model.project.fill_in(item.get("label").unwrap_or(&item.value));
         let mut node = Node::new(self.name.clone(), AssetKind::View, &title, item.place.clone());
         node.description = item.get("description").map(|text| model.project.fill_in(text));
+        let of_explore = Selection::of(item, &self.joins[0].alias, self, model);
         for join in &self.joins {
             let Some(view) = model.views.get(&join.view) else {
                 node.needs.add(Trace::unknown_source(missing("view", &join.view)));
                 continue;
             };
-            let fields =
-                view.fields.iter().map(|(name, _)| Field::new(format!("{}.{name}", join.alias), view.trace_of(name)));
-            node.fields.extend(fields);
+            let of_join = Selection::of(&join.item, &join.alias, self, model);
+            let offered = view.fields.iter().filter(|(name, block)| {
+                [&of_explore, &of_join].iter().all(|selection| selection.takes(&join.alias, name, block))
+            });
+            let field = |(name, _): &(String, _)| Field::new(format!("{}.{name}", join.alias), view.trace_of(name));
+            node.fields.extend(offered.map(field));
         }
         if node.fields.len() > MAX_COLUMNS {
             node.fields.truncate(MAX_COLUMNS);

@@ -9,6 +9,7 @@ mod liquid;
 mod model;
 mod parser;
 mod project;
+mod selection;
 mod sql;
 mod view;
 

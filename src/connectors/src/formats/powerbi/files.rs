@@ -161,14 +161,13 @@ impl Files {
         is_tmdl: bool,
         emitter: &mut Emitter<'_>,
     ) -> Result<(), String> {
+        let text = emitter.read_text(input).map_err(|error| error.to_string())?;
         if !is_tmdl {
-            let database: Value = read_json(input, emitter)?;
             let folder = folder_of(path);
             let has_own_folder = stem(path).eq_ignore_ascii_case("model");
             let (key, name) = if has_own_folder { (folder, title_of(folder)) } else { (path, stem(path).into()) };
-            return self.add_database(key, name, &database, &input.name);
+            return self.add_database(key, name, Object::from_json(&text, &input.name)?);
         }
-        let text = emitter.read_text(input).map_err(|error| error.to_string())?;
         match tmdl::parse(&text, &input.name) {
             Ok(objects) => {
                 let folder = tmdl_folder(path);
@@ -180,9 +179,9 @@ impl Files {
         Ok(())
     }
 
-    fn add_database(&mut self, key: &str, name: String, database: &Value, file: &str) -> Result<(), String> {
-        let model = Some(&database["model"]).filter(|model| model.is_object()).ok_or("it holds no model")?;
-        self.models.insert(key.into(), ModelFiles { name, root: Object::from_json("model", model, file) });
+    fn add_database(&mut self, key: &str, name: String, database: Object) -> Result<(), String> {
+        let root = database.children.into_iter().find(|child| child.kind == "model").ok_or("it holds no model")?;
+        self.models.insert(key.into(), ModelFiles { name, root });
         Ok(())
     }
 
@@ -224,17 +223,21 @@ impl Files {
         let mut database = None;
         for (part, bytes) in parts {
             let decoded = decode_unchecked(&bytes, None);
-            let json =
-                check_text(&decoded).map_err(|error| error.to_string()).and_then(|()| json::parse::<Value>(&decoded));
-            let json = json.map_err(|why| format!("its part {part} is damaged: {why}"))?;
-            match part.as_str() {
-                "DataModelSchema" => database = Some(json),
-                "Connections" => report.connect(text(&json["Connections"][0]["ConnectionString"]).unwrap_or_default()),
-                _ => report.files.push((part, input.name.clone(), json)),
+            let damaged = |why: String| format!("its part {part} is damaged: {why}");
+            check_text(&decoded).map_err(|error| damaged(error.to_string()))?;
+            if part == "DataModelSchema" {
+                database = Some(Object::from_json(&decoded, &input.name).map_err(damaged)?);
+                continue;
+            }
+            let json: Value = json::parse(&decoded).map_err(damaged)?;
+            if part == "Connections" {
+                report.connect(text(&json["Connections"][0]["ConnectionString"]).unwrap_or_default());
+            } else {
+                report.files.push((part, input.name.clone(), json));
             }
         }
         match database {
-            Some(database) => self.add_database(path, report.name.clone(), &database, &input.name)?,
+            Some(database) => self.add_database(path, report.name.clone(), database)?,
             None if report.files.is_empty() => return Err("the archive holds no model and no report".into()),
             None => {}
         }

@@ -1,8 +1,13 @@
 //! A model's objects, which TMDL and `model.bim` write in two ways.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::support::bi::Place;
+use crate::support::bi::syntax::{Lines, MAX_DEPTH};
+use crate::support::json;
 
 /// A table, a column, a property: anything that has a kind, and may have a name, a value and children.
 #[derive(Debug, Default)]
@@ -36,31 +41,53 @@ impl Object {
         own.or_else(|| self.get("expression")).or_else(|| self.get("filterExpression"))
     }
 
-    /// JSON cannot nest deeper than its parser lets it.
-    pub fn from_json(kind: &str, json: &Value, file: &str) -> Self {
-        let mut object = Self { kind: kind.into(), place: Place::new(file, 0), ..Self::default() };
-        match json {
-            Value::String(text) => object.value.clone_from(text),
-            Value::Array(lines) => object.value = lines.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
-            Value::Object(members) => {
-                object.name = members.get("name").and_then(Value::as_str).unwrap_or_default().into();
-                for (key, member) in
-                    members.iter().filter(|(key, _)| !matches!(key.as_str(), "annotations" | "cultures"))
-                {
-                    match member.as_array().filter(|items| items.iter().all(Value::is_object)) {
-                        Some(items) => {
-                            let singular = key
-                                .strip_suffix("ies")
-                                .map_or_else(|| key.trim_end_matches('s').into(), |stem| format!("{stem}y"));
-                            object.children.extend(items.iter().map(|item| Self::from_json(&singular, item, file)));
-                        }
-                        None => object.children.push(Self::from_json(key, member, file)),
+    /// Each object has its line in the text.
+    pub fn from_json(text: &str, file: &str) -> Result<Self, String> {
+        let text = text.trim_end_matches(|c: char| c == '\u{1a}' || c.is_whitespace());
+        let root = serde_json::from_str(text).map_err(|error| json::explain(&error, text))?;
+        JsonReader { text, lines: Lines::of(text), file: Place::new(file, 0) }.object("", root, 0)
+    }
+}
+
+/// Parses one level at a time, since only unparsed JSON tells where it stands.
+struct JsonReader<'a> {
+    text: &'a str,
+    lines: Lines,
+    file: Place,
+}
+
+impl JsonReader<'_> {
+    fn object(&self, kind: &str, json: &RawValue, depth: usize) -> Result<Object, String> {
+        let json = json.get();
+        let line = self.lines.line_at(json.as_ptr().addr() - self.text.as_ptr().addr());
+        // Each level reads all below it again.
+        if depth > MAX_DEPTH / 8 {
+            return Err(format!("it nests more than {} levels deep at line {line}", MAX_DEPTH / 8));
+        }
+        let mut object = Object { kind: kind.into(), place: Place { line, ..self.file.clone() }, ..Object::default() };
+        let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(json) else {
+            object.value = match serde_json::from_str(json).unwrap_or_default() {
+                Value::String(text) => text,
+                Value::Array(lines) => lines.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
+                Value::Null => String::new(),
+                other => other.to_string(),
+            };
+            return Ok(object);
+        };
+        for (key, member) in members.iter().filter(|(key, _)| !matches!(key.as_str(), "annotations" | "cultures")) {
+            let items = serde_json::from_str::<Vec<&RawValue>>(member.get()).ok();
+            match items.filter(|items| items.iter().all(|item| item.get().starts_with('{'))) {
+                Some(items) => {
+                    let singular =
+                        key.strip_suffix("ies").map_or_else(|| key.trim_end_matches('s').into(), |it| format!("{it}y"));
+                    for item in items {
+                        object.children.push(self.object(&singular, item, depth + 1)?);
                     }
                 }
+                None => object.children.push(self.object(key, member, depth + 1)?),
             }
-            Value::Null => {}
-            Value::Bool(_) | Value::Number(_) => object.value = json.to_string(),
         }
-        object
+        object.name = object.get("name").unwrap_or_default().into();
+        Ok(object)
     }
 }

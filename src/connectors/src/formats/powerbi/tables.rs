@@ -92,7 +92,7 @@ fn connection_of(source: &Object) -> Connection {
     let connection = match source.child("connectionDetails") {
         Some(details) => {
             // TMDL may hold the details as JSON.
-            let json = serde_json::from_str(&details.value).ok().map(|json| Object::from_json("", &json, ""));
+            let json = Object::from_json(&details.value, "").ok();
             let details = json.as_ref().unwrap_or(details);
             let protocol = details.get("protocol").unwrap_or_default();
             let address = |key| details.child("address").and_then(|address| address.get(key)).unwrap_or_default();

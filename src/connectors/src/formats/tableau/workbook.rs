@@ -1,6 +1,6 @@
 //! One file's data sources, sheets and dashboards.
 
-use lineage_model::{AssetKind, fold, quoted};
+use lineage_model::{AssetKind, Presence, Sym, fold, quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::datasource::{DataSource, Definition, OBJECT_ID, Origin, PARAMETERS, computed, within_instance};
@@ -151,6 +151,7 @@ impl<'a> Reader<'a> {
             }
         }
         let sheets: Vec<_> = root.listed("worksheets", "worksheet").collect();
+        let first = self.content.nodes.len();
         self.add_sources(&mut sources, &sheets);
 
         let mut views = FxHashMap::default();
@@ -161,6 +162,10 @@ impl<'a> Reader<'a> {
                 views.insert(title, self.content.nodes.len());
                 self.content.nodes.push(node);
             }
+        }
+        // A workbook without sheets is there to publish its data sources.
+        if !views.is_empty() {
+            spare_unread_columns(&mut self.content.nodes[first..]);
         }
         // A story shows dashboards.
         let mut dashboards: Vec<_> = root.listed("dashboards", "dashboard").collect();
@@ -222,6 +227,20 @@ impl<'a> Reader<'a> {
             };
             let node = source.node(&origin, &|path| sources.resolve(id, path));
             self.content.nodes.push(node);
+        }
+    }
+}
+
+/// A data source lists every column of its tables. One that nothing in the workbook reads can go without harm.
+fn spare_unread_columns(nodes: &mut [Node]) {
+    let reads = nodes.iter().flat_map(Node::reads);
+    let read: FxHashSet<_> =
+        reads.filter_map(|read| Some((read.tables.first()?.name.clone(), read.column.clone()?))).collect();
+    for node in nodes.iter_mut().filter(|node| node.kind == AssetKind::View) {
+        let table = node.table().name;
+        let unread = node.fields.iter_mut().filter(|field| !read.contains(&(table.clone(), Sym::new(&field.name))));
+        for formula in unread.flat_map(|field| &mut field.formulas).filter(|formula| formula.expression.is_none()) {
+            formula.trace = std::mem::take(&mut formula.trace).at_most(Presence::Optional);
         }
     }
 }

@@ -116,8 +116,11 @@ impl Content {
         }
         let of_stars = stars.iter().map(|node| (node, " (*)", 0));
         for (node, suffix, records) in of_stars.chain(self.nodes.iter().map(|node| (node, "", 1))) {
-            let task =
-                Task { formulas: Some(node.formulas(&name_of)), ..task(&node.name, suffix, &node.place, emitter) };
+            let task = Task {
+                formulas: Some(node.formulas(&name_of)),
+                file: Some(node.place.file.to_string()),
+                ..task(&node.name, suffix, &node.place, emitter)
+            };
             emitter.add(&node.place, records, task);
         }
         Ok(())

@@ -44,7 +44,9 @@ pub fn analyse(formulas: &Formulas, output: Option<&AssetName>, schemas: &mut dy
             let Some(column) = &reference.column else { continue };
             for table in holders(&tables, formula, reference, column, &mut analysis.diagnostics) {
                 let table = table.relation.clone();
-                analysis.uses.push(ColumnUse { table: table.clone(), column: column.clone(), line: formula.line });
+                if reference.presence != Presence::Optional {
+                    analysis.uses.push(ColumnUse { table: table.clone(), column: column.clone(), line: formula.line });
+                }
                 let Reference { kind, transform, .. } = *reference;
                 sources.push(Source {
                     table,
@@ -82,7 +84,7 @@ fn holders<'a>(
         return known;
     }
     let unknown = answering(None);
-    if unknown.len() == 1 || (unknown.is_empty() && reference.presence == Presence::Likely) {
+    if unknown.len() == 1 || (unknown.is_empty() && reference.presence != Presence::Required) {
         return unknown;
     }
     let reader = formula.to.as_ref().filter(|to| ***to != *STAR).map_or("it".into(), |to| quoted(to));

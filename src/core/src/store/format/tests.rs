@@ -75,7 +75,11 @@ fn script() -> Script {
         explains_only: true,
         finds_tables: false,
         formulas: None,
-        submitter: Actor { name: Some("n".into()), possible_groups: vec!["p".into()], ..Actor::new("me", &["g"], false) },
+        submitter: Actor {
+            name: Some("n".into()),
+            possible_groups: vec!["p".into()],
+            ..Actor::new("me", &["g"], false)
+        },
         rendering: None,
     }
 }

@@ -164,7 +164,8 @@ impl Evaluator<'_> {
             ("Lakehouse" | "Fabric", "Contents" | "Warehouse") => {
                 Connection::new(Some(Dialect::Mssql), "").in_schema("dbo")
             }
-            ("Oracle", "Database") => match text(0).trim_start_matches('/').split_once('/') {
+            // `user/password@` may stand in front.
+            ("Oracle", "Database") => match text(0).rsplit('@').next()?.trim_start_matches('/').split_once('/') {
                 Some((host, service)) => Connection::new(Some(Dialect::Oracle), host).in_database(service),
                 None => Connection::new(Some(Dialect::Oracle), "").labelled(text(0)),
             },

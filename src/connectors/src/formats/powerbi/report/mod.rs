@@ -146,7 +146,7 @@ impl<'a> ReportReader<'a> {
             let trace = fields.iter().map(Field::trace).collect::<Trace>().used_in(Transform::Filter);
             // A card on which nothing is set may outlive its field, and does no harm.
             let trace = if filter["filter"].is_null() {
-                Trace { reads: trace.at_most(Presence::Likely).reads, ..Trace::default() }
+                Trace { reads: trace.at_most(Presence::Optional).reads, ..Trace::default() }
             } else {
                 trace
             };
