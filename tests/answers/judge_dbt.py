@@ -2,8 +2,9 @@
 
 python tests/answers/judge_dbt.py PROJECT TARGET_FOLDER [flags of lineage scan]
 
-It fails unless the table edges are the same, and each graph has 99% of the other's column edges. Left out and counted
-are the models that dbt did not compile, those with a gap, and what only an incremental run adds.
+It fails unless tables, their edges and their details are the same, and each graph has 99% of the other's column edges.
+Left out and counted are what only an incremental run adds, and the column edges of the models that dbt did not compile
+or that ask the warehouse.
 """
 
 import json
@@ -16,10 +17,12 @@ from harness import LINEAGE, Lineage, lineage
 
 ENOUGH = 0.99
 SHOWN = 8
+KINDS = ("model", "snapshot", "seed", "exposure", "metric")
+QUESTIONS = ("asks the warehouse", "needs the columns of")
 QUERY = """query($namespace: String!, $name: String!) { task(namespace: $namespace, name: $name) {
   code
-  outputs(first: 1) { nodes { name upstream(depth: 1) {
-    gaps(first: 20) { nodes { code task { name } } }
+  outputs(first: 1) { nodes { name kind description owners tags upstream(depth: 1) {
+    gaps(first: 20) { nodes { message task { name } } }
     assetEdges(first: 150) { nodes {
       from { name } columnEdges(first: 1000) { nodes { from { name } to { name } kind } }
     } }
@@ -31,7 +34,7 @@ QUERY = """query($namespace: String!, $name: String!) { task(namespace: $namespa
 class Model:
     tables: set[str] = field(default_factory=set)
     columns: set[str] = field(default_factory=set)
-    has_gap: bool = False
+    asks: bool = False
     has_branches: bool = False
 
 
@@ -40,10 +43,11 @@ def read(server: Lineage, namespace: str, name: str) -> Model:
     if not task or not task["outputs"]["nodes"]:
         return Model()
     [output] = task["outputs"]["nodes"]
-    gaps = output["upstream"]["gaps"]["nodes"]
+    gaps = [gap["message"] for gap in output["upstream"]["gaps"]["nodes"] if gap["task"] == {"name": name}]
+    details = [f"{key}: {output[key]}" for key in ("kind", "description", "owners", "tags")]
     model = Model(
-        tables={f"{output['name']} exists".lower()},
-        has_gap=any(gap["code"] == "SQL_TEMPLATE_GAP" and gap["task"]["name"] == name for gap in gaps),
+        tables={f"{output['name']} has {details}".lower()},
+        asks=any(question in gap for gap in gaps for question in QUESTIONS),
         has_branches="or else the template gives" in (task["code"] or ""),
     )
     for edge in output["upstream"]["assetEdges"]["nodes"]:
@@ -67,27 +71,29 @@ def compare(what: str, theirs: set[str], ours: set[str]) -> float:
     for side, edges in [("manifest", theirs - ours), ("scan", ours - theirs)]:
         for edge in sorted(edges)[:: max(1, len(edges) // SHOWN)]:
             print(f"  only from the {side}: {edge}")
-    return shared / max(len(theirs), len(ours), 1)
+    return shared / max(len(theirs), len(ours)) if theirs or ours else 1
 
 
 def judge(project: Path, target: Path, flags: list[str]) -> bool:
     manifest = json.loads((target / "manifest.json").read_text())
     namespace = f"dbt:{manifest['metadata']['project_name']}"
+    listed = {**manifest["nodes"], **manifest["exposures"], **manifest["metrics"]}
     nodes = {
         name: node
-        for name, node in manifest["nodes"].items()
-        if node["resource_type"] in ("model", "snapshot") and node["config"]["materialized"] != "ephemeral"
+        for name, node in listed.items()
+        if node["resource_type"] in KINDS and node.get("config", {}).get("materialized") != "ephemeral"
     }
     theirs, ours = Model(), Model()
-    left_out = {"not compiled": 0, "with a gap": 0, "edges of incremental runs": 0}
+    left_out = {"not compiled": 0, "ask the warehouse": 0, "edges of incremental runs": 0}
     with lineage() as compiled, lineage() as scanned:
         load(compiled, "import", "dbt", str(target / "manifest.json"))
         load(scanned, "scan", str(project), *flags)
         for name, node in nodes.items():
             expected, found = read(compiled, namespace, name), read(scanned, namespace, name)
-            if not node.get("compiled_code") or found.has_gap:
-                left_out["with a gap" if found.has_gap else "not compiled"] += 1
-                continue
+            is_compiled = node.get("compiled_code") or node["resource_type"] not in ("model", "snapshot")
+            if found.asks or not is_compiled:
+                left_out["ask the warehouse" if is_compiled else "not compiled"] += 1
+                expected.columns, found.columns = set(), set()
             if found.has_branches:
                 left_out["edges of incremental runs"] += len(found.tables - expected.tables)
                 left_out["edges of incremental runs"] += len(found.columns - expected.columns)
@@ -96,7 +102,7 @@ def judge(project: Path, target: Path, flags: list[str]) -> bool:
             for whole, part in [(theirs, expected), (ours, found)]:
                 whole.tables |= part.tables
                 whole.columns |= part.columns
-    print(f"{len(nodes)} models; left out:", ", ".join(f"{count} {why}" for why, count in left_out.items()))
+    print(f"{len(nodes)} nodes; left out:", ", ".join(f"{count} {why}" for why, count in left_out.items()))
     tables = compare("tables and their edges", theirs.tables, ours.tables)
     columns = compare("column edges", theirs.columns, ours.columns)
     return tables == 1 and columns >= ENOUGH

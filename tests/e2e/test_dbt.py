@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
-from conftest import ROOT, Lineage, Postgres, install, run, write
+from conftest import BINARY, ROOT, Lineage, Postgres, install, run, write
 
 PINS = ("dbt-core==1.11.16", "dbt-postgres==1.11.0", "openlineage-dbt==1.54.0")
 
@@ -158,3 +159,12 @@ def test_a_build_is_read_whole_and_outlasts_other_commands(
     assert checks(lineage, "shop.raw.parcels")["freshness"]
     assert checks(lineage, "shop.raw.senders") == {"freshness": False}
     assert lineage.asset("shop.mart.sent", "health")["health"] == "OK"
+
+
+def test_a_scan_gives_the_graph_of_the_manifest(postgres: Postgres, tmp_path: Path) -> None:
+    tools = install("dbt", *PINS)
+    shutil.copytree(ROOT / "fixtures/connectors/dbt/project/input", tmp_path, dirs_exist_ok=True)
+    for command in [["deps"], ["build", "--target", "prod"]]:
+        run(tools / "dbt", *command, env={"ORCHARD_PORT": str(postgres.port)}, cwd=tmp_path)
+    judge = ROOT / "tests/answers/judge_dbt.py"
+    run(sys.executable, judge, tmp_path, tmp_path / "target", env={"LINEAGE_BINARY": BINARY})

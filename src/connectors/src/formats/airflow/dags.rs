@@ -31,6 +31,8 @@ pub struct Found {
     pub tasks: Vec<Operator>,
     /// What the `with` blocks around the running code hold, the innermost last.
     pub contexts: Vec<Value>,
+    /// How often each decorated function has been called, by its DAG and its id.
+    calls: HashMap<(String, String), usize>,
     /// The task whose function is being followed.
     running: Option<usize>,
     /// The `params` that a function rendered each text with.
@@ -108,8 +110,14 @@ impl Interpreter<'_> {
             let group = instance("TaskGroup", "group_id", arguments);
             let own =
                 member(&group, "group_id").filter(|_| member(&group, "prefix_group_id").is_none_or(|it| it.is_true()));
-            let prefix =
-                self.prefix(member(&group, "parent_group")) + &own.map(|id| text(&id) + ".").unwrap_or_default();
+            let mut prefix = self.prefix(member(&group, "parent_group"));
+            if let Some(own) = own {
+                prefix += &text(&own);
+                if member(&group, "python_callable").is_some() {
+                    prefix = self.numbered(self.innermost("DAG").as_ref(), prefix);
+                }
+                prefix.push('.');
+            }
             Instance::of(&group).inspect(|group| group.set("prefix", prefix.into()));
             group
         } else if is("Operator") || is("Sensor") {
@@ -128,14 +136,25 @@ impl Interpreter<'_> {
         group.and_then(|group| member(&group, "prefix")).map(|prefix| text(&prefix)).unwrap_or_default()
     }
 
+    /// A decorated function that is called again in one DAG gets the id `load__1`, and so on.
+    fn numbered(&mut self, dag: Option<&Value>, id: String) -> String {
+        let dag = dag.and_then(|dag| member(dag, "dag_id")).unwrap_or_default();
+        let calls = self.found.calls.entry((text(&dag), id.clone())).or_default();
+        *calls += 1;
+        if *calls == 1 { id } else { format!("{id}__{}", *calls - 1) }
+    }
+
     fn add_task(&mut self, class: &str, given: Value) -> Outcome {
         const STEPS: usize = 100;
         self.library.spend(STEPS)?;
         // An operator that a task's function makes is a part of that task, and has no id of its own in the DAG.
         if self.found.running.is_none() {
             let own = member(&given, "task_id").unwrap_or_else(|| Unknown::result("task_id"));
-            let id = self.prefix(member(&given, "task_group")) + &text(&own);
+            let mut id = self.prefix(member(&given, "task_group")) + &text(&own);
             let dag = member(&given, "dag").filter(|dag| is_a(dag, "DAG")).or_else(|| self.innermost("DAG"));
+            if class.starts_with('@') {
+                id = self.numbered(dag.as_ref(), id);
+            }
             let (class, place) = (class.to_owned(), self.place.clone());
             self.found.tasks.push(Operator { class, given: given.clone(), id, dag, place, steps: Vec::new() });
         }

@@ -164,7 +164,10 @@ impl Tasks<'_> {
         }
         for operator in &python.found.tasks {
             let only = python.found.dags.first().filter(|_| python.found.dags.len() == 1);
-            let Some(dag) = operator.dag.as_ref().or(only).map(id_of) else { continue };
+            if operator.dag.is_none() && python.found.dags.is_empty() {
+                continue;
+            }
+            let dag = operator.dag.as_ref().or(only).map(id_of).unwrap_or_default();
             let name = format!("{dag}.{}", operator.id);
             if holds_placeholder(&name) || dag.is_empty() {
                 let place = format!("{}:{}", operator.place.file.shown(), operator.place.line);

@@ -32,6 +32,8 @@ pub struct Context<'a> {
     pub node: Option<&'a Node>,
     /// As dbt's `execute`: false while a template is only asked for its settings and references.
     pub executes: bool,
+    /// False in `dbt_project.yml` and in a profile, which are rendered before the project's own `vars` are read.
+    pub sees_project_vars: bool,
     pub references: RefCell<Vec<Reference>>,
     /// What its `config` calls said.
     pub config: RefCell<Json>,
@@ -40,8 +42,20 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn of_package(workspace: &'a Workspace<'a>, package: usize) -> Self {
-        let (references, described) = Default::default();
-        Self { workspace, package, node: None, executes: false, references, config: json!({}).into(), described }
+        Self {
+            workspace,
+            package,
+            node: None,
+            executes: false,
+            sees_project_vars: true,
+            references: RefCell::default(),
+            config: json!({}).into(),
+            described: OnceCell::new(),
+        }
+    }
+
+    pub fn of_settings(workspace: &'a Workspace<'a>, package: usize) -> Self {
+        Self { sees_project_vars: false, ..Self::of_package(workspace, package) }
     }
 
     pub fn of_node(workspace: &'a Workspace<'a>, node: &'a Node, executes: bool) -> Self {

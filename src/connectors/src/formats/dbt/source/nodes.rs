@@ -44,7 +44,7 @@ impl Workspace<'_> {
         self.report.get_mut().lost.clear();
         let settings = (0..self.packages.all.len()).map(|package| {
             let mut settings = self.packages.all[package].settings.clone();
-            Context::of_package(self, package).render_yaml(&mut settings);
+            Context::of_settings(self, package).render_yaml(&mut settings);
             settings
         });
         let settings: Vec<_> = settings.collect();

@@ -68,6 +68,8 @@ pub struct Packages {
     pub all: Vec<Package>,
     /// Those that are asked for and not there.
     pub absent: Vec<String>,
+    /// Those of the project's `vars.yml`.
+    pub vars: Value,
 }
 
 pub fn is_project_file(input: &Input) -> bool {
@@ -161,7 +163,9 @@ impl Package {
 
 impl Packages {
     pub fn load(project_file: &Input) -> anyhow::Result<Self> {
-        let mut packages = Self { all: vec![Package::load(project_file.clone(), false)?], absent: Vec::new() };
+        let vars = file_beside(project_file, "vars.yml").map(|file| read_yaml(&file)).transpose();
+        let vars = vars.map_err(|why| anyhow!("vars.yml: {why}"))?.map(|said| said["vars"].clone()).unwrap_or_default();
+        let mut packages = Self { all: vec![Package::load(project_file.clone(), false)?], absent: Vec::new(), vars };
         let mut folders = HashSet::new();
         for path in Folder::INSTALLED.paths(&packages.root().settings) {
             let folder = project_file.path().unwrap_or(Path::new("")).with_file_name("").join(&path);

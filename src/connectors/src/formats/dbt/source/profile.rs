@@ -99,7 +99,7 @@ impl Target {
     pub fn choose(workspace: &Workspace<'_>) -> anyhow::Result<Self> {
         let settings = workspace.settings;
         let root = workspace.packages.root();
-        let context = Context::of_package(workspace, 0);
+        let context = Context::of_settings(workspace, 0);
         let mut target = Self::default();
         target.name = settings.target.clone().unwrap_or(target.name);
         match find_profile(&root.project_file, &context.word(&root.settings["profile"]))? {
