@@ -88,7 +88,7 @@ struct FolderOptions {
     /// The namespace of Airflow's tasks, as in its OpenLineage events [default: default]
     #[arg(long)]
     namespace: Option<String>,
-    /// What a BI tool's connection stands for, as [DIALECT:]CATALOG[.SCHEMA]; give it once for each
+    /// What a connection of Airflow or a BI tool stands for, as [DIALECT:]CATALOG[.SCHEMA]; give it once for each
     #[arg(long = "connection", value_name = "LABEL=DATABASE", value_parser = parse_connection)]
     connections: Vec<(String, ConnectionSetting)>,
 }

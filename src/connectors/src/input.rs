@@ -86,6 +86,11 @@ impl Input {
         Some(self.companion(&name_of(relative), root.join(relative)))
     }
 
+    /// With its links followed.
+    pub(crate) fn real_path(&self) -> Option<PathBuf> {
+        self.path()?.canonicalize().ok()
+    }
+
     /// Whether a real path lies within any boundary.
     pub(crate) fn may_reach(&self, real: &Path) -> bool {
         self.boundary.as_ref().is_none_or(|boundary| real.starts_with(boundary))

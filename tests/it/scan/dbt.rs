@@ -108,6 +108,57 @@ fn a_template_that_fails_costs_only_its_file() {
     assert_eq!(server.column_edges(), ["db.s.animals.food > db.s.diets.food", "db.s.diets.food > db.s.menu.food"]);
 }
 
+#[test]
+fn a_model_that_prints_nothing_is_a_gap() {
+    for (template, why) in [("", "the model has no SQL"), ("{% for row in run_query('') %}{% endfor %}", "run_query")] {
+        let output = scan(&zoo(&format!("\n## models/diets.sql\n{template}")), &[]);
+        assert_eq!(output.status, 3);
+        assert!(output.stderr.contains("models/diets.sql:1: ") && output.stderr.contains(why), "{output:#?}");
+    }
+}
+
+#[test]
+fn only_the_variables_of_vars_yml_reach_the_projects_settings() {
+    let server = zoo("
+## dbt_project.yml
+{name: zoo, profile: zoo, vars: {a: own}, seeds: {+schema: \"{{ var('a', 'x') }}_{{ var('b', 'y') }}\"}}
+## vars.yml
+vars: {b: apart}");
+    scan(&server, &[]).ok();
+    assert_eq!(server.assets(), ["db.s_x_apart.animals"]);
+}
+
+#[test]
+fn a_python_model_is_a_table_with_its_references() {
+    let server = zoo("
+## dbt_project.yml
+{name: zoo, profile: zoo, models: {+materialized: view}}
+## models/diets.py
+def model(dbt, session):
+    return dbt.ref('animals')  # not dbt.ref('diets')");
+    scan(&server, &[]).ok();
+    assert_eq!(server.edges(), ["db.s.animals > db.s.diets"]);
+    assert_eq!(server.asset("db.s.diets", "kind"), json!({ "kind": "TABLE" }));
+}
+
+#[test]
+fn no_project_is_read_twice_and_none_undoes_its_namesake() {
+    let server = zoo("
+## packages.yml
+packages: [{local: vendor}]
+## vendor/dbt_project.yml
+{name: feed, profile: zoo}
+## vendor/models/hay.sql
+select 1 as a
+## old/dbt_project.yml
+{name: zoo, profile: zoo}
+## old/models/cages.sql
+select 1 as a");
+    let output = scan(&server, &["--prune"]);
+    assert_contains(&output.stderr, "old/dbt_project.yml: dbt_project.yml is the project `zoo` too");
+    assert_eq!(tasks(&server), ["model.feed.hay", "seed.zoo.animals"]);
+}
+
 fn import_manifest(server: &Server) {
     let node = json!({
         "resource_type": "model", "package_name": "zoo", "database": "db", "schema": "s", "name": "diets",

@@ -81,16 +81,40 @@ fn each_kind_is_found_once_and_a_second_scan_changes_nothing() {
 #[test]
 fn written_sources_read_the_same_and_win_from_then_on() {
     let server = holding(MIXED);
-    scan(&server, &[&PLACE[..], &["--write"]].concat()).ok();
+    scan(&server, &[&PLACE[..], &["--write", "--connection", "dwh=w.s"]].concat()).ok();
     let revision = server.revision();
     server.folder.run(&["sync", "--prune"]).ok();
     assert_contains(&scan(&server, &["--write"]).stderr, "added 0 sources");
     assert_eq!(server.changes_after(&revision), [""; 0]);
 
     let config = std::fs::read_to_string(server.folder.path().join("lineage.toml")).unwrap();
+    assert_contains(&config, r#"connections = { dwh = "w.s" }"#);
     server.folder.write("lineage.toml", config.replace("exclude = [", "exclude = [\"copy.sql\", "));
     scan(&server, &["--prune"]).ok();
     assert!(!tasks(&server).contains(&"ddl/mssql/copy.sql".to_owned()));
+}
+
+#[test]
+fn a_part_of_a_scanned_folder_brings_in_nothing_that_the_scan_left_out() {
+    let server = holding(&[MIXED, "## scratch/old.py\nfrom airflow import DAG\nDAG('old')"].concat());
+    scan(&server, &PLACE).ok();
+    let names = tasks(&server);
+    server.folder.run(&["import", "airflow", "repo/dags", "--prune"]).ok();
+    assert_eq!(tasks(&server), names);
+    let output = server.folder.run(&["scan", "repo/dags"]);
+    assert_contains(&output.stderr, "repo/dags is a part of airflow:repo, whose files are read together; scan ");
+}
+
+#[test]
+fn a_scan_takes_over_the_parts_that_were_imported_before_it() {
+    let server = holding(MIXED);
+    for (format, part) in [("sql", "repo/ddl/raw.sql"), ("airflow", "repo/dags"), ("notebook", "repo/explore.py")] {
+        server.folder.run(&["import", format, part]).ok();
+    }
+    scan(&server, &PLACE).ok();
+    let fresh = holding(MIXED);
+    scan(&fresh, &PLACE).ok();
+    assert_eq!(tasks(&server), tasks(&fresh));
 }
 
 #[cfg(unix)]

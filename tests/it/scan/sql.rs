@@ -88,3 +88,29 @@ insert into {{ params.schema }}.t select a from w.s.out",
     assert_eq!(server.edges(), ["w.s.archive > w.s.out", "w.s.events_* > w.s.out"]);
     assert!(server.column_edges().contains(&"w.s.archive.b > w.s.out.t".to_owned()));
 }
+
+#[test]
+fn one_stray_name_does_not_overrule_a_folders_rule() {
+    let stray = "## concepts/old/size.sql\nselect id from lake.raw.people\n## try.sql\nselect id from size";
+    let server = holding(&[CONCEPTS, stray].concat());
+    scan(&server, &[]).ok();
+    assert!(server.edges().contains(&"lake.raw.people > lake.derived.size".to_owned()));
+}
+
+#[test]
+fn a_configured_dialect_yields_only_to_a_folders_name_and_files_together() {
+    let server = holding(
+        "
+## .sqlfluff
+[sqlfluff]
+dialect = bigquery
+## port_postgres/a.sql
+create view w.s.a as select x::text from w.s.raw
+## from_mysql/b.sql
+create view w.s.b as select `x` from w.s.raw",
+    );
+    let said = scan(&server, &[]).ok();
+    assert_contains(&said, "The SQL is read as bigquery, as .sqlfluff says");
+    assert_contains(&said, "port_postgres/ is read as postgres");
+    assert!(!said.contains("from_mysql"), "{said}");
+}

@@ -105,7 +105,7 @@ impl FormulasInput {
         let gaps = self.gaps.into_iter().flatten().map(FormulaGapInput::into_diagnostic).collect();
         let code = redact_as(TextKind::Code, &self.text).into_owned();
         let script = Script {
-        rendering: None,
+            rendering: None,
             code: CodeKey::of(&code),
             dialect: lineage_model::Dialect::Generic,
             catalog: None,

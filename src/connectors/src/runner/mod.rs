@@ -63,7 +63,9 @@ impl Run<'_> {
                 Ok(()) => {}
                 Err(error) if is_alone || has_written => return Err(stopped(error, total.loaded, &C::FORMAT)),
                 Err(error) => {
-                    Recorder { summary: &mut total, progress: self.progress }.skip(name, format!("{error:#}"))
+                    let why = format!("{error:#}");
+                    let why = why.strip_prefix(&format!("{name}: ")).unwrap_or(&why);
+                    Recorder { summary: &mut total, progress: self.progress }.skip(&name, why);
                 }
             }
         }

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use lineage_model::DEFAULT_SCOPE;
 
 use super::summary::Recorder;
 use super::{Cause, Connector, Format, Run};
+use crate::checkout::Listing;
 use crate::input::{self, Input};
 use crate::source::{Identity, Meaning, Place, Placement, Source, places};
 
@@ -50,7 +51,7 @@ impl Run<'_> {
         }
         let meaning = Meaning { settings: self.options.meaning, outputs: &|input| connector.outputs_of(input) };
         let found = places([self.inputs, self.options.unread].concat(), format.identity, meaning);
-        let groups = if self.options.scope.is_some() { vec![found] } else { self.group(format, found, recorder)? };
+        let groups = if self.options.scope.is_some() { vec![found] } else { self.group::<C>(found, recorder)? };
         groups.into_iter().map(|group| self.share(format, group)).collect()
     }
 
@@ -68,12 +69,12 @@ impl Run<'_> {
     }
 
     /// Places go together if they lie in one source that the sink knows.
-    fn group(
+    fn group<C: Connector>(
         &mut self,
-        format: &Format,
         places: Vec<Place>,
         recorder: &mut Recorder<'_>,
     ) -> anyhow::Result<Vec<Vec<Place>>> {
+        let format = &C::FORMAT;
         if format.identity == Identity::Folder && places.len() == 1 {
             return Ok(vec![places]);
         }
@@ -92,7 +93,7 @@ impl Run<'_> {
                 (_, Some(_)) if is_part => {}
                 (_, Some((_, group))) => group.push(place),
                 (_, None) if is_part => {
-                    let whole = self.whole_folder(format, place, &known, recorder)?;
+                    let whole = self.whole_folder::<C>(place, &known, recorder)?;
                     groups.push((Some(known.name), whole));
                 }
                 (_, None) => groups.push((Some(known.name), vec![place])),
@@ -102,28 +103,40 @@ impl Run<'_> {
     }
 
     /// One sheet of a folder cannot be read alone: its rows and the others' may be of one task or one table.
-    fn whole_folder(
+    fn whole_folder<C: Connector>(
         &self,
-        format: &Format,
         part: Place,
         known: &Placement,
         recorder: &mut Recorder<'_>,
     ) -> anyhow::Result<Vec<Place>> {
+        let format = &C::FORMAT;
         let depth = known.prefixes.concat().matches('/').count();
         let folder = Path::new(&part.location.address).ancestors().nth(depth).context("its folder cannot be found")?;
         let given = &part.location.given_as;
+        ensure!(
+            part.inputs.iter().all(|input| input.boundary.is_none()),
+            "{given} is a part of {}, whose files are read together; scan {}, or give --scope",
+            known.name,
+            folder.display()
+        );
         recorder.warn(FOLDER_READ, format!("{given} is a part of {}, so all of that folder was read", known.name));
         let encoding = part.inputs.first().and_then(|input| input.encoding);
         let mut inputs = input::find(&[folder.to_owned()], format.extensions)?;
-        let found: HashSet<_> = inputs.iter().filter_map(|input| input.path()?.canonicalize().ok()).collect();
-        let is_found = |input: &Input| {
-            input.path().and_then(|path| path.canonicalize().ok()).is_some_and(|path| found.contains(&path))
-        };
+        if let Some(discovery) = C::DISCOVERY {
+            // The source may be a scanned repository. If git ignores the part itself, it is not.
+            let kept: HashSet<_> = Listing::of(folder)?.files.iter().map(Input::real_path).collect();
+            if part.inputs.iter().all(|input| kept.contains(&input.real_path())) {
+                inputs.retain(|input| kept.contains(&input.real_path()) && (discovery.recognizes)(input));
+            }
+        }
+        let found: HashSet<_> = inputs.iter().filter_map(Input::real_path).collect();
+        let is_found = |input: &Input| input.real_path().is_some_and(|path| found.contains(&path));
         inputs = inputs.into_iter().map(|input| input.with_encoding(encoding)).collect();
         let mut whole =
             places(inputs, format.identity, Meaning { settings: self.options.meaning, outputs: &|_| Vec::new() });
         // A file that is named is read whatever its name ends in.
-        whole[0].inputs.extend(part.inputs.into_iter().filter(|input| !is_found(input)));
+        let Some(all) = whole.first_mut() else { return Ok(vec![part]) };
+        all.inputs.extend(part.inputs.into_iter().filter(|input| !is_found(input)));
         Ok(whole)
     }
 

@@ -19,6 +19,8 @@ struct Folder<'a> {
     files: Vec<&'a Input>,
     /// Of its files and of all below it.
     evidence: Evidence,
+    /// The part of that which is in their text.
+    in_text: Evidence,
     /// Of a file in or below it, with how deep that lies.
     some_file: Option<(&'a Input, usize)>,
 }
@@ -27,7 +29,7 @@ struct Folder<'a> {
 pub fn choose(inputs: &[Input], settings: &mut SourceSettings) -> Vec<String> {
     let mut chosen: BTreeMap<&str, Dialect> = BTreeMap::new();
     let mut notes = Vec::new();
-    // A folder comes before those in it. Once a setting names the dialect, only another setting changes it.
+    // A folder comes before those in it. Once a setting names the dialect, it takes more to change it.
     let mut settled: Vec<&str> = Vec::new();
     for (path, folder) in &folders(inputs) {
         let outer = (!path.is_empty()).then(|| chosen[path.rsplit_once('/').map_or("", |(outer, _)| outer)]);
@@ -37,7 +39,7 @@ pub fn choose(inputs: &[Input], settings: &mut SourceSettings) -> Vec<String> {
                 settled.push(path);
                 (dialect, format!("as {file} says"))
             }
-            None if is_settled => (outer.unwrap_or(Dialect::Generic), String::new()),
+            None if is_settled => folder.by_its_name(path, outer.unwrap_or(Dialect::Generic)),
             None => folder.judged(outer),
         };
         chosen.insert(path, dialect);
@@ -61,11 +63,13 @@ fn folders(inputs: &[Input]) -> BTreeMap<&str, Folder<'_>> {
             continue;
         }
         own.files.push(input);
-        let mut evidence = Evidence::in_text(&input.start().unwrap_or_default());
-        evidence += Evidence::in_path(&input.name);
+        let in_text = Evidence::in_text(&input.start().unwrap_or_default());
+        let mut evidence = Evidence::in_path(&input.name);
+        evidence += in_text;
         for (depth, path) in paths.enumerate() {
             let folder = folders.entry(path).or_default();
             folder.evidence += evidence;
+            folder.in_text += in_text;
             folder.some_file.get_or_insert((input, depth));
         }
     }
@@ -76,6 +80,13 @@ impl Folder<'_> {
     fn configured(&self) -> Option<(Dialect, String)> {
         let (file, depth) = self.some_file?;
         configured_beside(file, &"../".repeat(depth))
+    }
+
+    /// A folder such as `postgres/` may only be named after where its data comes from, so its files must agree.
+    fn by_its_name(&self, path: &str, outer: Dialect) -> (Dialect, String) {
+        let named = Evidence::in_path(&format!("{path}/")).likeliest();
+        let agreed = named.filter(|named| self.in_text.weight(*named) > self.in_text.weight(outer));
+        (agreed.unwrap_or(outer), "as its name and its files show".into())
     }
 
     /// It keeps the dialect of the folder around it, unless its files clearly speak for another.

@@ -60,6 +60,7 @@ fn settings(found: &Found, summary: &Summary, name: String, folder: &Path) -> Ve
         ("table_names", table(inferred.chain(given).filter(|_| source.format == "sql").collect())),
         ("target", text(&source.target)),
         ("namespace", text(&source.namespace).filter(|_| source.format == "airflow")),
+        ("connections", Value::try_from(&source.connections).ok().filter(|_| !source.connections.is_empty())),
         ("encoding", source.encoding.and_then(|encoding| Value::try_from(encoding).ok())),
     ];
     all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()

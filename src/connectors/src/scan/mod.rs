@@ -123,7 +123,7 @@ impl Job {
     /// With only the files that lie in the folder and pass the filter. The others' tasks stay as they are.
     fn within(mut self, folder: &Path, filter: &input::Filter) -> Self {
         let is_inside = |input: &Input| {
-            let real = input.path().and_then(|path| path.canonicalize().ok());
+            let real = input.real_path();
             let name = real.as_deref().and_then(|real| real.strip_prefix(folder).ok()).map(input::name_of);
             name.is_some_and(|name| filter.takes(&name))
         };

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use minijinja::formatting::{FormatStyle, format};
 use minijinja::value::ValueKind;
 use minijinja::{Environment, Expression, State, Value, context};
+use regex::Regex;
 
 use super::{Arguments, Dict, List, Moment, Operator, Outcome, Stop, Unknown};
 
@@ -17,6 +18,7 @@ const MAX_NESTING: usize = 64;
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_fuel(Some(MAX_STEPS));
+    minijinja_contrib::add_to_environment(&mut environment);
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     environment.add_filter("int", |value: &Value, otherwise: Option<Value>| {
         number(value).map_or(otherwise.unwrap_or(0.into()), |number| value.as_i64().unwrap_or(number as i64).into())
@@ -101,6 +103,18 @@ impl Library {
         inner.iter().try_for_each(|item| self.weigh_at(item, depth + 1, bytes))
     }
 
+    /// Pays beforehand for filling in a pattern, where one width such as `%999999999s` could take all memory.
+    pub(super) fn weigh_format(&self, pattern: &str, values: &[Value]) -> Outcome<()> {
+        static WIDTH: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?:%(?:\([^()]*\))?|\{[^{}:]*:.?)[-+<>=^ #]*(\d*)[,_]?(?:\.(\d+))?").expect("it is valid")
+        });
+        let longest = values.iter().filter_map(Value::as_str).map(str::len).max().unwrap_or(0);
+        self.spend(pattern.matches(['%', '{']).count() * longest / 64)?;
+        let numbers = WIDTH.captures_iter(pattern).flat_map(|found| [found.get(1), found.get(2)]).flatten();
+        let widths = numbers.filter(|it| !it.is_empty()).map(|it| it.as_str().parse().unwrap_or(usize::MAX));
+        self.grow_text(widths.fold(0, usize::saturating_add), 0)
+    }
+
     pub fn text(&self, value: &Value) -> Outcome<String> {
         self.weigh(value)?;
         Ok(value.to_string())
@@ -140,6 +154,7 @@ impl Library {
             Operator::Add if is_text(left) || is_text(right) => return self.own(format!("{left}{right}").into()),
             Operator::Remainder if let Some(pattern) = left.as_str() => {
                 let values = if right.is_tuple() { self.items(right)? } else { vec![right.clone()] };
+                self.weigh_format(pattern, &values)?;
                 return self.own(format(FormatStyle::Printf, pattern, &values)?.into());
             }
             _ if let Some(unknown) = Unknown::of(left).or(Unknown::of(right)) => {
@@ -183,6 +198,17 @@ impl Library {
             }
             _ if let Some(unknown) = unknown => return Ok(Unknown::result(&unknown.name)),
             "length" | "count" => return Ok(subject.len().unwrap_or(0).into()),
+            "format" => self.weigh_format(subject.as_str().unwrap_or_default(), &arguments.positional)?,
+            // Its indentation makes no difference to lineage.
+            "tojson" => arguments = Arguments::default(),
+            "int" | "float" => arguments = Arguments::of(arguments.optional(0, "default")),
+            "sort" | "truncate" if !arguments.positional.is_empty() => {
+                let first = std::mem::take(&mut arguments.positional).remove(0);
+                arguments.named.push((if name == "sort" { "reverse" } else { "length" }.into(), first));
+            }
+            "replace" if let Some(new) = arguments.by_name("new") => {
+                arguments = Arguments::of([arguments.get(0, "old"), new]);
+            }
             "replace" if arguments.positional.len() > 2 => return self.method(&subject, "replace", arguments),
             "join" | "sum" if let Some(attribute) = arguments.take("attribute") => {
                 let picked = self.filter("map", subject, Arguments::named([("attribute", attribute)]))?;
@@ -211,6 +237,11 @@ impl Library {
                 let pairs = given.map_or(Ok(Vec::new()), |given| self.pairs(given));
                 let named = arguments.named.iter().map(|(name, value)| (Value::from(name), value.clone()));
                 Some(pairs.map(|pairs| Dict::of(pairs.into_iter().chain(named))))
+            }
+            "joiner" | "cycler" => {
+                let values =
+                    if name == "cycler" { &[List::of(&arguments.positional)][..] } else { &arguments.positional };
+                Some(self.state.lookup(name)?.call(&mut self.state, values).map_err(Stop::from))
             }
             "range" => Some(match arguments.positional.iter().find_map(Unknown::of) {
                 Some(unknown) => Ok(Unknown::result(&unknown.name)),

@@ -115,6 +115,16 @@ impl Library {
         Ok(Some(match name {
             "removeprefix" => text.strip_prefix(part).unwrap_or(text).into(),
             "removesuffix" => text.strip_suffix(part).unwrap_or(text).into(),
+            "format" => {
+                let named = arguments.named.iter().map(|(_, value)| value);
+                self.weigh_format(text, &arguments.positional.iter().chain(named).cloned().collect::<Vec<_>>())?;
+                return Ok(None);
+            }
+            "title" => {
+                let words = text.split_inclusive(|letter: char| !letter.is_alphabetic());
+                let parts = words.map(|word| word.split_at(word.chars().next().map_or(0, char::len_utf8)));
+                parts.map(|(first, rest)| first.to_uppercase() + &rest.to_lowercase()).collect::<String>().into()
+            }
             "casefold" => text.to_lowercase().into(),
             "index" => {
                 let at = text.find(part).ok_or_else(|| Stop::error("`index` finds no such text"))?;

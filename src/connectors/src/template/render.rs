@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use minijinja::Value;
 use minijinja::value::Object;
+use minijinja::{Error, ErrorKind, State, Value};
 use recursive::recursive;
 
 use super::branches::Guesses;
@@ -329,6 +329,13 @@ impl Object for Turn {
             "nextitem" => items.get(place + 1)?.clone(),
             _ => return None,
         })
+    }
+
+    fn call_method(self: &Arc<Self>, _: &mut State<'_, '_>, name: &str, values: &[Value]) -> Result<Value, Error> {
+        match self.place.checked_rem(values.len()) {
+            Some(place) if name == "cycle" => Ok(values[place].clone()),
+            _ => Err(ErrorKind::UnknownMethod.into()),
+        }
     }
 
     fn is_true(self: &Arc<Self>) -> bool {

@@ -154,11 +154,22 @@ impl Template {
     }
 }
 
-/// Python's Jinja also takes any expression after `do`, and a colon at the end of a tag.
+/// Python's Jinja also takes any expression after `do`, a colon at the end of a tag, and a plus sign before a number.
 fn plainer(text: &str) -> String {
     static DO: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\{%[-+]?\s*)do\b").expect("it is valid"));
     static COLON: LazyLock<Regex> = LazyLock::new(|| Regex::new(r":(\s*[-+]?%\})").expect("it is valid"));
-    COLON.replace_all(&DO.replace_all(text, "${1}set _ ="), "$1").into_owned()
+    let mut plain = text.to_owned();
+    let mut starts_value = false;
+    for (token, span) in tokenize(text, false, SyntaxConfig::default()).map_while(Result::ok) {
+        if starts_value && matches!(token, Token::Plus) {
+            plain.replace_range(span.start_offset as usize..span.end_offset as usize, " ");
+        }
+        starts_value = matches!(
+            token,
+            Token::VariableStart | Token::Assign | Token::Comma | Token::Colon | Token::ParenOpen | Token::BracketOpen
+        );
+    }
+    COLON.replace_all(&DO.replace_all(&plain, "${1}set _ ="), "$1").into_owned()
 }
 
 /// minijinja limits nesting, but not chains, and would run out of stack.

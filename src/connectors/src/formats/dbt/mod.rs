@@ -80,15 +80,14 @@ impl Connector for Dbt {
         for input in artifacts {
             folders.entry(input.path().and_then(Path::parent).filter(|_| has_several)).or_default().push(input);
         }
-        let sources = source::standalone(sources).into_iter().map(|project| vec![project]);
-        let all: Vec<_> = folders.into_values().chain(sources).collect();
+        let all: Vec<_> = folders.into_values().chain(source::standalone(sources)).collect();
         if all.is_empty() { vec![Vec::new()] } else { all }
     }
 
     /// A `manifest.json` that is named alone brings the artifacts beside it.
     fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
         let beside: Vec<PathBuf> = match inputs {
-            [only] if is_project_file(only) => return source::read(only, self, emitter),
+            [first, namesakes @ ..] if is_project_file(first) => return source::read(first, namesakes, self, emitter),
             [only] if only.name == Artifact::FILES[0] => {
                 let paths = Artifact::FILES[1..].iter().filter_map(|name| Some(only.path()?.with_file_name(name)));
                 paths.filter(|path| path.is_file()).collect()

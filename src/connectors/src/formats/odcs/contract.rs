@@ -139,7 +139,7 @@ impl<'a> Contract<'a> {
                     name
                 }
                 Err(why) => {
-                    emitter.skip(&file, why);
+                    emitter.skip(&file, format!("the table {} has no valid name: {why}", quoted(&written)));
                     continue;
                 }
             };

@@ -115,6 +115,7 @@ impl Evidence {
         let mut groups: Vec<_> = groups.into_iter().collect();
         groups.sort_by_key(|((is_vote, ..), voters)| (*is_vote, std::cmp::Reverse(voters.len())));
         let mut rules: Vec<Rule> = Vec::new();
+        let mut winners = HashSet::new();
         for ((is_vote, table, shape), voters) in groups {
             let Some(pattern) = pattern(&voters, shape, is_vote) else { continue };
             let covered: Vec<_> = files.iter().filter(|file| pattern.matches(&file.name)).collect();
@@ -122,7 +123,12 @@ impl Evidence {
             let reads_itself = |file: &&&&Bare| table.of(&file.parts, settings).is_some_and(|own| file.reads(&own));
             let is_doubtful = voters.len() <= 2 * covered.iter().filter(reads_itself).count()
                 || voters.len() * FILES_PER_VOTE < covered.len();
-            if rules.iter().all(|rule| rule.files != pattern) && !(is_vote && is_doubtful) {
+            // Within the folder of a stronger rule, one stray name is no rule.
+            let is_within = rules.iter().any(|rule| voters.iter().all(|voter| rule.files.matches(&voter.name)));
+            let rivals = covered.iter().filter(|file| winners.contains(&file.name)).count();
+            let is_outvoted = is_within && voters.len() <= rivals.max(1);
+            if rules.iter().all(|rule| rule.files != pattern) && !(is_vote && (is_doubtful || is_outvoted)) {
+                winners.extend(voters.iter().map(|voter| &voter.name));
                 let evidence = match is_vote {
                     true => format!("other files read {} by that name", counted(voters.len(), "such table")),
                     false => "their metadata lies beside them".into(),

@@ -114,6 +114,13 @@ impl Workspace<'_> {
 
     fn with_gaps(&self, node: &Node, mut rendered: Rendered) -> Rendered {
         let dialect = self.target.dialect;
+        rendered.texts.retain(|text| !text.sql.trim().is_empty());
+        if rendered.texts.is_empty() {
+            rendered.texts.push(Text::as_written(format!("-- {} prints no SQL", node.name), 1));
+            if rendered.doubts.is_empty() {
+                rendered.add_gap(1, "the model has no SQL".into());
+            }
+        }
         let mut unknown: Vec<_> = rendered.doubts.iter().map(|doubt| (doubt.line, doubt.name.clone(), false)).collect();
         for text in rendered.texts.iter().filter(|text| text.sql.contains("{{")) {
             let mut seen = BTreeSet::new();

@@ -121,9 +121,11 @@ impl Context<'_> {
     fn given_var(&self, name: &str) -> Option<Value> {
         let packages = &self.workspace.packages;
         let in_projects = [0, self.package].map(|package| &packages.all[package].settings["vars"]);
-        let mut sections = [&packages.vars].into_iter().chain(in_projects.into_iter().filter(|_| self.sees_project_vars));
+        let mut sections =
+            [&packages.vars].into_iter().chain(in_projects.into_iter().filter(|_| self.sees_project_vars));
         let given = self.workspace.settings.vars.get(name).map(|text| variable_value(text));
-        given.or_else(|| sections.find_map(|vars| vars[self.package_name()].get(name).or(vars.get(name))).map(from_json))
+        given
+            .or_else(|| sections.find_map(|vars| vars[self.package_name()].get(name).or(vars.get(name))).map(from_json))
     }
 
     fn var(&self, renderer: &mut Renderer<'_>, name: &str, default: Option<Value>) -> Outcome {

@@ -11,8 +11,8 @@ use crate::template::{Callable, Template, Value};
 
 pub const DBT: &str = "dbt";
 pub const DBT_UTILS: &str = "dbt_utils";
-/// Ours for these also do without a list of columns, which dbt_utils would ask the warehouse for.
-const ALWAYS_OURS: [&str; 2] = ["star", "union_relations"];
+/// Ours for these do without what dbt_utils would ask the warehouse: a list of columns, or a number of days.
+const ALWAYS_OURS: [&str; 3] = ["star", "union_relations", "date_spine"];
 
 struct Definition {
     code: String,

@@ -52,7 +52,13 @@ struct Report {
     missing: BTreeMap<String, usize>,
 }
 
-pub fn read(project_file: &Input, settings: &Dbt, emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
+/// The `namesakes` are other projects of that name. They would be the same source, and undo each other's imports.
+pub fn read(
+    project_file: &Input,
+    namesakes: &[&Input],
+    settings: &Dbt,
+    emitter: &mut Emitter<'_>,
+) -> anyhow::Result<Coverage> {
     let packages = Packages::load(project_file).with_context(|| project_file.shown())?;
     let (sink, progress) = emitter.surroundings();
     let known = RefCell::new(sink);
@@ -73,6 +79,10 @@ pub fn read(project_file: &Input, settings: &Dbt, emitter: &mut Emitter<'_>) -> 
     target.warn_of_defaults(&name, emitter);
     if !packages.absent.is_empty() {
         emitter.note(format!("Its packages are not all installed: {}", packages.absent.join(", ")));
+    }
+    for other in namesakes {
+        let why = format!("{} is the project {name} too; leave one out with --exclude", project_file.name);
+        emitter.skip(other.shown(), why);
     }
     report.tell(emitter);
     Ok(match packages.absent.is_empty() && packages.is_whole() {

@@ -107,11 +107,7 @@ impl Workspace<'_> {
     /// With its settings, its references and its name in the warehouse.
     fn configured(&self, mut node: Node, scope: &Scope<'_>) -> Node {
         let section = format!("{}s", node.kind);
-        let usual = match node.kind {
-            "model" if node.is_python() => "table",
-            "model" => "view",
-            other => other,
-        };
+        let usual = if node.kind == "model" { "view" } else { node.kind };
         let stated = own_settings(&node.properties);
         node.config = scope.config(&section, &node.fqn, &[&stated, &node.properties["config"]]);
         let context = Context::of_node(self, &node, false);
@@ -120,7 +116,8 @@ impl Workspace<'_> {
             _ => false,
         };
         if !is_rendered {
-            context.config.replace(json!({}));
+            // Only its own code makes a Python model anything but a table.
+            context.config.replace(if node.is_python() { json!({ "materialized": "table" }) } else { json!({}) });
             for call in literal_calls(&node) {
                 context.value_of(&format!("{{{{ {call} }}}}"));
             }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, anyhow};
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::checkout::{Listing, Walk};
@@ -118,21 +119,26 @@ fn local_package(project_file: &Input, entry: &Value) -> Option<Input> {
     file_beside(project_file, &format!("{}/{PROJECT_FILE}", entry["local"].as_str()?.trim_end_matches('/')))
 }
 
-fn real_path(input: &Input) -> Option<PathBuf> {
-    input.path()?.canonicalize().ok()
-}
-
-/// Without those that are only another's package, and with those last that refer to other projects.
-pub fn standalone(mut projects: Vec<&Input>) -> Vec<&Input> {
-    let used = projects.iter().flat_map(|project| {
-        let entries = dependencies(project, "packages");
-        entries.iter().filter_map(|entry| real_path(&local_package(project, entry)?)).collect::<Vec<_>>()
-    });
-    let used: HashSet<_> = used.collect();
-    let has_profile = |project: &Input| read_yaml(project).is_ok_and(|settings| settings["profile"].is_string());
-    projects.retain(|project| real_path(project).is_none_or(|path| !used.contains(&path)) || has_profile(project));
+/// Without those that are only another's package, and with those last that refer to other projects. Each comes with
+/// the later projects that have its name.
+pub fn standalone(mut projects: Vec<&Input>) -> Vec<Vec<&Input>> {
+    let mut packages = HashSet::new();
+    for user in &projects {
+        let Some(folder) = user.real_path().map(|path| path.with_file_name("")) else { continue };
+        for package in dependencies(user, "packages").iter().filter_map(|entry| local_package(user, entry)) {
+            // One that has a profile and lies beside its user is built by itself too.
+            let has_profile = read_yaml(&package).is_ok_and(|settings| settings["profile"].is_string());
+            packages.extend(package.real_path().filter(|path| !has_profile || path.starts_with(&folder)));
+        }
+    }
+    projects.retain(|project| project.real_path().is_none_or(|path| !packages.contains(&path)));
     projects.sort_by_cached_key(|project| dependencies(project, "projects").len());
-    projects
+    let mut by_name = IndexMap::<_, Vec<_>>::new();
+    for project in projects {
+        let name = read_yaml(project).ok().and_then(|settings| settings["name"].as_str().map(String::from));
+        by_name.entry(name.unwrap_or_else(|| project.shown())).or_default().push(project);
+    }
+    by_name.into_values().collect()
 }
 
 impl Package {
@@ -205,9 +211,10 @@ impl Packages {
     fn note_if_absent(&mut self, entry: &Value, has_installed: bool) {
         let address = ["package", "git", "private", "local"].iter().find_map(|key| entry[key].as_str());
         let name = address.unwrap_or("a tarball").trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let name = name.trim_end_matches(".git");
         let is_there = self.named(name).is_some() || (has_installed && entry.get("package").is_none());
         // It has no models, and its macros are known.
-        if !is_there && name != "dbt_utils" && !self.absent.iter().any(|known| known == name) {
+        if !is_there && !matches!(name, "dbt_utils" | "dbt-utils") && !self.absent.iter().any(|known| known == name) {
             self.absent.push(name.into());
         }
     }

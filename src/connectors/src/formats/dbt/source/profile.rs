@@ -20,7 +20,7 @@ use crate::support::yaml;
 use crate::template::placeholders;
 
 /// From the project's folder, and then from each folder above it.
-const PROFILE_FOLDERS: [&str; 7] = [".", "profiles", "profile", ".dbt", "config", "ci", "ci_profiles"];
+const PROFILE_FOLDERS: [&str; 7] = ["", "profiles/", "profile/", ".dbt/", "config/", "ci/", "ci_profiles/"];
 const PRODUCTION: [&str; 4] = ["prod", "production", "prd", "live"];
 const NO_PLACE: Cause = Cause {
     what: "nothing says where a dbt project builds its models",
@@ -63,7 +63,7 @@ impl Default for Target {
 /// The project's profile, with the file that has it.
 fn find_profile(project_file: &Input, name: &str) -> anyhow::Result<Option<(Input, Value)>> {
     for levels in 0..=project_file.name.matches('/').count() {
-        let paths = PROFILE_FOLDERS.map(|folder| format!("{}{folder}/profiles.yml", "../".repeat(levels)));
+        let paths = PROFILE_FOLDERS.map(|folder| format!("{}{folder}profiles.yml", "../".repeat(levels)));
         for file in paths.iter().filter_map(|path| file_beside(project_file, path)) {
             let text = file.read_text(|_| ()).map_err(|error| anyhow!("{}: {error}", file.shown()))?;
             // The parser's own words could quote a password.

@@ -6,13 +6,14 @@ use lineage_model::AssetName;
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
-use super::Report;
 use super::blocks::blocks;
 use super::columns::Columns;
 use super::macros::Macros;
 use super::package::Packages;
 use super::profile::Target;
+use super::properties::own_settings;
 use super::relation::Relation;
+use super::{Report, config};
 use crate::formats::dbt::Dbt;
 use crate::input::Input;
 use crate::items::TaskRef;
@@ -239,7 +240,7 @@ impl<'a> Workspace<'a> {
     pub fn describe(&self, node: &Node) -> Value {
         let [database, schema, identifier] = &node.relation.parts;
         let columns = members(&node.properties["columns"]).iter();
-        let columns = columns.map(|column| (word(&column["name"]), column.clone()));
+        let columns = columns.map(|column| (word(&column["name"]), described_column(column)));
         let parents: Vec<_> = node.parents.iter().map(|parent| &self.nodes[*parent].id).collect();
         let or_empty = |value: &Json, empty: Json| if value.is_null() { empty } else { value.clone() };
         let extension = node.file.name.rsplit('.').next().unwrap_or_default();
@@ -271,4 +272,19 @@ impl<'a> Workspace<'a> {
         };
         self.graph.get_or_init(build).clone()
     }
+}
+
+/// With every member that dbt gives a column, since macros do not test for them.
+fn described_column(said: &Json) -> Json {
+    let mut settings = json!({ "meta": {}, "tags": [] });
+    config::merge(&mut settings, &own_settings(said));
+    config::merge(&mut settings, &said["config"]);
+    let mut column = json!({ "description": "", "data_type": null, "quote": null, "constraints": [] });
+    for (key, value) in said.as_object().into_iter().flatten() {
+        column[key] = value.clone();
+    }
+    column["meta"] = settings["meta"].clone();
+    column["tags"] = settings["tags"].clone();
+    column["config"] = settings;
+    column
 }
