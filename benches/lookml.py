@@ -22,7 +22,7 @@ from typing import Any
 
 VIEWS = """query($after: String) { assets(first: 20, after: $after, filter: { pattern: "looker.*", kinds: [VIEW] }) {
   pageInfo { hasNextPage endCursor } nodes { object title
-    columns(first: 20000) { nodes { name upstream(depth: 1, indirect: true) { columnEdges { totalCount } } } } } } }"""
+    columns(first: 10000) { nodes { name upstream(depth: 1, indirect: true) { columnEdges { totalCount } } } } } } }"""
 # Its command line would also look for a newer version.
 DATAHUB = """import json, sys
 from datahub.ingestion.run.pipeline import Pipeline

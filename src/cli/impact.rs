@@ -94,6 +94,8 @@ fn via(hops: &[Hop]) -> String {
         between.extend(hop.through_hidden.then_some("…"));
         between.push(&hop.to.name);
     }
+    // One column of an asset may be made from another.
+    between.dedup();
     between.pop();
     between.join(" → ")
 }

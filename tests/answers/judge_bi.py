@@ -24,7 +24,7 @@ from harness import LINEAGE, Lineage, lineage
 TOOLS = {"powerbi", "tableau", "looker"}
 ASSETS = """query($after: String) { assets(first: 20, after: $after) { pageInfo { hasNextPage endCursor } nodes {
   name catalog schema object title kind producers { nodes { id } }
-  columns(first: 20000) { nodes { id name upstream(depth: 1, indirect: true) {
+  columns(first: 10000) { nodes { id name upstream(depth: 1, indirect: true) {
     columnEdges(first: 5000) { nodes { from { id } kind transform } } } } } } } }"""
 GAPS = """query($after: String) { diagnostics(first: 1000, after: $after) { pageInfo { hasNextPage endCursor }
   nodes { code message task { id } } } }"""
@@ -91,14 +91,13 @@ class Graph:
         for gap in self.gaps_of(asset):
             named = re.match(r"((`[^`]*`|its rows)(, )?)+(?=: | needs | reads )", gap["message"])
             if gap["code"] != "DEFAULT_NAME" and (f"`{column['name']}`" in named[0] if named else is_end):
-                kind = "system table" if "is a system table" in gap["message"] else "gap"
-                return kind, f"{asset['name']}: {gap['message'][named.end() if named else 0 :]}"
+                return "gap", f"{asset['name']}: {gap['message'][named.end() if named else 0 :].lstrip(': ')}"
         return ("constant", place) if is_end else None
 
 
 def judge_fields(graph: Graph, note: Note) -> None:
     """A field counts by the worst that any of its routes meets."""
-    order = ["gap", "elsewhere", "system table", "source", "constant"]
+    order = ["gap", "elsewhere", "source", "constant"]
     for column_id, (asset, _) in graph.columns.items():
         if asset["kind"] == "CHART":
             ends = filter(None, map(graph.end_of, sorted(graph.upstream([column_id], with_rows=False))))
@@ -112,7 +111,7 @@ def workbooks(folder: Path) -> Iterator[tuple[str, ElementTree.Element]]:
             yield path.stem, ElementTree.parse(path).getroot()
         else:
             with zipfile.ZipFile(path) as archive:
-                [name] = [name for name in archive.namelist() if name.endswith(".twb")]
+                name = min((name for name in archive.namelist() if name.endswith(".twb")), key=len)
                 yield path.stem, ElementTree.fromstring(archive.read(name))
 
 
@@ -139,7 +138,7 @@ def judge_tableau(graph: Graph, folder: Path, note: Note) -> None:
                 for column in source.findall("column") if source.get("datasource") != "Parameters" else []:
                     name = column.attrib["name"]
                     caption = captions.get(name) or column.get("caption") or name[1:-1].replace("]]", "]")
-                    listed[re.sub(r" \(\d+\)$", "", caption)] = name in captions or column.find("calculation") is None
+                    listed[re.sub(r" \((\d+|Count)\)$", "", caption)] = name in captions or column.find("calculation") is None
             reached = names(graph.upstream(own, with_rows=True))
             for name in (name for name, is_of_source in listed.items() if is_of_source):
                 found = name in reached

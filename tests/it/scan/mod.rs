@@ -1,6 +1,7 @@
 //! `lineage scan`: from a repository's files as they are to the graph.
 
 mod airflow;
+mod bi;
 mod contracts;
 mod dbt;
 mod sql;

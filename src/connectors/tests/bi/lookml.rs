@@ -42,6 +42,10 @@ pub const FIELDS: &[(&str, &str)] = &[
         r#"parameter: p { type: unquoted allowed_value: { value: "a" } allowed_value: { value: "b" } } dimension: x { sql: ${TABLE}.{% parameter p %} ;; }"#,
         "x <- d.s.t.a, d.s.t.b",
     ),
+    (
+        r#"dimension: x { sql: {% assign n = "a" | append: "_id" %}{{ n | prepend: "b || " }} ;; }"#,
+        "x <- d.s.t.a_id, d.s.t.b",
+    ),
     ("dimension: x { sql: (SELECT max(y) FROM ${third.SQL_TABLE_NAME}) ;; }", "x <- d.s.third.y"),
     (r#"dimension: x { sql: a = "maybe" ;; }"#, "x <- ?d.s.t.maybe, d.s.t.a"),
     ("extends: [base]", "x <- d.s.t.inherited"),

@@ -60,6 +60,18 @@ pub const SOURCES: &[(&str, &str)] = &[
         r#"AzureDataExplorer.Contents("c", "d", "T | where a > 0 | summarize x = sum(b) by c")"#,
         "* <- ~kusto.d.T.a, ~kusto.d.T.c; x <- kusto.d.T.b",
     ),
+    (r#"Kusto.Contents("c", "d", "T | parse kind=regex a with * ':' y:long ',' x | take 1")"#, "x <- kusto.d.T.a"),
+    (
+        r#"AzureResourceGraph.Query("resources | project x = sku.name")"#,
+        "x <- azureresourcegraph.default.resources.sku",
+    ),
+    (
+        r#"Parquet.Document(AzureStorage.Blobs("https://h"){[Name="box"]}[Data]{[Name="a"]}[Content])"#,
+        "x <- https.h./box/a.x",
+    ),
+    (r#"let f = Folder.Files("/in") in Csv.Document(Table.Combine({f, f}){0}[Content])"#, "x <- file.localhost./in.x"),
+    ("DateTime.LocalNow()", ""),
+    (r#"Oracle.Database("me/hunter2@h/ORCL"){[Schema="HR",Item="T"]}[Data]"#, "x <- ORCL.HR.T.x"),
     (r#"Table.FromRows({{1}}, type table [x = number])"#, ""),
     (r#"Sql.Database("h", "d")"#, "! `x`: its query does not say which table of its source it reads"),
 ];
@@ -91,6 +103,8 @@ pub const STEPS: &[(&str, &str)] = &[
     (r#"Table.Unpivot(A, {"p", "q"}, "name", "x")"#, "x <- d.s.a.p, d.s.a.q"),
     (r#"Table.Pivot(A, {"x"}, "k", "p")"#, "x <- d.s.a.p, ~d.s.a.k"),
     (r#"let unused = Table.SelectRows(A, each [p]), #"Étape 1" = B in #"Étape 1""#, "x <- d.s.b.x"),
+    (r#"Table.RemoveColumns(A, {"p"}, MissingField.Ignore)"#, "x <- d.s.a.x"),
+    (r#"Table.SelectColumns(#table({"p"}, {}), {"x"}, MissingField.UseNull)"#, ""),
     (r#"Table.Transpose(A)"#, "! `x`: Table.Transpose in the query `T` is not understood"),
     (r#"Table.AddColumn(Table.Transpose(A), "x", each 1)"#, ""),
     (

@@ -90,6 +90,7 @@ pub const FIELDS: &str = "<column name='[a]' /><column name='[b:c]' /><column na
 pub const SHEETS: &[(&str, &str)] = &[
     ("<rows>([ds].[pcto:sum:a:qk:2] / [ds].[none:b:c:nk])</rows><cols>[ds].[Latitude (generated)]</cols>", "a <- D.a; b:c <- D.b:c"),
     ("<panes><pane><encodings><color column='[ds].[io:top:nk]' /></encodings></pane></panes>", "top <- D.top"),
+    ("<tooltip><run>[ds].[none:a:qk] [ds].[none:gone:qk]</run></tooltip>", "a <- D.a"),
     ("<view><filter column='[ds].[Action (a)]' /><sort column='[ds].[none:bin:ok]' /></view>", "* <- ~D.a, ~D.bin"),
     (
         r#"<view><filter column='[ds].[:Measure Names]'><groupfilter member='"[ds].[sum:n\%:qk]"' /></filter></view><rows>[ds].[Multiple Values]</rows>"#,
@@ -121,4 +122,11 @@ fn a_workbook_meets_its_published_source_with_or_without_the_file() {
     assert_eq!(both.edges("published.AllSales"), ["Amount <- d.s.t.a"]);
     assert_eq!(both.edges(".Copy"), ["Amount <- AllSales.Amount"]);
     assert_eq!(import("tableau", &[("B.twb", workbook)]).edges(".Copy"), both.edges(".Copy"));
+}
+
+#[test]
+fn a_filter_that_a_dashboard_shows_counts_for_its_sheet() {
+    let zones = "<dashboards><dashboard name='X'><zone name='W' type-v2='filter' param='[ds].[none:bin:ok]' /></dashboard></dashboards>";
+    let text = workbook(TABLE, FIELDS, "<rows>[ds].[a]</rows>").replace("</workbook>", &format!("{zones}</workbook>"));
+    assert_eq!(import("tableau", &[("B.twb", &text)]).edges("B/W"), ["* <- ~D.bin", "a <- D.a"]);
 }

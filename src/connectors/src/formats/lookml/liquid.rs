@@ -6,6 +6,8 @@ use crate::support::bi::syntax::MAX_DEPTH;
 
 /// Enough for every branch of all but generated templates.
 const MAX_TEXTS: usize = 64;
+/// Of a variable's value.
+const MAX_LENGTH: usize = 1 << 14;
 /// Stands for a value that a viewer chooses. SQL takes a number nearly anywhere.
 const ANY_VALUE: &str = "1";
 
@@ -71,6 +73,17 @@ fn pieces(mut template: &str) -> Vec<Piece<'_>> {
     }
     pieces.push(Piece::Text(template));
     pieces
+}
+
+fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut quote = None;
+    let is_separator = move |c: char| {
+        if matches!(c, '"' | '\'') && quote.is_none_or(|open| open == c) {
+            quote = quote.xor(Some(c));
+        }
+        c == separator && quote.is_none()
+    };
+    text.split(is_separator).map(str::trim)
 }
 
 /// The first text gets the first ending, the second the second, and so on. Whichever list is shorter repeats its last.
@@ -166,38 +179,56 @@ impl<'a> Renderer<'a> {
     }
 
     fn assign(&mut self, variable: &'a str, values: Option<Vec<String>>) {
-        const MAX_LENGTH: usize = 1 << 14;
         let known = self.variables.entry(variable).or_insert(Some(Vec::new()));
         *known = known.take().zip(values).map(|(old, new)| [old, new].concat());
         known.take_if(|values| values.len() > MAX_TEXTS || values.iter().any(|value| value.len() > MAX_LENGTH));
     }
 
-    /// None if they are not known.
+    /// Of `subject | filter: argument | …`. None if they are not known.
     fn values(&self, expression: &str) -> Option<Vec<String>> {
-        let is_quoted = |quote| {
-            expression.len() > 1
-                && expression.starts_with(quote)
-                && expression[1..].find(quote) == Some(expression.len() - 2)
-        };
-        if is_quoted('"') || is_quoted('\'') {
-            return Some(vec![expression[1..expression.len() - 1].into()]);
+        let mut stages = split_unquoted(expression, '|');
+        let subject = stages.next()?;
+        let filtered = stages.try_fold(self.operand(subject)?, |values, filter| self.filtered(values, filter));
+        // Whatever is done to a viewer's choice, it is still a value.
+        let is_chosen = subject.ends_with("._parameter_value") || subject.starts_with("_filters");
+        let is_placeholder = subject.starts_with('_') || subject.contains("._");
+        filtered
+            .or_else(|| is_chosen.then(|| vec![ANY_VALUE.into()]))
+            .or_else(|| self.operand(subject).filter(|_| is_placeholder))
+    }
+
+    fn operand(&self, operand: &str) -> Option<Vec<String>> {
+        if let Some(text) = ['"', '\''].iter().find_map(|quote| operand.strip_prefix(*quote)?.strip_suffix(*quote)) {
+            return Some(vec![text.into()]);
         }
-        let (subject, filters) =
-            expression.split_once('|').map_or((expression, ""), |(subject, filters)| (subject.trim(), filters));
-        match subject.rsplit_once('.') {
-            _ if subject.parse::<f64>().is_ok() => Some(vec![ANY_VALUE.into()]),
+        match operand.rsplit_once('.') {
+            _ if operand.parse::<f64>().is_ok() || operand.starts_with("_filters") => Some(vec![ANY_VALUE.into()]),
             Some((field, "_sql")) => Some(vec![format!("${{{field}}}")]),
-            Some((parameter, "_parameter_value")) => {
-                (self.choices)(parameter).filter(|_| filters.is_empty()).or(Some(vec![ANY_VALUE.into()]))
+            Some((parameter, "_parameter_value")) => (self.choices)(parameter).or(Some(vec![ANY_VALUE.into()])),
+            _ if let Some(attribute) = operand.strip_prefix("_user_attributes") => {
+                Some(vec![unknown(attribute.trim_matches(['[', ']', '\'', '"', '.', ' ']))])
             }
-            _ if subject.starts_with("_user_attributes") => {
-                let attribute = subject["_user_attributes".len()..].trim_matches(['[', ']', '\'', '"', '.', ' ']);
-                Some(vec![unknown(attribute)])
-            }
-            _ if subject.starts_with("_filters") => Some(vec![ANY_VALUE.into()]),
-            _ if subject.starts_with('_') || subject.contains("._") => Some(vec![unknown(subject)]),
-            _ => self.variables.get(subject)?.clone().filter(|_| filters.is_empty()),
+            _ if operand.starts_with('_') || operand.contains("._") => Some(vec![unknown(operand)]),
+            _ => self.variables.get(operand)?.clone(),
         }
+    }
+
+    fn filtered(&self, mut values: Vec<String>, filter: &str) -> Option<Vec<String>> {
+        let (name, argument) = filter.split_once(':').unwrap_or((filter, ""));
+        match name.trim() {
+            "append" => append(&mut values, &self.operand(argument.trim())?),
+            "prepend" => {
+                let endings = std::mem::replace(&mut values, self.operand(argument.trim())?);
+                append(&mut values, &endings);
+            }
+            "plus" | "minus" | "times" | "divided_by" | "modulo" | "abs" | "round" | "size" => {
+                values = vec![ANY_VALUE.into()];
+            }
+            // Names match without case.
+            "downcase" | "upcase" | "capitalize" | "strip" => {}
+            _ => return None,
+        }
+        values.iter().all(|value| value.len() <= MAX_LENGTH).then_some(values)
     }
 
     fn output(&mut self, expression: &str) -> Vec<String> {

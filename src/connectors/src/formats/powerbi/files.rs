@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::BufRead;
 
-use lineage_model::{check_text, decode_unchecked};
+use lineage_model::{check_text, decode_unchecked, same_without_case};
 use serde_json::Value;
 
 use super::object::Object;
@@ -27,6 +27,14 @@ pub struct ModelFiles {
     pub name: String,
     /// Its children are the model's tables, relationships and so on.
     pub root: Object,
+    /// Its name and its id in Fabric, by which a report may know it.
+    pub aliases: Vec<String>,
+}
+
+impl ModelFiles {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.aliases.iter().chain([&self.name]).any(|own| same_without_case(own, name))
+    }
 }
 
 #[derive(Default)]
@@ -36,6 +44,7 @@ pub struct ReportFiles {
     pub model_path: Option<String>,
     /// The name of a model that is published.
     pub model_name: Option<String>,
+    pub model_id: Option<String>,
     /// Each with its path and its name for messages.
     files: Vec<(String, String, Value)>,
 }
@@ -51,10 +60,23 @@ impl ReportFiles {
     }
 
     fn connect(&mut self, connection: &str) {
-        let pairs = connection.split(';').filter_map(|pair| pair.split_once('='));
-        let mut catalogs = pairs.filter(|(key, _)| key.trim().eq_ignore_ascii_case("initial catalog"));
-        self.model_name = catalogs.next().map(|(_, name)| name.trim().trim_matches('"').into());
+        let value = |wanted: &str| {
+            let mut pairs = connection.split(';').filter_map(|pair| pair.split_once('='));
+            let (_, value) = pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(wanted))?;
+            Some(value.trim().trim_matches('"').to_owned())
+        };
+        self.model_name = value("initial catalog");
+        self.model_id = value("semanticmodelid");
     }
+}
+
+/// From the `.platform` file in the model's folder, which holds this file at some depth.
+fn aliases_of(input: &Input, path: &str, folder: &str) -> Vec<String> {
+    let up = "../".repeat(path[folder.len()..].matches('/').count().saturating_sub(1));
+    let content = input.neighbour(&format!("{up}.platform")).and_then(|file| file.read_text(|_| ()).ok());
+    let platform: Value = content.and_then(|content| json::parse(&content).ok()).unwrap_or_default();
+    let aliases = [&platform["metadata"]["displayName"], &platform["config"]["logicalId"]];
+    aliases.into_iter().filter_map(text).map(String::from).collect()
 }
 
 /// Each by its folder, or by its file if it has none of its own.
@@ -166,12 +188,21 @@ impl Files {
             let folder = folder_of(path);
             let has_own_folder = stem(path).eq_ignore_ascii_case("model");
             let (key, name) = if has_own_folder { (folder, title_of(folder)) } else { (path, stem(path).into()) };
-            return self.add_database(key, name, Object::from_json(&text, &input.name)?);
+            return self.add_database(
+                key,
+                name,
+                aliases_of(input, path, folder),
+                Object::from_json(&text, &input.name)?,
+            );
         }
         match tmdl::parse(&text, &input.name) {
             Ok(objects) => {
                 let folder = tmdl_folder(path);
-                let new = || ModelFiles { name: title_of(folder), root: Object::default() };
+                let new = || ModelFiles {
+                    name: title_of(folder),
+                    root: Object::default(),
+                    aliases: aliases_of(input, path, folder),
+                };
                 merge(&mut self.models.entry(folder.into()).or_insert_with(new).root, objects);
             }
             Err(error) => emitter.skip(Place::new(&input.shown(), error.line), error.message),
@@ -179,9 +210,9 @@ impl Files {
         Ok(())
     }
 
-    fn add_database(&mut self, key: &str, name: String, database: Object) -> Result<(), String> {
+    fn add_database(&mut self, key: &str, name: String, aliases: Vec<String>, database: Object) -> Result<(), String> {
         let root = database.children.into_iter().find(|child| child.kind == "model").ok_or("it holds no model")?;
-        self.models.insert(key.into(), ModelFiles { name, root });
+        self.models.insert(key.into(), ModelFiles { name, root, aliases });
         Ok(())
     }
 
@@ -199,6 +230,9 @@ impl Files {
             let reference = &json["datasetReference"];
             report.model_path = text(&reference["byPath"]["path"]).map(|relative| join_path(folder, relative));
             report.connect(text(&reference["byConnection"]["connectionString"]).unwrap_or_default());
+            if let Some(id) = text(&reference["byConnection"]["pbiModelDatabaseName"]) {
+                report.model_id = Some(id.into());
+            }
         } else {
             report.files.push((path.into(), input.name.clone(), json));
         }
@@ -237,7 +271,7 @@ impl Files {
             }
         }
         match database {
-            Some(database) => self.add_database(path, report.name.clone(), database)?,
+            Some(database) => self.add_database(path, report.name.clone(), Vec::new(), database)?,
             None if report.files.is_empty() => return Err("the archive holds no model and no report".into()),
             None => {}
         }

@@ -78,7 +78,10 @@ impl Connector for PowerBi {
             let tables = tables::nodes(&model, &files.root, &self.settings, &mut content);
             let is_own = |report: &mut ReportFiles| match (&report.model_path, &report.model_name) {
                 (Some(own), _) => same_without_case(own, path),
-                (None, name) => same_without_case(name.as_ref().unwrap_or(&report.name), &files.name),
+                (None, name) => {
+                    let mut names = [name.as_ref().unwrap_or(&report.name)].into_iter().chain(&report.model_id);
+                    names.any(|name| files.is_called(name))
+                }
             };
             let first = content.nodes.len();
             for mut report in reports.extract_if(.., is_own) {

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use lineage_model::{AssetKind, AssetName, Transform};
 use rustc_hash::FxHashMap;
 
-use super::datasource::{Definition, column_of, computed, filter_condition, instances_in, within_instance};
+use super::datasource::{Definition, OBJECT_ID, column_of, computed, filter_condition, instances_in, within_instance};
 use super::workbook::{Sources, is_generated};
 use super::xml::{Element, last_part, path, paths_in};
 use crate::support::bi::syntax::MAX_DEPTH;
@@ -59,6 +59,10 @@ impl<'a, 'x> Sheet<'a, 'x> {
                 "sort" | "computed-sort" | "manual-sort" | "natural-sort" | "alphabetic-sort" | "shelf-sort-v2" => {
                     node.conditions.extend(self.conditions(element, Transform::Sort));
                 }
+                // So do the texts of titles and tooltips.
+                "run" => {
+                    shown.extend(fields_named_by(element).filter(|it| self.has(it)).map(|it| (it, element.line())))
+                }
                 // It also lists the filters that sheets share.
                 "slices" => {
                     node.conditions.extend(element.all("column").flat_map(|it| self.conditions(it, Transform::Filter)))
@@ -85,6 +89,18 @@ impl<'a, 'x> Sheet<'a, 'x> {
             }
         }
         node
+    }
+
+    fn has(&self, path: &[String]) -> bool {
+        let [source, .., id] = path else { return false };
+        self.key_of(source, id).is_some() || self.sources.get(source).is_some_and(|own| own.field(id).is_some())
+    }
+
+    /// For a filter that a dashboard shows beside the sheet. Until someone sets it, the sheet does not list it.
+    pub fn filter_card(&self, zone: Element<'_>) -> Option<Formula> {
+        let field = Some(path(zone.get("param")?)).filter(|field| self.has(field))?;
+        let (trace, caption) = self.resolve("", &field);
+        Some(Formula::new(&format!("filter on {}", caption?), trace.used_in(Transform::Filter)).on_line(zone.line()))
     }
 
     fn conditions(&self, element: Element<'x>, transform: Transform) -> Option<Formula> {
@@ -183,6 +199,10 @@ impl<'a, 'x> Sheet<'a, 'x> {
         let column = self.instances.get(&(source.into(), id.clone())).map_or(id.clone(), |it| column_of(*it));
         if is_generated(&column) {
             return Default::default();
+        }
+        // A table's count of rows is a field whether or not the data source lists it.
+        if let Some(own) = self.sources.get(source).filter(|_| path.contains(&OBJECT_ID.into()) && !self.has(path)) {
+            return (Trace::rows(&own.table()), Some(format!("[{} (Count)]", column.replace(']', "]]"))));
         }
         self.sources.resolve(source, &[column])
     }

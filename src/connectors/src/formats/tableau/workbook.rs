@@ -154,10 +154,17 @@ impl<'a> Reader<'a> {
         let first = self.content.nodes.len();
         self.add_sources(&mut sources, &sheets);
 
+        let mut cards = FxHashMap::<_, Vec<_>>::default();
+        let is_card = |part: &Element<'_>| part.tag() == "zone" && part.values().any(|value| value == "filter");
+        for zone in root.all("dashboards").flat_map(Element::descendants).filter(is_card) {
+            cards.entry(zone.get("name").unwrap_or_default()).or_default().push(zone);
+        }
         let mut views = FxHashMap::default();
         for (title, element) in sheets.into_iter().filter_map(|sheet| Some((sheet.get("name")?, sheet))) {
             let name = self.content.new_name("sheet", &format!("{workbook}/{title}"));
-            let node = Sheet::new(element, &sources).node(name, title);
+            let sheet = Sheet::new(element, &sources);
+            let mut node = sheet.node(name, title);
+            node.conditions.extend(cards.get(title).into_iter().flatten().filter_map(|zone| sheet.filter_card(*zone)));
             if !node.fields.is_empty() || node.reads().next().is_some() {
                 views.insert(title, self.content.nodes.len());
                 self.content.nodes.push(node);

@@ -81,8 +81,13 @@ impl Content {
     }
 
     /// Adds a query, and gives the table by which it is read.
-    pub fn add_query(&mut self, query: Query) -> Table {
+    pub fn add_query(&mut self, mut query: Query) -> Table {
         let table = query.table();
+        let name = query.name.clone();
+        let parts = name.parts();
+        let branches =
+            query.take_branches(|number| self.name(&parts.schema, &format!("{} (branch {number})", parts.object)));
+        self.queries.extend(branches);
         self.queries.push(query);
         table
     }
@@ -146,9 +151,8 @@ impl Content {
                 continue;
             }
             let trace = self.queries[place].through_star(&column);
-            if let Some(place) = trace.as_copy().and_then(|(table, _)| places.get(&table.name)) {
-                open.push((*place, column.clone()));
-            }
+            let certain = trace.reads.iter().filter(|read| read.tables.len() == 1);
+            open.extend(certain.filter_map(|read| Some((*places.get(&read.tables[0].name)?, column.clone()))));
             if !trace.is_empty() {
                 fields.entry(place).or_default().insert(column.clone(), Field::new(&*column, trace));
             }

@@ -1,5 +1,6 @@
 //! SQL that a BI file holds. It is an asset of its own, since it fails as a whole and others may read it.
 
+use lineage_model::defaults::identifier;
 use lineage_model::{AssetName, Dialect, Presence, Sym, TableName, holds_placeholder, into_set, same_without_case};
 use lineage_sql::{self as sql, Analysis, Flow, NoSchemas, Options, Relation, STAR, Schemas};
 
@@ -45,6 +46,8 @@ pub struct Query {
     pub(super) connection: Connection,
     /// Several, where a template chooses among them.
     pub(super) variants: Vec<Variant>,
+    /// What is read of it may be meant of another branch.
+    is_branch: bool,
 }
 
 pub(super) struct Variant {
@@ -86,7 +89,34 @@ impl Query {
                 variants.push(variant);
             }
         }
-        Self { name, title: title.into(), place, connection, variants }
+        Self { name, title: title.into(), place, connection, variants, is_branch: false }
+    }
+
+    /// An asset has one list of columns. So if its texts give different ones, each becomes a query of its own, and it
+    /// unites them. `name_of` names a branch by its number.
+    pub(super) fn take_branches(&mut self, name_of: impl Fn(usize) -> AssetName) -> Vec<Self> {
+        if self.variants.windows(2).all(|pair| pair[0].lineage().0 == pair[1].lineage().0) {
+            return Vec::new();
+        }
+        let branch = |(variant, number)| Self {
+            name: name_of(number),
+            title: format!("{}, branch {number}", self.title),
+            place: self.place.clone(),
+            connection: self.connection.clone(),
+            variants: vec![variant],
+            is_branch: true,
+        };
+        let branches: Vec<_> = std::mem::take(&mut self.variants).into_iter().zip(1..).map(branch).collect();
+        let select = |branch: &Self| {
+            let parts = branch.name.parts();
+            let parts = [parts.catalog, parts.schema, parts.object].map(|part| identifier(&part, Dialect::Duckdb));
+            format!("SELECT * FROM {}", parts.join("."))
+        };
+        let selects: Vec<_> = branches.iter().map(select).collect();
+        let text = format!("-- A template chooses one of these.\n{}", selects.join("\nUNION ALL BY NAME\n"));
+        let (dialect, analysis) = analyse_in_some_dialect(&text, Some(Dialect::Duckdb), false, &mut NoSchemas);
+        self.variants.push(Variant { text, dialect, analysis });
+        branches
     }
 
     pub fn table(&self) -> Table {
@@ -146,7 +176,7 @@ impl Query {
         // A table function, such as ML.PREDICT, adds columns of its own to those of its table.
         let presence = if variant.text.to_uppercase().contains("ML.") {
             Presence::Possible
-        } else if self.variants.len() > 1 {
+        } else if self.variants.len() > 1 || self.is_branch {
             Presence::Likely
         } else {
             Presence::Required

@@ -2,22 +2,31 @@
 
 use lineage_model::{
     AssetName, Diagnostic, Formula, Formulas, Presence, Reference, Sym, TableName, fold, into_set, quoted,
+    same_without_case,
 };
 use lineage_sql::{Analysis, ColumnUse, Flow, OutputColumn, Relation, STAR, Schemas, Source};
 use rustc_hash::FxHashSet;
 
+/// Each of a dashboard's tiles reads a few of an explore's thousands of columns, which is not worth an index.
+const FEW_FORMULAS: usize = 32;
+
 struct Table {
     relation: Relation,
-    /// In lower case. None if no complete list is known.
-    columns: Option<FxHashSet<String>>,
+    /// None if no complete list is known.
+    columns: Option<Vec<Sym>>,
+    /// In lower case.
+    index: Option<FxHashSet<String>>,
 }
 
 impl Table {
     /// None if that is not known. A struct's field is there if the struct is.
     fn has(&self, column: &str) -> Option<bool> {
         let columns = self.columns.as_ref()?;
-        let column = fold(column);
-        Some(columns.contains(&*column) || column.match_indices('.').any(|(dot, _)| columns.contains(&column[..dot])))
+        let is_listed = |name: &str| match &self.index {
+            Some(index) => index.contains(&*fold(name)),
+            None => columns.iter().any(|own| **own == *name) || columns.iter().any(|own| same_without_case(own, name)),
+        };
+        Some(is_listed(column) || column.match_indices('.').any(|(dot, _)| is_listed(&column[..dot])))
     }
 }
 
@@ -29,7 +38,9 @@ pub fn analyse(formulas: &Formulas, output: Option<&AssetName>, schemas: &mut dy
     let table = |name: &TableName| {
         let relation = relation(name.clone());
         let columns = schemas.columns(&relation);
-        Table { relation, columns: columns.map(|all| all.iter().map(|name| fold(name).into_owned()).collect()) }
+        let indexed = columns.as_ref().filter(|_| formulas.formulas.len() > FEW_FORMULAS);
+        let index = indexed.map(|all| all.iter().map(|name| fold(name).into_owned()).collect());
+        Table { relation, columns, index }
     };
     let tables: Vec<_> = formulas.tables.iter().map(table).collect();
     let mut analysis = Analysis { diagnostics: formulas.gaps.to_vec(), ..Analysis::default() };

@@ -3,7 +3,7 @@
 use arcstr::ArcStr;
 use lineage_model::defaults::dialect_defaults;
 use lineage_model::{
-    AnalysisReport, AssetName, AssetReport, ColumnReport, Diagnostic, Dialect, Field, Lifecycle, LinkReport,
+    AnalysisReport, AssetName, AssetReport, ColumnReport, Diagnostic, Dialect, Field, Lifecycle, LinkReport, Naming,
     PairingReport, Reported, Script, Sym, TableName, Value, datasets, holds_placeholder, into_set, is_system, quoted,
 };
 use lineage_sql::{self as sql, Effect, Flow, Relation, STAR};
@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::Analyser;
 use super::datasets::Datasets;
-use crate::graph::routine_key;
+use crate::graph::{STAND_IN, routine_key};
 
 /// One script's relations as the graph names them.
 pub struct Names<'a> {
@@ -41,7 +41,7 @@ impl sql::Schemas for Names<'_> {
         let known = self.analyser.known(&name.name);
         let table = self.tables.get_mut(relation)?.as_mut()?;
         table.fingerprint = Some(known.fingerprint);
-        let typed = known.names.iter().flatten().zip(known.types);
+        let typed = known.names.iter().filter(|_| self.script.formulas.is_none()).flatten().zip(known.types);
         table.types = typed.filter_map(|(name, data_type)| data_type.map(|it| (name.clone(), it))).collect();
         known.names
     }
@@ -103,6 +103,9 @@ impl<'a> Names<'a> {
         let catalog = known(catalog, &self.script.catalog);
         let schema = known(schema, &self.script.schema);
         let sought = TableName { catalog: catalog.clone(), schema: schema.clone(), name: name.clone() };
+        if let Some(name) = system_table(&sought, self.script.dialect) {
+            return Some(name.into());
+        }
         let own_catalog = self.script.output.as_ref().map(|output| output.parts().catalog);
         let is_final = catalog.as_deref() == own_catalog.as_deref() && catalog.is_some();
         if !is_final && !sought.complete().is_some_and(|name| name.is_location()) {
@@ -118,7 +121,7 @@ impl<'a> Names<'a> {
         let sought = quoted(&sought.to_string());
         if is_left_out && (completed.is_some() || self.gaps.len() == first_gap) {
             self.gaps.truncate(first_gap);
-            let message = format!("{sought} is a system table or an ignored one, so its columns are not in the graph");
+            let message = format!("{sought} is an ignored table, so its columns are not in the graph");
             self.gaps.push(Diagnostic::new(Diagnostic::FORMULA_UNKNOWN_SOURCE, message));
         } else if let Some(gap) = self.gaps[first_gap..].iter_mut().find(|gap| *gap.code == *"DEFAULT_NAME") {
             gap.message = format!(
@@ -275,6 +278,17 @@ impl<'a> Names<'a> {
             }
         })
     }
+}
+
+/// Tools look at system tables in passing, so the graph leaves them out. But a dashboard that shows one has no other
+/// source, so it reads the table under a name such as `system."shop.information_schema".tables`.
+fn system_table(table: &TableName, dialect: Dialect) -> Option<AssetName> {
+    let catalog = table.catalog.as_deref().unwrap_or(STAND_IN);
+    let schema = table.schema.as_deref()?;
+    let plain = AssetName::new(catalog, schema, "t").ok()?;
+    let is_own = Naming::default().leaves_out(&plain) || is_system(dialect.name(), &plain.parts());
+    let name = is_own.then(|| AssetName::new("system", &format!("{catalog}.{schema}"), &table.name).ok())?;
+    name.filter(|name| !holds_placeholder(name.as_str()))
 }
 
 fn defined(table: Reported, columns: Option<&Vec<(Sym, Option<Sym>)>>) -> AssetReport {

@@ -79,6 +79,9 @@ impl Frame {
             Value::Table(frame) | Value::Row(frame) => Self::clone(frame),
             Value::Source(source) => source.frame(),
             Value::Computed(trace) if !trace.gaps.is_empty() => Self::made_from(Trace::clone(trace)),
+            // Power BI loads a value or a list as a table of one column.
+            Value::Text(..) | Value::Number(_) | Value::Bool(_) | Value::List(_) => Self::made_from(value.trace()),
+            Value::Computed(trace) if trace.is_empty() => Self::made_from(Trace::default()),
             _ => Self::made_from(
                 value.trace().and(Trace::not_understood("a step gives something that is no known table")),
             ),
@@ -210,6 +213,10 @@ impl Frame {
         let mut all = Self::default();
         let mut seen = BTreeSet::new();
         for name in parts.iter().flat_map(Self::names).filter(|name| seen.insert(name.clone())) {
+            if let Some(value) = nested_in_all(&parts, &name) {
+                all.set(name, Cell::new(value, ""));
+                continue;
+            }
             // A column that a step makes in one part is no sign that another part's source has it.
             let is_made = |cell: &Cell| cell.trace.as_copy().is_none_or(|(_, column)| *column != name);
             let is_made = parts.iter().filter_map(|part| part.named(&name)).any(is_made);
@@ -254,5 +261,20 @@ impl Frame {
             Some(others) if !others.is_empty() || self.passages.is_empty() => self.add_others(others.into()),
             _ => {}
         }
+    }
+}
+
+/// The file or the tables that a column holds, if it does so in every part.
+fn nested_in_all(parts: &[Frame], name: &str) -> Option<Value> {
+    let values: Vec<_> = parts.iter().map(|part| part.named(name).map(|cell| &cell.value)).collect::<Option<_>>()?;
+    match values.first()? {
+        Value::File(first) => {
+            values.iter().all(|it| matches!(it, Value::File(own) if own == first)).then(|| Value::File(first.clone()))
+        }
+        // One level only, so that appending costs what the parts' sizes say.
+        _ if values.iter().all(|it| matches!(it, Value::Table(inner) if inner.nesting == 0)) => {
+            Some(Frame::append(values.into_iter().map(Frame::of).collect()).into())
+        }
+        _ => None,
     }
 }

@@ -59,7 +59,9 @@ const NO_COLUMNS: [&str; 34] = [
     "double",
     "bool",
 ];
-const ENDS: [&str; 8] = [",", "|", ")", "]", "}", ";", "by", "on"];
+const TYPES: [&str; 11] =
+    ["string", "long", "int", "real", "double", "decimal", "bool", "date", "datetime", "timespan", "guid"];
+const ENDS: [&str; 9] = [",", "|", ")", "]", "}", ";", "by", "on", "with"];
 /// Bounds the work on `let`s that double each other.
 const MAX_STEPS: usize = 2_000;
 
@@ -190,6 +192,7 @@ impl Reader<'_> {
                     }
                 }
             }
+            "parse" | "parse-where" => self.parse(tokens, &mut frame)?,
             "summarize" => frame = self.summarize(tokens, &frame)?,
             "count" => frame = listed(&frame, vec![Item { name: Some("Count".into()), cell: Cell::default() }]),
             "join" | "lookup" => self.join(tokens, &mut frame)?,
@@ -207,7 +210,7 @@ impl Reader<'_> {
             _ => {
                 while tokens.peek().kind != Kind::End && !tokens.is_any(&["|", ")", ";"]) {
                     self.expression(tokens, &frame)?;
-                    tokens.eat_any(&[",", "by", "on", "]", "}"]);
+                    tokens.eat_any(&[",", "by", "on", "with", "]", "}"]);
                 }
                 let keeps_columns =
                     ["take", "limit", "sort", "order", "top", "sample", "project-reorder", "render", "as", "distinct"];
@@ -219,6 +222,22 @@ impl Reader<'_> {
             }
         }
         Ok(frame)
+    }
+
+    /// `text with * "mark" name:type …`, in which each name is a new column.
+    fn parse(&mut self, tokens: &mut Tokens<'_>, frame: &mut Frame) -> Parsed<()> {
+        let start = tokens.peek().start;
+        let source = self.expression(tokens, frame)?.used_in(Transform::Transformation);
+        let cell = Cell::new(source, &format!("parse {}", tokens.text_since(start)));
+        tokens.expect("with")?;
+        while tokens.peek().kind != Kind::End && !tokens.is_any(&["|", ")", ";"]) {
+            match name(tokens) {
+                Some(name) => frame.set(Sym::new(&name), cell.clone()),
+                None if tokens.take().text == ":" && tokens.is_any(&TYPES) => drop(tokens.take()),
+                None => {}
+            }
+        }
+        Ok(())
     }
 
     fn summarize(&mut self, tokens: &mut Tokens<'_>, frame: &Frame) -> Parsed<Frame> {
@@ -351,7 +370,7 @@ impl Reader<'_> {
         let mut trace = Trace::default();
         while !tokens.eat(close) {
             trace.add(self.expression(tokens, frame)?);
-            if !tokens.is(close) && !tokens.eat_any(&[",", "|", ";", "by", "on"]) {
+            if !tokens.is(close) && !tokens.eat_any(&[",", "|", ";", "by", "on", "with"]) {
                 return Err(tokens.unexpected(&quoted(close)));
             }
         }
@@ -371,7 +390,7 @@ fn name(tokens: &mut Tokens<'_>) -> Option<String> {
 /// Such as `kind=inner` and `hint.strategy=shuffle`.
 fn skip_options(tokens: &mut Tokens<'_>) {
     while tokens.is("hint")
-        || (tokens.is_any(&["kind", "isfuzzy", "withsource", "bagexpansion"]) && tokens.is_ahead(1, "="))
+        || (tokens.is_any(&["kind", "flags", "isfuzzy", "withsource", "bagexpansion"]) && tokens.is_ahead(1, "="))
     {
         while !tokens.eat("=") && tokens.take().kind != Kind::End {}
         tokens.take();

@@ -96,6 +96,15 @@ fn listing(of: &Table, content: &str, details: &[&str], value: Value) -> Frame {
     frame
 }
 
+/// A storage account may list containers in place of files, each with its own list as `Data`.
+fn files_in(folder: &Table, may_list_containers: bool) -> Frame {
+    let mut files = listing(folder, "Content", &FILE_DETAILS, Value::File(folder.clone()));
+    if may_list_containers {
+        files.set("Data".into(), Cell::new(files.clone(), ""));
+    }
+    files
+}
+
 /// `table{key}`. In a list of files, a name picks the file.
 pub fn row_of(frame: &Rc<Frame>, key: &Value) -> Value {
     match (key.get("Name").and_then(Value::name), frame.find("Content").map(|cell| cell.value)) {
@@ -103,7 +112,7 @@ pub fn row_of(frame: &Rc<Frame>, key: &Value) -> Value {
             let file =
                 key.get("Folder Path").and_then(Value::name).and_then(|path| Table::at(&format!("{path}{name}")));
             let file = file.unwrap_or_else(|| folder.part(&name));
-            Value::Row(Rc::new(listing(&file, "Content", &FILE_DETAILS, Value::File(file.clone()))))
+            Value::Row(Rc::new(files_in(&file, frame.names().contains(&"Data".into()))))
         }
         _ => Value::Row(frame.clone()),
     }
@@ -240,6 +249,10 @@ impl Evaluator<'_> {
                 }
                 database
             }
+            "AzureResourceGraph.Query" => {
+                let graph = service("azureresourcegraph", "", None, None);
+                return Some(kql::trace(call.argument(0).text()?, &graph, &call.script.name).into());
+            }
             "AnalysisServices.Database" | "AnalysisServices.Databases" => match call.argument(2).get("Query") {
                 Some(query) => {
                     // Only the views of a model's own metadata are read as tables.
@@ -329,8 +342,7 @@ fn file(call: &Call<'_>, query: &str) -> Option<Value> {
         | "AzureStorage.BlobContents"
         | "AzureStorage.DataLakeContents" => Value::File(located(&address(), query)?),
         "Folder.Files" | "SharePoint.Files" | "AzureStorage.Blobs" | "AzureStorage.DataLake" | "Hdfs.Files" => {
-            let folder = located(&address(), query)?;
-            listing(&folder, "Content", &FILE_DETAILS, Value::File(folder.clone())).into()
+            files_in(&located(&address(), query)?, call.name == "AzureStorage.Blobs").into()
         }
         "Folder.Contents" | "SharePoint.Contents" | "GoogleSheets.Contents" => {
             let table = located(&address(), query)?;

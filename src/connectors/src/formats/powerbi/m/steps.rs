@@ -98,10 +98,19 @@ impl Evaluator<'_> {
         match step {
             // Whichever columns are left are as they were.
             "SelectColumns" | "RemoveColumns" if second.names().is_none() => {}
-            "SelectColumns" => *frame = select(std::mem::take(frame), &second.names()?),
+            "SelectColumns" => {
+                let names = second.names()?;
+                for name in names.iter().filter(|_| presence_with(call.argument(2)) != Presence::Required) {
+                    let cell = frame.find(name).unwrap_or_default();
+                    frame.set(name.clone(), cell);
+                }
+                *frame = select(std::mem::take(frame), &names);
+            }
             "RemoveColumns" => {
                 for name in second.names()? {
-                    frame.require(&name, TIDIED);
+                    if presence_with(call.argument(2)) == Presence::Required {
+                        frame.require(&name, TIDIED);
+                    }
                     frame.remove(&name);
                 }
             }

@@ -1,0 +1,176 @@
+//! `fixtures/bi` holds a dbt project, and a Power BI project, a Tableau workbook and a LookML project on its mart.
+
+use walkdir::WalkDir;
+
+use super::*;
+
+const AMOUNT: &str = "shop.mart.orders.amount";
+const VISUAL: &str = "powerbi.visual.\"Sales/Money/Average by country\"";
+const CHARTS: [&str; 3] = ["looker.tile.sales/overview/Revenue", VISUAL, "tableau.sheet.Sales/Taxes"];
+const BOARDS: [&str; 4] = [
+    "looker.dashboard.sales/overview",
+    "powerbi.page.Sales/Money",
+    "powerbi.report.Sales",
+    "tableau.dashboard.Sales/Finance",
+];
+
+fn copy_into(folder: &Folder, to: &str) {
+    let root = repository("fixtures/bi");
+    for entry in WalkDir::new(&root).into_iter().flatten().filter(|entry| entry.path().is_file()) {
+        let name = entry.path().strip_prefix(&root).unwrap().display();
+        folder.write(&format!("{to}/{name}"), std::fs::read(entry.path()).unwrap());
+    }
+}
+
+fn edit(folder: &Folder, file: &str, old: &str, new: &str) {
+    let text = std::fs::read_to_string(folder.path().join(file)).unwrap();
+    assert_contains(&text, old);
+    folder.write(file, text.replace(old, new));
+}
+
+fn scanned(config: &str) -> Server {
+    let server = Server::configured(config);
+    copy_into(&server.folder, "repo");
+    scan(&server, &[]).ok();
+    server
+}
+
+/// Of one kind, sorted.
+fn affected(server: &Server, column: &str, kind: &str) -> Vec<String> {
+    let impact = format!("impact {{ affected(kinds: [{kind}]) {{ nodes {{ asset {{ name }} }} }} }}");
+    let data = server.query(&format!("{{ column(name: {}) {{ {impact} }} }}", json!(column)));
+    let mut names = texts(&data, "column.impact.affected.nodes.asset.name");
+    names.sort();
+    names
+}
+
+#[test]
+fn the_tools_meet_the_mart_in_any_order() {
+    let first = scanned("");
+    assert_eq!(affected(&first, AMOUNT, "CHART"), CHARTS);
+    assert_eq!(affected(&first, AMOUNT, "DASHBOARD"), BOARDS);
+    let revision = first.revision();
+    scan(&first, &["--prune"]).ok();
+    assert_eq!(first.changes_after(&revision), [""; 0]);
+
+    let second = Server::start();
+    copy_into(&second.folder, "repo");
+    for (format, folder) in [("lookml", "looker"), ("tableau", "tableau"), ("powerbi", "powerbi"), ("dbt", "dbt")] {
+        second.folder.run(&["import", format, &format!("repo/{folder}")]).ok();
+    }
+    eventually(|| (second.column_edges() == first.column_edges()).then_some(()));
+    assert_eq!(second.edges(), first.edges());
+}
+
+#[test]
+fn a_label_that_fits_two_tables_needs_a_setting() {
+    let server = Server::start();
+    copy_into(&server.folder, "repo");
+    write(&server, "\n## other.sql\ncreate table other.mart.orders (status text, amount int)");
+    assert_contains(&scan(&server, &[]).stderr, "--connection");
+    assert_eq!(affected(&server, AMOUNT, "CHART"), CHARTS[1..]);
+    scan(&server, &["--connection", "warehouse=shop"]).ok();
+    assert_eq!(affected(&server, AMOUNT, "CHART"), CHARTS);
+}
+
+#[test]
+fn classes_health_and_use_pass_through_the_formulas() {
+    let server = scanned("[[class]]\nname = \"money\"");
+    server.folder.run(&["classify", AMOUNT, "money"]).ok();
+    for name in CHARTS.iter().chain(&BOARDS) {
+        assert_eq!(server.asset(name, "classes"), json!({ "classes": ["money"] }), "{name}");
+    }
+    assert_eq!(server.asset("tableau.sheet.Sales/Statuses", "classes"), json!({ "classes": [] }));
+
+    let unused = texts(&server.query("{ unusedColumns { nodes { fullName } } }"), "unusedColumns.nodes.fullName");
+    assert_eq!(unused, ["looker.sales.sales/orders.orders.amount", "powerbi.Sales.Orders.\"Largest Order\""]);
+
+    let check = json!({ "name": "unique", "passed": false });
+    server.import(json!({ "assets": [{ "name": "shop.mart.orders", "qualityChecks": [check] }] }));
+    for name in BOARDS {
+        let causes = server.asset(name, "rootCauses { asset { name } }");
+        assert_eq!(texts(&causes, "rootCauses.asset.name"), ["shop.mart.orders"], "{name}");
+    }
+}
+
+#[test]
+fn a_column_that_a_workbook_only_lists_can_go() {
+    let server = Server::start();
+    copy_into(&server.folder, "repo");
+    edit(&server.folder, "repo/tableau/Sales.twb", "[none:status:nk]", "[sum:amount:qk]");
+    scan(&server, &["--exclude", "powerbi/", "--exclude", "looker/"]).ok();
+    for (column, status) in [("status", 0), ("amount", 1)] {
+        server.folder.write("drop.sql", format!("alter table shop.mart.orders drop column {column}"));
+        let output = server.folder.run(&["check", "drop.sql"]);
+        assert_eq!(output.status, status, "{output:#?}");
+    }
+}
+
+#[test]
+fn a_report_finds_its_model_by_the_id_in_fabric() {
+    let server = Server::start();
+    copy_into(&server.folder, "repo");
+    write(
+        &server,
+        r#"
+## powerbi/Sales.SemanticModel/.platform
+{"config": {"logicalId": "1f"}}
+## powerbi/Sales.Report/definition.pbir
+{"datasetReference": {"byConnection": {"connectionString": "initial catalog=Old;semanticmodelid=1f"}}}"#,
+    );
+    scan(&server, &[]).ok();
+    assert_eq!(affected(&server, AMOUNT, "CHART"), CHARTS);
+}
+
+#[test]
+fn a_derived_table_has_the_columns_of_all_its_branches_and_may_read_a_system_table() {
+    let server = holding(
+        "
+## m.model.lkml
+view: v {
+  derived_table: { sql:
+    {% if x %} select a from w.s.t {% elsif y %} select b from w.information_schema.jobs {% else %} select 1 as c {% endif %} ;; }
+  dimension: a {} dimension: b {}
+}",
+    );
+    assert_eq!(scan(&server, &[]).stderr, "");
+    assert_eq!(server.columns("looker.m/derived.v"), ["a", "b", "c"]);
+    for (column, source) in [("a", "w.s.t.a"), ("b", "system.\"w.information_schema\".jobs.b")] {
+        assert_contains(&server.folder.run(&["upstream", &format!("looker.m.v.{column}")]).ok(), source);
+    }
+}
+
+#[test]
+fn no_password_is_stored() {
+    let server = holding(
+        r#"
+## M.SemanticModel/model.tmdl
+table T
+    column x
+    column y
+    partition T = m
+        source =
+                let a = Odbc.Query("Driver={PostgreSQL};Server=h;Database=d;Pwd=hunter2", "select k from s.t"),
+                    b = Table.AddColumn(a, "x", each [k] & Odbc.Query("dsn=d;Pwd=hunter2", "select 1 as n"){0}[n]),
+                    c = Table.AddColumn(b, "y", each [k] & Text.From(Web.Contents("https://me:hunter2@h/a",
+                        [Headers = [Authorization = "Bearer hunter2"], Query = [password = "hunter2"]])))
+                in c
+## D.tds
+<datasource><connection class='postgres' server='me:hunter2@h' dbname='d' password='hunter2'>
+<relation name='t' table='[s].[t]' /></connection><column name='[k]' /></datasource>"#,
+    );
+    let output = scan(&server, &[]);
+    assert!(server.column_edges().iter().any(|edge| edge.ends_with("powerbi.M.T.y")));
+    let entries = stored_entries(&server).into_iter().flat_map(|(key, value)| [key, value].concat());
+    let kept = format!("{} {output:?}", String::from_utf8_lossy(&entries.collect::<Vec<_>>()));
+    assert_contains(&kept, "Odbc.Query");
+    assert_eq!(kept.find("hunter2").map(|at| &kept[kept.floor_char_boundary(at - 40)..at]), None);
+}
+
+#[test]
+fn a_pbix_file_gets_advice() {
+    let server = holding("\n## Old.pbix\nPK");
+    for command in [&["scan", "repo"][..], &["import", "powerbi", "repo"], &["import", "powerbi", "repo/Old.pbix"]] {
+        assert_contains(&server.folder.run(command).stderr, "save it as a project");
+    }
+}
