@@ -49,7 +49,9 @@ impl Scan {
             tell("note", &format!("{why}, so it is not read"));
         }
         // Files may look like a format and yet hold nothing of it.
-        findings.sources.retain(|found| !found.outcome.as_ref().is_ok_and(|it| it.loaded == 0 && it.is_whole()));
+        findings.sources.retain(|found| {
+            !found.outcome.as_ref().is_ok_and(|it| it.loaded == 0 && it.is_whole() && it.warnings.is_empty())
+        });
         if findings.sources.is_empty() {
             let formats = IMPORTERS.iter().filter(|importer| importer.discovery.is_some());
             let formats: Vec<_> = formats.map(|importer| importer.format.name).collect();

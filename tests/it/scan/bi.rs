@@ -76,7 +76,7 @@ fn a_label_that_fits_two_tables_needs_a_setting() {
 #[test]
 fn classes_health_and_use_pass_through_the_formulas() {
     let server = scanned("[[class]]\nname = \"money\"");
-    server.folder.run(&["classify", AMOUNT, "money"]).ok();
+    server.folder.run(&["classify", AMOUNT, "money", "--reason", "it is"]).ok();
     for name in CHARTS.iter().chain(&BOARDS) {
         assert_eq!(server.asset(name, "classes"), json!({ "classes": ["money"] }), "{name}");
     }
@@ -173,4 +173,13 @@ fn a_pbix_file_gets_advice() {
     for command in [&["scan", "repo"][..], &["import", "powerbi", "repo"], &["import", "powerbi", "repo/Old.pbix"]] {
         assert_contains(&server.folder.run(command).stderr, "save it as a project");
     }
+}
+
+#[test]
+fn a_column_that_a_table_may_give_is_a_gap_until_the_table_is_known() {
+    let server = holding("\n## m.model.lkml\nview: v { sql_table_name: w.s.t ;; dimension: x { sql: \"a\" ;; } }");
+    assert_contains(&scan(&server, &[]).stderr, "`x` reads `a` if `w.s.t` has such a column");
+    write(&server, "\n## t.sql\ncreate table w.s.t (a int)");
+    scan(&server, &[]).ok();
+    eventually(|| (server.column_edges() == ["w.s.t.a > looker.m.v.x"]).then_some(()));
 }

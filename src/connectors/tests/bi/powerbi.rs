@@ -70,7 +70,8 @@ pub const SOURCES: &[(&str, &str)] = &[
         "x <- https.h./box/a.x",
     ),
     (r#"let f = Folder.Files("/in") in Csv.Document(Table.Combine({f, f}){0}[Content])"#, "x <- file.localhost./in.x"),
-    ("DateTime.LocalNow()", ""),
+    (r#""v1" meta [IsParameterQuery = true]"#, ""),
+    (r#"Record.Field(#shared, "A")"#, "! `x`: `#shared` may lead to any query"),
     (r#"Oracle.Database("me/hunter2@h/ORCL"){[Schema="HR",Item="T"]}[Data]"#, "x <- ORCL.HR.T.x"),
     (r#"Table.FromRows({{1}}, type table [x = number])"#, ""),
     (r#"Sql.Database("h", "d")"#, "! `x`: its query does not say which table of its source it reads"),
@@ -105,6 +106,12 @@ pub const STEPS: &[(&str, &str)] = &[
     (r#"let unused = Table.SelectRows(A, each [p]), #"Étape 1" = B in #"Étape 1""#, "x <- d.s.b.x"),
     (r#"Table.RemoveColumns(A, {"p"}, MissingField.Ignore)"#, "x <- d.s.a.x"),
     (r#"Table.SelectColumns(#table({"p"}, {}), {"x"}, MissingField.UseNull)"#, ""),
+    (r#"if Table.IsEmpty(A) then #table({"x"}, {}) else A"#, "x <- d.s.a.x"),
+    (r#"Table.Combine(List.RemoveNulls(List.Combine({{A}, {null, B}})))"#, "x <- d.s.a.x, d.s.b.x"),
+    (
+        r#"let l = {"y", "x"} in Table.RenameColumns(A, List.Transform(l, each {"c" & Text.From(List.PositionOf(l, _) + 1), _}))"#,
+        "(needs) <- d.s.a.c1; x <- d.s.a.c2",
+    ),
     (r#"Table.Transpose(A)"#, "! `x`: Table.Transpose in the query `T` is not understood"),
     (r#"Table.AddColumn(Table.Transpose(A), "x", each 1)"#, ""),
     (

@@ -68,6 +68,9 @@ pub fn analyse(formulas: &Formulas, output: Option<&AssetName>, schemas: &mut dy
                 });
             }
         }
+        if sources.is_empty() {
+            analysis.diagnostics.extend(doubt(&tables, formula));
+        }
         match &formula.to {
             Some(to) if **to == *STAR => flow.rows.extend(sources),
             Some(to) => flow.columns.push(OutputColumn { name: to.clone(), data_type: None, sources }),
@@ -78,6 +81,20 @@ pub fn analyse(formulas: &Formulas, output: Option<&AssetName>, schemas: &mut dy
     analysis.uses.dedup_by(|a, b| (&a.table, &a.column) == (&b.table, &b.column));
     analysis.flows.push(flow);
     analysis
+}
+
+/// For a column that has no source, and would pass for a constant although a table may give it.
+fn doubt(tables: &[Table], formula: &Formula) -> Option<Diagnostic> {
+    let to = formula.to.as_ref().filter(|to| ***to != *STAR)?;
+    let mut possible = formula.references.iter().filter(|reference| reference.presence == Presence::Possible);
+    let (column, table) = possible.find_map(|reference| {
+        let mut named = reference.tables.iter().filter_map(|place| tables.get(*place as usize));
+        reference.column.as_ref().zip(named.find(|table| table.columns.is_none()))
+    })?;
+    let table = quoted(&table.relation.to_string());
+    let message = format!("{} reads {} if {table} has such a column, which is not known", quoted(to), quoted(column));
+    let line = Some(formula.line).filter(|line| *line > 0);
+    Some(Diagnostic { line, ..Diagnostic::new(Diagnostic::FORMULA_AMBIGUOUS_COLUMN, message) })
 }
 
 /// The tables whose column the reference means.

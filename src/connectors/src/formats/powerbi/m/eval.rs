@@ -142,6 +142,8 @@ impl<'a> Evaluator<'a> {
         }
         if is_circular {
             Trace::not_understood(format!("{} is defined by way of itself", quoted(name))).into()
+        } else if matches!(&**name, "#shared" | "#sections") {
+            Trace::not_understood(format!("{} may lead to any query", quoted(name))).into()
         } else if name.contains('.') || name.starts_with('#') {
             Value::Library(name.clone())
         } else {
@@ -302,6 +304,7 @@ fn operate(operands: Vec<Value>, operators: &[&str]) -> Value {
     match (operators, is_equal, &operands[..]) {
         (["="], Some(is_equal), _) => Value::Bool(is_equal),
         (["<>"], Some(is_equal), _) => Value::Bool(!is_equal),
+        (["+"], _, [Value::Number(a), Value::Number(b)]) => Value::Number(a + b),
         (["not"], _, [Value::Bool(flag)]) => Value::Bool(!flag),
         (["??"], _, [Value::Null, value] | [value @ Value::Text(..), _]) => value.clone(),
         _ if operators.iter().all(|operator| *operator == "&") => {

@@ -81,7 +81,6 @@ impl Frame {
             Value::Computed(trace) if !trace.gaps.is_empty() => Self::made_from(Trace::clone(trace)),
             // Power BI loads a value or a list as a table of one column.
             Value::Text(..) | Value::Number(_) | Value::Bool(_) | Value::List(_) => Self::made_from(value.trace()),
-            Value::Computed(trace) if trace.is_empty() => Self::made_from(Trace::default()),
             _ => Self::made_from(
                 value.trace().and(Trace::not_understood("a step gives something that is no known table")),
             ),
@@ -219,7 +218,9 @@ impl Frame {
             }
             // A column that a step makes in one part is no sign that another part's source has it.
             let is_made = |cell: &Cell| cell.trace.as_copy().is_none_or(|(_, column)| *column != name);
-            let is_made = parts.iter().filter_map(|part| part.named(&name)).any(is_made);
+            // A table that is typed in, such as an empty one to fall back on, has the others' shape.
+            let loaded = parts.iter().filter(|part| !part.needs.is_empty());
+            let is_made = loaded.filter_map(|part| part.named(&name)).any(is_made);
             let doubt = if is_made { Presence::Possible } else { Presence::Likely };
             let of_part = |part: &Self| match part.named(&name) {
                 Some(cell) => Some(cell.trace()),

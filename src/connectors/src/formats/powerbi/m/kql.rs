@@ -429,5 +429,7 @@ fn usual_name(mut text: &str) -> Option<String> {
         let (functions, innermost) = inner.rsplit_once('(')?;
         text = functions.split('(').all(|function| is_path(function.trim())).then_some(innermost.trim())?;
     }
-    is_path(text).then(|| text.replace('.', "_"))
+    // `a['b c']` is `a_b c`.
+    let (path, keys) = text.split_at(text.find("['").filter(|_| text.ends_with("']")).unwrap_or(text.len()));
+    is_path(path).then(|| path.replace('.', "_") + &keys.replace("['", "_").replace("']", ""))
 }

@@ -79,6 +79,25 @@ impl Evaluator<'_> {
         let first = call.argument(0);
         let changed = |text: String| Some(Value::Text(text.into(), Rc::new(Value::computed(call.arguments).trace())));
         match call.name {
+            "Text.From" | "Number.ToText" if let (Value::Number(number), 1) = (first, call.arguments.len()) => {
+                changed(number.to_string())
+            }
+            "List.First" => first.members()?.first().cloned(),
+            "List.Last" => first.members()?.last().cloned(),
+            "List.RemoveNulls" => {
+                Some(Value::list(first.members()?.iter().filter(|it| !matches!(it, Value::Null)).cloned().collect()))
+            }
+            "List.Combine" => {
+                Some(Value::list(first.members()?.iter().map(Value::members).collect::<Option<Vec<_>>>()?.concat()))
+            }
+            "List.PositionOf" => {
+                let is_same = |member: &Value| match (member, call.argument(1)) {
+                    (Value::List(own), Value::List(wanted)) => Rc::ptr_eq(own, wanted),
+                    (own, wanted) => own.name().is_some() && own.name() == wanted.name(),
+                };
+                let position = u32::try_from(first.members()?.iter().position(is_same)?).ok()?;
+                Some(Value::Number(position.into()))
+            }
             "Text.From" | "Text.Trim" | "Text.Clean" => changed(first.text()?.trim().into()),
             "Text.Upper" => changed(first.name()?.to_uppercase()),
             "Text.Lower" => changed(first.name()?.to_lowercase()),
