@@ -108,7 +108,20 @@ fn import_copies(format: &str, numbers: std::ops::Range<usize>, rng: &mut Rng) -
 #[test]
 fn no_damaged_file_stops_an_import() {
     let count = env::var("LINEAGE_FUZZ_CASES").map_or(COPIES_PER_IMPORT, |count| count.parse().unwrap());
-    for format in ["query-log", "columns", "csv", "unity-catalog", "notebook", "dbt", "superset", "mlflow", "odcs"] {
+    for format in [
+        "query-log",
+        "columns",
+        "csv",
+        "unity-catalog",
+        "notebook",
+        "dbt",
+        "superset",
+        "mlflow",
+        "powerbi",
+        "tableau",
+        "lookml",
+        "odcs",
+    ] {
         let mut rng = Rng::with_seed(1);
         import_copies(format, 0..1, &mut rng).ok();
         for first in (1..=count).step_by(COPIES_PER_IMPORT) {

@@ -73,6 +73,7 @@ pub const SOURCES: &[(&str, &str)] = &[
     (r#""v1" meta [IsParameterQuery = true]"#, ""),
     (r#"Record.Field(#shared, "A")"#, "! `x`: `#shared` may lead to any query"),
     (r#"Oracle.Database("me/hunter2@h/ORCL"){[Schema="HR",Item="T"]}[Data]"#, "x <- ORCL.HR.T.x"),
+    (r#"Kusto.Contents("c", "d", "T | summarize sum(a['b c']) | project x = ['sum_a_b c']")"#, "x <- kusto.d.T.a"),
     (r#"Table.FromRows({{1}}, type table [x = number])"#, ""),
     (r#"Sql.Database("h", "d")"#, "! `x`: its query does not say which table of its source it reads"),
 ];

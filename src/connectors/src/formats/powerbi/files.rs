@@ -139,7 +139,7 @@ impl Files {
             }
             "pbix" => Err(PBIX.into()),
             "pbit" => self.add_template(input, &path, emitter),
-            "pbip" | "pbir" if input.was_named => self.add_project(input, &path, emitter),
+            "pbip" | "pbir" if input.was_named && input.path().is_some() => self.add_project(input, &path, emitter),
             // Neither translations nor scripts say what the model is.
             "tmdl" if matches!(file_name(folder_of(&path)), "cultures" | "TMDLScripts") => Ok(()),
             "tmdl" | "bim" => self.add_model_file(input, &path, extension == "tmdl", emitter),
