@@ -9,12 +9,13 @@ use lineage_core::store::StoreError;
 use lineage_model::{Actor, is_loopback_url, quoted};
 use lineage_net::api::ApiClient;
 pub use lineage_net::api::check_errors;
+use tempfile::TempDir;
 
 use super::Options;
 use super::graphql::operation;
 use super::output::tell;
 use super::sessions::Sessions;
-use crate::server::Host;
+use crate::server::{Config, DataFolder, Host};
 
 operation!(Revision, "src/cli/revision.graphql");
 operation!(Suggestions, "src/cli/suggestions.graphql");
@@ -97,6 +98,8 @@ pub fn unsigned(options: &Options, url: &str) -> ApiClient {
 pub struct Client {
     api: ApiClient,
     _host: Option<Host>,
+    /// Dropped after the host that uses it.
+    _scratch: Option<TempDir>,
 }
 
 impl Deref for Client {
@@ -110,7 +113,16 @@ impl Deref for Client {
 impl Client {
     fn new(url: &str, is_own: bool, credentials: Credentials, host: Option<Host>) -> Self {
         let api = ApiClient::new(url, move || credentials.token());
-        Self { api: if is_own { api.of_own_server() } else { api }, _host: host }
+        Self { api: if is_own { api.of_own_server() } else { api }, _host: host, _scratch: None }
+    }
+
+    /// Of an empty graph that is thrown away with it.
+    pub fn scratch(config: &Config) -> anyhow::Result<Self> {
+        let temporary = tempfile::tempdir()?;
+        let folder = DataFolder::new(temporary.path());
+        let host = Host::scratch(&folder, config.clone())?;
+        let client = Self::new(&host.url.clone(), true, Credentials::Key(folder.signing_key()?), Some(host));
+        Ok(Self { _scratch: Some(temporary), ..client })
     }
 
     pub fn signed(url: &str, key: Vec<u8>) -> Self {

@@ -69,6 +69,7 @@ impl Impact {
             Format::Csv => assets(impact, Format::Csv).print(Format::Csv)?,
             Format::Mermaid | Format::Dot => drawing(&name, impact).print(options.format, Direction::Downstream)?,
             Format::Table | Format::Markdown => report(&answer, options.format).print()?,
+            Format::Github => assets(impact, Format::Github).print(Format::Github)?,
         };
         if impact.affected.total_count.max(impact.tasks.total_count) > self.limit.into() {
             tell("note", "--limit shows more");
@@ -131,6 +132,12 @@ fn report(answer: &Answer, format: Format) -> Document {
     document.table(&tasks);
     if !impact.owners.is_empty() {
         document.line(&format!("Tell: {}", impact.owners.join(", ")));
+    }
+    let readers = impact.usage.readers.iter().map(|it| {
+        format!("{} ({})", it.user.as_deref().unwrap_or("unknown users"), counted(it.reads as usize, "read"))
+    });
+    if !impact.usage.readers.is_empty() {
+        document.line(&format!("Read in the last 30 days by: {}", readers.collect::<Vec<_>>().join(", ")));
     }
     if let Some(comparison) = &answer.comparison {
         add_comparison(&mut document, comparison);

@@ -235,6 +235,18 @@ impl Command {
 }
 
 impl Options {
+    /// Whether there is a server or a data folder to ask.
+    fn has_graph(&self) -> bool {
+        let folder = self.folder();
+        self.demo || self.url.is_some() || folder.server_url().is_some() || folder.has_store()
+    }
+
+    /// Without --config, a scanned folder's own configuration counts before that of the working directory.
+    fn config_for(&self, folder: &Path) -> PathBuf {
+        let usual = self.locations().config_path().to_owned();
+        Some(folder.join(&usual)).filter(|own| self.config.is_none() && own.is_file()).unwrap_or(usual)
+    }
+
     fn folder(&self) -> DataFolder {
         DataFolder::new(&self.data)
     }

@@ -12,7 +12,7 @@ use lineage_core::store::{Access, ReadFrom, Store};
 use lineage_core::webhooks::Webhooks;
 use tokio::runtime::Runtime;
 
-use super::{Config, Locations};
+use super::{Config, DataFolder, Locations};
 
 /// How long requests under way have to finish, once the server is told to stop.
 const DRAIN_TIME: Duration = Duration::from_secs(20);
@@ -74,6 +74,14 @@ impl Host {
         let store = locations.open_store(Access::Shared, ReadFrom::Memory)?;
         let auth = if brings_token { config.auth.clone() } else { AuthSettings::default() };
         let authenticator = Authenticator::new(&locations.folder.signing_keys()?, &auth)?;
+        Self::start(listen(bind("127.0.0.1:0")?, &config.limits, None)?, store, config, Some(authenticator), false)
+    }
+
+    /// On an empty folder, for one command that nobody else waits for.
+    pub fn scratch(folder: &DataFolder, mut config: Config) -> anyhow::Result<Self> {
+        config.limits = Limits { time: Duration::from_secs(24 * 3_600), ..Limits::default() };
+        let store = Box::new(folder.open_store(ReadFrom::Memory)?);
+        let authenticator = Authenticator::new(&folder.signing_keys()?, &AuthSettings::default())?;
         Self::start(listen(bind("127.0.0.1:0")?, &config.limits, None)?, store, config, Some(authenticator), false)
     }
 

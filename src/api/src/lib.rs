@@ -5,17 +5,19 @@ mod call;
 mod execution;
 mod graphql;
 mod http;
+mod leases;
 mod settings;
 
 use std::sync::Arc;
 
-use lineage_core::engine::Engine;
+use lineage_core::engine::{CheckDraft, Engine};
 use lineage_core::webhooks::Webhooks;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 pub use self::graphql::{change_kinds, sdl};
 pub use self::http::{HttpServer, Tls, TlsSettings};
+use self::leases::Leases;
 pub use self::settings::{ApiSettings, Limits, WebBundle};
 use crate::auth::Authenticator;
 
@@ -44,7 +46,8 @@ pub struct Service {
     phase: Mutex<Phase>,
     /// Set once subscriptions must end.
     stopping: watch::Sender<bool>,
-    dry_runs: http::DryRuns,
+    dry_runs: Leases<Arc<Self>>,
+    check_drafts: Leases<Arc<CheckDraft>>,
 }
 
 impl Service {
@@ -65,7 +68,8 @@ impl Service {
             )),
             phase: Mutex::new(Phase::Starting),
             stopping: watch::Sender::new(false),
-            dry_runs: http::DryRuns::default(),
+            dry_runs: Leases::default(),
+            check_drafts: Leases::default(),
             engine,
             webhooks,
             settings,

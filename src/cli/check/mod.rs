@@ -1,52 +1,59 @@
-//! `lineage check`: sends changed SQL files, or a dbt build, as one change, and prints what it would break.
+//! `lineage check`: sends a change, and prints what it would break and which values it would alter.
 
-mod outcome;
+mod change;
+mod dbt;
+mod fix;
+mod found;
+mod git;
+mod recording;
+mod report;
+mod repository;
 mod scripts;
+mod trouble;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
-use clap::Args;
+use anyhow::bail;
+use clap::{Args, ValueEnum};
 use lineage_connectors::formats::dbt::Dbt;
 use lineage_connectors::formats::sql::SqlFiles;
-use lineage_connectors::items::{GraphImport, Item};
+use lineage_connectors::items::Item;
 use lineage_connectors::job::{Job, Jobs, SourceSettings};
-use lineage_connectors::runner::{Connector, NoProgress};
-use lineage_connectors::sink::ListSink;
-use lineage_model::{Origin, into_set};
-use serde_json::Value;
+use lineage_connectors::runner::Connector;
+use lineage_model::counted;
 
+use self::change::{Change, Wanted};
+use self::found::Found;
+use self::git::Base;
+use self::report::Report;
+use self::repository::Repository;
 use super::client::{Capability, Client};
-use super::graphql::operation;
-use super::output::{Format, print_json, tell};
+use super::import::FolderOptions;
+use super::output::{Format, plain_lines, print_json, tell};
 use super::sql::SqlOptions;
 use super::{Options, Status, print};
-
-operation!(
-    CheckChange,
-    "src/cli/check/check.graphql",
-    variable_types("serde_json::Value"),
-    extern_enums("AssetKind", "BreakKind", "CheckEffectKind", "TaskKind", "Verdict")
-);
-
-// These are printed as the server spells them.
-type AssetKind = String;
-type BreakKind = String;
-type CheckEffectKind = String;
-type TaskKind = String;
-type Verdict = String;
+use crate::server::Config;
 
 #[derive(Args)]
 pub struct Check {
-    /// SQL files or folders, a dbt target folder or manifest.json, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    /// With --base, the repository or a folder of it [default: .]; else SQL files or folders, a dbt target folder or
+    /// manifest.json, or - for standard input
+    #[arg(required_unless_present = "base", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Compare the working tree with the commit where it left this branch
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// Edit the SQL that a renamed column breaks, print the diff, and check again
+    #[arg(long, requires = "base")]
+    fix: bool,
+    /// What makes the exit status 1
+    #[arg(long, value_enum, value_name = "WHAT", default_value_t = FailOn::Breaks)]
+    fail_on: FailOn,
     #[command(flatten)]
     sql: SqlOptions,
-    /// The scope that the files were imported under [default: the source that they lie in]
-    #[arg(long)]
-    scope: Option<String>,
-    /// The paths hold all the source's files, so the others count as deleted; always so for a dbt build
+    #[command(flatten)]
+    reading: FolderOptions,
+    /// The paths hold all the source's files, so the others count as deleted; always so for a dbt build, and with --base
     #[arg(long)]
     prune: bool,
     /// The most rows of each section
@@ -54,88 +61,101 @@ pub struct Check {
     limit: u16,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum FailOn {
+    Breaks,
+    Changes,
+}
+
 impl Check {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
-        options.format.require(&[Format::Table, Format::Markdown, Format::Json, Format::Csv])?;
-        let client = Client::connect(options, Capability::Data)?;
-        let is_dbt = self.paths.iter().any(|path| is_dbt_build(path));
-        let jobs = self.jobs(if is_dbt { Dbt::FORMAT.name } else { SqlFiles::FORMAT.name }, options)?;
-        let (origin, items) =
-            if is_dbt { dbt_build(&client, &jobs)? } else { scripts::read(&client, &jobs, self.prune)? };
-        let input = input(&origin, &items, self.prune || is_dbt)?;
-        let found = client.run::<CheckChange>(check_change::Variables { input, first: self.limit.into() })?.check;
+        options.format.require(&[Format::Table, Format::Markdown, Format::Github, Format::Json, Format::Csv])?;
+        let wanted = Wanted { rows: self.limit, edges: options.format == Format::Markdown, repairs: self.fix };
+        let (change, found) = match &self.base {
+            Some(base) => self.check_repository(base, wanted, options)?,
+            None => self.check_files(wanted, options)?,
+        };
+        let report = Report { found: &found, files: &change.files };
         match options.format {
-            Format::Json => print_json(&serde_json::to_value(&found)?),
-            Format::Csv => outcome::breaks(&found).print(Format::Csv),
-            format => print(&outcome::written(&found, format == Format::Markdown)),
+            Format::Json => print_json(&found.as_json()?),
+            Format::Csv => report.breaks().print(Format::Csv),
+            Format::Markdown => print(&report.markdown()),
+            Format::Github => print(&report.annotations()),
+            _ => print(&report.text()),
         }?;
         Ok(match found.verdict.as_str() {
+            _ if self.fail_on == FailOn::Changes && found.changes_values() => Status::Finding,
             "SAFE" => Status::Done,
             "BREAKING" => Status::Finding,
             _ => Status::InPart,
         })
     }
 
+    fn check_repository(&self, base: &str, wanted: Wanted, options: &Options) -> anyhow::Result<(Change, Found)> {
+        let folder = match &self.paths[..] {
+            [] => Path::new("."),
+            [folder] => folder,
+            _ => bail!("with --base, give one folder: the repository, or a folder of it"),
+        };
+        let base = Base::of(folder, base)?;
+        let config_path = &options.config_for(folder);
+        let config = &if options.config.is_some() || config_path.exists() { Config::read(config_path)? } else { Config::default() };
+        let has_graph = options.has_graph() || options.store.is_some();
+        let client = if has_graph { Client::connect(options, Capability::Data) } else { Client::scratch(config) }?;
+        let flags = self.reading.apply(self.sql.as_source(""), false)?;
+        let repository = Repository { folder, base, flags, config, config_path, graph: has_graph.then_some(&client) };
+        let (change, sent) = repository.change()?;
+        let found = change.check(&client, wanted)?;
+        if !self.fix {
+            return Ok((change, found));
+        }
+        let diff = fix::apply(&found, &sent)?;
+        let (change, found) = if diff.is_empty() {
+            (change, found)
+        } else {
+            // Other formats are read by programs.
+            match options.format {
+                Format::Table => drop(print(&(plain_lines(&diff) + "\n\n"))?),
+                _ => tell("mended", &format!("\n{diff}")),
+            }
+            let (change, _) = repository.change()?;
+            let found = change.check(&client, wanted)?;
+            (change, found)
+        };
+        if found.breaks.total_count > 0 {
+            tell("note", &format!("--fix could not mend {}; see what breaks", counted(found.breaks.total_count as usize, "break")));
+        }
+        Ok((change, found))
+    }
+
+    fn check_files(&self, wanted: Wanted, options: &Options) -> anyhow::Result<(Change, Found)> {
+        let client = Client::connect(options, Capability::Data)?;
+        let is_dbt = self.paths.iter().any(|path| dbt::is_build(path));
+        let jobs = self.jobs(if is_dbt { Dbt::FORMAT.name } else { SqlFiles::FORMAT.name }, options)?;
+        let mut change = Change::default();
+        let (origin, items) = if is_dbt { dbt::read(&client, &jobs)? } else { scripts::read(&client, &jobs, self.prune, &mut change)? };
+        change.add(&origin, &items, false)?;
+        if self.prune || is_dbt {
+            change.prune(&origin, &Vec::from_iter(items.iter().flat_map(Item::tasks)))?;
+        }
+        let found = change.check(&client, wanted)?;
+        Ok((change, found))
+    }
+
     /// Files that lie in no configured source take the settings of the only one of their format, if there is just one.
     fn jobs(&self, format: &str, options: &Options) -> anyhow::Result<Vec<Job>> {
         let sources = options.locations().read_config()?.sources;
-        let flags =
-            SourceSettings { paths: self.paths.clone(), scope: self.scope.clone(), ..self.sql.as_source(format) };
+        let flags = SourceSettings { paths: self.paths.clone(), ..self.reading.apply(self.sql.as_source(format), false)? };
         let Jobs { jobs, left_out } = Jobs::of_flags(&flags, &sources)?;
         for message in &left_out {
             tell("note", message);
         }
         let of_format: Vec<_> = sources.iter().filter(|source| source.format == format).collect();
         let complete = |job: Job| match of_format[..] {
-            [only] if self.scope.is_none() && !job.settings.is_configured() => job.with_settings_of(only),
+            [only] if flags.scope.is_none() && !job.settings.is_configured() => job.with_settings_of(only),
             _ => Ok(job),
         };
         jobs.into_iter().map(complete).collect()
     }
 }
 
-fn dbt_build(client: &Client, jobs: &[Job]) -> anyhow::Result<(Origin, Vec<Item>)> {
-    let mut sink = ListSink::beside(client);
-    for job in jobs {
-        let summary = job.run(false, &mut sink, &NoProgress)?;
-        // What is left out would look deleted, or hide a break.
-        if let Some(skipped) = summary.skipped.first() {
-            bail!("{skipped}");
-        }
-        for warning in &summary.warnings {
-            tell("warning", warning);
-        }
-    }
-    if sink.origins().count() > 1 {
-        bail!("there are several dbt projects; check one at a time");
-    }
-    let origin = sink.origins().next().context("there is no dbt project")?.clone();
-    let mut items = sink.into_items();
-    // A model's columns follow from its new SQL. catalog.json may be older than that.
-    let models = into_set(items.iter().filter_map(|item| match item {
-        Item::Task(task) => task.sql.as_ref()?.output.clone(),
-        _ => None,
-    }));
-    for item in &mut items {
-        if let Item::Asset(asset) = item
-            && asset.columns_complete
-            && models.binary_search(&asset.name).is_ok()
-        {
-            asset.columns = None;
-            asset.columns_complete = false;
-        }
-    }
-    Ok((origin, items))
-}
-
-fn is_dbt_build(path: &Path) -> bool {
-    let is_manifest = [".json", ".json.gz"].iter().any(|end| path.to_string_lossy().ends_with(end));
-    is_manifest || ["manifest.json", "manifest.json.gz", "dbt_project.yml"].iter().any(|name| path.join(name).exists())
-}
-
-fn input(origin: &Origin, items: &[Item], prunes: bool) -> anyhow::Result<Value> {
-    let definitions = items.iter().filter(|item| !matches!(item, Item::Run(_) | Item::Usage(_) | Item::TaskRef(_)));
-    let input = GraphImport::new(origin, definitions);
-    let tasks: Vec<_> = items.iter().flat_map(Item::tasks).collect();
-    Ok(serde_json::to_value(if prunes { input.pruning_to(&tasks) } else { input })?)
-}

@@ -19,6 +19,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use super::change::Change;
+use super::found::Gap;
 use crate::cli::client::Client;
 use crate::cli::graphql::operation;
 
@@ -28,7 +30,7 @@ operation!(SourceNames, "src/cli/check/scripts.graphql");
 const TASKS_PER_REQUEST: usize = 100;
 
 /// With `prunes`, the files are all of one source, which is the origin.
-pub fn read(client: &Client, jobs: &[Job], prunes: bool) -> anyhow::Result<(Origin, Vec<Item>)> {
+pub fn read(client: &Client, jobs: &[Job], prunes: bool, change: &mut Change) -> anyhow::Result<(Origin, Vec<Item>)> {
     let mut namer = Namer { client, sources: None };
     let mut items = Vec::new();
     let mut files = HashMap::new();
@@ -50,8 +52,15 @@ pub fn read(client: &Client, jobs: &[Job], prunes: bool) -> anyhow::Result<(Orig
                     Some(task) if existing.binary_search(&task).is_ok() => Some(task),
                     own => namer.by_ending(job, input, own.is_some())?.or(own),
                 };
+                let is_known = task.as_ref().is_some_and(|task| in_source(input).as_ref() != Some(task) || existing.binary_search(task).is_ok());
+                // No import takes a file of which nothing is understood, so it may have been so all along.
+                if !is_known && !input.was_named && let Some(why) = files_of_job.why_unreadable(input) {
+                    change.gaps.push(Gap::unread(why));
+                    continue;
+                }
                 sources.extend(task.iter().map(|task| task.namespace.clone()));
                 let task = task.unwrap_or_else(|| new_task(job, input));
+                change.files.extend(input.path().map(|path| (task.clone(), path.strip_prefix(".").unwrap_or(path).into())));
                 let mut input = input.clone();
                 input.name.clone_from(&task.name);
                 let sql = files_of_job.sql_of(&input, &task, &mut ServerSink::new(client));

@@ -20,7 +20,8 @@ use lineage_connectors::job::{Jobs, SourceSettings};
 use lineage_connectors::runner::Connector;
 use lineage_connectors::support::{ConnectionSetting, DateOrder, PathPattern};
 
-pub use self::scan::Scan;
+pub use self::progress::TerminalProgress;
+pub use self::scan::{Scan, nothing_found};
 use self::session::{Session, WriteOptions};
 pub use self::sources::Sources;
 pub use self::sync::Sync;
@@ -64,9 +65,9 @@ fn parse_connection(text: &str) -> Result<(String, ConnectionSetting), String> {
     Ok((label.trim().to_owned(), database.trim().parse()?))
 }
 
-/// What `import` and `scan` share.
+/// What `import`, `scan` and `check` share.
 #[derive(Args)]
-struct FolderOptions {
+pub struct FolderOptions {
     /// Names the source [default: after its folder, file, server or dbt project]
     #[arg(long)]
     scope: Option<String>,
@@ -100,7 +101,7 @@ fn parse_table_name(text: &str) -> Result<(PathPattern, TableName), String> {
 
 impl FolderOptions {
     /// This is the only place where a template's values come from the environment.
-    fn apply(&self, mut source: SourceSettings, prune: bool) -> anyhow::Result<SourceSettings> {
+    pub fn apply(&self, mut source: SourceSettings, prune: bool) -> anyhow::Result<SourceSettings> {
         for name in &self.env {
             let value = std::env::var(name).with_context(|| format!("--env {name}"))?;
             source.vars.0.entry(name.clone()).or_insert(value);

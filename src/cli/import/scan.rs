@@ -36,7 +36,7 @@ pub struct Scan {
 impl Scan {
     pub fn run(self, options: &Options) -> anyhow::Result<Status> {
         options.format.require(&[Format::Table, Format::Json])?;
-        let config = self.config_path(options);
+        let config = options.config_for(&self.folder);
         let must_exist = options.config.is_some() && !self.saves;
         let configured = if must_exist || config.exists() { Config::read(&config)?.sources } else { Vec::new() };
         if self.saves && options.config.is_some() && !config.exists() {
@@ -53,9 +53,7 @@ impl Scan {
             !found.outcome.as_ref().is_ok_and(|it| it.loaded == 0 && it.is_whole() && it.warnings.is_empty())
         });
         if findings.sources.is_empty() {
-            let formats = IMPORTERS.iter().filter(|importer| importer.discovery.is_some());
-            let formats: Vec<_> = formats.map(|importer| importer.format.name).collect();
-            bail!("nothing was found in {}; a scan looks for {}", self.folder.display(), formats.join(", "));
+            bail!("{}", nothing_found(&self.folder));
         }
         let status = self.show(&findings.sources, options.format)?;
         if self.saves {
@@ -69,12 +67,6 @@ impl Scan {
             tell("note", &format!("added {} to {}", counted(entries.len(), "source"), config.display()));
         }
         Ok(status)
-    }
-
-    /// Without --config, the folder's own configuration counts before that of the working directory.
-    fn config_path(&self, options: &Options) -> PathBuf {
-        let usual = options.locations().config_path().to_owned();
-        Some(self.folder.join(&usual)).filter(|own| options.config.is_none() && own.is_file()).unwrap_or(usual)
     }
 
     fn show(&self, sources: &[Found], format: Format) -> anyhow::Result<Status> {
@@ -112,6 +104,12 @@ impl Scan {
         }
         Ok(super::overall(statuses))
     }
+}
+
+pub fn nothing_found(folder: &Path) -> String {
+    let formats = IMPORTERS.iter().filter(|importer| importer.discovery.is_some());
+    let formats: Vec<_> = formats.map(|importer| importer.format.name).collect();
+    format!("nothing was found in {}; a scan looks for {}", folder.display(), formats.join(", "))
 }
 
 fn append(path: &Path, text: &str) -> anyhow::Result<()> {

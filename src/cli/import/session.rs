@@ -36,10 +36,8 @@ pub struct Session {
 
 impl Session {
     pub fn open(options: &Options, write: WriteOptions) -> anyhow::Result<Self> {
-        let folder = options.folder();
-        let has_graph = options.demo || options.url.is_some() || folder.server_url().is_some() || folder.has_store();
         // A dry run does not even make the data folder.
-        let scratch = (write.dry_run && !has_graph).then(tempfile::tempdir).transpose()?;
+        let scratch = (write.dry_run && !options.has_graph()).then(tempfile::tempdir).transpose()?;
         let data = scratch.as_ref().map_or(&*options.data, TempDir::path).to_owned();
         let client = Client::connect(&Options { data, ..options.clone() }, Capability::Folder)?;
         let sink = if write.dry_run { ServerSink::dry_run(&client)? } else { ServerSink::new(&client) };

@@ -111,7 +111,7 @@ impl Drawing {
             Format::Json => print_json(self),
             Format::Mermaid => print(&self.mermaid()),
             Format::Dot => print(&self.dot()),
-            Format::Csv | Format::Markdown => {
+            Format::Csv | Format::Markdown | Format::Github => {
                 let mut table = Table::new(&["source", "target", "task", "note"]);
                 for edge in self.edges.iter() {
                     table.push(vec![edge.from.clone(), edge.to.clone(), edge.tasks.join("; "), edge.note()])
@@ -163,7 +163,7 @@ impl Drawing {
         self.edges.iter().filter_map(move |edge| Some((*numbers.get(&edge.from)?, *numbers.get(&edge.to)?, edge)))
     }
 
-    fn mermaid(&self) -> String {
+    pub fn mermaid(&self) -> String {
         let is_harmless = |c: char| c.is_alphanumeric() || " ._-,()/+*='@“”…".contains(c);
         let escaped = |text: String| {
             text.chars()

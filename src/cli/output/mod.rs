@@ -27,6 +27,7 @@ pub enum Format {
     Markdown,
     Mermaid,
     Dot,
+    Github,
 }
 
 impl Format {
@@ -52,7 +53,7 @@ pub fn plain(text: &str) -> String {
 }
 
 /// Over several lines, without control characters.
-fn plain_lines(text: &str) -> String {
+pub fn plain_lines(text: &str) -> String {
     text.trim_end().replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
 }
 

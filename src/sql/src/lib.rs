@@ -5,6 +5,7 @@
 //!
 //! `parse` makes a tree of steps of the text, and `script` runs it. `resolve` traces each statement's values to table
 //! columns, and `state` keeps tables and variables between statements. `dialect` holds every dialect's differences.
+//! `structure` reads the same steps for what they compute, so that two versions of a script can be compared.
 
 mod analysis;
 pub mod batch;
@@ -14,6 +15,7 @@ mod rendered;
 mod resolve;
 mod script;
 mod state;
+pub mod structure;
 #[cfg(test)]
 mod tests;
 

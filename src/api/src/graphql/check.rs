@@ -3,26 +3,28 @@
 use async_graphql::{Context, Enum, Object, Result};
 use lineage_core::analysis::check;
 use lineage_core::read;
-use lineage_model::{WriteErrorCode, WriteRequest};
 
 use super::assets::{Asset, Column};
-use super::connections::{BreakConnection, CheckEffectConnection, DiagnosticConnection, ViolationConnection};
-use super::inputs::GraphImportInput;
-use super::reports::{At, Invalid};
+use super::connections::{
+    AssetConnection, BreakConnection, CheckEffectConnection, ColumnConnection, DiagnosticConnection, RepairConnection,
+    ViolationConnection,
+};
 use super::scalars::int;
 use super::tasks::Task;
-use crate::call::{Call, bad_input, error, page, read};
+use super::usage::Usage;
+use crate::call::page;
 
 objects! {
     Break(read::Break);
     CheckEffect(read::Effect);
+    Repair(read::Repair);
 }
 
 /// Whether a change may be merged. It is worked out on the whole graph, hidden parts too.
 #[derive(Clone, Copy, PartialEq, Eq, Enum)]
 #[graphql(remote = "check::Verdict")]
 enum Verdict {
-    /// Nothing breaks, and there is no gap.
+    /// Nothing breaks, and there is no gap. Values may still change.
     Safe,
     /// Something breaks, or classes newly meet that must not.
     Breaking,
@@ -46,6 +48,8 @@ enum BreakKind {
     Position,
     /// Its result would have two columns of one name.
     DuplicateColumn,
+    /// It is dropped or renamed, and a query has named it in the last 30 days.
+    Read,
     /// It is built from something that breaks.
     Downstream,
 }
@@ -66,9 +70,9 @@ enum CheckEffectKind {
     ColumnRetyped,
     /// `before` and `after` are the columns that stay, in order.
     ColumnsReordered,
-    /// A column is computed differently. `before` and `after` are expressions, or the columns copied.
+    /// A column is computed differently. `before` and `after` are the expressions that only that side has.
     Logic,
-    /// Filters, joins or grouping differ. `before` and `after` are expressions, or columns.
+    /// The rows are picked differently. `before` and `after` are the predicates and clauses that only that side has.
     Rows,
     /// `before` and `after` are classes.
     Classes,
@@ -76,7 +80,7 @@ enum CheckEffectKind {
     Access,
 }
 
-pub struct Check(read::Check);
+pub struct Check(pub read::Check);
 
 /// What `check` found that a change would do. Tests of data are `QualityCheck`s.
 #[Object]
@@ -104,6 +108,26 @@ impl Check {
         after: Option<String>,
     ) -> Result<CheckEffectConnection> {
         page(ctx, &self.0, (first, after), read::Check::effects).await
+    }
+
+    /// Every column that stays and whose values may differ, downstream ones too; by name.
+    async fn changed_columns(&self, ctx: &Context<'_>, #[graphql(default = 100)] first: i32, after: Option<String>) -> Result<ColumnConnection> {
+        page(ctx, &self.0, (first, after), read::Check::changed_columns).await
+    }
+
+    /// The assets of those columns, and all others whose contents may differ, such as dashboards; the most important first.
+    async fn changed_assets(&self, ctx: &Context<'_>, #[graphql(default = 100)] first: i32, after: Option<String>) -> Result<AssetConnection> {
+        page(ctx, &self.0, (first, after), read::Check::changed_assets).await
+    }
+
+    /// The edits that make broken SQL follow renamed columns, and keep the names that it gives.
+    async fn repairs(&self, ctx: &Context<'_>, #[graphql(default = 100)] first: i32, after: Option<String>) -> Result<RepairConnection> {
+        page(ctx, &self.0, (first, after), read::Check::repairs).await
+    }
+
+    /// Whom to tell: the owners of what breaks, then of what may differ.
+    async fn owners(&self) -> Vec<String> {
+        self.0.owners().iter().map(ToString::to_string).collect()
     }
 
     /// Forbidden mixes of classes that are not there today.
@@ -169,6 +193,11 @@ impl Break {
     async fn column(&self) -> Option<Column> {
         self.0.get().column.clone().map(Column)
     }
+
+    /// The reads of what breaks in the last 30 days.
+    async fn usage(&self) -> Usage {
+        Usage(self.0.get().readers.clone())
+    }
 }
 
 /// One difference that a change makes.
@@ -198,36 +227,43 @@ impl CheckEffect {
     async fn after(&self) -> &[String] {
         &self.0.get().after
     }
+
+    /// For logic and rows, the task that changes.
+    async fn task(&self) -> Option<Task> {
+        self.0.get().task.clone().map(Task)
+    }
+
+    /// In that task's file. Null if it is not known, or the viewer may not read the code.
+    async fn line(&self) -> Option<i32> {
+        self.0.get().line.map(int)
+    }
 }
 
-#[derive(Default)]
-pub struct CheckQuery;
-
+/// An edit of one line of a task's SQL, as that was sent or stored.
 #[Object]
-impl CheckQuery {
-    /// What this import would break. Writes nothing, and needs only the right to read what it names.
-    async fn check(&self, ctx: &Context<'_>, input: GraphImportInput) -> Result<Check> {
-        let call = Call::of(ctx);
-        let actor = call.permissions.actor.clone();
-        let refuse = |Invalid { message, field }| bad_input(format!("{}: {message}", field.join(".")));
-        let origin = input.stated_origin().at("input").map_err(refuse)?;
-        let steps = input.into_steps(&actor).at("input").map_err(refuse)?;
-        let report = WriteRequest::new(origin, actor, steps.into_iter().map(|(step, _)| step).collect());
-        let engine = call.service.engine.clone();
-        let refused =
-            match read(ctx, &call.permissions, move |permissions, stop| engine.check(permissions, &report, stop))
-                .await?
-            {
-                Ok(check) => return Ok(Check(check)),
-                Err(refused) => refused,
-            };
-        let code = if refused.code == WriteErrorCode::Invalid { "BAD_USER_INPUT" } else { refused.code.as_str() };
-        let message = match refused.missing {
-            Some(name) => {
-                read(ctx, &call.view, move |view, stop| view.with_suggestions(&refused.message, &name, stop)).await?
-            }
-            None => refused.message,
-        };
-        Err(error(code, message))
+impl Repair {
+    /// Whose SQL it edits.
+    async fn task(&self) -> Task {
+        Task(self.0.get().task.clone())
+    }
+
+    /// From 1. For a template, it is a line of the SQL that was rendered.
+    async fn line(&self) -> i32 {
+        int(self.0.get().line)
+    }
+
+    /// In characters, from 1, before any edit is made.
+    async fn column(&self) -> i32 {
+        int(self.0.get().column)
+    }
+
+    /// What stands there. Empty for an insertion.
+    async fn before(&self) -> &str {
+        &self.0.get().before
+    }
+
+    /// What replaces it.
+    async fn after(&self) -> &str {
+        &self.0.get().after
     }
 }

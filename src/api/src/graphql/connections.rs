@@ -125,6 +125,7 @@ connections! {
     GroupEdgeConnection, GroupEdgeItem: read::GroupEdge => GroupEdge;
     FlowConnection, FlowItem: read::FlowSummary => Flow;
     BreakConnection, BreakItem: read::Break => super::check::Break;
+    RepairConnection, RepairItem: read::Repair => super::check::Repair;
     CheckEffectConnection, CheckEffectItem: read::Effect => super::check::CheckEffect;
     ClassificationConnection, ClassificationItem: read::Classification => super::classes::Classification;
     ViolationConnection, ViolationItem: lineage_core::analysis::classes::Violation => super::classes::Violation;

@@ -10,6 +10,7 @@ use super::connections::{AffectedConnection, DiagnosticConnection, ReachedAssetC
 use super::enums::{AssetKind, all_into};
 use super::lineage::Path;
 use super::scalars::int;
+use super::usage::Usage;
 use crate::call::{Call, error, page, read};
 
 objects! {
@@ -57,6 +58,11 @@ impl Impact {
     /// Whom to tell: the owners of the affected assets, most important first, and then of the tasks.
     async fn owners(&self, ctx: &Context<'_>) -> Result<Vec<String>> {
         Ok(read(ctx, &self.0, Authorized::<read::Impact>::owners).await?.iter().map(Sym::to_string).collect())
+    }
+
+    /// The last 30 days' reads of the start and of all that is affected. A query counts once for each that it reads.
+    async fn usage(&self, ctx: &Context<'_>) -> Result<Usage> {
+        read(ctx, &self.0, Authorized::<read::Impact>::usage).await.map(Usage)
     }
 
     /// It also affects what the viewer may not see.

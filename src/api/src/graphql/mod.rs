@@ -19,6 +19,7 @@ mod assets;
 mod audit;
 mod changes;
 mod check;
+mod check_query;
 mod classes;
 mod connections;
 mod coverage;
@@ -57,7 +58,7 @@ pub struct Query(
     changes::LatestQuery,
     classes::ClassQuery,
     coverage::CoverageQuery,
-    check::CheckQuery,
+    check_query::CheckQuery,
     fork::ForkQuery,
     health::HealthQuery,
     overview::OverviewQuery,

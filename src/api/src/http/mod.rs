@@ -29,7 +29,6 @@ use tower_http::compression::predicate::{NotForContentType, SizeAbove};
 use tower_http::compression::{CompressionLayer, CompressionLevel, Predicate};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
-pub use self::dry_run::DryRuns;
 use self::error::HttpError;
 use self::middleware::{REQUEST_ID, around};
 pub use self::server::HttpServer;

@@ -1,11 +1,16 @@
 //! What is in use: whatever was read, and all that it is made from. What no log covers is taken to be in use, since a
 //! false "unused" gets a table dropped.
 
+use std::time::Duration;
+
 use lineage_model::{AssetId, AssetKind, ColumnId, DenseId, EVERY_COLUMN, Timestamp, fold};
 use rustc_hash::FxHashSet;
 
 use super::impact::{Part, PartId, Spread, is_product};
 use crate::graph::{Cancellation, Cancelled, Graph, Records, walk};
+
+/// Whoever has read something within this time still depends on it.
+pub const RECENT: Duration = Duration::from_secs(30 * 24 * 3_600);
 
 /// Which parts of one graph are in use.
 pub struct InUse(Vec<bool>);

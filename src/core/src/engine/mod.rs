@@ -35,6 +35,7 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
 use self::archive::StoreArchive;
+pub use self::check::{CheckDraft, CheckPart};
 pub use self::header::signing_key;
 pub use self::imports::{ImportEnd, ImportResult};
 use self::load::Loaded;

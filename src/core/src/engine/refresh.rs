@@ -1,10 +1,8 @@
 //! Analysing SQL again when the columns that it depends on become known or change.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use lineage_model::{Claim, Diagnostic, Finding, ImportTag, ReanalysisCause, TaskId, WriteRequest, into_set};
-use petgraph::graph::DiGraph;
+use lineage_model::{Claim, Diagnostic, Finding, ImportTag, ReanalysisCause, TaskId, WriteRequest};
 use rustc_hash::FxHashMap;
 
 use super::analyser::Analyser;
@@ -46,19 +44,6 @@ pub(super) fn drop_mended_gaps(graph: &Graph, findings: &mut Vec<Finding>) {
     });
 }
 
-/// Writers before their readers, so that one round carries new columns down a whole chain.
-pub(super) fn upstream_first(graph: &Graph, tasks: &BTreeSet<TaskId>) -> Vec<TaskId> {
-    let mut order = DiGraph::<TaskId, ()>::new();
-    let nodes: FxHashMap<_, _> = tasks.iter().map(|task| (*task, order.add_node(*task))).collect();
-    for task in tasks {
-        let writers = into_set(graph.task(*task).inputs().into_iter().flat_map(|input| graph.producers(input)));
-        for writer in writers.into_iter().filter_map(|writer| nodes.get(writer)) {
-            order.add_edge(nodes[task], *writer, ());
-        }
-    }
-    petgraph::algo::kosaraju_scc(&order).into_iter().flatten().map(|node| order[node]).collect()
-}
-
 impl Engine {
     /// Goes on until no SQL is out of date. Returns the revision then. `cause` is the import that made it so.
     pub async fn refresh(self: &Arc<Self>, cause: Option<Arc<ImportTag>>) -> u64 {
@@ -73,7 +58,7 @@ impl Engine {
             let wanted = tasks.clone();
             let analyse = move || {
                 let graph = engine.shared.graph.load_full();
-                engine.analyse_again(&graph, &upstream_first(&graph, &wanted), ReanalysisCause::Columns)
+                engine.analyse_again(&graph, &graph.upstream_first(&wanted), ReanalysisCause::Columns)
             };
             let submitted = match tokio::task::spawn_blocking(analyse).await {
                 Ok(Ok(mut analysed)) => {

@@ -11,7 +11,7 @@ use lineage_model::{ReanalysisCause, TaskId};
 use rustc_hash::FxHashSet;
 use tokio::task::spawn_blocking;
 
-use super::refresh::{MAX_ROUNDS, due_claims, upstream_first};
+use super::refresh::{MAX_ROUNDS, due_claims};
 use super::{Engine, Unavailable};
 
 /// Other writes wait for one such batch at most.
@@ -68,7 +68,7 @@ impl Engine {
             let is_due = |id: &TaskId| due_claims(&graph, *id, ReanalysisCause::Analyser).next().is_some();
             let all = graph.task_records().map(|(id, _)| id);
             let tasks: BTreeSet<_> = all.filter(|id| is_due(id) && !except.contains(id)).collect();
-            upstream_first(&graph, &tasks)
+            graph.upstream_first(&tasks)
         };
         spawn_blocking(find).await.map_err(|error| Unavailable::Failed(error.to_string()))
     }

@@ -12,6 +12,7 @@ mod edges;
 mod hops;
 mod load;
 mod matching;
+mod order;
 mod routines;
 mod schemas;
 mod search;

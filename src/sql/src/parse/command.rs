@@ -115,7 +115,7 @@ fn defaults(tokens: Tokens, sql: &str, dialect: Dialect) -> Option<Command> {
     let name = |ident: &Ident| Sym::new(&ident.value);
     let mut command = None;
     super::read(sql, tokens, Syntax::of(dialect), &mut |unit| {
-        let (catalog, schema) = match unit.body {
+        let (catalog, schema) = match &unit.body {
             Body::Use { catalog, schema } => (catalog.as_ref(), schema.as_ref()),
             Body::UseDatabase(schema) if Semantics::of(dialect).use_names_schema => (None, Some(schema)),
             Body::UseDatabase(catalog) => (Some(catalog), None),

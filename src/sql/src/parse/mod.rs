@@ -39,7 +39,7 @@ pub use self::normalized::{NormalizedQuery, normalized_queries};
 pub use self::pattern::{Run, Tokens, build};
 pub use self::secrets::{free_text, without_secrets};
 pub use self::source_text::{SetMode, SourceText};
-pub use self::token::{Kind, PLACEHOLDER, Token};
+pub use self::token::{Kind, PLACEHOLDER, Token, source_of};
 pub use self::unit::*;
 use super::dialect::syntax::Syntax;
 
@@ -85,6 +85,6 @@ impl Reader<'_, '_> {
     /// `tokens` are those that the body's query was parsed from.
     fn emit_parsed(&mut self, body: Body, tokens: Tokens) {
         let written = SourceText { source: self.source, tokens };
-        (self.visit)(Unit { line: self.line, body: &body, written });
+        (self.visit)(Unit { line: self.line, body, written });
     }
 }

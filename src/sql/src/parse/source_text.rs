@@ -59,7 +59,11 @@ impl<'a> SourceText<'a> {
         self.tokens.iter().filter(|token| token.is_name()).map(|token| token.text)
     }
 
-    fn find(&self, expression: &Expr) -> Option<&'a str> {
+    pub fn line_of(&self, expression: &Expr) -> Option<u32> {
+        Some(self.tokens.get(self.start(expression)?)?.line)
+    }
+
+    pub fn find(&self, expression: &Expr) -> Option<&'a str> {
         source_of(self.tokens.get(self.start(expression)?..self.end(expression)?)?, self.source)
     }
 

@@ -8,7 +8,7 @@ use super::{SourceText, Transaction};
 pub struct Unit<'a> {
     /// Where it starts, from 1.
     pub line: u32,
-    pub body: &'a Body,
+    pub body: Body,
     pub written: SourceText<'a>,
 }
 

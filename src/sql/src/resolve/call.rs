@@ -168,7 +168,7 @@ impl<'a> Tracer<'a, '_, '_> {
 
     fn argument_operands(&mut self, kind: Kind, arguments: &'a [FunctionArg]) {
         let first = self.operands.len();
-        let keyword = self.keyword_position(kind, arguments);
+        let keyword = keyword_position(kind, arguments, self.semantics.date_part);
         let mut lambdas = Vec::new();
         for (at, argument) in arguments.iter().enumerate().filter(|(at, _)| Some(*at) != keyword) {
             let value = match content(argument) {
@@ -203,27 +203,6 @@ impl<'a> Tracer<'a, '_, '_> {
         let shape = self.binding(&[name])?.shape.clone();
         let parts = &self.scopes.last()?.parts;
         (!matches!(self.look_in(parts, name), Lookup::Found(_))).then(|| self.values.record(shape))
-    }
-
-    /// The argument that is a word such as `day`, and not a column.
-    fn keyword_position(&self, kind: Kind, arguments: &[FunctionArg]) -> Option<usize> {
-        let is_word = |at: &usize| match arguments.get(*at).and_then(expression) {
-            Some(Expr::Identifier(word)) => functions::is_keyword_argument(&word.value),
-            Some(Expr::Function(call)) => *at > 0 && function_name(&call.name) == "week",
-            _ => false,
-        };
-        let last = arguments.len().checked_sub(1).filter(|last| *last > 0);
-        match kind {
-            Kind::Typed => Some(0).filter(|_| last.is_some()),
-            Kind::DatedLast => last.filter(is_word),
-            Kind::Dated(fewest) if arguments.len() >= fewest => match self.semantics.date_part {
-                DatePart::First => Some(0).filter(is_word),
-                DatePart::Last => Some(fewest - 1).filter(is_word),
-                DatePart::Either if expression(&arguments[0]).and_then(string).is_some() => None,
-                DatePart::Either => [0, fewest - 1].into_iter().find(is_word),
-            },
-            _ => None,
-        }
     }
 
     fn clause_operands(&mut self, call: &'a Function, kind: Kind) {
@@ -332,5 +311,26 @@ fn arrow_parameters(mut expr: &Expr) -> Option<Vec<&Ident>> {
             | Expr::Like { expr: inner, .. } => inner,
             _ => return None,
         };
+    }
+}
+
+/// The argument that is a word such as `day`, and not a column.
+pub fn keyword_position(kind: Kind, arguments: &[FunctionArg], date_part: DatePart) -> Option<usize> {
+    let is_word = |at: &usize| match arguments.get(*at).and_then(expression) {
+        Some(Expr::Identifier(word)) => functions::is_keyword_argument(&word.value),
+        Some(Expr::Function(call)) => *at > 0 && function_name(&call.name) == "week",
+        _ => false,
+    };
+    let last = arguments.len().checked_sub(1).filter(|last| *last > 0);
+    match kind {
+        Kind::Typed => Some(0).filter(|_| last.is_some()),
+        Kind::DatedLast => last.filter(is_word),
+        Kind::Dated(fewest) if arguments.len() >= fewest => match date_part {
+            DatePart::First => Some(0).filter(is_word),
+            DatePart::Last => Some(fewest - 1).filter(is_word),
+            DatePart::Either if expression(&arguments[0]).and_then(string).is_some() => None,
+            DatePart::Either => [0, fewest - 1].into_iter().find(is_word),
+        },
+        _ => None,
     }
 }

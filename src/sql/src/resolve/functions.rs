@@ -114,6 +114,21 @@ pub fn kind(name: &str) -> Kind {
     }
 }
 
+impl Kind {
+    pub fn is_aggregate(self) -> bool {
+        use Kind::{Aggregate, CarryingAggregate, Count, FilteredAggregate, OrderedSet, Picking};
+        matches!(self, Aggregate | CarryingAggregate | Count | Picking | OrderedSet | FilteredAggregate)
+    }
+}
+
+/// Whether in a select list it gives several rows for one. `name` is in lower case.
+pub fn is_generator(name: &str) -> bool {
+    use Returns::{Columns, Elements, Fields, Numbered, Series, Stack};
+    let is_scalar_too = ["range", "flatten", "string_split"].contains(&name);
+    name == "arrayjoin"
+        || (!is_scalar_too && matches!(returns(name), Elements(_) | Series(_) | Columns(_) | Fields | Stack | Numbered))
+}
+
 /// Whether its argument is more likely a table's row than a column of the same name: `to_json(orders)`.
 pub fn takes_rows(name: &str) -> bool {
     matches!(name, "to_json" | "to_jsonb" | "row_to_json" | "to_json_string" | "array_agg" | "json_agg" | "jsonb_agg")

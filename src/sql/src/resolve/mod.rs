@@ -9,7 +9,7 @@ mod change;
 mod columns;
 mod expr;
 mod from;
-mod functions;
+pub mod functions;
 mod infer;
 mod insert;
 mod join;
@@ -31,6 +31,8 @@ use lineage_model::{Diagnostic, Transform, quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{Ident, ObjectName, Statement};
 
+pub use self::call::keyword_position;
+pub use self::select::{into_table, is_column, own_name};
 pub use self::functions::{is_system_routine, is_system_schema};
 use self::query::Cte;
 pub use self::routine::Program;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use lineage_model::{AssetKind, Sym};
-use sqlparser::ast::{Ident, ObjectName, Statement};
+use lineage_model::AssetKind;
+use sqlparser::ast::{ObjectName, Statement};
 
 use super::{Interpreter, define};
 use crate::parse::{self, Body, Destination, Origin, Run, SourceText, Token, Tokens, Transfer, Unit};
@@ -49,11 +49,11 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
         let first_write = self.tables.history.writes.len();
         let mut failure = None;
         parse::read(self.script.source, &tokens, self.script.syntax, &mut |unit| {
-            if let Body::NotUnderstood(why) = unit.body {
+            if let Body::NotUnderstood(why) = &unit.body {
                 failure.get_or_insert_with(|| why.clone());
                 return;
             }
-            if is_open && may_move_data(unit.body) {
+            if is_open && may_move_data(&unit.body) {
                 self.report_dynamic();
             }
             self.unit(&unit, output);
@@ -68,8 +68,7 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
     }
 
     fn unit(&mut self, unit: &Unit<'_>, output: Output) {
-        let name = |ident: &Ident| Some(Sym::new(&ident.value));
-        match unit.body {
+        match &unit.body {
             Body::Statement(statement) => self.statement(unit, statement, output),
             Body::Read(query) => {
                 self.trace(unit, |tracer| _ = tracer.query(query), |tracer, ()| tracer.write(None, &[]));
@@ -99,12 +98,8 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
                     ..Write::default()
                 });
             }
-            Body::Use { catalog, schema } => {
-                self.tables.catalog = catalog.as_ref().and_then(name).or(self.tables.catalog.take());
-                self.tables.schema = schema.as_ref().and_then(name).or(self.tables.schema.take());
-            }
-            Body::UseDatabase(schema) if self.tables.semantics.use_names_schema => self.tables.schema = name(schema),
-            Body::UseDatabase(catalog) => self.tables.catalog = name(catalog),
+            Body::Use { catalog, schema } => self.tables.use_defaults(catalog.as_ref(), schema.as_ref()),
+            Body::UseDatabase(name) => self.tables.use_database(name),
             Body::NotFollowed(what) => self.report(NOT_FOLLOWED, what.clone()),
             Body::NotUnderstood(why) => self.report(NOT_UNDERSTOOD, why.clone()),
         }

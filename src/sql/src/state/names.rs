@@ -53,6 +53,20 @@ fn without_decorator(name: &str) -> &str {
 }
 
 impl Tables<'_> {
+    /// Sets the defaults that are given, and leaves the other.
+    pub fn use_defaults(&mut self, catalog: Option<&Ident>, schema: Option<&Ident>) {
+        self.catalog = catalog.map(|name| Sym::new(&name.value)).or(self.catalog.take());
+        self.schema = schema.map(|name| Sym::new(&name.value)).or(self.schema.take());
+    }
+
+    /// `USE name`
+    pub fn use_database(&mut self, name: &Ident) {
+        match self.semantics.use_names_schema {
+            true => self.use_defaults(None, Some(name)),
+            false => self.use_defaults(Some(name), None),
+        }
+    }
+
     /// The table that has this one's name when the script ends.
     pub fn successor(&self, id: TableId) -> TableId {
         let table = self.table(id);

@@ -1,6 +1,6 @@
-//! What a change does apart from breaking things: to columns, logic, classes and access.
+//! What a change does apart from breaking things: to columns, classes and access.
 
-use lineage_model::{AssetId, ColumnId, Flow, Sym, TaskId, into_set};
+use lineage_model::{AssetId, ColumnId, Sym, TaskId, into_set};
 
 use super::Trial;
 use super::shifts::Shifts;
@@ -37,11 +37,22 @@ pub struct Effect {
     pub column: Option<ColumnId>,
     pub before: Vec<Term>,
     pub after: Vec<Term>,
+    /// For logic and rows: the task that changes, and a line of its file.
+    pub place: Option<(TaskId, Option<u32>)>,
 }
 
 impl Effect {
-    fn bare(kind: EffectKind, asset: AssetId, column: Option<ColumnId>) -> Self {
-        Self { kind, asset, column, before: Vec::new(), after: Vec::new() }
+    pub(super) fn bare(kind: EffectKind, asset: AssetId, column: Option<ColumnId>) -> Self {
+        Self { kind, asset, column, before: Vec::new(), after: Vec::new(), place: None }
+    }
+
+    /// Without the terms that the other shows. None if it has no others.
+    pub(super) fn besides(mut self, other: Option<&Self>) -> Option<Self> {
+        if let Some(other) = other {
+            self.before.retain(|term| !other.before.contains(term));
+            self.after.retain(|term| !other.after.contains(term));
+        }
+        (!self.before.is_empty() || !self.after.is_empty()).then_some(self)
     }
 
     /// None if nothing differs.
@@ -63,10 +74,6 @@ pub fn all(trial: &Trial, shifts: &Shifts) -> Vec<Effect> {
         effects.extend(of_classes(trial, asset));
     }
     effects.extend(shifts.gone.iter().map(|asset| Effect::bare(EffectKind::AssetRemoved, *asset, None)));
-    for &task in &trial.changed {
-        let flows = trial.draft.task(task).flows.iter().filter(|flow| !flow.inputs.is_empty());
-        effects.extend(flows.flat_map(|flow| of_logic(trial, task, flow)));
-    }
     into_set(effects)
 }
 
@@ -96,58 +103,6 @@ fn of_columns(trial: &Trial, shifts: &Shifts, asset: AssetId) -> Vec<Effect> {
         shifts.lists.get(&asset).and_then(|lists| reordered.with(staying(&lists.before), staying(&lists.after))),
     );
     effects
-}
-
-/// How a flow of a changed task computes its columns and picks its rows, where that differs.
-fn of_logic(trial: &Trial, task: TaskId, flow: &Flow) -> Vec<Effect> {
-    let Some(asset) = flow.output.filter(|output| trial.base.exists(*output)) else { return Vec::new() };
-    let mut earlier: Vec<_> = trial.base.flows_into(asset).collect();
-    if earlier.iter().any(|(own, _)| *own == task) {
-        earlier.retain(|(own, old)| *own == task && old.origin == flow.origin);
-    }
-    let stays = |id: &ColumnId| trial.base.column_place(*id).present && trial.draft.column_place(*id).present;
-    let columns = trial.draft.asset(asset).columns.slots.iter().map(|column| column.id).filter(stays);
-    let effect = |column: Option<ColumnId>| {
-        let before = Logic::of(&earlier, column);
-        let after = Logic::of(&[(task, flow)], column);
-        let kind = if column.is_some() { EffectKind::Logic } else { EffectKind::Rows };
-        let effect = Effect::bare(kind, asset, column);
-        let [old_words, new_words] = [&before, &after].map(Logic::words);
-        if old_words != new_words {
-            return Some(Effect { before: before.terms, after: after.terms, ..effect });
-        }
-        // The same words can mean other columns.
-        effect.with(before.sources, after.sources)
-    };
-    columns.map(Some).chain([None]).filter_map(effect).collect()
-}
-
-/// What makes one column, or picks the rows.
-struct Logic {
-    /// Expressions, and the columns that are plainly copied.
-    terms: Vec<Term>,
-    sources: Vec<Term>,
-}
-
-impl Logic {
-    fn of(flows: &[(TaskId, &Flow)], column: Option<ColumnId>) -> Self {
-        let links = || {
-            let lineages = flows.iter().filter_map(|(task, flow)| Some((*task, flow.columns.as_ref()?)));
-            lineages.flat_map(|(task, lineage)| lineage.links_into(column).map(move |link| (task, link)))
-        };
-        let terms = links().map(|(task, link)| {
-            link.expression.map_or(Term::Column(link.from), |text| Term::Expression(text.clone(), task))
-        });
-        Self { terms: into_set(terms), sources: into_set(links().map(|(_, link)| Term::Column(link.from))) }
-    }
-
-    /// Its expressions, whatever their task and their spacing.
-    fn words(&self) -> Vec<String> {
-        into_set(self.terms.iter().filter_map(|term| match term {
-            Term::Expression(text, _) => Some(text.split_whitespace().collect()),
-            _ => None,
-        }))
-    }
 }
 
 fn of_classes(trial: &Trial, asset: AssetId) -> Vec<Effect> {

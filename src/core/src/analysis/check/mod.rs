@@ -1,9 +1,18 @@
 //! What a change would break: the graph as it is, judged against a draft that has the change applied.
 //!
 //! `shifts` finds how tables differ, `sql` and `stated` judge the tasks that use those tables, and `effects` lists
-//! what else changes. Whatever cannot be told is a gap, and a gap is never safe.
+//! what else changes. `logic` finds what is computed otherwise, and `values` follows that downstream.
+//! Whatever cannot be told is a gap, and a gap is never safe.
 
+mod columns;
 mod effects;
+mod loads;
+mod logic;
+mod program;
+mod repairs;
+mod stated_logic;
+mod unknowns;
+mod values;
 mod reading;
 mod shards;
 mod shifts;
@@ -16,16 +25,21 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
-use lineage_model::{AssetId, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, into_set, quoted};
+use lineage_model::{AssetId, AssetName, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, Timestamp, into_set, quoted};
 use rustc_hash::FxHashMap;
 
+use self::columns::ColumnIndex;
+pub use self::program::Program;
+use self::program::Programs;
+pub use self::repairs::Repair;
+use self::values::Values;
 pub use self::effects::{Effect, EffectKind, Term};
 pub use self::reading::{Made, Output, Reading};
 use self::shifts::Shifts;
 use super::classes::Violation;
 use crate::graph::{Graph, Records};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
     Before,
     After,
@@ -37,9 +51,16 @@ pub trait Scripts {
 
     /// None for a task without SQL.
     fn read(&self, side: Side, task: TaskId) -> Result<Option<Reading>, Self::Error>;
+
+    /// Its SQL of one side, read against the columns of one side. Empty for a task without SQL.
+    fn programs(&self, code: Side, columns: Side, task: TaskId) -> Result<Vec<Program>, Self::Error>;
+
+    /// All its SQL after the change.
+    fn code(&self, task: TaskId) -> Result<String, Self::Error>;
 }
 
 /// A graph, and the same graph with a change applied. The draft keeps every id of the base.
+#[derive(Clone)]
 pub struct Trial {
     pub base: Arc<Graph>,
     pub draft: Arc<Graph>,
@@ -52,12 +73,16 @@ pub struct Trial {
     pub touched: BTreeSet<AssetId>,
     /// The tasks whose SQL could not be applied to the draft.
     pub unsettled: BTreeSet<TaskId>,
+    /// The base is itself a draft.
+    pub has_own_base: bool,
+    /// The tables that are used by what could not be added to that base.
+    pub left_out: BTreeSet<AssetName>,
 }
 
 impl Trial {
     pub fn new(users: Users, base: Arc<Graph>) -> Self {
-        let (changed, remade, touched, unsettled) = Default::default();
-        Self { draft: base.clone(), base, users, changed, remade, touched, unsettled }
+        let (changed, remade, touched, unsettled, left_out) = Default::default();
+        Self { draft: base.clone(), base, users, changed, remade, touched, unsettled, has_own_base: false, left_out }
     }
 
     pub fn graph(&self, side: Side) -> &Arc<Graph> {
@@ -66,6 +91,7 @@ impl Trial {
 }
 
 /// The tasks whose SQL names a table that is in none of their flows, as an unused CTE does.
+#[derive(Clone)]
 pub struct Users(FxHashMap<AssetId, Vec<TaskId>>);
 
 impl Users {
@@ -104,6 +130,7 @@ pub enum BreakKind {
     Ambiguous,
     Position,
     DuplicateColumn,
+    Read,
     Downstream,
 }
 
@@ -152,6 +179,10 @@ pub struct Evaluation {
     pub effects: Vec<Effect>,
     /// Those that are new.
     pub violations: Vec<Violation>,
+    /// Those whose values may differ, of those that are there both before and after.
+    pub changed_assets: Vec<AssetId>,
+    pub changed_columns: Vec<ColumnId>,
+    pub repairs: Vec<Repair>,
 }
 
 impl Evaluation {
@@ -172,48 +203,113 @@ struct Evaluator<'a> {
     base: &'a Graph,
     draft: &'a Graph,
     shifts: &'a Shifts,
+    columns: ColumnIndex<'a>,
+    /// The unchanged tasks that will not run as they are.
+    obsolete: BTreeSet<TaskId>,
+    values: Values,
     found: Evaluation,
 }
 
-pub fn judge<S: Scripts>(trial: &Trial, scripts: &S) -> Result<Evaluation, S::Error> {
-    let base = &*trial.base;
+pub fn judge<S: Scripts>(trial: &Trial, scripts: &S, now: Timestamp) -> Result<Evaluation, S::Error> {
     let draft = &*trial.draft;
     let shifts = &Shifts::of(trial, scripts)?;
-    let mut judge = Evaluator { trial, base, draft, shifts, found: Evaluation::default() };
+    let mut judge = Evaluator {
+        trial,
+        base: &trial.base,
+        draft,
+        shifts,
+        columns: ColumnIndex::new(draft),
+        obsolete: BTreeSet::new(),
+        values: Values::default(),
+        found: Evaluation::default(),
+    };
+    let programs = Programs::new(scripts);
     let users = shifts.tables().flat_map(|table| trial.users.of_asset(draft, table));
-    for task in into_set(users.chain(trial.changed.iter().copied())) {
-        let after = scripts.read(Side::After, task)?;
-        if judge.is_obsolete(task, after.as_ref()) {
-            continue;
-        }
-        judge.stated_flows(task, after.as_ref());
-        if let Some(after) = after {
-            if trial.changed.contains(&task) {
-                judge.changed_shards(&after, scripts)?;
-            }
-            judge.script(task, &scripts.read(Side::Before, task)?.unwrap_or_default(), &after);
-        }
-    }
-    for table in shifts.tables() {
-        judge.edges_by_hand(table);
-        judge.unsure_readers(table);
-    }
-    judge.abandoned_tables();
-    for task in &trial.unsettled {
-        judge.gap(
-            Some(*task),
-            None,
-            Diagnostic::new("NOT_SETTLED", "the columns that this task gives could not be settled"),
-        );
-    }
+    let tasks = users.chain(trial.changed.iter().copied()).collect();
+    judge.find_renames(&tasks, &programs)?;
+    judge.find_breaks(&tasks, scripts, &programs)?;
+    judge.repairs(scripts)?;
     judge.follow_breaks();
-    let Evaluation { breaks, gaps, .. } = judge.found;
-    let effects = effects::all(trial, shifts);
-    let violations = effects::new_violations(trial);
-    Ok(Evaluation { breaks: into_set(breaks), gaps: into_set(gaps), effects, violations })
+    judge.recent_readers(now);
+    judge.find_values(&tasks, scripts, &programs)?;
+    let Evaluation { breaks, gaps, effects, .. } = judge.found;
+    Ok(Evaluation {
+        breaks: into_set(breaks),
+        gaps: into_set(gaps),
+        effects: into_set(effects.into_iter().chain(effects::all(trial, shifts))),
+        violations: effects::new_violations(trial),
+        ..judge.found
+    })
 }
 
 impl Evaluator<'_> {
+    /// `tasks` are those that change, and those that use a table whose columns do.
+    fn find_breaks<S: Scripts>(&mut self, tasks: &BTreeSet<TaskId>, scripts: &S, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+        let trial = self.trial;
+        for &task in tasks {
+            let after = scripts.read(Side::After, task)?;
+            if self.is_obsolete(task, after.as_ref()) {
+                self.obsolete.insert(task);
+                continue;
+            }
+            self.stated_flows(task, after.as_ref());
+            let Some(after) = after else { continue };
+            let is_changed = trial.changed.contains(&task);
+            let means_the_same = is_changed && self.means_the_same(task, programs)?;
+            if is_changed {
+                self.changed_shards(&after, scripts)?;
+            }
+            self.script(task, &scripts.read(Side::Before, task)?.unwrap_or_default(), &after, means_the_same);
+            if is_changed && !means_the_same {
+                self.query_without_table(task, programs)?;
+            }
+        }
+        self.loads(tasks, programs)?;
+        for table in self.shifts.tables() {
+            self.edges_by_hand(table);
+            self.unsure_readers(table);
+            if trial.left_out.contains(&self.draft.asset(table).name) {
+                self.gap_at(None, table, "LEFT_OUT", |table| {
+                    format!("a task of the base uses {table}, and was left out because it names what you may not read")
+                });
+            }
+        }
+        self.abandoned_tables();
+        self.unread_sql(scripts)?;
+        for task in &trial.unsettled {
+            let message = "the columns that this task gives could not be settled";
+            self.gap(Some(*task), None, Diagnostic::new("NOT_SETTLED", message));
+        }
+        Ok(())
+    }
+
+    fn find_values<S: Scripts>(&mut self, tasks: &BTreeSet<TaskId>, scripts: &S, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+        let (base, draft, shifts) = (self.base, self.draft, self.shifts);
+        for &column in &shifts.retyped {
+            self.values.mark(draft, draft.place(column).0, Some(column));
+        }
+        self.compare_sql(tasks, scripts, programs)?;
+        for &task in &self.trial.changed {
+            if programs.of(Side::After, task)?.is_empty() {
+                self.compare_stated(task);
+            }
+        }
+        self.follow_values(programs)?;
+        for (&asset, changed) in &self.values.changed {
+            if !base.exists(asset) || shifts.gone.contains(&asset) {
+                continue;
+            }
+            let columns = draft.asset(asset).columns.present().map(|column| column.id);
+            let columns: Vec<_> = columns.filter(|id| self.values.has_column(draft, *id)).collect();
+            if changed.rows || changed.unlisted || columns.iter().any(|id| !shifts.added.contains(id) || self.values.former.contains_key(id)) {
+                self.found.changed_assets.push(asset);
+            }
+            let stays = |id: &ColumnId| base.column_place(*id).present && !shifts.removed.contains(id);
+            self.found.changed_columns.extend(columns.into_iter().filter(stays));
+        }
+        Ok(())
+    }
+
     /// Whether an unchanged task will not run as it is: the change replaces or drops all that it makes, or it is
     /// only the runs of a task that is defined elsewhere.
     fn is_obsolete(&self, id: TaskId, reading: Option<&Reading>) -> bool {

@@ -55,6 +55,11 @@ impl Reading {
         self.may_insert_fewer |= other.may_insert_fewer;
     }
 
+    /// Of all the columns that it writes or returns.
+    pub fn names(&self) -> impl Iterator<Item = &Sym> {
+        self.results.iter().flat_map(|output| &output.columns).map(|(name, _)| name)
+    }
+
     /// Whether it is known to do anything.
     pub fn is_idle(&self) -> bool {
         self.results.is_empty() && self.made.is_empty() && self.altered.is_empty()

@@ -1,9 +1,10 @@
 //! Judges a task by its SQL, read once against the old columns and once against the new.
 
 use lineage_model::{
-    AssetId, AssetName, ColumnId, Diagnostic, Found, Sym, TaskId, find_column, fold, into_set, quoted,
+    AssetId, AssetName, ColumnId, Diagnostic, Sym, TaskId, fold, into_set, quoted,
 };
-use lineage_sql::{AMBIGUOUS_COLUMN, COLUMN_COUNT, UNKNOWN_COLUMN};
+use lineage_sql::{AMBIGUOUS_COLUMN, COLUMN_COUNT, UNEXPANDED_STAR, UNKNOWN_COLUMN};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reading::{Output, Reading};
 use super::shifts::will_exist;
@@ -21,7 +22,7 @@ struct Case<'a> {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn script(&mut self, task: TaskId, before: &Reading, after: &Reading) {
+    pub(super) fn script(&mut self, task: TaskId, before: &Reading, after: &Reading, means_the_same: bool) {
         let case = Case { task, is_changed: self.trial.changed.contains(&task), before, after };
         let first = self.found.breaks.len();
         self.needed_tables(case);
@@ -29,10 +30,19 @@ impl Evaluator<'_> {
         self.positions(case);
         self.duplicate_columns(case);
         let explained: Vec<_> = self.found.breaks[first..].iter().map(|it| it.cause.clone()).collect();
-        for diagnostic in after.diagnostics.iter() {
-            self.diagnostic(case, diagnostic, &explained);
+        let old: FxHashSet<_> = before.diagnostics.iter().map(|old| &old.message).collect();
+        let is_apart = case.is_changed && !after.needs.iter().filter_map(|it| self.table(it)).any(|it| self.shifts.touches(it));
+        let keeps_columns = before.made == after.made && before.names().eq(after.names());
+        for diagnostic in &after.diagnostics {
+            let is_new = !old.contains(&diagnostic.message);
+            // Trouble that it had before is no gap, unless the change may lie within it.
+            let is_about_names = [UNEXPANDED_STAR, AMBIGUOUS_COLUMN, UNKNOWN_COLUMN].contains(&diagnostic.code.as_str());
+            let is_untouched = (means_the_same && *diagnostic.code != *Diagnostic::TEMPLATE_GAP) || (is_about_names && keeps_columns);
+            if is_new || !is_apart || !is_untouched {
+                self.diagnostic(case, diagnostic, is_new, &explained);
+            }
         }
-        if case.is_changed {
+        if case.is_changed && !(means_the_same && is_apart) {
             self.unknown_tables(case);
         }
     }
@@ -43,11 +53,7 @@ impl Evaluator<'_> {
 
     /// Whether or not the table still has it.
     pub(super) fn column(&self, table: &AssetName, name: &str) -> Option<ColumnId> {
-        let slots = &self.draft.asset(self.table(table)?).columns.slots;
-        match find_column(slots.iter().map(|column| (column.id, column.name.as_str())), name) {
-            Found::One(id) => Some(id),
-            _ => None,
-        }
+        self.columns.find(self.table(table)?, name)
     }
 
     fn needed_tables(&mut self, case: Case<'_>) {
@@ -67,7 +73,8 @@ impl Evaluator<'_> {
         };
         let had = columns(before);
         let has = columns(after);
-        let was_named = |id| had.iter().any(|(column, _)| *column == id);
+        let named: FxHashSet<_> = had.iter().map(|(column, _)| *column).collect();
+        let was_named = |id| named.contains(&id);
         // Unchanged SQL still means the column that it named, even if the name now fits another.
         for &(id, line) in has.iter().chain(had.iter().filter(|_| !is_changed)) {
             let is_listed = self.draft.asset(self.draft.place(id).0).columns.list.is_some();
@@ -102,6 +109,9 @@ impl Evaluator<'_> {
 
     fn positions(&mut self, case @ Case { task, is_changed, before, after }: Case<'_>) {
         let tables: Vec<_> = after.positional.iter().filter_map(|(it, line)| Some((self.table(it)?, *line))).collect();
+        if tables.is_empty() {
+            return;
+        }
         let moves_values = before.results.iter().zip(&after.results).any(|(old, new)| self.moves_values(old, new));
         let names = |ids: &[ColumnId]| ids.iter().map(|id| fold(&self.draft.column(*id).name)).collect::<Vec<_>>();
         let lists = |table| self.shifts.lists.get(table).map(|lists| (names(&lists.before), names(&lists.after)));
@@ -123,16 +133,18 @@ impl Evaluator<'_> {
 
     /// Whether a column that is there both before and after gets its values from other columns.
     fn moves_values(&self, old: &Output, new: &Output) -> bool {
-        let sources = |output: &Output, name: &Sym| {
-            let (_, sources) = output.columns.iter().find(|(own, _)| fold(own) == fold(name))?;
-            let ids = sources.iter().filter_map(|(table, column)| self.column(table, column));
-            Some(into_set(ids.map(|id| self.shifts.successor(id))))
-        };
+        let [had, has] = [old, new].map(|output| {
+            let columns = output.columns.iter().rev().map(|(name, sources)| {
+                let ids = sources.iter().filter_map(|(table, column)| self.column(table, column));
+                (fold(name), into_set(ids.map(|id| self.shifts.successor(id))))
+            });
+            columns.collect::<FxHashMap<_, _>>()
+        });
         let stays = |name: &Sym| {
             let id = new.table.as_ref().and_then(|table| self.column(table, name));
             id.is_some_and(|id| self.base.column_place(id).present && will_exist(self.trial, id))
         };
-        old.columns.iter().chain(&new.columns).any(|(name, _)| match (sources(old, name), sources(new, name)) {
+        old.columns.iter().chain(&new.columns).any(|(name, _)| match (had.get(&fold(name)), has.get(&fold(name))) {
             (Some(old), Some(new)) => old != new,
             _ => stays(name),
         })
@@ -165,8 +177,7 @@ impl Evaluator<'_> {
     }
 
     /// A fault that is new is a break, unless one that is `explained` says the same. Any other doubt is a gap.
-    fn diagnostic(&mut self, case: Case<'_>, diagnostic: &Diagnostic, explained: &[Cause]) {
-        let is_new = !case.before.diagnostics.iter().any(|old| old.message == diagnostic.message);
+    fn diagnostic(&mut self, case: Case<'_>, diagnostic: &Diagnostic, is_new: bool, explained: &[Cause]) {
         let kind = match diagnostic.code.as_str() {
             UNKNOWN_COLUMN | Diagnostic::FORMULA_UNKNOWN_COLUMN if is_new => BreakKind::MissingColumn,
             // Neither hides a use of a table that changes.

@@ -75,7 +75,7 @@ impl Evaluator<'_> {
         with_structs.filter_map(cause).collect()
     }
 
-    fn loses_columns(&self, table: AssetId) -> bool {
+    pub(super) fn loses_columns(&self, table: AssetId) -> bool {
         let mut before = self.shifts.lists.get(&table).into_iter().flat_map(|lists| &lists.before);
         self.shifts.retypes(table) || before.any(|column| self.shifts.removed.contains(column))
     }

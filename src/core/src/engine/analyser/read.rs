@@ -1,6 +1,7 @@
 //! Reading a script for a check.
 
 use lineage_model::{Asset, AssetName, Dependence, Dialect, Script, fold, into_set};
+use lineage_sql::structure::{Structure, structure_of};
 use lineage_sql::{self as sql, Effect, Relation, STAR};
 
 use super::{Analyser, Datasets, Names};
@@ -11,6 +12,15 @@ impl Analyser {
     /// Has later scripts see a table as it was at another moment.
     pub fn assume(&mut self, table: &AssetName, columns: KnownColumns) {
         self.learned.insert(fold(table.as_str()).into_owned(), columns);
+    }
+
+    /// What the script computes, and the graph's name for each of its tables.
+    pub fn structure(&self, code: &str, script: &Script, datasets: &[&Asset]) -> (Structure, Vec<Option<AssetName>>) {
+        let datasets = script.explains_only.then(|| Datasets::of_records(datasets, &[]));
+        let mut names = Names::new(self, script, datasets.as_ref());
+        let structure = structure_of(code, super::options(script), &mut names);
+        let tables = structure.tables.iter().map(|table| Some(names.name(table)?.name)).collect();
+        (structure, tables)
     }
 
     /// `datasets` are those that the script's claim names outright.

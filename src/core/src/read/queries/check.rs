@@ -1,15 +1,19 @@
 //! A check as a viewer sees it. Its verdict is that of the whole graph; hidden reasons are withheld.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lineage_model::{
-    AssetId, CodeKey, ColumnId, Direction, Finding, Horizon, Revision, Run, RunKey, TaskId, Timestamp, into_set, quoted,
+    AssetId, CodeKey, ColumnId, Direction, Field, Finding, Horizon, Revision, Run, RunKey, Sym, TaskId, Timestamp, counted, fold, into_set, quoted,
 };
+use rustc_hash::FxHashSet;
 
+use super::Readers;
 use super::diagnostics::withheld_gap;
-use crate::analysis::check::{self, BreakKind, EffectKind, Evaluation, Gap, Term, Trial, Verdict};
+use super::usage::readers;
+use crate::analysis::usage::RECENT;
+use crate::analysis::check::{self, BreakKind, EffectKind, Evaluation, Gap, Side, Term, Trial, Verdict};
 use crate::analysis::classes::Violation;
+use crate::analysis::impact::precedence;
 use crate::graph::{Cancellation, Delta, Graph, Records};
 use crate::plan::Authority;
 use crate::read::view::{
@@ -25,6 +29,9 @@ pub struct Check {
     effects: Arc<[Effect]>,
     violations: Arc<[Violation]>,
     gaps: Arc<[Finding]>,
+    changed_assets: Arc<[AssetId]>,
+    changed_columns: Arc<[ColumnId]>,
+    repairs: Arc<[Repair]>,
 }
 
 /// Its objects are today's where those exist, else the draft's.
@@ -37,6 +44,8 @@ pub struct Break {
     pub asset: Option<Authorized<AssetId>>,
     pub cause: Option<Authorized<AssetId>>,
     pub column: Option<Authorized<ColumnId>>,
+    /// The recent reads of what breaks.
+    pub readers: Readers,
 }
 
 #[derive(Clone)]
@@ -46,6 +55,35 @@ pub struct Effect {
     pub column: Option<Authorized<ColumnId>>,
     pub before: Vec<String>,
     pub after: Vec<String>,
+    pub task: Option<Authorized<TaskId>>,
+    pub line: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Repair {
+    pub task: Authorized<TaskId>,
+    pub line: u32,
+    pub column: u32,
+    pub before: String,
+    pub after: String,
+}
+
+impl About for Repair {
+    type Subject = ();
+
+    fn subject(&self) {}
+}
+
+impl Keyed for Repair {
+    fn key<'a>(&'a self, _: &'a Graph) -> Key<'a> {
+        Key::of([""])
+    }
+}
+
+impl Authorized<Repair> {
+    pub fn get(&self) -> &Repair {
+        &self.item
+    }
 }
 
 impl About for Break {
@@ -99,6 +137,31 @@ impl Check {
         self.draft.page(("effects", ()), paging, |_| Ok(Listing::ranked(ranked)))
     }
 
+    /// The most important first.
+    pub fn changed_assets(&self, paging: Paging<'_>) -> Result<Page<AssetId>, ReadError> {
+        let ranked = self.changed_assets.iter().map(|asset| (precedence(self.draft.graph(), *asset).into(), *asset));
+        self.draft.page(("changed assets", ()), paging, |_| Ok(Listing::ranked(ranked)))
+    }
+
+    pub fn changed_columns(&self, paging: Paging<'_>) -> Result<Page<ColumnId>, ReadError> {
+        self.draft.page(("changed columns", ()), paging, |_| Ok(Listing::by_key(self.changed_columns.to_vec())))
+    }
+
+    /// Of what breaks, then of what may differ; each by name.
+    pub fn owners(&self) -> Vec<Sym> {
+        let graph = self.draft.graph();
+        let of_assets = self.breaks.iter().filter_map(|it| Some(&graph.asset(it.asset.as_ref()?.item).facts));
+        let of_tasks = self.breaks.iter().filter_map(|it| Some(&graph.task(it.task.as_ref()?.item).facts));
+        let broken = into_set(of_assets.chain(of_tasks).flat_map(|facts| facts.list(Field::Owners)));
+        let changed = into_set(self.changed_assets.iter().flat_map(|id| graph.asset(*id).facts.list(Field::Owners)));
+        let mut told = FxHashSet::default();
+        broken.into_iter().chain(changed).filter(|owner| told.insert(fold(owner).into_owned())).collect()
+    }
+
+    pub fn repairs(&self, paging: Paging<'_>) -> Result<Page<Repair>, ReadError> {
+        self.draft.page(("repairs", ()), paging, |_| Ok(Listing::ranked((0..).zip(self.repairs.to_vec()))))
+    }
+
     pub fn violations(&self, paging: Paging<'_>) -> Result<Page<Violation>, ReadError> {
         self.draft.page(("violations", ()), paging, |view| Ok(view.list_violations(self.violations.to_vec())))
     }
@@ -147,15 +210,32 @@ impl Archive for NothingStored {
 }
 
 impl View {
-    /// This view shows the trial's base. `own` are the tasks whose code the viewer sent.
-    pub fn check(&self, trial: &Trial, evaluation: Evaluation, own: &BTreeSet<TaskId>) -> Check {
-        // The draft has the base's revision, so it must not share the base's kept pages.
-        let sources = Arc::new(Sources::new(Arc::new(NothingStored), self.sources().ids));
-        let draft = View::new(trial.draft.clone(), self.permissions().clone(), sources);
-        let redactor = Redactor { base: self.clone(), draft: &draft, own };
+    pub fn may_read_code(&self, task: TaskId, code: &str) -> bool {
+        self.may_read_text(task, None, code)
+    }
+
+    /// This view shows the trial's base. `is_sent` tells whether the viewer sent a task's code of one side.
+    pub fn check(&self, trial: &Trial, evaluation: Evaluation, is_sent: &dyn Fn(Side, TaskId) -> bool) -> Check {
+        // A draft has the graph's revision, so it must not share the graph's kept pages.
+        let apart = |side| {
+            let sources = Arc::new(Sources::new(Arc::new(NothingStored), self.sources().ids));
+            View::new(trial.graph(side).clone(), self.permissions().clone(), sources)
+        };
+        let draft = apart(Side::After);
+        let base = if trial.has_own_base { apart(Side::Before) } else { self.clone() };
+        let redactor = Redactor { base, draft: &draft, is_sent };
         let verdict = evaluation.verdict();
-        let Evaluation { mut breaks, gaps, effects, violations } = evaluation;
-        let withheld = self.reached_only_by_guesses(effects.iter().map(|effect| effect.asset));
+        let Evaluation { mut breaks, gaps, effects, violations, changed_assets, changed_columns, repairs } = evaluation;
+        let withheld = redactor.base.reached_only_by_guesses(effects.iter().map(|effect| effect.asset));
+        let is_shown = |asset: &AssetId| draft.may_read(*asset) && withheld.binary_search(asset).is_err();
+        let shows_column = |id: &ColumnId| draft.may_read_column(*id) && is_shown(&trial.draft.place(*id).0);
+        let changed_columns: Arc<[_]> = changed_columns.into_iter().filter(shows_column).collect();
+        // That only a hidden column of it changes must not show.
+        let with_columns = into_set(changed_columns.iter().map(|id| trial.draft.place(*id).0));
+        let hides_columns = |asset: &AssetId| self.permissions().hides_columns_of(trial.draft.asset(*asset));
+        let changed_assets = changed_assets.into_iter().filter(|it| is_shown(it) && (!hides_columns(it) || with_columns.binary_search(it).is_ok()));
+        let mut repairs: Vec<_> = repairs.into_iter().filter_map(|repair| redactor.repair(repair)).collect();
+        repairs.sort_by(|a, b| (a.task.item.key(&trial.draft), a.line, a.column).cmp(&(b.task.item.key(&trial.draft), b.line, b.column)));
         breaks.retain(|it| it.asset.is_none_or(|asset| withheld.binary_search(&asset).is_err()));
         redactor.blame_visible_inputs(&mut breaks);
         let reaches_hidden = breaks.iter().any(|it| !redactor.shows_all_of(it))
@@ -172,7 +252,10 @@ impl View {
             effects: effects.iter().filter_map(|effect| redactor.effect(effect)).collect(),
             violations: violations.into(),
             gaps: into_set(gaps.iter().filter_map(|gap| redactor.gap(gap))).into(),
-            draft,
+            changed_assets: changed_assets.collect(),
+            changed_columns,
+            repairs: repairs.into(),
+            draft: draft.clone(),
         }
     }
 }
@@ -180,7 +263,7 @@ impl View {
 struct Redactor<'a> {
     base: View,
     draft: &'a View,
-    own: &'a BTreeSet<TaskId>,
+    is_sent: &'a dyn Fn(Side, TaskId) -> bool,
 }
 
 impl Redactor<'_> {
@@ -198,14 +281,14 @@ impl Redactor<'_> {
     }
 
     fn may_quote(&self, task: Option<TaskId>, text: &str) -> bool {
-        task.is_some_and(|task| self.own.contains(&task) || self.draft.may_read_text(task, None, text))
+        task.is_some_and(|task| (self.is_sent)(Side::After, task) || self.draft.may_read_text(task, None, text))
     }
 
     fn shows_target(&self, task: Option<TaskId>, asset: Option<AssetId>) -> bool {
         match asset {
             Some(asset) => self.draft.may_read(asset),
             None => {
-                task.is_some_and(|task| self.own.contains(&task) || VisibilityFilter::new(self.draft).shows_task(task))
+                task.is_some_and(|task| (self.is_sent)(Side::After, task) || VisibilityFilter::new(self.draft).shows_task(task))
             }
         }
     }
@@ -244,28 +327,41 @@ impl Redactor<'_> {
         }
         let subject = field.map(|field| quoted(&self.draft.graph().column(field).name) + " ").unwrap_or_default();
         let task_handle = task.and_then(|task| self.task(task));
+        let readers = asset.map(|asset| self.readers(asset, *field)).unwrap_or_default();
         let asset = asset.and_then(|asset| self.asset(asset));
         if !self.shows_cause(cause) {
             let kind = BreakKind::Downstream;
             let summary = format!("{subject}depends on something hidden that changes or breaks");
-            return Some(Break { kind, summary, line: None, task: None, asset, cause: None, column: None });
+            return Some(Break { kind, summary, line: None, task: None, asset, cause: None, column: None, readers });
         }
         let reads_code = self.may_quote(*task, cause.detail.as_deref().unwrap_or_default());
         Some(Break {
             kind: cause.kind,
             summary: match &cause.detail {
                 Some(detail) if reads_code => detail.to_string(),
-                _ => subject + &self.in_words(cause),
+                _ => subject + &self.in_words(cause, &readers),
             },
             line: cause.line.filter(|_| reads_code),
             task: task_handle,
             asset,
             cause: cause.table.and_then(|table| self.asset(table)),
             column: cause.column.and_then(|column| self.column(column)),
+            readers,
         })
     }
 
-    fn in_words(&self, cause: &check::Cause) -> String {
+    fn readers(&self, asset: AssetId, field: Option<ColumnId>) -> Readers {
+        let graph = self.draft.graph();
+        let column = field.map(|field| fold(&graph.column(field).name));
+        readers(self.draft, graph.asset(asset), &[column.as_deref()], Timestamp::now().minus(RECENT))
+    }
+
+    fn repair(&self, check::Repair { task, line, column, before, after }: check::Repair) -> Option<Repair> {
+        let task = self.task(task).filter(|_| self.may_quote(Some(task), &after))?;
+        Some(Repair { task, line, column, before, after })
+    }
+
+    fn in_words(&self, cause: &check::Cause, readers: &Readers) -> String {
         let graph = self.draft.graph();
         let name = cause.table.map(|table| &graph.asset(table).name).map(|table| {
             quoted(&cause.column.map_or_else(|| table.to_string(), |column| table.column(&graph.column(column).name)))
@@ -284,6 +380,9 @@ impl Redactor<'_> {
             (BreakKind::Position, Some(name)) => format!("matches the columns of {name} by position, and they shift"),
             (BreakKind::Position | BreakKind::Retyped, None) => "matches columns by position, and they shift".into(),
             (BreakKind::DuplicateColumn, name) => format!("would have {} twice", name.as_deref().unwrap_or("a column")),
+            (BreakKind::Read, _) => {
+                format!("would not exist, and had {} in the last 30 days", counted(readers.total.count as usize, "read"))
+            }
             (BreakKind::Downstream, name) => format!("is built from {}, which breaks", name.unwrap_or_default()),
         }
     }
@@ -313,7 +412,7 @@ impl Redactor<'_> {
             Term::Column(id) if graph.place(*id).0 == effect.asset => Some(graph.column(*id).name.to_string()),
             Term::Column(id) => Some(graph.asset(graph.place(*id).0).name.column(&graph.column(*id).name)),
             Term::Expression(text, task) if is_before => {
-                self.base.may_read_text(*task, None, text).then(|| text.to_string())
+                ((self.is_sent)(Side::Before, *task) || self.base.may_read_text(*task, None, text)).then(|| text.to_string())
             }
             Term::Expression(text, task) => self.may_quote(Some(*task), text).then(|| text.to_string()),
         };
@@ -323,6 +422,8 @@ impl Redactor<'_> {
         let is_logic = matches!(effect.kind, EffectKind::Logic | EffectKind::Rows);
         let is_withheld = is_logic && before.len() < effect.before.len();
         let shows = !is_withheld && (before != after || effect.before == effect.after);
-        shows.then_some(Effect { kind: effect.kind, asset: self.asset(effect.asset)?, column, before, after })
+        let task = effect.place.and_then(|(task, _)| self.task(task).or_else(|| self.base.task_by_id(task)));
+        let line = effect.place.and_then(|(task, line)| line.filter(|_| self.may_quote(Some(task), "")));
+        shows.then_some(Effect { kind: effect.kind, asset: self.asset(effect.asset)?, column, before, after, task, line })
     }
 }

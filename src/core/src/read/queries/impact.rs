@@ -4,11 +4,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use lineage_model::{
-    AssetId, AssetKind, ColumnId, DenseId, Direction, Field, Finding, Flow, Sym, TaskId, alphabetical, fold,
+    AssetId, AssetKind, ColumnId, DenseId, Direction, Field, Finding, Flow, Sym, TaskId, Timestamp, alphabetical, fold,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{LineageFilter, Route};
+use super::{LineageFilter, Readers, Route};
+use crate::analysis::usage::RECENT;
 use crate::analysis::impact::{Part, PartId, Spread, precedence};
 use crate::graph::{Cancellation, Graph, OwnersKey, Records, Traversal, Visibility, Walk, bridged_neighbors, walk};
 use crate::read::view::{
@@ -273,6 +274,21 @@ impl Authorized<Impact> {
         owners.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| alphabetical(&a.1, &b.1)));
         let mut told = FxHashSet::default();
         Ok(owners.into_iter().map(|(_, owner)| owner).filter(|owner| told.insert(fold(owner).into_owned())).collect())
+    }
+
+    /// The recent reads of the start and of all that is affected.
+    pub fn usage(&self, cancellation: &Cancellation) -> Result<Readers, ReadError> {
+        let graph = self.graph();
+        let reach = self.reach(cancellation)?;
+        cancellation.check_size(reach.assets.len())?;
+        let since = self.view.activity_ends().unwrap_or_else(Timestamp::now).minus(RECENT);
+        let parts = reach.walk.nodes().map(|(_, node)| node.part(graph));
+        let read = parts.filter(|part| graph.asset(part.asset(graph)).extras().usage.is_some());
+        let readers = read.filter_map(|part| match part {
+            Part::Asset(asset) => Some(self.view.authorize(asset)?.readers(since)),
+            Part::Column(column) => Some(self.view.authorize(column)?.readers(since)),
+        });
+        Ok(Readers::of(readers.flat_map(|readers| readers.by_user)))
     }
 
     pub fn gaps(&self, paging: Paging<'_>) -> Result<Page<Finding>, ReadError> {

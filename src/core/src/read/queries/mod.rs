@@ -31,7 +31,7 @@ mod usage;
 pub use self::assets::{AssetFilter, CatalogSummary, Model};
 pub use self::breaks::{BreakKind, Fix, PathBreak};
 pub use self::causes::Reason;
-pub use self::check::{Break, Check, Effect};
+pub use self::check::{Break, Check, Effect, Repair};
 pub use self::classes::{Access, ClassFilter, Classification};
 pub use self::columns::KnownColumns;
 pub use self::comparison::Comparison;

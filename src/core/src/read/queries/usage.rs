@@ -15,19 +15,25 @@ pub struct Readers {
     pub by_user: Vec<(Option<Sym>, Reads)>,
 }
 
-/// A span counts whole if it ends from `since` to the view's moment. For an asset a span is usually one day.
-fn readers(view: &View, asset: &Asset, columns: &[Option<&str>], since: Timestamp) -> Readers {
-    let counts = |reads: &Reads| reads.last >= since && view.activity_ends().is_none_or(|end| reads.last <= end);
-    let mut total = Reads::default();
-    let mut by_user = BTreeMap::<_, Reads>::new();
-    let spans = asset.extras().usage.iter().flat_map(|usage| columns.iter().flat_map(|column| usage.spans(*column)));
-    for (user, reads) in spans.filter(|(_, reads)| counts(reads)) {
-        total.add(reads);
-        by_user.entry(user.cloned()).or_default().add(reads);
+impl Readers {
+    pub(super) fn of(spans: impl IntoIterator<Item = (Option<Sym>, Reads)>) -> Self {
+        let mut total = Reads::default();
+        let mut by_user = BTreeMap::<_, Reads>::new();
+        for (user, reads) in spans {
+            total.add(&reads);
+            by_user.entry(user).or_default().add(&reads);
+        }
+        let mut by_user: Vec<_> = by_user.into_iter().collect();
+        by_user.sort_by_key(|(_, reads)| std::cmp::Reverse(reads.count));
+        Self { total, by_user }
     }
-    let mut by_user: Vec<_> = by_user.into_iter().collect();
-    by_user.sort_by_key(|(_, reads)| std::cmp::Reverse(reads.count));
-    Readers { total, by_user }
+}
+
+/// A span counts whole if it ends from `since` to the view's moment. For an asset a span is usually one day.
+pub(super) fn readers(view: &View, asset: &Asset, columns: &[Option<&str>], since: Timestamp) -> Readers {
+    let counts = |reads: &Reads| reads.last >= since && view.activity_ends().is_none_or(|end| reads.last <= end);
+    let spans = asset.extras().usage.iter().flat_map(|usage| columns.iter().flat_map(|column| usage.spans(*column)));
+    Readers::of(spans.filter(|(_, reads)| counts(reads)).map(|(user, reads)| (user.cloned(), *reads)))
 }
 
 impl Authorized<AssetId> {

@@ -1,0 +1,129 @@
+//! A change as the server takes it: in parts, over as many requests as its size needs.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use lineage_connectors::items::{GraphImport, Item, TaskRef};
+use lineage_model::Origin;
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::found::{CheckChange, Found, Gap, check_change};
+use crate::cli::client::Client;
+use graphql_client::GraphQLQuery;
+
+/// Well under the server's limit on a body, and quickly applied.
+const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+#[derive(Default)]
+pub struct Change {
+    parts: Vec<Box<RawValue>>,
+    /// The file that each task's lines are in.
+    pub files: HashMap<TaskRef, PathBuf>,
+    /// What only this side knows could not be checked.
+    pub gaps: Vec<Gap>,
+}
+
+/// A `CheckPartInput`.
+#[derive(Serialize)]
+struct Part<'a> {
+    import: GraphImport<'a>,
+    base: bool,
+    delete: &'a [TaskRef],
+}
+
+/// How much of the answer is wanted.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub rows: u16,
+    pub edges: bool,
+    pub repairs: bool,
+}
+
+pub fn is_definition(item: &Item) -> bool {
+    !matches!(item, Item::Run(_) | Item::Usage(_) | Item::TaskRef(_))
+}
+
+impl Change {
+    /// Items of the base come first.
+    pub fn add<'a>(&mut self, origin: &Origin, items: impl IntoIterator<Item = &'a Item>, base: bool) -> anyhow::Result<()> {
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        for item in items.into_iter().filter(|item| is_definition(item)) {
+            let size = serde_json::to_vec(item)?.len();
+            if bytes + size > MAX_REQUEST_BYTES / 4 && !batch.is_empty() {
+                self.push(&Part { import: GraphImport::new(origin, batch.drain(..)), base, delete: &[] })?;
+                bytes = 0;
+            }
+            batch.push(item);
+            bytes += size;
+        }
+        self.push(&Part { import: GraphImport::new(origin, batch), base, delete: &[] })
+    }
+
+    pub fn delete(&mut self, origin: &Origin, tasks: &[TaskRef]) -> anyhow::Result<()> {
+        self.push(&Part { import: GraphImport::new(origin, []), base: false, delete: tasks })
+    }
+
+    /// Deletes the origin's other tasks.
+    pub fn prune(&mut self, origin: &Origin, keep: &[TaskRef]) -> anyhow::Result<()> {
+        self.push(&Part { import: GraphImport::new(origin, []).pruning_to(keep), base: false, delete: &[] })
+    }
+
+    fn push(&mut self, part: &Part<'_>) -> anyhow::Result<()> {
+        self.parts.push(to_raw_value(part)?);
+        Ok(())
+    }
+
+    pub fn check(&self, client: &Client, wanted: Wanted) -> anyhow::Result<Found> {
+        const COLUMNS_PER_ROW: u16 = 20;
+        let mut draft = None;
+        let mut rest = &self.parts[..];
+        loop {
+            let sizes = rest.iter().scan(0, |bytes, part| Some(std::mem::replace(bytes, *bytes + part.get().len())));
+            let (parts, later) = rest.split_at(sizes.take_while(|before| *before < MAX_REQUEST_BYTES).count());
+            if later.is_empty() {
+                break;
+            }
+            let request = Request::new("DraftCheck", parts, draft.take(), json!({}));
+            let reply: HashMap<String, String> = client.graphql(&request)?;
+            draft = Some(reply.into_values().next().context("the server kept no draft")?);
+            rest = later;
+        }
+        let variables = json!({
+            "first": wanted.rows,
+            "firstColumns": wanted.rows.saturating_mul(COLUMNS_PER_ROW).min(10_000).max(wanted.rows),
+            "draws": wanted.edges,
+            "repairs": wanted.repairs,
+        });
+        let reply: <CheckChange as GraphQLQuery>::ResponseData = client.graphql(&Request::new("CheckChange", rest, draft, variables))?;
+        let mut found = reply.check;
+        found.add_gaps(&self.gaps);
+        Ok(found)
+    }
+}
+
+/// The parts are JSON already, so they are not put through the operation's own `Variables`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Request<'a> {
+    query: &'static str,
+    operation_name: &'static str,
+    variables: Variables<'a>,
+}
+
+#[derive(Serialize)]
+struct Variables<'a> {
+    parts: &'a [Box<RawValue>],
+    draft: Option<String>,
+    #[serde(flatten)]
+    others: serde_json::Value,
+}
+
+impl<'a> Request<'a> {
+    fn new(operation_name: &'static str, parts: &'a [Box<RawValue>], draft: Option<String>, others: serde_json::Value) -> Self {
+        Self { query: check_change::QUERY, operation_name, variables: Variables { parts, draft, others } }
+    }
+}

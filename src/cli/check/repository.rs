@@ -1,0 +1,123 @@
+//! `--base`: scans the merge base and the working tree. What differs between the two is the change.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use lineage_connectors::items::{Item, Sql, TaskRef};
+use lineage_connectors::job::SourceSettings;
+use lineage_connectors::scan::Scan;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::change::{Change, is_definition};
+use super::git::Base;
+use super::recording::{Import, Placements, Recording};
+use super::trouble::{self, Trouble};
+use crate::cli::client::Client;
+use crate::cli::import::TerminalProgress;
+use crate::server::Config;
+
+pub struct Repository<'a> {
+    pub folder: &'a Path,
+    pub base: Base,
+    pub flags: SourceSettings,
+    pub config: &'a Config,
+    pub config_path: &'a Path,
+    /// The user's graph, if there is one.
+    pub graph: Option<&'a Client>,
+}
+
+/// The SQL that each task of the working tree was sent with, and its file.
+pub type Sent = HashMap<TaskRef, (PathBuf, Sql)>;
+
+struct Side {
+    imports: Vec<Import>,
+    trouble: Vec<Trouble>,
+}
+
+impl Side {
+    fn items(&self) -> impl Iterator<Item = &Item> {
+        self.imports.iter().flat_map(|import| &import.items).filter(|item| is_definition(item))
+    }
+}
+
+fn fingerprint(item: &Item) -> u128 {
+    xxh3_128(&serde_json::to_vec(item).unwrap_or_default())
+}
+
+fn task_of(item: &Item) -> Option<TaskRef> {
+    if let Item::Task(task) = item { Some(task.reference()) } else { None }
+}
+
+impl Repository<'_> {
+    pub fn change(&self) -> anyhow::Result<(Change, Sent)> {
+        let mut placements = Placements::new();
+        let after = self.scan(self.folder, &self.config.sources, &mut placements)?;
+        let before = self.scan(&self.base.folder(), &self.sources_of_base(), &mut placements)?;
+        if before.items().chain(after.items()).next().is_none() && after.trouble.is_empty() {
+            bail!("{}", crate::cli::import::nothing_found(self.folder));
+        }
+        let mut change = Change::default();
+        for import in &before.imports {
+            change.add(&import.origin, &import.items, true)?;
+        }
+        trouble::weigh(&before.trouble, &after.trouble, self.folder, &self.base.changed, &mut change)?;
+        let known: HashSet<_> = before.items().map(fingerprint).collect();
+        for import in &after.imports {
+            change.add(&import.origin, import.items.iter().filter(|item| !known.contains(&fingerprint(item))), false)?;
+        }
+        let kept: HashSet<_> = after.items().flat_map(Item::tasks).collect();
+        for import in &before.imports {
+            let gone: Vec<_> = import.items.iter().filter_map(task_of).filter(|task| !kept.contains(task)).collect();
+            change.delete(&import.origin, &gone)?;
+        }
+        let mut sent = Sent::new();
+        for item in before.items().chain(after.items()) {
+            let Item::Task(task) = item else { continue };
+            let Some(file) = &task.file else { continue };
+            change.files.insert(task.reference(), self.base.prefix.join(file));
+            sent.extend(task.sql.clone().map(|sql| (task.reference(), (self.folder.join(file), sql))));
+        }
+        Ok((change, sent))
+    }
+
+    /// The base is read by its own configuration, so that a changed variable counts.
+    fn sources_of_base(&self) -> Vec<SourceSettings> {
+        let own = self.base.read(self.config_path).and_then(|bytes| Config::of_file(self.config_path, &bytes).ok());
+        let mut sources = own.map_or_else(|| self.config.sources.clone(), |config| config.sources);
+        for source in &mut sources {
+            source.paths = source.paths.iter().filter_map(|path| self.base.counterpart(path)).filter(|path| path.exists()).collect();
+        }
+        sources.retain(|source| !source.paths.is_empty());
+        sources
+    }
+
+    fn scan(&self, folder: &Path, configured: &[SourceSettings], placements: &mut Placements) -> anyhow::Result<Side> {
+        let mut sink = Recording::new(folder, self.graph, self.config, placements);
+        let scan = Scan { folder, flags: &self.flags, configured, force: true };
+        let findings = scan.run(&mut sink, &|job| Box::new(TerminalProgress::quiet(job.importer.format.record, job.inputs.iter())))?;
+        let mut imports = sink.imports;
+        for import in &mut imports {
+            for item in &mut import.items {
+                normalize(item, folder);
+            }
+        }
+        Ok(Side { imports, trouble: findings.sources.iter().flat_map(|found| Trouble::of(found, folder)).collect() })
+    }
+}
+
+/// Leaves out when it was scanned. A seed has no code, so its file stands for that.
+fn normalize(item: &mut Item, folder: &Path) {
+    match item {
+        Item::Asset(asset) => asset.at = None,
+        Item::Task(task) => {
+            task.at = None;
+            task.unread_parts = None;
+            let seed = task.file.as_ref().filter(|file| task.sql.is_none() && file.to_lowercase().ends_with(".csv"));
+            if let Some(rows) = seed.and_then(|file| std::fs::read(folder.join(file)).ok()) {
+                task.checksum = Some(format!("{:032x}", xxh3_128(&rows)));
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,67 @@
+//! What a change may reach without any edge to show it: people's queries, and SQL that was not understood.
+
+use lineage_model::{AssetId, ColumnId, Diagnostic, TaskId, TaskKind, Timestamp, fold, quoted};
+use lineage_sql::NOT_UNDERSTOOD;
+use rustc_hash::FxHashMap;
+
+use super::program::Programs;
+use super::{Break, BreakKind, Cause, Evaluator, Scripts, Side};
+use crate::analysis::usage::RECENT;
+use crate::graph::Records;
+
+impl Evaluator<'_> {
+    /// A `*` does not fail for a column that goes, so only those who name it count.
+    pub(super) fn recent_readers(&mut self, now: Timestamp) {
+        let base = self.base;
+        let is_read = |table: AssetId, column: Option<ColumnId>| {
+            let name = column.map(|column| fold(&base.column(column).name));
+            let mut spans = base.asset(table).extras().usage.iter().flat_map(|usage| usage.spans(name.as_deref()));
+            spans.any(|(_, reads)| reads.last >= now.minus(RECENT))
+        };
+        let columns = self.shifts.removed.iter().map(|id| (base.place(*id).0, Some(*id)));
+        let columns = columns.filter(|(table, _)| !self.shifts.gone.contains(table));
+        let tables = self.shifts.gone.iter().filter(|table| base.try_asset(**table).is_some()).map(|table| (*table, None));
+        for (table, field) in tables.chain(columns).filter(|(table, column)| is_read(*table, *column)) {
+            let cause = Cause { column: field, ..Cause::new(BreakKind::Read, Some(table), None) };
+            self.found.breaks.push(Break { cause, task: None, asset: Some(table), field });
+        }
+    }
+
+    /// A statement that was not understood has no edges, so its words are all there is to go by.
+    pub(super) fn unread_sql<S: Scripts>(&mut self, scripts: &S) -> Result<(), S::Error> {
+        let name = |table: AssetId| (fold(&self.draft.asset(table).name.parts().object).into_owned(), table);
+        let loses = |table: &AssetId| self.shifts.gone.contains(table) || self.loses_columns(*table);
+        let tables: FxHashMap<_, _> = self.shifts.tables().filter(loses).map(name).collect();
+        if tables.is_empty() {
+            return Ok(());
+        }
+        for (task, record) in self.draft.task_records().filter(|(_, record)| record.exists()) {
+            let Some(unread) = record.gaps().into_iter().find(|gap| *gap.code == *NOT_UNDERSTOOD) else { continue };
+            if self.obsolete.contains(&task) || self.found.gaps.iter().any(|gap| gap.finding.task == Some(task)) {
+                continue;
+            }
+            let code = fold(&scripts.code(task)?).into_owned();
+            let mut words = code.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            if let Some(&table) = words.find_map(|word| tables.get(word)) {
+                let name = quoted(self.draft.asset(table).name.as_str());
+                let message = format!("a part of this SQL was not understood, and it may use {name}");
+                self.gap(Some(task), Some(table), Diagnostic { line: unread.line, ..Diagnostic::new(NOT_UNDERSTOOD, message) });
+            }
+        }
+        Ok(())
+    }
+
+    /// A changed query whose table is not known may feed anything.
+    pub(super) fn query_without_table<S: Scripts>(&mut self, task: TaskId, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+        let record = self.draft.task(task);
+        let all = programs.of(Side::After, task)?;
+        let is_query = all.iter().flat_map(|it| &it.structure.results).map(|it| it.table).eq([None]);
+        let is_explained = self.found.gaps.iter().any(|gap| gap.finding.task == Some(task));
+        if is_query && !is_explained && record.kind() == TaskKind::Sql && record.outputs().is_empty() && !record.inputs().is_empty() {
+            let message = "this SELECT fills no known table, so nothing says who depends on its result; if it fills one, \
+                           name that with --table-name or `table_names`";
+            self.gap(Some(task), None, Diagnostic::new("NO_OUTPUT", message));
+        }
+        Ok(())
+    }
+}
