@@ -1,9 +1,7 @@
-# A GitHub Actions workflow: checks a pull request's SQL against a Lineage server, and comments with the result.
-# Copy it to .github/workflows/. The runner needs `lineage` on its PATH, and a route to the server.
+# A GitHub Actions workflow: checks each pull request, and keeps one comment on it up to date.
+# Copy it to .github/workflows/, and put the repository that you got Lineage from in place of OWNER/lineage.
 name: lineage
-on:
-  pull_request:
-    paths: ["sql/**"]
+on: pull_request
 
 permissions:
   contents: read
@@ -11,30 +9,14 @@ permissions:
 
 jobs:
   check:
-    runs-on: self-hosted
+    runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
 
-      # The options are those of `lineage import sql`. Files that the server already has are passed over, and with
-      # --prune those that are gone count as deleted. For dbt: `dbt compile`, then `lineage check target`.
-      - name: Check
-        id: check
+      - uses: OWNER/lineage@main
+        # Both are optional. A server adds the dashboards, jobs, readers and owners that only it knows.
         env:
           LINEAGE_URL: ${{ vars.LINEAGE_URL }}
-          LINEAGE_TOKEN: ${{ secrets.LINEAGE_TOKEN }} # needs only `read`, and `code` for expressions
-        run: |
-          status=0
-          lineage check sql --prune --dialect postgres --catalog shop --format markdown > check.md || status=$?
-          echo "status=$status" >> "$GITHUB_OUTPUT"
-          [ "$status" -ne 2 ]
-
-      - name: Comment
-        env:
-          GH_TOKEN: ${{ github.token }}
-          PULL_REQUEST: ${{ github.event.pull_request.number }}
-        run: gh pr comment "$PULL_REQUEST" --body-file check.md
-
-      # 1 is BREAKING, and 3 is UNKNOWN. To let UNKNOWN pass, test for == '1'.
-      - name: Verdict
-        if: steps.check.outputs.status != '0'
-        run: exit 1
+          LINEAGE_TOKEN: ${{ secrets.LINEAGE_TOKEN }} # needs only `read`

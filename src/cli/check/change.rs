@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Context;
+use graphql_client::GraphQLQuery;
 use lineage_connectors::items::{GraphImport, Item, TaskRef};
 use lineage_model::Origin;
 use serde::Serialize;
@@ -12,7 +13,6 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::found::{CheckChange, Found, Gap, check_change};
 use crate::cli::client::Client;
-use graphql_client::GraphQLQuery;
 
 /// Well under the server's limit on a body, and quickly applied.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
@@ -48,7 +48,12 @@ pub fn is_definition(item: &Item) -> bool {
 
 impl Change {
     /// Items of the base come first.
-    pub fn add<'a>(&mut self, origin: &Origin, items: impl IntoIterator<Item = &'a Item>, base: bool) -> anyhow::Result<()> {
+    pub fn add<'a>(
+        &mut self,
+        origin: &Origin,
+        items: impl IntoIterator<Item = &'a Item>,
+        base: bool,
+    ) -> anyhow::Result<()> {
         let mut batch = Vec::new();
         let mut bytes = 0;
         for item in items.into_iter().filter(|item| is_definition(item)) {
@@ -95,10 +100,11 @@ impl Change {
         let variables = json!({
             "first": wanted.rows,
             "firstColumns": wanted.rows.saturating_mul(COLUMNS_PER_ROW).min(10_000).max(wanted.rows),
-            "draws": wanted.edges,
-            "repairs": wanted.repairs,
+            "firstInputs": if wanted.edges { 20 } else { 0 },
+            "firstRepairs": if wanted.repairs { 10_000 } else { 0 },
         });
-        let reply: <CheckChange as GraphQLQuery>::ResponseData = client.graphql(&Request::new("CheckChange", rest, draft, variables))?;
+        let reply: <CheckChange as GraphQLQuery>::ResponseData =
+            client.graphql(&Request::new("CheckChange", rest, draft, variables))?;
         let mut found = reply.check;
         found.add_gaps(&self.gaps);
         Ok(found)
@@ -123,7 +129,12 @@ struct Variables<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn new(operation_name: &'static str, parts: &'a [Box<RawValue>], draft: Option<String>, others: serde_json::Value) -> Self {
+    fn new(
+        operation_name: &'static str,
+        parts: &'a [Box<RawValue>],
+        draft: Option<String>,
+        others: serde_json::Value,
+    ) -> Self {
         Self { query: check_change::QUERY, operation_name, variables: Variables { parts, draft, others } }
     }
 }

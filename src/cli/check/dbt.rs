@@ -50,4 +50,3 @@ pub fn is_build(path: &Path) -> bool {
     let is_manifest = [".json", ".json.gz"].iter().any(|end| path.to_string_lossy().ends_with(end));
     is_manifest || ["manifest.json", "manifest.json.gz", "dbt_project.yml"].iter().any(|name| path.join(name).exists())
 }
-

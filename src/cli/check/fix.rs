@@ -15,7 +15,8 @@ use super::repository::Sent;
 type Edit = (usize, usize, String);
 
 /// A template's tag is one word, so that nothing within it is taken for SQL.
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\w+|\S").expect("it is valid"));
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\w+|\S").expect("it is valid"));
 
 /// Where some bytes of a line of SQL lie in the line of the file that gave it. None if a template made them.
 fn place_in(written: &str, rendered: &str, start: usize, end: usize) -> Option<(usize, usize)> {
@@ -35,7 +36,7 @@ fn place_in(written: &str, rendered: &str, start: usize, end: usize) -> Option<(
 /// Edits each file whose repairs can all be placed, and gives the diff.
 pub fn apply(found: &Found, sent: &Sent) -> anyhow::Result<String> {
     let mut files = BTreeMap::<&PathBuf, Vec<_>>::new();
-    for repair in found.repairs.iter().flat_map(|repairs| &repairs.nodes) {
+    for repair in &found.repairs.nodes {
         if let Some((file, sql)) = sent.get(&repair.task.reference()) {
             files.entry(file).or_default().push((repair, sql));
         }
@@ -48,9 +49,18 @@ pub fn apply(found: &Found, sent: &Sent) -> anyhow::Result<String> {
         let edits = repairs.into_iter().map(|(repair, sql)| {
             let index = usize::try_from(repair.line - 1).ok()?;
             let rendered = sql.text.split('\n').nth(index)?;
-            let start = rendered.char_indices().map(|(at, _)| at).chain([rendered.len()]).nth(usize::try_from(repair.column - 1).ok()?)?;
-            let end = Some(start + repair.before.len()).filter(|end| rendered.get(start..*end) == Some(&repair.before))?;
-            let line = sql.rendering.as_ref().and_then(|it| it.lines.get(index)).map_or(index, |line| (*line as usize).saturating_sub(1));
+            let start = rendered
+                .char_indices()
+                .map(|(at, _)| at)
+                .chain([rendered.len()])
+                .nth(usize::try_from(repair.column - 1).ok()?)?;
+            let end =
+                Some(start + repair.before.len()).filter(|end| rendered.get(start..*end) == Some(&repair.before))?;
+            let line = sql
+                .rendering
+                .as_ref()
+                .and_then(|it| it.lines.get(index))
+                .map_or(index, |line| (*line as usize).saturating_sub(1));
             let offset = *starts.get(line)?;
             let (start, end) = place_in(old[offset..].split('\n').next()?, rendered, start, end)?;
             Some((offset + start, offset + end, repair.after.clone()))
@@ -64,7 +74,10 @@ pub fn apply(found: &Found, sent: &Sent) -> anyhow::Result<String> {
     for (file, old, new) in mended {
         std::fs::write(file, &new).with_context(|| format!("cannot write {}", file.display()))?;
         let name = file.strip_prefix(".").unwrap_or(file).display();
-        diff += &TextDiff::from_lines(&old, &new).unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
+        diff += &TextDiff::from_lines(&old, &new)
+            .unified_diff()
+            .header(&format!("a/{name}"), &format!("b/{name}"))
+            .to_string();
     }
     Ok(diff)
 }

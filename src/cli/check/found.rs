@@ -18,6 +18,7 @@ type BreakKind = String;
 type CheckEffectKind = String;
 type TaskKind = String;
 type Verdict = String;
+type Id = String;
 
 impl Gap {
     /// `message` names the file.

@@ -33,15 +33,27 @@ pub struct Base {
 fn command(folder: &Path) -> Command {
     let mut command = Command::new("git");
     // A hook sets these for the folder that it runs in.
-    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE").env("GIT_OPTIONAL_LOCKS", "0");
+    command
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .env_remove("GIT_INDEX_FILE")
+        .env("GIT_OPTIONAL_LOCKS", "0");
     command.args(["-c", "core.fsmonitor=false", "-C"]).arg(folder);
     command
 }
 
 /// The inner error is what git said.
 fn try_git(folder: &Path, arguments: &[&str]) -> anyhow::Result<Result<Vec<u8>, String>> {
-    let output = command(folder).args(arguments).stdin(Stdio::null()).output().context("--base needs git, which cannot be run")?;
-    Ok(if output.status.success() { Ok(output.stdout) } else { Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()) })
+    let output = command(folder)
+        .args(arguments)
+        .stdin(Stdio::null())
+        .output()
+        .context("--base needs git, which cannot be run")?;
+    Ok(if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(String::from_utf8_lossy(&output.stderr).trim().to_owned())
+    })
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
@@ -60,7 +72,8 @@ fn merge_base(root: &Path, base: &str) -> anyhow::Result<String> {
     let answer = |arguments: &[&str]| {
         anyhow::Ok(try_git(root, arguments)?.ok().map(|output| String::from_utf8_lossy(&output).trim().to_owned()))
     };
-    let commit = |name: &str| answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]);
+    let commit =
+        |name: &str| answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]);
     ensure!(commit("HEAD")?.is_some(), "the repository has no commit yet, so there is nothing to compare with");
     // A checkout in CI seldom has a local branch of that name.
     let found = commit(base)?.or(commit(&format!("origin/{base}"))?);
@@ -86,9 +99,15 @@ fn merge_base(root: &Path, base: &str) -> anyhow::Result<String> {
 impl Base {
     pub fn of(folder: &Path, base: &str) -> anyhow::Result<Self> {
         let real = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
-        ensure!(real.is_dir(), "{} is not a folder; with --base, give the repository or a folder of it", folder.display());
+        ensure!(
+            real.is_dir(),
+            "{} is not a folder; with --base, give the repository or a folder of it",
+            folder.display()
+        );
         let root = try_git(&real, &["rev-parse", "--show-toplevel"])?;
-        let root = root.map_err(|why| anyhow::anyhow!("--base needs a git repository, and in {} git says: {why}", folder.display()))?;
+        let root = root.map_err(|why| {
+            anyhow::anyhow!("--base needs a git repository, and in {} git says: {why}", folder.display())
+        })?;
         let root = path_of(root.trim_ascii_end()).canonicalize()?;
         let temporary = tempfile::tempdir()?;
         let mut this = Self {
@@ -136,9 +155,14 @@ impl Base {
         let mut blobs = Blobs::of(&self.root)?;
         let mut links = Vec::new();
         for entry in records(&git(&working, &["ls-tree", "-r", "-z", &self.commit])?) {
-            let (about, name) = entry.split_at(entry.iter().position(|byte| *byte == b'\t').context("git ls-tree gave no name")?);
+            let (about, name) =
+                entry.split_at(entry.iter().position(|byte| *byte == b'\t').context("git ls-tree gave no name")?);
             let name = path_of(&name[1..]);
-            ensure!(name.components().all(|part| matches!(part, Component::Normal(_))), "the path {} is not valid", name.display());
+            ensure!(
+                name.components().all(|part| matches!(part, Component::Normal(_))),
+                "the path {} is not valid",
+                name.display()
+            );
             let about = String::from_utf8_lossy(about);
             let id = about.rsplit(' ').next().unwrap_or_default();
             let (from, to) = (working.join(name), folder.join(name));
@@ -151,7 +175,8 @@ impl Base {
                 let old = blobs.read(id)?;
                 let lines = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().filter(|byte| *byte != b'\r'));
                 // Git lists a file that was only touched, too.
-                let same = from.is_file().then(|| fs::read(&from).ok()).flatten().filter(|new| lines(new) == lines(&old));
+                let same =
+                    from.is_file().then(|| fs::read(&from).ok()).flatten().filter(|new| lines(new) == lines(&old));
                 if same.is_some() {
                     self.changed.remove(name);
                 }
@@ -166,7 +191,8 @@ impl Base {
         }
         // Last, so that nothing is written through one.
         for (target, link) in links {
-            let target = Some(&target).filter(|it| it.is_absolute()).and_then(|it| self.counterpart(it)).unwrap_or(target);
+            let target =
+                Some(&target).filter(|it| it.is_absolute()).and_then(|it| self.counterpart(it)).unwrap_or(target);
             std::os::unix::fs::symlink(target, link).ok();
         }
         Ok(())
@@ -176,7 +202,9 @@ impl Base {
 /// A file or a folder. One that is missing, as in a sparse checkout, is missing on both sides.
 fn copy(from: &Path, to: &Path, links: &mut Vec<(PathBuf, PathBuf)>) -> anyhow::Result<()> {
     let Ok(about) = from.symlink_metadata() else { return Ok(()) };
-    let is_read = |extension: &OsStr| IMPORTERS.iter().flat_map(|it| it.format.extensions).any(|it| extension.eq_ignore_ascii_case(it));
+    let is_read = |extension: &OsStr| {
+        IMPORTERS.iter().flat_map(|it| it.format.extensions).any(|it| extension.eq_ignore_ascii_case(it))
+    };
     if about.is_symlink() {
         links.push((from.read_link()?, to.into()));
     } else if about.is_dir() {
@@ -201,7 +229,8 @@ struct Blobs {
 
 impl Blobs {
     fn of(root: &Path) -> anyhow::Result<Self> {
-        let mut process = command(root).args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut process =
+            command(root).args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = BufReader::new(process.stdout.take().context("git has no output")?);
         Ok(Self { process, output })
     }

@@ -99,7 +99,11 @@ impl Check {
         };
         let base = Base::of(folder, base)?;
         let config_path = &options.config_for(folder);
-        let config = &if options.config.is_some() || config_path.exists() { Config::read(config_path)? } else { Config::default() };
+        let config = &if options.config.is_some() || config_path.exists() {
+            Config::read(config_path)?
+        } else {
+            Config::default()
+        };
         let has_graph = options.has_graph() || options.store.is_some();
         let client = if has_graph { Client::connect(options, Capability::Data) } else { Client::scratch(config) }?;
         let flags = self.reading.apply(self.sql.as_source(""), false)?;
@@ -123,7 +127,13 @@ impl Check {
             (change, found)
         };
         if found.breaks.total_count > 0 {
-            tell("note", &format!("--fix could not mend {}; see what breaks", counted(found.breaks.total_count as usize, "break")));
+            tell(
+                "note",
+                &format!(
+                    "--fix could not mend {}; see what breaks",
+                    counted(found.breaks.total_count as usize, "break")
+                ),
+            );
         }
         Ok((change, found))
     }
@@ -133,7 +143,8 @@ impl Check {
         let is_dbt = self.paths.iter().any(|path| dbt::is_build(path));
         let jobs = self.jobs(if is_dbt { Dbt::FORMAT.name } else { SqlFiles::FORMAT.name }, options)?;
         let mut change = Change::default();
-        let (origin, items) = if is_dbt { dbt::read(&client, &jobs)? } else { scripts::read(&client, &jobs, self.prune, &mut change)? };
+        let (origin, items) =
+            if is_dbt { dbt::read(&client, &jobs)? } else { scripts::read(&client, &jobs, self.prune, &mut change)? };
         change.add(&origin, &items, false)?;
         if self.prune || is_dbt {
             change.prune(&origin, &Vec::from_iter(items.iter().flat_map(Item::tasks)))?;
@@ -145,7 +156,8 @@ impl Check {
     /// Files that lie in no configured source take the settings of the only one of their format, if there is just one.
     fn jobs(&self, format: &str, options: &Options) -> anyhow::Result<Vec<Job>> {
         let sources = options.locations().read_config()?.sources;
-        let flags = SourceSettings { paths: self.paths.clone(), ..self.reading.apply(self.sql.as_source(format), false)? };
+        let flags =
+            SourceSettings { paths: self.paths.clone(), ..self.reading.apply(self.sql.as_source(format), false)? };
         let Jobs { jobs, left_out } = Jobs::of_flags(&flags, &sources)?;
         for message in &left_out {
             tell("note", message);
@@ -158,4 +170,3 @@ impl Check {
         jobs.into_iter().map(complete).collect()
     }
 }
-

@@ -34,15 +34,28 @@ pub struct Recording<'a> {
 }
 
 impl<'a> Recording<'a> {
-    pub fn new(folder: &std::path::Path, graph: Option<&Client>, config: &'a Config, placements: &'a mut Placements) -> Self {
+    pub fn new(
+        folder: &std::path::Path,
+        graph: Option<&Client>,
+        config: &'a Config,
+        placements: &'a mut Placements,
+    ) -> Self {
         let folder = folder.canonicalize().unwrap_or_default().to_string_lossy().into_owned();
         let graph = graph.map_or_else(ListSink::default, |client| ListSink::beside(client));
         Self { imports: Vec::new(), folder, placements, graph, config, own_graph: None, in_own_graph: 0 }
     }
 
     fn key(&self, source: &Source) -> (&'static str, Option<String>, Option<String>, Vec<String>) {
-        let places = source.locations.iter().map(|it| it.address.split_once(&self.folder).map_or("", |(_, rest)| rest).to_owned());
-        (source.format, source.scope.clone(), source.project.as_ref().map(|project| project.name.clone()), places.collect())
+        let places = source
+            .locations
+            .iter()
+            .map(|it| it.address.split_once(&self.folder).map_or("", |(_, rest)| rest).to_owned());
+        (
+            source.format,
+            source.scope.clone(),
+            source.project.as_ref().map(|project| project.name.clone()),
+            places.collect(),
+        )
     }
 
     fn own_columns(&mut self, table: &AssetName) -> anyhow::Result<Option<Vec<Column>>> {
@@ -72,7 +85,11 @@ impl Sink for Recording<'_> {
         let key = self.key(&start.source);
         let placement = self.placements.get(&key).cloned().map_or_else(|| self.graph.begin(start), Ok)?;
         self.placements.insert(key, placement.clone());
-        self.imports.push(Import { origin: Origin::new(&placement.name, start.role), items: Vec::new(), start: start.clone() });
+        self.imports.push(Import {
+            origin: Origin::new(&placement.name, start.role),
+            items: Vec::new(),
+            start: start.clone(),
+        });
         Ok(placement)
     }
 

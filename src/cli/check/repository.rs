@@ -64,7 +64,11 @@ impl Repository<'_> {
         trouble::weigh(&before.trouble, &after.trouble, self.folder, &self.base.changed, &mut change)?;
         let known: HashSet<_> = before.items().map(fingerprint).collect();
         for import in &after.imports {
-            change.add(&import.origin, import.items.iter().filter(|item| !known.contains(&fingerprint(item))), false)?;
+            change.add(
+                &import.origin,
+                import.items.iter().filter(|item| !known.contains(&fingerprint(item))),
+                false,
+            )?;
         }
         let kept: HashSet<_> = after.items().flat_map(Item::tasks).collect();
         for import in &before.imports {
@@ -86,7 +90,12 @@ impl Repository<'_> {
         let own = self.base.read(self.config_path).and_then(|bytes| Config::of_file(self.config_path, &bytes).ok());
         let mut sources = own.map_or_else(|| self.config.sources.clone(), |config| config.sources);
         for source in &mut sources {
-            source.paths = source.paths.iter().filter_map(|path| self.base.counterpart(path)).filter(|path| path.exists()).collect();
+            source.paths = source
+                .paths
+                .iter()
+                .filter_map(|path| self.base.counterpart(path))
+                .filter(|path| path.exists())
+                .collect();
         }
         sources.retain(|source| !source.paths.is_empty());
         sources
@@ -95,7 +104,8 @@ impl Repository<'_> {
     fn scan(&self, folder: &Path, configured: &[SourceSettings], placements: &mut Placements) -> anyhow::Result<Side> {
         let mut sink = Recording::new(folder, self.graph, self.config, placements);
         let scan = Scan { folder, flags: &self.flags, configured, force: true };
-        let findings = scan.run(&mut sink, &|job| Box::new(TerminalProgress::quiet(job.importer.format.record, job.inputs.iter())))?;
+        let findings = scan
+            .run(&mut sink, &|job| Box::new(TerminalProgress::quiet(job.importer.format.record, job.inputs.iter())))?;
         let mut imports = sink.imports;
         for import in &mut imports {
             for item in &mut import.items {

@@ -52,15 +52,22 @@ pub fn read(client: &Client, jobs: &[Job], prunes: bool, change: &mut Change) ->
                     Some(task) if existing.binary_search(&task).is_ok() => Some(task),
                     own => namer.by_ending(job, input, own.is_some())?.or(own),
                 };
-                let is_known = task.as_ref().is_some_and(|task| in_source(input).as_ref() != Some(task) || existing.binary_search(task).is_ok());
+                let is_known = task.as_ref().is_some_and(|task| {
+                    in_source(input).as_ref() != Some(task) || existing.binary_search(task).is_ok()
+                });
                 // No import takes a file of which nothing is understood, so it may have been so all along.
-                if !is_known && !input.was_named && let Some(why) = files_of_job.why_unreadable(input) {
+                if !is_known
+                    && !input.was_named
+                    && let Some(why) = files_of_job.why_unreadable(input)
+                {
                     change.gaps.push(Gap::unread(why));
                     continue;
                 }
                 sources.extend(task.iter().map(|task| task.namespace.clone()));
                 let task = task.unwrap_or_else(|| new_task(job, input));
-                change.files.extend(input.path().map(|path| (task.clone(), path.strip_prefix(".").unwrap_or(path).into())));
+                change
+                    .files
+                    .extend(input.path().map(|path| (task.clone(), path.strip_prefix(".").unwrap_or(path).into())));
                 let mut input = input.clone();
                 input.name.clone_from(&task.name);
                 let sql = files_of_job.sql_of(&input, &task, &mut ServerSink::new(client));

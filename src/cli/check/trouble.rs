@@ -42,9 +42,13 @@ impl Trouble {
 
     /// Trouble that lies in no one file, or in a project's own, may hide any file of its kind.
     fn hides(&self, changed: &Path) -> bool {
-        let is_of_kind = changed.extension().is_some_and(|own| self.extensions.iter().chain(&["sql"]).any(|it| own.eq_ignore_ascii_case(it)));
+        let is_of_kind = changed
+            .extension()
+            .is_some_and(|own| self.extensions.iter().chain(&["sql"]).any(|it| own.eq_ignore_ascii_case(it)));
         match &self.file {
-            Some(file) if file.ends_with("dbt_project.yml") => is_of_kind && file.parent().is_some_and(|it| changed.starts_with(it)),
+            Some(file) if file.ends_with("dbt_project.yml") => {
+                is_of_kind && file.parent().is_some_and(|it| changed.starts_with(it))
+            }
             Some(file) => file == changed,
             None => is_of_kind,
         }
@@ -52,7 +56,13 @@ impl Trouble {
 }
 
 /// Adds to the base of `change` what is needed to tell whether it reaches the old trouble.
-pub fn weigh(before: &[Trouble], after: &[Trouble], folder: &Path, changed: &BTreeSet<PathBuf>, change: &mut Change) -> anyhow::Result<()> {
+pub fn weigh(
+    before: &[Trouble],
+    after: &[Trouble],
+    folder: &Path,
+    changed: &BTreeSet<PathBuf>,
+    change: &mut Change,
+) -> anyhow::Result<()> {
     let origin = SqlFiles::FORMAT.origin("unread");
     let mut unread = Vec::new();
     for trouble in after {
@@ -66,7 +76,8 @@ pub fn weigh(before: &[Trouble], after: &[Trouble], folder: &Path, changed: &BTr
         {
             // As a statement that is not understood, it is a gap wherever a table that it names loses something.
             let text = lineage_model::decode_unchecked(&bytes, None);
-            let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
+            let words =
+                text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
             let text = format!("unread {}", Vec::from_iter(BTreeSet::from_iter(words)).join(" "));
             let sql = Some(Sql { text, ..Sql::default() });
             unread.push(Item::from(Task { sql, ..Task::named(&origin.name, file.display()) }));

@@ -35,6 +35,11 @@ impl TerminalProgress {
         Self { record, bar, last_line: Instant::now().into(), loaded: 0.into(), errors_shown: 0.into() }
     }
 
+    /// It shows no errors.
+    pub fn quiet<'a>(record: &'static str, inputs: impl Iterator<Item = &'a Input>) -> Self {
+        Self { errors_shown: MAX_SHOWN.into(), ..Self::new(record, inputs) }
+    }
+
     fn show(&self, message: String) {
         if !std::io::stderr().is_terminal() && self.last_line.get().elapsed() > LINE_INTERVAL {
             self.last_line.set(Instant::now());

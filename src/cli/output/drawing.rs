@@ -6,7 +6,7 @@ use std::fmt::Write;
 use lineage_model::Direction;
 use serde::Serialize;
 
-use super::{Format, Table, plain, print_json, wire_name, words};
+use super::{Format, Table, plain, print_json, shortened, wire_name, words};
 use crate::cli::{Status, print};
 
 #[derive(Serialize)]
@@ -99,7 +99,7 @@ impl Edge {
         let label = plain(
             &tasks.into_iter().chain(Some(self.note()).filter(|note| !note.is_empty())).collect::<Vec<_>>().join("; "),
         );
-        label.char_indices().nth(MAX_LENGTH).map_or(label.clone(), |(end, _)| format!("{}…", &label[..end]))
+        shortened(&label, MAX_LENGTH)
     }
 }
 

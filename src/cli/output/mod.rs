@@ -52,6 +52,11 @@ pub fn plain(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").replace(is_unsafe, "\u{fffd}")
 }
 
+/// Cut after so many characters.
+pub fn shortened(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// Over several lines, without control characters.
 pub fn plain_lines(text: &str) -> String {
     text.trim_end().replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")

@@ -30,6 +30,11 @@ const Try = graphql(
           nodes {
             kind
             summary
+            usage {
+              readers {
+                user
+              }
+            }
             task {
               ...TaskRef
             }
@@ -51,6 +56,19 @@ const Try = graphql(
             column {
               ...ColumnRef
             }
+          }
+        }
+        changedAssets(first: 200) {
+          totalCount
+          nodes {
+            ...AssetRef
+            owners
+          }
+        }
+        changedColumns(first: 200) {
+          totalCount
+          nodes {
+            ...ColumnRef
           }
         }
         violations {
@@ -98,6 +116,16 @@ const BREAKS: Field<Checked["breaks"]["nodes"][number]>[] = [
   { title: "How", text: ({ kind }) => words(kind) },
   messageField("Why", ({ summary }) => summary),
   listField("Owners", ({ asset }) => asset?.owners ?? []),
+  listField("Recent readers", ({ usage }) => usage.readers.flatMap(({ user }) => user ?? [])),
+];
+
+const CHANGED_ASSETS: Field<Checked["changedAssets"]["nodes"][number]>[] = [
+  refField("Asset", (asset) => asset, true),
+  listField("Owners", ({ owners }) => owners),
+];
+
+const CHANGED_COLUMNS: Field<Checked["changedColumns"]["nodes"][number]>[] = [
+  { title: "Column", text: ({ fullName }) => fullName, tight: "wrap" },
 ];
 
 const EFFECTS: Field<Checked["effects"]["nodes"][number]>[] = [
@@ -192,12 +220,15 @@ function Verdict({ check }: { check: Checked }): ReactNode {
       <p className="tile summary" role="status">
         <span>
           <State of={check.verdict} /> {MEANINGS[check.verdict]}
+          {check.changedAssets.totalCount > 0 && <strong> Values change.</strong>}
         </span>
       </p>
       <Unknowns {...check} />
       <Findings title="Breaks" found={check.breaks} fields={BREAKS} />
       <Findings title="Classes that must not meet" found={check.violations} fields={VIOLATION_FIELDS} />
       <Findings title="Effects" found={check.effects} fields={EFFECTS} />
+      <Findings title="Assets whose values may differ" found={check.changedAssets} fields={CHANGED_ASSETS} />
+      <Findings title="Columns whose values may differ" found={check.changedColumns} fields={CHANGED_COLUMNS} />
     </>
   );
 }

@@ -111,17 +111,32 @@ impl Check {
     }
 
     /// Every column that stays and whose values may differ, downstream ones too; by name.
-    async fn changed_columns(&self, ctx: &Context<'_>, #[graphql(default = 100)] first: i32, after: Option<String>) -> Result<ColumnConnection> {
+    async fn changed_columns(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<ColumnConnection> {
         page(ctx, &self.0, (first, after), read::Check::changed_columns).await
     }
 
     /// The assets of those columns, and all others whose contents may differ, such as dashboards; the most important first.
-    async fn changed_assets(&self, ctx: &Context<'_>, #[graphql(default = 100)] first: i32, after: Option<String>) -> Result<AssetConnection> {
+    async fn changed_assets(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<AssetConnection> {
         page(ctx, &self.0, (first, after), read::Check::changed_assets).await
     }
 
     /// The edits that make broken SQL follow renamed columns, and keep the names that it gives.
-    async fn repairs(&self, ctx: &Context<'_>, #[graphql(default = 100)] first: i32, after: Option<String>) -> Result<RepairConnection> {
+    async fn repairs(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(default = 100)] first: i32,
+        after: Option<String>,
+    ) -> Result<RepairConnection> {
         page(ctx, &self.0, (first, after), read::Check::repairs).await
     }
 

@@ -29,7 +29,11 @@ fn part_of(import: GraphImportInput, is_base: bool, actor: &Actor) -> Result<Che
     Ok(CheckPart { report: WriteRequest::new(origin, actor.clone(), steps), is_base })
 }
 
-fn parts_of(parts: Option<Vec<CheckPartInput>>, input: Option<GraphImportInput>, actor: &Actor) -> Result<Vec<CheckPart>, Invalid> {
+fn parts_of(
+    parts: Option<Vec<CheckPartInput>>,
+    input: Option<GraphImportInput>,
+    actor: &Actor,
+) -> Result<Vec<CheckPart>, Invalid> {
     let mut all = each("parts", parts, |input| {
         let mut part = part_of(input.import, input.base, actor).at("import")?;
         part.report.steps.extend(each("delete", input.delete, |task| task.parse().map(Operation::DeleteTask))?);
@@ -42,22 +46,34 @@ fn parts_of(parts: Option<Vec<CheckPartInput>>, input: Option<GraphImportInput>,
 async fn explain(ctx: &Context<'_>, refused: WriteError) -> Result<async_graphql::Error> {
     let code = if refused.code == WriteErrorCode::Invalid { "BAD_USER_INPUT" } else { refused.code.as_str() };
     let message = match refused.missing {
-        Some(name) => read(ctx, &Call::of(ctx).view, move |view, stop| view.with_suggestions(&refused.message, &name, stop)).await?,
+        Some(name) => {
+            read(ctx, &Call::of(ctx).view, move |view, stop| view.with_suggestions(&refused.message, &name, stop))
+                .await?
+        }
         None => refused.message,
     };
     Ok(error(code, message))
 }
 
 /// The draft with the parts added. The one that it grew from ends.
-async fn drafted(ctx: &Context<'_>, id: Option<ID>, parts: Option<Vec<CheckPartInput>>, input: Option<GraphImportInput>) -> Result<CheckDraft> {
+async fn drafted(
+    ctx: &Context<'_>,
+    id: Option<ID>,
+    parts: Option<Vec<CheckPartInput>>,
+    input: Option<GraphImportInput>,
+) -> Result<CheckDraft> {
     let call = Call::of(ctx);
     let actor = &call.permissions.actor;
-    let parts = parts_of(parts, input, actor).map_err(|Invalid { message, field }| bad_input(format!("{}: {message}", field.join("."))))?;
+    let parts = parts_of(parts, input, actor)
+        .map_err(|Invalid { message, field }| bad_input(format!("{}: {message}", field.join("."))))?;
     let number = id.map(|id| id.parse().unwrap_or_default());
     let ended = || error("NOT_FOUND", "this draft has ended, or is on another replica");
     let draft = number.map(|number| call.service.check_drafts.get(actor, number).ok_or_else(ended)).transpose()?;
     let engine = call.service.engine.clone();
-    let grown = read(ctx, &call.permissions, move |permissions, stop| engine.draft_check(permissions, draft.as_deref(), &parts, stop)).await?;
+    let grown = read(ctx, &call.permissions, move |permissions, stop| {
+        engine.draft_check(permissions, draft.as_deref(), &parts, stop)
+    })
+    .await?;
     if let Some(number) = number {
         call.service.check_drafts.end(actor, number);
     }
@@ -98,7 +114,8 @@ impl CheckQuery {
     ) -> Result<ID> {
         let call = Call::of(ctx);
         let draft = Arc::new(drafted(ctx, draft, Some(parts), None).await?);
-        let number = call.service.check_drafts.begin(&call.permissions.actor, draft).map_err(|why| call.unavailable(&why))?;
+        let number =
+            call.service.check_drafts.begin(&call.permissions.actor, draft).map_err(|why| call.unavailable(&why))?;
         Ok(number.into())
     }
 }

@@ -28,7 +28,13 @@ impl Report<'_> {
         }
         for (names, effect) in self.changed_logic() {
             let title = format!("Changes {names}");
-            all += &self.annotation("warning", effect.task.as_ref(), effect.line, &title, &diffs::lines(effect).join("\n"));
+            all += &self.annotation(
+                "warning",
+                effect.task.as_ref(),
+                effect.line,
+                &title,
+                &diffs::lines(effect).join("\n"),
+            );
         }
         for gap in &found.gaps.nodes {
             all += &self.annotation("warning", gap.task.as_ref(), gap.line, "Not checked", &plain(&gap.message));
@@ -36,7 +42,14 @@ impl Report<'_> {
         all
     }
 
-    fn annotation(&self, level: &str, task: Option<&TaskName>, line: Option<i64>, title: &str, message: &str) -> String {
+    fn annotation(
+        &self,
+        level: &str,
+        task: Option<&TaskName>,
+        line: Option<i64>,
+        title: &str,
+        message: &str,
+    ) -> String {
         let file = task.and_then(|task| self.files.get(&task.reference()));
         let place = file.map(|file| format!("file={},line={},", property(&file.to_string_lossy()), line.unwrap_or(1)));
         format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), property(&plain(title)), escaped(message))

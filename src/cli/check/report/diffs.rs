@@ -1,11 +1,10 @@
 //! Each changed expression or predicate as a diff.
 
-use lineage_model::abridged;
 use similar::{ChangeTag, TextDiff};
 
 use super::{Report, some_of};
 use crate::cli::check::found::check_change::CheckChangeCheckEffectsNodes as Effect;
-use crate::cli::output::{markdown_text, plain};
+use crate::cli::output::{markdown_text, plain, shortened};
 
 const MAX_LINES: usize = 40;
 const MAX_LINE_LENGTH: usize = 400;
@@ -16,9 +15,8 @@ pub fn is_of_logic(effect: &Effect) -> bool {
 
 /// A line that both sides have is shown only beside one that differs.
 pub fn lines(effect: &Effect) -> Vec<String> {
-    let [before, after] = [&effect.before, &effect.after].map(|pieces| {
-        pieces.iter().flat_map(|piece| piece.lines()).map(|line| plain(line) + "\n").collect::<String>()
-    });
+    let [before, after] = [&effect.before, &effect.after]
+        .map(|pieces| pieces.iter().flat_map(|piece| piece.lines()).map(|line| plain(line) + "\n").collect::<String>());
     let diff = TextDiff::from_lines(&before, &after);
     let steps = diff.grouped_ops(1).concat();
     let all = steps.iter().flat_map(|step| diff.iter_changes(step)).map(|change| {
@@ -27,7 +25,7 @@ pub fn lines(effect: &Effect) -> Vec<String> {
             ChangeTag::Insert => '+',
             ChangeTag::Equal => ' ',
         };
-        format!("{sign} {}", abridged(change.value().trim_end(), MAX_LINE_LENGTH))
+        format!("{sign} {}", shortened(change.value().trim_end(), MAX_LINE_LENGTH))
     });
     let mut all: Vec<_> = all.collect();
     if all.len() > MAX_LINES {
@@ -42,8 +40,13 @@ impl Report<'_> {
     pub(super) fn changed_logic(&self) -> Vec<(String, &Effect)> {
         let mut groups = Vec::<(Vec<String>, &Effect)>::new();
         for effect in self.found.effects.nodes.iter().filter(|effect| is_of_logic(effect)) {
-            let name = effect.column.as_ref().map_or_else(|| format!("the rows of {}", effect.asset.name), |it| it.full_name.clone());
-            let is_same = |other: &Effect| (&other.task, &other.before, &other.after) == (&effect.task, &effect.before, &effect.after);
+            let name = effect
+                .column
+                .as_ref()
+                .map_or_else(|| format!("the rows of {}", effect.asset.name), |it| it.full_name.clone());
+            let is_same = |other: &Effect| {
+                (&other.task, &other.before, &other.after) == (&effect.task, &effect.before, &effect.after)
+            };
             match groups.iter_mut().find(|(_, other)| is_same(other)) {
                 Some((names, _)) => names.push(name),
                 None => groups.push((vec![name], effect)),

@@ -14,16 +14,21 @@ impl Report<'_> {
         let broken = found.breaks.nodes.iter().filter_map(|it| Some((&it.cause.as_ref()?.name, it.asset.as_ref()?)));
         let changed: HashSet<_> = found.changed_assets.nodes.iter().map(|it| &it.described.name).collect();
         let altered = found.changed_assets.nodes.iter().flat_map(|it| {
-            let inputs = it.neighbors.iter().flat_map(|inputs| &inputs.nodes).map(|input| &input.asset.name);
+            let inputs = it.neighbors.nodes.iter()
+                .filter_map(|input| Some(&input.edge.as_ref()?.from.name));
             inputs.filter(|input| changed.contains(input)).map(|input| (input, &it.described))
         });
         let edges: Vec<_> = broken.map(|edge| (edge, "breaks")).chain(altered.map(|edge| (edge, "changes"))).collect();
         let edges: Vec<_> = edges.into_iter().filter(|((from, to), _)| **from != to.name).collect();
         let targets: HashSet<_> = edges.iter().map(|((_, to), _)| &to.name).collect();
         let edited: HashSet<_> = found.effects.nodes.iter().map(|effect| &effect.asset.name).collect();
-        let roots = edges.iter().map(|((from, _), _)| *from).filter(|from| !targets.contains(from) && edited.contains(from));
+        let roots =
+            edges.iter().map(|((from, _), _)| *from).filter(|from| !targets.contains(from) && edited.contains(from));
         let roots = BTreeSet::from_iter(roots).into_iter().take(MAX_NODES / 4);
-        let mut drawing = Drawing { nodes: roots.map(|name| Node { name: name.clone(), ..Node::default() }).collect(), edges: Vec::new() };
+        let mut drawing = Drawing {
+            nodes: roots.map(|name| Node { name: name.clone(), ..Node::default() }).collect(),
+            edges: Vec::new(),
+        };
         let mut next = 0;
         while let Some(name) = drawing.nodes.get(next).map(|node| node.name.clone()) {
             for ((_, to), what) in edges.iter().filter(|((from, _), _)| **from == name) {

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use lineage_connectors::items::TaskRef;
 
 use super::found::{Found, TaskName};
-use crate::cli::output::{Table, markdown_text, plain};
+use crate::cli::output::{Table, markdown_text, plain, shortened};
 use crate::cli::report::violations::violations_table;
 
 /// GitHub takes 65,536 characters in a comment. The rest is room for a mark or a link.
@@ -31,9 +31,11 @@ impl Report<'_> {
 
     /// It shows fewer rows where that is needed to fit in a comment.
     pub fn markdown(&self) -> String {
-        let lines = self.summary().into_iter().map(|(label, text)| format!("- **{label}:** {}\n", markdown_text(&text)));
+        let lines =
+            self.summary().into_iter().map(|(label, text)| format!("- **{label}:** {}\n", markdown_text(&text)));
         let start = format!("## Lineage check: {}\n\n{}", self.headline(), lines.collect::<String>());
-        let mut sizes = [usize::MAX, 50, 20, 10, 3, 1].into_iter().map(|rows| start.clone() + &self.sections(rows, true));
+        let mut sizes =
+            [usize::MAX, 50, 20, 10, 3, 1].into_iter().map(|rows| start.clone() + &self.sections(rows, true));
         sizes.find(|text| text.len() <= MAX_COMMENT_BYTES).unwrap_or(start)
     }
 
@@ -41,12 +43,22 @@ impl Report<'_> {
         let found = self.found;
         let (heading, gap) = if markdown { ("### ", "\n") } else { ("", "") };
         let section = |name: &str, body: String, left_out: i64| {
-            let more = if left_out > 0 { format!("{gap}… and {left_out} more; run `lineage check` with --limit to see them.\n") } else { String::new() };
+            let more = if left_out > 0 {
+                format!("{gap}… and {left_out} more; run `lineage check` with --limit to see them.\n")
+            } else {
+                String::new()
+            };
             if body.is_empty() { String::new() } else { format!("\n{heading}{name}\n{gap}{body}{more}") }
         };
         let table = |name: &str, mut table: Table, total: i64| {
             table.truncate(rows);
-            let body = if table.is_empty() { String::new() } else if markdown { table.markdown() } else { table.aligned() };
+            let body = if table.is_empty() {
+                String::new()
+            } else if markdown {
+                table.markdown()
+            } else {
+                table.aligned()
+            };
             section(name, body, total - table.len() as i64)
         };
         let (diffs, left_out) = self.diffs(rows, markdown);
@@ -54,7 +66,11 @@ impl Report<'_> {
         let of_logic = found.effects.nodes.len() - others.len();
         [
             table("What breaks", self.breaks(), found.breaks.total_count),
-            table("Classes that must not meet", violations_table!(&found.violations.nodes), found.violations.total_count),
+            table(
+                "Classes that must not meet",
+                violations_table!(&found.violations.nodes),
+                found.violations.total_count,
+            ),
             section("What is computed differently", diffs, left_out as i64),
             if markdown { section("Where it goes", self.graph(), 0) } else { String::new() },
             table("Values that may differ", self.changed_assets(), found.changed_assets.total_count),
@@ -66,13 +82,14 @@ impl Report<'_> {
 
     /// The file and line, where the task has a file.
     fn place(&self, task: Option<&TaskName>, line: Option<i64>) -> String {
-        let name = task.map(|task| self.files.get(&task.reference()).map_or(task.name.clone(), |file| file.display().to_string()));
+        let name = task
+            .map(|task| self.files.get(&task.reference()).map_or(task.name.clone(), |file| file.display().to_string()));
         name.unwrap_or_default() + &line.map(|line| format!(":{line}")).unwrap_or_default()
     }
 }
 
 /// The first few, and how many more there are.
 fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
-    let shown: Vec<_> = names.iter().take(most).map(|name| lineage_model::abridged(name.as_ref(), 200)).collect();
+    let shown: Vec<_> = names.iter().take(most).map(|name| shortened(name.as_ref(), 200)).collect();
     shown.join(", ") + &if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() }
 }

@@ -7,7 +7,7 @@ use crate::cli::check::found::Described;
 
 /// What people look at, or what serves them.
 fn is_product(asset: &Described) -> bool {
-    ["DASHBOARD", "MODEL", "MODEL_VERSION", "APPLICATION", "METRIC"].contains(&asset.kind.as_str())
+    ["DASHBOARD", "MODEL_VERSION", "API", "METRIC"].contains(&asset.kind.as_str())
 }
 
 /// Those that people know by name come first.
@@ -39,14 +39,27 @@ impl Report<'_> {
         let direct = found.breaks.nodes.iter().filter(|it| it.asset.is_none()).filter_map(|it| it.task.as_ref());
         let mut broken = names(found.breaks.nodes.iter().filter_map(|it| it.asset.as_ref()));
         broken.extend(into_set(direct.map(|task| self.place(Some(task), None))));
-        let totals = [(found.breaks.total_count, "break"), (found.violations.total_count, "new violation"), (found.gaps.total_count, "gap")];
-        let counts = totals.into_iter().filter(|(total, _)| *total > 0).map(|(total, noun)| counted(total as usize, noun));
+        let totals = [
+            (found.breaks.total_count, "break"),
+            (found.violations.total_count, "new violation"),
+            (found.gaps.total_count, "gap"),
+        ];
+        let counts =
+            totals.into_iter().filter(|(total, _)| *total > 0).map(|(total, noun)| counted(total as usize, noun));
         let sentences = [
             some_of(&broken, 5),
             if found.verdict == "SAFE" { "Nothing that the graph knows of would break".into() } else { String::new() },
-            if found.verdict == "UNKNOWN" { "None was found, but not everything could be checked".into() } else { String::new() },
+            if found.verdict == "UNKNOWN" {
+                "None was found, but not everything could be checked".into()
+            } else {
+                String::new()
+            },
             counts.collect::<Vec<_>>().join(", "),
-            if found.reaches_hidden { "Some reasons lie in parts of the graph that you may not see".into() } else { String::new() },
+            if found.reaches_hidden {
+                "Some reasons lie in parts of the graph that you may not see".into()
+            } else {
+                String::new()
+            },
         ];
         sentences.into_iter().filter(|sentence| !sentence.is_empty()).collect::<Vec<_>>().join(". ") + "."
     }
@@ -54,7 +67,12 @@ impl Report<'_> {
     fn what_changes(&self) -> String {
         let found = self.found;
         if !found.changes_values() {
-            return if found.gaps.total_count > 0 { "No value is known to change." } else { "No value that stays changes." }.into();
+            return if found.gaps.total_count > 0 {
+                "No value is known to change."
+            } else {
+                "No value that stays changes."
+            }
+            .into();
         }
         let assets = counted(found.changed_assets.total_count as usize, "asset");
         let named = some_of(&names(found.changed_assets.nodes.iter().map(|it| &it.described)), 5);

@@ -47,7 +47,12 @@ impl Report<'_> {
         let mut table = Table::new(&["asset", "kind", "columns", "owners"]);
         for asset in self.found.changed_assets.nodes.iter().map(|it| &it.described) {
             let [name, kind, owners] = cells(asset);
-            table.push(vec![name, kind, columns.get(&asset.name).map(|names| some_of(names, 6)).unwrap_or_default(), owners]);
+            table.push(vec![
+                name,
+                kind,
+                columns.get(&asset.name).map(|names| some_of(names, 6)).unwrap_or_default(),
+                owners,
+            ]);
         }
         table
     }

@@ -32,11 +32,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{Ident, ObjectName, Statement};
 
 pub use self::call::keyword_position;
-pub use self::select::{into_table, is_column, own_name};
 pub use self::functions::{is_system_routine, is_system_schema};
 use self::query::Cte;
 pub use self::routine::Program;
 use self::scope::{Binding, Scope};
+pub use self::select::{into_table, is_column, own_name};
 use self::value::{Form, Input, Values};
 use super::dialect::semantics::Semantics;
 use super::parse::SourceText;

@@ -64,7 +64,8 @@ impl Builder<'_, '_, '_> {
         let mut names = last_names(&insert.columns);
         names.extend(&insert.after_columns);
         self.append(&mut rows, &names, &source, insert.by_name);
-        let is_plain = insert.on.is_none() && insert.or.is_none() && insert.partitioned.is_none() && insert.assignments.is_empty();
+        let is_plain =
+            insert.on.is_none() && insert.or.is_none() && insert.partitioned.is_none() && insert.assignments.is_empty();
         if !is_plain || insert.ignore || insert.replace_into || insert.overwrite {
             // Which rows conflict depends on keys that only the database knows.
             let proposed = source.whole(self.script.nodes());
@@ -93,7 +94,8 @@ impl Builder<'_, '_, '_> {
             names.into_iter().zip(values).collect()
         } else {
             let row = source.row(nodes);
-            let fields = rows.fields().iter().map(|it| Field { node: nodes.add("insert", [it.node, row]), ..it.clone() });
+            let fields =
+                rows.fields().iter().map(|it| Field { node: nodes.add("insert", [it.node, row]), ..it.clone() });
             let fields = fields.map(|field| if field.star.is_some() { Field::unknown(field.node) } else { field });
             *rows = Rows::new(rows.rows, fields.collect::<Vec<_>>());
             Vec::new()
@@ -121,7 +123,9 @@ impl Builder<'_, '_, '_> {
         };
         let mut picked = vec![self.from(others)];
         let repeated = match &update.table.relation {
-            TableFactor::Table { name, alias: None, .. } if self.script.semantics.from_repeats_target => self.target(&parts(name)),
+            TableFactor::Table { name, alias: None, .. } if self.script.semantics.from_repeats_target => {
+                self.target(&parts(name))
+            }
             _ => None,
         };
         let target = repeated.unwrap_or(self.scope().bindings.len());
@@ -147,7 +151,8 @@ impl Builder<'_, '_, '_> {
             for (position, name) in names.iter().enumerate() {
                 let path = parts(name);
                 let bindings = &self.scope().bindings;
-                let qualified = (1..path.len()).find_map(|at| Some((bindings.iter().position(|it| it.is_named(path[at - 1]))?, at)));
+                let qualified = (1..path.len())
+                    .find_map(|at| Some((bindings.iter().position(|it| it.is_named(path[at - 1]))?, at)));
                 let (binding, at) = qualified.unwrap_or((target, 0));
                 let Some((table, column)) = bindings.get(binding).and_then(|it| it.table).zip(path.get(at)) else {
                     self.script.program.unseen.extend([picked, value]);
@@ -157,7 +162,10 @@ impl Builder<'_, '_, '_> {
                 let old = rows.column(&column.value, self.script.nodes());
                 self.note_reference(column, old.origin, None);
                 let fields: Vec<_> = path[at + 1..].iter().map(|field| super::key(field)).collect();
-                rows.assign(&column.value, self.script.nodes().add(("update", position, fields), [old.node, value, picked]));
+                rows.assign(
+                    &column.value,
+                    self.script.nodes().add(("update", position, fields), [old.node, value, picked]),
+                );
             }
         }
         for (table, rows) in changed {
@@ -212,7 +220,8 @@ impl Builder<'_, '_, '_> {
                         MergeUpdateKind::Set(assignments) => self.assign_all(0, assignments, updated),
                         MergeUpdateKind::Wildcard => self.merge_row(&[], None, updated),
                     }
-                    if let Some(filter) = update.delete_predicate.map(|filter| self.condition("DELETE WHERE ", filter)) {
+                    if let Some(filter) = update.delete_predicate.map(|filter| self.condition("DELETE WHERE ", filter))
+                    {
                         let deleted = self.script.nodes().add("delete", [updated, filter]);
                         self.change_rows(0, |_, _| {}, deleted);
                     }
@@ -220,7 +229,11 @@ impl Builder<'_, '_, '_> {
                 MergeAction::Insert(insert) => {
                     let filter = insert.insert_predicate.map(|filter| self.condition("", filter));
                     let inserted = self.script.nodes().with("where", picked, filter);
-                    let values = if let MergeInsertKind::Values(values) = insert.kind { Some(self.values(values)) } else { None };
+                    let values = if let MergeInsertKind::Values(values) = insert.kind {
+                        Some(self.values(values))
+                    } else {
+                        None
+                    };
                     self.merge_row(&last_names(&insert.columns), values, inserted);
                 }
                 MergeAction::Delete { .. } => self.change_rows(0, |_, _| {}, picked),

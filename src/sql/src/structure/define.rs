@@ -8,7 +8,9 @@ use sqlparser::ast::{Ident, ObjectName};
 use super::nodes::NodeId;
 use super::rows::{Field, Rows};
 use super::{Builder, Load};
-use crate::parse::{Body, ColumnChange, ColumnDefinition, Content, Definition, Destination, Origin, Run, Tokens, Transfer};
+use crate::parse::{
+    Body, ColumnChange, ColumnDefinition, Content, Definition, Destination, Origin, Run, Tokens, Transfer,
+};
 use crate::resolve::parts;
 
 /// What in a column's definition gives it values.
@@ -91,7 +93,11 @@ impl Builder<'_, '_, '_> {
             Content::Files(_) => Rows::unknown(self.script.code(tokens)),
             Content::Like(other) => {
                 let model = self.named_table(&parts(&other)).rows;
-                let fields = model.fields().iter().map(|it| Field { node: self.script.nodes().leaf(table, Some(it.name.clone())), origin: None, ..it.clone() });
+                let fields = model.fields().iter().map(|it| Field {
+                    node: self.script.nodes().leaf(table, Some(it.name.clone())),
+                    origin: None,
+                    ..it.clone()
+                });
                 let fields = fields.collect();
                 self.declared(table, fields, own, tokens)
             }
@@ -189,7 +195,10 @@ impl Builder<'_, '_, '_> {
             match &transfer.to {
                 Destination::Table { name, columns } => {
                     let table = self.script.table(&parts(name));
-                    if is_load && columns.is_empty() && !tokens.iter().any(|token| BY_NAME.split('|').any(|it| token.text.eq_ignore_ascii_case(it))) {
+                    if is_load
+                        && columns.is_empty()
+                        && !tokens.iter().any(|token| BY_NAME.split('|').any(|it| token.text.eq_ignore_ascii_case(it)))
+                    {
                         self.script.structure.loads.push(Load { table, files: files.clone(), line: self.line });
                     }
                     let mut rows = Rows::clone(&self.script.contents(table));

@@ -46,7 +46,11 @@ impl<'a> Version<'a> {
                 continue;
             }
             let node = self.structure.nodes.get(id);
-            pieces.extend(node.part.as_ref().map(|part| Piece { text: &part.text, line: part.line, is_minor: part.is_minor }));
+            pieces.extend(node.part.as_ref().map(|part| Piece {
+                text: &part.text,
+                line: part.line,
+                is_minor: part.is_minor,
+            }));
             if !others.iter().any(|(other, _)| other.all.contains(&self.fingerprints.of(id))) {
                 open.extend(node.inputs.iter().rev());
             }
@@ -132,7 +136,8 @@ fn innermost(mut pieces: Vec<Piece<'_>>) -> Vec<Piece<'_>> {
     }
     let inner: Vec<_> = pieces.iter().take(MAX_COMPARED).map(|piece| piece.text).collect();
     pieces.retain(|piece| {
-        !fold(piece.text).contains("select") || !inner.iter().any(|it| it.len() < piece.text.len() && piece.text.contains(it))
+        !fold(piece.text).contains("select")
+            || !inner.iter().any(|it| it.len() < piece.text.len() && piece.text.contains(it))
     });
     pieces
 }

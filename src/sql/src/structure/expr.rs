@@ -267,7 +267,9 @@ impl VisitorMut for Builder<'_, '_, '_> {
                     Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
                     Expr::Function(call) => self.call(call),
                     Expr::Cast { kind: kind @ CastKind::DoubleColon, .. } => *kind = CastKind::Cast,
-                    Expr::Lambda(lambda) => self.expressions.parameters.extend(lambda.params.iter().map(|it| key(&it.name))),
+                    Expr::Lambda(lambda) => {
+                        self.expressions.parameters.extend(lambda.params.iter().map(|it| key(&it.name)))
+                    }
                     Expr::MatchAgainst { .. } => self.whole_row(None),
                     _ => {}
                 }

@@ -107,7 +107,8 @@ impl Builder<'_, '_, '_> {
         match constraint {
             JoinConstraint::On(condition) => conditions.push(self.condition("ON ", condition)),
             JoinConstraint::Using(names) | JoinConstraint::UsingAlias(names, _) => {
-                let names: Vec<_> = names.iter().filter_map(|name| parts(name).pop()).map(|it| it.value.clone()).collect();
+                let names: Vec<_> =
+                    names.iter().filter_map(|name| parts(name).pop()).map(|it| it.value.clone()).collect();
                 conditions.push(self.merge_columns(&names, first, kind, line));
             }
             JoinConstraint::Natural => conditions.push(self.natural(first, kind, line)),
@@ -128,7 +129,8 @@ impl Builder<'_, '_, '_> {
         let (left, right) = bindings.split_at(first);
         let named = right.iter().flat_map(|it| it.rows.fields()).filter(|field| field.star.is_none());
         let common = named.filter(|field| left.iter().any(|it| it.rows.find(&field.name).is_some()));
-        let keys = self.merge_columns(&common.map(|field| field.name.to_string()).collect::<Vec<_>>(), first, kind, line);
+        let keys =
+            self.merge_columns(&common.map(|field| field.name.to_string()).collect::<Vec<_>>(), first, kind, line);
         let unknown = bindings.iter().any(|it| !it.rows.is_complete());
         let all: Vec<_> = bindings.iter().filter(|_| unknown).map(|it| it.rows.row(self.script.nodes())).collect();
         self.script.nodes().with("natural", keys, all)
@@ -144,7 +146,9 @@ impl Builder<'_, '_, '_> {
                 let has = |at: &usize| scope.bindings[*at].rows.find(name).is_some();
                 let is_listed = places.clone().any(|at| has(&at));
                 let tables = places.filter(|at| !is_listed || has(at));
-                let values = tables.map(|at| scope.bindings[at].rows.column(name, nodes).at((Some(at), 0), nodes).node).collect();
+                let values = tables
+                    .map(|at| scope.bindings[at].rows.column(name, nodes).at((Some(at), 0), nodes).node)
+                    .collect();
                 nodes.one_of(values)
             };
             let left = scope.merged.find(name).map_or_else(|| side(0..first), |field| field.node);
@@ -185,11 +189,14 @@ impl Builder<'_, '_, '_> {
                 self.scope().is_hidden = !(lateral || is_lateral || self.script.semantics.implicit_lateral);
                 let mut rows = self.query(*subquery);
                 self.scope().is_hidden = false;
-                let sample = sample.map(|(BeforeTableAlias(sample) | AfterTableAlias(sample))| self.clause("", *sample));
+                let sample =
+                    sample.map(|(BeforeTableAlias(sample) | AfterTableAlias(sample))| self.clause("", *sample));
                 rows.rows = self.script.nodes().with("sample", rows.rows, sample);
                 Binding::new(None, Rc::new(rows))
             }
-            TableFactor::NestedJoin { table_with_joins, .. } if alias.is_none() => return self.joined(*table_with_joins, false),
+            TableFactor::NestedJoin { table_with_joins, .. } if alias.is_none() => {
+                return self.joined(*table_with_joins, false);
+            }
             TableFactor::NestedJoin { table_with_joins, .. } => self.within(Vec::new(), |this| {
                 let rows = this.joined(*table_with_joins, false);
                 Binding::new(None, Rc::new(Rows::new(rows, this.all_columns(None))))
@@ -224,7 +231,8 @@ impl Builder<'_, '_, '_> {
     fn is_path(&self, name: &[&Ident]) -> bool {
         let semantics = self.script.semantics;
         let [first, second, ..] = name else { return false };
-        let may_have = |rows: &Rows| rows.find(&second.value).is_some() || (semantics.paths_in_from && !rows.is_complete());
+        let may_have =
+            |rows: &Rows| rows.find(&second.value).is_some() || (semantics.paths_in_from && !rows.is_complete());
         semantics.dotted_fields && self.bindings_named(first).iter().any(|(rows, _)| may_have(rows))
     }
 

@@ -154,7 +154,9 @@ impl<'a> Script<'a, '_> {
                 for (position, target) in assignment.targets.iter().enumerate() {
                     let Some((name, fields)) = target.path.split_first() else { continue };
                     let index = target.index.as_ref().map(|index| self.code(index));
-                    let node = self.nodes().add((position, Vec::from_iter(fields.iter().map(key))), [value].into_iter().chain(index));
+                    let node = self
+                        .nodes()
+                        .add((position, Vec::from_iter(fields.iter().map(key))), [value].into_iter().chain(index));
                     self.assign(&name.value, node);
                 }
             }
@@ -164,7 +166,8 @@ impl<'a> Script<'a, '_> {
                 self.may_write_anything(rows);
             }
             Action::Call(call) => {
-                let definitions: Vec<_> = call.name.iter().filter_map(|part| self.routine(&part.value, step.line)).collect();
+                let definitions: Vec<_> =
+                    call.name.iter().filter_map(|part| self.routine(&part.value, step.line)).collect();
                 let name = Vec::from_iter(call.name.iter().map(|part| part.value.as_str())).join(".");
                 let node = self.nodes().add(fold(&name), definitions);
                 let node = self.nodes().shown(node, format!("CALL {name}"), step.line);
@@ -213,7 +216,9 @@ impl<'a> Script<'a, '_> {
 
     fn value(&mut self, source: &Source<'a>) -> NodeId {
         match source {
-            Source::Expression(tokens) | Source::Elements(tokens) if !tokens.iter().any(|token| token.is("SELECT")) => self.code(tokens),
+            Source::Expression(tokens) | Source::Elements(tokens) if !tokens.iter().any(|token| token.is("SELECT")) => {
+                self.code(tokens)
+            }
             Source::Expression(tokens) | Source::Elements(tokens) => {
                 let [written, read] = [self.code(tokens), self.query_value(&parse::build("SELECT $0", &[tokens]))];
                 self.nodes().add("value", [written, read])
@@ -298,7 +303,8 @@ impl<'a> Script<'a, '_> {
     /// A later step of a loop feeds an earlier one, so all that it changes depends on all of it.
     fn repeat(&mut self, repeated: &Loop<'a>) {
         let first_node = self.nodes().len();
-        let first = [self.program.changed_tables.len(), self.program.changed_variables.len(), self.program.unseen.len()];
+        let first =
+            [self.program.changed_tables.len(), self.program.changed_variables.len(), self.program.unseen.len()];
         let mut inputs = Vec::from_iter(repeated.condition.clone().map(|it| self.value(&Source::Expression(it))));
         if let Some((name, source)) = &repeated.each {
             let each = self.value(source);
@@ -354,7 +360,9 @@ impl<'a> Script<'a, '_> {
                 rows.rows = self.nodes().add("trigger", [rows.rows, all]);
                 self.change(table, rows);
             }
-            (None, Some(name)) if routine.is_local || routine.kind == RoutineKind::Cursor => self.assign(&name.value, all),
+            (None, Some(name)) if routine.is_local || routine.kind == RoutineKind::Cursor => {
+                self.assign(&name.value, all)
+            }
             _ => self.program.results.push(all),
         }
     }

@@ -137,7 +137,8 @@ impl Builder<'_, '_, '_> {
         let by_name = matches!(quantifier, ByName | AllByName | DistinctByName);
         let others = if by_name {
             let only_right = right.fields().iter().filter(|field| left.find(&field.name).is_none());
-            fields.extend(only_right.map(|field| Field { node: left.column(&field.name, nodes).node, ..field.clone() }));
+            fields
+                .extend(only_right.map(|field| Field { node: left.column(&field.name, nodes).node, ..field.clone() }));
             fields.iter().map(|field| right.column(&field.name, nodes).node).collect()
         } else if left.is_complete() {
             right.values_by_position(fields.len(), nodes)
@@ -149,7 +150,8 @@ impl Builder<'_, '_, '_> {
             field.node = nodes.add("branches", [field.node].into_iter().chain(others.get(at).copied()));
             field.star = field.star.take().map(|_| Default::default());
         }
-        let compared = (!keeps_all || operator != SetOperator::Union).then(|| nodes.set("distinct", fields.iter().map(|it| it.node)));
+        let compared = (!keeps_all || operator != SetOperator::Union)
+            .then(|| nodes.set("distinct", fields.iter().map(|it| it.node)));
         let operator = if operator == SetOperator::Minus { SetOperator::Except } else { operator };
         let text = format!("{operator}{}", if keeps_all { " ALL" } else { "" });
         let rows = nodes.add(&text, [left.rows, right.rows].into_iter().chain(compared));

@@ -44,7 +44,8 @@ impl Builder<'_, '_, '_> {
         let start = usize::try_from(name.span.end.column).ok()?.checked_sub(1)?;
         let quotes = usize::from(name.quote_style.is_some());
         let written = self.script.source.get(start..start + name.value.len() + 2 * quotes)?;
-        let start = self.offset_of(written).filter(|_| written.get(quotes..written.len() - quotes) == Some(&name.value))?;
+        let start =
+            self.offset_of(written).filter(|_| written.get(quotes..written.len() - quotes) == Some(&name.value))?;
         Some(start..start + written.len())
     }
 
@@ -86,7 +87,8 @@ impl Builder<'_, '_, '_> {
 fn spelled(name: &str, replaced: &str, dialect: Dialect) -> String {
     let is_word = match tokens_of(name, Syntax::of(dialect), 1)[..] {
         [only] => {
-            let is_reserved = [RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS].iter().any(|it| it.contains(&only.keyword));
+            let is_reserved =
+                [RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS].iter().any(|it| it.contains(&only.keyword));
             only.kind == Kind::Word && only.text == name && !is_reserved
         }
         _ => false,

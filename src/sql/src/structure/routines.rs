@@ -60,7 +60,8 @@ fn definitions_in(sql: &str, options: Options<'_>) -> Definitions {
         let in_strings = tokens.iter().filter(|token| token.is_string());
         let in_strings = in_strings.flat_map(|token| token.text.split(|it: char| !it.is_alphanumeric() && it != '_'));
         let names = tokens.iter().filter(|it| it.is_name() && it.keyword == Keyword::NoKeyword).map(|it| it.text);
-        let names = into_set(names.chain(in_strings).filter(|name| !name.is_empty()).map(|name| fold(name).into_owned()));
+        let names =
+            into_set(names.chain(in_strings).filter(|name| !name.is_empty()).map(|name| fold(name).into_owned()));
         let definition = Definition { text: text.into(), hash: hash_tokens(&tokens), names };
         all.entry(Key::of(routine.name.rsplit('.').next().unwrap_or_default())).or_default().push(Rc::new(definition));
     }
@@ -84,7 +85,13 @@ impl Script<'_, '_> {
         let mut found = Vec::new();
         for script in stored {
             let all = self.routines.others.entry(hash_of(&script.sql));
-            found.extend(all.or_insert_with(|| definitions_in(&script.sql, self.options)).get(&key).into_iter().flatten().cloned());
+            found.extend(
+                all.or_insert_with(|| definitions_in(&script.sql, self.options))
+                    .get(&key)
+                    .into_iter()
+                    .flatten()
+                    .cloned(),
+            );
         }
         found
     }

@@ -160,7 +160,9 @@ impl Rows {
         let mut values: Vec<_> = known.take(count).collect();
         if values.len() < count && !self.is_complete() {
             let row = self.row(nodes);
-            values.extend((values.len()..count).map(|position| nodes.add(("position", position), [row])).collect::<Vec<_>>());
+            values.extend(
+                (values.len()..count).map(|position| nodes.add(("position", position), [row])).collect::<Vec<_>>(),
+            );
         }
         values
     }

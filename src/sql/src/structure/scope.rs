@@ -182,7 +182,13 @@ impl Builder<'_, '_, '_> {
                 found.push(Field::new("", binding.rows.row(nodes)).at(place, nodes).node);
                 return true;
             }
-            found.extend(binding.rows.stars().map(|star| star.member(&name.value, nodes).at(place, nodes).node).collect::<Vec<_>>());
+            found.extend(
+                binding
+                    .rows
+                    .stars()
+                    .map(|star| star.member(&name.value, nodes).at(place, nodes).node)
+                    .collect::<Vec<_>>(),
+            );
         }
         false
     }

@@ -12,8 +12,8 @@ use super::rows::{Field, Rows};
 use super::scope::{Calls, Scope};
 use super::{Builder, key};
 use crate::dialect::semantics::{Aliases, Unnamed};
-use crate::state::Key;
 use crate::resolve::{into_table, own_name, parts};
+use crate::state::Key;
 
 /// Stars over joins of themselves can double a query's columns with each CTE.
 const MAX_COLUMNS: usize = 100_000;
@@ -102,7 +102,8 @@ impl Builder<'_, '_, '_> {
                 SelectItem::ExprWithAlias { expr, alias } => vec![Field::new(&alias.value, self.expr("", expr))],
                 SelectItem::ExprWithAliases { expr, aliases } => {
                     let node = self.expr("", expr);
-                    let field = |(at, alias): (usize, &Ident)| Field::new(&alias.value, self.script.nodes().add(at, [node]));
+                    let field =
+                        |(at, alias): (usize, &Ident)| Field::new(&alias.value, self.script.nodes().add(at, [node]));
                     aliases.iter().enumerate().map(field).collect()
                 }
                 SelectItem::Wildcard(options) => {
@@ -145,10 +146,13 @@ impl Builder<'_, '_, '_> {
             (Some(own), ..) => own.to_string(),
             (_, Unnamed::Numbered(prefix, suffix), _) => format!("{prefix}{position}{suffix}"),
             (_, Unnamed::Text, _) => self.text.expression(&expr).into_owned(),
-            (_, Unnamed::Function, Expr::Function(call)) if let Some(name) = parts(&call.name).pop() => name.value.to_lowercase(),
+            (_, Unnamed::Function, Expr::Function(call)) if let Some(name) = parts(&call.name).pop() => {
+                name.value.to_lowercase()
+            }
             (_, Unnamed::Function, _) => format!("_col{position}"),
         };
-        let gives_several = matches!(&expr, Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case("columns"));
+        let gives_several =
+            matches!(&expr, Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case("columns"));
         let end = self.end_of(&expr);
         let first_reference = self.script.structure.references.len();
         let node = self.expr("", expr);
@@ -170,7 +174,9 @@ impl Builder<'_, '_, '_> {
     /// Applies EXCEPT, REPLACE and RENAME.
     fn adjusted(&mut self, fields: Vec<Field>, options: WildcardAdditionalOptions) -> Vec<Field> {
         let mut left_out = options.opt_exclude.map(excluded).unwrap_or_default();
-        left_out.extend(options.opt_except.into_iter().flat_map(|it| [vec![it.first_element], it.additional_elements].concat()));
+        left_out.extend(
+            options.opt_except.into_iter().flat_map(|it| [vec![it.first_element], it.additional_elements].concat()),
+        );
         let mut rows = Rows::new(NodeId::NOTHING, self.without(fields, &left_out));
         for item in options.opt_replace.into_iter().flat_map(|replace| replace.items) {
             self.note_reference(&item.column_name, rows.find(&item.column_name.value).and_then(|it| it.origin), None);
@@ -221,13 +227,22 @@ impl Builder<'_, '_, '_> {
             GroupByExpr::Expressions(keys, modifiers) => {
                 let keys: Vec<_> = keys.into_iter().map(|key| self.shown_key("GROUP BY ", key, false)).collect();
                 // The order of a ROLLUP's keys counts.
-                let keys = if modifiers.is_empty() { self.script.nodes().set("keys", keys) } else { self.script.nodes().add("keys", keys) };
+                let keys = if modifiers.is_empty() {
+                    self.script.nodes().set("keys", keys)
+                } else {
+                    self.script.nodes().add("keys", keys)
+                };
                 let modifiers: Vec<_> = modifiers.into_iter().map(|it| self.clause("GROUP BY … ", it)).collect();
                 rows = self.script.nodes().add("group", [rows, keys].into_iter().chain(modifiers));
             }
             all @ GroupByExpr::All(_) => {
                 let scope = &self.scopes[self.scopes.len() - 1];
-                let plain = scope.output.fields().iter().enumerate().filter(|(at, _)| scope.aggregated.binary_search(at).is_err());
+                let plain = scope
+                    .output
+                    .fields()
+                    .iter()
+                    .enumerate()
+                    .filter(|(at, _)| scope.aggregated.binary_search(at).is_err());
                 let keys = self.script.structure.nodes.set("keys", plain.map(|(_, field)| field.node));
                 let is_plain = all == GroupByExpr::All(Vec::new());
                 let modifiers = (!is_plain).then(|| self.clause("", all));

@@ -109,6 +109,18 @@ impl Connector for SqlFiles {
 }
 
 impl SqlFiles {
+    /// For a file in which nothing is understood, its place and the reason.
+    pub fn why_unreadable(&self, input: &Input) -> Option<String> {
+        let script = match self.sql.read_script(input, |_| ()) {
+            Ok(script) => script,
+            Err(error) => return Some(format!("{}: {error}", input.shown())),
+        };
+        let analysis = self.sql.for_file(&input.name).analyze_rendered(&script);
+        let fault =
+            analysis.diagnostics.iter().find(|it| *it.code == *NOT_UNDERSTOOD).filter(|_| is_unreadable(&analysis))?;
+        Some(format!("{}:{}: {}", input.shown(), fault.line.unwrap_or(1), fault.message))
+    }
+
     /// None for a file in which nothing is understood: sending it would only erase what its task had before.
     fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<(Rendered, Analysis)> {
         let script = match self.sql.read_script(input, |count| emitter.count_read(count)) {

@@ -52,7 +52,12 @@ impl Comparison {
 }
 
 impl Evaluator<'_> {
-    fn writers<S: Scripts>(&self, side: Side, task: TaskId, programs: &Programs<'_, S>) -> Result<Vec<Writer>, S::Error> {
+    fn writers<S: Scripts>(
+        &self,
+        side: Side,
+        task: TaskId,
+        programs: &Programs<'_, S>,
+    ) -> Result<Vec<Writer>, S::Error> {
         let all = programs.of(side, task)?;
         let writer = |(position, program): (usize, &Program)| {
             let fingerprints = program.fingerprints(&self.columns, |leaf| self.values.fingerprint(leaf));
@@ -62,25 +67,41 @@ impl Evaluator<'_> {
     }
 
     /// Whether the task's SQL computes what it did, whatever its text.
-    pub(super) fn means_the_same<S: Scripts>(&self, task: TaskId, programs: &Programs<'_, S>) -> Result<bool, S::Error> {
+    pub(super) fn means_the_same<S: Scripts>(
+        &self,
+        task: TaskId,
+        programs: &Programs<'_, S>,
+    ) -> Result<bool, S::Error> {
         let meaning = |writer: &Writer| {
             let structure = &writer.program().structure;
-            let names = structure.results.iter().flat_map(|it| &it.columns).map(|(name, _)| lineage_model::fold(name).into_owned());
+            let names = structure
+                .results
+                .iter()
+                .flat_map(|it| &it.columns)
+                .map(|(name, _)| lineage_model::fold(name).into_owned());
             (writer.fingerprints.of(structure.whole), names.collect::<Vec<_>>())
         };
         let before = self.writers(Side::Before, task, programs)?;
         let after = self.writers(Side::After, task, programs)?;
-        Ok(before.iter().all(|writer| writer.program().is_readable) && before.iter().map(meaning).eq(after.iter().map(meaning)))
+        Ok(before.iter().all(|writer| writer.program().is_readable)
+            && before.iter().map(meaning).eq(after.iter().map(meaning)))
     }
 
-    fn add_task<S: Scripts>(&self, comparison: &mut Comparison, side: Side, task: TaskId, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+    fn add_task<S: Scripts>(
+        &self,
+        comparison: &mut Comparison,
+        side: Side,
+        task: TaskId,
+        programs: &Programs<'_, S>,
+    ) -> Result<(), S::Error> {
         let outputs = self.trial.graph(side).try_task(task).map(|task| task.outputs()).unwrap_or_default();
         let mut unwritten = FxHashSet::from_iter(outputs.iter().copied());
         let first = comparison.writers.len();
         for writer in self.writers(side, task, programs)? {
             let place = comparison.writers.len();
             // What a script leaves as it found it does not count as written.
-            let own = |leaf, node| (writer.fingerprints.of(node) != self.values.fingerprint(leaf)).then_some((place, node));
+            let own =
+                |leaf, node| (writer.fingerprints.of(node) != self.values.fingerprint(leaf)).then_some((place, node));
             for contents in &writer.program().structure.results {
                 let Some(table) = writer.program().output_of(contents) else { continue };
                 unwritten.remove(&table);
@@ -106,12 +127,18 @@ impl Evaluator<'_> {
     }
 
     /// A column that goes and one that comes are one column if they are computed alike, wherever they stand.
-    pub(super) fn find_renames<S: Scripts>(&mut self, tasks: &BTreeSet<TaskId>, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+    pub(super) fn find_renames<S: Scripts>(
+        &mut self,
+        tasks: &BTreeSet<TaskId>,
+        programs: &Programs<'_, S>,
+    ) -> Result<(), S::Error> {
         let shifts = self.shifts;
         self.values.former.extend(shifts.renamed.iter().map(|(old, new)| (*new, *old)));
         let may_rename = |table: &AssetId| {
             let lists = shifts.lists.get(table);
-            lists.is_some_and(|it| it.before.iter().any(|id| shifts.removed.contains(id) && !shifts.renamed.contains_key(id)))
+            lists.is_some_and(|it| {
+                it.before.iter().any(|id| shifts.removed.contains(id) && !shifts.renamed.contains_key(id))
+            })
         };
         for task in self.draft.upstream_first(tasks) {
             if !self.draft.task(task).outputs().iter().any(may_rename) {
@@ -124,7 +151,9 @@ impl Evaluator<'_> {
             for [before, after] in comparison.tables.values().filter(|_| is_readable) {
                 let by_fingerprint = |written: &Written, wanted: &BTreeSet<ColumnId>| {
                     let mut found = BTreeMap::<_, Vec<_>>::new();
-                    for (id, nodes) in written.columns.iter().filter(|(id, nodes)| wanted.contains(id) && !nodes.is_empty()) {
+                    for (id, nodes) in
+                        written.columns.iter().filter(|(id, nodes)| wanted.contains(id) && !nodes.is_empty())
+                    {
                         found.entry(comparison.fingerprints(nodes)).or_default().push(*id);
                     }
                     found
@@ -142,7 +171,12 @@ impl Evaluator<'_> {
     }
 
     /// `tasks` are those that change, and those that use a table whose columns do.
-    pub(super) fn compare_sql<S: Scripts>(&mut self, tasks: &BTreeSet<TaskId>, scripts: &S, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+    pub(super) fn compare_sql<S: Scripts>(
+        &mut self,
+        tasks: &BTreeSet<TaskId>,
+        scripts: &S,
+        programs: &Programs<'_, S>,
+    ) -> Result<(), S::Error> {
         let mut comparison = Comparison::default();
         for &task in tasks.iter().filter(|task| !self.obsolete.contains(task)) {
             // Code that gives way to a statement of its lineage is compared as that.
@@ -165,13 +199,24 @@ impl Evaluator<'_> {
     }
 
     /// The unchanged tasks that made a table which a new task now makes.
-    fn replaced_makers<S: Scripts>(&self, comparison: &Comparison, compared: &BTreeSet<TaskId>, scripts: &S) -> Result<Vec<TaskId>, S::Error> {
+    fn replaced_makers<S: Scripts>(
+        &self,
+        comparison: &Comparison,
+        compared: &BTreeSet<TaskId>,
+        scripts: &S,
+    ) -> Result<Vec<TaskId>, S::Error> {
         let mut makers = Vec::new();
         for &table in &self.trial.remade {
-            if comparison.tables.get(&table).is_none_or(|[before, _]| !before.rows.is_empty()) || !self.base.exists(table) {
+            if comparison.tables.get(&table).is_none_or(|[before, _]| !before.rows.is_empty())
+                || !self.base.exists(table)
+            {
                 continue;
             }
-            let mut others: Vec<_> = self.base.flows_into(table).filter(|(task, _)| !compared.contains(task) || self.obsolete.contains(task)).collect();
+            let mut others: Vec<_> = self
+                .base
+                .flows_into(table)
+                .filter(|(task, _)| !compared.contains(task) || self.obsolete.contains(task))
+                .collect();
             others.sort_by_key(|(_, flow)| flow.origin.rank() == Rank::Observation);
             for (task, _) in others {
                 let made = scripts.read(Side::Before, task)?.unwrap_or_default().made;
@@ -182,15 +227,23 @@ impl Evaluator<'_> {
             }
         }
         // One that makes other tables too stands for those as it did.
-        let is_replaced = |task: &TaskId| self.base.task(*task).outputs().iter().all(|it| self.trial.remade.contains(it));
+        let is_replaced =
+            |task: &TaskId| self.base.task(*task).outputs().iter().all(|it| self.trial.remade.contains(it));
         Ok(into_set(makers.into_iter().filter(is_replaced)))
     }
 
-    fn compare_table(&mut self, comparison: &Comparison, versions: &[Version<'_>], table: AssetId, [before, after]: &[Written; 2]) {
+    fn compare_table(
+        &mut self,
+        comparison: &Comparison,
+        versions: &[Version<'_>],
+        table: AssetId,
+        [before, after]: &[Written; 2],
+    ) {
         let nodes = before.rows.iter().chain(before.columns.values().flatten());
         let is_hidden = |(writer, _): &(usize, NodeId)| {
             let writer = &comparison.writers[*writer];
-            !writer.program().is_readable && (self.trial.changed.contains(&writer.task) || self.trial.remade.contains(&table))
+            !writer.program().is_readable
+                && (self.trial.changed.contains(&writer.task) || self.trial.remade.contains(&table))
         };
         // Comparing with code that the viewer may not read would let them guess it.
         if nodes.clone().any(is_hidden) {
@@ -198,16 +251,26 @@ impl Evaluator<'_> {
         }
         let differs = |old: &Nodes, new: &Nodes| comparison.fingerprints(old) != comparison.fingerprints(new);
         let effect = |column: Option<ColumnId>, old: &Nodes, new: &Nodes| {
-            let is_changed = |(writer, _): &(usize, NodeId)| self.trial.changed.contains(&comparison.writers[*writer].task);
+            let is_changed =
+                |(writer, _): &(usize, NodeId)| self.trial.changed.contains(&comparison.writers[*writer].task);
             let (place, _) = *new.iter().chain(old).find(|it| is_changed(it))?;
-            let [old_nodes, new_nodes] = [old, new].map(|nodes| Vec::from_iter(nodes.iter().map(|(writer, node)| (&versions[*writer], *node))));
+            let [old_nodes, new_nodes] =
+                [old, new].map(|nodes| Vec::from_iter(nodes.iter().map(|(writer, node)| (&versions[*writer], *node))));
             let found = difference(&old_nodes, &new_nodes);
             let writer = &comparison.writers[place];
             let terms = |pieces: &[(String, u32)], nodes: &Nodes| {
-                let task = nodes.iter().find(|it| is_changed(it)).or(nodes.first()).map_or(writer.task, |(at, _)| comparison.writers[*at].task);
+                let task = nodes
+                    .iter()
+                    .find(|it| is_changed(it))
+                    .or(nodes.first())
+                    .map_or(writer.task, |(at, _)| comparison.writers[*at].task);
                 Vec::from_iter(pieces.iter().map(|(text, _)| Term::Expression(Sym::new(text), task)))
             };
-            let line = found.after.first().or(found.before.first()).map(|(_, line)| writer.program().line_as_written(*line))?;
+            let line = found
+                .after
+                .first()
+                .or(found.before.first())
+                .map(|(_, line)| writer.program().line_as_written(*line))?;
             let kind = if column.is_some() { EffectKind::Logic } else { EffectKind::Rows };
             let [before, after] = [terms(&found.before, old), terms(&found.after, new)];
             Some(Effect { before, after, place: Some((writer.task, Some(line))), ..Effect::bare(kind, table, column) })

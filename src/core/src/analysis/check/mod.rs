@@ -9,33 +9,35 @@ mod effects;
 mod loads;
 mod logic;
 mod program;
-mod repairs;
-mod stated_logic;
-mod unknowns;
-mod values;
 mod reading;
+mod repairs;
 mod shards;
 mod shifts;
 mod spread;
 mod sql;
 mod stated;
+mod stated_logic;
 mod types;
+mod unknowns;
+mod values;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
-use lineage_model::{AssetId, AssetName, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, Timestamp, into_set, quoted};
+use lineage_model::{
+    AssetId, AssetName, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, Timestamp, into_set, quoted,
+};
 use rustc_hash::FxHashMap;
 
 use self::columns::ColumnIndex;
+pub use self::effects::{Effect, EffectKind, Term};
 pub use self::program::Program;
 use self::program::Programs;
-pub use self::repairs::Repair;
-use self::values::Values;
-pub use self::effects::{Effect, EffectKind, Term};
 pub use self::reading::{Made, Output, Reading};
+pub use self::repairs::Repair;
 use self::shifts::Shifts;
+use self::values::Values;
 use super::classes::Violation;
 use crate::graph::{Graph, Records};
 
@@ -244,7 +246,12 @@ pub fn judge<S: Scripts>(trial: &Trial, scripts: &S, now: Timestamp) -> Result<E
 
 impl Evaluator<'_> {
     /// `tasks` are those that change, and those that use a table whose columns do.
-    fn find_breaks<S: Scripts>(&mut self, tasks: &BTreeSet<TaskId>, scripts: &S, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+    fn find_breaks<S: Scripts>(
+        &mut self,
+        tasks: &BTreeSet<TaskId>,
+        scripts: &S,
+        programs: &Programs<'_, S>,
+    ) -> Result<(), S::Error> {
         let trial = self.trial;
         for &task in tasks {
             let after = scripts.read(Side::After, task)?;
@@ -283,7 +290,12 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn find_values<S: Scripts>(&mut self, tasks: &BTreeSet<TaskId>, scripts: &S, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+    fn find_values<S: Scripts>(
+        &mut self,
+        tasks: &BTreeSet<TaskId>,
+        scripts: &S,
+        programs: &Programs<'_, S>,
+    ) -> Result<(), S::Error> {
         let (base, draft, shifts) = (self.base, self.draft, self.shifts);
         for &column in &shifts.retyped {
             self.values.mark(draft, draft.place(column).0, Some(column));
@@ -301,7 +313,10 @@ impl Evaluator<'_> {
             }
             let columns = draft.asset(asset).columns.present().map(|column| column.id);
             let columns: Vec<_> = columns.filter(|id| self.values.has_column(draft, *id)).collect();
-            if changed.rows || changed.unlisted || columns.iter().any(|id| !shifts.added.contains(id) || self.values.former.contains_key(id)) {
+            if changed.rows
+                || changed.unlisted
+                || columns.iter().any(|id| !shifts.added.contains(id) || self.values.former.contains_key(id))
+            {
                 self.found.changed_assets.push(asset);
             }
             let stays = |id: &ColumnId| base.column_place(*id).present && !shifts.removed.contains(id);

@@ -58,7 +58,12 @@ fn reached(graph: &Graph, from @ (input, column): Place, asset: AssetId) -> Vec<
 }
 
 /// None unless the task is formulas.
-pub(super) fn fields_made_from(graph: &Graph, task: TaskId, from: Place, asset: AssetId) -> Option<Vec<Option<ColumnId>>> {
+pub(super) fn fields_made_from(
+    graph: &Graph,
+    task: TaskId,
+    from: Place,
+    asset: AssetId,
+) -> Option<Vec<Option<ColumnId>>> {
     let (input, column) = from;
     let record = graph.task(task);
     let formulas = record.formulas()?;

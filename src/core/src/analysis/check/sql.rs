@@ -1,8 +1,6 @@
 //! Judges a task by its SQL, read once against the old columns and once against the new.
 
-use lineage_model::{
-    AssetId, AssetName, ColumnId, Diagnostic, Sym, TaskId, fold, into_set, quoted,
-};
+use lineage_model::{AssetId, AssetName, ColumnId, Diagnostic, Sym, TaskId, fold, into_set, quoted};
 use lineage_sql::{AMBIGUOUS_COLUMN, COLUMN_COUNT, UNEXPANDED_STAR, UNKNOWN_COLUMN};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,13 +29,16 @@ impl Evaluator<'_> {
         self.duplicate_columns(case);
         let explained: Vec<_> = self.found.breaks[first..].iter().map(|it| it.cause.clone()).collect();
         let old: FxHashSet<_> = before.diagnostics.iter().map(|old| &old.message).collect();
-        let is_apart = case.is_changed && !after.needs.iter().filter_map(|it| self.table(it)).any(|it| self.shifts.touches(it));
+        let is_apart =
+            case.is_changed && !after.needs.iter().filter_map(|it| self.table(it)).any(|it| self.shifts.touches(it));
         let keeps_columns = before.made == after.made && before.names().eq(after.names());
         for diagnostic in &after.diagnostics {
             let is_new = !old.contains(&diagnostic.message);
             // Trouble that it had before is no gap, unless the change may lie within it.
-            let is_about_names = [UNEXPANDED_STAR, AMBIGUOUS_COLUMN, UNKNOWN_COLUMN].contains(&diagnostic.code.as_str());
-            let is_untouched = (means_the_same && *diagnostic.code != *Diagnostic::TEMPLATE_GAP) || (is_about_names && keeps_columns);
+            let is_about_names =
+                [UNEXPANDED_STAR, AMBIGUOUS_COLUMN, UNKNOWN_COLUMN].contains(&diagnostic.code.as_str());
+            let is_untouched =
+                (means_the_same && *diagnostic.code != *Diagnostic::TEMPLATE_GAP) || (is_about_names && keeps_columns);
             if is_new || !is_apart || !is_untouched {
                 self.diagnostic(case, diagnostic, is_new, &explained);
             }

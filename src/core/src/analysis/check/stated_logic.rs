@@ -11,7 +11,9 @@ fn checksum(task: &Task) -> Option<&Sym> {
 
 fn without_layout(text: &str) -> String {
     let stretches = text.split_inclusive(['"', '\'']).enumerate();
-    stretches.map(|(at, stretch)| if at % 2 == 0 { stretch.split_whitespace().collect() } else { stretch.to_owned() }).collect()
+    stretches
+        .map(|(at, stretch)| if at % 2 == 0 { stretch.split_whitespace().collect() } else { stretch.to_owned() })
+        .collect()
 }
 
 /// What makes one column, or picks the rows.
@@ -39,16 +41,20 @@ impl Evaluator<'_> {
         let has_other_code = before.is_some_and(|before| {
             let code = |task: &Task| task.code().map(|version| version.code);
             let has_other_checksum = checksum(before).zip(checksum(after)).is_some_and(|(old, new)| old != new);
-            has_other_checksum || (after.formulas().is_none() && checksum(after).is_none() && code(before) != code(after))
+            has_other_checksum
+                || (after.formulas().is_none() && checksum(after).is_none() && code(before) != code(after))
         });
-        let had_sql = before.is_some_and(|it| it.formulas().is_none() && it.definitions().any(|claim| claim.shape.script.is_some()));
+        let had_sql = before
+            .is_some_and(|it| it.formulas().is_none() && it.definitions().any(|claim| claim.shape.script.is_some()));
         for flow in &after.flows {
             let Some(asset) = flow.output.filter(|output| self.base.exists(*output)) else { continue };
             let mut earlier: Vec<_> = self.base.flows_into(asset).collect();
             if earlier.iter().any(|(own, _)| *own == id) {
                 earlier.retain(|(own, old)| *own == id && old.origin == flow.origin);
             }
-            let inputs = |flows: &[(TaskId, &Flow)]| into_set(flows.iter().flat_map(|(_, flow)| &flow.inputs).map(|it| it.asset));
+            let inputs = |flows: &[(TaskId, &Flow)]| {
+                into_set(flows.iter().flat_map(|(_, flow)| &flow.inputs).map(|it| it.asset))
+            };
             let has_other_inputs = !had_sql && after.formulas().is_none() && inputs(&earlier) != inputs(&[(id, flow)]);
             if has_other_code || has_other_inputs {
                 self.values.mark(self.draft, asset, None);
@@ -69,11 +75,15 @@ impl Evaluator<'_> {
                 (before.terms, after.terms)
             } else if before.sources != after.sources {
                 // The same words can mean other columns.
-                (before.sources.into_iter().map(Term::Column).collect(), after.sources.into_iter().map(Term::Column).collect())
+                (
+                    before.sources.into_iter().map(Term::Column).collect(),
+                    after.sources.into_iter().map(Term::Column).collect(),
+                )
             } else {
                 continue;
             };
-            let only_in = |one: &[Term], other: &[Term]| Vec::from_iter(one.iter().filter(|it| !other.contains(it)).cloned());
+            let only_in =
+                |one: &[Term], other: &[Term]| Vec::from_iter(one.iter().filter(|it| !other.contains(it)).cloned());
             let kind = if column.is_some() { EffectKind::Logic } else { EffectKind::Rows };
             self.values.mark(draft, asset, column);
             self.found.effects.push(Effect {
@@ -85,16 +95,24 @@ impl Evaluator<'_> {
         }
     }
 
-    fn logic<'g>(&self, flows: &[(TaskId, &Flow)], column: Option<ColumnId>, formulas: impl Fn(TaskId) -> Option<&'g Formulas>) -> Logic {
+    fn logic<'g>(
+        &self,
+        flows: &[(TaskId, &Flow)],
+        column: Option<ColumnId>,
+        formulas: impl Fn(TaskId) -> Option<&'g Formulas>,
+    ) -> Logic {
         let name = column.map_or(lineage_sql::STAR, |column| self.draft.column(column).name.as_str());
         let mut logic = Logic::default();
         for &(task, flow) in flows {
             for link in flow.columns.iter().flat_map(|lineage| lineage.links_into(column)) {
-                logic.terms.push(link.expression.map_or(Term::Column(link.from), |text| Term::Expression(text.clone(), task)));
+                logic
+                    .terms
+                    .push(link.expression.map_or(Term::Column(link.from), |text| Term::Expression(text.clone(), task)));
                 logic.sources.push(self.values.former.get(&link.from).copied().unwrap_or(link.from));
             }
             // A formula of constants has no edge.
-            let own = formulas(task).into_iter().flat_map(|it| &it.formulas).filter(|it| it.to.as_deref() == Some(name));
+            let own =
+                formulas(task).into_iter().flat_map(|it| &it.formulas).filter(|it| it.to.as_deref() == Some(name));
             logic.terms.extend(own.filter_map(|formula| Some(Term::Expression(formula.expression.clone()?, task))));
         }
         Logic { terms: into_set(logic.terms), sources: into_set(logic.sources) }

@@ -20,7 +20,8 @@ impl Evaluator<'_> {
         };
         let columns = self.shifts.removed.iter().map(|id| (base.place(*id).0, Some(*id)));
         let columns = columns.filter(|(table, _)| !self.shifts.gone.contains(table));
-        let tables = self.shifts.gone.iter().filter(|table| base.try_asset(**table).is_some()).map(|table| (*table, None));
+        let tables =
+            self.shifts.gone.iter().filter(|table| base.try_asset(**table).is_some()).map(|table| (*table, None));
         for (table, field) in tables.chain(columns).filter(|(table, column)| is_read(*table, *column)) {
             let cause = Cause { column: field, ..Cause::new(BreakKind::Read, Some(table), None) };
             self.found.breaks.push(Break { cause, task: None, asset: Some(table), field });
@@ -45,19 +46,32 @@ impl Evaluator<'_> {
             if let Some(&table) = words.find_map(|word| tables.get(word)) {
                 let name = quoted(self.draft.asset(table).name.as_str());
                 let message = format!("a part of this SQL was not understood, and it may use {name}");
-                self.gap(Some(task), Some(table), Diagnostic { line: unread.line, ..Diagnostic::new(NOT_UNDERSTOOD, message) });
+                self.gap(
+                    Some(task),
+                    Some(table),
+                    Diagnostic { line: unread.line, ..Diagnostic::new(NOT_UNDERSTOOD, message) },
+                );
             }
         }
         Ok(())
     }
 
     /// A changed query whose table is not known may feed anything.
-    pub(super) fn query_without_table<S: Scripts>(&mut self, task: TaskId, programs: &Programs<'_, S>) -> Result<(), S::Error> {
+    pub(super) fn query_without_table<S: Scripts>(
+        &mut self,
+        task: TaskId,
+        programs: &Programs<'_, S>,
+    ) -> Result<(), S::Error> {
         let record = self.draft.task(task);
         let all = programs.of(Side::After, task)?;
         let is_query = all.iter().flat_map(|it| &it.structure.results).map(|it| it.table).eq([None]);
         let is_explained = self.found.gaps.iter().any(|gap| gap.finding.task == Some(task));
-        if is_query && !is_explained && record.kind() == TaskKind::Sql && record.outputs().is_empty() && !record.inputs().is_empty() {
+        if is_query
+            && !is_explained
+            && record.kind() == TaskKind::Sql
+            && record.outputs().is_empty()
+            && !record.inputs().is_empty()
+        {
             let message = "this SELECT fills no known table, so nothing says who depends on its result; if it fills one, \
                            name that with --table-name or `table_names`";
             self.gap(Some(task), None, Diagnostic::new("NO_OUTPUT", message));

@@ -66,7 +66,9 @@ impl Values {
             Leaf::Rows(asset) => self.has_rows(asset),
             Leaf::Column(column) => self.has_column(graph, column),
             Leaf::All(asset) => self.changed.contains_key(&asset),
-            Leaf::Unlisted(asset, _) => self.changed.get(&asset).is_some_and(|changed| changed.rows || changed.unlisted),
+            Leaf::Unlisted(asset, _) => {
+                self.changed.get(&asset).is_some_and(|changed| changed.rows || changed.unlisted)
+            }
         }
     }
 
@@ -109,8 +111,12 @@ impl Evaluator<'_> {
             for reason in graph.edge_flows(input, output) {
                 let EdgeFlow::ByHand(edit) = reason else { continue };
                 match edit.columns.map(|(from, to)| (graph.surviving_column(from), graph.surviving_column(to))) {
-                    Some((from, to)) if self.values.has_column(graph, from) => self.values.mark(graph, output, Some(to)),
-                    None if self.values.has_rows(input) || graph.is_blind_hop(input, output) => self.values.mark(graph, output, None),
+                    Some((from, to)) if self.values.has_column(graph, from) => {
+                        self.values.mark(graph, output, Some(to))
+                    }
+                    None if self.values.has_rows(input) || graph.is_blind_hop(input, output) => {
+                        self.values.mark(graph, output, None)
+                    }
                     _ => {}
                 }
             }

@@ -37,4 +37,3 @@ impl Authority for CheckAuthority<'_> {
         self.0.may_select(groups)
     }
 }
-

@@ -67,7 +67,10 @@ impl Drafter<'_> {
             return Ok(());
         }
         if let [_] = steps {
-            let tasks = report.steps.iter().filter_map(|step| if let Operation::Task(task) = step { task.lineage.as_ref() } else { None });
+            let tasks = report
+                .steps
+                .iter()
+                .filter_map(|step| if let Operation::Task(task) = step { task.lineage.as_ref() } else { None });
             let tables = tasks.flat_map(|lineage| &lineage.analysis).flat_map(|analysis| &analysis.tables);
             self.state.trial.left_out.extend(tables.map(|(table, _)| table.name.clone()));
             return Ok(());
@@ -111,7 +114,9 @@ impl Drafter<'_> {
         };
         let contents: FxHashSet<_> = own.iter().filter_map(|task| content(*task)).collect();
         for (id, task) in graph.task_records().filter(|(id, task)| task.exists() && !own.contains(id)) {
-            if let Some(claim) = task.definitions().next().filter(|_| content(id).is_some_and(|it| contents.contains(&it))) {
+            if let Some(claim) =
+                task.definitions().next().filter(|_| content(id).is_some_and(|it| contents.contains(&it)))
+            {
                 let removal = vec![Operation::DeleteTask(task.name.clone())];
                 let report = WriteRequest::new(claim.origin.clone(), self.permissions.actor.clone(), removal);
                 // A task that the viewer may not see stays, and is judged.

@@ -104,7 +104,9 @@ impl Drafter<'_> {
             scripts(graph, known).iter().any(|(claim, old)| {
                 // Where a template has a gap, two versions of it may give the same SQL.
                 let is_same_template = !new.has_template_gap() || claim.shape.template.as_ref() == template;
-                claim.origin == *origin && is_same_template && **old == Script { submitter: old.submitter.clone(), ..new.clone() }
+                claim.origin == *origin
+                    && is_same_template
+                    && **old == Script { submitter: old.submitter.clone(), ..new.clone() }
             })
         })
     }
@@ -119,7 +121,9 @@ impl Drafter<'_> {
     pub(super) fn admit(&self, view: &View, task: &TaskReport) -> Result<Vec<(AssetName, KnownColumns)>, WriteError> {
         let Some(reading) = self.reading_of(view, task) else { return Ok(Vec::new()) };
         let fault = reading.diagnostics.iter().find(|diagnostic| *diagnostic.code == *NOT_UNDERSTOOD);
-        if let Some(fault) = fault.filter(|_| reading.is_idle() && reading.dropped.is_empty() && !self.was_unreadable(view, task)) {
+        if let Some(fault) =
+            fault.filter(|_| reading.is_idle() && reading.dropped.is_empty() && !self.was_unreadable(view, task))
+        {
             let name = quoted(&task.name.name);
             let line = fault.line.unwrap_or(1);
             return Err(WriteErrorCode::Invalid.because(format!("{name}, line {line}: {}", fault.message)));
@@ -139,7 +143,9 @@ impl Drafter<'_> {
     fn was_unreadable(&self, view: &View, task: &TaskReport) -> bool {
         let graph = &self.state.trial.base;
         let known = view.task(&task.name).and_then(|_| graph.find_task(&task.name)).map(|id| graph.task(id));
-        known.is_some_and(|known| known.outputs().is_empty() && known.gaps().iter().any(|gap| *gap.code == *NOT_UNDERSTOOD))
+        known.is_some_and(|known| {
+            known.outputs().is_empty() && known.gaps().iter().any(|gap| *gap.code == *NOT_UNDERSTOOD)
+        })
     }
 
     /// A hidden task answers like one that does not exist: it gives up its name, and a new task takes that.
@@ -155,12 +161,21 @@ impl Drafter<'_> {
     }
 
     /// Returns the tasks whose records changed.
-    pub(super) fn apply(&mut self, report: &WriteRequest, permissions: &Permissions) -> Result<Vec<TaskId>, WriteError> {
+    pub(super) fn apply(
+        &mut self,
+        report: &WriteRequest,
+        permissions: &Permissions,
+    ) -> Result<Vec<TaskId>, WriteError> {
         self.state.clock = self.state.clock.next();
         let graph = &self.state.trial.draft;
         let runs = &Runs::default();
-        let context =
-            plan::Context { graph, rules: &self.engine.settings.rules, authority: &CheckAuthority(permissions), runs, now: self.state.clock };
+        let context = plan::Context {
+            graph,
+            rules: &self.engine.settings.rules,
+            authority: &CheckAuthority(permissions),
+            runs,
+            now: self.state.clock,
+        };
         let delta = plan::plan(&context, report)?.delta;
         for (id, after) in &delta.assets {
             let [before, after] =
@@ -178,5 +193,4 @@ impl Drafter<'_> {
         self.state.trial.touched.extend(touched);
         Ok(delta.tasks.iter().map(|(id, _)| *id).collect())
     }
-
 }

@@ -10,7 +10,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
-use lineage_model::{AssetName, CodeKey, Operation, TaskId, TaskName, Timestamp, WriteError, WriteErrorCode, WriteRequest};
+use lineage_model::{
+    AssetName, CodeKey, Operation, TaskId, TaskName, Timestamp, WriteError, WriteErrorCode, WriteRequest,
+};
 use rustc_hash::FxHashMap;
 
 use super::Engine;
@@ -62,7 +64,13 @@ type Outcome<T> = Result<Result<T, WriteError>, ReadError>;
 
 impl Engine {
     /// Adds parts to a copy of a draft, or to a new one of the newest graph.
-    pub fn draft_check(&self, permissions: &Arc<Permissions>, draft: Option<&CheckDraft>, parts: &[CheckPart], cancellation: &Cancellation) -> Outcome<CheckDraft> {
+    pub fn draft_check(
+        &self,
+        permissions: &Arc<Permissions>,
+        draft: Option<&CheckDraft>,
+        parts: &[CheckPart],
+        cancellation: &Cancellation,
+    ) -> Outcome<CheckDraft> {
         cancellation.check()?;
         let state = draft.cloned().unwrap_or_else(|| {
             let base = self.shared.graph.load_full();
@@ -89,7 +97,12 @@ impl Engine {
     }
 
     /// What the draft's change would do.
-    pub fn check(&self, permissions: &Arc<Permissions>, draft: &CheckDraft, cancellation: &Cancellation) -> Result<Check, ReadError> {
+    pub fn check(
+        &self,
+        permissions: &Arc<Permissions>,
+        draft: &CheckDraft,
+        cancellation: &Cancellation,
+    ) -> Result<Check, ReadError> {
         cancellation.check()?;
         let mut drafter = Drafter { engine: self, permissions, cancellation, state: draft.clone() };
         drafter.begin_change()?;
@@ -107,12 +120,16 @@ impl Engine {
 
 impl Drafter<'_> {
     fn add(&mut self, CheckPart { report, is_base }: &CheckPart) -> Outcome<()> {
-        let code = |step: &Operation| if let Operation::Task(task) = step { task.code.as_ref().map(ArcStr::len) } else { None };
+        let code = |step: &Operation| {
+            if let Operation::Task(task) = step { task.code.as_ref().map(ArcStr::len) } else { None }
+        };
         self.state.bytes += report.steps.iter().map(|step| BYTES_PER_STEP + code(step).unwrap_or(0)).sum::<usize>();
         let refuse = |message: &str| Ok(Err(WriteErrorCode::Invalid.because(message)));
         match is_base {
             _ if self.state.bytes > MAX_BYTES => return refuse("a check may hold at most 1 GiB of code"),
-            true if self.state.has_change => return refuse("the parts of the base must come before those of the change"),
+            true if self.state.has_change => {
+                return refuse("the parts of the base must come before those of the change");
+            }
             true => return self.take_base(&report.origin, &report.steps).map(Ok),
             false => self.begin_change()?,
         }

@@ -18,7 +18,6 @@ pub fn scripts(graph: &Graph, task: TaskId) -> Vec<(&Claim, &Script)> {
 }
 
 impl Drafter<'_> {
-
     pub(super) fn code_of(&self, task: TaskId, script: &Script) -> Result<Option<ArcStr>, ReadError> {
         self.cancellation.check()?;
         match self.state.code.get(&script.code) {
@@ -28,8 +27,10 @@ impl Drafter<'_> {
     }
 
     pub(super) fn analyser(&self, side: Side, task: TaskId, script: &Script) -> Analyser {
-        let mut analyser =
-            Analyser::of_draft(self.view(side, self.engine.permissions(script.submitter.clone())), self.state.code.clone());
+        let mut analyser = Analyser::of_draft(
+            self.view(side, self.engine.permissions(script.submitter.clone())),
+            self.state.code.clone(),
+        );
         let as_found = self.state.as_found.get(&task).filter(|_| side == Side::After).into_iter().flatten();
         for (table, columns) in as_found {
             analyser.assume(table, columns.clone());

@@ -1,6 +1,8 @@
 //! Carrying the draft's new columns downstream.
 
-use lineage_model::{Actor, AssetReport, ColumnReport, Operation, Origin, ReanalysisCause, Sym, TaskId, WriteRequest, fold};
+use lineage_model::{
+    Actor, AssetReport, ColumnReport, Operation, Origin, ReanalysisCause, Sym, TaskId, WriteRequest, fold,
+};
 use rustc_hash::FxHashSet;
 
 use super::Drafter;
@@ -48,7 +50,10 @@ impl Drafter<'_> {
 
     pub(super) fn analyse_again(&mut self, task: TaskId) -> Result<(), ReadError> {
         let graph = self.state.trial.draft.clone();
-        for (claim, script) in scripts(&graph, task).into_iter().filter(|(it, _)| needs_analysis(&*graph, it) || graph.has_other_matches(it)) {
+        for (claim, script) in scripts(&graph, task)
+            .into_iter()
+            .filter(|(it, _)| needs_analysis(&*graph, it) || graph.has_other_matches(it))
+        {
             let Some(code) = self.code_of(task, script)? else { continue };
             let step = self.analyser(Side::After, task, script).analyse_again(
                 &graph,
@@ -66,7 +71,8 @@ impl Drafter<'_> {
     /// A `*` gives its table new columns when it next runs, whatever a catalog has said of that table since.
     pub(super) fn pass_columns_on(&mut self, task: TaskId) -> Result<(), ReadError> {
         let graph = self.state.trial.draft.clone();
-        let Some(&(claim, script)) = scripts(&graph, task).first().filter(|_| !self.state.trial.changed.contains(&task))
+        let Some(&(claim, script)) =
+            scripts(&graph, task).first().filter(|_| !self.state.trial.changed.contains(&task))
         else {
             return Ok(());
         };
@@ -75,7 +81,8 @@ impl Drafter<'_> {
             None => self.read(Side::Before, task)?.unwrap_or_default().made,
         };
         let made = self.read(Side::After, task)?.unwrap_or_default().made;
-        let is_remade = |made: &Made| graph.find_asset(&made.table).is_some_and(|id| self.state.trial.remade.contains(&id));
+        let is_remade =
+            |made: &Made| graph.find_asset(&made.table).is_some_and(|id| self.state.trial.remade.contains(&id));
         let lists = made.iter().filter(|made| !last.contains(made) && !is_remade(made)).filter_map(|made| {
             let columns = with_unexplained(&graph, made, &last)?.iter().map(|name| ColumnReport::named(name)).collect();
             let list = AssetReport { columns, columns_complete: true, ..AssetReport::new(made.table.clone(), None) };
@@ -93,5 +100,4 @@ impl Drafter<'_> {
             self.state.trial.unsettled.insert(task);
         }
     }
-
 }

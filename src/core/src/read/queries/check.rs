@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use lineage_model::{
-    AssetId, CodeKey, ColumnId, Direction, Field, Finding, Horizon, Revision, Run, RunKey, Sym, TaskId, Timestamp, counted, fold, into_set, quoted,
+    AssetId, CodeKey, ColumnId, Direction, Field, Finding, Horizon, Revision, Run, RunKey, Sym, TaskId, Timestamp,
+    counted, fold, into_set, quoted,
 };
 use rustc_hash::FxHashSet;
 
 use super::Readers;
 use super::diagnostics::withheld_gap;
 use super::usage::readers;
-use crate::analysis::usage::RECENT;
 use crate::analysis::check::{self, BreakKind, EffectKind, Evaluation, Gap, Side, Term, Trial, Verdict};
 use crate::analysis::classes::Violation;
 use crate::analysis::impact::precedence;
+use crate::analysis::usage::RECENT;
 use crate::graph::{Cancellation, Delta, Graph, Records};
 use crate::plan::Authority;
 use crate::read::view::{
@@ -233,9 +234,13 @@ impl View {
         // That only a hidden column of it changes must not show.
         let with_columns = into_set(changed_columns.iter().map(|id| trial.draft.place(*id).0));
         let hides_columns = |asset: &AssetId| self.permissions().hides_columns_of(trial.draft.asset(*asset));
-        let changed_assets = changed_assets.into_iter().filter(|it| is_shown(it) && (!hides_columns(it) || with_columns.binary_search(it).is_ok()));
+        let changed_assets = changed_assets
+            .into_iter()
+            .filter(|it| is_shown(it) && (!hides_columns(it) || with_columns.binary_search(it).is_ok()));
         let mut repairs: Vec<_> = repairs.into_iter().filter_map(|repair| redactor.repair(repair)).collect();
-        repairs.sort_by(|a, b| (a.task.item.key(&trial.draft), a.line, a.column).cmp(&(b.task.item.key(&trial.draft), b.line, b.column)));
+        repairs.sort_by(|a, b| {
+            (a.task.item.key(&trial.draft), a.line, a.column).cmp(&(b.task.item.key(&trial.draft), b.line, b.column))
+        });
         breaks.retain(|it| it.asset.is_none_or(|asset| withheld.binary_search(&asset).is_err()));
         redactor.blame_visible_inputs(&mut breaks);
         let reaches_hidden = breaks.iter().any(|it| !redactor.shows_all_of(it))
@@ -287,9 +292,9 @@ impl Redactor<'_> {
     fn shows_target(&self, task: Option<TaskId>, asset: Option<AssetId>) -> bool {
         match asset {
             Some(asset) => self.draft.may_read(asset),
-            None => {
-                task.is_some_and(|task| (self.is_sent)(Side::After, task) || VisibilityFilter::new(self.draft).shows_task(task))
-            }
+            None => task.is_some_and(|task| {
+                (self.is_sent)(Side::After, task) || VisibilityFilter::new(self.draft).shows_task(task)
+            }),
         }
     }
 
@@ -381,7 +386,10 @@ impl Redactor<'_> {
             (BreakKind::Position | BreakKind::Retyped, None) => "matches columns by position, and they shift".into(),
             (BreakKind::DuplicateColumn, name) => format!("would have {} twice", name.as_deref().unwrap_or("a column")),
             (BreakKind::Read, _) => {
-                format!("would not exist, and had {} in the last 30 days", counted(readers.total.count as usize, "read"))
+                format!(
+                    "would not exist, and had {} in the last 30 days",
+                    counted(readers.total.count as usize, "read")
+                )
             }
             (BreakKind::Downstream, name) => format!("is built from {}, which breaks", name.unwrap_or_default()),
         }
@@ -411,9 +419,9 @@ impl Redactor<'_> {
             Term::Column(id) if !self.draft.may_read_column(*id) => None,
             Term::Column(id) if graph.place(*id).0 == effect.asset => Some(graph.column(*id).name.to_string()),
             Term::Column(id) => Some(graph.asset(graph.place(*id).0).name.column(&graph.column(*id).name)),
-            Term::Expression(text, task) if is_before => {
-                ((self.is_sent)(Side::Before, *task) || self.base.may_read_text(*task, None, text)).then(|| text.to_string())
-            }
+            Term::Expression(text, task) if is_before => ((self.is_sent)(Side::Before, *task)
+                || self.base.may_read_text(*task, None, text))
+            .then(|| text.to_string()),
             Term::Expression(text, task) => self.may_quote(Some(*task), text).then(|| text.to_string()),
         };
         let before: Vec<_> = effect.before.iter().filter_map(|term| text(term, true)).collect();
@@ -424,6 +432,14 @@ impl Redactor<'_> {
         let shows = !is_withheld && (before != after || effect.before == effect.after);
         let task = effect.place.and_then(|(task, _)| self.task(task).or_else(|| self.base.task_by_id(task)));
         let line = effect.place.and_then(|(task, line)| line.filter(|_| self.may_quote(Some(task), "")));
-        shows.then_some(Effect { kind: effect.kind, asset: self.asset(effect.asset)?, column, before, after, task, line })
+        shows.then_some(Effect {
+            kind: effect.kind,
+            asset: self.asset(effect.asset)?,
+            column,
+            before,
+            after,
+            task,
+            line,
+        })
     }
 }

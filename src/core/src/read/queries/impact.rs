@@ -9,8 +9,8 @@ use lineage_model::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{LineageFilter, Readers, Route};
-use crate::analysis::usage::RECENT;
 use crate::analysis::impact::{Part, PartId, Spread, precedence};
+use crate::analysis::usage::RECENT;
 use crate::graph::{Cancellation, Graph, OwnersKey, Records, Traversal, Visibility, Walk, bridged_neighbors, walk};
 use crate::read::view::{
     About, Authorized, Key, Keyed, Listing, Owner, Page, Paging, ReadError, View, VisibilityFilter,

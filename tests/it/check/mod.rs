@@ -1,5 +1,8 @@
 //! `check` and `fork`. `tests/answers` judges `check` by a real database.
 
+mod repository;
+mod values;
+
 use serde_json::{Value, json};
 
 use crate::support::*;

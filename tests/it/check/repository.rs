@@ -1,0 +1,222 @@
+//! `check --base`, in a git repository.
+
+use std::process::Command;
+
+use crate::support::*;
+
+/// Each file starts with a line `## PATH`.
+const SQL: &str = "
+## sql/raw.sql
+create table w.r.orders (id int, who int, amount numeric); create table w.r.people (id int, name text)
+## sql/kpi.sql
+create table w.m.kpi as
+select o.id, o.amount * 1.0 as revenue, name
+from w.r.orders o
+left join w.r.people p on o.who = p.id
+## sql/top.sql
+create table w.m.top as select sum(revenue) as total from w.m.kpi
+## sql/old.sql
+selec name from people
+## reports/adhoc.sql
+select who from w.r.orders where id > 1";
+
+const DBT: &str = "
+## .gitignore
+dbt_packages/
+## dbt_project.yml
+name: shop
+vars: {rate: 19}
+## dbt_packages/money/dbt_project.yml
+name: money
+## dbt_packages/money/macros/round.sql
+{% macro whole(x) %}round({{ x }}){% endmacro %}
+## macros/cents.sql
+{% macro cents(x) %}{{ x }} / 100{% endmacro %}
+## seeds/raw.csv
+id,price
+1,5
+## models/orders.sql
+select id, {{ cents('price') }} as amount, price * {{ var('rate') }} as tax from {{ ref('raw') }}
+## models/totals.sql
+select
+  {% for name in ['a', 'b'] %}sum(amount) as total_{{ name }},
+  {% endfor %}
+  amount from {{ ref('orders') }} where amount > {{ money.whole(1) }} group by amount
+## models/taxes.sql
+select {{ cents('tax') }} as cents from {{ ref('orders') }}";
+
+struct Repository(Folder);
+
+impl Repository {
+    fn of(files: &str) -> Self {
+        Self::within(Folder::embedded(), files)
+    }
+
+    fn within(folder: Folder, files: &str) -> Self {
+        for (name, text) in files.split("\n## ").skip(1).filter_map(|file| file.split_once('\n')) {
+            folder.write(&format!("repo/{name}"), format!("{text}\n"));
+        }
+        let repository = Self(folder);
+        for command in ["init -b main", "add .", "commit -m base", "checkout -b change"] {
+            repository.git(command);
+        }
+        repository
+    }
+
+    fn git(&self, arguments: &str) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]).args(arguments.split(' '));
+        let output = git.current_dir(self.0.path().join("repo")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join("repo").join(name)).unwrap_or_default()
+    }
+
+    /// A file that ends up empty is deleted.
+    fn edit(&self, name: &str, old: &str, new: &str) {
+        let text = if old.is_empty() { new.into() } else { self.read(name).replace(old, new) };
+        assert_ne!(text, self.read(name), "{name} lacks {old}");
+        self.0.write(&format!("repo/{name}"), &text);
+        if text.is_empty() {
+            std::fs::remove_file(self.0.path().join("repo").join(name)).unwrap();
+        }
+    }
+
+    fn check(&self, flags: &[&str]) -> Output {
+        self.0.run(&[&["check", "repo", "--base", "main", "--catalog", "w", "--schema", "m"], flags].concat())
+    }
+
+    /// Each case is an edit, the exit status, and what the output must hold.
+    fn expect(&self, cases: &[(&str, &str, &str, i32, &[&str])]) {
+        for (file, old, new, status, wanted) in cases {
+            self.edit(file, old, new);
+            let state = self.git("status --porcelain");
+            let output = self.check(&[]);
+            assert_eq!(output.status, *status, "{file}: {new}: {output:?}");
+            for wanted in *wanted {
+                assert_contains(&format!("{}{}", output.stdout, output.stderr), wanted);
+            }
+            assert_eq!(self.git("status --porcelain"), state);
+            self.git("checkout .");
+            self.git("clean -f");
+        }
+        assert!(!self.0.path().join("lineage-data").exists());
+    }
+}
+
+const CHANGES: &str = "SAFE, BUT VALUES CHANGE\n";
+
+#[test]
+fn sql_files_are_compared_with_the_merge_base_and_nothing_else_is_needed() {
+    Repository::of(SQL).expect(&[
+        ("sql/kpi.sql", "left join", "LEFT OUTER JOIN -- who", 0, &["SAFE\n", "No value that stays changes"]),
+        ("sql/kpi.sql", "left join", "join", 0, &[CHANGES, "- LEFT JOIN w.r.people\n", "(sql/kpi.sql:4)", "w.m.top"]),
+        ("sql/kpi.sql", "1.0", "100", 0, &[CHANGES, "2 columns in 2 assets", "+ o.amount * 100"]),
+        ("sql/kpi.sql", "revenue", "sales", 1, &["BREAKING\n", "sql/top.sql:1"]),
+        ("sql/kpi.sql", "", "", 1, &["uses `w.m.kpi`, which would not exist"]),
+        ("sql/new.sql", "", "update w.m.top set total = 0", 0, &[CHANGES, "w.m.top.total"]),
+        ("sql/new.sql", "", "\nselec oops", 2, &["sql/new.sql:2"]),
+        ("sql/old.sql", "name", "id", 3, &["UNKNOWN\n", "sql/old.sql:1"]),
+        ("sql/raw.sql", "name text", "name text, born date", 0, &["SAFE\n"]),
+        ("sql/raw.sql", "name text", "title text", 1, &["sql/kpi.sql:2", "it may use `w.r.people`"]),
+        ("reports/adhoc.sql", "> 1", "> 2", 3, &["this SELECT fills no known table"]),
+    ]);
+}
+
+#[test]
+fn a_macro_a_variable_or_a_seed_counts_for_all_that_use_it() {
+    Repository::of(DBT).expect(&[
+        ("macros/cents.sql", "100", "1000", 0, &[CHANGES, "+ price / 1000", "+ tax / 1000", "w.m.totals"]),
+        ("dbt_project.yml", "19", "20", 0, &[CHANGES, "2 columns in 2 assets", "+ price * 20"]),
+        ("seeds/raw.csv", "1,5", "1,6", 0, &[CHANGES, "w.m.taxes"]),
+        ("models/orders.sql", "select", "-- a note\nselect", 0, &["SAFE\n"]),
+        ("models/orders.sql", "", "", 1, &["models/totals.sql", "models/taxes.sql"]),
+    ]);
+}
+
+#[test]
+fn what_main_has_gained_since_is_no_part_of_the_change_and_a_shallow_clone_says_what_to_fetch() {
+    let repository = Repository::of(SQL);
+    repository.edit("sql/top.sql", "sum", "max");
+    repository.git("commit -am mine");
+    repository.git("checkout main");
+    repository.edit("sql/kpi.sql", "revenue", "sales");
+    repository.git("commit -am theirs");
+    repository.git("checkout change");
+    assert_contains(&repository.check(&[]).ok(), "1 column in 1 asset");
+    assert_eq!(repository.check(&["--fail-on", "changes"]).status, 1);
+    let root = repository.0.path().display();
+    repository.git(&format!("clone --depth 1 file://{root}/repo {root}/shallow"));
+    let check = || repository.0.run(&["check", "--base", "main", "shallow/sql"]);
+    assert_contains(&check().stderr, "`git fetch --unshallow origin main:refs/remotes/origin/main`");
+    repository.git("-C ../shallow fetch --unshallow origin main:refs/remotes/origin/main");
+    assert_contains(&check().ok(), CHANGES);
+}
+
+#[test]
+fn a_server_adds_what_only_it_knows_with_a_token_that_may_only_read() {
+    let server = Server::configured("[[grant]]\ngroups = ['ci']\nread = ['*']");
+    let repository = Repository::of(SQL);
+    let token = server.folder.run(&["token", "--subject", "ci", "--group", "ci"]).ok();
+    let remote = ["--url", &server.url, "--token", token.trim()];
+    server.import(serde_json::json!({ "assets": [{ "name": "bi.board.sales", "kind": "DASHBOARD", "owners": ["finance"] }] }));
+    server.link(&[("w.m.top", "bi.board.sales")]);
+    let revision = server.revision();
+    repository.edit("sql/kpi.sql", "1.0", "100");
+    let report = repository.check(&remote).ok();
+    for wanted in ["the dashboard sales", "Tell: finance", "- o.amount * 1.0"] {
+        assert_contains(&report, wanted);
+    }
+    assert_eq!(server.revision(), revision);
+}
+
+#[test]
+fn a_repair_keeps_each_name_that_a_file_gives() {
+    let repository = Repository::of(DBT);
+    repository.edit("models/orders.sql", "as amount", "as net");
+    let mended = repository.check(&["--fix"]).ok();
+    assert_contains(&mended, "+  net AS amount from {{ ref('orders') }} where net > {{ money.whole(1) }} group by net\n");
+    assert_contains(&mended, "\nSAFE\n");
+    assert_contains(&repository.read("models/totals.sql"), "%}sum(net) as total_{{ name }}");
+
+    // Only a macro's argument names this one.
+    repository.edit("models/orders.sql", "as tax", "as vat");
+    let output = repository.check(&["--fix"]);
+    assert_eq!(output.status, 1);
+    assert_contains(&output.stderr, "could not mend 1 break");
+    assert_contains(&output.stdout, "models/taxes.sql:1");
+}
+
+#[test]
+fn the_comment_fits_and_a_name_stays_text() {
+    let wide: Vec<_> = (0..300).map(|at| format!("a + {at} + length('``` {}') as \"c{at}\"", "x".repeat(300))).collect();
+    let files = format!("\n## a,b.sql\ncreate view w.m.v as select {} from w.m.t\n## x.sql\ncreate view w.m.\"<x>\" as select c0 from w.m.v", wide.join(",\n"));
+    let repository = Repository::of(&files);
+    repository.edit("a,b.sql", "a +", "a %");
+    let comment = repository.check(&["--format", "markdown", "--limit", "1000"]).ok();
+    assert!(comment.len() < 65_536 && comment.starts_with("## Lineage check: SAFE, BUT VALUES CHANGE\n\n- **Breaks:**"));
+    for wanted in ["````diff\n- a + 0", "```mermaid\nflowchart LR\n", "#60;x#62;", "more; run `lineage check`"] {
+        assert_contains(&comment, wanted);
+    }
+    let annotations = repository.check(&["--format", "github"]).ok();
+    assert!(annotations.lines().all(|line| line.starts_with("::")));
+    assert_contains(&annotations, "::warning file=a%2Cb.sql,line=2,title=Changes w.m.v.c1::- a + 1 ");
+    assert_contains(&annotations, "%0A+ a %25 1 ");
+}
+
+#[test]
+fn a_change_larger_than_one_request_is_sent_in_parts() {
+    let server = Server::configured("[limits]\nbody_bytes = 6_000_000");
+    server.define("ddl", "create table db.public.t (a int)");
+    for number in 0..8 {
+        let sql = format!("create view db.public.v{number} as select {} from db.public.t -- {}", if number < 7 { "a" } else { "typo" }, "x".repeat(900_000));
+        server.folder.write(&format!("sql/{number}.sql"), sql);
+    }
+    let found = server.folder.run(&["check", "sql", "--format", "json"]);
+    let found: serde_json::Value = serde_json::from_str(&found.stdout).unwrap();
+    assert_eq!(texts(&found, "breaks.nodes.asset.name"), ["db.public.v7"]);
+    assert_eq!(texts(&found, "effects.nodes.kind").len(), 8);
+}
