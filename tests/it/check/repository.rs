@@ -112,7 +112,7 @@ const CHANGES: &str = "SAFE, BUT VALUES CHANGE\n";
 #[test]
 fn sql_files_are_compared_with_the_merge_base_and_nothing_else_is_needed() {
     Repository::of(SQL).expect(&[
-        ("sql/kpi.sql", "left join", "LEFT OUTER JOIN -- who", 0, &["SAFE\n", "No value that stays changes"]),
+        ("sql/kpi.sql", "left join", "LEFT OUTER JOIN /* who */", 0, &["SAFE\n", "No value that stays changes"]),
         ("sql/kpi.sql", "left join", "join", 0, &[CHANGES, "- LEFT JOIN w.r.people\n", "(sql/kpi.sql:4)", "w.m.top"]),
         ("sql/kpi.sql", "1.0", "100", 0, &[CHANGES, "2 columns in 2 assets", "+ o.amount * 100"]),
         ("sql/kpi.sql", "revenue", "sales", 1, &["BREAKING\n", "sql/top.sql:1"]),
@@ -162,7 +162,9 @@ fn a_server_adds_what_only_it_knows_with_a_token_that_may_only_read() {
     let repository = Repository::of(SQL);
     let token = server.folder.run(&["token", "--subject", "ci", "--group", "ci"]).ok();
     let remote = ["--url", &server.url, "--token", token.trim()];
-    server.import(serde_json::json!({ "assets": [{ "name": "bi.board.sales", "kind": "DASHBOARD", "owners": ["finance"] }] }));
+    server.import(
+        serde_json::json!({ "assets": [{ "name": "bi.board.sales", "kind": "DASHBOARD", "owners": ["finance"] }] }),
+    );
     server.link(&[("w.m.top", "bi.board.sales")]);
     let revision = server.revision();
     repository.edit("sql/kpi.sql", "1.0", "100");
@@ -178,7 +180,10 @@ fn a_repair_keeps_each_name_that_a_file_gives() {
     let repository = Repository::of(DBT);
     repository.edit("models/orders.sql", "as amount", "as net");
     let mended = repository.check(&["--fix"]).ok();
-    assert_contains(&mended, "+  net AS amount from {{ ref('orders') }} where net > {{ money.whole(1) }} group by net\n");
+    assert_contains(
+        &mended,
+        "+  net AS amount from {{ ref('orders') }} where net > {{ money.whole(1) }} group by net\n",
+    );
     assert_contains(&mended, "\nSAFE\n");
     assert_contains(&repository.read("models/totals.sql"), "%}sum(net) as total_{{ name }}");
 
@@ -192,12 +197,18 @@ fn a_repair_keeps_each_name_that_a_file_gives() {
 
 #[test]
 fn the_comment_fits_and_a_name_stays_text() {
-    let wide: Vec<_> = (0..300).map(|at| format!("a + {at} + length('``` {}') as \"c{at}\"", "x".repeat(300))).collect();
-    let files = format!("\n## a,b.sql\ncreate view w.m.v as select {} from w.m.t\n## x.sql\ncreate view w.m.\"<x>\" as select c0 from w.m.v", wide.join(",\n"));
+    let wide: Vec<_> =
+        (0..300).map(|at| format!("a + {at} + length('``` {}') as \"c{at}\"", "x".repeat(300))).collect();
+    let files = format!(
+        "\n## a,b.sql\ncreate view w.m.v as select {} from w.m.t\n## x.sql\ncreate view w.m.\"<x>\" as select c0 from w.m.v",
+        wide.join(",\n")
+    );
     let repository = Repository::of(&files);
     repository.edit("a,b.sql", "a +", "a %");
     let comment = repository.check(&["--format", "markdown", "--limit", "1000"]).ok();
-    assert!(comment.len() < 65_536 && comment.starts_with("## Lineage check: SAFE, BUT VALUES CHANGE\n\n- **Breaks:**"));
+    assert!(
+        comment.len() < 65_536 && comment.starts_with("## Lineage check: SAFE, BUT VALUES CHANGE\n\n- **Breaks:**")
+    );
     for wanted in ["````diff\n- a + 0", "```mermaid\nflowchart LR\n", "#60;x#62;", "more; run `lineage check`"] {
         assert_contains(&comment, wanted);
     }
@@ -212,7 +223,11 @@ fn a_change_larger_than_one_request_is_sent_in_parts() {
     let server = Server::configured("[limits]\nbody_bytes = 6_000_000");
     server.define("ddl", "create table db.public.t (a int)");
     for number in 0..8 {
-        let sql = format!("create view db.public.v{number} as select {} from db.public.t -- {}", if number < 7 { "a" } else { "typo" }, "x".repeat(900_000));
+        let sql = format!(
+            "create view db.public.v{number} as select {} from db.public.t -- {}",
+            if number < 7 { "a" } else { "typo" },
+            "x".repeat(900_000)
+        );
         server.folder.write(&format!("sql/{number}.sql"), sql);
     }
     let found = server.folder.run(&["check", "sql", "--format", "json"]);

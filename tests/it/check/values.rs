@@ -15,7 +15,8 @@ const Y: &str = "q.one q.y v.y";
 const ALL: &str = "p.x q.one q.y v.x v.y";
 
 fn check(client: &Client, dialect: &str, before: &[(&str, &str)], after: &[(&str, &str)]) -> Value {
-    let parts = json!([{ "import": files("db", dialect, before), "base": true }, { "import": files("db", dialect, after) }]);
+    let parts =
+        json!([{ "import": files("db", dialect, before), "base": true }, { "import": files("db", dialect, after) }]);
     client.query_with(CHANGED, json!({ "parts": parts }))["check"].take()
 }
 
@@ -55,14 +56,22 @@ const QUERIES: &[(&str, &str, &str)] = &[
     ("SELECT a AS x, id AS y FROM t ORDER BY a LIMIT [5|6]", ALL, "-LIMIT 5 +LIMIT 6"),
     ("SELECT a AS x, id AS y FROM t QUALIFY row_number() OVER (ORDER BY a [DESC|ASC]) = 1", ALL, ""),
     ("SELECT sum(a) OVER o AS x, id AS y FROM t WINDOW o AS (PARTITION BY [id|b])", X, ""),
-    ("SELECT x, y FROM (SELECT sum(a) OVER () x, id y FROM t [WHERE id > 0|]) s [|WHERE y > 0]", ALL, ""),
+    ("SELECT x, y FROM (SELECT sum(a) OVER () x, id y FROM t [WHERE id > 0|]) s [|WHERE y > 0]", X, ""),
     ("SELECT list(a) AS x, count(*) AS y FROM (SELECT a FROM t ORDER BY a [|DESC])", X, ""),
     ("SELECT unnest(range([2|3])) AS x, id AS y FROM t", ALL, ""),
     ("SELECT (a + [1) * 2|1 * 2)] AS x, id AS y FROM t", X, ""),
     ("SELECT * REPLACE (x + [1|2] AS x) FROM (SELECT a AS x, id AS y FROM t)", X, "-x + 1 +x + 2"),
-    ("WITH RECURSIVE r (x, y) AS (SELECT 1, 1 UNION ALL SELECT y, y + [1|2] FROM r WHERE y < 9) SELECT * FROM r", ALL, ""),
+    (
+        "WITH RECURSIVE r (x, y) AS (SELECT 1, 1 UNION ALL SELECT y, y + [1|2] FROM r WHERE y < 9) SELECT * FROM r",
+        ALL,
+        "",
+    ),
     ("SELECT n AS x, id AS y FROM t, unnest(range([2|3])) AS g (n)", ALL, ""),
-    ("[SELECT|select /* why */] [a|s.\"a\"] [AS|] x, id y FROM [t|db.s.t s] WHERE [a != 1 AND id = 2|(2 = id) and a <> 1]", "", ""),
+    (
+        "[SELECT|select /* why */] [a|s.\"a\"] [AS|] x, id y FROM [t|db.s.t s] WHERE [a != 1 AND id = 2|(2 = id) and a <> 1]",
+        "",
+        "",
+    ),
     ("WITH [s|z] AS (SELECT a AS [n|m], id[|, b] FROM t) SELECT [n|m] AS x, id AS y FROM [s|z]", "", ""),
     ("[|WITH s AS (SELECT * FROM t)] SELECT a AS x, sum(id) AS y FROM [t|s] GROUP BY [a|1] [|ORDER BY 1]", "", ""),
     ("WITH unused AS (SELECT [1|2]) SELECT a AS x, [cast(id AS text)|id::TEXT] AS y FROM t", "", ""),
@@ -75,8 +84,10 @@ fn every_change_of_meaning_is_found_and_no_change_of_layout() {
     let mut wrong = Vec::new();
     for (query, columns, expected) in QUERIES {
         let [before, after] = sides(&format!("CREATE VIEW v AS {query}"));
-        let found = check(&server, "DUCKDB", &[("ddl", TABLES), ("v", &before), ("readers", READERS)], &[("v", &after)]);
-        let is_right = changed(&found) == *columns && (diff(&found) == *expected || (expected.is_empty() && !columns.is_empty()));
+        let found =
+            check(&server, "DUCKDB", &[("ddl", TABLES), ("v", &before), ("readers", READERS)], &[("v", &after)]);
+        let is_right =
+            changed(&found) == *columns && (diff(&found) == *expected || (expected.is_empty() && !columns.is_empty()));
         let is_explained = diff(&found).is_empty() == columns.is_empty();
         wrong.extend((!is_right || !is_explained).then(|| format!("{query}: {} / {}", changed(&found), diff(&found))));
     }
@@ -95,11 +106,23 @@ const SCRIPTS: &[(&str, &str, &str)] = &[
     ("POSTGRES", "CREATE TEMP TABLE [s|z] AS SELECT a, id FROM t; INSERT INTO v SELECT * FROM [s|z]", ""),
     ("POSTGRES", "CREATE TEMP TABLE s AS SELECT a + [1|2] AS a, id FROM t; INSERT INTO v SELECT * FROM s", X),
     ("POSTGRES", "DO $$ DECLARE rate numeric := [0.19|0.2]; BEGIN INSERT INTO v SELECT a * rate, id FROM t; END $$", X),
-    ("POSTGRES", "DO $$ BEGIN IF now() > '[2020|2021]-01-01' THEN INSERT INTO v SELECT a, id FROM t; END IF; END $$", ALL),
-    ("POSTGRES", "DO $$ DECLARE m int; n int; BEGIN LOOP INSERT INTO v VALUES (m, 1); m := n; n := [1|2]; END LOOP; END $$", ALL),
+    (
+        "POSTGRES",
+        "DO $$ BEGIN IF now() > '[2020|2021]-01-01' THEN INSERT INTO v SELECT a, id FROM t; END IF; END $$",
+        ALL,
+    ),
+    (
+        "POSTGRES",
+        "DO $$ DECLARE m int; n int; BEGIN LOOP INSERT INTO v VALUES (m, 1); m := n; n := [1|2]; END LOOP; END $$",
+        ALL,
+    ),
     ("POSTGRES", "DO $$ BEGIN EXECUTE 'INSERT INTO v SELECT a * [1|2], id FROM t'; END $$", ALL),
     ("POSTGRES", "CREATE FUNCTION tax(n int) RETURNS int LANGUAGE sql AS $$ SELECT n * [19|20] $$", X),
-    ("POSTGRES", "CREATE [|OR REPLACE] FUNCTION tax(n int) RETURNS int LANGUAGE sql AS $$ [SELECT|select] n [*|/**/ *] 19 $$", ""),
+    (
+        "POSTGRES",
+        "CREATE [|OR REPLACE] FUNCTION tax(n int) RETURNS int LANGUAGE sql AS $$ [SELECT|select] n [*|/**/ *] 19 $$",
+        "",
+    ),
     ("MSSQL", "DECLARE @rate int = [1|2]; UPDATE o SET x = a * @rate FROM v o JOIN t ON id = y", X),
 ];
 
@@ -110,7 +133,13 @@ fn a_script_counts_by_what_it_leaves_in_each_table() {
     for (dialect, script, columns) in SCRIPTS {
         let [before, after] = sides(script);
         let caller = if script.contains("FUNCTION") { "INSERT INTO v SELECT tax(a), id FROM t" } else { "SELECT 1" };
-        let base = [("ddl", TABLES), ("v", "CREATE TABLE v (x int, y int)"), ("caller", caller), ("s", &before), ("readers", READERS)];
+        let base = [
+            ("ddl", TABLES),
+            ("v", "CREATE TABLE v (x int, y int)"),
+            ("caller", caller),
+            ("s", &before),
+            ("readers", READERS),
+        ];
         let found = changed(&check(&server, dialect, &base, &[("s", &after)]));
         wrong.extend((found != *columns).then(|| format!("{script}: {found}")));
     }
@@ -124,7 +153,8 @@ fn a_change_reaches_what_has_no_columns_and_names_its_owners() {
     server.import(json!({ "assets": [{ "name": "bi.board.sales", "kind": "DASHBOARD", "owners": ["finance"] }] }));
     server.link(&[("db.s.v", "bi.board.sales")]);
     let input = files("db", "POSTGRES", &[("moved", "CREATE VIEW v AS SELECT a + 1 AS a FROM t")]);
-    let document = "query($input: GraphImportInput!) { check(input: $input) { verdict owners changedAssets { nodes { name } } } }";
+    let document =
+        "query($input: GraphImportInput!) { check(input: $input) { verdict owners changedAssets { nodes { name } } } }";
     let found = server.query_with(document, json!({ "input": input }));
     assert_eq!(texts(&found, "check.changedAssets.nodes.name"), ["bi.board.sales", "db.s.v"]);
     assert_eq!((&found["check"]["verdict"], &found["check"]["owners"]), (&json!("SAFE"), &json!(["finance"])));
@@ -133,7 +163,11 @@ fn a_change_reaches_what_has_no_columns_and_names_its_owners() {
 #[test]
 fn code_that_the_sender_may_not_read_cannot_be_guessed() {
     let server = Server::configured("[[grant]]\ngroups = ['ci']\nread = ['db.*']");
-    server.import(files("db", "POSTGRES", &[("ddl", TABLES), ("v", "CREATE VIEW v AS SELECT a * 7 AS x, id AS y FROM t")]));
+    server.import(files(
+        "db",
+        "POSTGRES",
+        &[("ddl", TABLES), ("v", "CREATE VIEW v AS SELECT a * 7 AS x, id AS y FROM t")],
+    ));
     let guess = |factor: u8| {
         let sql = format!("create view v as select a * {factor} x, id y from t");
         let parts = json!([{ "import": files("db", "POSTGRES", &[("v", &sql)]) }]);
@@ -149,7 +183,8 @@ fn what_people_have_read_in_the_last_30_days_may_not_go() {
     server.import(files("db", "POSTGRES", &[("ddl", TABLES)]));
     let read = |user: &str, column: &str, days_ago: i64| {
         let at = hour(this_hour() - 24 * days_ago);
-        let reads = [json!(column), Value::Null].map(|column| json!({ "column": column, "count": 5, "firstAt": at, "lastAt": at }));
+        let reads = [json!(column), Value::Null]
+            .map(|column| json!({ "column": column, "count": 5, "firstAt": at, "lastAt": at }));
         json!({ "asset": "db.s.t", "user": user, "reads": reads })
     };
     server.import(json!({ "usage": [read("finance", "a", 29), read("former", "b", 31), read("loader", "*", 1)] }));

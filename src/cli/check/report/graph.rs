@@ -14,8 +14,7 @@ impl Report<'_> {
         let broken = found.breaks.nodes.iter().filter_map(|it| Some((&it.cause.as_ref()?.name, it.asset.as_ref()?)));
         let changed: HashSet<_> = found.changed_assets.nodes.iter().map(|it| &it.described.name).collect();
         let altered = found.changed_assets.nodes.iter().flat_map(|it| {
-            let inputs = it.neighbors.nodes.iter()
-                .filter_map(|input| Some(&input.edge.as_ref()?.from.name));
+            let inputs = it.neighbors.nodes.iter().filter_map(|input| Some(&input.edge.as_ref()?.from.name));
             inputs.filter(|input| changed.contains(input)).map(|input| (input, &it.described))
         });
         let edges: Vec<_> = broken.map(|edge| (edge, "breaks")).chain(altered.map(|edge| (edge, "changes"))).collect();

@@ -46,12 +46,10 @@ impl<'a> Version<'a> {
                 continue;
             }
             let node = self.structure.nodes.get(id);
-            pieces.extend(node.part.as_ref().map(|part| Piece {
-                text: &part.text,
-                line: part.line,
-                is_minor: part.is_minor,
-            }));
-            if !others.iter().any(|(other, _)| other.all.contains(&self.fingerprints.of(id))) {
+            let is_shared = others.iter().any(|(other, _)| other.all.contains(&self.fingerprints.of(id)));
+            let part = node.part.as_ref();
+            pieces.extend(part.map(|it| Piece { text: &it.text, line: it.line, is_minor: it.is_minor || is_shared }));
+            if !is_shared {
                 open.extend(node.inputs.iter().rev());
             }
         }

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::reading::{Output, Reading};
 use super::shifts::will_exist;
 use super::{BreakKind, Cause, Evaluator};
-use crate::graph::{Graph, Records, schema_edits};
+use crate::graph::{Graph, Records, is_word_character, schema_edits};
 
 /// One task's SQL before and after.
 #[derive(Clone, Copy)]
@@ -24,6 +24,7 @@ impl Evaluator<'_> {
         let case = Case { task, is_changed: self.trial.changed.contains(&task), before, after };
         let first = self.found.breaks.len();
         self.needed_tables(case);
+        self.unresolved_references(case);
         self.named_columns(case);
         self.positions(case);
         self.duplicate_columns(case);
@@ -63,6 +64,29 @@ impl Evaluator<'_> {
             let was_dropped = self.draft.asset(table).dropped_at().is_some();
             if self.shifts.gone.contains(&table) || (case.is_changed && was_dropped) {
                 self.breaks(case.task, Cause::new(BreakKind::MissingTable, Some(table), None));
+            }
+        }
+    }
+
+    /// A template that refers to a deleted model no longer gives that model's table, but a gap that names it.
+    fn unresolved_references(&mut self, Case { task, before, after, .. }: Case<'_>) {
+        let is_new = |gap: &&Diagnostic| before.diagnostics.iter().all(|old| old.message != gap.message);
+        for gap in after.diagnostics.iter().filter(|it| *it.code == *Diagnostic::TEMPLATE_GAP).filter(is_new) {
+            let message = fold(&gap.message);
+            let names_it = |name: &str| message.split(|it| !is_word_character(it)).any(|word| word == fold(name));
+            let is_meant = |table: &AssetId| {
+                let makers = self.base.producers(*table).iter().map(|maker| &self.base.task(*maker).name.name);
+                names_it(&self.base.asset(*table).name.parts().object)
+                    || makers.filter_map(|it| it.rsplit('.').next()).any(names_it)
+            };
+            let is_unmade = |table: &AssetId| {
+                self.shifts.gone.contains(table)
+                    || (self.draft.producers(*table).is_empty() && !self.base.producers(*table).is_empty())
+            };
+            let lost =
+                before.needs.iter().filter(|it| !after.needs.contains(it)).filter_map(|it| self.base.find_asset(it));
+            if let Some(table) = lost.filter(is_unmade).find(is_meant) {
+                self.breaks(task, Cause::new(BreakKind::MissingTable, Some(table), gap.line));
             }
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::program::Programs;
 use super::{Break, BreakKind, Cause, Evaluator, Scripts, Side};
 use crate::analysis::usage::RECENT;
-use crate::graph::Records;
+use crate::graph::{Records, is_word_character};
 
 impl Evaluator<'_> {
     /// A `*` does not fail for a column that goes, so only those who name it count.
@@ -42,7 +42,7 @@ impl Evaluator<'_> {
                 continue;
             }
             let code = fold(&scripts.code(task)?).into_owned();
-            let mut words = code.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            let mut words = code.split(|letter| !is_word_character(letter));
             if let Some(&table) = words.find_map(|word| tables.get(word)) {
                 let name = quoted(self.draft.asset(table).name.as_str());
                 let message = format!("a part of this SQL was not understood, and it may use {name}");
