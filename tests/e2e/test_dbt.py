@@ -164,7 +164,7 @@ def test_a_build_is_read_whole_and_outlasts_other_commands(
 def test_a_scan_gives_the_graph_of_the_manifest(postgres: Postgres, tmp_path: Path) -> None:
     tools = install("dbt", *PINS)
     shutil.copytree(ROOT / "fixtures/connectors/dbt/project/input", tmp_path, dirs_exist_ok=True)
-    for command in [["deps"], ["build", "--target", "prod"]]:
+    for command in [["deps"], ["build", "--target", "prod"], ["docs", "generate", "--target", "prod"]]:
         run(tools / "dbt", *command, env={"ORCHARD_PORT": str(postgres.port)}, cwd=tmp_path)
     judge = ROOT / "tests/answers/judge_dbt.py"
     run(sys.executable, judge, tmp_path, tmp_path / "target", env={"LINEAGE_BINARY": BINARY})

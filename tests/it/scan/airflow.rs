@@ -29,3 +29,39 @@ fn a_dags_tasks_are_those_that_its_runs_report() {
     scan(&server, &["--namespace", "prod", "--var", "area=eu", "--prune"]).ok();
     assert_eq!(server.edges(), ["w.mart.a > w.eu.c", "w.raw.a > w.mart.a"]);
 }
+
+#[test]
+fn tasks_have_the_ids_that_airflow_gives_them() {
+    let server = holding(
+        r#"
+## dag.py
+from airflow.operators.datetime import BranchDateTimeOperator
+from airflow.sdk import DAG, BaseOperator, setup, task, task_group
+from airflow.sensors.external_task import ExternalTaskMarker
+class Own(BaseOperator): pass
+@setup
+def start(): pass
+@task
+def step(): pass
+@task_group
+def part():
+    step(); step()
+with DAG("d"):
+    start() >> part() >> part()
+    BranchDateTimeOperator(task_id="branch") >> ExternalTaskMarker(task_id="mark")
+    Own.partial(task_id="mapped").expand(n=[1, 2])"#,
+    );
+    scan(&server, &[]).ok();
+    let parts = ["d.part.step", "d.part.step__1", "d.part__1.step", "d.part__1.step__1"];
+    assert_eq!(tasks(&server), [&["d", "d.branch", "d.mapped", "d.mark"][..], &parts, &["d.start"]].concat());
+}
+
+#[test]
+fn a_dag_that_explodes_costs_only_itself() {
+    let server = holding(DAG);
+    scan(&server, &[]);
+    write(&server, &DAG.replace("from raw.", "from new."));
+    write(&server, "\n## dags/bad.py\nfrom airflow import DAG\nx = 'a'\nfor n in range(99): x += x");
+    assert_contains(&scan(&server, &[]).stderr, "bad.py:3: it makes a text longer than the limit");
+    assert_eq!(server.edges(), ["w.new.a > w.mart.a", "w.new.b > w.mart.b"]);
+}

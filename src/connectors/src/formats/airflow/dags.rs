@@ -92,6 +92,10 @@ impl Interpreter<'_> {
         if let Some(made) = self.make(class, &arguments)? {
             return Ok(made);
         }
+        // Not every operator is called one.
+        if class.starts_with(char::is_uppercase) && arguments.by_name("task_id").is_some() {
+            return self.add_task(class, instance(class, "task_id", &arguments));
+        }
         if let Some(result) = self.call_client(&Unknown::result(owner), name, &arguments)? {
             return Ok(result);
         }
@@ -118,7 +122,9 @@ impl Interpreter<'_> {
                 }
                 prefix.push('.');
             }
-            Instance::of(&group).inspect(|group| group.set("prefix", prefix.into()));
+            if let Some(group) = Instance::of(&group) {
+                group.set("prefix", prefix.into());
+            }
             group
         } else if is("Operator") || is("Sensor") {
             self.add_task(class, instance(class, "task_id", arguments))?
@@ -164,6 +170,7 @@ impl Interpreter<'_> {
     /// `@dag`, `@task_group` and `@task` make something of a function when that is called.
     pub(super) fn decorated(&self, path: &str, arguments: Arguments, function: Value) -> Value {
         let kinds = [("dag", "dag_id"), ("task_group", "group_id"), ("task", "task_id")];
+        let path = if path.ends_with(".setup") || path.ends_with(".teardown") { "task" } else { path };
         let Some((kind, key)) = kinds.into_iter().find(|(kind, _)| path.rsplit('.').take(2).any(|part| part == *kind))
         else {
             return function;
@@ -208,8 +215,11 @@ impl Interpreter<'_> {
             "expand" | "expand_kwargs" if own.class.starts_with('@') => {
                 return self.call_decorated(owner, Arguments::default());
             }
+            "partial" if own.class == "type" => return self.call(owner, arguments),
             "expand" => {
-                arguments.named.into_iter().for_each(|(name, value)| own.set(&name, value));
+                for (name, value) in arguments.named {
+                    own.set(&name, value);
+                }
                 owner.clone()
             }
             // What leads from a hook to something that runs SQL is still that hook.

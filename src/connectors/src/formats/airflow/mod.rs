@@ -89,7 +89,8 @@ impl Connector for Airflow {
                     tasks.add_file(input, &python, emitter);
                 }
                 Err(failure) => {
-                    emitter.skip(format!("{}:{}", python.place.file.shown(), failure.line), failure.message)
+                    emitter.skip_known(format!("{}:{}", python.place.file.shown(), failure.line), failure.message);
+                    tasks.is_whole = false;
                 }
             }
             emitter.flush()?;
@@ -100,7 +101,7 @@ impl Connector for Airflow {
                 quoted(&namespace)
             ));
         }
-        Ok(if tasks.is_whole { Coverage::Complete } else { Coverage::Partial("not every task's id is known") })
+        Ok(if tasks.is_whole { Coverage::Complete } else { Coverage::Partial("not every task is known") })
     }
 }
 

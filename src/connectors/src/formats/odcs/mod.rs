@@ -59,6 +59,7 @@ impl Connector for Contracts {
 
     fn read(&self, inputs: &[&Input], emitter: &mut Emitter<'_>) -> anyhow::Result<Coverage> {
         let mut names = HashSet::new();
+        let mut coverage = Coverage::Complete;
         for input in inputs {
             if !input.was_named && !is_contract(input) {
                 emitter.pass_over(input.shown(), "it is not a data contract");
@@ -77,10 +78,11 @@ impl Connector for Contracts {
                 Ok(())
             });
             if let Err(why) = outcome {
-                emitter.skip(input.shown(), why);
+                emitter.skip_known(input.shown(), why);
+                coverage = Coverage::Partial("not every contract was read");
             }
         }
-        Ok(Coverage::Complete)
+        Ok(coverage)
     }
 }
 

@@ -34,6 +34,7 @@ impl Interpreter<'_> {
             ("environ", "get") | ("os", "getenv") => {
                 self.variable(&text(&first), &text(&first), arguments.optional(1, "default"))
             }
+            _ if arguments.by_name("task_id").is_some() => return self.call_airflow(owner, name, arguments),
             _ if path.split('.').any(|part| CLOCKS.contains(&part)) && path != "time.time" => Moment::any(),
             ("time", "time") => 0.into(),
             ("path", "join") | (_, "Path" | "PurePath") => {

@@ -114,6 +114,8 @@ pub fn seed_columns(node: &Node) -> Option<Columns> {
     let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(node.file.open(|_| ()).ok()?);
     let documented = documented(node);
     let column = |name: &str| {
+        // dbt writes a header into its DDL as it is, quotes included.
+        let name = name.trim_matches(['"', '`']);
         lineage_model::check_part(name).ok()?;
         lineage_model::check_text(name).ok()?;
         let described = documented.iter().find(|it| it.name.eq_ignore_ascii_case(name));
