@@ -159,6 +159,28 @@ select 1 as a");
     assert_eq!(tasks(&server), ["model.feed.hay", "seed.zoo.animals"]);
 }
 
+#[test]
+fn a_project_that_builds_nothing_stays_one_source() {
+    let server = holding(
+        "
+## dbt_project.yml
+name: zoo
+## models/all.yml
+sources: [{name: s, tables: [{name: t}]}]
+exposures: [{name: map, type: dashboard, depends_on: [\"source('s', 't')\"]}]",
+    );
+    scan(&server, &[]).ok();
+    assert_contains(&scan(&server, &[]).ok(), "Added 0 assets, 0 tasks and 0 edges");
+}
+
+#[test]
+fn a_naming_rule_that_fails_is_named() {
+    let rule = "{% macro generate_schema_name(custom, node) %}{{ env_var('ZONE') }}{% endmacro %}";
+    let output = scan(&zoo(&format!("\n## macros/rule.sql\n{rule}")), &[]);
+    assert_eq!(output.status, 2);
+    assert_contains(&output.stderr, "no model's name is known: the environment variable `ZONE` has no value");
+}
+
 fn import_manifest(server: &Server) {
     let node = json!({
         "resource_type": "model", "package_name": "zoo", "database": "db", "schema": "s", "name": "diets",

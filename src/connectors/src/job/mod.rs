@@ -1,16 +1,17 @@
 //! A connector with its inputs and its settings, from the configuration, from flags, or from both.
 
+mod discovery;
 mod settings;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::discovery::Files;
 pub(crate) use self::settings::is_url;
 pub use self::settings::{SourceSettings, Variables};
 use crate::formats::Importer;
 use crate::input::{self, Input};
 use crate::runner::{Progress, Run, RunOptions, Summary};
-use crate::scan;
 use crate::sink::Sink;
 use crate::source::Identity;
 
@@ -37,7 +38,7 @@ impl Job {
     pub fn new(settings: SourceSettings) -> anyhow::Result<Self> {
         let importer = settings.importer()?;
         let inputs = match settings.scan {
-            true => scan::files_of(&settings)?,
+            true => discovery::files_of(&settings)?,
             false => input::find_matching(&settings.paths, importer.format.extensions, &settings.filter())?,
         };
         Ok(Self { is_in_place: settings.is_configured(), ..Self::of_inputs(settings, inputs)? })

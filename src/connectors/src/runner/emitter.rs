@@ -13,7 +13,6 @@ use crate::input::Input;
 use crate::items::{Asset, Entry, Item, Redact, TaskRef, Time};
 use crate::sink::{End, Presence, Sink, Start};
 use crate::source::Project;
-use crate::support::PathPattern;
 
 /// Takes what a connector finds in one source.
 ///
@@ -162,8 +161,8 @@ impl<'a> Emitter<'a> {
     }
 
     /// For `scan --write` to save.
-    pub(crate) fn infer_table_name(&mut self, files: &PathPattern, name: &str) {
-        self.recorder.summary.table_names.push((files.clone(), name.into()));
+    pub(crate) fn infer_table_name(&mut self, files: &str, name: &str) {
+        self.recorder.summary.table_names.push((files.into(), name.into()));
     }
 
     /// For a file that was read along with the inputs. A scan gives it to no later connector.

@@ -10,7 +10,6 @@ use serde::Serialize;
 
 use super::warnings::{Cause, WarningGroup, WarningGroups};
 use crate::sink::{ImportRef, Outcome, Receipt, Trouble};
-use crate::support::PathPattern;
 
 /// So that a file of any length is accounted for in bounded memory.
 const MAX_KEPT: usize = 10_000;
@@ -59,8 +58,8 @@ pub struct Summary {
     warning_groups: WarningGroups,
     /// What the connector chose or worked out by itself.
     pub notes: Vec<String>,
-    /// The rules by which bare SELECTs were found to name their tables.
-    pub(crate) table_names: Vec<(PathPattern, String)>,
+    /// The rules by which bare SELECTs were found to name their tables, each after its pattern.
+    pub(crate) table_names: Vec<(String, String)>,
     /// The files that were read along with the inputs.
     pub(crate) claimed: BTreeSet<PathBuf>,
     /// Some of what was loaded was not understood.

@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use super::{Diagnostic, End, ImportRef, Outcome, Output, Presence, Receipt, Rejection, Sink, Start};
 use crate::items::{Column, GraphImport, Item, TaskRef};
 use crate::source::{Placement, Source};
-use crate::support::json::members;
 
 #[derive(GraphQLQuery)]
 #[graphql(
@@ -196,7 +195,7 @@ impl Sink for ServerSink {
             if asset["columnsComplete"] != true {
                 return Ok(None);
             }
-            columns.extend(members(&asset["columns"]["nodes"]).iter().map(|column| Column {
+            columns.extend(asset["columns"]["nodes"].as_array().into_iter().flatten().map(|column| Column {
                 data_type: column["dataType"].as_str().map(String::from),
                 ..Column::named(column["name"].as_str().unwrap_or_default())
             }));
@@ -216,7 +215,7 @@ impl Sink for ServerSink {
             )
         };
         let output = |task: &Value| {
-            let [only] = members(&task["outputs"]["nodes"]) else { return None };
+            let [only] = task["outputs"]["nodes"].as_array()?.as_slice() else { return None };
             let table = AssetName::parse(only["name"].as_str()?).ok()?;
             Some(Output { table, platform: only["platform"].as_str().map(String::from) })
         };

@@ -21,7 +21,10 @@ impl Renderer<'_> {
             Expr::Item(parts) => {
                 let [owner, key] = self.each(parts)?;
                 match key.as_str() {
-                    Some(name) => self.attribute(&owner, name),
+                    Some(name) => match (self.attribute(&owner, name), Unknown::name_in(&key)) {
+                        (item, Some(unknown)) if item.is_undefined() => Unknown::result(unknown),
+                        (item, _) => item,
+                    },
                     None if Unknown::of(&key).is_some() => key,
                     None => owner.get_item(&key).unwrap_or_default(),
                 }

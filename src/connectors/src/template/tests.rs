@@ -72,6 +72,7 @@ fn an_unknown_value_is_a_placeholder_and_all_its_branches_count() {
     for (template, expected) in [
         ("{{env}}_x.{{ var.value.t | upper }}", "{{ env }}_x.{{ var.value.t }}"),
         ("{{ env | default('dev') }} {{ 'a_' ~ env }}", "dev a_{{ env }}"),
+        ("{{ {'a': 'b'}['x_' ~ env].upper() }}", "{{ env }}"),
         ("{% if full %}a{% else %}b{% endif %}{% if not full %}c{% endif %}", "a | bc"),
         ("{% if x %}a{% endif %}{% if y %}b{% endif %}{% if z %}c{% endif %}", "abc | "),
         ("{% if e == 1 %}a{% elif e == 2 %}b{% else %}c{% endif %}", "a | b | c"),

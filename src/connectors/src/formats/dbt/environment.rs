@@ -28,7 +28,8 @@ impl Project<'_> {
             *counts.entry(Target::of(table)).or_default() += 1;
         }
         let target = counts.into_iter().rev().max_by_key(|(_, count)| *count);
-        let target = target.map_or_else(|| "default".to_owned(), |(target, _)| target.to_string());
+        // A project that builds nothing is known by where its exposures lie.
+        let target = target.map_or_else(|| format!("dbt.{}", self.name), |(target, _)| target.to_string());
         let step = built.len().div_ceil(SAMPLE).max(1);
         let sample = built.into_iter().step_by(step);
         let outputs = sample.map(|(id, _, table)| ProjectOutput { task: id.clone(), asset: table.to_string() });

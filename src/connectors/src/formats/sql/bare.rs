@@ -124,7 +124,7 @@ impl SqlFiles {
         for rule in &rules {
             let (files, table) = (rule.files.as_str(), rule.table.as_str());
             emitter.note(format!("The queries in {files} fill the tables {table}, as {}", rule.evidence));
-            emitter.infer_table_name(&rule.files, table);
+            emitter.infer_table_name(files, table);
         }
 
         let mut fillers = HashMap::<_, Vec<_>>::new();

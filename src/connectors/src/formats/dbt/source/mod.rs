@@ -69,6 +69,7 @@ pub fn read(
         workspace.target = known;
         workspace.parse();
     }
+    workspace.check_names()?;
     workspace.compile();
     let target = workspace.target.clone();
     let (artifacts, report) = workspace.into_artifacts();

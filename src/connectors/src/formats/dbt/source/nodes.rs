@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use anyhow::bail;
+use lineage_model::quoted;
 use regex::Regex;
 use serde_json::{Value as Json, json};
 
@@ -14,7 +16,7 @@ use super::relation::part_of;
 use super::workspace::{Node, Workspace};
 use crate::support::json::members;
 use crate::support::yaml::word;
-use crate::template::{Arguments, Failure, Host, Renderer, Template, from_json};
+use crate::template::{Arguments, Failure, Host, Renderer, Template, from_json, placeholders};
 
 /// One package's settings, rendered.
 pub struct Scope<'a> {
@@ -152,6 +154,18 @@ impl Workspace<'_> {
         if node.is_ephemeral() {
             node.relation.stand_in = Some(format!("__dbt__cte__{}", node.relation.parts[2]));
             node.relation.is_cte = true;
+        }
+    }
+
+    /// With no model's name known, nothing tells which environment this is.
+    pub fn check_names(&self) -> anyhow::Result<()> {
+        let built = self.nodes.iter().filter(|node| node.holds_data() && node.kind != "source");
+        let unknown = built.map(|node| node.relation.parts.iter().find_map(|part| Some(placeholders(part).next()?.1)));
+        match unknown.collect::<Option<Vec<_>>>().as_deref() {
+            Some([name, ..]) => {
+                bail!("no model's name is known: {}", self.reason(name).unwrap_or_else(|| quoted(name)))
+            }
+            _ => Ok(()),
         }
     }
 
