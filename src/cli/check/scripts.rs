@@ -9,7 +9,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, bail};
 use lineage_connectors::formats::sql::SqlFiles;
 use lineage_connectors::input::Input;
-use lineage_connectors::items::{Item, Redact, Task, TaskRef};
+use lineage_connectors::items::{Item, Redact, TaskRef};
 use lineage_connectors::job::Job;
 use lineage_connectors::runner::Connector;
 use lineage_connectors::sink::{ServerSink, Sink};
@@ -70,16 +70,16 @@ pub fn read(client: &Client, jobs: &[Job], prunes: bool, change: &mut Change) ->
                     .extend(input.path().map(|path| (task.clone(), path.strip_prefix(".").unwrap_or(path).into())));
                 let mut input = input.clone();
                 input.name.clone_from(&task.name);
-                let sql = files_of_job.sql_of(&input, &task, &mut ServerSink::new(client));
-                let sql = sql.with_context(|| format!("cannot read {}", input.shown()))?;
+                let tasks = files_of_job.tasks_of(&input, &task, &mut ServerSink::new(client));
+                let tasks = tasks.with_context(|| format!("cannot read {}", input.shown()))?;
                 // A pipe whose writer failed must not pass for a safe change.
-                if input.path().is_none() && sql.text.trim().is_empty() {
+                if input.path().is_none() && tasks.iter().flat_map(|task| &task.sql).all(|sql| sql.text.trim().is_empty()) {
                     bail!("standard input is empty, so there is nothing to check");
                 }
                 if let Some(other) = files.insert(task.clone(), input.shown()) {
                     bail!("{other} and {} would both be the task {}", input.shown(), quoted(&task.name));
                 }
-                items.push(Task { sql: Some(sql), ..Task::named(&task.namespace, task.name) }.into());
+                items.extend(tasks.into_iter().map(Item::from));
             }
         }
     }

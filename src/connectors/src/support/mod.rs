@@ -3,6 +3,7 @@
 pub(crate) mod archive;
 pub(crate) mod bi;
 pub(crate) mod dialects;
+pub(crate) mod includes;
 pub(crate) mod json;
 pub(crate) mod json_stream;
 mod patterns;

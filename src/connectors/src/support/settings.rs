@@ -76,10 +76,18 @@ impl SqlSettings {
         settings
     }
 
-    /// A file's SQL, with its variables filled in and its template rendered. A [`Failure`] may be the error's cause.
+    /// A file's SQL, with its variables filled in, its template rendered and the files that it includes put in. A
+    /// [`Failure`] may be the error's cause.
     ///
     /// [`Failure`]: crate::template::Failure
     pub fn read_script(&self, input: &Input, on_read: impl Fn(usize)) -> io::Result<Rendered> {
+        let mut script = self.read_alone(input, on_read)?;
+        super::includes::take_in(&mut script, input, self);
+        Ok(script)
+    }
+
+    /// As `read_script`, without the files that it includes.
+    pub(crate) fn read_alone(&self, input: &Input, on_read: impl Fn(usize)) -> io::Result<Rendered> {
         let settings = self.for_file(&input.name);
         let script = settings.decoded(settings.fill_in(&input.read_partly_decoded(on_read)?))?;
         let find = |name: &str| input.neighbour(name).or_else(|| input.in_ancestors(name));
@@ -142,8 +150,12 @@ impl SqlSettings {
 
     /// Knowing nothing of any table.
     pub fn analyze(&self, script: &str) -> Analysis {
+        lineage_sql::analyze(script, self.options(), &mut NoSchemas)
+    }
+
+    pub fn options(&self) -> Options<'_> {
         let Defaults { catalog, schema } = self.names.as_defaults();
-        lineage_sql::analyze(script, Options { dialect: self.dialect(), catalog, schema }, &mut NoSchemas)
+        Options { dialect: self.dialect(), catalog, schema }
     }
 
     /// As `analyze`, with the lines of the file.
@@ -166,5 +178,6 @@ impl SqlSettings {
 
 /// Whether there is SQL that was not understood, and none that was.
 pub fn is_unreadable(analysis: &Analysis) -> bool {
-    !analysis.is_whole() && analysis.flows.is_empty() && analysis.effects.is_empty()
+    let has_fault = analysis.diagnostics.iter().any(|found| *found.code == *lineage_sql::NOT_UNDERSTOOD);
+    has_fault && analysis.flows.is_empty() && analysis.effects.is_empty()
 }

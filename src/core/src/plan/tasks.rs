@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lineage_model::{
     Claim, Diagnostic, Field, Flow, Pairing, Rank, Shape, TaskId, TaskKind, TaskName, TaskReport, Timestamp, Value,
-    WriteError, WriteErrorCode, quoted,
+    WriteError, WriteErrorCode, format_of, quoted,
 };
 use rustc_hash::FxHashSet;
 
@@ -115,8 +115,35 @@ impl Draft<'_> {
                 }
                 self.define(id, shape);
                 self.end_provisional_tasks(id);
+                self.end_removed_routines(id, report)?;
             }
             (None, None) => {}
+        }
+        Ok(())
+    }
+
+    /// A SQL file's routines are the tasks `FILE#NAME` under it, each for as long as a line of its code ends in that
+    /// name. Code that is not understood may only have lost sight of them.
+    fn end_removed_routines(&mut self, id: TaskId, report: &TaskReport) -> Result<(), WriteError> {
+        let base = self.base;
+        let analysis = report.lineage.as_ref().and_then(|lineage| lineage.analysis.as_ref());
+        let Some((code, analysis)) = report.code.as_ref().zip(analysis) else { return Ok(()) };
+        if base.try_task(id).is_none()
+            || base.children(id).is_empty()
+            || format_of(&self.origin.name) != "sql"
+            || analysis.gaps.iter().any(|gap| *gap.code == *lineage_sql::NOT_UNDERSTOOD)
+        {
+            return Ok(());
+        }
+        let named: FxHashSet<&str> = code.lines().filter_map(|line| Some(line.split_once("-- the task ")?.1)).collect();
+        let start = format!("{}#", report.name.name);
+        let origin = self.origin;
+        for &child in base.children(id) {
+            let task = self.task(child);
+            if task.exists() && task.name.name.starts_with(&start) && !named.contains(task.name.name.as_str()) {
+                self.require_write_on_outputs(child, |flow| flow.origin == *origin)?;
+                self.withdraw_task(child, origin, self.at, false);
+            }
         }
         Ok(())
     }

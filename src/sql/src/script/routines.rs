@@ -364,13 +364,15 @@ fn definitions<'a>(sql: &'a str, options: Options<'_>, arena: &'a Bump) -> Vec<(
     found.into_iter().enumerate().filter(|(at, (routine, _))| !is_dropped(*at, routine)).map(|(_, it)| it).collect()
 }
 
-/// The definition of a procedure, function, macro, package or trigger.
+/// The definition of a procedure, function, macro or package.
 #[derive(Clone, Debug)]
 pub struct RoutineText {
     /// As written, without quotes.
     pub name: String,
     /// Its bytes in the script.
     pub place: Range<usize>,
+    /// Where it starts, from 1.
+    pub line: u32,
     /// The defaults that are in force there.
     pub catalog: Option<Sym>,
     pub schema: Option<Sym>,
@@ -382,8 +384,10 @@ pub fn routines_in(sql: &str, options: Options<'_>) -> Vec<RoutineText> {
     let text = |(routine, [catalog, schema]): (Rc<Routine>, [Option<Sym>; 2])| RoutineText {
         name: Vec::from_iter(routine.name.iter().map(|part| part.value.as_str())).join("."),
         place: routine.place.clone(),
+        line: routine.line,
         catalog,
         schema,
     };
-    definitions(sql, options, &arena).into_iter().map(text).collect()
+    let all = definitions(sql, options, &arena).into_iter();
+    all.filter(|(routine, _)| routine.kind != RoutineKind::Trigger).map(text).collect()
 }

@@ -7,7 +7,7 @@ use lineage_sql::Analysis;
 
 use super::naming::{self, Bare, Evidence};
 use super::table_name::parts_of;
-use super::{SqlFiles, metadata};
+use super::{SqlFiles, metadata, routines};
 use crate::input::Input;
 use crate::items::{Sql, Task, TaskRef};
 use crate::runner::{Cause, Emitter};
@@ -61,18 +61,23 @@ impl<'a> Query<'a> {
 }
 
 impl SqlFiles {
-    /// One file's SQL as the task's, as an import of that file alone would give it.
-    pub fn sql_of(&self, input: &Input, task: &TaskRef, sink: &mut dyn Sink) -> anyhow::Result<Sql> {
+    /// One file as this task and then its routines', as an import of that file alone would give them.
+    pub fn tasks_of(&self, input: &Input, task: &TaskRef, sink: &mut dyn Sink) -> anyhow::Result<Vec<Task>> {
         let settings = self.sql.for_file(&input.name);
         let script = self.sql.read_script(input, |_| ())?;
-        let Some(query) = Query::of(input, &script, &settings.analyze_rendered(&script), &settings) else {
-            return Ok(settings.rendered_script(&script));
+        let analysis = settings.analyze_rendered(&script);
+        if let Some(tasks) = routines::tasks(task, &script, &analysis, &settings) {
+            return Ok(tasks);
+        }
+        let only = |sql| vec![Task { sql: Some(sql), ..Task::named(&task.namespace, &task.name) }];
+        let Some(query) = Query::of(input, &script, &analysis, &settings) else {
+            return Ok(only(settings.rendered_script(&script)));
         };
         let table = match PathPattern::longest_match(&self.table_names, &input.name) {
             Some(rule) => rule.of(&query.file.parts, &settings),
             None => query.kept(sink.find_outputs(std::slice::from_ref(task))?.pop().flatten()),
         };
-        Ok(query.into_sql(table.as_ref()))
+        Ok(only(query.into_sql(table.as_ref())))
     }
 
     pub(super) fn add_queries(

@@ -1,8 +1,11 @@
-//! SQL files, each one task named by its path.
+//! SQL files, each one task named by its path, with a task under it for each routine.
 
 mod bare;
+mod footprint;
+mod included;
 mod metadata;
 mod naming;
+mod routines;
 mod table_name;
 
 use std::collections::{BTreeMap, HashMap};
@@ -13,12 +16,13 @@ use lineage_sql::{Analysis, Effect, Flow, NOT_UNDERSTOOD};
 use serde::Deserialize;
 
 use self::bare::Query;
+use self::included::Included;
 pub use self::table_name::TableName;
 use crate::input::Input;
-use crate::items::{Sql, Task};
+use crate::items::{Sql, Task, TaskRef};
 use crate::runner::{Cause, Connector, Coverage, Discovery, Emitter, Evidence, Format, Stage};
 use crate::source::Identity;
-use crate::support::{PathPattern, SqlSettings, is_unreadable};
+use crate::support::{PathPattern, SqlSettings, includes, is_unreadable};
 use crate::template::{Failure, Rendered};
 
 const EMPTY_FILE: Cause = Cause {
@@ -77,10 +81,25 @@ impl Connector for SqlFiles {
         }
         let mut evidence = naming::Evidence::default();
         let mut queries = Vec::new();
+        let included = Included::among(inputs, &self.sql);
         for input in inputs {
-            let Some((script, analysis)) = self.read_script(input, emitter) else { continue };
+            let task = TaskRef { namespace: emitter.origin().into(), name: input.name.clone() };
             let settings = self.sql.for_file(&input.name);
+            if let Some(script) = included.fragments.get(&input.name) {
+                let sql = settings.script(format!("-- is read as a part of {}", script.replace(['\n', '\r'], " ")));
+                emitter.add(&input.name, 1, Task { sql: Some(sql), ..Task::named(&task.namespace, &task.name) });
+                continue;
+            }
+            let takes_in = !included.only_call.contains(&input.name);
+            let Some((script, analysis)) = self.read_script(input, takes_in, emitter) else { continue };
             evidence.add(&input.name, &analysis, &settings);
+            if let Some(tasks) = routines::tasks(&task, &script, &analysis, &settings) {
+                for (place, task) in tasks.into_iter().enumerate() {
+                    emitter.add(task.name.clone(), usize::from(place == 0), task);
+                }
+                emitter.flush()?;
+                continue;
+            }
             if let Some(query) = Query::of(input, &script, &analysis, &settings) {
                 queries.push(query);
                 continue;
@@ -122,8 +141,8 @@ impl SqlFiles {
     }
 
     /// None for a file in which nothing is understood: sending it would only erase what its task had before.
-    fn read_script(&self, input: &Input, emitter: &mut Emitter<'_>) -> Option<(Rendered, Analysis)> {
-        let script = match self.sql.read_script(input, |count| emitter.count_read(count)) {
+    fn read_script(&self, input: &Input, takes_in: bool, emitter: &mut Emitter<'_>) -> Option<(Rendered, Analysis)> {
+        let mut script = match self.sql.read_alone(input, |count| emitter.count_read(count)) {
             Ok(script) => script,
             Err(error) => {
                 let failure = error.get_ref().and_then(|cause| cause.downcast_ref::<Failure>());
@@ -132,6 +151,11 @@ impl SqlFiles {
                 return None;
             }
         };
+        if takes_in {
+            includes::take_in(&mut script, input, &self.sql);
+        } else {
+            includes::leave_out(&mut script, input, &self.sql);
+        }
         let text = script.sql();
         // An export that failed leaves an empty file, which must not erase what its task had.
         if text.trim().is_empty() {

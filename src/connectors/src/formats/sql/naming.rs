@@ -43,7 +43,7 @@ pub struct Evidence {
 
 pub fn is_bare(analysis: &Analysis) -> bool {
     let is_one_query = !analysis.flows.is_empty() && analysis.flows.iter().all(|flow| flow.output.is_none());
-    is_one_query && analysis.effects.is_empty() && analysis.is_whole()
+    is_one_query && analysis.effects.is_empty() && analysis.routines.is_empty() && analysis.is_whole()
 }
 
 fn name_of(table: &Relation, settings: &SqlSettings) -> Option<AssetName> {
