@@ -3,6 +3,7 @@
 mod configured;
 mod identity;
 mod keeping;
+mod programs;
 mod pruning;
 mod rights;
 mod summary;

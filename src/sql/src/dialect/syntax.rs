@@ -63,6 +63,8 @@ pub struct Syntax {
     /// What starts a comment to the end of the line, beside `--`.
     pub line_comments: &'static [&'static str],
     pub nested_comments: bool,
+    /// `/*!50003 CREATE VIEW … */` is run.
+    pub executable_comments: bool,
     /// `@stage/path`, and `$1` for a column of its files.
     pub stages: bool,
     /// `SELECT total: a + b`
@@ -87,6 +89,10 @@ pub struct Syntax {
     pub declares_loop_rows: bool,
     /// `EXECUTE p` calls a procedure, and not a prepared statement or a text.
     pub executes_procedures: bool,
+    /// In `CREATE FUNCTION f AS 'text'`, the text names a class.
+    pub functions_are_classes: bool,
+    /// `CREATE MACRO f(x int) x + 1`
+    pub bare_macros: bool,
     /// `a ->> b` hands the rows of one statement to the next.
     pub pipes_statements: bool,
     /// `SEL`, `NE`, `LOCKING ROW FOR ACCESS`, `x (FORMAT '9')`
@@ -113,6 +119,7 @@ const STANDARD: Syntax = Syntax {
     hash_names: false,
     line_comments: &[],
     nested_comments: false,
+    executable_comments: false,
     stages: false,
     prefix_aliases: false,
     streams: false,
@@ -125,6 +132,8 @@ const STANDARD: Syntax = Syntax {
     rename_keeps_schema: false,
     declares_loop_rows: false,
     executes_procedures: false,
+    functions_are_classes: false,
+    bare_macros: false,
     pipes_statements: false,
     teradata_forms: false,
     engines: false,
@@ -165,6 +174,7 @@ const MYSQL: Syntax = Syntax {
     dialect: Dialect::Mysql,
     grammar: &grammars::MySqlDialect {},
     client: Client::Mysql,
+    executable_comments: true,
     double_quoted_strings: true,
     backslash_escapes: true,
     dollar_quotes: false,
@@ -221,6 +231,8 @@ const BIGQUERY: Syntax = Syntax {
 
 const HIVE: Syntax = Syntax {
     dialect: Dialect::Hive,
+    functions_are_classes: true,
+    bare_macros: true,
     client: Client::Bang,
     double_quoted_strings: true,
     backslash_escapes: true,
@@ -230,7 +242,7 @@ const HIVE: Syntax = Syntax {
 };
 
 const SPARK: Syntax =
-    Syntax { dialect: Dialect::Spark, grammar: &grammars::SparkSqlDialect, colon_paths: true, streams: true, ..HIVE };
+    Syntax { dialect: Dialect::Spark, grammar: &grammars::SparkSqlDialect, colon_paths: true, streams: true, bare_macros: false, ..HIVE };
 
 const DATABRICKS: Syntax = Syntax { dialect: Dialect::Databricks, grammar: &grammars::DatabricksDialect, ..SPARK };
 
@@ -285,7 +297,7 @@ const TERADATA: Syntax = Syntax {
 };
 
 const FLINK: Syntax =
-    Syntax { dialect: Dialect::Flink, temporary_tables_last: true, rename_keeps_schema: true, ..STANDARD };
+    Syntax { dialect: Dialect::Flink, functions_are_classes: true, temporary_tables_last: true, rename_keeps_schema: true, ..STANDARD };
 
 impl Syntax {
     pub fn of(dialect: Dialect) -> &'static Self {

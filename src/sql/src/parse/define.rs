@@ -88,10 +88,16 @@ impl<'a> Reader<'a, '_> {
         let list = column_list(options);
         definition.columns = self.columns(list);
         if !query.is_empty() {
-            let query = query.cut("WITH NO? DATA <end>|AND|PRIMARY|UNIQUE|NO|ON|INDEX|PARTITION|DISTRIBUTED").0;
-            return self.emit_query(query, |query| {
+            let (query, data) = query.cut("WITH NO? DATA <end>|AND|PRIMARY|UNIQUE|NO|ON|INDEX|PARTITION|DISTRIBUTED");
+            let is_passing = definition.temporary && definition.kind == AssetKind::Table && !definition.if_not_exists;
+            let emptied = (is_passing && (data.opens("WITH NO") || gives_no_rows(query))).then(|| definition.name.clone());
+            self.emit_query(query, |query| {
                 Body::Define(Box::new(Definition { content: Content::Query(query), ..definition }))
-            });
+            })?;
+            if let Some(table) = emptied {
+                self.emit(Body::Truncate(table));
+            }
+            return Ok(());
         }
         let partitions = options.around("PARTITIONED BY").and_then(|(_, rest)| rest.group()).unwrap_or_default().0;
         let typed = partitions.items().filter(|item| item.opens("<word> <word>"));
@@ -168,6 +174,16 @@ pub fn plain(name: ObjectName, kind: AssetKind) -> Definition {
 
 fn has_temporary_name(name: &ObjectName) -> bool {
     name.0.last().and_then(|part| part.as_ident()).is_some_and(|last| last.value.starts_with(['#', '@']))
+}
+
+/// `… WHERE 1 = 0`, the usual way to copy only a table's columns. A query log has `0` for every number, so `TOP 0` and
+/// `LIMIT 0` prove nothing.
+pub fn gives_no_rows(query: Tokens) -> bool {
+    let query = query.group().filter(|(_, rest)| rest.is_empty()).map_or(query, |(inside, _)| inside);
+    let filter = query.cut("WHERE").1;
+    let is_false = filter.opens("WHERE 1 = 0|2 <end>") || filter.opens("WHERE 0 = 1 <end>") || filter.opens("WHERE FALSE <end>");
+    // An aggregate gives a row even then.
+    is_false && query.find("UNION").is_none() && query.cut("FROM").0.find("COUNT|SUM|MIN|MAX|AVG (").is_none()
 }
 
 pub fn query_start(tokens: Tokens) -> Option<usize> {

@@ -63,6 +63,8 @@ pub struct Lexer<'a> {
     ends_with_line: bool,
     /// In a notebook cell whose SQL is in `-- MAGIC` comments.
     in_magic_cell: bool,
+    /// In MySQL's `/*!50003 … */`.
+    in_executable_comment: bool,
     pub template: Template,
     /// Those met so far.
     pub includes: Vec<Include>,
@@ -82,6 +84,7 @@ impl<'a> Lexer<'a> {
             delimiter: None,
             ends_with_line: false,
             in_magic_cell: false,
+            in_executable_comment: false,
             template: Template::default(),
             includes: Vec::new(),
             rescan_budget: source.len().saturating_mul(16).saturating_add(1 << 20),

@@ -3,6 +3,7 @@
 use sqlparser::ast::{Query, Statement};
 use sqlparser::keywords::Keyword;
 
+use super::define::gives_no_rows;
 use super::parser::{Parsed, parse};
 use super::pattern::{Run, Tokens, build};
 use super::{Body, Destination, Outcome, Reader};
@@ -43,7 +44,14 @@ impl<'a> Reader<'a, '_> {
                 let query = build("$0 $1", &[&tokens[..into], file.cut("FROM").1]);
                 self.copy_query(&query, Destination::Location(file[0].value().into()))
             }
-            None => self.parse_and_emit(tokens),
+            None => {
+                self.parse_and_emit(tokens)?;
+                let table = tokens[into..].after("INTO").filter(|name| name.opens("<word>") && name[0].text.starts_with('#'));
+                if let Some(table) = table.filter(|_| gives_no_rows(tokens)) {
+                    self.emit(Body::Truncate(table.name()?.0));
+                }
+                Ok(())
+            }
         }
     }
 

@@ -73,7 +73,7 @@ impl<'a> Reader<'a, '_> {
             self.query_or_change(tokens)
         } else if call.until(call.past("<name>")).last().is_some_and(|it| it.text.eq_ignore_ascii_case("sp_rename")) {
             self.sp_rename(call.past("<name>"))
-        } else if let Some(statement) = tokens.after("USING ()").or(tokens.after("NONTEMPORAL")) {
+        } else if let Some(statement) = tokens.after("USING ()").or_else(|| past_qualifier(tokens)) {
             self.statement(statement)
         } else if self.syntax.teradata_forms && first.is("CT|CV") {
             self.create(&build(if first.is("CT") { "CREATE TABLE $0" } else { "CREATE VIEW $0" }, &[rest]))
@@ -95,7 +95,10 @@ impl<'a> Reader<'a, '_> {
             self.apply_changes(changes)
         } else if let Some(source) = tokens.after("SUMMARIZE TABLE?") {
             self.read_query(&if source.is_query() { source.to_vec() } else { build("SELECT * FROM $0", &[source]) })
-        } else if first.is(INERT) {
+        } else if tokens.opens("RECEIVE") || tokens.opens("WAITFOR ( RECEIVE") {
+            self.emit(Body::NotFollowed("what a queue's messages come from is not known".into()));
+            Ok(())
+        } else if first.is(INERT) || tokens.opens("SEND ON CONVERSATION") {
             Ok(())
         } else {
             Err(format!("no known statement starts with {}", quoted(first.text)))
@@ -144,6 +147,16 @@ impl<'a> Reader<'a, '_> {
         });
         Ok(())
     }
+}
+
+/// The statement after Teradata's `CURRENT VALIDTIME`, or Flink's `COMPILE PLAN 'file' FOR`.
+fn past_qualifier<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
+    const QUALIFIERS: [&str; 3] = [
+        "NONTEMPORAL",
+        "CURRENT|SEQUENCED|NONSEQUENCED? VALIDTIME|TRANSACTIONTIME PERIOD? <string>? AND? CURRENT? TRANSACTIONTIME?",
+        "COMPILE AND? EXECUTE? PLAN IF? NOT? EXISTS? <string> FOR",
+    ];
+    QUALIFIERS.iter().find_map(|qualifier| tokens.after(qualifier))
 }
 
 /// The statement after `EXPLAIN ANALYZE` or `EXPLAIN (ANALYZE, …)`.

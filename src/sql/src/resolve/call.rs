@@ -104,9 +104,17 @@ impl<'a> Tracer<'a, '_, '_> {
                 return self.values.record(rows);
             }
             Kind::Lookup if let Some(value) = self.looked_up(&name, list) => return value,
+            Kind::Running => return self.run_text(&call.name, list),
             Kind::Status => return self.column(&Ident::new("@@ROWCOUNT")),
             Kind::Variable if let Some(name) = list.first().and_then(expression).and_then(string) => {
                 return self.variable_named(name).unwrap_or(Value::Constant);
+            }
+            Kind::Element
+                if let [of, field] = list
+                    && let Some((of, field)) = expression(of).zip(expression(field)) =>
+            {
+                let whole = self.expr(of);
+                return self.element_at(whole, field);
             }
             Kind::Descriptor => return Value::Constant,
             Kind::Identifier if let Some(path) = list.first().and_then(expression).and_then(name_in) => {

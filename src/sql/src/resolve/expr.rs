@@ -10,7 +10,7 @@ use sqlparser::ast::{
 
 use super::call::string;
 use super::select::{is_column, own_name};
-use super::{Field, Form, Key, Shape, Tracer, Value, parts};
+use super::{Field, Form, Key, Shape, Tracer, Value, last_part, parts};
 use crate::dialect::semantics::Aliases;
 
 /// The fields of `STRUCT<a INT>`, or of `ROW(a int)`, which is parsed as a flat list of words.
@@ -87,7 +87,14 @@ impl<'a> Tracer<'a, '_, '_> {
             Expr::Array(array) => self.array(&array.elem),
             Expr::Cast { expr, data_type, .. } => {
                 let value = self.expr(expr);
-                let renamed = field_names(data_type).and_then(|names| self.with_field_names(value, names.into_iter()));
+                let named = match data_type {
+                    DataType::Custom(name, _) => last_part(name).and_then(|it| self.tables.named_types.get(&Key::of(&it.value))),
+                    _ => None,
+                };
+                let named = named.cloned().unwrap_or_default();
+                let declared = named.fields().map(|fields| fields.iter().map(|(name, _)| name.as_str()).collect());
+                let names = declared.or_else(|| field_names(data_type));
+                let renamed = names.and_then(|names| self.with_field_names(value, names.into_iter()));
                 renamed.unwrap_or_else(|| self.values.computed(value))
             }
             Expr::Tuple(items) => self.record(items.iter().map(|item| (item, Some("")))),
@@ -297,6 +304,7 @@ impl<'a> Tracer<'a, '_, '_> {
                 AccessExpr::Dot(Expr::CompoundIdentifier(fields)) => {
                     self.fields_of(value, &fields.iter().collect::<Vec<_>>())
                 }
+                AccessExpr::Dot(place @ Expr::Value(_)) => self.element_at(value, place),
                 AccessExpr::Dot(method) => self.gather(Form::Computed, |this| {
                     this.operands.push((value, Transformation));
                     this.operand(method, Transformation);
@@ -305,6 +313,20 @@ impl<'a> Tracer<'a, '_, '_> {
             };
         }
         value
+    }
+
+    /// A tuple's field, by its name or by its place from 1.
+    pub(super) fn element_at(&mut self, tuple: Value, field: &'a Expr) -> Value {
+        let fields = self.values.record_of(tuple, self.tables).filter(|fields| fields.is_complete());
+        let at = field.to_string().parse::<usize>().ok().and_then(|place| place.checked_sub(1));
+        let numbered = fields.as_ref().zip(at).and_then(|(fields, at)| fields.fields().get(at));
+        match numbered.map(|field| field.name.as_str()).or(fields.as_ref().and(string(field))) {
+            Some(name) => self.values.member(tuple, name, self.tables),
+            None => self.gather(Form::Computed, |this| {
+                this.operands.push((tuple, Transformation));
+                this.operand(field, Transformation);
+            }),
+        }
     }
 
     fn subscript(&mut self, of: Value, subscript: &'a Subscript) -> Value {

@@ -52,6 +52,10 @@ pub enum Kind {
     Proposed,
     /// `dictGet('zones', 'name', key)` reads a column of a table.
     Lookup,
+    /// `dblink_exec(server, 'INSERT …')`
+    Running,
+    /// `tupleElement(t, 2)`
+    Element,
     /// `ROW_COUNT()`
     Status,
     /// `getvariable('x')`
@@ -103,6 +107,9 @@ pub fn kind(name: &str) -> Kind {
         "named_struct" => Kind::NamedStruct,
         "identifier" => Kind::Identifier,
         "row_count" | "found_rows" | "rowcount_big" => Kind::Status,
+        "dblink_exec" | "dblink_open" | "dblink_send_query" | "query_to_xml" | "schedule" | "postgres_execute"
+        | "mysql_execute" => Kind::Running,
+        "tupleelement" | "struct_extract" => Kind::Element,
         "getvariable" => Kind::Variable,
         _ if ["dictget", "dicthas", "dictisin", "joinget"].iter().any(|start| name.starts_with(start)) => Kind::Lookup,
         _ if name.ends_with("_agg")
@@ -238,11 +245,12 @@ pub fn returns(name: &str) -> Returns {
         | "exclude_columns" | "changetable" | "loop" => Returns::Table(0),
         "tumble" | "hop" | "cumulate" | "session" | "range_sessionize" => Returns::Windowed,
         "predict" | "ml_predict" | "explain_predict" | "generate_text" | "generate_embedding" | "generate_table"
-        | "detect_anomalies" | "translate" | "understand_text" | "annotate_image" => Returns::Predicted,
+        | "detect_anomalies" | "translate" | "understand_text" | "annotate_image" | "transform" | "transcribe" | "process_document" | "recommend" => Returns::Predicted,
         "result_scan" => Returns::Result,
-        "remote" | "remotesecure" | "cluster" | "clusterallreplicas" => Returns::Table(1),
+        "remote" | "remotesecure" | "cluster" | "clusterallreplicas" | "mysql" | "postgresql" | "sqlite" | "postgres_scan" | "sqlite_scan" => Returns::Table(1),
+        "merge" | "jdbc" | "odbc" | "mongodb" | "executable" | "read_kafka" | "read_kinesis" | "read_pubsub" => Returns::Foreign,
         "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" | "crosstab"
-        | "crosstab2" | "crosstab3" | "crosstab4" | "sqlite_query" | "remote_query" | "query" => Returns::Foreign,
+        | "crosstab2" | "crosstab3" | "crosstab4" | "sqlite_query" | "remote_query" | "query" | "to_query" => Returns::Foreign,
         _ => Returns::Unknown,
     }
 }
@@ -250,7 +258,7 @@ pub fn returns(name: &str) -> Returns {
 /// Whether functions of this schema or package come with the database.
 pub fn is_system_schema(name: &str) -> bool {
     const NAMES: &str = "pg_catalog sys information_schema safe net hll_count kll_quantiles ml ai obj aead keys \
-        deterministic dlp snowflake cortex system builtin master msdb dbc syslib td_sysfnlib sysudtlib sysspatial standard \
+        deterministic dlp snowflake cortex system builtin cron dbc syslib td_sysfnlib sysudtlib sysspatial standard \
         mdsys ctxsys xmltype anydata htf htp owa_util geography geometry hierarchyid st bq";
     let name = name.to_ascii_lowercase();
     NAMES.split(' ').any(|known| known == name)
@@ -259,10 +267,10 @@ pub fn is_system_schema(name: &str) -> bool {
 
 /// Whether a routine that is called for its effect comes with the database, and moves no rows between tables.
 pub fn is_system_routine(name: &str) -> bool {
-    const STARTS: &str = "xp_ pg_ system$ set_config setval nextval currval lo_ txid_ current_ dblink_ create_hypertable \
-        now version sleep random count";
+    const STARTS: &str = "xp_ pg_ system$ txid_ current_ dblink_ create_hypertable";
+    const NAMES: &str = "set_config setval nextval currval version sleep lo_create lo_import lo_export lo_unlink";
     let name = name.to_ascii_lowercase();
-    STARTS.split(' ').any(|start| name.starts_with(start)) || is_built_in(&name)
+    STARTS.split(' ').any(|start| name.starts_with(start)) || NAMES.split(' ').any(|it| it == name) || is_built_in(&name)
 }
 
 /// Whether a function of this name, in lower case, comes with most databases, so that no other script defines it.

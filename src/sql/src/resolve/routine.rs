@@ -25,6 +25,9 @@ pub trait Program {
         arguments: Vec<(Option<Key>, TableId)>,
     ) -> TableId;
 
+    /// The strings that an expression may be.
+    fn texts(&mut self, tables: &mut Tables<'_>, expression: &str) -> Option<Texts>;
+
     /// Runs a query that is given as text, on this server or the one named. Its rows are in the variable returned.
     fn run_query(&mut self, tables: &mut Tables<'_>, texts: Texts, server: Option<&str>) -> TableId;
 }
@@ -109,6 +112,12 @@ impl<'a> Tracer<'a, '_, '_> {
             Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) => one(digits),
             _ => one(string(expr)?),
         }
+    }
+
+    /// As `texts_of`, for text that may be put together.
+    pub(super) fn built_texts(&mut self, expr: &Expr) -> Option<Texts> {
+        let is_built = matches!(expr, Expr::BinaryOp { .. } | Expr::Function(_) | Expr::Case { .. } | Expr::Value(_));
+        self.texts_of(expr).or_else(|| is_built.then(|| self.program.texts(self.tables, &self.written.expression(expr)))?)
     }
 
     /// PL/SQL's `items(i)`, and methods such as `items.EXISTS(i)`.

@@ -138,9 +138,12 @@ impl<'a> Tracer<'a, '_, '_> {
     fn query_in_string(&mut self, name: &ObjectName, given: &[&'a Expr], names: &[&Ident]) -> Rc<Shape> {
         let function = function_name(name);
         let is_query = |text: &str| {
-            ["select", "with", "exec", "call", "(", "--", "/*"].iter().any(|it| fold(text.trim_start()).starts_with(it))
+            const VERBS: &str = "select with exec execute call insert update delete merge create truncate refresh vacuum do";
+            let text = text.trim_start();
+            let verb = text.split_once(char::is_whitespace).unwrap_or_default().0;
+            VERBS.split(' ').any(|known| known.eq_ignore_ascii_case(verb)) || text.starts_with(['(', '-', '/'])
         };
-        let mut queries = given.iter().enumerate().filter_map(|(at, it)| Some((at, self.texts_of(it)?)));
+        let mut queries = given.iter().enumerate().filter_map(|(at, it)| Some((at, self.built_texts(it)?)));
         let Some((at, texts)) = queries.find(|(_, texts)| texts.iter().any(|it| is_query(&it.text))) else {
             if let Some(table) =
                 given.get(2).filter(|_| function == "openrowset").and_then(|it| self.table_named_by(it))
@@ -151,7 +154,12 @@ impl<'a> Tracer<'a, '_, '_> {
             self.report(NOT_FOLLOWED, self.line, message);
             return unknown_rows();
         };
-        let server = given[..at].last().map(|server| string(server).map_or_else(|| server.to_string(), str::to_owned));
+        let server = match &*function {
+            "schedule" => None,
+            "openrowset" => given[..at].last(),
+            _ => given[..at].first(),
+        };
+        let server = server.map(|server| string(server).map_or_else(|| server.to_string(), str::to_owned));
         let result = self.program.run_query(self.tables, texts, server.as_deref());
         let rows = self.rows_of(result);
         if !function.starts_with("crosstab") {
@@ -168,6 +176,12 @@ impl<'a> Tracer<'a, '_, '_> {
         let cell = self.values.node(Form::Computed, [(value.value, Aggregation), (category.value, Conditional)]);
         let count = names.len().max(own.len() + 1);
         Rc::new(own.iter().cloned().chain(std::iter::repeat(Field::new("category", cell))).take(count).collect())
+    }
+
+    /// `dblink_exec(server, 'INSERT …')`, `query_to_xml('SELECT …', …)`
+    pub(super) fn run_text(&mut self, name: &ObjectName, list: &'a [FunctionArg]) -> Value {
+        let rows = self.query_in_string(name, &Vec::from_iter(list.iter().filter_map(expression)), &[]);
+        self.values.node(Form::Computed, rows.fields().iter().map(|field| (field.value, Transformation)))
     }
 
     /// ClickHouse's `dictGet('zones', 'name', key)` and `joinGet(…)`.

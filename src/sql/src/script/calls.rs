@@ -5,17 +5,13 @@ use sqlparser::ast::Ident;
 
 use super::statement::Output;
 use super::{Interpreter, Script};
-use crate::parse::program::{Argument, Call, Parameter, Routine, RoutineKind, Source, target};
-use crate::parse::{Run, build};
+use crate::parse::program::{Argument, Call, Dynamic, Parameter, Routine, RoutineKind, Source, target};
+use crate::parse::{Run, build, tokens_of};
 use crate::resolve::{Program, is_system_routine, is_system_schema};
 use crate::state::{Field, Key, Replaces, Shape, TableId, Tables, Texts, Type, Version, has_hole};
-use crate::{NOT_UNDERSTOOD, UNKNOWN_ROUTINE};
+use crate::{NOT_FOLLOWED, NOT_UNDERSTOOD, UNKNOWN_ROUTINE};
 
 const MAX_CALL_DEPTH: usize = 64;
-
-/// What PostgreSQL gives a trigger's function.
-const TRIGGER_VARIABLES: &str =
-    "NEW OLD TG_OP TG_NAME TG_WHEN TG_LEVEL TG_RELID TG_RELNAME TG_TABLE_NAME TG_TABLE_SCHEMA TG_NARGS TG_ARGV";
 
 /// A value that is passed, perhaps by its parameter's name.
 pub type Passed = (Option<Key>, TableId);
@@ -41,7 +37,7 @@ fn places(parameters: &[Parameter], arguments: &[Passed], kind: RoutineKind) -> 
     let mut in_order = (0..parameters.len()).filter(|at| parameters[*at].is_input || !skips_outputs);
     let place = |(name, _): &Passed| match name {
         Some(name) => parameters.iter().position(|parameter| bare(&parameter.name) == *name),
-        None => in_order.next(),
+        None => in_order.next().or_else(|| parameters.iter().position(|parameter| parameter.is_variadic)),
     };
     arguments.iter().map(place).collect()
 }
@@ -79,6 +75,11 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let found = self.find_routines(&name, RoutineKind::Procedure, call.arguments.len(), !is_method);
         let passed = self.passed(&call.arguments);
         if found.is_empty() {
+            // `sp_send_dbmail @query = 'SELECT …'`
+            let is_query = |name: &Ident| ["@query", "@input_data_1"].iter().any(|it| it.eq_ignore_ascii_case(&name.value));
+            for query in call.arguments.iter().filter(|argument| argument.name.as_ref().is_some_and(is_query)) {
+                self.execute(&Dynamic { text: query.value.clone(), parameters: Vec::new(), arguments: Vec::new() });
+            }
             return if is_method { self.call_method(&name[0].value, &passed) } else { self.report_unknown(&name) };
         }
         self.alternatives(found.len(), Version::INITIAL, |this, way| {
@@ -128,16 +129,23 @@ impl<'a> Interpreter<'_, 'a, '_> {
 
     fn report_unknown(&mut self, name: &[&Ident]) {
         let Some((last, qualifier)) = name.split_last() else { return };
-        let is_systems =
-            self.script.syntax.has_batches() && last.value.get(..3).is_some_and(|it| it.eq_ignore_ascii_case("sp_"));
-        let runs_text = ["sp_msforeachtable", "sp_msforeachdb", "sp_execute_external_script"]
-            .iter()
-            .any(|it| it.eq_ignore_ascii_case(&last.value));
-        if name.iter().any(|part| has_hole(&part.value)) || runs_text {
+        let is_called = |names: &str, part: &Ident| names.split(' ').any(|it| it.eq_ignore_ascii_case(&part.value));
+        let in_system_database = qualifier.first().is_some_and(|first| is_called("master msdb tempdb", first));
+        let is_prefixed = last.value.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("sp_"));
+        let is_systems = is_system_routine(&last.value)
+            || (self.script.syntax.has_batches() && is_prefixed && is_system_procedure(&last.value))
+            || qualifier.first().is_some_and(|first| is_called("msdb", first));
+        let is_outside = is_called("xp_cmdshell sp_add_jobstep sp_execute_external_script", last)
+            || qualifier.last().is_some_and(|package| {
+                is_called("dbms_datapump dbms_redefinition", package)
+                    || is_called("copy_data export_data create_job", last) && is_system_schema(&package.value)
+            });
+        if name.iter().any(|part| has_hole(&part.value)) || is_called("sp_msforeachtable sp_msforeachdb", last) {
             self.report_dynamic();
-        } else if !qualifier.iter().any(|part| is_system_schema(&part.value))
-            && !(qualifier.is_empty()
-                && (is_system_routine(&last.value) || (is_systems && is_system_procedure(&last.value))))
+        } else if is_outside {
+            self.report(NOT_FOLLOWED, format!("what {} runs is not followed", quoted(&last.value)));
+        } else if !(qualifier.iter().any(|part| is_system_schema(&part.value))
+            || (is_systems && (qualifier.is_empty() || in_system_database)))
         {
             let name = Vec::from_iter(name.iter().map(|part| part.value.as_str())).join(".");
             self.report(
@@ -195,9 +203,8 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let scope = self
             .tables
             .open_scope(if in_trigger { outer.0 } else { definition.scope }, routine.name.last().map(|it| &*it.value));
-        for name in TRIGGER_VARIABLES.split(' ').filter(|_| is_for_trigger).skip(if in_trigger { 2 } else { 0 }) {
-            let id = self.tables.declare(scope, name);
-            self.tables.set_texts(id, None);
+        if is_for_trigger {
+            self.declare_trigger_variables(in_trigger, arguments);
         }
         (self.script.source, self.script.is_one_of_many) = (routine.sources.0, false);
         let parameters = self.declare_parameters(&routine.parameters, arguments, &places);
@@ -234,6 +241,11 @@ impl<'a> Interpreter<'_, 'a, '_> {
             }
             if let Some(value) = given.or(default).filter(|_| parameter.is_input) {
                 self.give(id, value, false, Replaces::Everything);
+            }
+            let own = arguments.iter().zip(places).filter(|(_, place)| parameter.is_variadic && **place == Some(at));
+            for ((_, value), _) in own.skip(1) {
+                self.give(id, *value, false, Replaces::Nothing);
+                self.tables.set_texts(id, None);
             }
             if given.is_none() && (default.is_none() || self.script.routines.is_alone) && parameter.is_input {
                 self.tables.set_texts(id, None);
@@ -399,6 +411,15 @@ impl Program for Script<'_> {
         });
         interpreter.script.sink = sink;
         result
+    }
+
+    fn texts(&mut self, tables: &mut Tables<'_>, expression: &str) -> Option<Texts> {
+        let expression = &*self.arena.alloc_str(expression);
+        let source = std::mem::replace(&mut self.source, expression);
+        let tokens = tokens_of(expression, self.syntax, self.line);
+        let texts = Interpreter { script: self, tables }.texts(&tokens);
+        self.source = source;
+        texts
     }
 
     fn run_query(&mut self, tables: &mut Tables<'_>, texts: Texts, server: Option<&str>) -> TableId {

@@ -227,7 +227,8 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let fits = |it: &Definition| {
             let parameters = it.routine.parameters.iter();
             let needed = parameters.filter(|it| it.default.is_none() && it.is_input && !it.is_output).count();
-            (needed..=it.routine.parameters.len()).contains(&arguments)
+            let is_open = it.routine.parameters.iter().any(|it| it.is_variadic);
+            arguments >= needed && (is_open || arguments <= it.routine.parameters.len())
         };
         let ranked =
             self.script.routines.named(&last.value).filter_map(|(at, it)| Some(((distance(it)?, !fits(it)), at)));
@@ -290,7 +291,19 @@ impl<'a> Interpreter<'_, 'a, '_> {
             }
             let is_mentioned = |name: &Ident| mentions.get(&Key::of(&name.value)).is_some_and(|count| *count > 1);
             due.sort_by_key(|at| routines.get(*at).routine.name.last().is_some_and(is_mentioned));
-            due.into_iter().for_each(|at| self.run_alone(at));
+            // A package's members are called in any order, and share its variables.
+            let mark = self.tables.mark();
+            let has_packages = !self.tables.packages.is_empty();
+            if has_packages {
+                self.tables.open_loop();
+            }
+            for at in due {
+                self.run_alone(at);
+            }
+            if has_packages {
+                let round = self.tables.path_since(mark);
+                self.tables.close_loop(&round, Version::INITIAL);
+            }
         }
     }
 

@@ -24,7 +24,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
         }
         let has_text = |token: &Token| {
             token.is_string()
-                || token.is("CHAR|CHR|NCHAR")
+                || token.is("CHAR|CHR|NCHAR|TG_ARGV")
                 || self.tables.find_variable(token.text).is_some_and(|id| self.tables.texts(id).is_some())
         };
         let is_unclosed = tokens.last().is_some_and(|last| last.kind == Kind::Unclosed);

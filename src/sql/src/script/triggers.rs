@@ -3,13 +3,42 @@
 use sqlparser::ast::Ident;
 
 use super::Interpreter;
-use crate::state::{Field, Replaces, ScopeId, TableId, Value};
+use super::calls::Passed;
+use crate::Relation;
+use crate::state::{Field, Replaces, ScopeId, TableId, Text, Value};
+
+/// What PostgreSQL gives a trigger's function.
+const TRIGGER_VARIABLES: &str =
+    "NEW OLD TG_OP TG_NAME TG_WHEN TG_LEVEL TG_RELID TG_RELNAME TG_TABLE_NAME TG_TABLE_SCHEMA TG_NARGS TG_ARGV";
 
 impl Interpreter<'_, '_, '_> {
     /// Before the table goes.
     pub(super) fn fire_triggers_of(&mut self, table: TableId) {
         for at in self.script.routines.triggers.remove(&table).unwrap_or_default() {
             self.run_alone(at);
+        }
+    }
+
+    /// In the current scope. A trigger that is running has declared NEW and OLD already.
+    pub(super) fn declare_trigger_variables(&mut self, in_trigger: bool, arguments: &[Passed]) {
+        let scope = self.tables.scope;
+        let frames = self.script.frames.iter().rev().filter(|_| in_trigger);
+        let table = frames.map(|frame| self.script.routines.get(frame.definition)).find_map(|it| it.table);
+        let (schema, table) = match table.map(|table| &self.tables.table(table).relation) {
+            Some(Relation::Table { schema, name, .. }) => (schema.clone(), Some(name.clone())),
+            _ => (None, None),
+        };
+        for name in TRIGGER_VARIABLES.split(' ').skip(if in_trigger { 2 } else { 0 }) {
+            let text = match name {
+                "TG_TABLE_NAME" | "TG_RELNAME" => table.as_deref(),
+                "TG_TABLE_SCHEMA" => schema.as_deref(),
+                _ => None,
+            };
+            let id = self.tables.declare(scope, name);
+            self.tables.set_texts(id, text.map(|text| [Text::of(text)].into()));
+        }
+        for (at, (_, value)) in arguments.iter().enumerate() {
+            self.tables.name_variable(scope, &format!("TG_ARGV[{at}]"), *value);
         }
     }
 

@@ -148,6 +148,12 @@ impl<'a> Interpreter<'_, 'a, '_> {
     }
 
     pub(super) fn value(&mut self, tokens: Tokens<'_, 'a>) -> TableId {
+        if let [array, _, index, _] = tokens
+            && array.is("TG_ARGV")
+            && let Some(argument) = self.tables.find_variable(&format!("TG_ARGV[{}]", index.text))
+        {
+            return argument;
+        }
         let id = self.tables.new_variable();
         if let [name] = tokens
             && !name.is_string()

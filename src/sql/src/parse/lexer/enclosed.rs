@@ -61,7 +61,7 @@ impl Lexer<'_> {
         let mut opening = 1;
         while let Some(part) = parts.next() {
             let closing = usize::from(parts.peek().is_none());
-            let kind = if part.contains("{{") { PLACEHOLDER } else { Kind::Quoted(open) };
+            let kind = if part.contains("{{") || part.contains("${") { PLACEHOLDER } else { Kind::Quoted(open) };
             self.push_quoted(kind, opening, opening + part.len() + closing, closing);
             if closing == 0 {
                 self.push(Kind::Period, 1);
@@ -81,6 +81,12 @@ impl Lexer<'_> {
             rest.starts_with("--") || self.syntax.line_comments.iter().any(|mark| rest.starts_with(mark));
         let length = match rest.as_bytes() {
             _ if is_line_comment => Some(self.rest_of_line().len()),
+            [b'*', b'/', ..] if std::mem::take(&mut self.in_executable_comment) => Some(2),
+            [b'/', b'*', b'!', ..] | [b'/', b'*', b'M', b'!', ..] if self.syntax.executable_comments => {
+                self.in_executable_comment = true;
+                let code = rest[2..].trim_start_matches('M')[1..].trim_start_matches(|c: char| c.is_ascii_digit());
+                Some(rest.len() - code.len())
+            }
             [b'/', b'*', ..] => self.block_comment_length(),
             [b'{', b'#', ..] => rest[2..].find("#}").map(|at| at + 4),
             [b'{', b'%', ..] => rest[2..].find("%}").map(|at| at + 4).inspect(|length| self.tag(&rest[2..*length])),

@@ -1,11 +1,16 @@
 //! Calls of procedures, and dynamic SQL in all its spellings.
 
+use sqlparser::ast::Ident;
+
 use super::simple::{assign, into_targets};
 use super::{Action, Argument, Call, Code, Dynamic, Parser, Source, target};
 use crate::dialect::syntax::Syntax;
 use crate::parse::pattern::{Run, Tokens};
 use crate::parse::statement::is_known_statement;
 use crate::parse::token::{Kind, Token, source_of};
+
+/// The variable for what a T-SQL procedure gives to RETURN, which is no row of its results.
+pub const STATUS: &str = "@@RETURN_STATUS";
 
 impl<'a> Parser<'a> {
     pub(super) fn invocation(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
@@ -56,7 +61,16 @@ pub fn execute<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Option<Action<'a>
                 let (text, values) = list.cut(",");
                 Some(Action::Execute(Dynamic { arguments: arguments(values), ..dynamic(text) }))
             }
-            None => call(rest.past("<word> =").cut("WITH RESULT|RECOMPILE").0, syntax),
+            None if rest.opens("<word> =") => {
+                let status = vec![Token::made(STATUS, &rest[0])];
+                let steps = [
+                    assign(vec![target(&status)?], Source::Expression(Code::new())),
+                    call(rest[2..].cut("WITH RESULT|RECOMPILE").0, syntax)?,
+                    assign(vec![target(&rest[..1])?], Source::Expression(status)),
+                ];
+                Some(Action::sequence(steps.map(|action| action.at(rest[0].line)).into()))
+            }
+            None => call(rest.cut("WITH RESULT|RECOMPILE").0, syntax),
         };
     }
     if syntax.executes_procedures && !rest.opens("IMMEDIATE") {
@@ -85,31 +99,84 @@ pub fn dynamic<'a>(tokens: Tokens<'_, 'a>) -> Dynamic<'a> {
     Dynamic { text, parameters: Code::new(), arguments: arguments(values) }
 }
 
+/// A procedure of the system that runs text.
+struct Runner {
+    name: &'static str,
+    /// The place and the name of the argument with the text.
+    text: (usize, &'static str),
+    /// The place of the declarations of its parameters.
+    declarations: Option<usize>,
+    /// The place of their first value.
+    values: usize,
+}
+
+const fn runner(name: &'static str, text: (usize, &'static str), declarations: Option<usize>, values: usize) -> Runner {
+    Runner { name, text, declarations, values }
+}
+
+const NONE: usize = usize::MAX;
+
+const RUNNERS: [Runner; 16] = [
+    runner("sp_executesql", (0, "@stmt"), Some(1), 2),
+    runner("sp_prepexec", (2, "@stmt"), Some(1), 3),
+    runner("sp_prepare", (2, "@stmt"), Some(1), NONE),
+    runner("sp_execute", (0, "@handle"), None, 1),
+    runner("sp_cursoropen", (1, "@stmt"), Some(5), 6),
+    runner("sp_cursorprepexec", (3, "@stmt"), Some(2), 7),
+    runner("sp_cursorprepare", (2, "@stmt"), Some(1), NONE),
+    runner("sp_cursorexecute", (0, "@handle"), None, 5),
+    runner("sp_sqlexec", (0, "@p1"), None, NONE),
+    runner("sp_execute_remote", (1, "@stmt"), None, NONE),
+    runner("sp_add_jobstep", (5, "@command"), None, NONE),
+    runner("sysexecsql", (0, ""), None, NONE),
+    runner("dbms_utility.exec_ddl_statement", (0, "parse_string"), None, NONE),
+    runner("dbms_job.submit", (1, "what"), None, NONE),
+    runner("dbms_scheduler.create_job", (2, "job_action"), None, NONE),
+    runner("dbms_parallel_execute.run_task", (1, "sql_stmt"), None, NONE),
+];
+
 /// A procedure's name and arguments. Those of the system that run text are dynamic SQL.
 fn call<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Option<Action<'a>> {
     let (name, rest) = tokens.idents()?;
     let list = if syntax.has_batches() { rest } else { rest.group().unwrap_or_default().0 };
-    let mut all = arguments(list);
-    // The places of the text, of its parameters' declarations, and of the first value.
-    let (text, parameters, values) = match name.last()?.value.to_ascii_lowercase().as_str() {
-        "sp_rename" => return None,
-        "sp_executesql" => (0, Some(1), 2),
-        "sp_prepexec" => (2, Some(1), 3),
-        "sp_prepare" => (2, Some(1), all.len()),
-        "sp_execute" => (0, None, 1),
-        "sp_cursoropen" => (1, Some(5), 6),
-        "sp_cursorprepexec" => (3, Some(2), 7),
-        "sp_sqlexec" | "sysexecsql" | "exec_ddl_statement" => (0, None, all.len()),
-        "dblink_exec" | "sp_execute_remote" => (1, None, all.len()),
-        _ => return Some(Action::Call(Call { name, arguments: all })),
+    let all = arguments(list);
+    let is_called = |known: &str| {
+        let parts = known.rsplit('.');
+        parts.clone().count() <= name.len()
+            && parts.zip(name.iter().rev()).all(|(known, part)| known.eq_ignore_ascii_case(&part.value))
     };
-    let value = |at: usize| all.get(at).map(|argument| argument.value.clone()).unwrap_or_default();
-    let (text, parameters, handle) = (value(text), parameters.map(value).unwrap_or_default(), value(0));
-    let dynamic = Dynamic { text, parameters, arguments: all.split_off(values.min(all.len())) };
-    Some(match handle.first().filter(|_| name.last().is_some_and(|it| it.value.eq_ignore_ascii_case("sp_prepare"))) {
-        Some(handle) => Action::Prepare(*handle, dynamic),
-        None => Action::Execute(dynamic),
-    })
+    if is_called("sp_rename") {
+        return None;
+    }
+    let action = RUNNERS.iter().find(|runner| is_called(runner.name)).and_then(|runner| runner.action(&all));
+    Some(action.unwrap_or(Action::Call(Call { name, arguments: all })))
+}
+
+impl Runner {
+    /// None for a job that runs something other than SQL.
+    fn action<'a>(&self, all: &[Argument<'a>]) -> Option<Action<'a>> {
+        let named = |names: &[&str]| {
+            let is_meant = |name: &Ident| names.iter().any(|known| known.eq_ignore_ascii_case(&name.value));
+            all.iter().position(|argument| argument.name.as_ref().is_some_and(is_meant))
+        };
+        let kind = named(&["@subsystem", "job_type"]).or((self.text.1 == "job_action").then_some(1));
+        let kind = kind.and_then(|at| all.get(at)?.value.first()).map(|kind| kind.text.to_ascii_uppercase());
+        if kind.is_some_and(|kind| !["TSQL", "PLSQL_BLOCK"].contains(&kind.as_str())) {
+            return None;
+        }
+        let text = named(&[self.text.1, "@statement"]).unwrap_or(self.text.0);
+        let declarations = self.declarations.map(|at| named(&["@params"]).unwrap_or(at));
+        let value = |at: usize| all.get(at).map(|argument| argument.value.clone());
+        let dynamic = Dynamic {
+            text: value(text)?,
+            parameters: declarations.and_then(value).unwrap_or_default(),
+            arguments: all.iter().skip(self.values).cloned().collect(),
+        };
+        Some(match all[0].value.first().filter(|_| self.name.ends_with("prepare")) {
+            Some(handle) => Action::Prepare(*handle, dynamic),
+            None => Action::Execute(dynamic),
+        })
+    }
 }
 
 /// `a`, `p => a`, `@p = a OUTPUT`, `OUT a`, `a AS p`

@@ -38,7 +38,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads one level deeper, within the limit on depth.
-    fn nested(&mut self, read: impl FnOnce(&mut Self) -> Action<'a>) -> Vec<Step<'a>> {
+    pub(super) fn nested(&mut self, read: impl FnOnce(&mut Self) -> Action<'a>) -> Vec<Step<'a>> {
         if self.depth >= super::MAX_DEPTH {
             return self.single();
         }

@@ -48,6 +48,8 @@ pub struct Parser<'a> {
     depth: usize,
     /// Here `SELECT … INTO x` fills a variable, and a bare name may be a call.
     in_routine: bool,
+    /// This is a T-SQL procedure.
+    returns_status: bool,
     /// The statements are in brackets, as in a rule or a Teradata macro.
     in_brackets: bool,
     /// DECLARE opens a section.
@@ -68,6 +70,7 @@ impl<'a> Parser<'a> {
             waiting: VecDeque::new(),
             depth: 0,
             in_routine: false,
+            returns_status: false,
             in_brackets: false,
             has_sections: syntax.procedural == Procedural::Sections,
         }

@@ -29,6 +29,15 @@ impl<'a> Parser<'a> {
             let kind = if first.is("FUNCTION") { RoutineKind::Function } else { RoutineKind::Procedure };
             return Some(self.routine(kind, Token::made("CREATE", &first), false));
         }
+        // Snowflake's `WITH p AS PROCEDURE () … CALL p()`
+        if let Some(rest) = tokens.after("WITH <word> AS PROCEDURE") {
+            self.chunk = [&tokens[1..2], rest].concat().into();
+            self.at = 0;
+            return Some(self.routine(RoutineKind::Procedure, Token::made("CREATE", &first), true));
+        }
+        if let Some(at) = tokens.find("WITH FUNCTION|PROCEDURE <word> (|IS|AS|RETURN") {
+            return Some(self.with_inline_routines(&tokens[..=at]));
+        }
         if !first.is("CREATE|REPLACE|ALTER") || tokens.opens("REPLACE INTO") {
             return None;
         }
@@ -71,6 +80,33 @@ impl<'a> Parser<'a> {
         Some(Action::If(super::If { arms: vec![(condition.to_vec(), self.single())], otherwise: Vec::new() }))
     }
 
+    /// Oracle's and Trino's `WITH FUNCTION f … SELECT`. `head` is the statement up to that WITH.
+    fn with_inline_routines(&mut self, head: Tokens<'_, 'a>) -> Action<'a> {
+        self.skip(head.len());
+        let line = head[0].line;
+        let mut steps = Vec::new();
+        while self.sees("FUNCTION|PROCEDURE") {
+            let chunk = self.chunk.clone();
+            let (word, rest) = (chunk[self.at], &chunk[self.at + 1..]);
+            let kind = if word.is("FUNCTION") { RoutineKind::Function } else { RoutineKind::Procedure };
+            // A body that is one RETURN ends at a comma or at the query.
+            let returned = rest.find("RETURN").filter(|_| !self.has_sections && rest.find("BEGIN").is_none());
+            let (own, later) = rest.split_at(returned.map_or(rest.len(), |at| at + rest[at..].cut(",|SELECT|WITH").0.len()));
+            (self.chunk, self.at) = (own.into(), 0);
+            steps.extend(self.nested(|this| this.routine(kind, word, true)));
+            if returned.is_some() {
+                (self.chunk, self.at) = (later.into(), 0);
+            }
+            self.accept(",");
+        }
+        if self.fill() {
+            let has_with = self.rest().opens("WITH") || self.rest().is_query();
+            let query = self.take_statement();
+            steps.push(Action::Sql([&head[..head.len() - usize::from(has_with)], &query].concat()).at(line));
+        }
+        Action::Block(Block { is_scope: true, body: steps, ..Block::default() })
+    }
+
     pub(super) fn blank_routine(&self, kind: RoutineKind, name: Vec<Ident>, first: Token) -> Routine<'a> {
         Routine {
             kind,
@@ -108,6 +144,12 @@ impl<'a> Parser<'a> {
             return self.defined(routine);
         }
         let (list, rest) = rest.group().unwrap_or((&[], rest));
+        // Hive's macro has no word before its value.
+        if self.syntax.bare_macros && !list.is_empty() {
+            routine.parameters = parameters(list);
+            routine.body = self.result_expression(rest);
+            return self.defined(routine);
+        }
         let (header, body) = self.split_header(rest);
         let unbracketed = header.cut("WITH|RETURNS|FOR").0;
         let unbracketed =
@@ -116,7 +158,9 @@ impl<'a> Parser<'a> {
         routine.result = header.around("RETURNS|RETURN").map(|(_, result)| result.to_vec()).unwrap_or_default();
         self.skip_to(body);
         let was_in_routine = std::mem::replace(&mut self.in_routine, true);
+        self.returns_status = self.syntax.has_batches() && kind == RoutineKind::Procedure;
         let has_body = self.body(&mut routine, header, body);
+        self.returns_status = false;
         self.in_routine = was_in_routine;
         if kind == RoutineKind::Function {
             return_last_result(&mut routine.body);
@@ -132,7 +176,7 @@ impl<'a> Parser<'a> {
         let other_language =
             language.filter(|it| !["sql", "plpgsql"].iter().any(|sql| sql.eq_ignore_ascii_case(it.text)));
         if body.opens("<string>") {
-            let options = body.iter().skip(1).take_while(|it| !(it.starts_line && it.is("CREATE|CALL|SELECT")));
+            let options = body[1..].iter().take_while(|it| !(it.is("CALL") || (it.starts_line && it.is("CREATE|SELECT"))));
             self.skip(1 + options.count());
             match other_language {
                 // A function can seldom reach tables from another language.
@@ -140,7 +184,8 @@ impl<'a> Parser<'a> {
                     routine.body = unread(language, body[0].text);
                 }
                 Some(_) => return false,
-                None if language.is_none() && self.syntax.only_lambda_arrows && !self.syntax.stages => return false,
+                // `AS 'com.example.Parse'` names a class.
+                None if language.is_none() && self.syntax.functions_are_classes => return false,
                 None => {
                     let mut inner = self.within_string(&body[0]);
                     routine.sources.1 = inner.source;
@@ -268,6 +313,7 @@ pub fn parameters<'a>(list: Tokens<'_, 'a>) -> Vec<Parameter<'a>> {
             default: default.get(1..).map(|value| value.cut("OUT|OUTPUT|READONLY").0.to_vec()),
             is_input: !is_output || name.is_variable() || item.find("IN|INOUT").is_some(),
             is_output,
+            is_variadic: item.opens("VARIADIC <any>"),
         })
     };
     typed_items(list).into_iter().filter_map(parameter).collect()

@@ -2,7 +2,7 @@
 
 use sqlparser::keywords::Keyword;
 
-use super::calls::{dynamic, execute};
+use super::calls::{STATUS, dynamic, execute};
 use super::{Action, Assignment, If, Jump, Parser, Source, Step, Target, nothing};
 use crate::dialect::syntax::Syntax;
 use crate::parse::define::object_kind;
@@ -73,15 +73,15 @@ impl<'a> Parser<'a> {
 
     /// A SELECT that fills variables.
     fn select(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
-        let list = tokens[tokens.find("SELECT")? + 1..].past("ALL|DISTINCT?").past("TOP ()|<number>");
-        if self.syntax.has_batches() && list.opens("<word> =|+=") && list[0].is_variable() {
+        let list = tokens[tokens.find("SELECT")? + 1..].past("ALL|DISTINCT?").past("TOP ()|<number> PERCENT? WITH? TIES?");
+        if self.syntax.has_batches() && list.first().is_some_and(Token::is_variable) && assigned(list).is_some() {
             let (items, clauses) = list.cut("FROM|WHERE");
             let mut names = Vec::new();
             let mut values = Vec::new();
             for item in items.items() {
                 names.push(target(&item[..1])?);
-                let value = item.get(2..)?;
-                values.push(if item[1].is("+=") { build("$0 + $1", &[&item[..1], value]) } else { value.to_vec() });
+                let value = assigned(item)?;
+                values.push(if item[1].is("=") { value.to_vec() } else { build("$0 + $1", &[&item[..1], value]) });
             }
             if clauses.is_empty() {
                 let each = names.into_iter().zip(values).map(|(name, it)| assign(vec![name], Source::Expression(it)));
@@ -170,6 +170,10 @@ impl<'a> Parser<'a> {
         }
         let (jump, value) = match first {
             _ if first.is("RETURN") && rest.is_empty() => (Jump::Return, None),
+            _ if first.is("RETURN") && self.returns_status => {
+                let status = target(&[Token::made(STATUS, first)])?;
+                (Jump::Return, Some(assign(vec![status], Source::Expression(rest.to_vec()))))
+            }
             _ if first.is("RETURN") => (Jump::Return, Some(Action::Yield(Some(source(rest, self.syntax))))),
             _ if first.is("RAISE") && rest.opens("NOTICE|INFO|LOG|DEBUG|WARNING") => return Some(discard(rest)),
             _ if first.is("RAISE|SIGNAL|RESIGNAL|THROW|RAISE_APPLICATION_ERROR") => (Jump::Raise, Some(discard(rest))),
@@ -193,11 +197,19 @@ impl<'a> Parser<'a> {
         if let Some(rest) = tokens.after("PERFORM") {
             return Some(Action::Discard(Source::Query(build("SELECT $0", &[rest]))));
         }
-        if tokens.opens("NULL <end>") {
+        if tokens.opens("NULL <end>") || tokens.opens("AWAIT <word> <end>") {
             return Some(nothing());
+        }
+        if let Some((statement, [])) = tokens.after("ASYNC").and_then(Run::group) {
+            return Some(self.lowered(statement).unwrap_or_else(|| Action::Sql(statement.to_vec())));
         }
         tokens.after(EVALUATING).map(discard).or_else(|| self.invocation(tokens))
     }
+}
+
+/// The value in T-SQL's `@x = value`, `@x += value` and their like.
+fn assigned<'t, 'a>(item: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
+    item.after("<word> =|+=").or(item.after("<word> -|*|/|%|& ="))
 }
 
 pub fn assign<'a>(targets: Vec<Target<'a>>, source: Source<'a>) -> Action<'a> {
@@ -222,7 +234,7 @@ fn discard<'a>(tokens: Tokens<'_, 'a>) -> Action<'a> {
 
 /// A value as it follows `:=`, RETURN or a loop's IN.
 pub fn source<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Source<'a> {
-    let inside = tokens.past("TABLE").group().filter(|(_, rest)| rest.is_empty()).map_or(tokens, |(inside, _)| inside);
+    let inside = tokens.past("TABLE|ASYNC").group().filter(|(_, rest)| rest.is_empty()).map_or(tokens, |(inside, _)| inside);
     let runs = inside.opens("EXECUTE|CALL <any>").then(|| execute(inside, syntax)).flatten();
     match runs {
         Some(action) => Source::Results(Box::new(Step { line: inside[0].line, action })),

@@ -171,6 +171,8 @@ pub struct Parameter<'a> {
     pub name: Ident,
     pub data_type: Code<'a>,
     pub default: Option<Code<'a>>,
+    /// It takes all the arguments that are left.
+    pub is_variadic: bool,
     pub is_input: bool,
     pub is_output: bool,
 }

@@ -37,9 +37,10 @@ impl<'a> Parser<'a> {
     fn trigger_body(&mut self, body: Tokens<'_, 'a>, line: u32) -> Vec<Step<'a>> {
         if self.syntax.has_batches() {
             self.batch()
-        } else if let Some((name, _)) = body.after("EXECUTE FUNCTION|PROCEDURE").and_then(Run::idents) {
+        } else if let Some((name, list)) = body.after("EXECUTE FUNCTION|PROCEDURE").and_then(Run::idents) {
             self.skip_to(&[]);
-            vec![Action::Call(Call { name, arguments: Vec::new() }).at(line)]
+            let arguments = super::arguments(list.group().unwrap_or_default().0);
+            vec![Action::Call(Call { name, arguments }).at(line)]
         } else if self.accept("COMPOUND TRIGGER") {
             vec![self.declared_block().at(line)]
         } else if body.opens("(") {
