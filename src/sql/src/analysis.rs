@@ -52,6 +52,8 @@ pub struct Analysis {
     pub effects: Vec<Effect>,
     /// The tables that it drops only in a branch, or in a routine that it defines.
     pub possible_drops: Vec<Relation>,
+    /// The schemas that it drops with all that they hold, each as the table `*` in it.
+    pub dropped_schemas: Vec<Relation>,
     /// The tables that lose a column only in a branch, as they are then.
     pub possible_alterations: Vec<Effect>,
     /// The last part of the name of each procedure, function, macro and package that it leaves defined.

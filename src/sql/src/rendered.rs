@@ -70,6 +70,9 @@ impl Analysis {
         self.flows.splice(..0, other.flows);
         self.effects.splice(..0, other.effects);
         self.possible_drops.extend(other.possible_drops);
+        self.possible_alterations.extend(other.possible_alterations);
+        self.dropped_schemas.extend(other.dropped_schemas);
+        self.routines.extend(other.routines);
         self.uses.extend(other.uses);
         self.order_uses.extend(other.order_uses);
         self.diagnostics.extend(other.diagnostics);

@@ -21,7 +21,12 @@ fn find(include: &Include, from: &Input) -> Option<Input> {
 }
 
 /// Puts what `replacement` gives in the place of each command. All its lines count as the command's.
-fn replace(text: &mut Text, from: &Input, settings: &SqlSettings, mut replacement: impl FnMut(Input) -> Option<String>) {
+fn replace(
+    text: &mut Text,
+    from: &Input,
+    settings: &SqlSettings,
+    mut replacement: impl FnMut(Input) -> Option<String>,
+) {
     let commands = lineage_sql::includes(&text.sql, settings.for_file(&from.name).dialect());
     let replaced: Vec<_> = commands.iter().filter_map(|it| Some((it, replacement(find(it, from)?)?))).collect();
     for (command, sql) in replaced.into_iter().rev() {

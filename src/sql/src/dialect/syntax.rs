@@ -93,6 +93,8 @@ pub struct Syntax {
     pub functions_are_classes: bool,
     /// `CREATE MACRO f(x int) x + 1`
     pub bare_macros: bool,
+    /// DROP SCHEMA takes its tables along without the word CASCADE.
+    pub drops_cascade: bool,
     /// `a ->> b` hands the rows of one statement to the next.
     pub pipes_statements: bool,
     /// `SEL`, `NE`, `LOCKING ROW FOR ACCESS`, `x (FORMAT '9')`
@@ -134,6 +136,7 @@ const STANDARD: Syntax = Syntax {
     executes_procedures: false,
     functions_are_classes: false,
     bare_macros: false,
+    drops_cascade: false,
     pipes_statements: false,
     teradata_forms: false,
     engines: false,
@@ -172,6 +175,7 @@ const REDSHIFT: Syntax = Syntax {
 
 const MYSQL: Syntax = Syntax {
     dialect: Dialect::Mysql,
+    drops_cascade: true,
     grammar: &grammars::MySqlDialect {},
     client: Client::Mysql,
     executable_comments: true,
@@ -202,6 +206,7 @@ const DUCKDB: Syntax = Syntax {
 
 const SNOWFLAKE: Syntax = Syntax {
     dialect: Dialect::Snowflake,
+    drops_cascade: true,
     pipes_statements: true,
     grammar: &grammars::SnowflakeDialect,
     client: Client::Bang,
@@ -241,8 +246,14 @@ const HIVE: Syntax = Syntax {
     ..STANDARD
 };
 
-const SPARK: Syntax =
-    Syntax { dialect: Dialect::Spark, grammar: &grammars::SparkSqlDialect, colon_paths: true, streams: true, bare_macros: false, ..HIVE };
+const SPARK: Syntax = Syntax {
+    dialect: Dialect::Spark,
+    grammar: &grammars::SparkSqlDialect,
+    colon_paths: true,
+    streams: true,
+    bare_macros: false,
+    ..HIVE
+};
 
 const DATABRICKS: Syntax = Syntax { dialect: Dialect::Databricks, grammar: &grammars::DatabricksDialect, ..SPARK };
 
@@ -277,6 +288,7 @@ const ORACLE: Syntax = Syntax {
 
 const CLICKHOUSE: Syntax = Syntax {
     dialect: Dialect::Clickhouse,
+    drops_cascade: true,
     engines: true,
     grammar: &grammars::ClickHouseDialect {},
     backslash_escapes: true,
@@ -296,8 +308,13 @@ const TERADATA: Syntax = Syntax {
     ..STANDARD
 };
 
-const FLINK: Syntax =
-    Syntax { dialect: Dialect::Flink, functions_are_classes: true, temporary_tables_last: true, rename_keeps_schema: true, ..STANDARD };
+const FLINK: Syntax = Syntax {
+    dialect: Dialect::Flink,
+    functions_are_classes: true,
+    temporary_tables_last: true,
+    rename_keeps_schema: true,
+    ..STANDARD
+};
 
 impl Syntax {
     pub fn of(dialect: Dialect) -> &'static Self {

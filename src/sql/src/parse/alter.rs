@@ -9,6 +9,7 @@ use super::pattern::{Run, Tokens, build};
 use super::token::Token;
 use super::transfer::option_values;
 use super::{Body, ColumnChange, Destination, Origin, Outcome, Reader, Transfer};
+use crate::dialect::semantics::Semantics;
 
 /// After ADD, DROP, ALTER, MODIFY or RENAME, these name something other than a column.
 const NOT_COLUMNS: &str = "CONSTRAINT|CONSTRAINTS|PARTITION|SUBPARTITION|INDEX|KEY|PRIMARY|FOREIGN|UNIQUE|CHECK|DEFAULT|PERIOD|\
@@ -184,6 +185,16 @@ impl<'a> Reader<'a, '_> {
                     && !rest.opens("TABLE FUNCTION <word>") =>
             {
                 self.each_table(&rest[1..], Body::Drop)
+            }
+            Some(rest)
+                if rest.opens("SCHEMA")
+                    || (rest.opens("DATABASE") && Semantics::of(self.syntax.dialect).use_names_schema) =>
+            {
+                let cascades = self.syntax.drops_cascade && rest.find("RESTRICT").is_none();
+                match cascades || rest.find("CASCADE").is_some() {
+                    true => self.each_table(&rest[1..], Body::DropSchema),
+                    false => Ok(()),
+                }
             }
             _ => Ok(()),
         }

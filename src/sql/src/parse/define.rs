@@ -90,7 +90,8 @@ impl<'a> Reader<'a, '_> {
         if !query.is_empty() {
             let (query, data) = query.cut("WITH NO? DATA <end>|AND|PRIMARY|UNIQUE|NO|ON|INDEX|PARTITION|DISTRIBUTED");
             let is_passing = definition.temporary && definition.kind == AssetKind::Table && !definition.if_not_exists;
-            let emptied = (is_passing && (data.opens("WITH NO") || gives_no_rows(query))).then(|| definition.name.clone());
+            let emptied =
+                (is_passing && (data.opens("WITH NO") || gives_no_rows(query))).then(|| definition.name.clone());
             self.emit_query(query, |query| {
                 Body::Define(Box::new(Definition { content: Content::Query(query), ..definition }))
             })?;
@@ -181,7 +182,8 @@ fn has_temporary_name(name: &ObjectName) -> bool {
 pub fn gives_no_rows(query: Tokens) -> bool {
     let query = query.group().filter(|(_, rest)| rest.is_empty()).map_or(query, |(inside, _)| inside);
     let filter = query.cut("WHERE").1;
-    let is_false = filter.opens("WHERE 1 = 0|2 <end>") || filter.opens("WHERE 0 = 1 <end>") || filter.opens("WHERE FALSE <end>");
+    let is_false =
+        filter.opens("WHERE 1 = 0|2 <end>") || filter.opens("WHERE 0 = 1 <end>") || filter.opens("WHERE FALSE <end>");
     // An aggregate gives a row even then.
     is_false && query.find("UNION").is_none() && query.cut("FROM").0.find("COUNT|SUM|MIN|MAX|AVG (").is_none()
 }

@@ -46,7 +46,8 @@ impl<'a> Reader<'a, '_> {
             }
             None => {
                 self.parse_and_emit(tokens)?;
-                let table = tokens[into..].after("INTO").filter(|name| name.opens("<word>") && name[0].text.starts_with('#'));
+                let table =
+                    tokens[into..].after("INTO").filter(|name| name.opens("<word>") && name[0].text.starts_with('#'));
                 if let Some(table) = table.filter(|_| gives_no_rows(tokens)) {
                     self.emit(Body::Truncate(table.name()?.0));
                 }

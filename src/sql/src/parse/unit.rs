@@ -34,6 +34,8 @@ pub enum Body {
     Swap(ObjectName, ObjectName),
     /// Of a table or view.
     Drop(ObjectName),
+    /// With all that it holds.
+    DropSchema(ObjectName),
     Undrop(ObjectName),
     Truncate(ObjectName),
     Transaction(Transaction),

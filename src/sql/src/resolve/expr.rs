@@ -88,7 +88,9 @@ impl<'a> Tracer<'a, '_, '_> {
             Expr::Cast { expr, data_type, .. } => {
                 let value = self.expr(expr);
                 let named = match data_type {
-                    DataType::Custom(name, _) => last_part(name).and_then(|it| self.tables.named_types.get(&Key::of(&it.value))),
+                    DataType::Custom(name, _) => {
+                        last_part(name).and_then(|it| self.tables.named_types.get(&Key::of(&it.value)))
+                    }
                     _ => None,
                 };
                 let named = named.cloned().unwrap_or_default();

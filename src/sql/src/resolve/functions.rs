@@ -245,12 +245,18 @@ pub fn returns(name: &str) -> Returns {
         | "exclude_columns" | "changetable" | "loop" => Returns::Table(0),
         "tumble" | "hop" | "cumulate" | "session" | "range_sessionize" => Returns::Windowed,
         "predict" | "ml_predict" | "explain_predict" | "generate_text" | "generate_embedding" | "generate_table"
-        | "detect_anomalies" | "translate" | "understand_text" | "annotate_image" | "transform" | "transcribe" | "process_document" | "recommend" => Returns::Predicted,
+        | "detect_anomalies" | "translate" | "understand_text" | "annotate_image" | "transform" | "transcribe"
+        | "process_document" | "recommend" => Returns::Predicted,
         "result_scan" => Returns::Result,
-        "remote" | "remotesecure" | "cluster" | "clusterallreplicas" | "mysql" | "postgresql" | "sqlite" | "postgres_scan" | "sqlite_scan" => Returns::Table(1),
-        "merge" | "jdbc" | "odbc" | "mongodb" | "executable" | "read_kafka" | "read_kinesis" | "read_pubsub" => Returns::Foreign,
+        "remote" | "remotesecure" | "cluster" | "clusterallreplicas" | "mysql" | "postgresql" | "sqlite"
+        | "postgres_scan" | "sqlite_scan" => Returns::Table(1),
+        "merge" | "jdbc" | "odbc" | "mongodb" | "executable" | "read_kafka" | "read_kinesis" | "read_pubsub" => {
+            Returns::Foreign
+        }
         "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" | "crosstab"
-        | "crosstab2" | "crosstab3" | "crosstab4" | "sqlite_query" | "remote_query" | "query" | "to_query" => Returns::Foreign,
+        | "crosstab2" | "crosstab3" | "crosstab4" | "sqlite_query" | "remote_query" | "query" | "to_query" => {
+            Returns::Foreign
+        }
         _ => Returns::Unknown,
     }
 }
@@ -270,7 +276,9 @@ pub fn is_system_routine(name: &str) -> bool {
     const STARTS: &str = "xp_ pg_ system$ txid_ current_ dblink_ create_hypertable";
     const NAMES: &str = "set_config setval nextval currval version sleep lo_create lo_import lo_export lo_unlink";
     let name = name.to_ascii_lowercase();
-    STARTS.split(' ').any(|start| name.starts_with(start)) || NAMES.split(' ').any(|it| it == name) || is_built_in(&name)
+    STARTS.split(' ').any(|start| name.starts_with(start))
+        || NAMES.split(' ').any(|it| it == name)
+        || is_built_in(&name)
 }
 
 /// Whether a function of this name, in lower case, comes with most databases, so that no other script defines it.

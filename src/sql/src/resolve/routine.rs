@@ -117,7 +117,8 @@ impl<'a> Tracer<'a, '_, '_> {
     /// As `texts_of`, for text that may be put together.
     pub(super) fn built_texts(&mut self, expr: &Expr) -> Option<Texts> {
         let is_built = matches!(expr, Expr::BinaryOp { .. } | Expr::Function(_) | Expr::Case { .. } | Expr::Value(_));
-        self.texts_of(expr).or_else(|| is_built.then(|| self.program.texts(self.tables, &self.written.expression(expr)))?)
+        self.texts_of(expr)
+            .or_else(|| is_built.then(|| self.program.texts(self.tables, &self.written.expression(expr)))?)
     }
 
     /// PL/SQL's `items(i)`, and methods such as `items.EXISTS(i)`.

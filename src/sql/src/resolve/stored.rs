@@ -138,7 +138,8 @@ impl<'a> Tracer<'a, '_, '_> {
     fn query_in_string(&mut self, name: &ObjectName, given: &[&'a Expr], names: &[&Ident]) -> Rc<Shape> {
         let function = function_name(name);
         let is_query = |text: &str| {
-            const VERBS: &str = "select with exec execute call insert update delete merge create truncate refresh vacuum do";
+            const VERBS: &str =
+                "select with exec execute call insert update delete merge create truncate refresh vacuum do";
             let text = text.trim_start();
             let verb = text.split_once(char::is_whitespace).unwrap_or_default().0;
             VERBS.split(' ').any(|known| known.eq_ignore_ascii_case(verb)) || text.starts_with(['(', '-', '/'])

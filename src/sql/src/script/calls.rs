@@ -76,7 +76,8 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let passed = self.passed(&call.arguments);
         if found.is_empty() {
             // `sp_send_dbmail @query = 'SELECT …'`
-            let is_query = |name: &Ident| ["@query", "@input_data_1"].iter().any(|it| it.eq_ignore_ascii_case(&name.value));
+            let is_query =
+                |name: &Ident| ["@query", "@input_data_1"].iter().any(|it| it.eq_ignore_ascii_case(&name.value));
             for query in call.arguments.iter().filter(|argument| argument.name.as_ref().is_some_and(is_query)) {
                 self.execute(&Dynamic { text: query.value.clone(), parameters: Vec::new(), arguments: Vec::new() });
             }

@@ -40,7 +40,7 @@ use super::dialect::syntax::Syntax;
 use super::parse::program::{Action, Parser, Step};
 use super::resolve::diagnostic;
 use super::state::{Key, ScopeId, TableId, Tables, Version};
-use super::{Analysis, NOT_UNDERSTOOD, Options};
+use super::{Analysis, NOT_UNDERSTOOD, Options, Relation};
 
 /// A step is a token that is run, or a table that a jump carries. A script may take this many, and some for each byte.
 const MAX_STEPS: usize = 2_000_000;
@@ -54,6 +54,7 @@ pub struct Script<'a> {
     source: &'a str,
     line: u32,
     diagnostics: Vec<Diagnostic>,
+    dropped_schemas: Vec<Relation>,
     steps_left: usize,
     is_cut_short: bool,
     control: Control,
@@ -94,6 +95,7 @@ pub fn run<'a>(sql: &'a str, options: Options<'_>, tables: &mut Tables<'_>, aren
         source: sql,
         line: 1,
         diagnostics: Vec::new(),
+        dropped_schemas: Vec::new(),
         steps_left: MAX_STEPS.saturating_add(sql.len().saturating_mul(STEPS_PER_BYTE)),
         is_cut_short: false,
         control: Control::default(),
@@ -129,6 +131,7 @@ impl Script<'_> {
             flows,
             effects: outcome::effects(tables),
             possible_drops: outcome::possible_drops(tables),
+            dropped_schemas: self.dropped_schemas,
             possible_alterations: outcome::possible_alterations(tables),
             routines: self.routines.names(),
             uses: outcome::uses(tables),

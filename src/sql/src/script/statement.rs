@@ -83,6 +83,11 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
                 let table = self.last_named(table);
                 self.drop_table(table);
             }
+            Body::DropSchema(name) => {
+                let star = Ident::new(crate::STAR);
+                let all = self.tables.relation(&[parts(name), vec![&star]].concat());
+                self.script.dropped_schemas.extend((!has_hole(&all.to_string())).then_some(all));
+            }
             Body::Undrop(table) => {
                 let table = self.last_named(table);
                 self.undrop_table(table);

@@ -15,7 +15,12 @@ use super::script_text::{ScriptText, bare, with_names};
 use super::session::Void;
 use super::shape::{Shape, Shapes};
 use super::window::Ran;
-use crate::runner::Emitter;
+use crate::runner::{Cause, Emitter};
+
+const DROPPED_SCHEMA: Cause = Cause {
+    what: "a schema is dropped, and a log does not say which tables went with it",
+    fix: "run `lineage import columns --prune`, or delete those that are gone",
+};
 
 /// Each reader of a passing table repeats its steps, so this keeps the time linear.
 const MAX_STEPS: usize = 2_000;
@@ -87,6 +92,10 @@ impl<'a> Scripts<'a, '_> {
         let passing = into_set(resolved.ids(at).iter().copied().filter(|id| resolved.table(*id).is_passing));
         let changes_lasting = tables().any(|(named, id)| named.is_target && !resolved.table(id).is_passing);
         let mut own = vec![at];
+        if shape.drops_schema {
+            let place = self.aggregator.place(ran.file, ran.line);
+            self.emitter.warn(DROPPED_SCHEMA, format!("{place}: the tables of a dropped schema stay in the graph"));
+        }
         if let Some(error) = shape.error.as_ref().filter(|_| shape.reads.is_empty() && !changes_lasting) {
             self.emitter.skip(self.aggregator.place(ran.file, ran.line), error);
             own.clear();

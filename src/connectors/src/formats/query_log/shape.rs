@@ -28,6 +28,7 @@ pub struct Shape {
     /// It says OR REPLACE or OR ALTER.
     pub may_replace: bool,
     pub drops_on_commit: bool,
+    pub drops_schema: bool,
 }
 
 #[derive(Default)]
@@ -192,6 +193,7 @@ impl Shape {
             is_ddl: false,
             may_replace: true,
             drops_on_commit: false,
+            drops_schema: !analysis.dropped_schemas.is_empty(),
         }
     }
 

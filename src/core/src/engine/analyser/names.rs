@@ -217,6 +217,18 @@ impl<'a> Names<'a> {
         for table in &analysis.possible_drops {
             report.possible_drops.extend(self.effect(&Effect::Dropped(table.clone())));
         }
+        // Only a check asks, and it takes a pass over all assets.
+        for schema in analysis.dropped_schemas.iter().filter(|_| !self.analyser.unstored.is_empty()) {
+            let tables = self.complete(schema).map(|any| self.analyser.view.assets_beside(&any.name));
+            let is_remade = |table: &AssetName| {
+                report
+                    .effects
+                    .iter()
+                    .any(|effect| lineage_model::same_without_case(effect.name.name.as_str(), table.as_str()))
+            };
+            let dropped = |table| AssetReport { lifecycle: Some(Lifecycle::Dropped), ..AssetReport::new(table, None) };
+            report.possible_drops.extend(tables.into_iter().flatten().filter(|table| !is_remade(table)).map(dropped));
+        }
         for alteration in &analysis.possible_alterations {
             report.possible_drops.extend(self.effect(alteration));
         }

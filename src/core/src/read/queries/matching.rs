@@ -1,6 +1,6 @@
 //! Which table a name with unknown parts means, among those that a viewer may read.
 
-use lineage_model::{AssetId, AssetName, TableName, same_without_case};
+use lineage_model::{AssetId, AssetName, DenseId, TableName, same_without_case};
 
 use crate::graph::{Records, STAND_IN, fingerprint_of_tables};
 use crate::read::view::View;
@@ -30,6 +30,19 @@ impl View {
             _ => ranked.first().map(|(_, id)| graph.asset(*id).name.clone()),
         };
         (best, fingerprint_of_tables(graph, &fitting))
+    }
+
+    /// The assets in the same schema as this name that are not dropped.
+    pub fn assets_beside(&self, name: &AssetName) -> Vec<AssetName> {
+        let graph = self.graph();
+        let own = name.parts();
+        let is_beside = |id: &AssetId| {
+            let parts = graph.asset(*id).name.parts();
+            same_without_case(&parts.schema, &own.schema) && same_without_case(&parts.catalog, &own.catalog)
+        };
+        let present = (0..graph.asset_count()).map(AssetId::from_index).filter(|id| graph.exists(*id));
+        let readable = present.filter(is_beside).filter(|id| self.may_read(*id)).map(|id| graph.asset(id));
+        readable.filter(|asset| asset.dropped_at().is_none()).map(|asset| asset.name.clone()).collect()
     }
 
     /// Whether the naming rules say that it is no asset.

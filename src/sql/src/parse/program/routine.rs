@@ -91,7 +91,8 @@ impl<'a> Parser<'a> {
             let kind = if word.is("FUNCTION") { RoutineKind::Function } else { RoutineKind::Procedure };
             // A body that is one RETURN ends at a comma or at the query.
             let returned = rest.find("RETURN").filter(|_| !self.has_sections && rest.find("BEGIN").is_none());
-            let (own, later) = rest.split_at(returned.map_or(rest.len(), |at| at + rest[at..].cut(",|SELECT|WITH").0.len()));
+            let (own, later) =
+                rest.split_at(returned.map_or(rest.len(), |at| at + rest[at..].cut(",|SELECT|WITH").0.len()));
             (self.chunk, self.at) = (own.into(), 0);
             steps.extend(self.nested(|this| this.routine(kind, word, true)));
             if returned.is_some() {
@@ -176,7 +177,8 @@ impl<'a> Parser<'a> {
         let other_language =
             language.filter(|it| !["sql", "plpgsql"].iter().any(|sql| sql.eq_ignore_ascii_case(it.text)));
         if body.opens("<string>") {
-            let options = body[1..].iter().take_while(|it| !(it.is("CALL") || (it.starts_line && it.is("CREATE|SELECT"))));
+            let options =
+                body[1..].iter().take_while(|it| !(it.is("CALL") || (it.starts_line && it.is("CREATE|SELECT"))));
             self.skip(1 + options.count());
             match other_language {
                 // A function can seldom reach tables from another language.

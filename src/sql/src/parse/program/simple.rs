@@ -73,7 +73,8 @@ impl<'a> Parser<'a> {
 
     /// A SELECT that fills variables.
     fn select(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
-        let list = tokens[tokens.find("SELECT")? + 1..].past("ALL|DISTINCT?").past("TOP ()|<number> PERCENT? WITH? TIES?");
+        let list =
+            tokens[tokens.find("SELECT")? + 1..].past("ALL|DISTINCT?").past("TOP ()|<number> PERCENT? WITH? TIES?");
         if self.syntax.has_batches() && list.first().is_some_and(Token::is_variable) && assigned(list).is_some() {
             let (items, clauses) = list.cut("FROM|WHERE");
             let mut names = Vec::new();
@@ -234,7 +235,8 @@ fn discard<'a>(tokens: Tokens<'_, 'a>) -> Action<'a> {
 
 /// A value as it follows `:=`, RETURN or a loop's IN.
 pub fn source<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Source<'a> {
-    let inside = tokens.past("TABLE|ASYNC").group().filter(|(_, rest)| rest.is_empty()).map_or(tokens, |(inside, _)| inside);
+    let inside =
+        tokens.past("TABLE|ASYNC").group().filter(|(_, rest)| rest.is_empty()).map_or(tokens, |(inside, _)| inside);
     let runs = inside.opens("EXECUTE|CALL <any>").then(|| execute(inside, syntax)).flatten();
     match runs {
         Some(action) => Source::Results(Box::new(Step { line: inside[0].line, action })),
