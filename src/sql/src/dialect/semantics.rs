@@ -17,6 +17,10 @@ pub struct Semantics {
     pub keeps_variables: bool,
     /// `SET x = 1` makes a variable that is read as `$x`.
     pub dollar_variables: bool,
+    /// A statement can read what an earlier CALL returned.
+    pub scans_results: bool,
+    /// To name a table's column is to join that table.
+    pub implicit_joins: bool,
     /// `SELECT f()` is the usual way to run a routine.
     pub selects_procedures: bool,
     /// A block whose handler catches an error loses what it has written.
@@ -158,6 +162,8 @@ const STANDARD: Semantics = Semantics {
     unquoted: Case::Ignored,
     keeps_variables: false,
     dollar_variables: false,
+    scans_results: false,
+    implicit_joins: false,
     selects_procedures: false,
     handlers_roll_back: false,
     call_subscripts: false,
@@ -274,6 +280,7 @@ const SNOWFLAKE: Semantics = Semantics {
     variables: Aliases::Last,
     unquoted: Case::Upper,
     dollar_variables: true,
+    scans_results: true,
     skipped_schema_is_usual: true,
     arrow_lambdas: true,
     aliases_in_select: Aliases::AfterColumns,
@@ -333,7 +340,7 @@ const SPARK: Semantics = Semantics {
     use_names_schema: true,
     unnamed: Unnamed::Text,
     pivot_names: PivotNames::ValueAlone,
-    pseudo_columns: &["_metadata", "grouping__id"],
+    pseudo_columns: &["_metadata", "grouping__id", "_change_type", "_commit_version", "_commit_timestamp"],
     usual_schema: Some("default"),
     ..STANDARD
 };
@@ -417,6 +424,7 @@ const CLICKHOUSE: Semantics = Semantics {
 };
 
 const TERADATA: Semantics = Semantics {
+    implicit_joins: true,
     aliases_in_select: Aliases::AfterColumns,
     aliases_in_where: Aliases::AfterColumns,
     keeps_variables: true,

@@ -29,6 +29,9 @@ impl<'a> Reader<'a, '_> {
         if let Some(schema) = tokens.after("SESSION SET CURRENT_SCHEMA =") {
             return self.use_search_path(schema);
         }
+        if tokens.opens("SCHEMA|DATABASE IF? EXISTS? <name> SWAP|RENAME") {
+            self.emit(Body::NotFollowed("the tables that move with a schema or a database are not known".into()));
+        }
         let Some(at) = object_kind(tokens).filter(|&at| tokens[at].is("TABLE|VIEW")) else { return Ok(()) };
         let named = tokens[at + 1..].past("IF EXISTS").past("ONLY");
         let (table, rest) = named.name()?;

@@ -2,7 +2,7 @@
 
 use super::pattern::{Run, Tokens, build};
 use super::token::{Kind, Token, source_of};
-use super::{ColumnDefinition, Reader};
+use super::{ColumnDefinition, Position, Reader};
 
 impl Reader<'_, '_> {
     pub(super) fn columns(&self, list: Tokens) -> Vec<ColumnDefinition> {
@@ -23,7 +23,12 @@ impl Reader<'_, '_> {
         let data_type =
             source_of(&rest[..end], self.source).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
         let generated = rest.find("IDENTITY|AUTO_INCREMENT|AUTOINCREMENT|GENERATED|AS|ROWVERSION|VIRTUAL").is_some();
-        Some(ColumnDefinition { name: name.ident(), data_type, generated })
+        let position = match rest {
+            [.., last] if last.is("FIRST") => Some(Position::First),
+            [.., word, other] if word.is("AFTER") => Some(Position::After(other.ident())),
+            _ => None,
+        };
+        Some(ColumnDefinition { name: name.ident(), data_type, generated, position })
     }
 }
 

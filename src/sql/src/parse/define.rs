@@ -157,11 +157,15 @@ impl<'a> Reader<'a, '_> {
         if tokens.find("CLONE").is_some() && tokens.opens("<word> OR? REPLACE? TRANSIENT? DATABASE|SCHEMA") {
             self.emit(Body::NotFollowed("the tables of a cloned database or schema are not known".into()));
         }
+        if tokens.opens("CREATE SUBSCRIPTION") {
+            self.emit(Body::NotFollowed("the tables that a subscription fills are not known".into()));
+        }
         match tokens.around("AS").filter(|(_, query)| query.is_query()) {
             Some((head, _)) if object_kind(head).is_none() && !head.opens("CREATE <word> <word> <word>") => {
                 Err(format!("{} is no known kind of object", quoted(head.get(1).map_or("", |word| word.text))))
             }
             Some((_, query)) => {
+                let query = query.cut("UNIQUE? PRIMARY INDEX").0;
                 self.read_query(query.group().filter(|it| !it.1.opens("UNION")).map_or(query, |it| it.0))
             }
             None => Ok(()),

@@ -13,7 +13,7 @@ impl<'a> Reader<'a, '_> {
     /// None for a table that keeps rows of its own. `rest` is all that follows the name.
     pub(super) fn over_other_rows(&mut self, definition: &mut Definition, rest: Tokens<'_, 'a>) -> Option<Outcome> {
         let (_, call) = rest.around("ENGINE =?").or(rest.around("SOURCE (")).filter(|_| query_start(rest).is_none())?;
-        let (engine, (settings, _)) = (call.first()?, call[1..].group()?);
+        let (engine, (settings, _)) = (call.first()?, call[1..].group().unwrap_or_default());
         let arguments: Vec<_> = settings.items().collect();
         let setting = |name| settings.around(name).and_then(|(_, value)| value.get(..1));
         let place = |at: usize| arguments.get(at).copied();
@@ -64,7 +64,7 @@ impl<'a> Reader<'a, '_> {
 }
 
 /// Each part is a name or a string. `currentDatabase()` and `''` are the session's.
-fn table_name<'a>(database: Option<Tokens<'_, 'a>>, table: Tokens<'_, 'a>) -> Vec<Token<'a>> {
+pub fn table_name<'a>(database: Option<Tokens<'_, 'a>>, table: Tokens<'_, 'a>) -> Vec<Token<'a>> {
     let mut name = Vec::new();
     let database = database.filter(|part| part.len() == 1 && !part[0].text.is_empty());
     for part in database.into_iter().chain([table]) {

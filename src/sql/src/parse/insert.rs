@@ -1,9 +1,10 @@
 //! INSERT in all its forms. One that has several targets becomes an ordinary INSERT for each.
 
+use super::engines::table_name;
 use super::pattern::{Run, Tokens, build};
 use super::token::Token;
 use super::transfer::{option, table_destination};
-use super::{Destination, Outcome, Reader};
+use super::{Body, Destination, Outcome, Reader};
 
 /// A multi-table insert repeats its source for each target.
 const MAX_REPEATED_TOKENS: usize = 4 << 20;
@@ -23,6 +24,20 @@ impl<'a> Reader<'a, '_> {
             let path = options.first().filter(|path| path.is_string()).or(option(options, "path"));
             let to = Destination::Location(path.ok_or("a directory is missing")?.value().into());
             return self.copy_query(&build("$0 $1", &[with, query]), to);
+        }
+        if let Some(query) = rest.after("INTO? OPENQUERY|OPENROWSET ()") {
+            self.emit(Body::NotFollowed("the table that is filled on another server is not known".into()));
+            return self.read_query(&query[query_start(query).unwrap_or(0)..]);
+        }
+        if let Some(call) = rest.after("INTO TABLE? FUNCTION remote|remoteSecure|cluster|mysql|postgresql")
+            && let Some((arguments, query)) = call.group()
+        {
+            let table = match arguments.items().collect::<Vec<_>>()[..] {
+                [_, table, ..] if table.iter().any(|token| token.text.contains('.')) => table_name(None, table),
+                [_, database, table, ..] => table_name(Some(database), table),
+                _ => return Err("the function names no table".into()),
+            };
+            return self.insert(with, &build("$0 INTO $1 $2", &[&tokens[..1], &table, query]));
         }
         if let Some((arguments, query)) = rest.after("INTO TABLE? FUNCTION <word>").and_then(Run::group) {
             let path = arguments.iter().find(|token| token.is_string()).ok_or("the function names no location")?;

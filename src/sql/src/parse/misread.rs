@@ -17,6 +17,8 @@ impl<'a> Reader<'a, '_> {
                 || token.kind == STAGE
                 || (self.syntax.prefix_aliases && token.is(":"))
                 || (self.syntax.has_batches() && token.is("NOLOCK"))
+                || token.keyword == Keyword::OPTION
+                || (self.syntax.engines && token.keyword == Keyword::IN)
         };
         if !tokens.iter().any(is_suspect) {
             return tokens.into();
@@ -53,6 +55,17 @@ impl<'a> Reader<'a, '_> {
             Keyword::ONLY if follows("FROM|JOIN|UPDATE|INTO") && rest.opens("<word>") => Some(rest),
             Keyword::STREAM if self.syntax.streams && follows("FROM|JOIN") && name_is_next => Some(rest),
             Keyword::TOP if follows("UPDATE|DELETE|INSERT|MERGE") => rest.after("() PERCENT?"),
+            // After a table's name it would be an alias with a list of columns.
+            Keyword::OPTION if self.syntax.hash_names && !follows("AS") => {
+                rest.after("()").filter(|after| self.syntax.has_batches() || after.opens(")|<end>"))
+            }
+            // ClickHouse's `x IN db.t`, unless `db` is a table or an alias.
+            Keyword::IN if self.syntax.engines && rest.opens("<word> . <word>") && !rest.opens("<name> (|[") => {
+                let is_alias = |pair: &[Token]| pair[0].text == rest[0].text && pair[1].kind != Kind::Period;
+                let after = rest.after("<name>").filter(|_| !done.windows(2).rev().take(1000).any(is_alias))?;
+                done.extend(build("$0 ( SELECT * FROM $1 )", &[&[*first], rest.until(after)]));
+                Some(after)
+            }
             Keyword::NEXT => {
                 let after = rest.after("VALUE FOR <name>")?;
                 done.push(Token { kind: Kind::Parameter, end: rest.until(after).last()?.end, ..*first });
@@ -139,6 +152,11 @@ fn without_teradata_forms<'a>(mut rest: Tokens<'_, 'a>) -> Vec<Token<'a>> {
                 || (last.keyword == Keyword::NoKeyword && !last.is("(|,") && last.kind != Kind::Symbol)
         });
         rest = if let Some(after) = LOCKS.iter().find_map(|lock| rest.after(lock)) {
+            after
+        } else if let Some(after) =
+            rest.after("SELECT NORMALIZE ON? MEETS|OVERLAPS? OR? MEETS|OVERLAPS?").filter(|it| !it.opens(",|FROM|("))
+        {
+            done.push(*first);
             after
         } else if let Some((list, after)) =
             rest.group().filter(|_| follows_value && ATTRIBUTES.iter().any(|it| rest.opens(it)))

@@ -222,7 +222,10 @@ impl<'s> Repairer<'s> {
         }
         for start in at.saturating_sub(3)..tokens.len().min(at + 2) {
             let (inside, rest) = tokens[start..].split_at(construct_length(&tokens[start..]));
-            candidates.push(("", [&tokens[..start], &everywhere(&self.repairs, inside), rest].concat()));
+            let fits = |at| self.repairs.iter().find(|repair| repair.at_start(&inside[at..]).is_some());
+            if let Some(first) = (0..inside.len()).find_map(fits) {
+                candidates.push((first.name, [&tokens[..start], &everywhere(&self.repairs, inside), rest].concat()));
+            }
         }
         candidates.retain(|(_, new)| !new.iter().map(|it| it.text).eq(tokens.iter().map(|it| it.text)));
         candidates

@@ -22,6 +22,8 @@ struct Progress {
     has_batches: bool,
     awaits_query: bool,
     awaits_set: bool,
+    /// In INSERT ALL, the query comes after each target's VALUES.
+    has_several_targets: bool,
 }
 
 pub fn statement_length(tokens: Tokens, syntax: &Syntax, in_block: bool) -> usize {
@@ -58,7 +60,13 @@ impl Progress {
         let awaits_query = tokens.opens("EXECUTE? INSERT|REPLACE|UPSERT|CACHE|EXPLAIN|DESCRIBE|SUMMARIZE|EXPORT|CT|CV")
             || (!has_batches && tokens.opens("RETURN|LET"))
             || (!has_batches && tokens.opens("CREATE|ALTER"));
-        Self { verb, has_batches, awaits_query, awaits_set: verb == Keyword::UPDATE }
+        Self {
+            verb,
+            has_batches,
+            awaits_query,
+            awaits_set: verb == Keyword::UPDATE,
+            has_several_targets: tokens.opens("INSERT OVERWRITE? ALL|FIRST|WHEN"),
+        }
     }
 
     fn advance(&mut self, rest: Tokens) {
@@ -72,6 +80,7 @@ impl Progress {
         } else if keyword == Keyword::SET {
             self.awaits_set = false;
         } else if self.awaits_query
+            && !(self.has_several_targets && keyword == Keyword::VALUES)
             && matches!(keyword, Keyword::SELECT | Keyword::VALUES | Keyword::EXEC | Keyword::EXECUTE)
         {
             self.awaits_query = false;

@@ -109,6 +109,16 @@ impl<'a> Reader<'a, '_> {
         if let Some(path) = tokens.after("SESSION|LOCAL? search_path TO|=").or(tokens.after("CURRENT? SCHEMA =?")) {
             return self.use_search_path(path);
         }
+        if let Some([name]) =
+            tokens.after("@@dataset_id|@@dataset_project_id =").filter(|value| value.opens("<string>"))
+        {
+            let is_dataset = tokens.opens("@@dataset_id");
+            self.emit(Body::Use {
+                catalog: (!is_dataset).then(|| name.ident()),
+                schema: is_dataset.then(|| name.ident()),
+            });
+            return Ok(());
+        }
         if tokens.opens("CATALOG <any> <end>") {
             return self.use_defaults(tokens);
         }

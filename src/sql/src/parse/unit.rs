@@ -74,6 +74,14 @@ pub struct ColumnDefinition {
     pub data_type: Option<String>,
     /// An identity or computed column, which T-SQL's INSERT without a list passes over.
     pub generated: bool,
+    /// Where ALTER TABLE puts it, if it says so.
+    pub position: Option<Position>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Position {
+    First,
+    After(Ident),
 }
 
 /// What a new table starts with.

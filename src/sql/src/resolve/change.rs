@@ -15,7 +15,7 @@ use super::scope::{Binding, Lookup, Scope};
 use super::select::{into_table, own_name};
 use super::table_function::name_in;
 use super::wildcard::replace;
-use super::{Field, Key, Replaces, Shape, TableId, Tracer, Value, last_part, parts};
+use super::{Field, Form, Key, Replaces, Shape, TableId, Tracer, Value, last_part, parts};
 
 /// A table that a statement changes, with the columns that it sets.
 #[derive(Clone)]
@@ -48,7 +48,7 @@ impl<'a> Tracer<'a, '_, '_> {
             } else {
                 targets.truncate(1);
             }
-            let is_all = from.is_empty() && update.table.joins.is_empty() && update.limit.is_none();
+            let is_all = this.scope().bindings.len() == 1 && update.limit.is_none();
             let returned = this.apply(first_row, &targets, update.returning.as_deref(), update.output.as_ref());
             this.replace_if(is_all, update.selection.as_ref(), &targets, Replaces::Columns);
             returned
@@ -172,7 +172,9 @@ impl<'a> Tracer<'a, '_, '_> {
             // A change to a CTE or a subquery goes to the table that its columns are copies of.
             let through = || binding.shape.fields().iter().find_map(|field| self.values.column_of(field.value));
             let table = binding.table.or_else(|| through().map(|column| self.tables.table_of(column)));
-            if let Some(table) = table.or_else(|| self.first_table_since(first_row)) {
+            let table = table.or_else(|| self.first_table_since(first_row));
+            // The rows of a function such as OPENQUERY are in a variable.
+            if let Some(table) = table.filter(|table| self.tables.table(*table).variable.is_none()) {
                 targets.push(Target::new(table, binding));
             }
         }
@@ -256,7 +258,15 @@ impl<'a> Tracer<'a, '_, '_> {
         }
         let at = owner.map(|(at, _)| at).or_else(|| self.owner_of(column, targets));
         let Some(target) = at.and_then(|at| targets.get_mut(at)) else { return };
+        let fields = &path[owner.map_or(0, |(_, length)| length) + 1..];
         let field = match target.binding.table {
+            Some(table) if !fields.is_empty() && self.tables.table(table).made => {
+                let earlier = target.fields.iter().rfind(|field| field.key == Key::of(&column.value));
+                let whole =
+                    earlier.map_or_else(|| Value::Column(self.tables.column(table, &column.value)), |it| it.value);
+                let value = self.with_field(whole, fields, value);
+                self.target_column(table, column, value)
+            }
             Some(table) => self.target_column(table, column, value),
             None => {
                 let copied = self.column_of(&target.binding, &[column]);
@@ -266,6 +276,19 @@ impl<'a> Tracer<'a, '_, '_> {
             }
         };
         target.fields.push(field);
+    }
+
+    /// A struct in which one field has this value.
+    fn with_field(&mut self, whole: Value, path: &[&Ident], value: Value) -> Value {
+        let [name, deeper @ ..] = path else { return value };
+        if self.values.record_of(whole, self.tables).is_none() {
+            return self.values.node(Form::Computed, [whole, value].map(|it| (it, Transform::Transformation)));
+        }
+        let old = self.values.member(whole, &name.value, self.tables);
+        let new = Field::new(&name.value, self.with_field(old, deeper, value));
+        let mut shapes = vec![Rc::new(self.values.spread(whole, self.tables))];
+        replace(&mut shapes, name, new);
+        self.values.record(side_by_side(&shapes))
     }
 
     /// Which of the joined tables of a MySQL UPDATE a bare column belongs to.

@@ -199,6 +199,8 @@ pub enum Returns {
     Windowed,
     /// The rows of its table, each with what a model says of it.
     Predicted,
+    /// A row of each of two tables, as `base` and `query`, and their distance.
+    Nearest,
     /// What an earlier statement returned.
     Result,
     Unknown,
@@ -247,6 +249,7 @@ pub fn returns(name: &str) -> Returns {
         "predict" | "ml_predict" | "explain_predict" | "generate_text" | "generate_embedding" | "generate_table"
         | "detect_anomalies" | "translate" | "understand_text" | "annotate_image" | "transform" | "transcribe"
         | "process_document" | "recommend" => Returns::Predicted,
+        "vector_search" => Returns::Nearest,
         "result_scan" => Returns::Result,
         "remote" | "remotesecure" | "cluster" | "clusterallreplicas" | "mysql" | "postgresql" | "sqlite"
         | "postgres_scan" | "sqlite_scan" => Returns::Table(1),

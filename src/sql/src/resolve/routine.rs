@@ -64,6 +64,19 @@ impl<'a> Tracer<'a, '_, '_> {
         self.report(UNKNOWN_ROUTINE, name.first().map_or(self.line, |first| self.line_of(first)), message);
     }
 
+    /// Its rows may be any table's if it is the user's, or if no column is passed to it.
+    pub(super) fn report_unknown_table_function(&mut self, name: &[&Ident], arguments: Value) {
+        let Some((last, qualifier)) = name.split_last() else { return };
+        let last = fold(&last.value);
+        let is_systems = qualifier.iter().any(|part| functions::is_system_schema(&part.value))
+            || functions::is_system_routine(&last)
+            || functions::is_method(&last)
+            || last.starts_with("json");
+        if !is_systems && (!qualifier.is_empty() || arguments == Value::Constant) {
+            self.report_routine(name);
+        }
+    }
+
     /// `SELECT refresh_totals()` is there only for what the function does.
     pub(super) fn report_unknown_call(&mut self, select: &'a Select) {
         if let ([SelectItem::UnnamedExpr(Expr::Function(call))], [], [_]) =

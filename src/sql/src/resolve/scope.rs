@@ -351,6 +351,13 @@ impl<'a> Tracer<'a, '_, '_> {
             let value = self.column(first);
             return self.fields_of(value, rest);
         }
+        if let (Some((column, others)), true) =
+            (rest.split_last(), self.semantics.implicit_joins && !self.scopes.is_empty())
+        {
+            let table = self.named_table(&[&[first], others].concat());
+            self.scope().bindings.push(table.clone());
+            return self.column_of(&table, &[column]);
+        }
         self.accept(Lookup::Unknown, &dotted)
     }
 

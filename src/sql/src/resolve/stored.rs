@@ -69,6 +69,7 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             Returns::Windowed => self.windowed(&given),
             Returns::Predicted => self.predicted(&given),
+            Returns::Nearest => self.nearest(&given),
             Returns::Foreign => Some(self.query_in_string(name, &given, names)),
             Returns::Result => {
                 let back = match given.first()?.to_string().to_ascii_lowercase().strip_prefix("last_query_id(") {
@@ -132,6 +133,20 @@ impl<'a> Tracer<'a, '_, '_> {
             }
         }
         Some(Rc::new(shape))
+    }
+
+    /// `VECTOR_SEARCH(TABLE base, 'column', TABLE query, 'column', …)`
+    fn nearest(&mut self, given: &[&'a Expr]) -> Option<Rc<Shape>> {
+        let [base, column, query @ (Expr::Subquery(_) | Expr::Function(_)), rest @ ..] = given else { return None };
+        let column = string(column)?;
+        let query_column = rest.first().and_then(|it| string(it)).unwrap_or(column);
+        let [base, query] = [self.table_named_by(base)?, self.table_named_by(query)?];
+        let vectors = [(&base, column), (&query, query_column)]
+            .map(|(rows, name)| (self.column_in(std::slice::from_ref(rows), &Ident::new(name)), Transformation));
+        let distance = self.values.node(Form::Computed, vectors);
+        let columns =
+            [("query", self.values.record(query)), ("base", self.values.record(base)), ("distance", distance)];
+        Some(Rc::new(columns.into_iter().map(|(name, value)| Field::new(name, value)).collect()))
     }
 
     /// `OPENQUERY(server, 'SELECT …')`, `dblink('dbname=x', 'SELECT …')`, `crosstab('SELECT …')`

@@ -191,6 +191,10 @@ impl<'a> Tracer<'a, '_, '_> {
                         let more = given.skip(known.len()).map(|name| Field::new(name, value));
                         known.into_iter().chain(more).collect()
                     }
+                    Returns::Unknown if !names.is_empty() => {
+                        self.report_unknown_table_function(&parts(name), value);
+                        all_from(given, value)
+                    }
                     _ if !names.is_empty() => all_from(given, value),
                     Returns::Series(column) => all_from([column], value),
                     _ => {

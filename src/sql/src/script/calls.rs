@@ -1,11 +1,15 @@
 //! Calls. A routine's body is run with its caller's values, tables and strings. A recursive call is a jump back.
 
+use std::rc::Rc;
+
 use lineage_model::quoted;
 use sqlparser::ast::Ident;
 
 use super::statement::Output;
 use super::{Interpreter, Script};
-use crate::parse::program::{Argument, Call, Dynamic, Parameter, Routine, RoutineKind, Source, target};
+use crate::parse::program::{
+    Action, Argument, Call, Dynamic, Parameter, Routine, RoutineKind, Source, target, text_run_by,
+};
 use crate::parse::{Run, build, tokens_of};
 use crate::resolve::{Program, is_system_routine, is_system_schema};
 use crate::state::{Field, Key, Replaces, Shape, TableId, Tables, Texts, Type, Version, has_hole};
@@ -67,7 +71,8 @@ impl<'a> Interpreter<'_, 'a, '_> {
             };
             return self.alternatives(names.len(), Version::INITIAL, |this, at| {
                 let name = names[at].text.split('.').map(|part| Ident::new(part.trim_matches(['[', ']']))).collect();
-                this.call(&Call { name, arguments: call.arguments.clone() });
+                let call = Call { name, arguments: call.arguments.clone() };
+                this.step(&text_run_by(&call).unwrap_or(Action::Call(call)).at(this.script.line));
             });
         }
         let name = Vec::from_iter(&call.name);
@@ -79,7 +84,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
             let is_query =
                 |name: &Ident| ["@query", "@input_data_1"].iter().any(|it| it.eq_ignore_ascii_case(&name.value));
             for query in call.arguments.iter().filter(|argument| argument.name.as_ref().is_some_and(is_query)) {
-                self.execute(&Dynamic { text: query.value.clone(), parameters: Vec::new(), arguments: Vec::new() });
+                self.execute(&Dynamic { text: query.value.clone(), ..Dynamic::default() });
             }
             return if is_method { self.call_method(&name[0].value, &passed) } else { self.report_unknown(&name) };
         }
@@ -91,7 +96,8 @@ impl<'a> Interpreter<'_, 'a, '_> {
             for (argument, place) in call.arguments.iter().zip(&places) {
                 if let ([name], Some(place)) = (&argument.value[..], place)
                     && name.text.starts_with('@')
-                    && this.tables.find_variable(name.text).is_none()
+                    && (this.tables.find_variable(name.text).is_none()
+                        || routine.parameters[*place].data_type.find("READONLY").is_some())
                 {
                     let table = this.tables.newest(&[&name.ident()]);
                     this.tables.alias(&routine.parameters[*place].name, Some(table));
@@ -99,7 +105,14 @@ impl<'a> Interpreter<'_, 'a, '_> {
             }
             // Only T-SQL and MySQL return what a procedure selects. Elsewhere that is its result.
             let sink = this.script.sink.take_if(|_| !this.tables.semantics.keeps_variables);
-            let parameters = this.invoke(found[way], &passed, sink);
+            let mut parameters = Vec::new();
+            match sink {
+                None if this.tables.semantics.scans_results => {
+                    let rows = this.collected(|this, rows| parameters = this.invoke(found[way], &passed, Some(rows)));
+                    this.keep_as_result(rows);
+                }
+                _ => parameters = this.invoke(found[way], &passed, sink),
+            }
             this.script.sink = this.script.sink.or(sink);
             if this.tables.semantics.local_temporaries {
                 this.tables.end_temporaries(mark);
@@ -115,6 +128,17 @@ impl<'a> Interpreter<'_, 'a, '_> {
                 }
             }
         });
+    }
+
+    /// For RESULT_SCAN.
+    fn keep_as_result(&mut self, rows: TableId) {
+        self.with_tracer(|tracer| {
+            let shape = tracer.rows_of(rows);
+            tracer.write(None, shape.fields());
+        });
+        let last = self.tables.history.writes.len() - 1;
+        self.tables.history.writes[last].is_shown = false;
+        self.tables.results.push(Some(last));
     }
 
     /// `items.EXTEND`, `doc.put('a', x)`: the variable may take in each argument.
@@ -139,7 +163,8 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let is_outside = is_called("xp_cmdshell sp_add_jobstep sp_execute_external_script", last)
             || qualifier.last().is_some_and(|package| {
                 is_called("dbms_datapump dbms_redefinition", package)
-                    || is_called("copy_data export_data create_job", last) && is_system_schema(&package.value)
+                    || is_called("copy_data export_data create_job add_files migrate snapshot", last)
+                        && is_system_schema(&package.value)
             });
         if name.iter().any(|part| has_hole(&part.value)) || is_called("sp_msforeachtable sp_msforeachdb", last) {
             self.report_dynamic();
@@ -173,7 +198,9 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let definition = self.script.routines.get(at).clone();
         let routine = &*definition.routine;
         let places = places(&routine.parameters, arguments, routine.kind);
-        if let Some(frame) = self.script.frames.iter().position(|frame| frame.definition == at) {
+        let is_same =
+            |frame: &Frame| Rc::ptr_eq(&self.script.routines.get(frame.definition).routine, &definition.routine);
+        if let Some(frame) = self.script.frames.iter().position(is_same) {
             return self.recurse(frame, arguments, &places, result);
         }
         if self.script.frames.len() == MAX_CALL_DEPTH {

@@ -6,7 +6,7 @@ use lineage_model::{AssetKind, Sym};
 use sqlparser::ast::{Ident, ObjectName, Query};
 
 use super::Interpreter;
-use crate::parse::{ColumnChange, ColumnDefinition, Content, Definition, Unit};
+use crate::parse::{ColumnChange, ColumnDefinition, Content, Definition, Position, Unit};
 use crate::resolve::{Tracer, parts};
 use crate::state::{Field, Key, Replaces, Shape, TableId, Tables, Value};
 
@@ -125,6 +125,16 @@ impl<'s> Interpreter<'_, '_, 's> {
                     note_definition(self.tables, table, column);
                     if !fields.iter().any(is(&column.name)) {
                         fields.push(field(column));
+                    }
+                    if let Some(position) = &column.position
+                        && let Some(at) = fields.iter().position(is(&column.name))
+                    {
+                        let moved = fields.remove(at);
+                        let place = match position {
+                            Position::First => 0,
+                            Position::After(other) => fields.iter().position(is(other)).map_or(at, |other| other + 1),
+                        };
+                        fields.insert(place, moved);
                     }
                 }
                 ColumnChange::Drop(name) => {

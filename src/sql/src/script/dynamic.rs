@@ -13,7 +13,7 @@ use crate::NOT_UNDERSTOOD;
 use crate::dialect::syntax::Syntax;
 use crate::parse::program::{Argument, Call, Dynamic, Parser, parameters, target};
 use crate::parse::{Kind, PLACEHOLDER, Run, Token, Tokens, tokens_of};
-use crate::state::{Key, Replaces, ScopeId, TableId, Text, Texts, Version};
+use crate::state::{Key, Replaces, ScopeId, TableId, Text, Texts, Version, has_hole};
 
 const MAX_TEXT_DEPTH: usize = 8;
 
@@ -88,7 +88,15 @@ impl<'a> Interpreter<'_, 'a, '_> {
             }
         }
         let prepared = self.prepared("", dynamic);
-        self.run_prepared(&prepared, &dynamic.arguments);
+        match &dynamic.database {
+            Some(database) if has_hole(&database.value) => self.report_dynamic(),
+            Some(database) => {
+                let outer = self.tables.catalog.replace(Sym::new(&database.value));
+                self.run_prepared(&prepared, &dynamic.arguments);
+                self.tables.catalog = outer;
+            }
+            None => self.run_prepared(&prepared, &dynamic.arguments),
+        }
     }
 
     fn run_prepared(&mut self, prepared: &Prepared<'a>, arguments: &[Argument<'a>]) {
@@ -243,7 +251,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
                 .filter(|texts| !texts.is_empty())
                 .unwrap_or_else(|| [Text::of(Text::UNKNOWN)].into());
             self.alternatives(texts.len(), Version::INITIAL, |this, way| {
-                if crate::state::has_hole(&texts[way].text) {
+                if has_hole(&texts[way].text) {
                     this.report_dynamic();
                 }
                 let string =
@@ -291,8 +299,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
     }
 
     fn dbms_sql_parse(&mut self, cursor: TableId, text: Tokens<'_, 'a>) {
-        let mut prepared =
-            self.prepared("", &Dynamic { text: text.to_vec(), parameters: Vec::new(), arguments: Vec::new() });
+        let mut prepared = self.prepared("", &Dynamic { text: text.to_vec(), ..Dynamic::default() });
         let mut variables = rustc_hash::FxHashMap::default();
         let mut bound = |text: &Text| {
             let with_holes = self.with_binds(&text.text, |this, bind| {

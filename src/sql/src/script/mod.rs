@@ -73,6 +73,8 @@ pub struct Script<'a> {
     prepared: Vec<Prepared<'a>>,
     /// What DBMS_SQL binds to each name in a cursor's text.
     binds: FxHashMap<(TableId, Key), Version>,
+    /// The choice that each index into an array of strings stands for.
+    indexes: FxHashMap<Key, u32>,
     /// How many texts have been run, and how many are running.
     texts_run: usize,
     text_depth: usize,
@@ -109,6 +111,7 @@ pub fn run<'a>(sql: &'a str, options: Options<'_>, tables: &mut Tables<'_>, aren
         new_row: None,
         prepared: Vec::new(),
         binds: FxHashMap::default(),
+        indexes: FxHashMap::default(),
         texts_run: 0,
         text_depth: 0,
         is_one_of_many: false,
@@ -182,6 +185,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
             Action::Declare(declaration) => self.declare(declaration),
             Action::Type(name, definition) => self.define_type(name, definition),
             Action::Assign(assignment) => self.assign(assignment),
+            Action::SetFromColumns(query) => self.set_from_columns(query),
             Action::InsertResults(insert, step) => self.insert_results(insert, step),
             Action::Call(call) => self.call(call),
             Action::Execute(dynamic) => self.execute(dynamic),

@@ -45,7 +45,8 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
         self.script.steps_left = self.script.steps_left.saturating_sub(tokens.len());
         let tokens = with_status_variables(tokens);
         let is_open = !self.tables.holes.is_empty() || self.script.text_depth > 0;
-        let is_open = is_open && tokens.iter().any(may_be_any_text);
+        let is_lost = self.tables.catalog.iter().chain(&self.tables.schema).any(|name| has_hole(name));
+        let is_open = is_lost || (is_open && tokens.iter().any(may_be_any_text));
         let first_write = self.tables.history.writes.len();
         let mut failure = None;
         parse::read(self.script.source, &tokens, self.script.syntax, &mut |unit| {
@@ -178,6 +179,10 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
             _ if !tracer.has_written() => tracer.write(None, &[]),
             _ => {}
         });
+        let target = written.and_then(|write| self.tables.history.writes[write].target).map(|id| self.tables.table(id));
+        if target.is_some_and(|table| table.temporary && table.kind == Some(AssetKind::View)) {
+            self.report(NOT_FOLLOWED, "a change through a temporary view is not followed to its table".into());
+        }
         if let Some(write) = written.or(assigned) {
             let status = self.tables.history.add(Contents::RowsOf(write));
             self.tables.set_variable(self.script.row_count, status, None);

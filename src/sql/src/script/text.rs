@@ -145,10 +145,34 @@ impl<'a> Interpreter<'_, 'a, '_> {
             "" | "array" if call.opens("[") => self.one_of(&arguments, depth),
             _ if is_collection => self.one_of(&arguments, depth),
             // An element of an array of strings.
-            _ if matches!(self.type_of_variable(name), Type::Array(_)) => self.hole(name),
+            _ if matches!(self.type_of_variable(name), Type::Array(_)) => self.element(name, inside, tokens),
             "" if !inside.is_query() => self.joined(inside, depth + 1),
             _ => self.string_function(&function, &arguments, depth).unwrap_or_else(|| self.hole(tokens)),
         }
+    }
+
+    /// `names[i]`. The same index picks the same place of each array, so that sources and targets stay in pairs.
+    fn element(&mut self, array: Tokens<'_, 'a>, index: Tokens<'_, 'a>, whole: Tokens<'_, 'a>) -> Choices {
+        let mut all = self.hole(array)?;
+        let is_in_place = |(at, text): (usize, &Text)| text.choices.last().is_some_and(|(_, place)| *place == at);
+        let is_listed = all.iter().enumerate().all(is_in_place);
+        let wrapped = index.after("<word>").and_then(Run::group).map(|(inside, _)| inside);
+        if let [number] = wrapped.unwrap_or(index)
+            && let Ok(number) = number.text.parse::<usize>()
+        {
+            let at = number.checked_sub(usize::from(!index.opens("OFFSET|SAFE_OFFSET")));
+            let own = at.and_then(|at| all.get(at)).filter(|_| is_listed);
+            return own.map(|text| vec![Text::of(&text.text)]).or_else(|| self.hole(whole));
+        }
+        let key = index.iter().fold(Key::of(""), |key, token| key.then(token.text));
+        let choice = *self.script.indexes.entry(key).or_insert_with(|| {
+            self.tables.choices += 1;
+            self.tables.choices
+        });
+        for (at, text) in all.iter_mut().enumerate().filter(|_| is_listed) {
+            text.choices = vec![(choice, at)];
+        }
+        Some(all)
     }
 
     /// None for a function that is not known.

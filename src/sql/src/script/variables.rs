@@ -38,6 +38,10 @@ impl<'a> Interpreter<'_, 'a, '_> {
     pub(super) fn define_type(&mut self, name: &Ident, definition: Tokens<'_, 'a>) {
         let data_type = match definition.around("OF").filter(|_| definition.opens("TABLE|VARRAY|VARYING|ARRAY")) {
             Some((_, element)) => Type::Array(Rc::new(self.type_named(element.cut("INDEX BY").0).0)),
+            None if definition.opens("()") => {
+                let fields = self.script.source.get(definition[0].start..definition[definition.len() - 1].end);
+                Type::parse(&format!("row{}", fields.unwrap_or_default()))
+            }
             None if definition.opens("ENUM|RANGE") => Type::scalar("text"),
             None => self.type_named(definition).0,
         };
@@ -114,6 +118,17 @@ impl<'a> Interpreter<'_, 'a, '_> {
         self.tables.variable_mut(rows).is_table = true;
         self.tables.name_variable(ScopeId::SESSION, "@@results", rows);
         self.sql(&build("$0 SELECT * FROM @@results", &[insert]), Output::Client);
+    }
+
+    pub(super) fn set_from_columns(&mut self, query: Tokens<'_, 'a>) {
+        let rows = self.collected(|this, rows| this.sql(query, Output::Rows(rows)));
+        self.with_tracer(|tracer| {
+            for field in tracer.rows_of(rows).fields() {
+                // No bare name means it, so it is known only as it is quoted.
+                let id = tracer.tables.declare(ScopeId::SESSION, &format!("'{}'", field.name));
+                tracer.assign_value(id, &[], field.value, Replaces::Everything);
+            }
+        });
     }
 
     fn fetch(&mut self, cursor: &Token<'a>) -> TableId {

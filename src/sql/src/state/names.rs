@@ -22,6 +22,16 @@ fn key_of(relation: &Relation) -> Key {
     }
 }
 
+/// Whether a part of its name has a hole, perhaps one that a USE has brought.
+fn is_unknown(relation: &Relation) -> bool {
+    match relation {
+        Relation::Table { catalog, schema, name } => {
+            catalog.iter().chain(schema).chain([name]).any(|part| has_hole(part))
+        }
+        Relation::Location(path) => has_hole(path),
+    }
+}
+
 /// All the files in a temporary stage are one table.
 fn stage_key(path: &str) -> Key {
     Key::of(path.split('/').next().unwrap_or_default())
@@ -172,7 +182,7 @@ impl Tables<'_> {
     pub fn newest(&mut self, name: &[&Ident]) -> TableId {
         let relation = self.relation(name);
         let is_temporary = name.last().is_some_and(|last| has_temporary_name(last));
-        if name.iter().any(|part| has_hole(&part.value)) {
+        if is_unknown(&relation) {
             return self.unknown(relation);
         }
         if is_temporary || self.has_temporaries {
@@ -239,7 +249,7 @@ impl Tables<'_> {
     /// A new table, which takes the name from any other. Its columns are unknown until `set_columns`.
     pub fn make(&mut self, name: &[&Ident], temporary: bool) -> TableId {
         let relation = self.relation(name);
-        if name.iter().any(|part| has_hole(&part.value)) {
+        if is_unknown(&relation) {
             return self.unknown(relation);
         }
         let is_in_session = matches!(name, [schema, _] if ["pg_temp", "_session"].iter().any(|it| schema.value.eq_ignore_ascii_case(it)));

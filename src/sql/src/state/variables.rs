@@ -187,7 +187,11 @@ impl Tables<'_> {
             return holes_in(name).next().and_then(|(number, _)| self.holes.get(number).copied());
         }
         let key = Key::of(name.trim_start_matches(':'));
-        self.chain().find_map(|scope| self.scopes[scope.0].names.get(&key).copied())
+        let found = self.chain().find_map(|scope| self.scopes[scope.0].names.get(&key).copied());
+        // psql's `:x` and `:'x'` are one variable.
+        found.or_else(|| {
+            self.scopes[ScopeId::SESSION.0].names.get(&Key::of(&format!("'{}'", name.strip_prefix(':')?))).copied()
+        })
     }
 
     /// The variable that starts a dotted name, and how many parts name it.
@@ -197,7 +201,10 @@ impl Tables<'_> {
             let label = Key::of(path[0]);
             let name = Key::of(path.get(1)?);
             let labelled = self.chain().find(|scope| self.scopes[scope.0].label == Some(label));
-            let scope = labelled.or(self.packages.get(&label).copied())?;
+            let scope = labelled.or(self.packages.get(&label).copied());
+            let Some(scope) = scope else {
+                return self.find_variable(path[1]).filter(|_| label == Key::of("session")).map(|id| (id, 2));
+            };
             // A routine's variables are those of its outermost block.
             let inner = self.chain().take_while(|own| *own != scope).last().filter(|_| labelled.is_some());
             [Some(scope), inner].into_iter().flatten().find_map(|it| Some((*self.scopes[it.0].names.get(&name)?, 2)))

@@ -86,9 +86,9 @@ impl Lexer<'_> {
             self.starts_line = false;
             return None;
         }
-        if command == "gexec" {
-            self.push(Kind::Symbol, "\\gexec".len());
-            return Some(Ending::Statement);
+        if command == "gexec" || (command == "gset" && !self.tokens.is_empty()) {
+            self.push(Kind::Symbol, 1 + command.len());
+            return self.skip_line(Some(Ending::Statement));
         }
         let sends = is_among(command, "g gx gset gdesc watch crosstabview");
         if sends || self.starts_line || self.tokens.is_empty() {

@@ -2,6 +2,7 @@
 
 use super::Lexer;
 use super::scan::word_length;
+use crate::dialect::syntax::Client;
 use crate::parse::token::{Kind, PLACEHOLDER};
 
 impl Lexer<'_> {
@@ -90,6 +91,12 @@ impl Lexer<'_> {
             [b'/', b'*', ..] => self.block_comment_length(),
             [b'{', b'#', ..] => rest[2..].find("#}").map(|at| at + 4),
             [b'{', b'%', ..] => rest[2..].find("%}").map(|at| at + 4).inspect(|length| self.tag(&rest[2..*length])),
+            [b'$', ..]
+                if self.syntax.client == Client::SqlPlus
+                    && let Some(length) = self.directive() =>
+            {
+                Some(length)
+            }
             _ => return false,
         };
         match length {
@@ -120,6 +127,27 @@ impl Lexer<'_> {
             }
         }
         Some(at)
+    }
+
+    /// The length of PL/SQL's `$IF … $THEN`, `$ELSE` or `$END`, whose branches count as a template's do.
+    fn directive(&mut self) -> Option<usize> {
+        const MAX_LENGTH: usize = 2000;
+        let rest = self.rest();
+        let word = rest[..=word_length(&rest[1..])].to_ascii_uppercase();
+        let through = |close: &[u8]| {
+            let mut windows = rest.as_bytes().windows(close.len()).take(MAX_LENGTH);
+            windows.position(|window| window.eq_ignore_ascii_case(close)).map(|at| at + close.len())
+        };
+        let (tag, length) = match word.as_str() {
+            "$IF" => ("if", through(b"$THEN")?),
+            "$ELSIF" => ("elif", through(b"$THEN")?),
+            "$ELSE" => ("else", word.len()),
+            "$END" => ("endif", word.len()),
+            "$ERROR" => ("", through(b"$END")?),
+            _ => return None,
+        };
+        self.template.tag(tag);
+        Some(length)
     }
 
     fn tag(&mut self, inside: &str) {

@@ -184,6 +184,10 @@ impl Lexer<'_> {
             [b'$', b'{', b'{', ..] | [b'{', b'{', ..] => through(b"}}"),
             [b'$' | b'#' | b'&', b'{', ..] => through(b"}"),
             [b'$', b'(', ..] => through(b")"),
+            // In a PostgreSQL extension's script.
+            [b'@', ..] if ahead == 0 => {
+                named(1).filter(|length| rest[*length..].starts_with("@.")).map(|length| length + 1)
+            }
             [b'<', b'%', ..] => through(b"%>"),
             [b'<', ..] if self.syntax.has_batches() && is_template_parameter(rest) => through(b">"),
             [b'<', first, ..]

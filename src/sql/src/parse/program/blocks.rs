@@ -193,6 +193,12 @@ impl<'a> Parser<'a> {
     fn each(&mut self, head: Tokens<'_, 'a>, is_foreach: bool, repeated: &mut Loop<'a>) {
         let (names, rest) = if head.is_query() { (&head[..0], head) } else { head.cut("IN|AS") };
         let rest = rest.past("IN|AS").past("<word> CURSOR FOR").past("REVERSE|ARRAY");
+        // `FOR x IN SELECT unnest(list)`
+        let list = rest
+            .after("SELECT unnest")
+            .and_then(Run::group)
+            .filter(|(_, after)| after.is_empty() && self.syntax.declares_loop_rows);
+        let (rest, is_foreach) = list.map_or((rest, is_foreach), |(list, _)| (list, true));
         let source = match source(rest, self.syntax) {
             Source::Expression(elements) => Source::Elements(elements),
             other => other,
@@ -203,9 +209,10 @@ impl<'a> Parser<'a> {
         };
         // The variables are declared already, and keep the last row.
         let row = build("$0 @@row", &[&[*first]]).split_off(1);
-        let is_range = matches!(&source, Source::Elements(range) if range.find(". .").is_some());
-        repeated.each = Some((Some(if is_range { first.ident() } else { row[0].ident() }), source));
-        if !is_range {
+        // A loop over a range or a cursor declares its own.
+        let is_own = matches!(source, Source::Elements(_)) && !is_foreach && !several;
+        repeated.each = Some((Some(if is_own { first.ident() } else { row[0].ident() }), source));
+        if !is_own {
             let targets = names.items().filter_map(|name| target(name.cut("SLICE").0)).collect();
             let source = if is_foreach && !several { Source::Expression(row) } else { Source::Elements(row) };
             repeated.body.push(

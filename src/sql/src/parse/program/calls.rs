@@ -15,7 +15,9 @@ pub const STATUS: &str = "@@RETURN_STATUS";
 impl<'a> Parser<'a> {
     pub(super) fn invocation(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
         if let Some(text) = tokens.after("PREPARE <word> ()? AS|FROM") {
-            let text = match tokens.until(text).last()?.is("AS") {
+            let text = match tokens.until(text).last()?.is("AS")
+                || text.opens("SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE <any>")
+            {
                 true => vec![Token { kind: Kind::RawString, text: source_of(text, self.source)?, ..text[0] }],
                 false => text.to_vec(),
             };
@@ -80,6 +82,12 @@ pub fn execute<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Option<Action<'a>
         };
     }
     let rest = rest.past("IMMEDIATE");
+    // The targets of RETURNING are the last binds of the text.
+    if let Some((_, names)) = rest.around("RETURNING|RETURN BULK? COLLECT? INTO") {
+        let mut dynamic = dynamic(rest);
+        dynamic.arguments.extend(arguments(names).into_iter().map(|argument| Argument { is_output: true, ..argument }));
+        return Some(Action::Execute(dynamic));
+    }
     Some(with_targets(Action::Execute(dynamic(rest)), rest.cut("INTO").1, tokens[0].line))
 }
 
@@ -96,7 +104,7 @@ pub fn dynamic<'a>(tokens: Tokens<'_, 'a>) -> Dynamic<'a> {
     let values = tokens.cut("USING").1.past("USING").cut("INTO|RETURNING|RETURN|BULK").0;
     let values = values.group().filter(|(_, rest)| rest.is_empty()).map_or(values, |(inside, _)| inside);
     let text = tokens.cut("INTO|USING|BULK|RETURNING|RETURN").0.to_vec();
-    Dynamic { text, parameters: Code::new(), arguments: arguments(values) }
+    Dynamic { text, arguments: arguments(values), ..Dynamic::default() }
 }
 
 /// A procedure of the system that runs text.
@@ -139,17 +147,26 @@ const RUNNERS: [Runner; 16] = [
 fn call<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Option<Action<'a>> {
     let (name, rest) = tokens.idents()?;
     let list = if syntax.has_batches() { rest } else { rest.group().unwrap_or_default().0 };
-    let all = arguments(list);
-    let is_called = |known: &str| {
-        let parts = known.rsplit('.');
-        parts.clone().count() <= name.len()
-            && parts.zip(name.iter().rev()).all(|(known, part)| known.eq_ignore_ascii_case(&part.value))
-    };
-    if is_called("sp_rename") {
+    if name.last()?.value.eq_ignore_ascii_case("sp_rename") {
         return None;
     }
-    let action = RUNNERS.iter().find(|runner| is_called(runner.name)).and_then(|runner| runner.action(&all));
-    Some(action.unwrap_or(Action::Call(Call { name, arguments: all })))
+    let call = Call { name, arguments: arguments(list) };
+    Some(text_run_by(&call).unwrap_or(Action::Call(call)))
+}
+
+/// What a call does, if it is of a system procedure that runs text.
+pub fn text_run_by<'a>(call: &Call<'a>) -> Option<Action<'a>> {
+    let is_called = |runner: &&Runner| {
+        let parts = runner.name.rsplit('.');
+        parts.clone().count() <= call.name.len()
+            && parts.zip(call.name.iter().rev()).all(|(known, part)| known.eq_ignore_ascii_case(&part.value))
+    };
+    let runner = RUNNERS.iter().find(is_called)?;
+    let mut action = runner.action(&call.arguments)?;
+    if let (Action::Execute(dynamic), [database, _, _], "sp_executesql") = (&mut action, &call.name[..], runner.name) {
+        dynamic.database = Some(database.clone());
+    }
+    Some(action)
 }
 
 impl Runner {
@@ -171,6 +188,7 @@ impl Runner {
             text: value(text)?,
             parameters: declarations.and_then(value).unwrap_or_default(),
             arguments: all.iter().skip(self.values).cloned().collect(),
+            database: None,
         };
         Some(match all[0].value.first().filter(|_| self.name.ends_with("prepare")) {
             Some(handle) => Action::Prepare(*handle, dynamic),

@@ -7,6 +7,7 @@ use super::{Action, Block, Declaration, Parser, Routine, RoutineKind, Source, St
 use crate::parse::columns::typed_items;
 use crate::parse::define::object_kind;
 use crate::parse::pattern::{Run, Tokens, build};
+use crate::parse::token::Kind;
 
 const ROUTINE: &str = "NOT? OVERRIDING? FINAL? INSTANTIABLE? MAP|ORDER? MEMBER|STATIC|CONSTRUCTOR? PROCEDURE|FUNCTION";
 
@@ -94,12 +95,20 @@ impl<'a> Parser<'a> {
         let Some((_, query)) = rest.around("FOR|IS") else {
             return Action::Declare(Declaration { name: name[0].ident(), data_type: Vec::new(), value: None });
         };
+        // Snowflake's `?`s take the values of OPEN … USING.
+        let mut list = rest.group().unwrap_or_default().0.to_vec();
+        let mut query = query.to_vec();
+        for (at, bind) in query.iter_mut().filter(|it| it.kind == Kind::Parameter && it.text == "?").enumerate() {
+            bind.text = self.arena.alloc_str(&format!("?{at}"));
+            list.extend(build(", $0", &[&[*bind]]));
+        }
+        let query = &query[..];
         let rows = match query {
             [result] if self.syntax.no_session_cursors => Source::Elements(vec![*result]),
             _ => self.rows(query),
         };
         Action::Define(Rc::new(Routine {
-            parameters: parameters(rest.group().unwrap_or_default().0),
+            parameters: parameters(&list),
             body: vec![Action::Yield(Some(rows)).at(query.first().unwrap_or(&name[0]).line)],
             ..self.blank_routine(RoutineKind::Cursor, vec![name[0].ident()], name[0])
         }))

@@ -18,7 +18,7 @@ use bumpalo::Bump;
 use lineage_model::quoted;
 use recursive::recursive;
 
-pub use self::calls::arguments;
+pub use self::calls::{arguments, text_run_by};
 pub use self::routine::parameters;
 pub use self::simple::target;
 pub use self::tree::*;
@@ -154,18 +154,19 @@ impl<'a> Parser<'a> {
         tokens
     }
 
-    /// The steps before one of these words, or the end of the batch.
+    /// The steps before this pattern, or the end of the batch.
     fn steps(&mut self, closers: &str) -> Vec<Step<'a>> {
         let mut steps = Vec::new();
         let mut labels = Vec::new();
+        let is_closed = |this: &Self| !closers.is_empty() && this.rest().opens(closers);
         loop {
             let has_more = self.fill();
             steps.extend(self.waiting.drain(..));
-            if !has_more || self.rest()[0].is(closers) {
+            if !has_more || is_closed(self) {
                 return blocks::with_labels(steps, labels);
             }
             labels.extend(self.goto_label().map(|label| (steps.len(), label)));
-            if self.fill() && !self.rest()[0].is(closers) {
+            if self.fill() && !is_closed(self) {
                 steps.push(self.step());
             }
         }
@@ -218,12 +219,15 @@ impl<'a> Parser<'a> {
             std::borrow::Cow::Borrowed(text) => text,
             std::borrow::Cow::Owned(text) => self.arena.alloc_str(&text),
         };
-        Self {
+        let mut inner = Self {
             depth: self.depth,
             in_routine: true,
             has_sections: true,
             ..Self::new(text, self.syntax, string.line, self.arena)
-        }
+        };
+        // PL/pgSQL's options, such as `#variable_conflict use_column`.
+        while inner.accept("# <word> <word>") {}
+        inner
     }
 }
 

@@ -11,12 +11,15 @@ use crate::NOT_FOLLOWED;
 use crate::dialect::syntax::Client;
 use crate::parse::columns::typed_items;
 use crate::parse::define::object_kind;
-use crate::parse::pattern::{Run, Tokens};
-use crate::parse::token::Token;
+use crate::parse::pattern::{Run, Tokens, build};
+use crate::parse::token::{Kind, Token};
 
 /// What a body can start with, where no word announces it.
 pub const BODY: &str =
     "BEGIN|DECLARE|SELECT|INSERT|UPDATE|DELETE|MERGE|REPLACE|IF|CALL|WHILE|REPEAT|LOOP|CASE|TRUNCATE";
+
+/// No T-SQL routine can hold one of these, so a GO is missing before it.
+const NEXT_DEFINITION: &str = "CREATE OR? ALTER? PROC|PROCEDURE|FUNCTION|TRIGGER|VIEW";
 
 impl<'a> Parser<'a> {
     /// A CREATE or ALTER of what holds statements.
@@ -53,6 +56,12 @@ impl<'a> Parser<'a> {
             return None;
         }
         let rest = rest.past("FUNCTION").past("IF NOT EXISTS");
+        if kind.is("PROCEDURE|FUNCTION|PACKAGE|TYPE") && rest.past("BODY").opens("<name> WRAPPED") {
+            while self.fill() {
+                self.skip_to(&[]);
+            }
+            return Some(Action::Gap(NOT_FOLLOWED, "wrapped code cannot be read".into()));
+        }
         let may_define = !first.is("ALTER") || self.syntax.has_batches();
         if kind.is("PROCEDURE|PROC|FUNCTION|MACRO|TABLE") && may_define {
             let is_procedure = kind.is("PROCEDURE|PROC") || (kind.is("MACRO") && self.syntax.executes_procedures);
@@ -163,6 +172,16 @@ impl<'a> Parser<'a> {
         let has_body = self.body(&mut routine, header, body);
         self.returns_status = false;
         self.in_routine = was_in_routine;
+        let options = [header, body.after("<string>").unwrap_or_default()];
+        if let Some(path) =
+            options.iter().find_map(|options| options.find("SET search_path TO|=").map(|at| &options[at..]))
+        {
+            routine.body.insert(0, Action::Sql(path.cut("AS|LANGUAGE|SECURITY").0.to_vec()).at(first.line));
+        }
+        if header.find("SQL_MACRO").is_some() {
+            let message = "the text that a SQL macro returns is not followed".into();
+            routine.body.insert(0, Action::Gap(NOT_FOLLOWED, message).at(first.line));
+        }
         if kind == RoutineKind::Function {
             return_last_result(&mut routine.body);
         }
@@ -185,7 +204,7 @@ impl<'a> Parser<'a> {
                 Some(language) if !is_function || language.text.to_ascii_lowercase().starts_with("pl") => {
                     routine.body = unread(language, body[0].text);
                 }
-                Some(_) => return false,
+                Some(_) => routine.body = vec![self.made_of_arguments(routine, &body[0])],
                 // `AS 'com.example.Parse'` names a class.
                 None if language.is_none() && self.syntax.functions_are_classes => return false,
                 None => {
@@ -202,7 +221,7 @@ impl<'a> Parser<'a> {
             routine.body = named.map(|language| unread(language, "sql")).unwrap_or_default();
             return named.is_some();
         } else if self.syntax.has_batches() {
-            routine.body = self.batch();
+            routine.body = self.steps(NEXT_DEFINITION);
         } else if !is_function && follows_as && body.opens("(") {
             routine.body = self.bracketed();
         } else if follows_as
@@ -216,6 +235,17 @@ impl<'a> Parser<'a> {
             routine.body = self.single();
         }
         true
+    }
+
+    /// What a function in another language returns.
+    fn made_of_arguments(&self, routine: &Routine<'a>, near: &Token<'a>) -> Step<'a> {
+        let name = |parameter: &Parameter| Token {
+            kind: Kind::Quoted(b'"'),
+            text: self.arena.alloc_str(&parameter.name.value),
+            ..*near
+        };
+        let arguments: Vec<_> = routine.parameters.iter().flat_map(|it| build(", $0", &[&[name(it)]])).collect();
+        Action::Yield(Some(Source::Expression(build("mixed ( 0 $0 )", &[&arguments])))).at(near.line)
     }
 
     /// The rest of the statement is the function's result.

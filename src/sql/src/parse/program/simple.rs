@@ -18,6 +18,11 @@ impl<'a> Parser<'a> {
         if tokens.last().is_some_and(|last| last.kind == Kind::Unclosed) {
             return Action::Sql(tokens);
         }
+        if let [query @ .., last] = &tokens[..]
+            && last.is("\\gset")
+        {
+            return Action::SetFromColumns(query.to_vec());
+        }
         if self.syntax.pipes_statements && tokens.find("->>").is_some() {
             return Action::sequence(tokens.parts("->>").map(|it| Action::Sql(it.to_vec()).at(it[0].line)).collect());
         }
@@ -32,6 +37,10 @@ impl<'a> Parser<'a> {
             _ if assigns && !first.is("SELECT|LET|SET") => self.assignment(tokens),
             Keyword::SELECT | Keyword::WITH => self.select(tokens).or_else(|| self.change(tokens)),
             Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE | Keyword::MERGE => self.change(tokens),
+            Keyword::CREATE if let Some(at) = tokens.find("AS EXECUTE <word> ()? WITH|<end>") => {
+                let rows = execute(tokens[at + 1..].cut("WITH").0, self.syntax)?;
+                Some(Action::InsertResults(tokens[..=at].to_vec(), Box::new(rows.at(first.line))))
+            }
             Keyword::CREATE => self.create_type(tokens),
             Keyword::DROP => drop_routine(rest),
             Keyword::SET => self.set(rest),
@@ -60,7 +69,8 @@ impl<'a> Parser<'a> {
     }
 
     fn set(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
-        const SETTINGS: &str = "SESSION|LOCAL|GLOBAL|search_path|SCHEMA|CATALOG|CURRENT|STATEMENT";
+        const SETTINGS: &str =
+            "SESSION|LOCAL|GLOBAL|search_path|SCHEMA|CATALOG|CURRENT|STATEMENT|@@dataset_id|@@dataset_project_id";
         if tokens.opens(SETTINGS) && !tokens.opens("<word> . <word> =") {
             return None;
         }
@@ -133,6 +143,9 @@ impl<'a> Parser<'a> {
             let (cursor, options) = rest.split_at(rest.len() - rest.after("<name>")?.len());
             return Some(match options.around("FOR") {
                 Some((_, query)) => self.open(cursor, query),
+                None if options.opens("USING ()") => {
+                    open_with(cursor, Source::Elements([cursor, &options[1..]].concat()))
+                }
                 None => open_with(cursor, Source::Elements(rest.cut("USING").0.to_vec())),
             });
         }

@@ -25,7 +25,9 @@ pub enum Action<'a> {
     /// A record, collection or table type.
     Type(Ident, Code<'a>),
     Assign(Assignment<'a>),
-    /// An INSERT up to its rows, which are the results of the step.
+    /// psql's `\gset`: each column of the query becomes a variable.
+    SetFromColumns(Code<'a>),
+    /// An INSERT or a CREATE TABLE up to its rows, which are the results of the step.
     InsertResults(Code<'a>, Box<Step<'a>>),
     Call(Call<'a>),
     Execute(Dynamic<'a>),
@@ -97,8 +99,10 @@ pub struct Argument<'a> {
 }
 
 /// SQL in a string.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Dynamic<'a> {
+    /// Where it runs, if that is not the session's.
+    pub database: Option<Ident>,
     pub text: Code<'a>,
     /// The string that declares T-SQL's parameters.
     pub parameters: Code<'a>,

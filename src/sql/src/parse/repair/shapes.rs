@@ -46,6 +46,15 @@ pub fn with_expressions<'a>(mut rest: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> 
     Some([&result, rest].concat())
 }
 
+/// The inside of Teradata's `f(ON t PARTITION BY k ON (query) USING …)`, as its tables.
+pub fn operator_inputs<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let inputs = tokens.after("ON")?.cut("USING").0.parts("ON").flat_map(|input| {
+        let template = if input.opens("(") { ", $0" } else { ", ( SELECT * FROM $0 )" };
+        build(template, &[input.until(input.past("<name>|()"))])
+    });
+    Some(inputs.skip(1).collect())
+}
+
 /// `UPDATE a, b SET …`
 pub fn update_of_several<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
     let (tables, rest) = tokens.after("UPDATE")?.cut("SET");
