@@ -46,7 +46,11 @@ const CASES: &[Case] = &[
     ("SELECT b FROM t", &[("m", "UPDATE t SET id = a; ALTER TABLE t DROP COLUMN a")], "SAFE"),
     ("SELECT a FROM t", &[("m", "ALTER TABLE t RENAME TO old")], "BREAKING MISSING_TABLE"),
     ("SELECT a FROM t", &[("m", "DROP SCHEMA s CASCADE")], "BREAKING MISSING_TABLE"),
-    ("SELECT a FROM t", &[("m", "DO $$ BEGIN IF random() > 0.5 THEN ALTER TABLE t DROP COLUMN a; END IF; END $$")], "BREAKING MISSING_COLUMN"),
+    (
+        "SELECT a FROM t",
+        &[("m", "DO $$ BEGIN IF random() > 0.5 THEN ALTER TABLE t DROP COLUMN a; END IF; END $$")],
+        "BREAKING MISSING_COLUMN",
+    ),
     ("SELECT b FROM t; DO $$ BEGIN EXECUTE (SELECT max(b) FROM t); END $$", DROP_A, "UNKNOWN SQL_DYNAMIC"),
     ("SELECT a FROM t", &[("ddl", "CREATE TABLE u (id int, c int)")], "BREAKING MISSING_TABLE"),
     ("SELECT b FROM t", &[("m", "ALTER TABLE t ALTER COLUMN b TYPE text")], "SAFE"),

@@ -32,13 +32,17 @@ fn import_cleanly(server: &Server, words: &str) {
 
 #[test]
 fn a_routine_is_a_task_until_its_file_no_longer_defines_it() {
-    let [fill, copy] = [procedure("fill", "INSERT INTO o SELECT x FROM a"), procedure("copy_a", "INSERT INTO b SELECT y FROM a")];
-    let server = with_files(&[("all.sql", &format!("{TABLES}{fill}{copy}")), ("rate.sql", &function("rate", "SELECT 1"))]);
+    let [fill, copy] =
+        [procedure("fill", "INSERT INTO o SELECT x FROM a"), procedure("copy_a", "INSERT INTO b SELECT y FROM a")];
+    let server =
+        with_files(&[("all.sql", &format!("{TABLES}{fill}{copy}")), ("rate.sql", &function("rate", "SELECT 1"))]);
     import_cleanly(&server, POSTGRES);
     assert_eq!(tasks(&server), ["sql:m all.sql", "sql:m all.sql#copy_a", "sql:m all.sql#fill", "sql:m rate.sql"]);
-    let found = server.query(r#"{ tasks(text: "fill") { nodes { code parent { name } outputs { nodes { name } } } } }"#);
+    let found =
+        server.query(r#"{ tasks(text: "fill") { nodes { code parent { name } outputs { nodes { name } } } } }"#);
     let outputs = json!({ "nodes": [{ "name": "w.s.o" }] });
-    let expected = json!({ "code": fill.trim_end_matches([';', '\n']), "parent": { "name": "all.sql" }, "outputs": outputs });
+    let expected =
+        json!({ "code": fill.trim_end_matches([';', '\n']), "parent": { "name": "all.sql" }, "outputs": outputs });
     assert_eq!(found["tasks"]["nodes"], json!([expected]));
 
     // Neither a file that cannot be read nor a slip in a header ends a routine.
@@ -58,7 +62,8 @@ fn a_routine_is_a_task_until_its_file_no_longer_defines_it() {
 
 #[test]
 fn a_routines_warning_names_the_line_of_its_file() {
-    let routines = procedure("one", "INSERT INTO o SELECT x FROM a") + &procedure("two", "INSERT INTO o SELECT typo FROM a");
+    let routines =
+        procedure("one", "INSERT INTO o SELECT x FROM a") + &procedure("two", "INSERT INTO o SELECT typo FROM a");
     let server = with_files(&[("all.sql", &format!("{TABLES}{routines}"))]);
     assert_contains(&run(&server, &format!("import {POSTGRES}")).stderr, "all.sql:6");
 }
@@ -80,7 +85,8 @@ fn a_change_to_a_routine_reaches_callers_of_other_imports_and_check() {
         server.folder.write("lib/all.sql", function("latest", query) + &function("other", "SELECT 1"));
         POSTGRES.replace("sql m", "sql lib")
     };
-    for (query, edge) in [("SELECT max(k) FROM b", "w.s.b.k > w.s.o.p"), ("SELECT max(x) FROM a", "w.s.a.x > w.s.o.p")] {
+    for (query, edge) in [("SELECT max(k) FROM b", "w.s.b.k > w.s.o.p"), ("SELECT max(x) FROM a", "w.s.a.x > w.s.o.p")]
+    {
         import_cleanly(&server, &define(query));
         assert_eq!(server.column_edges(), [edge]);
     }
@@ -127,7 +133,8 @@ fn an_included_file_is_a_part_of_its_script_where_they_share_a_temporary_table()
 
 #[test]
 fn files_that_mean_the_same_alone_keep_their_own_edges() {
-    let server = with_files(&[("all.sql", "\\i one.sql\n\\i all.sql\n"), ("one.sql", "INSERT INTO o (p) SELECT x FROM a")]);
+    let server =
+        with_files(&[("all.sql", "\\i one.sql\n\\i all.sql\n"), ("one.sql", "INSERT INTO o (p) SELECT x FROM a")]);
     import_cleanly(&server, POSTGRES);
     let found = server.query("{ tasks { nodes { outputs { nodes { name } } } } }");
     assert_eq!(texts(&found, "tasks.nodes.outputs.nodes.name"), ["w.s.o"]);

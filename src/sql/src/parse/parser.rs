@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use lineage_model::quoted;
 use sqlparser::ast::Statement;
 use sqlparser::dialect::Dialect as Grammar;
 use sqlparser::keywords::Keyword;
@@ -48,11 +47,7 @@ pub fn parse<'t, 'a>(tokens: Tokens<'t, 'a>, syntax: &Syntax) -> Result<Parsed<'
         let was_taken =
             refusal.at <= tokens.len() && refusal.error.is_some() && same.is_some_and(|it| it.error == refusal.error);
         match tokens.get(refusal.at.saturating_sub(usize::from(was_taken))) {
-            Some(token) => format!(
-                "{} was not expected on line {}",
-                quoted(&token.text.split_whitespace().collect::<Vec<_>>().join(" ")),
-                token.line
-            ),
+            Some(token) => format!("{} was not expected on line {}", token.quoted(), token.line),
             None => "the statement ends too early".into(),
         }
     })

@@ -1,6 +1,5 @@
 //! Picks the reader for a statement by its first words, and passes over those that move no data.
 
-use lineage_model::quoted;
 use sqlparser::keywords::Keyword;
 
 use super::command::transaction;
@@ -101,7 +100,7 @@ impl<'a> Reader<'a, '_> {
         } else if first.is(INERT) || tokens.opens("SEND ON CONVERSATION") {
             Ok(())
         } else {
-            Err(format!("no known statement starts with {}", quoted(first.text)))
+            Err(format!("no known statement starts with {}", first.quoted()))
         }
     }
 

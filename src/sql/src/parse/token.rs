@@ -101,6 +101,11 @@ impl<'a> Token<'a> {
         }
     }
 
+    /// For a message. A placeholder or a string may span lines.
+    pub fn quoted(&self) -> String {
+        lineage_model::quoted(&self.text.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
     pub fn quote(&self) -> Option<char> {
         match self.kind {
             Kind::Quoted(quote) | Kind::String { quote, .. } => Some(quote.into()),

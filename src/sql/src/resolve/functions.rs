@@ -201,6 +201,8 @@ pub enum Returns {
     Predicted,
     /// A row of each of two tables, as `base` and `query`, and their distance.
     Nearest,
+    /// The keys of a table's rows, each with how well its text matches.
+    Ranked,
     /// What an earlier statement returned.
     Result,
     Unknown,
@@ -250,6 +252,7 @@ pub fn returns(name: &str) -> Returns {
         | "detect_anomalies" | "translate" | "understand_text" | "annotate_image" | "transform" | "transcribe"
         | "process_document" | "recommend" => Returns::Predicted,
         "vector_search" => Returns::Nearest,
+        "containstable" | "freetexttable" => Returns::Ranked,
         "result_scan" => Returns::Result,
         "remote" | "remotesecure" | "cluster" | "clusterallreplicas" | "mysql" | "postgresql" | "sqlite"
         | "postgres_scan" | "sqlite_scan" => Returns::Table(1),

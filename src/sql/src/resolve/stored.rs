@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use lineage_model::Transform::{Aggregation, Conditional, Identity, Transformation};
+use lineage_model::Transform::{Aggregation, Conditional, Filter, Identity, Transformation};
 use lineage_model::{fold, quoted};
 use sqlparser::ast::{Expr, FunctionArg, Ident, ObjectName};
 
 use super::call::{arguments, expression, function_name, string};
 use super::functions::Returns;
-use super::scope::Binding;
+use super::scope::{Binding, Scope};
 use super::table_function::name_in;
 use super::{Field, Form, Key, Shape, Tracer, Value};
 use crate::{DYNAMIC, NOT_FOLLOWED};
@@ -70,6 +70,7 @@ impl<'a> Tracer<'a, '_, '_> {
             Returns::Windowed => self.windowed(&given),
             Returns::Predicted => self.predicted(&given),
             Returns::Nearest => self.nearest(&given),
+            Returns::Ranked => self.ranked(given.first()?, list.get(1).and_then(expression)),
             Returns::Foreign => Some(self.query_in_string(name, &given, names)),
             Returns::Result => {
                 let back = match given.first()?.to_string().to_ascii_lowercase().strip_prefix("last_query_id(") {
@@ -147,6 +148,20 @@ impl<'a> Tracer<'a, '_, '_> {
         let columns =
             [("query", self.values.record(query)), ("base", self.values.record(base)), ("distance", distance)];
         Some(Rc::new(columns.into_iter().map(|(name, value)| Field::new(name, value)).collect()))
+    }
+
+    /// `CONTAINSTABLE(t, (a, b), 'word')`. Without columns, it searches all.
+    fn ranked(&mut self, table: &'a Expr, columns: Option<&'a Expr>) -> Option<Rc<Shape>> {
+        let rows = self.table_named_by(table)?;
+        let searched = match columns {
+            Some(columns) => self.within(Scope::of(Binding::new(None, rows)), |this| this.expr(columns)),
+            None => self.values.record(rows),
+        };
+        self.rows.push((searched, Filter));
+        Some(Rc::new(Shape::from_iter([
+            Field::new("KEY", Value::Constant),
+            Field::new("RANK", self.values.computed(searched)),
+        ])))
     }
 
     /// `OPENQUERY(server, 'SELECT …')`, `dblink('dbname=x', 'SELECT …')`, `crosstab('SELECT …')`

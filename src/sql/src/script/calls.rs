@@ -260,6 +260,10 @@ impl<'a> Interpreter<'_, 'a, '_> {
             let given = places.iter().position(|place| *place == Some(at)).map(|argument| arguments[argument].1);
             let default =
                 parameter.default.as_ref().filter(|_| given.is_none()).map(|default| self.expression(default));
+            if given.is_none() && parameter.data_type.find("READONLY").is_some() {
+                // Its rows come from a client, as a scalar parameter's value does.
+                self.tables.make(&[&parameter.name], true);
+            }
             let id = self.tables.declare(self.tables.scope, &parameter.name.value);
             let (data_type, is_record) = self.type_named(&parameter.data_type);
             self.tables.declare_type(id, data_type, is_record);

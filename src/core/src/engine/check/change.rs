@@ -27,6 +27,7 @@ fn count_possible_drops(step: &mut Operation) {
     if let Operation::Task(task) = step
         && let Some(analysis) = task.lineage.as_mut().and_then(|lineage| lineage.analysis.as_mut())
     {
+        analysis.effects.retain(|effect| analysis.possible_drops.iter().all(|possible| possible.name != effect.name));
         analysis.effects.append(&mut analysis.possible_drops);
     }
 }

@@ -31,6 +31,11 @@ impl Lexer<'_> {
             b'-' | b'#' => self.notebook_comment(),
             b'g' | b'G' if self.is_go() => self.skip_line(Some(Ending::Batch)),
             b'/' if self.is_slash() => self.skip_line(Some(Ending::Batch)),
+            // T-SQL needs no semicolon before a command.
+            b':' if self.syntax.client == Client::Sqlcmd && is_among(first_word(&self.rest()[1..]).0, "r setvar") => {
+                self.note_include();
+                self.skip_line(Some(Ending::Statement))
+            }
             _ if self.tokens.is_empty() => self.command_between_statements(in_block),
             _ => None,
         }
