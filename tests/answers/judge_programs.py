@@ -24,6 +24,8 @@ import harness
 from programs import NUMBER, OUTPUTS, SOURCES, Program
 
 HUGE = 10**24
+# A PostgreSQL session keeps the plans of routines that are gone, and slows down with each.
+PROGRAMS_PER_SERVER = 150
 VARIED = [(table, at) for table, columns in SOURCES.items() for at in range(1, len(columns))]
 RESULTS = [f"{table}.{column}" for table, columns in OUTPUTS.items() for column in columns]
 
@@ -148,6 +150,18 @@ def claimed(answer: dict[str, Any]) -> tuple[set[Edge], set[Edge]]:
     return followed(every), followed(direct)
 
 
+def judge(database: Database, program: Program, answer: dict[str, Any], samples: int) -> Counter[str]:
+    changed, showed = observed(database, program, samples)
+    every, direct = claimed(answer)
+    tally = Counter(changed=len(changed), showed=len(showed), every=len(every), direct=len(direct))
+    tally.update(extra=len(every - changed), extra_direct=len(direct - showed))
+    if changed - every or showed - direct or answer.get("diagnostics"):
+        tally["wrong"] += 1
+        print(f"seed {program.seed}: misses {sorted(changed - every)}, as direct {sorted(showed - direct)}")
+        print(answer.get("diagnostics", ""), program.script(), sep="\n")
+    return tally
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", choices=["postgres", "mariadb"], default="postgres")
@@ -161,16 +175,11 @@ def main() -> int:
     cases = "\n".join(json.dumps({"dialect": options.database, "sql": it.script(), "schemas": SOURCES | OUTPUTS, "detail": True}) for it in programs)
     printed = subprocess.run([options.binary, "sql", "--batch"], input=cases, text=True, check=True, stdout=subprocess.PIPE)
     tally: Counter[str] = Counter()
-    with postgres() if is_postgres else mariadb() as database:
-        for program, line in zip(programs, printed.stdout.splitlines(), strict=True):
-            answer = json.loads(line)
-            (changed, showed), (every, direct) = observed(database, program, options.samples), claimed(answer)
-            tally.update(changed=len(changed), showed=len(showed), every=len(every), direct=len(direct))
-            tally.update(extra=len(every - changed), extra_direct=len(direct - showed))
-            if changed - every or showed - direct or answer.get("diagnostics"):
-                tally["wrong"] += 1
-                print(f"seed {program.seed}: misses {sorted(changed - every)}, as direct {sorted(showed - direct)}")
-                print(answer.get("diagnostics", ""), program.script(), sep="\n")
+    cases_and_answers = list(zip(programs, printed.stdout.splitlines(), strict=True))
+    for start in range(0, len(programs), PROGRAMS_PER_SERVER):
+        with postgres() if is_postgres else mariadb() as database:
+            for program, line in cases_and_answers[start : start + PROGRAMS_PER_SERVER]:
+                tally += judge(database, program, json.loads(line), options.samples)
     print(f"{options.programs} programs on {options.database}: {tally['wrong']} with a missing edge or a diagnostic")
     print(f"{tally['changed']} dependences seen; of {tally['every']} claimed, {tally['extra'] / tally['every']:.1%} never showed")
     print(f"{tally['showed']} values seen; of {tally['direct']} direct edges, {tally['extra_direct'] / tally['direct']:.1%} never showed")
