@@ -9,6 +9,9 @@ use super::pattern::{Run, Tokens, build};
 use super::token::{Kind, PLACEHOLDER, STAGE, Token, source_of};
 use crate::dialect::syntax::Syntax;
 
+/// Before these, `table` is a name.
+const AFTER_ALIAS: &str = "FROM|INNER|JOIN|LEFT|RIGHT|FULL|CROSS|WHERE|ON|USING|GROUP|ORDER";
+
 impl<'a> Reader<'a, '_> {
     pub(super) fn prepared<'t>(&self, tokens: Tokens<'t, 'a>) -> Cow<'t, [Token<'a>]> {
         let is_suspect = |token: &Token| {
@@ -42,7 +45,9 @@ impl<'a> Reader<'a, '_> {
         let follows = |words| before.is_some_and(|before| before.is(words));
         let name_is_next = rest.first().is_some_and(|next| next.is_name() && next.keyword == Keyword::NoKeyword);
         match first.keyword {
-            Keyword::TABLE if !follows("INTO|OVERWRITE|TEMP|TEMPORARY|UNLOGGED|SELECT|AS") && !rest.opens("FROM") => {
+            Keyword::TABLE
+                if !follows("INTO|OVERWRITE|TEMP|TEMPORARY|UNLOGGED|SELECT|AS") && !rest.opens(AFTER_ALIAS) =>
+            {
                 let after = rest.after("<name>")?;
                 let is_argument = follows(",|=>") || (follows("(") && after.opens(",|)|PARTITION"));
                 done.extend(build(

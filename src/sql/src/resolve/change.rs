@@ -347,7 +347,8 @@ impl<'a> Tracer<'a, '_, '_> {
             }
             MergeAction::Insert(insert) => {
                 conditions.push(&insert.insert_predicate);
-                let names: Vec<&Ident> = insert.columns.iter().filter_map(last_part).collect();
+                let names = self.stored_names(&targets[0].binding, insert.columns.iter().filter_map(last_part));
+                let names = Vec::from_iter(&names);
                 let given = match &insert.kind {
                     MergeInsertKind::Values(values) => Rc::new(self.merge_values(values)),
                     MergeInsertKind::Row | MergeInsertKind::Wildcard => side_by_side(source),
@@ -364,6 +365,22 @@ impl<'a> Tracer<'a, '_, '_> {
         for condition in conditions.into_iter().flatten() {
             self.condition(condition, Transform::Filter);
         }
+    }
+
+    /// What the table calls these columns of a CTE or a subquery over it. Without a list, all of those are meant.
+    fn stored_names<'n>(&self, target: &Binding, listed: impl Iterator<Item = &'n Ident>) -> Vec<Ident> {
+        let listed: Vec<Ident> = listed.cloned().collect();
+        if target.table.is_some() || !target.shape.is_complete() {
+            return listed;
+        }
+        let stored =
+            |field: &Field| Some(Ident::new(self.tables.name_of(self.values.column_of(field.value)?).as_str()));
+        if listed.is_empty() {
+            return target.shape.fields().iter().filter_map(stored).collect();
+        }
+        let renamed =
+            |name: Ident| target.shape.find(Key::of(&name.value), &name.value).and_then(stored).unwrap_or(name);
+        listed.into_iter().map(renamed).collect()
     }
 
     /// The values of a MERGE's INSERT, with the names that they would have in a select list.

@@ -1,11 +1,14 @@
 //! `COLUMNS(…)`, which repeats the select item around it for each column that it matches.
 
-use lineage_model::quoted;
+use std::rc::Rc;
+
+use lineage_model::{fold, quoted};
 use regex::Regex;
-use sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Ident};
+use sqlparser::ast::{BinaryOperator, Expr, FunctionArg, FunctionArgExpr, Ident};
 
 use super::call::{content, string};
 use super::join::side_by_side;
+use super::wildcard::is_like;
 use super::{Field, Tracer, Value};
 
 /// The columns that a select item is being repeated for.
@@ -25,6 +28,20 @@ impl Repetition {
             name.replace(&format!("\\{number}"), group.map_or("", |group| group.as_str()))
         })
     }
+}
+
+/// Whether a column's name passes the test of `COLUMNS(c -> c LIKE 'a%')`. None for a test that is not known.
+fn passes(test: &Expr, name: &str) -> Option<bool> {
+    let text = |subject: &Expr, other| string(other).filter(|_| matches!(subject, Expr::Identifier(_)));
+    let like = |name: &str, pattern: &str| is_like(name, &Vec::from_iter(pattern.chars()));
+    Some(match test {
+        Expr::Nested(inner) => passes(inner, name)?,
+        Expr::Like { negated, expr, pattern, .. } => like(name, text(expr, pattern)?) != *negated,
+        Expr::ILike { negated, expr, pattern, .. } => like(&fold(name), &fold(text(expr, pattern)?)) != *negated,
+        Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => name == text(left, right)?,
+        Expr::BinaryOp { left, op: BinaryOperator::NotEq, right } => name != text(left, right)?,
+        _ => return None,
+    })
 }
 
 impl<'a> Tracer<'a, '_, '_> {
@@ -51,6 +68,10 @@ impl<'a> Tracer<'a, '_, '_> {
                 let names = list.elem.iter().filter_map(string);
                 let fields = names.map(|name| Field::new(name, self.column_in(&shapes, &Ident::new(name))));
                 return Repetition { fields: fields.collect(), pattern, current: 0 };
+            }
+            FunctionArgExpr::Expr(Expr::Lambda(test)) if passes(&test.body, "").is_some() => {
+                let fits = |field: &&Field| field.is_star() || passes(&test.body, &field.name) == Some(true);
+                shapes = vec![Rc::new(side_by_side(&shapes).fields().iter().filter(fits).cloned().collect())];
             }
             FunctionArgExpr::Expr(expr) => {
                 pattern = string(expr).and_then(|text| Regex::new(text).ok());

@@ -107,8 +107,8 @@ pub fn kind(name: &str) -> Kind {
         "named_struct" => Kind::NamedStruct,
         "identifier" => Kind::Identifier,
         "row_count" | "found_rows" | "rowcount_big" => Kind::Status,
-        "dblink_exec" | "dblink_open" | "dblink_send_query" | "query_to_xml" | "schedule" | "postgres_execute"
-        | "mysql_execute" => Kind::Running,
+        "dblink_exec" | "dblink_open" | "dblink_send_query" | "query_to_xml" | "getxml" | "getxmltype" | "schedule"
+        | "postgres_execute" | "mysql_execute" => Kind::Running,
         "tupleelement" | "struct_extract" => Kind::Element,
         "getvariable" => Kind::Variable,
         _ if ["dictget", "dicthas", "dictisin", "joinget"].iter().any(|start| name.starts_with(start)) => Kind::Lookup,

@@ -165,7 +165,7 @@ pub fn replace(shapes: &mut Vec<Rc<Shape>>, name: &Ident, new: Field) {
 }
 
 /// SQL's LIKE. On a mismatch it returns to the last `%` only, so it never takes exponential time.
-fn is_like(text: &str, pattern: &[char]) -> bool {
+pub fn is_like(text: &str, pattern: &[char]) -> bool {
     let text: Vec<char> = text.chars().collect();
     let mut at = 0;
     let mut next = 0;

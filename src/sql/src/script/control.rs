@@ -339,6 +339,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let round = self.tables.path_since(mark);
         let after: Vec<_> = self.tables.loop_reads().into_iter().map(|id| (id, self.tables.texts(id))).collect();
         self.tables.rewind(mark);
+        self.tables.link_remade(&round);
         let changed = after.into_iter().filter_map(|(id, after)| {
             let before = self.tables.texts(id)?;
             let is_known = |text: &Text| before.iter().any(|old| old.text == text.text || &*old.text == Text::UNKNOWN);

@@ -25,7 +25,7 @@ use std::rc::Rc;
 use bumpalo::Bump;
 use lineage_model::Diagnostic;
 use recursive::recursive;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::calls::Frame;
 use self::control::Control;
@@ -40,7 +40,7 @@ use super::dialect::syntax::Syntax;
 use super::parse::program::{Action, Parser, Step};
 use super::resolve::diagnostic;
 use super::state::{Key, ScopeId, TableId, Tables, Version};
-use super::{Analysis, NOT_UNDERSTOOD, Options, Relation};
+use super::{Analysis, NOT_UNDERSTOOD, Options, Relation, UNKNOWN_ROUTINE};
 
 /// A step is a token that is run, or a table that a jump carries. A script may take this many, and some for each byte.
 const MAX_STEPS: usize = 2_000_000;
@@ -130,6 +130,9 @@ impl Script<'_> {
         let flows = flows::join(tables, loose_ends, &mut self.diagnostics);
         self.diagnostics.sort();
         self.diagnostics.dedup();
+        // One for each routine, however often it is called.
+        let mut unknown = FxHashSet::default();
+        self.diagnostics.retain(|found| *found.code != *UNKNOWN_ROUTINE || unknown.insert(found.message.clone()));
         Analysis {
             flows,
             effects: outcome::effects(tables),

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use lineage_model::AssetKind;
-use sqlparser::ast::{ObjectName, Statement};
+use sqlparser::ast::{Ident, ObjectName, Statement};
 
 use super::{Interpreter, define};
 use crate::parse::{self, Body, Destination, Origin, Run, SourceText, Token, Tokens, Transfer, Unit};
 use crate::resolve::{Tracer, parts};
 use crate::state::{Contents, Replaces, Shape, TableId, Value, Write, has_hole};
-use crate::{AMBIGUOUS_COLUMN, DYNAMIC, NOT_FOLLOWED, NOT_UNDERSTOOD, UNEXPANDED_STAR};
+use crate::{AMBIGUOUS_COLUMN, DYNAMIC, NOT_FOLLOWED, NOT_UNDERSTOOD, STAR, UNEXPANDED_STAR};
 
 /// Where the rows that a statement returns go.
 #[derive(Clone, Copy, PartialEq)]
@@ -85,7 +85,7 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
                 self.drop_table(table);
             }
             Body::DropSchema(name) => {
-                let star = Ident::new(crate::STAR);
+                let star = Ident::new(STAR);
                 let all = self.tables.relation(&[parts(name), vec![&star]].concat());
                 self.script.dropped_schemas.extend((!has_hole(&all.to_string())).then_some(all));
             }

@@ -206,6 +206,20 @@ impl Tables<'_> {
         lineage_model::into_set(self.history.loops.last().into_iter().flat_map(|open| open.heads.keys().copied()))
     }
 
+    /// The next round reads a table that this one has made anew in the place of the old. The names must be as they
+    /// were before the loop.
+    pub fn link_remade(&mut self, round: &super::Path) {
+        for (name, new) in &round.names {
+            let head = self.names.get(name).and_then(|old| self.history.loops.last()?.heads.get(old)).copied();
+            if let Some((head, new)) = head.zip(*new)
+                && let Some(state) = round.tables.get(&new)
+            {
+                self.history.link(head, state.contents, None);
+                self.table_mut(new).is_read = true;
+            }
+        }
+    }
+
     /// `round` is what one round changes, and `gate` decides how many there are.
     pub fn close_loop(&mut self, round: &super::Path, gate: Version) {
         for (id, head) in self.history.loops.pop().map(|open| open.heads).unwrap_or_default() {

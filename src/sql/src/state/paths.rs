@@ -47,7 +47,7 @@ pub struct Mark(usize);
 #[derive(Clone, Default)]
 pub struct Path {
     pub(super) tables: BTreeMap<TableId, State>,
-    names: BTreeMap<Name, Option<TableId>>,
+    pub(super) names: BTreeMap<Name, Option<TableId>>,
     /// It ends in a jump.
     pub is_early: bool,
 }

@@ -64,7 +64,11 @@ impl Builder<'_, '_, '_> {
             Body::Use { catalog, schema } => self.script.tables.use_defaults(catalog.as_ref(), schema.as_ref()),
             Body::UseDatabase(name) => self.script.tables.use_database(&name),
             Body::Transaction(_) if !tokens.opens("ROLLBACK|ABORT") => {}
-            Body::Transaction(_) | Body::Undrop(_) | Body::NotFollowed(_) | Body::NotUnderstood(_) => {
+            Body::Transaction(_)
+            | Body::DropSchema(_)
+            | Body::Undrop(_)
+            | Body::NotFollowed(_)
+            | Body::NotUnderstood(_) => {
                 self.script.not_taken_apart(tokens);
             }
         }

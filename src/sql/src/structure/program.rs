@@ -160,6 +160,7 @@ impl<'a> Script<'a, '_> {
                     self.assign(&name.value, node);
                 }
             }
+            Action::SetFromColumns(query) => self.not_taken_apart(query),
             Action::InsertResults(insert, step) => {
                 self.not_taken_apart(insert);
                 let rows = self.results_of(step);
@@ -269,7 +270,7 @@ impl<'a> Script<'a, '_> {
 
     fn execute(&mut self, dynamic: &Dynamic<'a>) {
         let parts = [self.code(&dynamic.text), self.code(&dynamic.parameters)];
-        let node = self.nodes().add("execute", parts);
+        let node = self.nodes().add(("execute", dynamic.database.as_ref().map(key)), parts);
         self.call(node, &dynamic.arguments);
     }
 

@@ -2,6 +2,7 @@
 
 use sqlparser::keywords::Keyword;
 
+use crate::parse::columns::typed_items;
 use crate::parse::pattern::{Run, Tokens, build};
 use crate::parse::token::{Kind, Token};
 
@@ -53,6 +54,34 @@ pub fn operator_inputs<'a>(tokens: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
         build(template, &[input.until(input.past("<name>|()"))])
     });
     Some(inputs.skip(1).collect())
+}
+
+/// BigQuery's `ARRAY<STRUCT<a T, b U>>[(x, y), …]`, as `[STRUCT(x AS a, y AS b), …]`. The first names the fields of all.
+pub fn typed_arrays<'a>(mut rest: Tokens<'_, 'a>) -> Option<Vec<Token<'a>>> {
+    let mut result = Vec::new();
+    while let Some(at) = rest.find("ARRAY <") {
+        let mut open = 0;
+        let closes = |token: &Token| {
+            open += isize::from(token.is("<")) - if token.is(">|>>") { token.text.len().cast_signed() } else { 0 };
+            open <= 0
+        };
+        let (data_type, after) = rest[at + 1..].split_at(rest[at + 1..].iter().position(closes)? + 1);
+        let Some((elements, later)) = after.group().filter(|_| after.opens("[")) else {
+            result.extend_from_slice(rest.until(after));
+            rest = after;
+            continue;
+        };
+        let fields = data_type.after("< STRUCT <").map(typed_items).unwrap_or_default();
+        let (values, others) = elements.group().filter(|_| elements.opens("(")).unwrap_or_default();
+        let is_named = fields.len() == values.items().count() && fields.iter().all(|it| it.opens("<word> <word>"));
+        let named = values.items().zip(&fields).flat_map(|(value, field)| build(", $0 AS $1", &[value, &field[..1]]));
+        result.extend(match is_named && !fields.is_empty() {
+            true => build("$0 [ STRUCT ( $1 ) $2 ]", &[&rest[..=at], &named.skip(1).collect::<Vec<_>>(), others]),
+            false => [&rest[..=at], after.until(later)].concat(),
+        });
+        rest = later;
+    }
+    Some([&result, rest].concat())
 }
 
 /// `UPDATE a, b SET …`
