@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use lineage_model::Transform;
 use sqlparser::ast::Ident;
 use sqlparser::keywords::Keyword;
 
@@ -286,7 +287,11 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let as_rows = !matches!(assignment.source, Source::Expression(_));
         let found = assignment.may_find_nothing.then(|| self.rows_condition(from));
         let keeps = found.is_some() && self.tables.semantics.keeps_variables;
-        let replaces = if keeps { Replaces::IfAnyRow } else { Replaces::Everything };
+        let replaces = match keeps {
+            true if matches!(assignment.source, Source::Query(_)) && self.may_well_be_empty(from) => Replaces::Nothing,
+            true => Replaces::IfAnyRow,
+            false => Replaces::Everything,
+        };
         if let ([target], true) = (&assignment.targets[..], assignment.takes_rows) {
             if let Some((id, _)) = self.resolve(target, true) {
                 self.tables.variable_mut(id).is_record = true;
@@ -298,6 +303,17 @@ impl<'a> Interpreter<'_, 'a, '_> {
         if let Some(found) = found {
             self.handle_no_rows(found);
         }
+    }
+
+    /// Whether a query's rows are filtered, or come from a temporary table. What a variable held before is then a
+    /// fallback. It is only a condition where a whole lasting table would have to be empty.
+    fn may_well_be_empty(&self, rows: TableId) -> bool {
+        let Some(write) = self.tables.table(rows).last_write.map(|at| &self.tables.history.writes[at]) else {
+            return false;
+        };
+        let is_temporary = |id: &TableId| self.tables.table(*id).temporary && self.tables.table(*id).variable.is_none();
+        write.rows.iter().any(|edge| matches!(edge.transform, Transform::Filter | Transform::Join))
+            || write.inputs.iter().any(is_temporary)
     }
 
     pub(super) fn assign_targets(&mut self, targets: &[Target<'a>], from: TableId, as_rows: bool, replaces: Replaces) {

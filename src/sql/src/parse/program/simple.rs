@@ -231,7 +231,16 @@ pub fn assign<'a>(targets: Vec<Target<'a>>, source: Source<'a>) -> Action<'a> {
 }
 
 fn assign_found<'a>(targets: Vec<Target<'a>>, source: Source<'a>) -> Action<'a> {
-    Action::Assign(Assignment { targets, source, takes_rows: false, may_find_nothing: true })
+    let may_find_nothing = !matches!(&source, Source::Query(query) if always_gives_row(query));
+    Action::Assign(Assignment { targets, source, takes_rows: false, may_find_nothing })
+}
+
+/// `SELECT max(a) FROM t` does, even of no rows.
+fn always_gives_row(query: Tokens) -> bool {
+    let (list, clauses) = query.past("SELECT").cut("FROM");
+    (0..list.len()).any(|at| list[at..].opens("COUNT|COUNT_BIG|SUM|MIN|MAX|AVG ("))
+        && !list.iter().any(|token| token.is("SELECT|OVER"))
+        && clauses.find("GROUP|HAVING").is_none()
 }
 
 fn open_with<'a>(cursor: Tokens<'_, 'a>, source: Source<'a>) -> Action<'a> {
