@@ -405,3 +405,22 @@ fn a_drop_in_a_branch_drops_nothing_but_is_no_safe_change() {
     server.folder.run(&["import", "sql", "drop.sql"]).ok();
     assert_eq!(dropped(&server), [""; 0]);
 }
+
+#[test]
+fn a_role_brings_its_schema_and_a_users_table_may_start_with_pg() {
+    let log = "1 create schema etl
+               1 set role etl
+               1 create table t as select v from s.a
+               1 reset role
+               1 create table u as select v from pg_payments, pg_class";
+    check(Engine::Postgres, &[(log, "public.pg_payments > public.u, s.a > etl.t", "")]);
+}
+
+#[test]
+fn a_dropped_schema_gives_a_warning() {
+    let server = Server::start();
+    let lines = log(Engine::Postgres, 0, "1 insert into s.t select v from s.a\n1 drop schema s cascade");
+    let output = import(&server, "query-log", &lines, &[]);
+    assert_contains(&output.stderr, "the tables of a dropped schema stay in the graph");
+    assert_eq!((output.status, dropped(&server)), (0, Vec::new()));
+}
