@@ -23,6 +23,7 @@ use bumpalo::Bump;
 use lineage_model::{Dialect, Sym};
 
 pub use self::analysis::*;
+pub use self::dialect::postgres_catalog::is_postgres_catalog;
 pub use self::parse::{
     Command, Include, NormalizedQuery, Transaction, free_text, includes, normalized_queries, session_command,
     without_secrets,

@@ -76,7 +76,7 @@ impl QueryAggregator {
                 // PostgreSQL looks in its own catalog first.
                 if matches!(dialect, Dialect::Postgres | Dialect::Redshift)
                     && schema.is_none()
-                    && super::catalog::is_postgres_catalog(&fold(name))
+                    && lineage_sql::is_postgres_catalog(&fold(name))
                 {
                     return None;
                 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lineage_model::defaults::dialect_defaults;
 use lineage_model::{AssetKind, AssetName, Dialect, Sym, Timestamp, fold, numbered_form, quoted};
-use lineage_sql::{Command, NamedTable, Relation};
+use lineage_sql::{Command, NamedTable, Relation, is_postgres_catalog};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shape::Shape;
@@ -109,21 +109,6 @@ fn is_scratch(name: &str) -> bool {
     let says_so = |word: &str| ["tmp", "temp", "stage", "staging", "scratch"].contains(&word);
     let is_stamp = |word: &str| word.len() >= 8 && is_generated(word);
     name.split('_').any(says_so) && name.split(['_', '-']).any(is_stamp)
-}
-
-/// Whether a name in lower case is that of one of PostgreSQL's own tables or views. Users' may start with `pg_` too.
-pub fn is_postgres_catalog(name: &str) -> bool {
-    const NAMES: &str = "aggregate aios am amop amproc attrdef attribute auth_members authid cast class collation config \
-        constraint conversion cursors database db_role_setting default_acl depend description enum event_trigger extension \
-        external_schema file_settings group hba_file_rules ident_file_mappings index indexes inherits init_privs language \
-        largeobject largeobject_metadata library locks matviews namespace opclass operator opfamily parameter_acl \
-        partitioned_table policies policy proc range rewrite roles rules seclabel seclabels sequence sequences settings \
-        shadow shdepend shdescription shseclabel stats table_def tables tablespace transform trigger type user views wait_events";
-    const FAMILIES: &str = "stat_ statio_ statistic stats_ available_ backend_ foreign_ prepared_ publication replication_ \
-        shmem_ subscription timezone_ ts_ user_ buffercache class_ database_ proc_ attribute_";
-    name.strip_prefix("pg_").is_some_and(|rest| {
-        NAMES.split(' ').any(|known| known == rest) || FAMILIES.split(' ').any(|start| rest.starts_with(start))
-    })
 }
 
 /// Whether an entry of PostgreSQL's search path always names one schema of tables.

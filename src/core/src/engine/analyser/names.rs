@@ -138,6 +138,13 @@ impl<'a> Names<'a> {
             Relation::Location(location) => (datasets::location(location), false),
             Relation::Table { catalog, schema, name } => {
                 let (usual_catalog, usual_schema) = dialect_defaults(self.script.dialect);
+                let is_default = |schema: &str| Some(schema) == self.script.schema.as_deref().or(usual_schema);
+                if matches!(self.script.dialect, Dialect::Postgres | Dialect::Redshift)
+                    && schema.as_deref().is_none_or(is_default)
+                    && sql::is_postgres_catalog(&lineage_model::fold(name))
+                {
+                    return None;
+                }
                 let of_event =
                     self.datasets.and_then(|datasets| datasets.all.first()).map(|(dataset, _)| dataset.name.parts());
                 let catalog = catalog

@@ -23,10 +23,13 @@ pub fn script_of(task: &TaskReport) -> Option<&Script> {
 }
 
 /// A change is safe only if it is so on every path through its SQL.
-fn count_possible_drops(step: &mut Operation) {
-    if let Operation::Task(task) = step
-        && let Some(analysis) = task.lineage.as_mut().and_then(|lineage| lineage.analysis.as_mut())
-    {
+pub(super) fn count_possible_drops(step: &mut Operation) {
+    let analysis = match step {
+        Operation::Task(task) => task.lineage.as_mut().and_then(|lineage| lineage.analysis.as_mut()),
+        Operation::Reanalysis { analysis, .. } => Some(&mut **analysis),
+        _ => None,
+    };
+    if let Some(analysis) = analysis {
         analysis.effects.retain(|effect| analysis.possible_drops.iter().all(|possible| possible.name != effect.name));
         analysis.effects.append(&mut analysis.possible_drops);
     }

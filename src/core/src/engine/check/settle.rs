@@ -55,7 +55,7 @@ impl Drafter<'_> {
             .filter(|(it, _)| needs_analysis(&*graph, it) || graph.has_other_matches(it))
         {
             let Some(code) = self.code_of(task, script)? else { continue };
-            let step = self.analyser(Side::After, task, script).analyse_again(
+            let mut step = self.analyser(Side::After, task, script).analyse_again(
                 &graph,
                 task,
                 claim,
@@ -63,6 +63,9 @@ impl Drafter<'_> {
                 &code,
                 ReanalysisCause::Columns,
             );
+            if self.state.trial.changed.contains(&task) {
+                super::change::count_possible_drops(&mut step);
+            }
             self.apply_for(task, &claim.origin, &script.submitter, vec![step]);
         }
         Ok(())
