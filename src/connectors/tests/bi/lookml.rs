@@ -166,3 +166,16 @@ fn an_explore_offers_only_the_fields_that_it_lists() {
         assert_eq!(offered.join(" "), expected, "{body}");
     }
 }
+
+#[test]
+fn circles_are_reported_with_their_lines() {
+    let found = project(
+        "view: a { extends: [b] } view: b { extends: [a] }
+         view: c { derived_table: { sql: select 1 from ${d.SQL_TABLE_NAME} ;; } }
+         view: d { derived_table: { sql: select 1 from ${c.SQL_TABLE_NAME} ;; } }",
+        "",
+    );
+    assert_eq!(found.edges("p.b"), ["! the view `a` extends itself, or too many others"]);
+    let warnings = format!("{:?}", found.summary.warnings);
+    assert!(warnings.contains("m.model.lkml:5: `d (derived table)` is made from itself"), "{warnings}");
+}

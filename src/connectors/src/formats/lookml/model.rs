@@ -22,6 +22,8 @@ pub struct Definition {
     pub parts: Vec<(Sym, u32)>,
     /// Why some of it is not known.
     pub lack: Option<String>,
+    /// It extends itself by way of others.
+    is_circular: bool,
     /// The first of what it extends, in the end.
     pub ancestor: Option<String>,
 }
@@ -130,7 +132,7 @@ impl<'a> Model<'a> {
             self.uses_backticks |= table.is_some_and(|table| self.project.fill_in(table).contains('`'));
             let has_table = table.is_some() || item.child("derived_table").is_some();
             let is_only_extended = is_abstract(item) || (!has_table && extended.contains(name.as_str()));
-            if is_only_extended && !self.joined.contains_key(&name) {
+            if is_only_extended && !definition.is_circular && !self.joined.contains_key(&name) {
                 continue;
             }
             let key = (definition.parts.clone(), if is_leftover { Vec::new() } else { self.connection.labels.clone() });
@@ -219,7 +221,10 @@ impl<'a> Extender<'a> {
                     whole.lack = whole.lack.or(extended.lack.clone());
                     whole.ancestor = extended.ancestor.clone().or(Some(base.into()));
                 }
-                Err(why) => whole.lack = Some(why),
+                Err(why) => {
+                    whole.is_circular |= self.open.contains(&base);
+                    whole.lack = Some(why);
+                }
             }
         }
         whole.item.children.retain(|child| !matches!(&*child.key, "extension" | "extends"));

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lineage_model::datasets::has_two_levels;
-use lineage_model::{AssetKind, AssetName, Sym, TableName, TaskKind, fold, usual_catalog, whole_of};
+use lineage_model::{AssetKind, AssetName, Sym, TableName, TaskKind, fold, quoted, usual_catalog, whole_of};
 use rustc_hash::FxHashMap;
 
 use super::{Field, Node, Place, Query, Table};
 use crate::items::{Asset, Task};
-use crate::runner::Emitter;
+use crate::runner::{Cause, Emitter};
+
+const CIRCULAR: Cause =
+    Cause { what: "queries read each other in a circle", fix: "correct them, since none can be run" };
 
 /// Gives a second bearer of a name `name (2)`. Case does not count.
 #[derive(Default)]
@@ -95,6 +98,9 @@ impl Content {
     /// Assets come first, so that each task finds the columns that it reads.
     pub fn emit(mut self, emitter: &mut Emitter<'_>) -> anyhow::Result<()> {
         super::cycles::mark(&mut self.nodes);
+        for query in super::cycles::of_queries(&self.queries) {
+            emitter.warn(CIRCULAR, format!("{}: {} is made from itself", query.place, quoted(&query.title)));
+        }
         let stars = self.through_stars();
         let catalogs = self.name_catalogs(&stars, emitter)?;
         let name_of = |table: &Table| match database_of(table).and_then(|database| catalogs.get(&database)) {

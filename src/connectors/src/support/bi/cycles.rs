@@ -1,11 +1,12 @@
-//! Fields that are made from each other. No tool can work them out, so each gets a gap.
+//! Fields and queries that are made from each other. No tool can work them out.
 
 use lineage_model::{Transform, fold};
-use petgraph::graph::DiGraph;
+use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
-use super::{Node, Trace};
+use super::{Node, Query, Trace};
 
+/// Each gets a gap.
 pub fn mark(nodes: &mut [Node]) {
     let mut graph = DiGraph::<(usize, usize), ()>::new();
     let mut places = FxHashMap::default();
@@ -32,4 +33,16 @@ pub fn mark(nodes: &mut [Node]) {
     for (node, place) in circular.map(|field| graph[field]) {
         nodes[node].fields[place].formulas[0].trace.add(Trace::not_understood("the reference is circular"));
     }
+}
+
+pub fn of_queries(queries: &[Query]) -> Vec<&Query> {
+    let mut graph = DiGraph::<&Query, ()>::new();
+    let places: FxHashMap<_, _> = queries.iter().map(|query| (query.table().name, graph.add_node(query))).collect();
+    for (place, query) in queries.iter().enumerate() {
+        for source in query.inputs().filter_map(|input| places.get(&input)) {
+            graph.add_edge(*source, NodeIndex::new(place), ());
+        }
+    }
+    let groups = petgraph::algo::kosaraju_scc(&graph).into_iter().filter(|group| group.len() > 1);
+    groups.flatten().map(|query| graph[query]).collect()
 }

@@ -136,6 +136,12 @@ impl Query {
         uses.filter_map(|used| Some((table_of(&used.table, &Connection::default())?.name, used.column.clone())))
     }
 
+    /// The tables that it reads, as it names them.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = TableName> {
+        let inputs = self.variants.iter().flat_map(|variant| &variant.analysis.flows).flat_map(|flow| &flow.inputs);
+        inputs.filter_map(|input| Some(table_of(input, &Connection::default())?.name))
+    }
+
     /// One of the tables that it reads on its connection's own database.
     pub(super) fn some_table(&self) -> Option<Table> {
         let inputs = self.variants.iter().flat_map(|variant| &variant.analysis.flows).flat_map(|flow| &flow.inputs);

@@ -66,7 +66,8 @@ const ENDS: [&str; 9] = [",", "|", ")", "]", "}", ";", "by", "on", "with"];
 const MAX_STEPS: usize = 2_000;
 
 pub fn trace(query: &str, database: &Source, name: &str) -> Frame {
-    let query = query.replace(UNKNOWN, "0");
+    // What is put at the end is most often a filter, and no part of the last name.
+    let query = query.trim_end_matches(UNKNOWN).replace(UNKNOWN, "0");
     let mut reader = Reader { database, tables: FxHashMap::default(), scalars: FxHashMap::default(), steps: 0 };
     let frame = LEXICON.tokens(&query).and_then(|mut tokens| reader.statements(&mut tokens));
     frame.unwrap_or_else(|error| {
