@@ -113,6 +113,15 @@ pub const STEPS: &[(&str, &str)] = &[
         r#"let l = {"y", "x"} in Table.RenameColumns(A, List.Transform(l, each {"c" & Text.From(List.PositionOf(l, _) + 1), _}))"#,
         "(needs) <- d.s.a.c1; x <- d.s.a.c2",
     ),
+    (r#"if Server = "live" then A else #table({"x"}, {})"#, "x <- d.s.a.x"),
+    (
+        r#"let t = Table.DuplicateColumn(A, "p", "X") in Table.RenameColumns(t, List.Transform(Table.ColumnNames(t), each {_, Text.Lower(_)}))"#,
+        "x <- d.s.a.p",
+    ),
+    (
+        r#"Table.RenameColumns(A, List.Transform(Table.ColumnNames(A), each {_, Text.Replace(_, "_", "")}))"#,
+        "! `x`: Table.RenameColumns in the query `T` is not understood",
+    ),
     (r#"Table.Transpose(A)"#, "! `x`: Table.Transpose in the query `T` is not understood"),
     (r#"Table.AddColumn(Table.Transpose(A), "x", each 1)"#, ""),
     (

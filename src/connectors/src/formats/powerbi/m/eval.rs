@@ -187,7 +187,10 @@ impl<'a> Evaluator<'a> {
                 self.evaluate(result, inner)
             }
             Expr::Function(function) => Value::Function(function.clone(), scope),
-            Expr::If(branches, otherwise) => self.branches(branches, otherwise, scope),
+            Expr::If(branches, otherwise) => {
+                let chosen = self.branches(branches, otherwise, scope);
+                self.unless_switched_off(chosen, branches.iter().map(|(_, value)| value).chain([&**otherwise]), scope)
+            }
             Expr::Try(tried, handler) => {
                 let value = self.evaluate(tried, scope);
                 match (&value, handler) {
@@ -240,6 +243,19 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// A project is often saved with a parameter that puts an empty table in the place of its source.
+    fn unless_switched_off<'e>(&mut self, chosen: Value, all: impl Iterator<Item = &'e Expr>, scope: usize) -> Value {
+        let is_typed_in = |value: &Value| matches!(value, Value::Table(frame) if frame.needs.is_empty());
+        // In a function it may be what ends a recursion.
+        if self.call_depth > 0 || !is_typed_in(&chosen) || !chosen.trace().is_empty() {
+            return chosen;
+        }
+        let values: Vec<_> = all.map(|branch| self.evaluate(branch, scope)).collect();
+        let tables = values.iter().filter(|value| matches!(value, Value::Table(_) | Value::Source(_)));
+        let loaded: Vec<_> = tables.filter(|value| !value.trace().is_empty()).map(Frame::of).collect();
+        if loaded.is_empty() { chosen } else { Frame::append(loaded).into() }
+    }
+
     fn access(&mut self, value: Value, access: &Access, scope: usize) -> Value {
         match access {
             Access::Field(name) => value.field(name),
@@ -284,6 +300,7 @@ fn item(value: &Value, key: &Value) -> Value {
     match (value, key) {
         (Value::Source(source), _) => source.navigate(key),
         (Value::Table(frame), _) => super::sources::row_of(frame, key),
+        _ if value.has_other_columns() => Value::computed([key]),
         (Value::List(items), Value::Number(position)) if (*position as usize) < items.values.len() => {
             items.values[*position as usize].clone()
         }

@@ -6,7 +6,7 @@ use lineage_model::{Sym, Transform};
 
 use super::eval::{Call, Evaluator};
 use super::frame::{Cell, Frame};
-use super::value::{UNKNOWN, Value};
+use super::value::{OTHER_COLUMNS, UNKNOWN, Value};
 use crate::support::bi::Trace;
 
 /// No function of these reaches data by itself.
@@ -82,6 +82,7 @@ impl Evaluator<'_> {
             "Text.From" | "Number.ToText" if let (Value::Number(number), 1) = (first, call.arguments.len()) => {
                 changed(number.to_string())
             }
+            "List.First" | "List.PositionOf" if first.has_other_columns() => None,
             "List.First" => first.members()?.first().cloned(),
             "List.Last" => first.members()?.last().cloned(),
             "List.RemoveNulls" => {
@@ -99,9 +100,11 @@ impl Evaluator<'_> {
                 Some(Value::Number(position.into()))
             }
             "Text.From" | "Text.Trim" | "Text.Clean" => changed(first.text()?.trim().into()),
+            // Columns match without case.
+            "Text.Upper" | "Text.Lower" if first.text() == Some(OTHER_COLUMNS) => Some(first.clone()),
             "Text.Upper" => changed(first.name()?.to_uppercase()),
             "Text.Lower" => changed(first.name()?.to_lowercase()),
-            "Text.Replace" => {
+            "Text.Replace" if first.text() != Some(OTHER_COLUMNS) => {
                 let old = call.argument(1).name().filter(|old| !old.is_empty())?;
                 let (text, new) = (first.text()?, call.argument(2).text().unwrap_or(UNKNOWN));
                 (text.matches(&*old).count().saturating_mul(new.len()) < 1 << 20)
@@ -142,10 +145,12 @@ impl Evaluator<'_> {
                 Some(Value::Row(Rc::new(Frame::of(first))))
             }
             "Table.RowCount" | "Table.IsEmpty" => Some(Frame::of(first).rows().into()),
-            "Table.ColumnNames" => Some(match Frame::of(first) {
-                frame if frame.is_open() => Trace::default().into(),
-                frame => Value::list(frame.names().iter().map(|name| name.as_str().into()).collect()),
-            }),
+            "Table.ColumnNames" => {
+                let frame = Frame::of(first);
+                let names = frame.names();
+                let names = names.iter().map(|name| name.as_str()).chain(frame.is_open().then_some(OTHER_COLUMNS));
+                Some(Value::list(names.map(Value::from).collect()))
+            }
             "Table.HasColumns" | "Table.ColumnCount" | "Table.ColumnsOfType" | "Value.Type" => {
                 Some(Trace::default().into())
             }

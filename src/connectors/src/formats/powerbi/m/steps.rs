@@ -6,7 +6,7 @@ use lineage_model::{Presence, Sym, Transform};
 
 use super::eval::{Call, Evaluator};
 use super::frame::{Cell, Frame};
-use super::value::Value;
+use super::value::{OTHER_COLUMNS, Value};
 use crate::support::bi::Trace;
 
 /// A column that a step only tidies away may be a link to another table, which no catalog lists.
@@ -115,7 +115,11 @@ impl Evaluator<'_> {
                 }
             }
             "RenameColumns" => {
-                let pairs = second.by_column()?.into_iter().map(|(old, rest)| Some((old, rest.first()?.name()?)));
+                let is_kept = |pair: &&Value| {
+                    pair.members().is_some_and(|names| names.iter().all(|name| name.text() == Some(OTHER_COLUMNS)))
+                };
+                let renames = Value::list(second.members()?.iter().filter(|pair| !is_kept(pair)).cloned().collect());
+                let pairs = renames.by_column()?.into_iter().map(|(old, rest)| Some((old, rest.first()?.name()?)));
                 let pairs = pairs.collect::<Option<Vec<_>>>()?;
                 let presence = presence_with(call.argument(2));
                 let cells: Vec<_> = pairs.iter().map(|(old, _)| frame.require(old, presence)).collect();

@@ -11,6 +11,8 @@ use crate::support::bi::{Table, Trace};
 
 /// In a text, for a piece that is known only at a refresh. SQL reads it as a variable.
 pub const UNKNOWN: &str = "${value}";
+/// In a list of a table's columns, for all whose names are not known.
+pub const OTHER_COLUMNS: &str = "${value} columns";
 /// Deeper lists, records and tables are known only by what they are made from.
 const MAX_NESTING: u8 = 32;
 
@@ -137,6 +139,11 @@ impl Value {
             Self::List(items) => Some(&items.values),
             _ => None,
         }
+    }
+
+    /// It lists columns, of which not all are known, nor their order.
+    pub fn has_other_columns(&self) -> bool {
+        self.members().is_some_and(|members| members.last().and_then(Self::text) == Some(OTHER_COLUMNS))
     }
 
     /// For `{{"a", x}, {"b", y}}`, `{"a", x}` or `{"a", "b"}`: each column's name, with what follows it.
