@@ -183,3 +183,25 @@ fn a_column_that_a_table_may_give_is_a_gap_until_the_table_is_known() {
     scan(&server, &[]).ok();
     eventually(|| (server.column_edges() == ["w.s.t.a > looker.m.v.x"]).then_some(()));
 }
+
+#[test]
+fn renaming_a_marts_column_breaks_the_measures_visuals_and_pages_that_use_it() {
+    let folder = Folder::embedded();
+    copy_into(&folder, ".");
+    for arguments in [&["init", "-b", "main"][..], &["add", "."], &["commit", "-m", "Start"]] {
+        let mut git = std::process::Command::new("git");
+        git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]).args(arguments).current_dir(folder.path());
+        assert!(git.output().unwrap().status.success());
+    }
+    assert_eq!(folder.run(&["check", "--base", "main"]).status, 0);
+    edit(&folder, "dbt/models/orders.sql", "total as amount", "total as gross");
+    let output = folder.run(&["check", "--base", "main"]);
+    assert!(output.status == 1 && output.stdout.starts_with("BREAKING"), "{output:#?}");
+    let measures = ["`Revenue`", "`Average Order`", "`Largest Order`", "`Tax`", "`revenue`"];
+    for name in measures.iter().chain(&CHARTS).chain(&BOARDS) {
+        assert_contains(&output.stdout, name);
+    }
+    for unharmed in ["Order Count", "Orders by status", "People", "Statuses"] {
+        assert!(!output.stdout.contains(unharmed), "{}", output.stdout);
+    }
+}
