@@ -57,7 +57,10 @@ def recipe(project: Path, constants: dict[str, str], output: Path) -> dict[str, 
         "lookml_constants": constants,
         "emit_reachable_views_only": False,
     }
-    return {"source": {"type": "lookml", "config": source}, "sink": {"type": "file", "config": {"filename": str(output)}}}
+    return {
+        "source": {"type": "lookml", "config": source},
+        "sink": {"type": "file", "config": {"filename": str(output)}},
+    }
 
 
 def datahub_fields(output: Path) -> Fields:

@@ -138,7 +138,9 @@ def judge_tableau(graph: Graph, folder: Path, note: Note) -> None:
                 for column in source.findall("column") if source.get("datasource") != "Parameters" else []:
                     name = column.attrib["name"]
                     caption = captions.get(name) or column.get("caption") or name[1:-1].replace("]]", "]")
-                    listed[re.sub(r" \((\d+|Count)\)$", "", caption)] = name in captions or column.find("calculation") is None
+                    listed[re.sub(r" \((\d+|Count)\)$", "", caption)] = (
+                        name in captions or column.find("calculation") is None
+                    )
             reached = names(graph.upstream(own, with_rows=True))
             for name in (name for name, is_of_source in listed.items() if is_of_source):
                 found = name in reached
@@ -194,9 +196,15 @@ def judge_m(folder: Path, parser: Path, note: Note) -> None:
     """Each query is judged whole, and cut off in the middle."""
     whole = sorted(set(m_queries(folder)))
     queries = whole + [query[: len(query) // 2] for query in whole]
-    reply = subprocess.run(["node", "-e", PARSE_M], cwd=parser, input=json.dumps(queries).encode(), check=True, stdout=subprocess.PIPE)
+    reply = subprocess.run(
+        ["node", "-e", PARSE_M], cwd=parser, input=json.dumps(queries).encode(), check=True, stdout=subprocess.PIPE
+    )
     tables = [
-        {"name": f"q{number}", "columns": [{"name": "x"}], "partitions": [{"source": {"type": "m", "expression": text}}]}
+        {
+            "name": f"q{number}",
+            "columns": [{"name": "x"}],
+            "partitions": [{"source": {"type": "m", "expression": text}}],
+        }
         for number, text in enumerate(queries)
     ]
     with lineage() as server:
