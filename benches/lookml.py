@@ -65,7 +65,7 @@ def recipe(project: Path, constants: dict[str, str], output: Path) -> dict[str, 
 
 def datahub_fields(output: Path) -> Fields:
     fields: Fields = {}
-    traced = set()
+    traced: set[tuple[str, str]] = set()
     for change in json.loads(output.read_text()):
         aspect = change.get("aspect", {}).get("json", {})
         view = change.get("entityUrn", ",").split(",")[-2:][0].rsplit(".", 1)[-1].lower()

@@ -205,3 +205,14 @@ fn renaming_a_marts_column_breaks_the_measures_visuals_and_pages_that_use_it() {
         assert!(!output.stdout.contains(unharmed), "{}", output.stdout);
     }
 }
+
+#[test]
+fn sql_that_liquid_computes_is_a_gap_unless_it_is_a_string() {
+    for (piece, status) in [("{{ names | join: ',' }}", 3), ("'{{ names | join: ',' }}'", 0)] {
+        let view = format!("view: v {{ derived_table: {{ sql: select a, {piece} as b from w.s.t ;; }} }}");
+        let server = holding(&format!("\n## m.model.lkml\n{view}"));
+        let output = scan(&server, &[]);
+        assert_eq!((output.status, output.stderr.contains("its Liquid")), (status, status == 3), "{output:#?}");
+        assert_eq!(server.column_edges(), ["w.s.t.a > looker.m/derived.v.a"]);
+    }
+}

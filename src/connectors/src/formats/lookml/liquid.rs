@@ -112,6 +112,10 @@ impl<'a> Renderer<'a> {
         while let Some(piece) = self.pieces.next() {
             let mut more = match piece {
                 Piece::Text(text) => vec![text.into()],
+                // What opens a string is no column, whatever it is.
+                Piece::Output(expression) if texts[0].ends_with('\'') => {
+                    self.values(expression).unwrap_or_else(|| vec![ANY_VALUE.into()])
+                }
                 Piece::Output(expression) => self.output(expression),
                 Piece::Tag(name, _) if name.starts_with("end") || matches!(name, "else" | "elsif" | "when") => {
                     return (texts, Some(name));

@@ -121,7 +121,7 @@ impl Scope<'_> {
     }
 
     /// A derived table's SQL or a table's name, for each of its branches.
-    pub fn with_tables(&self, template: &str) -> Vec<String> {
+    pub fn with_tables(&self, template: &str) -> Rendered {
         let spelled_out = |text: &String| {
             let backticks = self.model.uses_backticks || text.contains('`');
             let mut known = std::collections::BTreeMap::new();
@@ -136,7 +136,8 @@ impl Scope<'_> {
                 };
             REFERENCE.replace_all(text, replacement).into_owned()
         };
-        self.rendered(template).texts.iter().map(spelled_out).collect()
+        let Rendered { texts, doubt } = self.rendered(template);
+        Rendered { texts: texts.iter().map(spelled_out).collect(), doubt }
     }
 
     pub fn trace(&self, template: &str) -> Trace {

@@ -6,7 +6,7 @@ use lineage_model::{AssetKind, AssetName, Dialect, Presence, Transform, defaults
 use lineage_sql::NoSchemas;
 use rustc_hash::FxHashMap;
 
-use super::liquid::unknown;
+use super::liquid::{Rendered, unknown};
 use super::model::{Definition, Model};
 use super::parser::{FIELD_KINDS, Item};
 use super::project::Project;
@@ -230,7 +230,7 @@ impl Model<'_> {
 
     fn named_tables(&self, name: &str, view: &View, hops: usize) -> Base {
         let mut tables = Vec::new();
-        for text in self.table_sql(name, view, hops) {
+        for text in self.table_sql(name, view, hops).texts {
             let query = format!("SELECT 1 FROM {text}");
             let (_, analysis) =
                 analyse_in_some_dialect(&query, self.connection.dialect, self.uses_backticks, &mut NoSchemas);
@@ -249,7 +249,7 @@ impl Model<'_> {
     }
 
     /// SQL that names tables, with `${view.SQL_TABLE_NAME}` spelled out. One text for each branch.
-    fn table_sql(&self, template: &str, view: &View, hops: usize) -> Vec<String> {
+    fn table_sql(&self, template: &str, view: &View, hops: usize) -> Rendered {
         let scope = Scope { model: self, view: Some((view, &Base::Tables(Vec::new()))), explore: None, hops: hops + 1 };
         scope.with_tables(template)
     }
@@ -264,7 +264,7 @@ impl Model<'_> {
                 [parts.catalog, parts.schema, parts.object].map(|part| identifier(&part, dialect)).join(".")
             }
             _ if hops > MAX_HOPS => format!("${{{}}}", view.id),
-            Some(name) if unnested(name).is_none() => self.table_sql(name, view, hops).swap_remove(0) + "\n",
+            Some(name) if unnested(name).is_none() => self.table_sql(name, view, hops).texts.swap_remove(0) + "\n",
             None if view.definition.lack.is_some() => format!("${{{}}}", view.id),
             _ => view.id.clone(),
         }
@@ -296,15 +296,12 @@ impl Model<'_> {
                 steps.join("\n;\n")
             ),
         };
-        let texts = self.table_sql(&template.replace("${SQL_TABLE_NAME}", &unknown(&view.id)), view, 0);
-        content.add_query(Query::new(
-            name,
-            &title,
-            table.place.clone(),
-            self.connection.clone(),
-            texts,
-            self.uses_backticks,
-        ));
+        let Rendered { texts, doubt } =
+            self.table_sql(&template.replace("${SQL_TABLE_NAME}", &unknown(&view.id)), view, 0);
+        let mut query =
+            Query::new(name, &title, table.place.clone(), self.connection.clone(), texts, self.uses_backticks);
+        query.doubt = doubt;
+        content.add_query(query);
     }
 
     fn native_table(&self, mut node: Node, source: &Item) -> Node {

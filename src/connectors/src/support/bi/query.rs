@@ -5,7 +5,7 @@ use lineage_model::{AssetName, Dialect, Presence, Sym, TableName, holds_placehol
 use lineage_sql::{self as sql, Analysis, Flow, NoSchemas, Options, Relation, STAR, Schemas};
 
 use super::{Connection, Place, Table, Trace};
-use crate::items::Sql;
+use crate::items::{Rendering, Sql, TemplateGap};
 
 /// The first dialect that reads all of the SQL, where `certain` does not say. Else the likeliest.
 pub fn analyse_in_some_dialect(
@@ -43,6 +43,8 @@ pub struct Query {
     pub name: AssetName,
     pub title: String,
     pub place: Place,
+    /// Why its template may give SQL that is not among the variants.
+    pub doubt: Option<&'static str>,
     pub(super) connection: Connection,
     /// Several, where a template chooses among them.
     pub(super) variants: Vec<Variant>,
@@ -89,7 +91,7 @@ impl Query {
                 variants.push(variant);
             }
         }
-        Self { name, title: title.into(), place, connection, variants, is_branch: false }
+        Self { name, title: title.into(), place, doubt: None, connection, variants, is_branch: false }
     }
 
     /// An asset has one list of columns. So if its texts give different ones, each becomes a query of its own, and it
@@ -102,6 +104,7 @@ impl Query {
             name: name_of(number),
             title: format!("{}, branch {number}", self.title),
             place: self.place.clone(),
+            doubt: self.doubt,
             connection: self.connection.clone(),
             variants: vec![variant],
             is_branch: true,
@@ -116,6 +119,7 @@ impl Query {
         let text = format!("-- A template chooses one of these.\n{}", selects.join("\nUNION ALL BY NAME\n"));
         let (dialect, analysis) = analyse_in_some_dialect(&text, Some(Dialect::Duckdb), false, &mut NoSchemas);
         self.variants.push(Variant { text, dialect, analysis });
+        self.doubt = None;
         branches
     }
 
@@ -208,6 +212,10 @@ impl Query {
             schema: self.connection.schema.clone(),
             output: Some(self.name.to_string()),
             finds_tables: Some(true),
+            rendering: self.doubt.map(|why| Rendering {
+                lines: Vec::new(),
+                gaps: vec![TemplateGap { line: self.place.line, message: format!("{why} (in {})", self.place.file) }],
+            }),
             ..Sql::default()
         })
     }
