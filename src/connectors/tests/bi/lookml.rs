@@ -46,6 +46,7 @@ pub const FIELDS: &[(&str, &str)] = &[
         r#"dimension: x { sql: {% assign n = "a" | append: "_id" %}{{ n | prepend: "b || " }} ;; }"#,
         "x <- d.s.t.a_id, d.s.t.b",
     ),
+    ("dimension: x { sql: {% assign f = _filters['v.f'] %} a IN ({{ f | sort | join: ',' }}) ;; }", "x <- d.s.t.a"),
     ("dimension: x { sql: (SELECT max(y) FROM ${third.SQL_TABLE_NAME}) ;; }", "x <- d.s.third.y"),
     (r#"dimension: x { sql: a = "maybe" ;; }"#, "x <- ?d.s.t.maybe, d.s.t.a"),
     ("extends: [base]", "x <- d.s.t.inherited"),

@@ -230,6 +230,7 @@ impl<'a> Renderer<'a> {
             }
             // Names match without case.
             "downcase" | "upcase" | "capitalize" | "strip" => {}
+            _ if values.iter().all(|value| value == ANY_VALUE) => {}
             _ => return None,
         }
         values.iter().all(|value| value.len() <= MAX_LENGTH).then_some(values)
