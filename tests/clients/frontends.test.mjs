@@ -69,7 +69,7 @@ for (const [title, connect] of Object.entries(clients)) {
 }
 
 const RELAY_SOURCE = `
-graphql\`query appQuery { ...app_assets search(text: "relay") { nodes { id ... on Asset { ...app_asset } } } }\`;
+graphql\`query appQuery { ...app_assets search(text: "relay") { nodes { id ...app_asset @alias } } }\`;
 graphql\`fragment app_asset on Asset @refetchable(queryName: "appAssetQuery") { name }\`;
 graphql\`fragment app_assets on Query @refetchable(queryName: "appPageQuery")
   @argumentDefinitions(count: { type: "Int", defaultValue: 2 }, cursor: { type: "String" }) {

@@ -20,7 +20,8 @@ export async function serve(...flags) {
     await once(child, "exit");
     rmSync(cwd, { recursive: true });
   });
-  const [line] = await once(createInterface(child.stdout), "line");
+  const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
+  if (!line) throw new Error(`lineage serve ${flags.join(" ")} did not start`);
   const url = `${line.split(" ").at(-1)}/graphql`;
   const token = run(["token", "--admin"]);
   const headers = { Authorization: `Bearer ${token}` };

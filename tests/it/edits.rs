@@ -77,7 +77,7 @@ fn an_edit_makes_nothing_and_takes_no_class_off() {
     imported(&server, &[]);
     let before = server.revision();
     for (mutation, code, hint) in [
-        (r#"assetUpdate(input: { name: "d.s.tt", description: "x" })"#, "NOT_FOUND", "d.s.t`"),
+        (r#"assetUpdate(input: { name: "d.s.tt", description: "x" })"#, "NOT_FOUND", "`d.s.tt`"),
         (r#"columnUpdate(input: { name: "d.s.t.emial", description: "x" })"#, "NOT_FOUND", "d.s.t.email"),
         (r#"columnUpdate(input: { name: "d.s.t.email", removeTags: ["PII"] })"#, "INVALID", "override"),
         (r#"edgeAdd(from: "d.s.t", to: "D.S.T", reason: "r")"#, "INVALID", "its own source"),

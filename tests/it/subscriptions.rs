@@ -160,7 +160,7 @@ fn the_limits_hold_on_the_socket() {
     let mut socket = Socket::signed_in(&server, PROTOCOLS[0], false);
     for (id, document) in [("1", nested_list()), ("2", doubling_fragments("{ ...F0 }"))] {
         socket.start(id, &document);
-        assert_eq!(texts(&socket.next_payload(), "errors.extensions.code"), ["LIMIT_EXCEEDED"]);
+        assert_eq!(texts(&socket.next_payload(), "extensions.code"), ["LIMIT_EXCEEDED"]);
     }
     socket.start("3", "{ revision }");
     assert_eq!(socket.next_payload()["data"]["revision"], "0");

@@ -2,7 +2,9 @@
 
 use lineage_connectors::items::TaskRef;
 
-pub use self::check_change::{CheckChangeCheck as Found, CheckChangeCheckGapsNodes as Gap, Described, TaskName};
+pub use self::check_change::{
+    CheckChangeCheck as Found, CheckChangeCheckGapsNodes as Gap, Described, Effect, TaskName,
+};
 use crate::cli::graphql::operation;
 
 operation!(
@@ -52,7 +54,9 @@ impl Found {
         for asset in json["changedAssets"]["nodes"].as_array_mut().into_iter().flatten() {
             asset.as_object_mut().and_then(|asset| asset.remove("neighbors"));
         }
-        json.as_object_mut().and_then(|check| check.remove("repairs"));
+        for field in ["logic", "repairs"] {
+            json.as_object_mut().and_then(|check| check.remove(field));
+        }
         Ok(json)
     }
 }

@@ -34,6 +34,8 @@ use super::sql::SqlOptions;
 use super::{Options, Status, print};
 use crate::server::Config;
 
+const MAX_REPAIR_ROUNDS: usize = 10;
+
 #[derive(Args)]
 pub struct Check {
     /// With --base, the repository or a folder of it [default: .]; else SQL files or folders, a dbt target folder or
@@ -75,7 +77,7 @@ impl Check {
             Some(base) => self.check_repository(base, wanted, options)?,
             None => self.check_files(wanted, options)?,
         };
-        let report = Report { found: &found, files: &change.files };
+        let report = Report { found: &found, files: &change.files, rows: self.limit.into() };
         match options.format {
             Format::Json => print_json(&found.as_json()?),
             Format::Csv => report.breaks().print(Format::Csv),
@@ -108,25 +110,20 @@ impl Check {
         let client = if has_graph { Client::connect(options, Capability::Data) } else { Client::scratch(config) }?;
         let flags = self.reading.apply(self.sql.as_source(""), false)?;
         let repository = Repository { folder, base, flags, config, config_path, graph: has_graph.then_some(&client) };
-        let (change, sent) = repository.change()?;
-        let found = change.check(&client, wanted)?;
-        if !self.fix {
-            return Ok((change, found));
-        }
-        let diff = fix::apply(&found, &sent)?;
-        let (change, found) = if diff.is_empty() {
-            (change, found)
-        } else {
-            // Other formats are read by programs.
+        let mut rounds = 0..MAX_REPAIR_ROUNDS;
+        let (change, found) = loop {
+            let (change, sent) = repository.change()?;
+            let found = change.check(&client, wanted)?;
+            // Only a file that is mended shows whether its `*` passes the new name on.
+            let diff = rounds.next().map(|_| fix::apply(&found, &sent)).transpose()?.unwrap_or_default();
             match options.format {
+                _ if diff.is_empty() => break (change, found),
                 Format::Table => drop(print(&(plain_lines(&diff) + "\n\n"))?),
+                // Other formats are read by programs.
                 _ => tell("mended", &format!("\n{diff}")),
             }
-            let (change, _) = repository.change()?;
-            let found = change.check(&client, wanted)?;
-            (change, found)
         };
-        if found.breaks.total_count > 0 {
+        if self.fix && found.breaks.total_count > 0 {
             tell(
                 "note",
                 &format!(

@@ -40,15 +40,17 @@ impl Trouble {
         if self.file.is_some() { self.file == other.file } else { words(self) == words(other) }
     }
 
-    /// Trouble that lies in no one file, or in a project's own, may hide any file of its kind.
+    /// It lies in no one file, or in a project's own, so it may hide any file of its kind.
+    fn is_wide(&self) -> bool {
+        self.file.as_ref().is_none_or(|file| file.ends_with("dbt_project.yml"))
+    }
+
     fn hides(&self, changed: &Path) -> bool {
         let is_of_kind = changed
             .extension()
             .is_some_and(|own| self.extensions.iter().chain(&["sql"]).any(|it| own.eq_ignore_ascii_case(it)));
         match &self.file {
-            Some(file) if file.ends_with("dbt_project.yml") => {
-                is_of_kind && file.parent().is_some_and(|it| changed.starts_with(it))
-            }
+            Some(file) if self.is_wide() => is_of_kind && file.parent().is_some_and(|it| changed.starts_with(it)),
             Some(file) => file == changed,
             None => is_of_kind,
         }
@@ -82,6 +84,12 @@ pub fn weigh(
             let sql = Some(Sql { text, ..Sql::default() });
             unread.push(Item::from(Task { sql, ..Task::named(&origin.name, file.display()) }));
         }
+    }
+    for old in before.iter().filter(|old| old.is_wide() && !after.iter().any(|new| new.is_like(old))) {
+        change.gaps.push(Gap::unread(format!(
+            "there is nothing to compare with, since the base has this fault: {}",
+            old.message
+        )));
     }
     unread.redact();
     change.add(&origin, &unread, true)

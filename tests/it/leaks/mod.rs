@@ -61,7 +61,8 @@ impl Pair {
     /// Blanks ids, cursors, revisions and the server's own times. Event times stay, but for a task's `updatedAt`, which
     /// is that of the whole task.
     fn blank(&self, answer: &mut Value, since: &str) {
-        const OWN: [&str; 8] = ["id", "key", "cursor", "startCursor", "endCursor", "revision", "asOf", "updatedAt"];
+        const OWN: [&str; 9] =
+            ["checkDraft", "id", "key", "cursor", "startCursor", "endCursor", "revision", "asOf", "updatedAt"];
         match answer {
             Value::Array(items) => {
                 for item in items.iter_mut() {
@@ -171,6 +172,7 @@ fn ask_checks(pair: &Pair, answered: &mut BTreeSet<String>) {
     let mut changes: Vec<_> = (0..ASSETS - 2).map(|at| format!("alter table {} drop column a", asset(at))).collect();
     changes.extend([
         "drop table db.open.n0".into(),
+        "alter table db.open.n0 rename column a to z".into(),
         "alter table db.open.n0 alter column address type struct<city int>".into(),
         "create table db.open.new as select x.a, y.a as other, unknown from db.open.n0 x, db.open.n4 y, db.open.nowhere".into(),
     ]);

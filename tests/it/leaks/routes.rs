@@ -5,7 +5,19 @@ use serde_json::json;
 use crate::support::*;
 
 /// They hold no lineage, and need no token.
-const OPEN: [&str; 6] = ["/", "/graphiql", "/assets/{name}", "/healthz", "/readyz", "/metrics"];
+const OPEN: [&str; 11] = [
+    "/auth",
+    "/auth/start",
+    "/auth/callback",
+    "/auth/token",
+    "/auth/end",
+    "/",
+    "/graphiql",
+    "/assets/{name}",
+    "/healthz",
+    "/readyz",
+    "/metrics",
+];
 
 #[test]
 fn every_route_needs_a_token_and_gives_nothing_without_a_grant() {

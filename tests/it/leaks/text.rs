@@ -21,7 +21,7 @@ fn company() -> Server {
     let server = Server::configured(GRANTS);
     server.define("ddl", "create table s.staff (id int, pay int, layoffs int); create table s.orders (id int)");
     let hidden =
-        ["db.hr.layoffs", "db.hr.orders", "db.hr.bonus_20260301", "db.hr.\"Exit Plan\"", "s3.lake.hr/raises.csv"];
+        ["db.hr.layoffs", "db.hr.orders", "db.hr.bonus_20260301", "db.hr.\"Exit Plan\"", "s3.lake.\"hr/raises.csv\""];
     server.import(json!({ "assets": hidden.map(|name| json!({ "name": name })) }));
     server
 }

@@ -8,7 +8,8 @@ use syn::{
 
 use super::page;
 
-const SOURCES: [&str; 9] = [
+const SOURCES: [&str; 10] = [
+    "src/api/src/http/tls.rs",
     "src/server/config.rs",
     "src/connectors/src/job/settings.rs",
     "src/api/src/settings.rs",

@@ -9,6 +9,7 @@ use super::connections::{
     AssetConnection, BreakConnection, CheckEffectConnection, ColumnConnection, DiagnosticConnection, RepairConnection,
     ViolationConnection,
 };
+use super::enums::all_into;
 use super::scalars::int;
 use super::tasks::Task;
 use super::usage::Usage;
@@ -104,10 +105,12 @@ impl Check {
     async fn effects(
         &self,
         ctx: &Context<'_>,
+        #[graphql(desc = "Any of these kinds.")] kinds: Option<Vec<CheckEffectKind>>,
         #[graphql(default = 100)] first: i32,
         after: Option<String>,
     ) -> Result<CheckEffectConnection> {
-        page(ctx, &self.0, (first, after), read::Check::effects).await
+        let kinds = all_into(kinds);
+        page(ctx, &self.0, (first, after), move |check, paging| check.effects(kinds.as_deref(), paging)).await
     }
 
     /// Every column that stays and whose values may differ, downstream ones too; by name.

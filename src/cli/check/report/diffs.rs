@@ -3,15 +3,11 @@
 use similar::{ChangeTag, TextDiff};
 
 use super::{Report, some_of};
-use crate::cli::check::found::check_change::CheckChangeCheckEffectsNodes as Effect;
+use crate::cli::check::found::Effect;
 use crate::cli::output::{markdown_text, plain, shortened};
 
 const MAX_LINES: usize = 40;
 const MAX_LINE_LENGTH: usize = 400;
-
-pub fn is_of_logic(effect: &Effect) -> bool {
-    effect.kind == "LOGIC" || effect.kind == "ROWS"
-}
 
 /// A line that both sides have is shown only beside one that differs.
 pub fn lines(effect: &Effect) -> Vec<String> {
@@ -39,7 +35,7 @@ impl Report<'_> {
     /// One expression that feeds several columns is shown once, under all their names.
     pub(super) fn changed_logic(&self) -> Vec<(String, &Effect)> {
         let mut groups = Vec::<(Vec<String>, &Effect)>::new();
-        for effect in self.found.effects.nodes.iter().filter(|effect| is_of_logic(effect)) {
+        for effect in &self.found.logic.nodes {
             let name = effect
                 .column
                 .as_ref()
@@ -58,6 +54,7 @@ impl Report<'_> {
     /// With the number that are left out.
     pub(super) fn diffs(&self, most: usize, markdown: bool) -> (String, usize) {
         let all = self.changed_logic();
+        let unsent = self.found.logic.total_count as usize - self.found.logic.nodes.len();
         let written = all.iter().take(most).map(|(names, effect)| {
             let place = Some(self.place(effect.task.as_ref(), effect.line)).filter(|place| !place.is_empty());
             let title = place.map_or(names.clone(), |place| format!("{names} ({place})"));
@@ -69,6 +66,6 @@ impl Report<'_> {
             let fence = "`".repeat(longest.max(2) + 1);
             format!("**{}**\n\n{fence}diff\n{diff}\n{fence}\n", markdown_text(&title))
         });
-        (written.collect::<Vec<_>>().join(if markdown { "\n" } else { "" }), all.len().saturating_sub(most))
+        (written.collect::<Vec<_>>().join(if markdown { "\n" } else { "" }), all.len().saturating_sub(most) + unsent)
     }
 }

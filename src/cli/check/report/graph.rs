@@ -20,7 +20,8 @@ impl Report<'_> {
         let edges: Vec<_> = broken.map(|edge| (edge, "breaks")).chain(altered.map(|edge| (edge, "changes"))).collect();
         let edges: Vec<_> = edges.into_iter().filter(|((from, to), _)| **from != to.name).collect();
         let targets: HashSet<_> = edges.iter().map(|((_, to), _)| &to.name).collect();
-        let edited: HashSet<_> = found.effects.nodes.iter().map(|effect| &effect.asset.name).collect();
+        let edited: HashSet<_> =
+            found.effects.nodes.iter().chain(&found.logic.nodes).map(|effect| &effect.asset.name).collect();
         let roots =
             edges.iter().map(|((from, _), _)| *from).filter(|from| !targets.contains(from) && edited.contains(from));
         let roots = BTreeSet::from_iter(roots).into_iter().take(MAX_NODES / 4);

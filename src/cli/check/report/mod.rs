@@ -21,6 +21,8 @@ const MAX_COMMENT_BYTES: usize = 64_000;
 pub struct Report<'a> {
     pub found: &'a Found,
     pub files: &'a HashMap<TaskRef, PathBuf>,
+    /// The most of each section.
+    pub rows: usize,
 }
 
 impl Report<'_> {
@@ -61,9 +63,8 @@ impl Report<'_> {
             };
             section(name, body, total - table.len() as i64)
         };
-        let (diffs, left_out) = self.diffs(rows, markdown);
+        let (diffs, left_out) = self.diffs(rows.min(self.rows), markdown);
         let others = self.other_effects();
-        let of_logic = found.effects.nodes.len() - others.len();
         [
             table("What breaks", self.breaks(), found.breaks.total_count),
             table(
@@ -75,7 +76,7 @@ impl Report<'_> {
             if markdown { section("Where it goes", self.graph(), 0) } else { String::new() },
             table("Values that may differ", self.changed_assets(), found.changed_assets.total_count),
             table("What could not be checked", self.gaps(), found.gaps.total_count),
-            table("What changes", others, found.effects.total_count - of_logic as i64),
+            table("What changes", others, found.effects.total_count - found.logic.total_count),
         ]
         .concat()
     }

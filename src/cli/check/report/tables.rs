@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use lineage_model::into_set;
 
-use super::{Report, diffs, some_of};
+use super::{Report, some_of};
 use crate::cli::check::found::Described;
 use crate::cli::check::found::check_change::CheckChangeCheckBreaksNodes as Break;
 use crate::cli::output::{Table, titled, words};
@@ -60,7 +60,9 @@ impl Report<'_> {
     /// Those that no diff shows.
     pub(super) fn other_effects(&self) -> Table {
         let mut table = Table::new(&["name", "change", "before", "after"]);
-        for effect in self.found.effects.nodes.iter().filter(|effect| !diffs::is_of_logic(effect)) {
+        for effect in
+            self.found.effects.nodes.iter().filter(|effect| !["LOGIC", "ROWS"].contains(&effect.kind.as_str()))
+        {
             let name = effect.column.as_ref().map_or(&effect.asset.name, |column| &column.full_name).clone();
             let before = effect.before.join(", ");
             let after = effect.after.join(", ");

@@ -17,11 +17,13 @@ pub struct Version<'a> {
     all: FxHashSet<u64>,
 }
 
-/// The pieces that only one side has, each with its line, in the order of their lines.
+/// The pieces that only one side has, in the order of their lines.
 #[derive(Default)]
 pub struct Difference {
-    pub before: Vec<(String, u32)>,
-    pub after: Vec<(String, u32)>,
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+    /// The first that differs. None if there are no pieces.
+    pub line: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +61,7 @@ impl<'a> Version<'a> {
 
 /// Each side is the nodes of one value in the scripts that write it.
 pub fn difference(before: &[(&Version<'_>, NodeId)], after: &[(&Version<'_>, NodeId)]) -> Difference {
+    let mut weak = None;
     // A value may have moved from another column, and a name may differ only in its table.
     for (stops, keeps_qualifiers) in [(true, false), (true, true), (false, false), (false, true)] {
         let [mut old, mut new] = [(before, after), (after, before)].map(|(own, others)| {
@@ -71,15 +74,25 @@ pub fn difference(before: &[(&Version<'_>, NodeId)], after: &[(&Version<'_>, Nod
             [old, new] = [old, new].map(|pieces| pieces.into_iter().flat_map(lines).collect());
             cancel(&mut old, &mut new, keeps_qualifiers);
         }
-        if !old.is_empty() || !new.is_empty() {
-            let [before, after] = [old, new].map(|mut pieces| {
-                pieces.sort_by_key(|piece| piece.line);
-                pieces.into_iter().map(|piece| (piece.text.to_owned(), piece.line)).collect()
-            });
-            return Difference { before, after };
+        if old.iter().chain(&new).any(|piece| !piece.is_minor) || (!old.is_empty() && !new.is_empty()) {
+            return Difference::of(old, new);
         }
+        weak = weak.or((!old.is_empty() || !new.is_empty()).then_some((old, new)));
     }
-    Difference::default()
+    weak.map(|(old, new)| Difference::of(old, new)).unwrap_or_default()
+}
+
+impl Difference {
+    fn of(mut old: Vec<Piece<'_>>, mut new: Vec<Piece<'_>>) -> Self {
+        old.sort_by_key(|piece| piece.line);
+        new.sort_by_key(|piece| piece.line);
+        let same_lines = old.first().zip(new.first()).map_or(0, |(old, new)| {
+            old.text.lines().zip(new.text.lines()).take_while(|(old, new)| old.trim() == new.trim()).count()
+        });
+        let line = new.first().or(old.first()).map(|piece| piece.line + same_lines as u32);
+        let [before, after] = [old, new].map(|pieces| pieces.into_iter().map(|piece| piece.text.to_owned()).collect());
+        Self { before, after, line }
+    }
 }
 
 fn lines(piece: Piece<'_>) -> impl Iterator<Item = Piece<'_>> {

@@ -6,7 +6,7 @@ use sqlparser::ast::{
     Select, SelectFlavor, SelectItem, SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
 };
 
-use super::nodes::{NodeId, Part};
+use super::nodes::NodeId;
 use super::query::Tail;
 use super::rows::{Field, Rows};
 use super::scope::{Calls, Scope};
@@ -274,18 +274,19 @@ impl Builder<'_, '_, '_> {
     }
 
     fn distinct(&mut self, distinct: Option<Distinct>, rows: NodeId) -> NodeId {
-        let keys = match distinct {
+        let (keys, text): (Vec<_>, _) = match distinct {
             None | Some(Distinct::All) => return rows,
-            Some(Distinct::On(keys)) => keys.into_iter().map(|key| self.shown_key("DISTINCT ON ", key, true)).collect(),
+            Some(Distinct::On(keys)) => {
+                (keys.into_iter().map(|key| self.shown_key("DISTINCT ON ", key, true)).collect(), None)
+            }
             Some(Distinct::Distinct) => {
-                let mut keys: Vec<_> = self.scope().output.fields().iter().map(|field| field.node).collect();
-                let part = Part { text: "DISTINCT".into(), line: self.select_line, is_minor: false };
-                keys.push(self.script.nodes().label(NodeId::NOTHING, part));
-                keys
+                (self.scope().output.fields().iter().map(|field| field.node).collect(), Some("DISTINCT"))
             }
         };
-        let keys = self.script.nodes().set("keys", keys);
-        self.script.nodes().add("distinct", [rows, keys])
+        let nodes = self.script.nodes();
+        let keys = nodes.set("keys", keys);
+        let node = nodes.add("distinct", [rows, keys]);
+        text.map_or(node, |text| nodes.shown(node, text, self.select_line))
     }
 }
 

@@ -7,7 +7,7 @@ use super::shifts::Shifts;
 use crate::analysis::classes::{Violation, violations_at, with_readers};
 use crate::graph::{Graph, Records};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum EffectKind {
     AssetAdded,
     AssetRemoved,

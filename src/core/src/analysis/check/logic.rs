@@ -258,19 +258,15 @@ impl Evaluator<'_> {
                 [old, new].map(|nodes| Vec::from_iter(nodes.iter().map(|(writer, node)| (&versions[*writer], *node))));
             let found = difference(&old_nodes, &new_nodes);
             let writer = &comparison.writers[place];
-            let terms = |pieces: &[(String, u32)], nodes: &Nodes| {
+            let terms = |pieces: &[String], nodes: &Nodes| {
                 let task = nodes
                     .iter()
                     .find(|it| is_changed(it))
                     .or(nodes.first())
                     .map_or(writer.task, |(at, _)| comparison.writers[*at].task);
-                Vec::from_iter(pieces.iter().map(|(text, _)| Term::Expression(Sym::new(text), task)))
+                Vec::from_iter(pieces.iter().map(|text| Term::Expression(Sym::new(text), task)))
             };
-            let line = found
-                .after
-                .first()
-                .or(found.before.first())
-                .map(|(_, line)| writer.program().line_as_written(*line))?;
+            let line = writer.program().line_as_written(found.line?);
             let kind = if column.is_some() { EffectKind::Logic } else { EffectKind::Rows };
             let [before, after] = [terms(&found.before, old), terms(&found.after, new)];
             Some(Effect { before, after, place: Some((writer.task, Some(line))), ..Effect::bare(kind, table, column) })

@@ -232,15 +232,20 @@ impl Evaluator<'_> {
             let is_new = |(own, column, _): &(AssetName, Sym, u32)| {
                 own == name && !self.column(own, column).is_some_and(|id| self.base.column_place(id).present)
             };
+            let is_known = self.base.exists(table);
+            let new_column =
+                || after.named.iter().find(|it| is_new(it)).filter(|_| is_known).map(|(_, column, _)| quoted(column));
             let (code, problem) = if self.draft.asset(table).columns.list.is_some() {
                 if !after.altered.contains(name) || !self.is_as_it_was(table) {
                     continue;
                 }
-                ("NO_EFFECT", "is altered, but no column that it is known to have would change")
-            } else if !self.base.exists(table) && !is_written(name) {
-                ("UNKNOWN_TABLE", "is not in the graph")
-            } else if after.altered.contains(name) || (self.base.exists(table) && after.named.iter().any(is_new)) {
-                ("UNKNOWN_COLUMNS", "has no complete list of columns to check against")
+                ("NO_EFFECT", "is altered, but no column that it is known to have would change".into())
+            } else if !is_known && !is_written(name) && !self.trial.remade.contains(&table) {
+                ("UNKNOWN_TABLE", "is not in the graph".into())
+            } else if after.altered.contains(name) {
+                ("UNKNOWN_COLUMNS", "has no complete list of columns to check against".into())
+            } else if let Some(column) = new_column() {
+                ("UNKNOWN_COLUMNS", format!("has no complete list of columns, so it may lack {column}"))
             } else {
                 continue;
             };

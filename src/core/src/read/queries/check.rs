@@ -133,9 +133,10 @@ impl Check {
         self.draft.page(("breaks", ()), paging, |_| Ok(Listing::ranked(ranked)))
     }
 
-    pub fn effects(&self, paging: Paging<'_>) -> Result<Page<Effect>, ReadError> {
-        let ranked = self.effects.iter().map(|effect| (effect.kind as u64, effect.clone()));
-        self.draft.page(("effects", ()), paging, |_| Ok(Listing::ranked(ranked)))
+    pub fn effects(&self, kinds: Option<&[EffectKind]>, paging: Paging<'_>) -> Result<Page<Effect>, ReadError> {
+        let wanted = self.effects.iter().filter(|effect| kinds.is_none_or(|kinds| kinds.contains(&effect.kind)));
+        let ranked = wanted.map(|effect| (effect.kind as u64, effect.clone()));
+        self.draft.page(("effects", kinds), paging, |_| Ok(Listing::ranked(ranked)))
     }
 
     /// The most important first.
