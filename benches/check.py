@@ -53,7 +53,9 @@ def one_file(binary: str, models: int) -> None:
             text = file.read_text()
             edit(file, old, new)
             seconds, changed = check(binary, folder)
-            print(f"check of {title}: {seconds:.2f} s, {seconds / scanned:.2f} times the scan; {changed} columns change")
+            print(
+                f"check of {title}: {seconds:.2f} s, {seconds / scanned:.2f} times the scan; {changed} columns change"
+            )
             file.write_text(text)
 
 
@@ -63,7 +65,9 @@ def wide(binary: str, columns: int) -> float:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "t.sql").write_text(f"create table d.s.t ({', '.join(f'{it} int' for it in names)})")
-        (folder / "v.sql").write_text(f"create table d.s.v as select {listed} from d.s.t where c0 > 0 group by {listed}")
+        (folder / "v.sql").write_text(
+            f"create table d.s.v as select {listed} from d.s.t where c0 > 0 group by {listed}"
+        )
         commit(folder)
         edit(folder / "v.sql", "c0 > 0", "c0 > 1")
         seconds, changed = check(binary, folder)

@@ -74,7 +74,9 @@ def main() -> int:
     command = ["lineage", "check", f"--base={env['BASE']}", *shlex.split(env.get("ARGUMENTS", ""))]
 
     def check(output: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([*command, "--format", output, "--", folder], env=env, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            [*command, "--format", output, "--", folder], env=env, capture_output=True, text=True, check=False
+        )
 
     done = check("markdown")
     sys.stderr.write(done.stderr)

@@ -40,7 +40,10 @@ def build(database: Connection, pipeline: Pipeline, files: dict[str, str]) -> Va
 
 def changed_columns(server: Lineage, before: dict[str, str], after: dict[str, str]) -> tuple[str, set[str]]:
     def part(files: dict[str, str], base: bool) -> dict[str, object]:
-        tasks = [{"name": name, "sql": {"text": text, "dialect": "POSTGRES", "catalog": "db"}} for name, text in files.items()]
+        tasks = [
+            {"name": name, "sql": {"text": text, "dialect": "POSTGRES", "catalog": "db"}}
+            for name, text in files.items()
+        ]
         return {"import": {"tasks": tasks}, "base": base}
 
     edited = {name: text for name, text in after.items() if text != before[name]}
@@ -60,7 +63,9 @@ def judge_edit(database: Connection, server: Lineage, seed: int, counts: Counter
     turned = next(knob for knob in knobs if Pipeline(seed, knob).files != before.files)
     after = Pipeline(seed, turned, layout=seed % 2 * seed)
     old, new = build(database, before, before.files), build(database, after, after.files)
-    differing = {f"{table}.{own[0]}" for table in old for own, other in zip(old[table], new[table], strict=True) if own != other}
+    differing = {
+        f"{table}.{own[0]}" for table in old for own, other in zip(old[table], new[table], strict=True) if own != other
+    }
     _, listed = changed_columns(server, before.files, after.files)
     counts.update({"edits": 1, "edits that alter values": bool(differing), "columns that differ": len(differing)})
     counts.update({"listed": len(listed), "listed, and the same": len(listed - differing)})
@@ -87,7 +92,11 @@ def judge_fix(database: Connection, seed: int, counts: Counter[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for file, text in pipeline.files.items():
             Path(folder, file).write_text(text)
-        for command in (["init"], ["add", "."], ["-c", "user.name=judge", "-c", "user.email=judge@example.com", "commit", "-m", "base"]):
+        for command in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=judge", "-c", "user.email=judge@example.com", "commit", "-m", "base"],
+        ):
             subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
         Path(folder, name).write_text(re.sub(rf"\b{old} bigint", f"{new} bigint", pipeline.files[name]))
         arguments = [LINEAGE, "check", "--base", "HEAD", "--fix", "--dialect", "postgres", "--catalog", "db"]
@@ -103,7 +112,9 @@ def judge_fix(database: Connection, seed: int, counts: Counter[str]) -> None:
 
     counts["files mended"] += sum(text != pipeline.files[file] for file, text in files.items()) - 1
     try:
-        is_same = by_position(build(database, pipeline, files)) == by_position(build(database, pipeline, pipeline.files))
+        is_same = by_position(build(database, pipeline, files)) == by_position(
+            build(database, pipeline, pipeline.files)
+        )
         fault = None if is_same else "other values"
     except psycopg.errors.ProgrammingError as error:
         fault = str(error)

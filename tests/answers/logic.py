@@ -95,7 +95,11 @@ class Pipeline:
         self.tables.append(Relation(name, query.columns))
 
     def column(self, columns: list[str]) -> str:
-        return self.knob("column", *columns) if len(columns) > 1 and self.random.random() < 0.3 else self.random.choice(columns)
+        return (
+            self.knob("column", *columns)
+            if len(columns) > 1 and self.random.random() < 0.3
+            else self.random.choice(columns)
+        )
 
     def value(self, columns: list[str]) -> str:
         kind = self.random.choice(["plain"] * 4 + ["sum", "sum", "case", "coalesce", "call", "subquery"])
@@ -161,7 +165,10 @@ class Pipeline:
             relation = self.relation(depth)
             if not is_outermost or "_" not in "".join(relation.columns):
                 text, columns = self.named(relation)
-                return Query(f"SELECT {self.knob('distinct', '', '', 'DISTINCT')} * FROM {text} {self.where(columns)}", relation.columns)
+                return Query(
+                    f"SELECT {self.knob('distinct', '', '', 'DISTINCT')} * FROM {text} {self.where(columns)}",
+                    relation.columns,
+                )
         names = self.random.sample(NAMES, self.random.randint(2, 4))
         suffix = "" if is_outermost else self.either("_1", "_two")
         names = [name + suffix for name in names]
@@ -184,7 +191,9 @@ class Pipeline:
         totals = [f"{self.knob('function', 'SUM', 'MAX', 'COUNT')} ({self.value(columns)} + {key})" for _ in names[1:]]
         keys = self.either("1", key) + self.knob("grouping", "", "", f", {self.column(columns)}")
         having = self.knob("having", "", "", f"HAVING COUNT (*) > {self.number()}")
-        return f"SELECT {self.listed([key, *totals], names)} FROM {source} {self.where(columns)} GROUP BY {keys} {having}"
+        return (
+            f"SELECT {self.listed([key, *totals], names)} FROM {source} {self.where(columns)} GROUP BY {keys} {having}"
+        )
 
     def direction(self) -> str:
         return self.knob("direction", self.either("", "ASC"), "DESC")

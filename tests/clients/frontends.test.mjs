@@ -33,7 +33,8 @@ const clients = {
     return {
       mutate: (text, variables) => client.mutate({ mutation: gql(text), variables }).then(plain),
       query: (text, variables) => client.query({ query: gql(text), variables, errorPolicy: "all" }).then(plain),
-      follow: (text, variables, next) => client.subscribe({ query: gql(text), variables }).subscribe((it) => next(plain(it))),
+      follow: (text, variables, next) =>
+        client.subscribe({ query: gql(text), variables }).subscribe({ next: (it) => next(plain(it)), error: next }),
     };
   },
   urql() {
@@ -61,9 +62,8 @@ for (const [title, connect] of Object.entries(clients)) {
     const refused = await client.query("{ revison }");
     assert.match(refused.errors[0].message, /did you mean `revision`/);
 
-    let following;
-    const first = await new Promise((next) => (following = client.follow(FOLLOW, { pattern: name }, next)));
-    following.unsubscribe();
+    // It ends with the server: under Node.js, urql leaves a rejection behind when it unsubscribes.
+    const first = await new Promise((next) => client.follow(FOLLOW, { pattern: name }, next));
     assert.equal(first.data.lineageChanged.kind, "ASSET_CREATED");
   });
 }

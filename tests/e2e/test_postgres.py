@@ -2,7 +2,7 @@
 
 import json
 
-from conftest import Lineage, run
+from conftest import Lineage
 
 SCHEMA = [
     "create table orders (id int, email varchar(80), amount numeric(9, 2))",

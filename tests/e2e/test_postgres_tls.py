@@ -44,7 +44,11 @@ def keys(tmp_path_factory):
 
 def serve(postgres, keys, certificate, rule):
     data = postgres.folder / "data"
-    for source, name in [(f"{certificate}.crt", "server.crt"), (f"{certificate}.key", "server.key"), ("root.crt", "root.crt")]:
+    for source, name in [
+        (f"{certificate}.crt", "server.crt"),
+        (f"{certificate}.key", "server.key"),
+        ("root.crt", "root.crt"),
+    ]:
         shutil.copy(keys / source, data / name)
         (data / name).chmod(0o600)
         if os.geteuid() == 0:
@@ -59,7 +63,9 @@ def connections(postgres, lineage, host, parameters, env):
     url = f"postgres://etl@{host}:{postgres.port}/shop?{parameters}".rstrip("?")
     commands = [[postgres.bin / "psql", "-X", url, "-c", ""], [BINARY, "import", "columns", url]]
     environment = {**os.environ, "HOME": str(lineage.folder), **env}
-    outcomes = [subprocess.run(it, env=environment, cwd=lineage.folder, capture_output=True, check=False) for it in commands]
+    outcomes = [
+        subprocess.run(it, env=environment, cwd=lineage.folder, capture_output=True, check=False) for it in commands
+    ]
     return [outcome.returncode == 0 for outcome in outcomes]
 
 
@@ -73,7 +79,11 @@ def test_each_setting_connects_when_psql_does(lineage, postgres, keys):
     by_mode = [("localhost", f"sslmode={mode}", env) for mode, env in itertools.product(modes, [{}, own, root])]
     from_variables = [("127.0.0.1", "", {"PGSSLMODE": mode, **own}) for mode in modes[3:]]
     servers = [
-        ("own", "hostssl … trust", [*by_mode, *from_variables, ("127.0.0.1", "sslmode=require", {"PGSSLMODE": "verify-full"})]),
+        (
+            "own",
+            "hostssl … trust",
+            [*by_mode, *from_variables, ("127.0.0.1", "sslmode=require", {"PGSSLMODE": "verify-full"})],
+        ),
         ("plain", "host … trust", [*checks, ("localhost", "", {}), ("localhost", "", own)]),
         ("plain", "hostnossl … trust", [("localhost", f"sslmode={mode}", {}) for mode in modes[1:4]]),
         ("plain", "hostssl … cert", [("localhost", "", {}), ("localhost", "", client)]),

@@ -69,5 +69,8 @@ async function interact(provider: OidcProvider, request: IncomingMessage, respon
   const accountId = `id-of-${login}`;
   const grant = new provider.Grant({ accountId, clientId: "lineage" });
   grant.addOIDCScope(String(params.scope));
-  await provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId: await grant.save() } });
+  await provider.interactionFinished(request, response, {
+    login: { accountId },
+    consent: { grantId: await grant.save() },
+  });
 }

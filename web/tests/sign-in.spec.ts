@@ -120,7 +120,8 @@ for (const renewsEvery of [1, undefined]) {
     const ask = () => elsewhere.run(["query"], "{ viewer { name } assets { totalCount } }").replace(/\s/g, "");
     // The provider runs in this process, which a command that waits for it would block.
     const askLater = async () => once(elsewhere.spawn(["sources"]), "exit").then(([status]) => status as number);
-    if (renewsEvery) await expect.poll(async () => [await askLater(), provider.events.at(-1)]).toEqual([0, "refresh_token"]);
+    if (renewsEvery)
+      await expect.poll(async () => [await askLater(), provider.events.at(-1)]).toEqual([0, "refresh_token"]);
     else expect(ask()).toBe('{"data":{"assets":{"totalCount":1},"viewer":{"name":"temp@example.com"}}}');
     await once(elsewhere.spawn(["logout"]), "exit");
     expect(await askLater()).toBe(2);

@@ -172,7 +172,6 @@ fn ask_checks(pair: &Pair, answered: &mut BTreeSet<String>) {
     let mut changes: Vec<_> = (0..ASSETS - 2).map(|at| format!("alter table {} drop column a", asset(at))).collect();
     changes.extend([
         "drop table db.open.n0".into(),
-        "alter table db.open.n0 rename column a to z".into(),
         "alter table db.open.n0 alter column address type struct<city int>".into(),
         "create table db.open.new as select x.a, y.a as other, unknown from db.open.n0 x, db.open.n4 y, db.open.nowhere".into(),
     ]);
@@ -185,6 +184,12 @@ fn ask_checks(pair: &Pair, answered: &mut BTreeSet<String>) {
         let input = format!(r#"{{ tasks: [{{ name: "change", sql: {{ text: {text:?} }} }}] }}"#);
         note(&pair.ask(&format!("{{ Query_check: check(input: {input}) {selection} }}"))["data"], answered);
     }
+    let tasks = |name: &str, text: &str| format!("{{ tasks: [{{ name: {name:?}, sql: {{ text: {text:?} }} }}] }}");
+    let base = tasks("reader", "create view db.open.reader as select a from db.open.n0");
+    let change = tasks("change", "alter table db.open.n0 rename column a to z");
+    let selection = pair.asker(0).answer(field(&pair.schema, "check"));
+    let arguments = format!("parts: [{{ base: true, import: {base} }}], input: {change}");
+    note(&pair.ask(&format!("{{ Query_check: check({arguments}) {selection} }}"))["data"], answered);
     let hidden =
         pair.twins[0].server.query(r#"{ tasks(text: "task_left") { nodes { name outputs { nodes { name } } } } }"#);
     let task = &texts(&hidden, "tasks.nodes.name")[0];

@@ -34,7 +34,8 @@ let renewing: Promise<void> | null = null;
 export async function authorization(): Promise<Record<string, string>> {
   if (isDue(storedRenewal())) {
     // A provider may take each renewal only once, so tabs take turns. Browsers have locks only on secure pages.
-    renewing ??= (isSecureContext ? navigator.locks.request(RENEWAL, renew) : renew()).finally(() => (renewing = null));
+    const inTurn = async () => await (isSecureContext ? navigator.locks.request(RENEWAL, renew) : renew());
+    renewing ??= inTurn().finally(() => (renewing = null));
     await renewing;
   }
   const token = localStorage.getItem(TOKEN);

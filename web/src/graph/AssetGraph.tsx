@@ -94,9 +94,8 @@ export default function AssetGraph({ name }: { name: string }): ReactNode {
 function PastNote({ asOf, isCut }: { asOf: string; isCut: boolean }): ReactNode {
   return (
     <p className="note">
-      As the server knew it {describeMoment(asOf)}. Since then:{" "}
-      <span className="chip added">New</span> <span className="chip removed">Gone</span>{" "}
-      <span className="chip changed">Changed</span>
+      As the server knew it {describeMoment(asOf)}. Since then: <span className="chip added">New</span>{" "}
+      <span className="chip removed">Gone</span> <span className="chip changed">Changed</span>
       {isCut && " So much has changed that only a part is marked."}
     </p>
   );

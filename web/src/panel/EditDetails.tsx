@@ -69,7 +69,9 @@ function AssetForm({ name, details, close }: Props<Asset> & { close: () => void 
     };
     return send(({ description, domain, tier, certified }) => {
       const expected = { description, domain, tier, certified };
-      return write(UpdateAsset, { input: { name, ...changes, addOwners, removeOwners, addTags, removeTags, expected } });
+      return write(UpdateAsset, {
+        input: { name, ...changes, addOwners, removeOwners, addTags, removeTags, expected },
+      });
     });
   };
   return (

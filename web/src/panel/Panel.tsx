@@ -20,7 +20,7 @@ import { TaskDetails, TaskFields } from "./TaskDetails";
 const ById = graphql(
   `
     query ById($id: ID!, $asOf: Moment) {
-      node(id: $id, asOf: $asOf) {
+      node: nodeAsOf(id: $id, asOf: $asOf) {
         ...NodeRef
         ...AssetFields
         ...TaskFields
@@ -107,7 +107,9 @@ function Identified({ id, asOf }: { id: string; asOf?: string }): ReactNode {
         ) : (
           <>
             <Heading of={node} />
-            {then.isEnabled && now.isEnabled && <p className="note added">It did not exist then. This is how it is now.</p>}
+            {then.isEnabled && now.isEnabled && (
+              <p className="note added">It did not exist then. This is how it is now.</p>
+            )}
             {node.__typename === "Asset" && <AssetDetails asset={node} />}
             {node.__typename === "Task" && <TaskDetails task={node} />}
             {node.__typename === "Column" && <ColumnDetails column={node} />}

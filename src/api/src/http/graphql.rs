@@ -28,6 +28,10 @@ pub async fn post(
 ) -> Result<Response, HttpError> {
     let limits = &service.settings.limits;
     let (bytes, _room) = body::read(&service, &headers, body).await?;
+    if !headers.contains_key(header::CONTENT_TYPE) {
+        let message = "the request needs the header `Content-Type: application/json`";
+        return Err(HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "BAD_REQUEST", message));
+    }
     let size = bytes.len();
     let text = body::text(&bytes).map_err(HttpError::bad_request)?;
     body::check_values(text)?;

@@ -98,7 +98,12 @@ async fn serve(socket: WebSocket, service: Arc<Service>, from_header: Option<Cal
         Err(closing) = connection.run(from_header) => closing,
     };
     let frame = CloseFrame { code, reason: reason[..reason.floor_char_boundary(120)].into() };
-    tokio::time::timeout(Duration::from_secs(1), connection.socket.send(Message::Close(Some(frame)))).await.ok();
+    let handshake = async {
+        connection.socket.send(Message::Close(Some(frame))).await.ok();
+        // If the client closed first, the answer to its frame goes out only with the next read.
+        while let Some(Ok(_)) = connection.socket.recv().await {}
+    };
+    tokio::time::timeout(Duration::from_secs(1), handshake).await.ok();
 }
 
 struct Connection {
