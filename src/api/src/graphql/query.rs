@@ -86,8 +86,8 @@ impl CoreQuery {
 
     /// The same at a moment of the past. Relay needs `node` to have no other argument than `id`.
     async fn node_as_of(&self, ctx: &Context<'_>, id: ID, as_of: Option<Moment>) -> Result<Option<Node>> {
-        let found = read(ctx, &view_at(ctx, as_of).await?, move |view, cancellation| view.object(&id, cancellation));
-        Ok(found.await?.map(Node::from))
+        let view = view_at(ctx, as_of).await?;
+        Ok(read(ctx, &view, move |view, cancellation| view.object(&id, cancellation)).await?.map(Node::from))
     }
 
     /// By name or alias. Null when there is none that the viewer may see. All below it is read as of the same moment.
