@@ -70,7 +70,7 @@ test("a source is the one last picked, never the asset itself, and a loop can be
     await button(page, "Add the edge").click();
     await expect(page.getByRole("alert")).toContainText("pick it");
     await source.fill("target");
-    await expect(page.getByText("Nothing that you may see matches")).toBeVisible();
+    await expect(panel(page).getByText("Nothing that you may see matches")).toBeVisible();
     await source.press("Escape");
     await button(page, "Cancel").click();
   }

@@ -57,7 +57,9 @@ test("it returns to the page asked for, renews on any replica, and signs out", a
   await logIn(page, "temp");
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("costs");
   expect(page.url()).toBe(`${server.url}/?asset=d.s.costs`);
-  await expect(page.getByText("This also reaches data that you may not see")).toBeVisible();
+  await page.goto(`${server.url}/?asset=d.hr.pay`);
+  await expect(page.getByText("There is no asset d.hr.pay")).toBeVisible();
+  await page.goBack();
 
   await expect.poll(() => provider.events.filter((event) => event === "refresh_token").length).toBeGreaterThan(1);
   await page.reload();
