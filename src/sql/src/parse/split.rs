@@ -102,6 +102,7 @@ impl Progress {
             Keyword::MERGE | Keyword::COPY => rest.opens("<word> INTO"),
             Keyword::CREATE => self.verb != Keyword::SHOW && self.verb != Keyword::EXPLAIN,
             Keyword::DROP | Keyword::ALTER | Keyword::TRUNCATE => rest.opens("<word> DYNAMIC|MATERIALIZED? TABLE|VIEW"),
+            Keyword::DECLARE => self.verb == Keyword::SELECT,
             Keyword::EXEC => rest.opens("EXEC <name>"),
             _ => false,
         }

@@ -39,7 +39,9 @@ impl<'a> Reader<'a, '_> {
         }
         match first.keyword {
             Keyword::UPDATE if rest.opens("STATISTICS|EXTENSIONS") => Ok(()),
-            Keyword::REPLACE if rest.opens("RECURSIVE? TABLE|VIEW") => self.create(tokens),
+            Keyword::REPLACE if rest.opens("RECURSIVE? TABLE|VIEW") || self.syntax.teradata_forms => {
+                self.create(tokens)
+            }
             Keyword::SELECT | Keyword::WITH | Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE | Keyword::MERGE => {
                 self.query_or_change(tokens)
             }

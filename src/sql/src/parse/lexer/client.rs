@@ -28,6 +28,8 @@ impl Lexer<'_> {
     pub(super) fn client_command(&mut self, in_block: bool) -> Option<Ending> {
         match self.byte(0)? {
             b'\\' => self.backslash_command(),
+            // People write a shell's comments between statements.
+            b'#' if self.tokens.is_empty() && !in_block && self.is_remark() => self.skip_line(None),
             b'-' | b'#' => self.notebook_comment(),
             b'g' | b'G' if self.is_go() => self.skip_line(Some(Ending::Batch)),
             b'/' if self.is_slash() => self.skip_line(Some(Ending::Batch)),
@@ -67,6 +69,11 @@ impl Lexer<'_> {
         if let Some(path) = path.filter(|path| !path.is_empty()) {
             self.includes.push(Include { path: path.into(), place: self.at..self.at + line.len(), line: self.line });
         }
+    }
+
+    fn is_remark(&self) -> bool {
+        let text = self.rest().trim_start_matches('#');
+        text.starts_with(' ') && !text.starts_with(" MAGIC") && !text.starts_with(" COMMAND")
     }
 
     fn is_go(&self) -> bool {

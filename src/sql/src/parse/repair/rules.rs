@@ -195,7 +195,7 @@ pub const REPAIRS: &[Repair] = &[
         "SELECT @a FOR XML PATH ('')"),
     repair("data source", "mssql", Pattern("OPENDATASOURCE () .", "remote $2"),
         "SELECT a FROM OPENDATASOURCE('SQLNCLI', 'x').d.s.t"),
-    repair("write a part", "mssql", Pattern("<word> . WRITE (", "$0 = stuff $3 $0 ,"),
+    repair("write a part", "mssql", Pattern("<word> . WRITE|modify (", "$0 = stuff $3 $0 ,"),
         "UPDATE t SET a.WRITE(b, 0, NULL)"),
     repair("nth from last", "oracle", Pattern("FROM FIRST|LAST )", "$2"),
         "SELECT nth_value(a, 2 FROM LAST) OVER (ORDER BY b) FROM t"),
