@@ -98,3 +98,15 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
     assert_eq!(answers[0]["outputs"], json!(["v"]));
     assert_eq!(answers[0], answers[1]);
 }
+
+#[test]
+fn what_is_not_sql_is_reported_in_every_dialect() {
+    let texts = ["selec name from people", "selec oops", "selec\n  name\nfrom people;", "oops", "Dear reader, hello."];
+    let case = |dialect, sql| json!({"id": format!("{dialect}: {sql}"), "dialect": dialect, "sql": sql});
+    let cases = DIALECTS.split(' ').flat_map(|dialect| texts.map(|sql| case(dialect, sql)));
+    for answer in answers(&cases.collect::<Vec<_>>()) {
+        // T-SQL calls a procedure by its bare name.
+        let code = if answer["id"] == "mssql: oops" { "SQL_UNKNOWN_ROUTINE" } else { "SQL_NOT_UNDERSTOOD" };
+        assert_eq!(answer["diagnostics"][0]["code"], code, "{}", answer["id"]);
+    }
+}

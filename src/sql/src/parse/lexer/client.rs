@@ -5,10 +5,20 @@ use crate::dialect::syntax::Client;
 use crate::parse::pattern::Run;
 use crate::parse::token::Kind;
 
-/// SQL*Plus ignores any line that starts neither a statement nor a block, which these words do.
+/// In SQL*Plus, these start a statement or a block, which may take many lines.
 const STATEMENT_STARTS: &str = "ADMINISTER ALTER ANALYZE ASSOCIATE AUDIT BEGIN CALL COMMENT COMMIT COPY CREATE \
     DECLARE DELETE DISASSOCIATE DROP END EXEC EXECUTE EXPLAIN FLASHBACK FUNCTION GRANT INSERT LOAD LOCK MERGE NOAUDIT \
     PROCEDURE PURGE RENAME REVOKE ROLLBACK SAVEPOINT SELECT TRUNCATE UPDATE USE WITH";
+
+/// The commands of SQL*Plus and SQLcl. Each may be cut short as far as its capitals.
+const SQLPLUS_COMMANDS: &str = "ACCept ARCHIVE ATTRibute BREak BTItle CD CLear COLumn COMPute CONNect DEFine DESCribe \
+    DISConnect EDit EXIT HELP HISTory HOst INFOrmation List PASSWord PAUse PRInt PROmpt QUIT RECOVER REMark REPFooter \
+    REPHeader Run SAVe SET SHOw SHUTDOWN SPOol STArt STARTUP STORE TIMIng TTItle UNDEFine VARiable WHENEVER";
+
+fn abbreviates(word: &str, command: &str) -> bool {
+    word.len() >= command.bytes().take_while(u8::is_ascii_uppercase).count()
+        && command.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+}
 
 fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
@@ -185,14 +195,22 @@ impl Lexer<'_> {
         if word.is_empty() {
             return line.starts_with(['!', '$', '#', '.']) && !line.starts_with("${");
         }
-        // A misspelt statement is an error, not a remark.
+        if SQLPLUS_COMMANDS.split(' ').any(|command| abbreviates(word, command)) {
+            while self.is_continued() {
+                self.skip(self.rest_of_line().len() + 1);
+            }
+            return true;
+        }
+        // SQL*Plus refuses any other line and goes on with the next, unless the line reads as a misspelt statement.
         let second = first_word(line[word.len()..].trim_start()).0;
-        let is_remark = is_among(
-            word,
-            "REM REMARK START PRO PROMPT SET COL COLUMN DEFINE DEF SPOOL SHOW DESC DESCRIBE VAR VARIABLE PRINT CONN CONNECT WHENEVER PAUSE TIMING HOST UNDEFINE BREAK COMPUTE",
-        );
-        let is_misspelt = is_among(second, "INTO TABLE VIEW FROM OR") || line.trim_end().ends_with(';');
-        is_remark || (!is_among(word, STATEMENT_STARTS) && !is_misspelt)
+        self.ends_with_line |= !is_among(word, STATEMENT_STARTS) && !is_among(second, "INTO TABLE VIEW FROM OR");
+        false
+    }
+
+    /// A hyphen at the end carries a command of SQL*Plus on to the next line.
+    fn is_continued(&self) -> bool {
+        let line = self.rest_of_line();
+        line.trim_end().ends_with(" -") && line.len() < self.rest().len()
     }
 
     /// The rows after `COPY … FROM stdin;`, which end at a line holding `\.`.
