@@ -51,8 +51,9 @@ pub fn leave_out(script: &mut Rendered, from: &Input, settings: &SqlSettings) ->
 
 /// Puts each file in the place of its command.
 pub fn take_in(script: &mut Rendered, from: &Input, settings: &SqlSettings) {
-    let mut reader = Reader { settings, open: Vec::new(), files: 0, bytes: 0 };
+    let mut reader = Reader { settings, open: Vec::new(), files: 0, bytes: 0, stand_ins: Vec::new() };
     reader.take_in(script, from);
+    script.stand_ins.extend(reader.stand_ins);
 }
 
 struct Reader<'a> {
@@ -61,6 +62,7 @@ struct Reader<'a> {
     open: Vec<String>,
     files: usize,
     bytes: usize,
+    stand_ins: Vec<String>,
 }
 
 impl Reader<'_> {
@@ -86,6 +88,7 @@ impl Reader<'_> {
         if self.bytes > MAX_BYTES || script.texts.len() > 1 || !script.gaps.is_empty() {
             return None;
         }
+        self.stand_ins.extend(script.stand_ins.iter().map(|line| format!("{}: {line}", file.name)));
         self.take_in(&mut script, file);
         Some(script.sql() + "\n;")
     }

@@ -12,6 +12,7 @@ pub(crate) mod rows;
 pub(crate) mod service;
 mod settings;
 pub(crate) mod tabular;
+mod task_settings;
 pub(crate) mod yaml;
 
 use lineage_model::AssetKind;
@@ -22,6 +23,7 @@ pub use self::service::Login;
 pub use self::settings::{DefaultNames, SqlSettings, is_unreadable};
 pub(crate) use self::settings::{dialect_by_name, dialects_by_name};
 pub use self::tabular::DateOrder;
+pub(crate) use self::task_settings::task_settings;
 
 /// From what catalogs call a table's type, such as `BASE TABLE`.
 pub(crate) fn kind_of_table(said: &str) -> Option<AssetKind> {

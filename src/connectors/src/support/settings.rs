@@ -164,6 +164,11 @@ impl SqlSettings {
         lineage_sql::analyze_rendered(&script.sql(), rendering.as_ref(), None, |text| self.analyze(text))
     }
 
+    /// The `settings` of the script's task.
+    pub fn stand_ins(&self, script: &Rendered) -> Option<Vec<String>> {
+        super::task_settings(script.stand_ins.iter().cloned(), &self.vars)
+    }
+
     pub fn rendered_script(&self, script: &Rendered) -> Sql {
         Sql { rendering: script.rendering_if_needed(), ..self.script(script.sql()) }
     }

@@ -103,6 +103,7 @@ pub fn render_all(template: &Template, host: &dyn Host) -> Result<Rendered, Fail
             break;
         }
     }
+    rendered.stand_ins = renderer.take_stand_ins();
     rendered.doubts = renderer.doubts;
     match failure {
         Some(failure) if rendered.texts.is_empty() => Err(failure),

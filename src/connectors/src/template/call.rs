@@ -48,7 +48,7 @@ impl Arguments {
 }
 
 /// Such as `dbt_utils.star`.
-fn path_of(callee: &Expr) -> Option<String> {
+pub(super) fn path_of(callee: &Expr) -> Option<String> {
     match callee {
         Expr::Name(name) => Some(name.to_string()),
         Expr::Attribute(owner, name) => Some(format!("{}.{name}", path_of(owner)?)),

@@ -10,6 +10,14 @@ use super::{Dict, List, Operator, Outcome, Renderer, Symbol, Unknown};
 impl Renderer<'_> {
     #[recursive]
     pub(super) fn evaluate(&mut self, expression: &Expr) -> Outcome {
+        let start = self.stand_ins.parts.len();
+        // `return` ends an expression as an error does.
+        let value = self.compute(expression).inspect_err(|_| self.note_parts(start))?;
+        self.trace(expression, start, &value)?;
+        Ok(value)
+    }
+
+    fn compute(&mut self, expression: &Expr) -> Outcome {
         self.library.spend(1)?;
         Ok(match expression {
             Expr::Constant(value) => value.clone(),

@@ -9,12 +9,14 @@
 mod branches;
 mod call;
 mod expression;
+mod layout;
 mod library;
 mod methods;
 mod moment;
 mod render;
 mod rendered;
 mod script;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -27,12 +29,14 @@ pub(crate) use minijinja::Value;
 
 pub(crate) use self::branches::render_all;
 pub(crate) use self::call::Arguments;
+pub(crate) use self::layout::{plain_sql, shortened};
 pub(crate) use self::library::Library;
 pub(crate) use self::moment::Moment;
 pub(crate) use self::render::Renderer;
 pub use self::rendered::Rendered;
 pub(crate) use self::rendered::{Doubt, Text, placeholders};
 pub(crate) use self::script::{ScriptHost, variable_value};
+pub(crate) use self::stand_ins::shown;
 pub(crate) use self::tree::{Macro, Operator, Template};
 pub(crate) use self::values::{Callable, Dict, List, Symbol, Unknown, from_json, to_json};
 
@@ -43,6 +47,11 @@ pub(crate) trait Host {
 
     /// Calls a [`Symbol`], or a name that has no value.
     fn call(&self, renderer: &mut Renderer<'_>, name: &str, arguments: Arguments) -> Outcome;
+
+    /// Whether a name's value, or what a call of it gives, looks known and is not what a run would have.
+    fn stands_in(&self, _name: &str) -> bool {
+        false
+    }
 
     /// For `include`, `import` and `extends`.
     fn load(&self, _name: &str) -> Option<Result<Arc<Template>, Failure>> {

@@ -8,6 +8,7 @@ use recursive::recursive;
 
 use super::branches::Guesses;
 use super::rendered::Output;
+use super::stand_ins::StandIns;
 use super::tree::{Action, Expr, Loop, Statement};
 use super::{Callable, Dict, Doubt, Failure, Host, Library, Macro, Outcome, Stop, Template, Text, Unknown};
 
@@ -24,6 +25,7 @@ pub struct Renderer<'h> {
     pub(super) line: u32,
     pub(super) guesses: Guesses,
     pub(super) doubts: Vec<Doubt>,
+    pub(super) stand_ins: StandIns,
     pub(super) is_past_limit: bool,
     scopes: Vec<Scope>,
     current: usize,
@@ -36,6 +38,8 @@ pub struct Renderer<'h> {
 #[derive(Default)]
 struct Scope {
     names: Vec<(Arc<str>, Value)>,
+    /// Of the names whose values are made from stand-ins.
+    forms: Vec<(Arc<str>, Arc<str>)>,
     parent: Option<usize>,
 }
 
@@ -48,6 +52,7 @@ impl<'h> Renderer<'h> {
             line: 1,
             guesses: Guesses::default(),
             doubts: Vec::new(),
+            stand_ins: StandIns::default(),
             is_past_limit: false,
             scopes: vec![Scope::default()],
             current: 0,
@@ -60,6 +65,7 @@ impl<'h> Renderer<'h> {
     pub fn render(&mut self, template: &Template) -> Result<Text, Failure> {
         let mut output = Output::with_lines();
         self.blocks.clear();
+        self.stand_ins.count = 0;
         let outcome = self.in_scope(None, |renderer| renderer.run(&template.body, &mut output));
         self.finish(outcome.map(|()| Value::UNDEFINED)).map(|_| output.into_text())
     }
@@ -94,7 +100,7 @@ impl<'h> Renderer<'h> {
 
     pub(super) fn lookup(&self, name: &str) -> Value {
         let mut scope = self.scopes.get(self.current);
-        while let Some(Scope { names, parent }) = scope {
+        while let Some(Scope { names, parent, .. }) = scope {
             if let Some((_, value)) = names.iter().find(|(own, _)| **own == *name) {
                 return value.clone();
             }
@@ -106,8 +112,15 @@ impl<'h> Renderer<'h> {
         }
     }
 
+    pub(super) fn form_of_name(&self, name: &str) -> Option<Arc<str>> {
+        let mut scopes = std::iter::successors(self.scopes.get(self.current), |scope| self.scopes.get(scope.parent?));
+        let scope = scopes.find(|scope| scope.names.iter().any(|(own, _)| **own == *name))?;
+        scope.forms.iter().find(|(own, _)| **own == *name).map(|(_, form)| form.clone())
+    }
+
     pub(super) fn set(&mut self, name: Arc<str>, value: Value) {
-        let names = &mut self.scopes[self.current].names;
+        let Scope { names, forms, .. } = &mut self.scopes[self.current];
+        forms.retain(|(own, _)| *own != name);
         match names.iter_mut().find(|(own, _)| *own == name) {
             Some((_, known)) => *known = value,
             None => names.push((name, value)),
@@ -116,7 +129,7 @@ impl<'h> Renderer<'h> {
 
     fn in_scope<T>(&mut self, parent: Option<usize>, work: impl FnOnce(&mut Self) -> T) -> T {
         let own = self.scopes.len();
-        self.scopes.push(Scope { names: Vec::new(), parent });
+        self.scopes.push(Scope { parent, ..Scope::default() });
         let outer = std::mem::replace(&mut self.current, own);
         let result = work(self);
         self.current = outer;
@@ -161,22 +174,31 @@ impl<'h> Renderer<'h> {
                 self.line = *line;
             }
             self.library.spend(1)?;
+            let start = self.stand_ins.parts.len();
             match action {
                 Action::Text(text) => self.print(text, is_own, output)?,
                 Action::Print(expression) => {
                     let value = self.evaluate(expression)?;
+                    // `log` and `config` print nothing.
+                    if let Some(form) =
+                        self.take_form().filter(|_| value.as_str() != Some("") && !output.is_in_comment())
+                    {
+                        self.note_form(&form);
+                    }
                     match value.as_str() {
                         Some(text) => self.print(text, false, output)?,
                         None => self.print(&self.library.text(&value)?, false, output)?,
                     }
                 }
-                Action::Do(expression) => drop(self.evaluate(expression)?),
-                Action::Set(target, value) => {
-                    let value = self.evaluate(value)?;
-                    self.assign(target, value)?;
+                Action::Do(expression) => {
+                    if self.evaluate(expression)?.as_str() == Some("") {
+                        self.take_form();
+                    }
                 }
+                Action::Set(target, value) => self.run_set(target, value)?,
                 Action::If(condition, then, otherwise) => {
                     let chosen = if self.holds(condition)? { then } else { otherwise };
+                    self.note_parts(start);
                     self.run(chosen, output)?;
                 }
                 Action::For(each) => self.run_loop(each, output)?,
@@ -190,6 +212,22 @@ impl<'h> Renderer<'h> {
                 Action::Break => return Err(Stop::Break),
                 Action::Continue => return Err(Stop::Continue),
             }
+            self.note_parts(start);
+        }
+        Ok(())
+    }
+
+    /// A name keeps its value's form for where it is used. Another file may import it, and would not see that.
+    fn run_set(&mut self, target: &Expr, value: &Expr) -> Outcome<()> {
+        let value = self.evaluate(value)?;
+        let form = self.take_form();
+        self.assign(target, value)?;
+        let Some(form) = form else { return Ok(()) };
+        if !self.callers.is_empty() || !matches!(target, Expr::Name(_)) {
+            self.note_form(&form);
+        }
+        if let Expr::Name(name) = target {
+            self.scopes[self.current].forms.push((name.clone(), form));
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::layout::Place;
 use crate::items::{self, TemplateGap};
 
 #[derive(Clone, Default)]
@@ -13,6 +14,8 @@ pub struct Rendered {
     pub(crate) texts: Vec<Text>,
     pub(crate) doubts: Vec<Doubt>,
     pub(crate) gaps: Vec<TemplateGap>,
+    /// A line for each expression whose real value the texts do not show.
+    pub(crate) stand_ins: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -72,6 +75,10 @@ impl Rendered {
             let lines = texts.iter().flat_map(|text| &text.lines).map(|own| line.unwrap_or(*own));
             whole.texts.push(Text { sql, lines: lines.collect() });
         }
+        for (script, number) in scripts.iter().zip(1..) {
+            let place = if number > 1 { format!("script {number}: ") } else { String::new() };
+            whole.stand_ins.extend(script.stand_ins.iter().map(|line| format!("{place}{line}")));
+        }
         for gap in scripts.into_iter().flat_map(|script| script.gaps) {
             whole.add_gap(line.unwrap_or(gap.line), gap.message);
         }
@@ -117,15 +124,24 @@ pub(super) struct Output {
     text: Text,
     /// The last line has had something other than white space, which decided its line in the file.
     is_line_settled: bool,
+    /// How much of the text has been searched for comments, and where that ended.
+    searched: (usize, Place),
 }
 
 impl Output {
     pub fn with_lines() -> Self {
-        Self { text: Text { sql: String::new(), lines: vec![1] }, is_line_settled: false }
+        Self { text: Text { sql: String::new(), lines: vec![1] }, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
         self.text.sql.len()
+    }
+
+    pub fn is_in_comment(&mut self) -> bool {
+        let (length, place) = &mut self.searched;
+        place.pass(&self.text.sql[*length..], |_, _| ());
+        *length = self.text.sql.len();
+        place.is_comment()
     }
 
     /// Text that is written in the file goes through its lines. All else stands at one.

@@ -23,6 +23,9 @@ pub fn variable_value(text: &str) -> Value {
     }
 }
 
+/// None for a template that is not found.
+type Loaded = Option<Result<Arc<Template>, Failure>>;
+
 pub struct ScriptHost<'a> {
     /// By their whole names, such as `params.schema`. They count first.
     variables: &'a BTreeMap<String, String>,
@@ -30,7 +33,7 @@ pub struct ScriptHost<'a> {
     pub known: HashMap<String, Value>,
     /// Finds a template that another names.
     find: &'a dyn Fn(&str) -> Option<Input>,
-    loaded: RefCell<HashMap<String, Option<Result<Arc<Template>, Failure>>>>,
+    loaded: RefCell<HashMap<String, Loaded>>,
 }
 
 impl<'a> ScriptHost<'a> {
@@ -91,7 +94,11 @@ impl Host for ScriptHost<'_> {
         })
     }
 
-    fn load(&self, name: &str) -> Option<Result<Arc<Template>, Failure>> {
+    fn stands_in(&self, name: &str) -> bool {
+        date(name).is_some()
+    }
+
+    fn load(&self, name: &str) -> Loaded {
         let read = || {
             let text = (self.find)(name)?.read_text(|_| ());
             let text = text.map_err(|error| Failure { line: 1, message: error.to_string() });

@@ -59,11 +59,13 @@ pub struct Step {
     pub params: Option<Value>,
     /// The hook or the client that runs it.
     pub client: Option<Value>,
+    /// The named arguments of the call that runs it, and its job's configuration.
+    pub options: Vec<Value>,
 }
 
 impl Step {
     pub fn of(sql: impl Into<Value>) -> Self {
-        Self { sql: sql.into(), destination: None, params: None, client: None }
+        Self { sql: sql.into(), destination: None, params: None, client: None, options: Vec::new() }
     }
 }
 
@@ -275,9 +277,9 @@ impl Interpreter<'_> {
             _ if RUNS_SQL.contains(&name) => {
                 let sql = arguments.optional(0, "sql").or(arguments.by_name("query")).unwrap_or_default();
                 let is_sql = |sql: &Value| self.is_sql(sql);
-                if !is_sql(&sql)
-                    && !(sql.as_str().is_none() && sql.try_iter().is_ok_and(|mut all| all.any(|it| is_sql(&it))))
-                {
+                let holds_sql =
+                    || sql.as_str().is_none() && sql.try_iter().is_ok_and(|mut all| all.any(|it| is_sql(&it)));
+                if !(is_sql(&sql) || holds_sql()) {
                     return Ok(None);
                 }
                 let destination = arguments.optional(1, "job_config").and_then(|job| member(&job, "destination"));
@@ -286,6 +288,8 @@ impl Interpreter<'_> {
             _ => return Ok(None),
         };
         step.client = Some(owner.clone());
+        step.options.push(Dict::of(arguments.named.iter().cloned()));
+        step.options.extend(arguments.optional(1, "job_config"));
         self.found.tasks[task].steps.push(step);
         Ok(Some(Unknown::result(name)))
     }

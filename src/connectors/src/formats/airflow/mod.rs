@@ -174,7 +174,8 @@ impl Tasks<'_> {
                 let place = format!("{}:{}", operator.place.file.shown(), operator.place.line);
                 self.warn(emitter, UNKNOWN_ID, format!("{place}: the task {} is left out", quoted(&name)));
             } else if self.seen.insert(name.clone()) {
-                let reader = Reader { airflow: self.airflow, python, operator, file, used: Vec::new() };
+                let reader =
+                    Reader { airflow: self.airflow, python, operator, file, used: Vec::new(), stand_ins: Vec::new() };
                 self.add_task(&name, dag, reader, emitter);
             }
         }
@@ -190,7 +191,8 @@ impl Tasks<'_> {
         }
         let (sql, file) = match sql {
             Ok(sql) => sql.unzip(),
-            Err((place, why)) => {
+            Err(fault) => {
+                let (place, why) = *fault;
                 emitter.skip_known(format!("{}:{}", place.file.shown(), place.line), why);
                 return emitter.add(shown, 0, task.reference());
             }
@@ -204,6 +206,7 @@ impl Tasks<'_> {
             owners: Some(owners(reader.argument("owner"))),
             parent: Some(TaskRef { namespace: self.namespace.into(), name: dag }),
             file: Some(file.unwrap_or_else(|| place.file.name.clone())),
+            settings: (sql.is_some() || !flows.is_empty()).then(|| reader.task_settings()).flatten(),
             flows: Some(flows),
             sql,
             ..task

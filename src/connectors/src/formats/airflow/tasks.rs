@@ -11,11 +11,39 @@ use super::python::{Instance, Interpreter, Place, is_known, member, text};
 use super::{Airflow, transfers};
 use crate::input::Input;
 use crate::items::Sql;
-use crate::support::SqlSettings;
-use crate::template::{Dict, Failure, Rendered, ScriptHost, Text, Unknown, Value, variable_value};
+use crate::support::{SqlSettings, task_settings};
+use crate::template::{Dict, Failure, Rendered, ScriptHost, Text, Unknown, Value, shown, variable_value};
 
 const SQL_ARGUMENTS: [&str; 4] = ["sql", "bql", "hql", "query"];
 const DESTINATIONS: [&str; 2] = ["destination_dataset_table", "destination_table"];
+/// The arguments that decide which rows a table has afterwards, and the same in a BigQuery job's `configuration`.
+const DECIDE_ROWS: [&str; 22] = [
+    "write_disposition",
+    "writeDisposition",
+    "parameters",
+    "query_params",
+    "queryParameters",
+    "hiveconfs",
+    "method",
+    "upsert_keys",
+    "truncate_table",
+    "replace",
+    "if_exists",
+    "copy_options",
+    "preoperator",
+    "postoperator",
+    "skip_leading_rows",
+    "skipLeadingRows",
+    "field_delimiter",
+    "fieldDelimiter",
+    "max_bad_records",
+    "maxBadRecords",
+    "null_marker",
+    "nullMarker",
+];
+
+/// Where a task's SQL cannot be read, and why.
+type Fault = Box<(Place, String)>;
 
 /// Reads one operator.
 pub struct Reader<'a> {
@@ -26,6 +54,8 @@ pub struct Reader<'a> {
     pub file: &'a Input,
     /// The SQL files that it has used.
     pub used: Vec<Input>,
+    /// Those of its SQL, once that has been rendered.
+    pub stand_ins: Vec<String>,
 }
 
 /// Those of the DAG, of its `default_args` and of the task, the later counting first.
@@ -121,6 +151,7 @@ impl Reader<'_> {
                 destination: destination.clone(),
                 params: params.clone(),
                 client: client.clone(),
+                options: Vec::new(),
             })
         });
         all.collect()
@@ -163,7 +194,7 @@ impl Reader<'_> {
     }
 
     /// With the file that its lines are in.
-    fn render_step(&mut self, step: &Step) -> Result<(Rendered, Input), (Place, String)> {
+    fn render_step(&mut self, step: &Step) -> Result<(Rendered, Input), Fault> {
         let here = self.operator.place.clone();
         let written = text(&step.sql);
         let gap = |message| {
@@ -179,7 +210,7 @@ impl Reader<'_> {
                 return gap(format!("the file {} is not found", quoted(written.trim())));
             };
             let place = Place { file, line: 1 };
-            (place.file.read_text(|_| ()).map_err(|error| (place.clone(), error.to_string()))?, place)
+            (place.file.read_text(|_| ()).map_err(|error| Box::new((place.clone(), error.to_string())))?, place)
         } else if !is_known(&step.sql) || step.sql.as_str().is_none() {
             return gap(format!(
                 "its SQL is {}, which is only known when it runs",
@@ -193,11 +224,25 @@ impl Reader<'_> {
             self.used.push(place.file.clone());
         }
         let rendered = self.render(template, place.line, step.params.as_ref());
-        rendered.map(|it| (it, place.file.clone())).map_err(|it| (Place { line: it.line, ..place }, it.to_string()))
+        rendered
+            .map(|it| (it, place.file.clone()))
+            .map_err(|it| Box::new((Place { line: it.line, ..place }, it.to_string())))
+    }
+
+    /// What decides its rows and is not in its SQL.
+    pub fn task_settings(&self) -> Option<Vec<String>> {
+        let configuration = self.argument("configuration").unwrap_or_default();
+        let jobs = ["query", "load", "copy"].iter().filter_map(|kind| member(&configuration, kind));
+        let owners: Vec<_> = jobs.chain(self.operator.steps.iter().flat_map(|step| step.options.clone())).collect();
+        let lines = DECIDE_ROWS.iter().flat_map(|name| {
+            let values = self.argument(name).into_iter().chain(owners.iter().filter_map(|owner| member(owner, name)));
+            values.map(move |value| format!("{name} = {}", shown(&value)))
+        });
+        task_settings(lines.chain(self.stand_ins.iter().cloned()), &self.airflow.sql.for_file(&self.file.name).vars)
     }
 
     /// All its statements as one script, with the file that the lines are in. None if it runs no SQL.
-    pub fn sql(&mut self) -> Result<Option<(Sql, String)>, (Place, String)> {
+    pub fn sql(&mut self) -> Result<Option<(Sql, String)>, Fault> {
         let steps = self.steps();
         let settings = self.settings(steps.iter().find_map(|step| step.client.as_ref()));
         let mut parts = Vec::new();
@@ -226,6 +271,7 @@ impl Reader<'_> {
         let here = &self.operator.place;
         let file = if is_one_file { first.name.clone() } else { here.file.name.clone() };
         let script = Rendered::joined(parts.into_iter().map(|(part, _)| part), (!is_one_file).then_some(here.line));
+        self.stand_ins.clone_from(&script.stand_ins);
         Ok(Some((Sql { output, ..settings.rendered_script(&script) }, file)))
     }
 }

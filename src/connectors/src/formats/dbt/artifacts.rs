@@ -46,6 +46,10 @@ records! {
         materialized: String, schema: String, target_schema: String, meta: Value, tags: Value, batch_size: Value,
         pre_hook as "pre-hook": Vec<Value>, post_hook as "post-hook": Vec<Value>,
         unique_key: Value, updated_at: Value, hard_deletes: Value, snapshot_meta_column_names: Value,
+        incremental_strategy: Value, incremental_predicates: Value, predicates: Value, merge_update_columns: Value,
+        merge_exclude_columns: Value, partition_by: Value, partitions: Value, event_time: Value,
+        lookback: Value, begin: Value, strategy: Value, check_cols: Value,
+        invalidate_hard_deletes: Value, dbt_valid_to_current: Value, sql_header: Value,
     }
     TestMetadata { kwargs: TestArguments }
     TestArguments { model: Value }

@@ -6,9 +6,12 @@ use lineage_sql::{self as sql, Effect, NoSchemas, Relation};
 
 use super::artifacts::Node;
 use super::project::Project;
+use super::rows::STAND_INS;
 use super::template::{Call, render};
 use crate::items::{Sql, Task};
 use crate::runner::{Cause, Emitter};
+use crate::support::task_settings;
+use crate::support::yaml::{word, words};
 
 const NOT_READ: Cause = Cause {
     what: "a hook could not be read, so any table that it writes has no lineage from it",
@@ -41,7 +44,9 @@ impl<'a> Project<'a> {
             }
             if let Some(task) = self.hook_task(&name, node, statements, Some(table), emitter) {
                 let parent = Some(Task::named(&self.origin, id).reference());
-                emitter.add(&name, 0, Task { parent, ..task });
+                let kept = hooks.iter().filter(|it| task.sql.iter().any(|sql| sql.text.contains(&word(&it["sql"]))));
+                let settings = task_settings(kept.flat_map(|hook| words(&hook[STAND_INS])), self.vars);
+                emitter.add(&name, 0, Task { parent, settings, ..task });
                 added.push((id, name));
             }
         }
@@ -60,7 +65,7 @@ impl<'a> Project<'a> {
             emitter.pass_over(id, "the hook writes no table");
             return None;
         };
-        emitter.add(id, 1, task);
+        emitter.add(id, 1, Task { settings: task_settings(self.stand_ins(id), self.vars), ..task });
         Some((id, id.to_owned()))
     }
 

@@ -15,6 +15,7 @@ mod hooks;
 mod metrics;
 mod project;
 mod results;
+mod rows;
 mod semantic;
 mod source;
 mod template;

@@ -1,5 +1,7 @@
 //! A manifest's nodes as assets and tasks.
 
+use std::collections::BTreeMap;
+
 use lineage_model::defaults::dialect_defaults;
 use lineage_model::{AssetName, Dialect, TaskKind, counted, holds_placeholder, into_set, quoted};
 use md5::{Digest, Md5};
@@ -11,6 +13,7 @@ use super::semantic::SemanticLayer;
 use super::{Dbt, metrics};
 use crate::items::{Flow, Sql, Task, Time};
 use crate::runner::{Cause, Emitter};
+use crate::support::task_settings;
 use crate::template::Rendered;
 
 const UNKNOWN_ADAPTER: Cause = Cause { what: "the adapter's dialect is not known", fix: "give --dialect" };
@@ -30,6 +33,7 @@ pub struct Project<'a> {
     pub at: Option<Time>,
     /// `target.schema`, if a node shows it.
     pub target_schema: Option<&'a str>,
+    pub vars: &'a BTreeMap<String, String>,
 }
 
 pub fn emit(
@@ -52,7 +56,9 @@ pub fn emit(
     let at = manifest.metadata.time().map(Time);
     emitter.set_as_of(at);
     let target_schema = manifest.target_schema();
-    let unplaced = Project { artifacts, manifest, name, origin: String::new(), dialect, catalog, at, target_schema };
+    let vars = &settings.vars;
+    let unplaced =
+        Project { artifacts, manifest, name, origin: String::new(), dialect, catalog, at, target_schema, vars };
     emitter.begin_project(unplaced.environment())?;
     Project { origin: emitter.origin().into(), ..unplaced }.add_nodes(emitter);
     Ok(())
@@ -91,6 +97,7 @@ impl<'a> Project<'a> {
         }
         let layer = SemanticLayer::of(self);
         let checksums = Checksums::of(self.manifest, self.name);
+        let functions = self.functions(&operations);
         let mut hooks = Vec::new();
         for (id, node, name) in named.iter().filter(|(_, node, _)| node.resource_type != "source") {
             // The metrics of dbt 1.5 and earlier have no `type_params`, and no semantic models.
@@ -100,7 +107,8 @@ impl<'a> Project<'a> {
                 None
             });
             let task = self.task(id, node, name, query.as_deref().or(node.sql()));
-            emitter.add(id, 1, Task { checksum: checksums.of_node(node), ..task });
+            let settings = task_settings(self.settings(id, node, name, &functions), self.vars);
+            emitter.add(id, 1, Task { checksum: checksums.of_node(node), settings, ..task });
             hooks.extend(self.add_hooks(id, node, name, emitter));
         }
         hooks.extend(operations.into_iter().filter_map(|(id, node)| self.add_operation(id, node, emitter)));

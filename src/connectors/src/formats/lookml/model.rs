@@ -43,10 +43,12 @@ pub struct Model<'a> {
     pub joined: FxHashMap<String, (String, String)>,
 }
 
+type ViewKey = (Vec<(Sym, u32)>, Vec<String>);
+
 /// The views that earlier models have made assets of.
 #[derive(Default)]
 struct Known {
-    by_parts: FxHashMap<(Vec<(Sym, u32)>, Vec<String>), View>,
+    by_parts: FxHashMap<ViewKey, View>,
     files: FxHashSet<usize>,
     names: FxHashSet<String>,
 }

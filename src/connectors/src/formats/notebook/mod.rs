@@ -1,13 +1,14 @@
 //! Notebooks as SQL scripts, which are then analysed like any other.
 //!
 //! SQL cells are kept as they are. Python cells are parsed and never run: each call that reads or writes data becomes
-//! the statement that does the same, on the same line. No other Python is kept, since it may hold passwords. A name
+//! the statement that does the same, on the same line. No other Python is sent, since it may hold passwords. A name
 //! that is computed at run time becomes a `${placeholder}`, and so a gap that `--var` can fill.
 
 mod calls;
 mod cells;
 mod python;
 mod script;
+mod steps;
 mod strings;
 
 use std::collections::HashSet;
@@ -22,7 +23,7 @@ use crate::input::Input;
 use crate::items::{Sql, Task};
 use crate::runner::{Cause, Connector, Coverage, Discovery, Emitter, Evidence, Format, Stage};
 use crate::source::Identity;
-use crate::support::SqlSettings;
+use crate::support::{SqlSettings, task_settings};
 
 const OTHER_LANGUAGE: Cause = Cause {
     what: "a cell is in neither Python nor SQL, so it is not read",
@@ -62,7 +63,7 @@ impl Connector for Notebooks {
                     emitter.skip(place, format!("another is the task {name} too; import a folder that holds both"));
                 }
                 Ok(Some(notebook)) => {
-                    let (sql, problems) = self.script(&notebook, input, emitter);
+                    let (sql, settings, problems) = self.script(&notebook, input, emitter);
                     if sql.text.is_empty() && notebook.is_plain_python() {
                         if problems > 0 {
                             emitter.leave_task(input);
@@ -72,6 +73,7 @@ impl Connector for Notebooks {
                     }
                     let task = Task {
                         file: Some(input.name.clone()),
+                        settings,
                         unread_parts: (problems > 0).then_some(problems),
                         ..Task::named(emitter.origin(), &input.name)
                     };
@@ -93,8 +95,8 @@ fn recognizes(input: &Input) -> bool {
 }
 
 impl Notebooks {
-    /// With the number of places that could not be read.
-    fn script(&self, notebook: &Notebook, input: &Input, emitter: &mut Emitter<'_>) -> (Sql, u32) {
+    /// With its task's `settings`, and the number of places that could not be read.
+    fn script(&self, notebook: &Notebook, input: &Input, emitter: &mut Emitter<'_>) -> (Sql, Option<Vec<String>>, u32) {
         let file = input.shown();
         let mut settings = self.sql.for_file(&input.name).into_owned();
         settings.dialect.get_or_insert_with(|| notebook.dialect());
@@ -105,7 +107,8 @@ impl Notebooks {
         for (place, problem) in &reading.problems {
             emitter.warn(problem.cause, format!("{file}:{place}: {}", problem.message));
         }
-        (settings.script(reading.sql), reading.problems.len().try_into().unwrap_or(u32::MAX))
+        let steps = task_settings(reading.steps, &settings.vars);
+        (settings.script(reading.sql), steps, reading.problems.len().try_into().unwrap_or(u32::MAX))
     }
 }
 
@@ -121,6 +124,7 @@ fn parse(input: &Input, emitter: &Emitter<'_>) -> Result<Option<Notebook>, Strin
 
 struct Reading {
     sql: String,
+    steps: Vec<String>,
     /// What could not be read, each with its place in the notebook.
     problems: Vec<(String, Problem)>,
 }
@@ -152,6 +156,6 @@ impl Notebook {
             problems
                 .extend(python.script.take_problems().map(|problem| (cell.place(problem.line - first_line), problem)));
         }
-        Reading { sql: python.script.finish(), problems }
+        Reading { sql: python.script.finish(), steps: steps::leading_to_writes(python.steps), problems }
     }
 }

@@ -8,6 +8,7 @@ use tree_sitter::{Node, Parser, Tree};
 
 use super::calls::{Arguments, Options};
 use super::script::{Frame, Script, Writing};
+use super::steps::Step;
 use super::strings;
 use crate::runner::Cause;
 use crate::support::python::unescape;
@@ -67,6 +68,7 @@ impl Value {
 
 pub struct Interpreter<'a> {
     pub script: Script<'a>,
+    pub steps: Vec<Step>,
     variables: BTreeMap<String, Value>,
     /// What the function that is being read returns.
     returned: Vec<Value>,
@@ -86,7 +88,14 @@ fn children(node: Node<'_>) -> Vec<Node<'_>> {
 
 impl<'a> Interpreter<'a> {
     pub fn new(script: Script<'a>) -> Self {
-        Self { script, variables: BTreeMap::new(), returned: Vec::new(), source: "".into(), first_line: 1 }
+        Self {
+            script,
+            steps: Vec::new(),
+            variables: BTreeMap::new(),
+            returned: Vec::new(),
+            source: "".into(),
+            first_line: 1,
+        }
     }
 
     pub fn run_cell(&mut self, cell: &str, first_line: usize) {
@@ -105,7 +114,11 @@ impl<'a> Interpreter<'a> {
             self.script
                 .problem(INVALID_PYTHON, "this is not valid Python, so what it reads or writes may be missing".into());
         }
-        self.evaluate(tree.root_node());
+        for statement in children(tree.root_node()) {
+            let before = self.script.writes;
+            self.evaluate(statement);
+            self.steps.push(Step::of(statement, &self.source, self.script.writes > before));
+        }
     }
 
     pub fn run_sql_cell(&mut self, variable: &str, sql: &str) {

@@ -59,6 +59,8 @@ pub struct Script<'a> {
     written_to: usize,
     line: usize,
     views: usize,
+    /// How many of its statements write something that Python had a part in.
+    pub writes: usize,
     /// Read into a frame that has gone nowhere yet.
     only_read: BTreeSet<String>,
     problems: Vec<Problem>,
@@ -67,7 +69,7 @@ pub struct Script<'a> {
 impl<'a> Script<'a> {
     pub fn new(dialect: Dialect, fill_in: &'a dyn Fn(&str) -> String) -> Self {
         let (text, only_read, problems) = Default::default();
-        Self { dialect, fill_in, text, written_to: 1, line: 1, views: 0, only_read, problems }
+        Self { dialect, fill_in, text, written_to: 1, line: 1, views: 0, writes: 0, only_read, problems }
     }
 
     /// The line that the cell starts on.
@@ -118,6 +120,7 @@ impl<'a> Script<'a> {
             return Frame::default();
         }
         if !self.is_query(&sql) {
+            self.writes += usize::from(sql.contains("${"));
             self.statement(&sql);
             return Frame::default();
         }
@@ -142,6 +145,7 @@ impl<'a> Script<'a> {
 
     pub fn write(&mut self, frame: &Frame, relation: Option<String>, writing: Writing) {
         let Some(relation) = relation else { return };
+        self.writes += 1;
         let head = match writing {
             Writing::Replace => format!("CREATE OR REPLACE TABLE {relation} AS"),
             Writing::AppendByName => format!("INSERT INTO {relation} BY NAME"),

@@ -25,6 +25,7 @@ pub struct Query<'a> {
     input: &'a Input,
     file: Bare,
     sql: Sql,
+    settings: Option<Vec<String>>,
 }
 
 impl<'a> Query<'a> {
@@ -34,7 +35,7 @@ impl<'a> Query<'a> {
             let reads = naming::inputs(analysis, settings);
             let is_described = metadata::is_described(input);
             let file = Bare { name: input.name.clone(), parts: parts_of(input), reads, is_described };
-            Self { input, file, sql: settings.rendered_script(script) }
+            Self { input, file, sql: settings.rendered_script(script), settings: settings.stand_ins(script) }
         })
     }
 
@@ -69,7 +70,13 @@ impl SqlFiles {
         if let Some(tasks) = routines::tasks(task, &script, &analysis, &settings) {
             return Ok(tasks);
         }
-        let only = |sql| vec![Task { sql: Some(sql), ..Task::named(&task.namespace, &task.name) }];
+        let only = |sql| {
+            vec![Task {
+                sql: Some(sql),
+                settings: settings.stand_ins(&script),
+                ..Task::named(&task.namespace, &task.name)
+            }]
+        };
         let Some(query) = Query::of(input, &script, &analysis, &settings) else {
             return Ok(only(settings.rendered_script(&script)));
         };
@@ -101,8 +108,13 @@ impl SqlFiles {
             if let Some(table) = table.as_ref().filter(|_| query.file.is_described) {
                 metadata::describe(table, query.input, emitter);
             }
+            let settings = query.settings.clone();
             let sql = Some(query.into_sql(table.as_ref()));
-            emitter.add(&name, 1, Task { sql, file: Some(name.clone()), ..Task::named(emitter.origin(), &name) });
+            emitter.add(
+                &name,
+                1,
+                Task { sql, settings, file: Some(name.clone()), ..Task::named(emitter.origin(), &name) },
+            );
             emitter.flush()?;
         }
         Ok(())

@@ -115,6 +115,7 @@ impl Connector for SqlFiles {
                 let rendering = whole.rendering.clone().filter(|_| part == 0);
                 let task = Task {
                     sql: Some(Sql { rendering, ..settings.script(text.into()) }),
+                    settings: settings.stand_ins(&script),
                     file: Some(input.name.clone()).filter(|_| part == 0),
                     ..Task::named(emitter.origin(), &name)
                 };

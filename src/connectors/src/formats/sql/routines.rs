@@ -50,7 +50,9 @@ pub fn tasks(task: &TaskRef, script: &Rendered, whole: &Analysis, settings: &Sql
     apart.add(&settings.analyze_rendered(&rest));
     // By itself, a routine would take its caller's temporary table for one that lasts.
     let file = with_sql(task, &task.name, settings.rendered_script(&rest));
-    Footprint::of(whole).has_tables_of(&apart).then(|| std::iter::once(file).chain(children).collect())
+    // Which routine a stand-in is in is not known.
+    let tasks = std::iter::once(file).chain(children).map(|task| Task { settings: settings.stand_ins(script), ..task });
+    Footprint::of(whole).has_tables_of(&apart).then(|| tasks.collect())
 }
 
 fn with_sql(file: &TaskRef, name: &str, sql: Sql) -> Task {

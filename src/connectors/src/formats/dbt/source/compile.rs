@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::context::Context;
 use super::workspace::{Node, Workspace};
 use super::{NO_VALUE, config, holes};
+use crate::formats::dbt::rows::STAND_INS;
 use crate::support::yaml::word;
 use crate::template::{Doubt, Failure, Rendered, Text, render_all};
 
@@ -30,8 +31,8 @@ impl Workspace<'_> {
             let references = context.references.into_inner();
             self.add_parents(place, &references);
             self.nodes[place].config = config;
-            if let Some(code) = code {
-                self.nodes[place].rendered = Some(Rendered::plain(code));
+            if let Some((code, stand_ins)) = code {
+                self.nodes[place].rendered = Some(Rendered { stand_ins, ..Rendered::plain(code) });
             }
             if let Some(outcome) = outcome {
                 let node = &self.nodes[place];
@@ -80,6 +81,7 @@ impl Workspace<'_> {
             let body = match &bodies[place] {
                 Some(body) => {
                     rendered.doubts.extend(body.doubts.iter().map(|doubt| Doubt { line, ..doubt.clone() }));
+                    rendered.stand_ins.extend(body.stand_ins.iter().map(|it| format!("{}: {it}", ephemeral.name)));
                     body.texts[0].sql.trim_end().trim_end_matches(';').to_owned()
                 }
                 None => {
@@ -156,13 +158,20 @@ impl Workspace<'_> {
 }
 
 /// An operation's SQL, and the node's settings with the SQL of its hooks. One that fails stays a template.
-fn rendered_hooks(node: &Node, context: &Context<'_>) -> (Option<String>, Json) {
-    let render = |template: String| context.value_of(&template).map_or(template, |sql| word(&sql));
+fn rendered_hooks(node: &Node, context: &Context<'_>) -> (Option<(String, Vec<String>)>, Json) {
+    let render = |template: String| {
+        context.with_stand_ins(&template).map_or((template, Vec::new()), |(sql, lines)| (word(&sql), lines))
+    };
     let mut config = node.config.clone();
     for phase in config::HOOKS {
         for hook in config.get_mut(phase).and_then(Json::as_array_mut).into_iter().flatten() {
-            *hook = render(word(hook.get("sql").unwrap_or(hook))).into();
+            let (sql, stand_ins) = render(word(hook.get("sql").unwrap_or(hook)));
+            *hook = json!({ "sql": sql, STAND_INS: stand_ins });
         }
+    }
+    if let Some(header) = config.get_mut("sql_header") {
+        let (sql, stand_ins) = render(word(header));
+        *header = [vec![sql], stand_ins].concat().into();
     }
     ((node.kind == "operation").then(|| render(node.code.clone())), config)
 }

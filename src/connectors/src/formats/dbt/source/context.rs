@@ -68,9 +68,14 @@ impl<'a> Context<'a> {
 
     /// None if it cannot be rendered.
     pub fn value_of(&self, text: &str) -> Option<Json> {
+        self.with_stand_ins(text).map(|(value, _)| value)
+    }
+
+    /// As `value_of`, with the lines for the text's stand-ins.
+    pub fn with_stand_ins(&self, text: &str) -> Option<(Json, Vec<String>)> {
         let mut renderer = Renderer::new(self);
         let value = renderer.value_of(text).and_then(|value| renderer.library.weigh(&value).map(|()| value));
-        renderer.finish(value).ok().map(|value| to_json(&value))
+        renderer.finish(value).ok().map(|value| (to_json(&value), renderer.take_stand_ins()))
     }
 
     /// Renders each text in some YAML. One that fails stays as it is.
@@ -173,6 +178,10 @@ impl Host for Context<'_> {
             Some(found) => renderer.call(&found.map_err(Stop::Error)?, arguments),
             None => Ok(self.missing_macro(name)),
         }
+    }
+
+    fn stands_in(&self, name: &str) -> bool {
+        name == "env_var"
     }
 
     fn recover(&self, macro_name: &str, why: &str) -> Option<Value> {

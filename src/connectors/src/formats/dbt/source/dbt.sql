@@ -33,7 +33,7 @@
     {{ return(base_relation.incorporate(path={'identifier': base_relation.identifier ~ suffix})) }}
 {% endmacro %}
 {% macro should_full_refresh() %}{{ return(execute and not is_incremental()) }}{% endmacro %}
-{% macro set_sql_header(config) %}{% endmacro %}
+{% macro set_sql_header(config) %}{% do lineage.depends_on('sql_header', caller() ~ '\n' if caller is defined) %}{% endmacro %}
 {% macro get_quoted_csv(column_names) %}
     {%- for name in column_names %}{{ adapter.quote(name) }}{{ ', ' if not loop.last }}{% endfor -%}
 {% endmacro %}
@@ -71,10 +71,14 @@
 {% macro any_value(expression) %}any_value({{ expression }}){% endmacro %}
 {% macro bool_or(expression) %}bool_or({{ expression }}){% endmacro %}
 {% macro listagg(measure, delimiter_text="','", order_by_clause=none, limit_num=none) -%}
+    {% if limit_num %}{% do lineage.depends_on('listagg limit_num', limit_num) %}{% endif -%}
     string_agg({{ measure }}, {{ delimiter_text }} {{ order_by_clause or '' }})
 {%- endmacro %}
 
-{% macro array_construct(inputs=[], data_type=none) %}array_construct({{ inputs | join(', ') }}){% endmacro %}
+{% macro array_construct(inputs=[], data_type=none) -%}
+    {% if data_type %}{% do lineage.depends_on('array_construct data_type', data_type) %}{% endif -%}
+    array_construct({{ inputs | join(', ') }})
+{%- endmacro %}
 {% macro array_append(array, new_element) %}array_append({{ array }}, {{ new_element }}){% endmacro %}
 {% macro array_concat(array_1, array_2) %}array_cat({{ array_1 }}, {{ array_2 }}){% endmacro %}
 

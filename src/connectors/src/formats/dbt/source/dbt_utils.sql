@@ -2,6 +2,7 @@
 What the common macros of dbt_utils mean for lineage, for a project that has not installed it.
 
 `lineage.columns_of` gives the `names` of a table's columns that are known, and whether these `are_all`.
+`lineage.depends_on` notes an argument that decides values and is not in the SQL given here.
 #}
 
 {% macro star(from, relation_alias=false, except=[], prefix='', suffix='', quote_identifiers=true) -%}
@@ -25,6 +26,7 @@ What the common macros of dbt_utils mean for lineage, for a project that has not
 {% macro union_relations(
     relations, column_override=none, include=[], exclude=[], source_column_name='_dbt_source_relation', where=none
 ) -%}
+    {%- if column_override %}{% do lineage.depends_on('union_relations column_override', column_override) %}{% endif -%}
     {%- set wanted = include | map('lower') | list -%}
     {%- set unwanted = exclude | map('lower') | list -%}
     {%- set all = namespace(names={}, are_known=true) -%}
@@ -130,6 +132,7 @@ What the common macros of dbt_utils mean for lineage, for a project that has not
 {% macro safe_divide(numerator, denominator) %}({{ numerator }}) / nullif(({{ denominator }}), 0){% endmacro %}
 
 {% macro haversine_distance(lat1, lon1, lat2, lon2, unit='mi') -%}
+    {% do lineage.depends_on('haversine_distance unit', unit) -%}
     haversine({{ lat1 }}, {{ lon1 }}, {{ lat2 }}, {{ lon2 }})
 {%- endmacro %}
 

@@ -13,7 +13,7 @@ use crate::items::TaskRef;
 use crate::support::json::members;
 use crate::support::yaml::{self, words};
 use crate::template::{
-    Arguments, Dict, Host, List, Outcome, Renderer, Stop, Unknown, Value, from_json, to_json, variable_value,
+    Arguments, Dict, Host, List, Outcome, Renderer, Stop, Unknown, Value, from_json, shown, to_json, variable_value,
 };
 
 impl Context<'_> {
@@ -53,6 +53,10 @@ impl Context<'_> {
             }
             "target.get" | "context.get" => or_default(self.lookup(&name.replace(".get", &format!(".{text}")))),
             "is_incremental" => self.is_built_before(renderer, true).into(),
+            "lineage.depends_on" => {
+                renderer.note_form(&format!("{text}: {}", shown(&given.at(1))));
+                "".into()
+            }
             "render" => renderer.value_of(&text)?,
             "log" | "print" | "exceptions.warn" | "statement" | "noop_statement" | "adapter.commit" => "".into(),
             "exceptions.raise_compiler_error" | "exceptions.raise_not_implemented" => {

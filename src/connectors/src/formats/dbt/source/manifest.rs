@@ -113,7 +113,22 @@ fn config(said: &Json) -> Config {
         updated_at: said["updated_at"].clone(),
         hard_deletes: said["hard_deletes"].clone(),
         snapshot_meta_column_names: said["snapshot_meta_column_names"].clone(),
-        ..Config::default()
+        incremental_strategy: said["incremental_strategy"].clone(),
+        incremental_predicates: said["incremental_predicates"].clone(),
+        predicates: said["predicates"].clone(),
+        merge_update_columns: said["merge_update_columns"].clone(),
+        merge_exclude_columns: said["merge_exclude_columns"].clone(),
+        partition_by: said["partition_by"].clone(),
+        partitions: said["partitions"].clone(),
+        event_time: said["event_time"].clone(),
+        lookback: said["lookback"].clone(),
+        begin: said["begin"].clone(),
+        strategy: said["strategy"].clone(),
+        check_cols: said["check_cols"].clone(),
+        invalidate_hard_deletes: said["invalidate_hard_deletes"].clone(),
+        dbt_valid_to_current: said["dbt_valid_to_current"].clone(),
+        sql_header: said["sql_header"].clone(),
+        batch_size: said["batch_size"].clone(),
     }
 }
 
