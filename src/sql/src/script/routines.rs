@@ -276,6 +276,8 @@ impl<'a> Interpreter<'_, 'a, '_> {
     /// Whatever nobody here calls has its own lineage. Callers go first, since they complete what they call.
     pub(super) fn run_uncalled(&mut self) {
         let mut first = 0;
+        // A routine may define another that calls it, and so defines that one again.
+        let mut earlier = FxHashSet::default();
         while first < self.script.routines.count() {
             let all = std::mem::replace(&mut first, self.script.routines.count())..first;
             let routines = &self.script.routines;
@@ -283,7 +285,12 @@ impl<'a> Interpreter<'_, 'a, '_> {
                 let it = routines.get(*at);
                 !(it.is_foreign || it.is_dropped || it.was_called) && (!it.routine.is_local || it.package.is_some())
             };
-            let mut due: Vec<usize> = all.filter(is_due).collect();
+            let text = |at: usize| -> &'a str {
+                let routine = &routines.get(at).routine;
+                &routine.sources.0[routine.place.clone()]
+            };
+            let mut due: Vec<usize> = all.filter(|at| is_due(at) && !earlier.contains(text(*at))).collect();
+            earlier.extend(due.iter().map(|at| text(*at)));
             let mut mentions: FxHashMap<Key, usize> = FxHashMap::default();
             for routine in due.iter().map(|at| &routines.get(*at).routine).filter(|_| due.len() > 1) {
                 let words = routine.sources.0[routine.place.clone()].split(|c: char| !c.is_alphanumeric() && c != '_');

@@ -110,3 +110,10 @@ fn what_is_not_sql_is_reported_in_every_dialect() {
         assert_eq!(answer["diagnostics"][0]["code"], code, "{}", answer["id"]);
     }
 }
+
+#[test]
+fn a_routine_that_defines_its_own_caller_is_not_run_without_end() {
+    let sql = "CREATE PROC g AS BEGIN INSERT o (p) SELECT x FROM a END\nCREATE PROC h AS BEGIN EXEC g END\nEXEC h\n";
+    let answers = answers(&[json!({"id": "", "dialect": "teradata", "sql": sql})]);
+    assert!(!answers[0].to_string().contains("million steps"));
+}
