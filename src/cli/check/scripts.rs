@@ -73,7 +73,9 @@ pub fn read(client: &Client, jobs: &[Job], prunes: bool, change: &mut Change) ->
                 let tasks = files_of_job.tasks_of(&input, &task, &mut ServerSink::new(client));
                 let tasks = tasks.with_context(|| format!("cannot read {}", input.shown()))?;
                 // A pipe whose writer failed must not pass for a safe change.
-                if input.path().is_none() && tasks.iter().flat_map(|task| &task.sql).all(|sql| sql.text.trim().is_empty()) {
+                if input.path().is_none()
+                    && tasks.iter().flat_map(|task| &task.sql).all(|sql| sql.text.trim().is_empty())
+                {
                     bail!("standard input is empty, so there is nothing to check");
                 }
                 if let Some(other) = files.insert(task.clone(), input.shown()) {

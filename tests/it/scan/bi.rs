@@ -204,6 +204,9 @@ fn renaming_a_marts_column_breaks_the_measures_visuals_and_pages_that_use_it() {
     for unharmed in ["Order Count", "Orders by status", "People", "Statuses"] {
         assert!(!output.stdout.contains(unharmed), "{}", output.stdout);
     }
+    let elsewhere = folder.run(&["check", "--base", "main", "--catalog", "dev", "--exclude", "looker/"]);
+    assert_eq!(elsewhere.status, 3, "{elsewhere:#?}");
+    assert_contains(&elsewhere.stdout, "may be `dev.mart.orders` in another database");
 }
 
 #[test]

@@ -156,7 +156,7 @@ function ListInput({ label, name, item, value }: { label: string; name: string; 
       <input
         id={id}
         name={name}
-        placeholder={`Type ${item}, and press Enter for another`}
+        placeholder={`Add ${item}`}
         value={typed}
         onChange={({ target }) => setTyped(target.value)}
         onKeyDown={(event) => {

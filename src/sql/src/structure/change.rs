@@ -130,7 +130,7 @@ impl Builder<'_, '_, '_> {
         };
         let target = repeated.unwrap_or(self.scope().bindings.len());
         if repeated.is_none() {
-            picked.push(self.joined(update.table, false));
+            picked.push(self.joined(update.table, true));
         }
         picked.extend(update.selection.map(|filter| self.condition("", filter)));
         picked.extend(update.order_by.into_iter().map(|key| self.clause("ORDER BY ", key)).collect::<Vec<_>>());

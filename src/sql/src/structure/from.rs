@@ -64,12 +64,12 @@ impl Builder<'_, '_, '_> {
         rows.unwrap_or(NodeId::NOTHING)
     }
 
-    /// A table `after_comma` shows by the conditions that join it.
+    /// A first table that `is_minor` shows by its conditions, as one after a comma does.
     #[recursive]
-    pub(super) fn joined(&mut self, tables: TableWithJoins, after_comma: bool) -> NodeId {
+    pub(super) fn joined(&mut self, tables: TableWithJoins, is_minor: bool) -> NodeId {
         let (name, line) = self.title_of(&tables.relation);
         let first = self.factor(tables.relation, false);
-        let part = name.map(|name| Part { text: format!("FROM {name}"), line, is_minor: after_comma });
+        let part = name.map(|name| Part { text: format!("FROM {name}"), line, is_minor });
         let mut rows = part.map_or(first, |part| self.script.nodes().label(first, part));
         for join in tables.joins {
             rows = self.join(rows, join);

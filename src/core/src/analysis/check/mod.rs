@@ -27,6 +27,7 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 use lineage_model::{
     AssetId, AssetName, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, Timestamp, into_set, quoted,
+    same_without_case,
 };
 use rustc_hash::FxHashMap;
 
@@ -394,6 +395,18 @@ impl Evaluator<'_> {
         }
     }
 
+    /// A BI tool reads production, while the repository's settings may build the same table elsewhere.
+    fn reads_namesake(&self, task: TaskId, table: AssetId) -> bool {
+        let base = self.base;
+        let object = base.asset(table).name.parts().object;
+        let inputs = base.task(task).inputs();
+        let is_namesake = |other: &AssetId| {
+            base.producers(*other).is_empty() && same_without_case(&base.asset(*other).name.parts().object, &object)
+        };
+        let loses = self.shifts.gone.contains(&table) || self.loses_columns(table);
+        loses && !inputs.contains(&table) && inputs.iter().any(is_namesake)
+    }
+
     /// A BI tool's name that fits several tables has no edge to any of them, and may mean this one.
     fn unsure_readers(&mut self, table: AssetId) {
         let base = self.base;
@@ -405,6 +418,13 @@ impl Evaluator<'_> {
             if record.sought().map(|name| base.tables_like(name)).any(is_unmatched) {
                 self.gap_at(Some(task), table, "DEFAULT_NAME", |table| {
                     format!("this task may read {table}; import it with --connection to say which table it means")
+                });
+            } else if self.reads_namesake(task, table) {
+                self.gap_at(Some(task), table, "NAMESAKE", |table| {
+                    format!(
+                        "this task reads a table that nothing makes, which may be {table} in another database or at \
+                         another host; make the names meet with --target, --catalog or a [[catalog]]"
+                    )
                 });
             }
         }
