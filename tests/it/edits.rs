@@ -17,12 +17,16 @@ fn update(server: &Server, fields: &str) -> Value {
 #[test]
 fn owners_are_added_and_removed_singly_and_imported_ones_are_never_pinned() {
     let server = Server::start();
-    let steps: [(&str, &[&str], &[&str]); 7] = [
+    let steps: [(&str, &[&str], &[&str]); 11] = [
         (r#"addOwners: ["Finance, EMEA <f@example.com>"]"#, &["a", "b"], &["Finance, EMEA <f@example.com>", "a", "b"]),
         (r#"addOwners: ["c"], removeOwners: ["finance, emea <f@example.com>"]"#, &["a", "b"], &["a", "b", "c"]),
         (r#"description: "other""#, &["b"], &["b", "c"]),
         (r#"removeOwners: ["b", "nobody"]"#, &["b", "nobody"], &["c", "nobody"]),
         (r#"addOwners: ["b"]"#, &["b"], &["b", "c"]),
+        (r#"addOwners: ["B", "C"], removeOwners: ["b", "c"]"#, &["b"], &["B", "C"]),
+        (r#"addOwners: ["b"]"#, &["b"], &["B", "C"]),
+        (r#"addOwners: ["b"], removeOwners: ["B"]"#, &["b"], &["C", "b"]),
+        (r#"addOwners: ["c"], removeOwners: ["C"]"#, &["b"], &["b", "c"]),
         ("addOwners: []", &[], &["c"]),
         (r#"removeOwners: ["c"]"#, &[], &[]),
     ];

@@ -215,6 +215,9 @@ fn groups_are_read_as_each_issuer_gives_them_and_a_denial_holds_when_they_cannot
     let perhaps = [
         json!({ "_claim_names": { "groups": "src1" } }),
         json!({ "hasgroups": true }),
+        json!({ "groups:src1": "https://example.com/groups" }),
+        json!({ "groups": { "value": ["temps"] } }),
+        json!({ "cognito:groups": ["pool"], "custom:groups": "[temps, b]" }),
         json!({ "groups": [{ "id": "temps" }] }),
         json!({ "groups": "staff temps" }),
         json!({ "groups": ["/emea/temps"] }),
@@ -240,6 +243,10 @@ fn history_names_a_person_and_not_their_id() {
     for (number, (given, shown)) in [
         (json!({ "email": "analyst@example.com", "name": "Analyst" }), "analyst@example.com"),
         (json!({ "email": "other@example.com", "email_verified": false, "name": "Analyst" }), "Analyst"),
+        (
+            json!({ "email_verified": false, "preferred_username": "other@example.com", "username": "analyst" }),
+            "analyst",
+        ),
         (json!({}), "someone"),
     ]
     .into_iter()

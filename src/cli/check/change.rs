@@ -32,6 +32,21 @@ struct Part<'a> {
     import: GraphImport<'a>,
     base: bool,
     delete: &'a [TaskRef],
+    settings: &'a [Settings<'a>],
+}
+
+/// A `CheckSettingsInput`.
+#[derive(Serialize)]
+pub struct Settings<'a> {
+    pub task: TaskRef,
+    pub before: Vec<&'a String>,
+    pub after: Vec<&'a String>,
+}
+
+impl<'a> Part<'a> {
+    fn of(import: GraphImport<'a>, base: bool) -> Self {
+        Self { import, base, delete: &[], settings: &[] }
+    }
 }
 
 /// How much of the answer is wanted.
@@ -59,22 +74,26 @@ impl Change {
         for item in items.into_iter().filter(|item| is_definition(item)) {
             let size = serde_json::to_vec(item)?.len();
             if bytes + size > MAX_REQUEST_BYTES / 4 && !batch.is_empty() {
-                self.push(&Part { import: GraphImport::new(origin, batch.drain(..)), base, delete: &[] })?;
+                self.push(&Part::of(GraphImport::new(origin, batch.drain(..)), base))?;
                 bytes = 0;
             }
             batch.push(item);
             bytes += size;
         }
-        self.push(&Part { import: GraphImport::new(origin, batch), base, delete: &[] })
+        self.push(&Part::of(GraphImport::new(origin, batch), base))
     }
 
     pub fn delete(&mut self, origin: &Origin, tasks: &[TaskRef]) -> anyhow::Result<()> {
-        self.push(&Part { import: GraphImport::new(origin, []), base: false, delete: tasks })
+        self.push(&Part { delete: tasks, ..Part::of(GraphImport::new(origin, []), false) })
+    }
+
+    pub fn set(&mut self, origin: &Origin, settings: &[Settings<'_>]) -> anyhow::Result<()> {
+        self.push(&Part { settings, ..Part::of(GraphImport::new(origin, []), false) })
     }
 
     /// Deletes the origin's other tasks.
     pub fn prune(&mut self, origin: &Origin, keep: &[TaskRef]) -> anyhow::Result<()> {
-        self.push(&Part { import: GraphImport::new(origin, []).pruning_to(keep), base: false, delete: &[] })
+        self.push(&Part::of(GraphImport::new(origin, []).pruning_to(keep), false))
     }
 
     fn push(&mut self, part: &Part<'_>) -> anyhow::Result<()> {

@@ -1,12 +1,12 @@
 //! `--fix`: makes the server's repairs in the files. A repair names a place in the SQL, which a template may have moved.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::Context;
 use regex::Regex;
-use similar::{Algorithm, DiffOp, TextDiff, capture_diff_slices};
+use similar::TextDiff;
 
 use super::found::Found;
 use super::repository::Sent;
@@ -15,26 +15,78 @@ use super::repository::Sent;
 type Edit = (usize, usize, String);
 
 /// A template's tag is one word, so that nothing within it is taken for SQL.
-static WORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\w+|\S").expect("it is valid"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|"[^"]*"|`[^`]*`|\[[\w ]+\]|\w+|\S"#).expect("it is valid")
+});
 
-/// Where some bytes of a line of SQL lie in the line of the file that gave it. None if a template made them.
+/// Where some bytes of a line of SQL lie in the line of the file that gave it. None if that is not certain.
 fn place_in(written: &str, rendered: &str, start: usize, end: usize) -> Option<(usize, usize)> {
-    let [old, new] = [rendered, written].map(|line| WORD.find_iter(line).collect::<Vec<_>>());
-    let [old_words, new_words] = [&old, &new].map(|words| words.iter().map(|word| word.as_str()).collect::<Vec<_>>());
-    let last = old.iter().position(|word| word.end() == end)?;
-    let first = old.iter().position(|word| word.start() == start).filter(|_| start < end).unwrap_or(last);
-    capture_diff_slices(Algorithm::Myers, &old_words, &new_words).into_iter().find_map(|step| match step {
-        DiffOp::Equal { old_index, new_index, len } if old_index <= first && last < old_index + len => {
-            let end_there = new[last - old_index + new_index].end();
-            Some((if start < end { new[first - old_index + new_index].start() } else { end_there }, end_there))
-        }
-        _ => None,
-    })
+    if written.trim_end() == rendered.trim_end() {
+        return Some((start, end));
+    }
+    let word = WORD.find_iter(rendered).find(|word| word.end() == end && (start == end || word.start() == start))?;
+    let [old, new] = [rendered, written]
+        .map(|line| WORD.find_iter(line).filter(|it| it.as_str() == word.as_str()).collect::<Vec<_>>());
+    let there = match new[..] {
+        // A loop gives one word several times.
+        [only] => only,
+        _ if new.len() == old.len() => new[old.iter().position(|it| it.end() == end)?],
+        _ => return None,
+    };
+    Some((if start < end { there.start() } else { there.end() }, there.end()))
 }
 
-/// Edits each file whose repairs can all be placed, and gives the diff.
-pub fn apply(found: &Found, sent: &Sent) -> anyhow::Result<String> {
+/// The files that have been edited.
+#[derive(Default)]
+pub struct Mender {
+    /// Each as it was, and as it is.
+    edited: BTreeMap<PathBuf, (String, String)>,
+    given_up: BTreeSet<PathBuf>,
+}
+
+impl Mender {
+    /// Edits what can be mended. When nothing more can, puts back each file that still breaks. False if it did neither.
+    pub fn step(&mut self, found: &Found, sent: &Sent) -> anyhow::Result<bool> {
+        let mut mended = mended(found, sent);
+        mended.retain(|(file, ..)| !self.given_up.contains(*file));
+        for (file, old, new) in &mended {
+            write(file, new)?;
+            self.edited.entry(file.to_path_buf()).or_insert_with(|| (old.clone(), String::new())).1 = new.clone();
+        }
+        if !mended.is_empty() {
+            return Ok(true);
+        }
+        let broken = found.breaks.nodes.iter().filter(|it| it.kind != "DOWNSTREAM").filter_map(|it| it.task.as_ref());
+        let broken = broken.chain(found.repairs.nodes.iter().map(|repair| &repair.task));
+        let count = self.edited.len();
+        for (file, _) in broken.filter_map(|task| sent.get(&task.reference())) {
+            if let Some((old, _)) = self.edited.remove(file) {
+                write(file, &old)?;
+                self.given_up.insert(file.clone());
+            }
+        }
+        Ok(self.edited.len() < count)
+    }
+
+    pub fn undo(self) -> anyhow::Result<()> {
+        self.edited.iter().try_for_each(|(file, (old, _))| write(file, old))
+    }
+
+    pub fn diff(&self) -> String {
+        let diff = |(file, (old, new)): (&PathBuf, &(String, String))| {
+            let name = file.strip_prefix(".").unwrap_or(file).display();
+            TextDiff::from_lines(old, new).unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()
+        };
+        self.edited.iter().map(diff).collect()
+    }
+}
+
+fn write(file: &Path, text: &str) -> anyhow::Result<()> {
+    std::fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// Each file whose repairs can all be placed, with its text before and after.
+fn mended<'a>(found: &Found, sent: &'a Sent) -> Vec<(&'a PathBuf, String, String)> {
     let mut files = BTreeMap::<&PathBuf, Vec<_>>::new();
     for repair in &found.repairs.nodes {
         if let Some((file, sql)) = sent.get(&repair.task.reference()) {
@@ -45,7 +97,8 @@ pub fn apply(found: &Found, sent: &Sent) -> anyhow::Result<String> {
     for (file, repairs) in files {
         // Writing it back in another encoding would change more than the repair.
         let Ok(old) = std::fs::read_to_string(file) else { continue };
-        let starts: Vec<_> = [0].into_iter().chain(old.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let first = old.len() - old.trim_start_matches('\u{feff}').len();
+        let starts: Vec<_> = [first].into_iter().chain(old.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let edits = repairs.into_iter().map(|(repair, sql)| {
             let index = usize::try_from(repair.line - 1).ok()?;
             let rendered = sql.text.split('\n').nth(index)?;
@@ -70,16 +123,7 @@ pub fn apply(found: &Found, sent: &Sent) -> anyhow::Result<String> {
             mended.push((file, old, new));
         }
     }
-    let mut diff = String::new();
-    for (file, old, new) in mended {
-        std::fs::write(file, &new).with_context(|| format!("cannot write {}", file.display()))?;
-        let name = file.strip_prefix(".").unwrap_or(file).display();
-        diff += &TextDiff::from_lines(&old, &new)
-            .unified_diff()
-            .header(&format!("a/{name}"), &format!("b/{name}"))
-            .to_string();
-    }
-    Ok(diff)
+    mended
 }
 
 /// None if two edits overlap, as when a loop needs one line mended in two ways.

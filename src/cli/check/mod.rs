@@ -23,6 +23,7 @@ use lineage_connectors::runner::Connector;
 use lineage_model::counted;
 
 use self::change::{Change, Wanted};
+use self::fix::Mender;
 use self::found::Found;
 use self::git::Base;
 use self::report::Report;
@@ -34,7 +35,7 @@ use super::sql::SqlOptions;
 use super::{Options, Status, print};
 use crate::server::Config;
 
-const MAX_REPAIR_ROUNDS: usize = 10;
+const MAX_REPAIR_ROUNDS: usize = 20;
 
 #[derive(Args)]
 pub struct Check {
@@ -110,19 +111,29 @@ impl Check {
         let client = if has_graph { Client::connect(options, Capability::Data) } else { Client::scratch(config) }?;
         let flags = self.reading.apply(self.sql.as_source(""), false)?;
         let repository = Repository { folder, base, flags, config, config_path, graph: has_graph.then_some(&client) };
-        let mut rounds = 0..MAX_REPAIR_ROUNDS;
-        let (change, found) = loop {
-            let (change, sent) = repository.change()?;
-            let found = change.check(&client, wanted)?;
-            // Only a file that is mended shows whether its `*` passes the new name on.
-            let diff = rounds.next().map(|_| fix::apply(&found, &sent)).transpose()?.unwrap_or_default();
-            match options.format {
-                _ if diff.is_empty() => break (change, found),
-                Format::Table => drop(print(&(plain_lines(&diff) + "\n\n"))?),
-                // Other formats are read by programs.
-                _ => tell("mended", &format!("\n{diff}")),
+        let mut mender = Mender::default();
+        let mut check_and_mend = || {
+            let mut rounds = 0..MAX_REPAIR_ROUNDS;
+            loop {
+                let (change, sent) = repository.change()?;
+                let found = change.check(&client, wanted)?;
+                // Only a file that is mended shows whether its `*` passes the new name on.
+                if rounds.next().is_none() || !mender.step(&found, &sent)? {
+                    return anyhow::Ok((change, found));
+                }
             }
         };
+        let (change, found) = match check_and_mend() {
+            Ok(checked) => checked,
+            Err(error) => return mender.undo().and(Err(error)),
+        };
+        let diff = mender.diff();
+        match options.format {
+            _ if diff.is_empty() => {}
+            Format::Table => drop(print(&(plain_lines(&diff) + "\n\n"))?),
+            // Other formats are read by programs.
+            _ => tell("mended", &format!("\n{diff}")),
+        }
         if self.fix && found.breaks.total_count > 0 {
             tell(
                 "note",

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use lineage_connectors::items::{Item, Sql, TaskRef};
 use lineage_connectors::job::SourceSettings;
-use lineage_connectors::scan::Scan;
+use lineage_connectors::scan::{Dialects, Scan};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::change::{Change, is_definition};
+use super::change::{Change, Settings, is_definition};
+use super::found::Gap;
 use super::git::Base;
 use super::recording::{Import, Placements, Recording};
 use super::trouble::{self, Trouble};
@@ -33,6 +34,7 @@ pub type Sent = HashMap<TaskRef, (PathBuf, Sql)>;
 struct Side {
     imports: Vec<Import>,
     trouble: Vec<Trouble>,
+    dialects: Dialects,
 }
 
 impl Side {
@@ -41,8 +43,24 @@ impl Side {
     }
 }
 
+/// What they name is installed beside the repository, so both sides are read with one version of it.
+const PACKAGE_LISTS: [&str; 4] = ["packages.yml", "package-lock.yml", "dependencies.yml", ".gitmodules"];
+
 fn fingerprint(item: &Item) -> u128 {
-    xxh3_128(&serde_json::to_vec(item).unwrap_or_default())
+    xxh3_128(&serde_json::to_vec(&(item, settings_of(item))).unwrap_or_default())
+}
+
+fn settings_of(item: &Item) -> &[String] {
+    if let Item::Task(task) = item { task.settings.as_deref().unwrap_or_default() } else { &[] }
+}
+
+/// None if the item is no task, is new, or has the settings that it had.
+fn changed_settings<'a>(item: &'a Item, earlier: &HashMap<TaskRef, &'a [String]>) -> Option<Settings<'a>> {
+    let task = task_of(item)?;
+    let (old, new) = (*earlier.get(&task)?, settings_of(item));
+    let only_in = |one: &'a [String], other: &[String]| Vec::from_iter(one.iter().filter(|it| !other.contains(it)));
+    let (before, after) = (only_in(old, new), only_in(new, old));
+    (!before.is_empty() || !after.is_empty()).then_some(Settings { task, before, after })
 }
 
 fn task_of(item: &Item) -> Option<TaskRef> {
@@ -52,8 +70,9 @@ fn task_of(item: &Item) -> Option<TaskRef> {
 impl Repository<'_> {
     pub fn change(&self) -> anyhow::Result<(Change, Sent)> {
         let mut placements = Placements::new();
-        let after = self.scan(self.folder, &self.config.sources, &mut placements)?;
-        let before = self.scan(&self.base.folder(), &self.sources_of_base(), &mut placements)?;
+        let after = self.scan(self.folder, &self.config.sources, &Dialects::new(), &mut placements)?;
+        // An edit that tips the choice of a dialect would otherwise rename every table.
+        let before = self.scan(&self.base.folder(), &self.sources_of_base(), &after.dialects, &mut placements)?;
         if before.items().chain(after.items()).next().is_none() && after.trouble.is_empty() {
             bail!("{}", crate::cli::import::nothing_found(self.folder));
         }
@@ -63,12 +82,19 @@ impl Repository<'_> {
         }
         trouble::weigh(&before.trouble, &after.trouble, self.folder, &self.base.changed, &mut change)?;
         let known: HashSet<_> = before.items().map(fingerprint).collect();
+        let earlier = before.items().filter_map(|item| Some((task_of(item)?, settings_of(item)))).collect();
         for import in &after.imports {
             change.add(
                 &import.origin,
                 import.items.iter().filter(|item| !known.contains(&fingerprint(item))),
                 false,
             )?;
+            let settings: Vec<_> = import.items.iter().filter_map(|item| changed_settings(item, &earlier)).collect();
+            change.set(&import.origin, &settings)?;
+        }
+        for file in self.base.changed.iter().filter(|file| PACKAGE_LISTS.iter().any(|name| file.ends_with(name))) {
+            let message = "the packages that it lists may compute otherwise, and only those installed can be read";
+            change.gaps.push(Gap::unread(format!("{}: {message}", file.display())));
         }
         let kept: HashSet<_> = after.items().flat_map(Item::tasks).collect();
         for import in &before.imports {
@@ -101,9 +127,15 @@ impl Repository<'_> {
         sources
     }
 
-    fn scan(&self, folder: &Path, configured: &[SourceSettings], placements: &mut Placements) -> anyhow::Result<Side> {
+    fn scan(
+        &self,
+        folder: &Path,
+        configured: &[SourceSettings],
+        dialects: &Dialects,
+        placements: &mut Placements,
+    ) -> anyhow::Result<Side> {
         let mut sink = Recording::new(folder, self.graph, self.config, placements);
-        let scan = Scan { folder, flags: &self.flags, configured, force: true };
+        let scan = Scan { folder, flags: &self.flags, configured, dialects, force: true };
         let findings = scan
             .run(&mut sink, &|job| Box::new(TerminalProgress::quiet(job.importer.format.record, job.inputs.iter())))?;
         let mut imports = sink.imports;
@@ -112,7 +144,8 @@ impl Repository<'_> {
                 normalize(item, folder);
             }
         }
-        Ok(Side { imports, trouble: findings.sources.iter().flat_map(|found| Trouble::of(found, folder)).collect() })
+        let trouble = findings.sources.iter().flat_map(|found| Trouble::of(found, folder)).collect();
+        Ok(Side { imports, trouble, dialects: findings.dialects })
     }
 }
 

@@ -43,7 +43,13 @@ impl Scan {
             append(&config, "")?;
         }
         let flags = self.reading.apply(self.sql.as_source(""), self.write.prune)?;
-        let scan = scan::Scan { folder: &self.folder, flags: &flags, configured: &configured, force: self.write.force };
+        let scan = scan::Scan {
+            folder: &self.folder,
+            flags: &flags,
+            configured: &configured,
+            dialects: &scan::Dialects::new(),
+            force: self.write.force,
+        };
         let mut findings = Session::open(options, self.write)?.scan(&scan)?;
         for why in &findings.left_out {
             tell("note", &format!("{why}, so it is not read"));

@@ -131,6 +131,8 @@ fn a_macro_a_variable_or_a_seed_counts_for_all_that_use_it() {
     Repository::of(DBT).expect(&[
         ("macros/cents.sql", "100", "1000", 0, &[CHANGES, "+ price / 1000", "+ tax / 1000", "w.m.totals"]),
         ("dbt_project.yml", "19", "20", 0, &[CHANGES, "2 columns in 2 assets", "+ price * 20"]),
+        ("models/orders.sql", "select", "{{ config(post_hook='select purge()') }} select", 0, &[CHANGES, "purge()"]),
+        ("packages.yml", "", "packages: []", 3, &["packages.yml: the packages that it lists"]),
         ("seeds/raw.csv", "1,5", "1,6", 0, &[CHANGES, "w.m.taxes"]),
         ("models/orders.sql", "select", "-- a note\nselect", 0, &["SAFE\n"]),
         ("models/orders.sql", "", "", 1, &["models/totals.sql", "models/taxes.sql"]),
@@ -173,6 +175,11 @@ fn a_server_adds_what_only_it_knows_with_a_token_that_may_only_read() {
         assert_contains(&report, wanted);
     }
     assert_eq!(server.revision(), revision);
+
+    let repository = Repository::of("\n## top.sql\ncreate table m.top as select 1 as total");
+    repository.edit("top.sql", "1", "2");
+    let output = repository.0.run(&[&["check", "repo", "--base", "main"], &remote[..]].concat());
+    assert_contains(&output.stdout, "say which with --catalog");
 }
 
 #[test]
@@ -193,6 +200,36 @@ fn a_repair_keeps_each_name_that_a_file_gives() {
     assert_eq!(output.status, 1);
     assert_contains(&output.stderr, "could not mend 1 break");
     assert_contains(&output.stdout, "models/taxes.sql:1");
+}
+
+/// The dialect, the new name of `amount`, a reader, and what `--fix` makes of that; nothing if it must stay.
+const REPAIRS: &[(&str, &str, &str, &str)] = &[
+    ("postgres", "\"Net\"", "select amount from o", "select \"Net\" AS amount from o"),
+    ("postgres", "Net", "select \"amount\" from o", "select \"net\" AS \"amount\" from o"),
+    ("snowflake", "net", "select \"AMOUNT\" from o", "select \"NET\" AS \"AMOUNT\" from o"),
+    ("mysql", "`rank`", "select amount from o", "select `rank` AS amount from o"),
+    ("bigquery", "net", "select struct(amount) as v from o", "select struct(net AS amount) as v from o"),
+    ("postgres", "net", "select amount * 2 as v, gone from o", ""),
+];
+
+#[test]
+fn a_repair_is_spelled_as_the_dialect_needs_and_is_whole_or_not_made() {
+    for (dialect, new, reader, mended) in REPAIRS {
+        let view = |query: &str| format!("create view r as {query}");
+        let table = "create view o as select a as amount, b as gone from t";
+        let repository = Repository::of(&format!("\n## o.sql\n{table}\n## r.sql\n{}", view(reader)));
+        repository.edit("o.sql", "amount, b as gone", new);
+        let output = repository.check(&["--fix", "--dialect", dialect]);
+        let expected = view(if mended.is_empty() { reader } else { mended });
+        assert_eq!((repository.read("r.sql").trim(), output.status), (&*expected, mended.is_empty().into()));
+    }
+}
+
+#[test]
+fn both_sides_are_read_in_one_dialect() {
+    let repository = Repository::of("\n## a.sql\ncreate table a as select x from t\n## b.sql\nselect x from a");
+    repository.edit("c.sql", "", "create table c engine = MergeTree() order by x as select toDate(x) as x from a");
+    assert_contains(&repository.0.run(&["check", "repo", "--base", "main"]).ok(), "SAFE\n");
 }
 
 #[test]

@@ -39,6 +39,10 @@ fn errors_and_comments_that_name_something_hidden_are_withheld() {
         ("see the Exit Plan", false),
         ("cannot open raises.csv", false),
         ("staff.pay is null", false),
+        (r#"column "pay" of relation "staff" does not exist"#, false),
+        ("constraint layoffs_pkey is violated", false),
+        (r"one line\nlayoffs is missing", false),
+        ("staff has no id, says orders_pkey", true),
         ("orders has no rows, nor db.s.orders", true),
         ("org.apache.spark.SparkException: no plan for o.id", true),
     ];
@@ -62,12 +66,18 @@ fn checks_and_tasks_that_are_named_after_something_hidden_are_hidden() {
     server.import(json!({ "assets": [{ "name": "db.s.orders", "qualityChecks": checks }], "tasks": [
         task("db.hr.layoffs#1", json!([flow("db.s.staff", Some("db.hr.layoffs")), flow("db.s.staff", Some("db.s.sum"))])),
         task("test_orders_layoffs", json!([flow("db.s.orders", None), flow("db.hr.layoffs", None)])),
+        task("copy_layoffs", json!([flow("db.hr.layoffs", Some("db.s.copy"))])),
+        task("not_null_staff_pay", json!([flow("db.s.staff", None)])),
+        { "name": "step", "parent": { "name": "db.hr.layoffs" }, "flows": [flow("db.s.staff", None)] },
         task("stg_orders", json!([flow("db.hr.orders", Some("db.s.stg_orders"))])),
     ] }));
     let analyst = server.member_of(&["analysts"]);
     let shown = analyst.asset("db.s.orders", "qualityChecks { name }");
     assert_eq!(texts(&shown, "qualityChecks.name"), ["not_null_orders_id"]);
-    assert_eq!(texts(&analyst.query("{ tasks { nodes { name } } }"), "tasks.nodes.name"), ["ddl", "stg_orders"]);
+    assert_eq!(
+        texts(&analyst.query("{ tasks { nodes { name } } }"), "tasks.nodes.name"),
+        ["ddl", "step", "stg_orders"]
+    );
     assert_eq!(analyst.edges(), ["db.s.staff > db.s.sum"]);
 }
 

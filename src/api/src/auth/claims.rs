@@ -29,7 +29,13 @@ pub fn actor(claims: &Value, groups_claim: Option<&str>, absence: Absence) -> Ac
 
     let joined = group_claims.iter().filter_map(|claim| claim.as_str()).flat_map(|text| text.split([' ', ',', ';']));
     let enclosing = groups.iter().flat_map(|group| enclosing_groups(group));
-    let roles = role_claims.into_iter().filter_map(names).flatten().map(|role| Sym::new(&role));
+    // In Cognito a user may be able to write this claim, so it can only take away.
+    let roles = role_claims
+        .into_iter()
+        .chain(claims.get("custom:groups"))
+        .filter_map(names)
+        .flatten()
+        .map(|role| Sym::new(&role));
     let possible = joined.chain(enclosing).chain(is_unknown.then_some(Actor::ANY_GROUP)).map(Sym::new).chain(roles);
     Actor {
         name: name(claims).map(Sym::new),
@@ -42,8 +48,9 @@ pub fn actor(claims: &Value, groups_claim: Option<&str>, absence: Absence) -> Ac
 /// Anyone can type an address that is not verified.
 fn name(claims: &Value) -> Option<&str> {
     let is_unverified = claims["email_verified"] == false || claims["email_verified"] == "false";
-    let names = ["email", "preferred_username", "upn", "name", "cognito:username"].into_iter();
-    names.skip(usize::from(is_unverified)).filter_map(|claim| claims[claim].as_str()).find(|name| !name.is_empty())
+    let names = ["email", "preferred_username", "upn", "unique_name", "name", "cognito:username", "username"];
+    let mut names = names.into_iter().filter_map(|claim| claims[claim].as_str());
+    names.find(|name| !(name.is_empty() || is_unverified && name.contains('@')))
 }
 
 /// Okta's, Entra's and Keycloak's; Cognito's; Auth0's, under a namespace; and Zitadel's.
@@ -79,7 +86,8 @@ fn names(claim: &Value) -> Option<Vec<String>> {
     };
     match claim {
         Value::Array(items) => items.iter().map(name).collect(),
-        Value::Object(members) => Some(members.keys().cloned().collect()),
+        // Zitadel gives each role the organizations that it holds in.
+        Value::Object(members) => members.values().all(Value::is_object).then(|| members.keys().cloned().collect()),
         // Cognito passes on another provider's list as `[a, b]`.
         Value::String(text) => Some(match text.strip_prefix('[').and_then(|text| text.strip_suffix(']')) {
             Some(list) => list.split(',').map(|item| item.trim().trim_matches('"').to_owned()).collect(),
@@ -89,10 +97,12 @@ fn names(claim: &Value) -> Option<Vec<String>> {
     }
 }
 
-/// Entra leaves the groups out when there are too many, and says so in one of two ways.
+/// Entra leaves the groups out when there are too many, and says so in one of several ways.
 fn is_overage(claims: &Value, groups_claim: &str) -> bool {
     let has_groups = claims["hasgroups"] == true || claims["hasgroups"] == "true";
-    claims["_claim_names"].get(groups_claim).is_some() || (has_groups && groups_claim == "groups")
+    let is_link = |claim: &String| claim == "groups:src1" || claim.ends_with("/groups.link");
+    let has_link = claims.as_object().is_some_and(|all| all.keys().any(is_link));
+    claims["_claim_names"].get(groups_claim).is_some() || ((has_groups || has_link) && groups_claim == "groups")
 }
 
 /// `/emea`, `emea` and `staff` for `/emea/staff`; `staff` for `CORP\staff` and for `CN=staff,OU=groups`.

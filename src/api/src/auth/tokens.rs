@@ -153,7 +153,9 @@ impl Verifier {
                 .map_err(|error| AuthError(format!("the token is not valid: {error}")))?
                 .actor()
         } else {
-            claims::actor(&claims, groups_claim.as_deref(), Absence::NoGroups)
+            // A provider gives people tokens with the scopes that they ask for. Whoever holds a secret writes the claims.
+            let absence = if keys_read_at.is_some() { Absence::Unknown } else { Absence::NoGroups };
+            claims::actor(&claims, groups_claim.as_deref(), absence)
         };
         let time = |claim: &str| Timestamp::from_micros((claims[claim].as_f64().unwrap_or_default() * 1e6) as i64);
         if self.settings.revokes(&id_among(&claims, token), &actor.subject, time("iat")) {

@@ -21,12 +21,25 @@ struct CheckPartInput {
     base: bool,
     /// The tasks that the change deletes.
     delete: Option<Vec<TaskRef>>,
+    /// What changes outside the SQL of tasks that the change defines.
+    settings: Option<Vec<CheckSettingsInput>>,
+}
+
+/// Settings that decide a task's rows, such as a dbt model's `unique_key`. All that the task writes counts as changed.
+#[derive(InputObject)]
+struct CheckSettingsInput {
+    /// The task that they belong to.
+    task: TaskRef,
+    /// Those that it loses, as a report shows them.
+    before: Vec<String>,
+    /// Those that it gains.
+    after: Vec<String>,
 }
 
 fn part_of(import: GraphImportInput, is_base: bool, actor: &Actor) -> Result<CheckPart, Invalid> {
     let origin = import.stated_origin()?;
     let steps = import.into_steps(actor)?.into_iter().map(|(step, _)| step).collect();
-    Ok(CheckPart { report: WriteRequest::new(origin, actor.clone(), steps), is_base })
+    Ok(CheckPart { report: WriteRequest::new(origin, actor.clone(), steps), is_base, settings: Vec::new() })
 }
 
 fn parts_of(
@@ -37,6 +50,9 @@ fn parts_of(
     let mut all = each("parts", parts, |input| {
         let mut part = part_of(input.import, input.base, actor).at("import")?;
         part.report.steps.extend(each("delete", input.delete, |task| task.parse().map(Operation::DeleteTask))?);
+        part.settings = each("settings", input.settings, |CheckSettingsInput { task, before, after }| {
+            task.parse().at("task").map(|task| (task, [before, after]))
+        })?;
         Ok::<_, Invalid>(part)
     })?;
     all.extend(input.map(|input| part_of(input, false, actor)).transpose().at("input")?);

@@ -25,9 +25,11 @@ struct Folder<'a> {
     some_file: Option<(&'a Input, usize)>,
 }
 
-/// Sets the dialect, and those of the folders that differ. Gives a sentence for each.
-pub fn choose(inputs: &[Input], settings: &mut SourceSettings) -> Vec<String> {
-    let mut chosen: BTreeMap<&str, Dialect> = BTreeMap::new();
+/// By the path of each folder of SQL files.
+pub type Dialects = BTreeMap<String, Dialect>;
+
+/// Sets the dialect, and those of the folders that differ. Gives a sentence for each. What is `chosen` already stays.
+pub fn choose(inputs: &[Input], settings: &mut SourceSettings, chosen: &mut Dialects) -> Vec<String> {
     let mut notes = Vec::new();
     // A folder comes before those in it. Once a setting names the dialect, it takes more to change it.
     let mut settled: Vec<&str> = Vec::new();
@@ -42,7 +44,7 @@ pub fn choose(inputs: &[Input], settings: &mut SourceSettings) -> Vec<String> {
             None if is_settled => folder.by_its_name(path, outer.unwrap_or(Dialect::Generic)),
             None => folder.judged(outer),
         };
-        chosen.insert(path, dialect);
+        let dialect = *chosen.entry(path.to_string()).or_insert(dialect);
         if outer.is_none() {
             settings.dialect = Some(dialect);
             notes.push(format!("The SQL is read as {}, {why}; --dialect chooses another", dialect.name()));

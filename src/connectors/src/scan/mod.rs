@@ -20,6 +20,7 @@ use crate::sink::Sink;
 use crate::source::Identity;
 use crate::support::PathPattern;
 
+pub use self::dialects::Dialects;
 pub use self::entries::entries;
 
 pub struct Scan<'a> {
@@ -28,6 +29,8 @@ pub struct Scan<'a> {
     pub flags: &'a SourceSettings,
     /// Those that lie in the folder are read as they say, and their files are not looked at again.
     pub configured: &'a [SourceSettings],
+    /// These folders' dialects are not worked out anew.
+    pub dialects: &'a Dialects,
     pub force: bool,
 }
 
@@ -43,6 +46,7 @@ pub struct Findings {
     pub sources: Vec<Found>,
     /// What was not looked into, and why.
     pub left_out: Vec<String>,
+    pub dialects: Dialects,
 }
 
 /// Within a stage: DAGs take their SQL files first, and dbt may ask for the columns of any other's tables.
@@ -64,7 +68,7 @@ impl Scan<'_> {
         files.all.retain(|file| filter.takes(&file.name));
         let mut importers: Vec<_> = IMPORTERS.iter().filter(|importer| importer.discovery.is_some()).collect();
         importers.sort_by_key(|importer| rank(importer));
-        let mut findings = Findings { sources: Vec::new(), left_out };
+        let mut findings = Findings { sources: Vec::new(), left_out, dialects: self.dialects.clone() };
         let mut claimed = BTreeSet::new();
         for importer in importers {
             let own: Vec<_> = self.configured.iter().filter(|it| it.format == importer.format.name).collect();
@@ -72,7 +76,7 @@ impl Scan<'_> {
             let roots: Vec<_> = own.iter().flat_map(|source| &source.paths).map(|path| address(path)).collect();
             let mut inputs = files.of_format(importer);
             inputs.retain(|input| roots.is_empty() || !roots.iter().any(|root| address_of(input).starts_with(root)));
-            jobs.extend(self.found_job(importer, inputs, &claimed));
+            jobs.extend(self.found_job(importer, inputs, &claimed, &mut findings.dialects));
             for (settings, job, notes) in jobs {
                 let mut outcome = job.and_then(|job| job.run(self.force, sink, &*progress(&job)));
                 if let Ok(summary) = &mut outcome {
@@ -98,7 +102,13 @@ impl Scan<'_> {
         job.as_ref().map_or(true, |job| !job.inputs.is_empty()).then(|| (settings, job, Vec::new()))
     }
 
-    fn found_job(&self, importer: &Importer, inputs: Vec<Input>, claimed: &BTreeSet<PathBuf>) -> Option<Planned> {
+    fn found_job(
+        &self,
+        importer: &Importer,
+        inputs: Vec<Input>,
+        claimed: &BTreeSet<PathBuf>,
+        known: &mut Dialects,
+    ) -> Option<Planned> {
         let is_claimed = |input: &Input| !claimed.is_empty() && claimed.contains(&address_of(input));
         let (taken, inputs): (Vec<_>, Vec<_>) = inputs.into_iter().partition(is_claimed);
         inputs.first()?;
@@ -111,7 +121,7 @@ impl Scan<'_> {
         settings.exclude.extend(patterns_for(&taken, &inputs));
         let inputs: Vec<_> = inputs.into_iter().map(|input| input.with_encoding(settings.encoding)).collect();
         let is_open = importer.format.name == SqlFiles::FORMAT.name && settings.dialect.is_none();
-        let notes = if is_open { dialects::choose(&inputs, &mut settings) } else { Vec::new() };
+        let notes = if is_open { dialects::choose(&inputs, &mut settings, known) } else { Vec::new() };
         Some((settings.clone(), Job::of_inputs(settings, inputs), notes))
     }
 }

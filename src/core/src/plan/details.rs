@@ -49,14 +49,16 @@ impl Draft<'_> {
             return Vec::new();
         };
         let is_among = |item: &Sym, all: &[Sym]| all.iter().any(|other| same_without_case(other, item));
-        let own = facts.listed_by(self.origin, *field);
+        let own = facts.listed_by(self.origin, *field).iter();
+        let kept: Vec<_> = own.filter(|item| !is_among(item, removed)).cloned().collect();
+        let added: Vec<_> = added.iter().filter(|item| !is_among(item, &kept)).cloned().collect();
         let suppressed = facts.listed_by(self.origin, removals);
         // Putting an imported item back must not make it outlive its import.
-        let is_new =
-            |item: &&Sym| !(is_among(item, own) || (is_among(item, suppressed) && facts.is_imported(*field, item)));
-        let own = own.iter().filter(|item| !is_among(item, removed)).chain(added.iter().filter(is_new));
-        let newly_suppressed = removed.iter().filter(|item| facts.is_imported(*field, item));
-        let suppressed = suppressed.iter().filter(|item| !is_among(item, added)).chain(newly_suppressed);
+        let is_back =
+            |item: &Sym| is_among(item, &added) && is_among(item, suppressed) && facts.is_imported(*field, item);
+        let own = kept.iter().chain(added.iter().filter(|item| !is_back(item)));
+        let newly_suppressed = removed.iter().filter(|item| facts.is_imported(*field, item) && !is_back(item));
+        let suppressed = suppressed.iter().filter(|item| !is_among(item, &added)).chain(newly_suppressed);
         vec![(*field, Value::list(own.map(Sym::as_str))), (removals, Value::list(suppressed.map(Sym::as_str)))]
     }
 

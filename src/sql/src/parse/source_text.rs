@@ -26,6 +26,13 @@ pub struct SourceText<'a> {
     pub(super) tokens: Tokens<'a, 'a>,
 }
 
+impl<'a> SourceText<'a> {
+    /// Those that were parsed, after any repair.
+    pub fn tokens(&self) -> Tokens<'a, 'a> {
+        self.tokens
+    }
+}
+
 fn place(span: Span) -> Option<usize> {
     usize::try_from(span.start.column).ok()?.checked_sub(1)
 }

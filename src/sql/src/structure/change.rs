@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use lineage_model::Dialect;
 use sqlparser::ast::{
     Assignment, AssignmentTarget, Delete, FromTable, Ident, Insert, Merge, MergeAction, MergeInsertKind,
     MergeUpdateKind, ObjectName, SelectItem, Statement, TableFactor, TableObject, Update, UpdateTableFromKind,
@@ -135,13 +136,15 @@ impl Builder<'_, '_, '_> {
         picked.extend(update.selection.map(|filter| self.condition("", filter)));
         picked.extend(update.order_by.into_iter().map(|key| self.clause("ORDER BY ", key)).collect::<Vec<_>>());
         picked.extend(update.limit.map(|limit| self.expr("LIMIT ", limit)));
-        let picked = self.script.nodes().add("picked", picked);
+        let picked = self.script.nodes().add(("picked", target), picked);
         self.assign_all(target, update.assignments, picked);
     }
 
     /// A column belongs to the table that qualifies it, else to `target`.
     fn assign_all(&mut self, target: usize, assignments: Vec<Assignment>, picked: NodeId) {
         let mut changed = std::collections::BTreeMap::<usize, Rows>::new();
+        // MySQL's assignments see those before them.
+        let sees_earlier = self.script.options.dialect == Dialect::Mysql;
         for Assignment { target: columns, value } in assignments {
             let names = match columns {
                 AssignmentTarget::ColumnName(name) => vec![name],
@@ -166,6 +169,10 @@ impl Builder<'_, '_, '_> {
                     &column.value,
                     self.script.nodes().add(("update", position, fields), [old.node, value, picked]),
                 );
+                if let Some(field) = rows.find(&column.value).filter(|_| sees_earlier) {
+                    let node = field.node;
+                    Rc::make_mut(&mut self.scope().bindings[binding].rows).revalue(&column.value, node);
+                }
             }
         }
         for (table, rows) in changed {
@@ -192,7 +199,7 @@ impl Builder<'_, '_, '_> {
         let table = self.scope().bindings.get(target).and_then(|binding| binding.table);
         let mut rows = table.map_or_else(|| Rows::unknown(picked), |table| Rows::clone(&self.script.contents(table)));
         change(self, &mut rows);
-        rows.rows = self.script.nodes().add("change", [rows.rows, picked]);
+        rows.rows = self.script.nodes().add(("change", target), [rows.rows, picked]);
         match table {
             Some(table) => self.script.change(table, rows),
             None => {

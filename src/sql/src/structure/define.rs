@@ -14,7 +14,7 @@ use crate::parse::{
 use crate::resolve::parts;
 
 /// What in a column's definition gives it values.
-const COMPUTED: &str = "DEFAULT|AS|GENERATED|MATERIALIZED|ALIAS|USING";
+const COMPUTED: &str = "DEFAULT|AS|GENERATED|MATERIALIZED|ALIAS|USING|IDENTITY|COLLATE";
 /// A load from such files goes by the columns' names.
 const BY_NAME: &str = "MATCH_BY_COLUMN_NAME|PARQUET|JSON|AVRO|ORC|FILEFORMAT|XML";
 
@@ -82,6 +82,7 @@ impl Builder<'_, '_, '_> {
     }
 
     fn drop(&mut self, table: usize) {
+        self.script.program.dropped.insert(table);
         if !self.script.program.is_in_branch() {
             self.script.written.remove(&table);
         }
@@ -91,6 +92,7 @@ impl Builder<'_, '_, '_> {
         let name = parts(&definition.name);
         let table = self.script.table(&name);
         let own = &definition.columns;
+        let has_query = matches!(definition.content, Content::Query(_));
         let mut rows = match definition.content {
             Content::Query(query) => self.query(*query).renamed(&names_of(own), self.script.nodes()),
             Content::Clone(other) => Rows::clone(&self.named_table(&parts(&other)).rows),
@@ -113,6 +115,11 @@ impl Builder<'_, '_, '_> {
                 let old = rows.column(&column.name.value, self.script.nodes()).node;
                 rows.assign(&column.name.value, self.script.nodes().add(column.data_type.as_deref().map(fold), [old]));
             }
+        }
+        // A table that is there already keeps its rows, unless it is dropped first.
+        if definition.if_not_exists && has_query != self.script.program.dropped.contains(&table) {
+            let node = self.script.nodes().add("if not exists", [rows.rows]);
+            rows.rows = self.script.nodes().shown(node, if has_query { "IF NOT EXISTS" } else { "DROP" }, self.line);
         }
         if !(definition.if_not_exists && self.script.written.contains_key(&table)) {
             self.make(&name, rows, definition.temporary);

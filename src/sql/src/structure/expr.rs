@@ -26,6 +26,8 @@ pub struct Expressions {
     /// The parameters of the lambdas that are open.
     parameters: Vec<Key>,
     first_line: Option<u32>,
+    /// Where the names start that give a struct's field its name.
+    pub field_names: Vec<usize>,
 }
 
 pub fn hole() -> Expr {
@@ -172,7 +174,7 @@ impl Builder<'_, '_, '_> {
             self.name(before);
         }
         for part in &names {
-            let definition = self.script.routine(&part.value, self.line);
+            let definition = self.script.routine_named(&part.value, !before.is_empty(), self.line);
             let variable = self.script.program.variable(&part.value);
             for node in definition.into_iter().chain(variable) {
                 self.operand(node);
@@ -186,6 +188,9 @@ impl Builder<'_, '_, '_> {
                     && let Expr::Identifier(given) = label
                 {
                     *label = word(given);
+                }
+                if let (FunctionArg::Unnamed(FunctionArgExpr::Expr(value)), "struct") = (&*argument, name.as_str()) {
+                    self.note_field(value);
                 }
                 self.argument(content(argument), keyword == Some(at), is_plain_count);
             }
@@ -263,7 +268,13 @@ impl VisitorMut for Builder<'_, '_, '_> {
             }
             other => {
                 match other {
-                    Expr::Value(value) => self.note_line(value.span.start.line),
+                    Expr::Value(value) => {
+                        self.note_line(value.span.start.line);
+                        if let Value::DoubleQuotedString(text) = &mut value.value {
+                            value.value = Value::SingleQuotedString(std::mem::take(text));
+                        }
+                    }
+                    Expr::Struct { values, .. } => values.iter().for_each(|value| self.note_field(value)),
                     Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
                     Expr::Function(call) => self.call(call),
                     Expr::Cast { kind: kind @ CastKind::DoubleColon, .. } => *kind = CastKind::Cast,

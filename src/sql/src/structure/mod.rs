@@ -16,6 +16,7 @@ mod nodes;
 mod program;
 mod query;
 mod repair;
+mod residue;
 mod routines;
 mod rows;
 mod scope;
@@ -32,7 +33,7 @@ use self::nodes::Nodes;
 pub use self::nodes::{Fingerprints, NodeId};
 use self::program::Program;
 use self::repair::Reference;
-pub use self::repair::Repair;
+pub use self::repair::{NewName, Repair};
 use self::routines::Routines;
 use self::rows::Rows;
 use self::scope::Scope;
@@ -130,7 +131,7 @@ pub fn structure_of(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) 
     let arena = Bump::new();
     let syntax = Syntax::of(options.dialect);
     let mut line = 1;
-    for text in sql.split(Rendering::OR_ELSE) {
+    for (place, text) in sql.split(Rendering::OR_ELSE).enumerate() {
         let mut script = Script {
             options,
             syntax,
@@ -145,8 +146,9 @@ pub fn structure_of(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas) 
             program: Program::default(),
             routines: Routines::of(text, options),
         };
+        script.take_client_variables();
         script.run(Parser::new(text, syntax, line, &arena));
-        script.finish();
+        script.finish(place);
         line += (text.matches('\n').count() + Rendering::OR_ELSE.matches('\n').count()) as u32;
     }
     structure
@@ -169,7 +171,8 @@ impl Script<'_, '_> {
         &mut self.structure.nodes
     }
 
-    fn finish(mut self) {
+    /// `place` is which of a template's texts this is. Two that trade places run on other occasions.
+    fn finish(mut self, place: usize) {
         let unseen = std::mem::take(&mut self.program.unseen);
         self.structure.is_complete &= unseen.is_empty();
         let mut lasting: Vec<_> = self.written.iter().filter(|(_, written)| !written.is_temporary).collect();
@@ -183,11 +186,13 @@ impl Script<'_, '_> {
         for (table, rows) in all {
             whole.push(rows.whole(nodes));
             let named = rows.fields().iter().filter(|field| field.star.is_none());
-            let columns = named.map(|field| (field.name.clone(), field.node)).collect();
+            let mut placed = |node| if place == 0 { node } else { nodes.add(("or else", place), [node]) };
+            let columns = named.map(|field| (field.name.clone(), placed(field.node))).collect();
+            let own = placed(rows.rows);
             let stars: Vec<_> = rows.fields().iter().filter(|field| field.star.is_some()).map(|it| it.node).collect();
             self.structure.results.push(Contents {
                 table,
-                rows: nodes.with("unseen", rows.rows, unseen),
+                rows: nodes.with("unseen", own, unseen),
                 columns,
                 others: (!stars.is_empty()).then(|| nodes.one_of(stars)),
             });

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use lineage_model::fold;
 use recursive::recursive;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::nodes::NodeId;
 use super::routines::hash_tokens;
@@ -31,6 +31,10 @@ pub struct Program {
     pub changed_tables: Vec<usize>,
     changed_variables: Vec<Key>,
     has_gap: bool,
+    /// Of the statement that is being read.
+    residue: Option<NodeId>,
+    /// The lasting tables that it has dropped.
+    pub dropped: FxHashSet<usize>,
 }
 
 /// `@x`, `:x`, `$x` and `x` may be one variable.
@@ -62,7 +66,14 @@ impl<'a> Script<'a, '_> {
 
     /// On what it depends whether the current step runs.
     pub(super) fn guard(&self) -> Vec<NodeId> {
-        self.program.conditions.last().copied().into_iter().chain(self.program.jumps).collect()
+        self.program
+            .conditions
+            .last()
+            .copied()
+            .into_iter()
+            .chain(self.program.jumps)
+            .chain(self.program.residue)
+            .collect()
     }
 
     fn guarded(&mut self, node: NodeId) -> NodeId {
@@ -71,14 +82,17 @@ impl<'a> Script<'a, '_> {
     }
 
     /// Tokens as they stand, with the variables and routines that they name.
-    pub(super) fn code(&mut self, tokens: Tokens) -> NodeId {
-        let Some(first) = tokens.first() else { return NodeId::NOTHING };
+    pub(super) fn unshown_code(&mut self, tokens: Tokens) -> NodeId {
         let mut inputs = Vec::new();
         for token in tokens.iter().filter(|token| token.is_name()) {
             inputs.extend(self.program.variable(token.text).into_iter().chain(self.routine(token.text, token.line)));
         }
-        let hash = hash_tokens(tokens);
-        let node = self.nodes().add(hash, inputs);
+        self.nodes().add(hash_tokens(tokens), inputs)
+    }
+
+    pub(super) fn code(&mut self, tokens: Tokens) -> NodeId {
+        let Some(first) = tokens.first() else { return NodeId::NOTHING };
+        let node = self.unshown_code(tokens);
         let words = || Vec::from_iter(tokens.iter().map(|token| token.text)).join(" ");
         let text = source_of(tokens, self.source).filter(|text| !text.is_empty()).map_or_else(words, String::from);
         self.nodes().shown(node, text, first.line)
@@ -100,6 +114,7 @@ impl<'a> Script<'a, '_> {
         let mut is_read = false;
         parse::read(self.source, tokens, self.syntax, &mut |unit| {
             is_read = true;
+            self.program.residue = self.residue(&unit, tokens);
             let mut builder = Builder {
                 script: self,
                 text: unit.written,
@@ -110,11 +125,14 @@ impl<'a> Script<'a, '_> {
                 expressions: Default::default(),
                 into: None,
             };
-            returned = builder.unit(unit.body, tokens).or(returned.take());
+            let mut rows = builder.unit(unit.body, tokens);
+            if let Some((residue, rows)) = self.program.residue.take().zip(rows.as_mut()) {
+                rows.rows = self.nodes().add("residue", [rows.rows, residue]);
+            }
+            returned = rows.or(returned.take());
         });
-        // A setting such as the time zone changes what later statements give.
-        if !is_read && (tokens.opens("SET") || tokens.opens("ALTER SESSION")) {
-            self.not_taken_apart(tokens);
+        if !is_read {
+            self.passed_over(tokens);
         }
         returned
     }
@@ -207,7 +225,7 @@ impl<'a> Script<'a, '_> {
     }
 
     /// A variable's earlier value always counts, since an assignment may find no row.
-    fn assign(&mut self, name: &str, value: NodeId) {
+    pub(super) fn assign(&mut self, name: &str, value: NodeId) {
         let value = self.guarded(value);
         let earlier = self.program.variable(name);
         let node = self.nodes().with("assign", value, earlier);
@@ -333,6 +351,16 @@ impl<'a> Script<'a, '_> {
         }
     }
 
+    /// When a trigger fires: the words between its name and its table.
+    fn occasion(&mut self, trigger: &Routine<'a>) -> NodeId {
+        let text = trigger.sources.0.get(trigger.place.clone()).unwrap_or_default();
+        let tokens = parse::tokens_of(text, self.syntax, trigger.line);
+        let first = tokens.find("BEFORE|AFTER|INSTEAD|FOR").unwrap_or(tokens.len());
+        let events = tokens[first..].cut("ON|AS|BEGIN").0;
+        let node = self.unshown_code(events);
+        self.nodes().shown(node, Vec::from_iter(events.iter().map(|token| token.text)).join(" "), trigger.line)
+    }
+
     /// What its body writes counts where it is defined. Its callers take in its text.
     fn define_routine(&mut self, routine: &Routine<'a>) {
         let first_node = self.nodes().len();
@@ -344,14 +372,15 @@ impl<'a> Script<'a, '_> {
             self.assign(&parameter.name.value, node);
         }
         self.source = routine.sources.1;
-        let condition = self.nodes().add("routine", []);
+        let condition =
+            if routine.trigger.is_some() { self.occasion(routine) } else { self.nodes().add("routine", []) };
         let first_parameter = self.program.changed_variables.len() - routine.parameters.len();
         self.branch(condition, &routine.body);
         (self.source, self.program.jumps, self.program.last_query) = outer;
         let all = self.nodes().all_since(first_node);
         if routine.kind != RoutineKind::Package && !routine.is_local {
-            for name in self.program.changed_variables[first_parameter..].to_vec() {
-                self.program.variables.remove(&name);
+            for name in &self.program.changed_variables[first_parameter..] {
+                self.program.variables.remove(name);
             }
         }
         match (&routine.trigger, routine.name.last()) {

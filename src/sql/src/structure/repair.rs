@@ -10,6 +10,7 @@ use sqlparser::keywords::{RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
 use sqlparser::tokenizer::Span;
 
 use super::{Builder, Structure};
+use crate::dialect::semantics::Semantics;
 use crate::dialect::syntax::Syntax;
 use crate::parse::{Kind, tokens_of};
 
@@ -23,6 +24,14 @@ pub struct Reference {
     qualifier: Option<String>,
     /// Where the select item ends that takes its name from it.
     item_end: Option<usize>,
+}
+
+/// What a column is renamed to.
+#[derive(Clone)]
+pub struct NewName {
+    pub name: Sym,
+    /// Its definition has it in quotes.
+    pub is_quoted: bool,
 }
 
 /// Replaces these bytes of the script.
@@ -57,9 +66,21 @@ impl Builder<'_, '_, '_> {
     pub(super) fn note_reference(&mut self, name: &Ident, table: Option<usize>, qualifier: Option<Ident>) {
         if let Some((table, place)) = table.and_then(|table| Some((table, self.place_of(name)?))) {
             let qualifier = qualifier.map(|qualifier| qualifier.to_string());
-            let reference = Reference { table, column: Sym::new(&name.value), place, qualifier, item_end: None };
+            let item_end = self.expressions.field_names.contains(&place.start).then_some(place.end);
+            let reference = Reference { table, column: Sym::new(&name.value), place, qualifier, item_end };
             self.script.structure.references.push(reference);
         }
+    }
+
+    /// A plain column gives a struct's field its name.
+    pub(super) fn note_field(&mut self, value: &Expr) {
+        let name = match value {
+            Expr::Identifier(name) => Some(name),
+            Expr::CompoundIdentifier(path) => path.last(),
+            _ => None,
+        };
+        let place = name.and_then(|name| self.place_of(name));
+        self.expressions.field_names.extend(place.map(|place| place.start));
     }
 
     /// The references from `first` on are those of a select item without an alias.
@@ -84,27 +105,39 @@ impl Builder<'_, '_, '_> {
 }
 
 /// A name as the dialect takes it. It keeps the quotes of the one that it replaces.
-fn spelled(name: &str, replaced: &str, dialect: Dialect) -> String {
+fn spelled(NewName { name, is_quoted }: &NewName, replaced: &str, dialect: Dialect) -> String {
     let is_word = match tokens_of(name, Syntax::of(dialect), 1)[..] {
         [only] => {
             let is_reserved =
                 [RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS].iter().any(|it| it.contains(&only.keyword));
-            only.kind == Kind::Word && only.text == name && !is_reserved
+            only.kind == Kind::Word && only.text == name.as_str() && !is_reserved
         }
         _ => false,
     };
+    let stored = match dialect {
+        _ if *is_quoted => name.to_string(),
+        Dialect::Postgres | Dialect::Redshift => name.to_lowercase(),
+        Dialect::Snowflake | Dialect::Oracle => name.to_uppercase(),
+        _ => name.to_string(),
+    };
     match replaced.chars().next() {
-        Some(quote @ ('"' | '`' | '[')) => Ident::with_quote(quote, name).to_string(),
-        _ if is_word => name.into(),
-        _ => identifier(name, dialect),
+        Some(quote @ ('"' | '`' | '[')) => Ident::with_quote(quote, stored).to_string(),
+        _ if is_word && !is_quoted && !Semantics::of(dialect).is_pseudo_column(name) => name.to_string(),
+        _ => identifier(&stored, dialect),
     }
 }
 
 impl Structure {
     /// `sql` is the script that this is the structure of. `renamed` gives a stored column's new name.
-    pub fn repairs(&self, sql: &str, dialect: Dialect, renamed: impl Fn(usize, &str) -> Option<Sym>) -> Vec<Repair> {
+    pub fn repairs(
+        &self,
+        sql: &str,
+        dialect: Dialect,
+        renamed: impl Fn(usize, &str) -> Option<NewName>,
+    ) -> Vec<Repair> {
         let new_names: Vec<_> = self.references.iter().map(|it| renamed(it.table, &it.column)).collect();
-        let taken = into_set(self.listed.iter().filter_map(|(table, column)| renamed(*table, column)));
+        let taken =
+            into_set(self.listed.iter().filter_map(|(table, column)| renamed(*table, column)).map(|new| new.name));
         let written = sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
         let words: FxHashSet<_> = written.chain(self.listed.iter().map(|(_, name)| name.as_str())).map(fold).collect();
         let mut repairs = Vec::new();
@@ -118,7 +151,7 @@ impl Structure {
                 }
                 continue;
             };
-            let is_contested = words.contains(&*fold(&new));
+            let is_contested = words.contains(&*fold(&new.name));
             let mut text = if is_contested { qualifier } else { String::new() } + &spelled(&new, old, dialect);
             match reference.item_end {
                 Some(item_end) if item_end == end => text += &format!(" AS {old}"),

@@ -2,17 +2,19 @@
 
 use std::rc::Rc;
 
+use bumpalo::Bump;
 use lineage_model::{fold, into_set};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::keywords::Keyword;
 
 use super::Script;
 use super::nodes::{NodeId, hash_of};
+use crate::Options;
 use crate::dialect::syntax::Syntax;
+use crate::parse::program::{Action, Parser};
 use crate::parse::{Kind, Run, Token, Tokens, tokens_of};
 use crate::resolve::functions::is_built_in;
 use crate::state::Key;
-use crate::{Options, routines_in};
 
 struct Definition {
     text: String,
@@ -27,7 +29,7 @@ pub struct Routines {
     own: Definitions,
     /// Those of each other script that was looked into, by the hash of its text.
     others: FxHashMap<u64, Definitions>,
-    nodes: FxHashMap<Key, Option<NodeId>>,
+    nodes: FxHashMap<(Key, bool), Option<NodeId>>,
 }
 
 /// The tokens of a definition, with those of a body that it holds in a string. A body in another language stays whole.
@@ -50,11 +52,20 @@ pub fn hash_tokens(tokens: Tokens) -> u64 {
     hash_of(Vec::from_iter(words))
 }
 
+/// With the temporary ones.
 fn definitions_in(sql: &str, options: Options<'_>) -> Definitions {
     let syntax = Syntax::of(options.dialect);
+    let arena = Bump::new();
+    let mut parser = Parser::new(sql, syntax, 1, &arena);
     let mut all = Definitions::default();
-    for routine in routines_in(sql, options) {
-        let text = sql.get(routine.place).unwrap_or(sql);
+    loop {
+        let routine = match parser.next_step().map(|step| step.action) {
+            Some(Action::Define(routine)) if !routine.is_local && routine.trigger.is_none() => routine,
+            None if !parser.next_batch() => return all,
+            _ => continue,
+        };
+        let Some(name) = routine.name.last() else { continue };
+        let text = sql.get(routine.place.clone()).unwrap_or(sql);
         let tokens = tokens_of(text, syntax, 1);
         let tokens = with_body(tokens.past("CREATE OR? REPLACE|ALTER?"), syntax);
         let in_strings = tokens.iter().filter(|token| token.is_string());
@@ -63,9 +74,8 @@ fn definitions_in(sql: &str, options: Options<'_>) -> Definitions {
         let names =
             into_set(names.chain(in_strings).filter(|name| !name.is_empty()).map(|name| fold(name).into_owned()));
         let definition = Definition { text: text.into(), hash: hash_tokens(&tokens), names };
-        all.entry(Key::of(routine.name.rsplit('.').next().unwrap_or_default())).or_default().push(Rc::new(definition));
+        all.entry(Key::of(&name.value)).or_default().push(Rc::new(definition));
     }
-    all
 }
 
 impl Routines {
@@ -76,12 +86,13 @@ impl Routines {
 }
 
 impl Script<'_, '_> {
-    fn definitions(&mut self, name: &str) -> Vec<Rc<Definition>> {
+    fn definitions(&mut self, name: &str, is_qualified: bool) -> Vec<Rc<Definition>> {
         let key = Key::of(name);
         if let Some(own) = self.routines.own.get(&key) {
             return own.clone();
         }
-        let stored = if is_built_in(&fold(name)) { Vec::new() } else { self.tables.schemas.routines(name) };
+        let stored =
+            if !is_qualified && is_built_in(&fold(name)) { Vec::new() } else { self.tables.schemas.routines(name) };
         let mut found = Vec::new();
         for script in stored {
             let all = self.routines.others.entry(hash_of(&script.sql));
@@ -98,21 +109,26 @@ impl Script<'_, '_> {
 
     /// None if no routine of this name is known.
     pub(super) fn routine(&mut self, name: &str, line: u32) -> Option<NodeId> {
-        if let Some(known) = self.routines.nodes.get(&Key::of(name)) {
+        self.routine_named(name, false, line)
+    }
+
+    /// A schema's own routine may bear a built-in's name.
+    pub(super) fn routine_named(&mut self, name: &str, is_qualified: bool, line: u32) -> Option<NodeId> {
+        if let Some(known) = self.routines.nodes.get(&(Key::of(name), is_qualified)) {
             return *known;
         }
         let mut seen = FxHashSet::from_iter([Key::of(name)]);
-        let mut open = self.definitions(name);
+        let mut open = self.definitions(name, is_qualified);
         let mut reached = Vec::new();
         while let Some(definition) = open.pop() {
             for called in definition.names.iter().filter(|called| seen.insert(Key::of(called))) {
-                open.extend(self.definitions(called));
+                open.extend(self.definitions(called, true));
             }
             let node = self.nodes().add(definition.hash, []);
             reached.push(self.nodes().shown(node, &definition.text, line));
         }
         let node = (!reached.is_empty()).then(|| self.nodes().set("routines", reached));
-        self.routines.nodes.insert(Key::of(name), node);
+        self.routines.nodes.insert((Key::of(name), is_qualified), node);
         node
     }
 }

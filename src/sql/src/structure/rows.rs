@@ -144,6 +144,14 @@ impl Rows {
         }
     }
 
+    /// The column stays the stored one that it was.
+    pub fn revalue(&mut self, name: &str, node: NodeId) {
+        match self.position(name) {
+            Some(at) => self.fields[at].node = node,
+            None => self.assign(name, node),
+        }
+    }
+
     /// All its values, in order.
     pub fn row(&self, nodes: &mut Nodes) -> NodeId {
         nodes.add("row", self.fields.iter().map(|field| field.node))

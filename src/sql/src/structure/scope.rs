@@ -104,7 +104,8 @@ impl Builder<'_, '_, '_> {
         let Some(first) = path.first() else { return NodeId::NOTHING };
         let qualified = (1..path.len()).rev().find_map(|at| Some((self.qualified(&path[..at], &path[at])?, at)));
         let (column, at) = qualified.unwrap_or_else(|| (self.bare(first), 0));
-        let fields: Vec<_> = path[at + 1..].iter().map(key).collect();
+        // The keys of JSON differ by their case.
+        let fields: Vec<_> = path[at + 1..].iter().map(|field| &field.value).collect();
         if fields.is_empty() { column } else { self.script.nodes().add(("field", fields), [column]) }
     }
 
@@ -179,7 +180,10 @@ impl Builder<'_, '_, '_> {
         for (at, binding) in scope.bindings.iter().enumerate().filter(|_| !is_keyword) {
             let place = scope.place(at, out);
             if binding.is_named(name) {
-                found.push(Field::new("", binding.rows.row(nodes)).at(place, nodes).node);
+                let fields = binding.rows.fields();
+                let names: Vec<_> = fields.iter().map(|field| Key::of(&field.name)).collect();
+                let row = nodes.add(names, fields.iter().map(|field| field.node));
+                found.push(Field::new("", row).at(place, nodes).node);
                 return true;
             }
             found.extend(

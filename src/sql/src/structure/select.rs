@@ -166,7 +166,13 @@ impl Builder<'_, '_, '_> {
         for name in names {
             let origin = fields.iter().find(|field| Key::of(&field.name) == key(name)).and_then(|it| it.origin);
             self.note_reference(name, origin, None);
+            let count = fields.len();
             fields.retain(|field| Key::of(&field.name) != key(name));
+            let is_unlisted = fields.len() == count;
+            for star in fields.iter_mut().filter(|field| is_unlisted && field.star.is_some()) {
+                let node = self.script.nodes().add(("except", key(name)), [star.node]);
+                star.node = self.script.nodes().shown(node, format!("EXCEPT ({name})"), self.select_line);
+            }
         }
         fields
     }

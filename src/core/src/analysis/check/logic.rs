@@ -283,7 +283,8 @@ impl Evaluator<'_> {
             let is_new = self.shifts.added.contains(&former) || !self.base.column_place(former).present;
             let old = before.columns.get(&former).unwrap_or(&before.others);
             let new = after.columns.get(&column).unwrap_or(&after.others);
-            if !(is_new && before.others.is_empty()) && !self.shifts.removed.contains(&column) && differs(old, new) {
+            let has_both_sides = !(is_new && before.others.is_empty() || self.shifts.removed.contains(&column));
+            if has_both_sides && differs(old, new) {
                 changed.push(Some(column));
                 // An aggregate differs by the filter below it, which the rows show already.
                 effects.extend(effect(Some(column), old, new).and_then(|it| it.besides(of_rows.as_ref())));

@@ -58,6 +58,8 @@ pub trait Scripts {
     /// Its SQL of one side, read against the columns of one side. Empty for a task without SQL.
     fn programs(&self, code: Side, columns: Side, task: TaskId) -> Result<Vec<Program>, Self::Error>;
 
+    fn may_see(&self, asset: AssetId) -> bool;
+
     /// All its SQL after the change.
     fn code(&self, task: TaskId) -> Result<String, Self::Error>;
 }
@@ -70,6 +72,8 @@ pub struct Trial {
     pub users: Users,
     /// The tasks that the change defines or deletes.
     pub changed: BTreeSet<TaskId>,
+    /// What some of them lose and gain outside their code.
+    pub settings: Vec<(TaskId, [Vec<String>; 2])>,
     /// The tables that those tasks make.
     pub remade: BTreeSet<AssetId>,
     /// The assets whose record, incoming edges or classes may differ.
@@ -84,8 +88,19 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(users: Users, base: Arc<Graph>) -> Self {
-        let (changed, remade, touched, unsettled, left_out) = Default::default();
-        Self { draft: base.clone(), base, users, changed, remade, touched, unsettled, has_own_base: false, left_out }
+        let (changed, settings, remade, touched, unsettled, left_out) = Default::default();
+        Self {
+            draft: base.clone(),
+            base,
+            users,
+            changed,
+            settings,
+            remade,
+            touched,
+            unsettled,
+            has_own_base: false,
+            left_out,
+        }
     }
 
     pub fn graph(&self, side: Side) -> &Arc<Graph> {
@@ -307,7 +322,9 @@ impl Evaluator<'_> {
                 self.compare_stated(task);
             }
         }
+        self.compare_settings();
         self.follow_values(programs)?;
+        self.namesakes(scripts);
         for (&asset, changed) in &self.values.changed {
             if !base.exists(asset) || shifts.gone.contains(&asset) {
                 continue;

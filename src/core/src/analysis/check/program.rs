@@ -17,6 +17,8 @@ pub struct Program {
     pub structure: Structure,
     /// For each of the structure's tables, if the graph has it.
     pub assets: Vec<Option<AssetId>>,
+    /// The names of those that are only a part of their asset.
+    pub parts: FxHashMap<usize, String>,
     /// What its last plain query fills.
     pub filled: Option<AssetId>,
     pub code: ArcStr,
@@ -55,19 +57,24 @@ impl Program {
             let Some(asset) = self.assets[table] else {
                 return FxBuildHasher.hash_one((fold(&self.structure.tables[table].to_string()), name));
             };
-            of_leaf(match column.zip(name.as_deref()) {
+            let leaf = of_leaf(match column.zip(name.as_deref()) {
                 None => Leaf::Rows(asset),
                 Some((_, STAR)) => Leaf::All(asset),
                 Some((column, name)) => columns.find(asset, column).map_or(Leaf::Unlisted(asset, name), Leaf::Column),
-            })
+            });
+            // The shards or partitions of one asset hold other rows.
+            let part = column.is_none().then(|| self.parts.get(&table)).flatten();
+            part.map_or(leaf, |part| FxBuildHasher.hash_one((leaf, part)))
         })
     }
 }
 
+type Read = FxHashMap<(Side, TaskId), Rc<[Program]>>;
+
 /// Reads each task's SQL at most once for each side.
 pub struct Programs<'a, S> {
     scripts: &'a S,
-    read: RefCell<FxHashMap<(Side, TaskId), Rc<[Program]>>>,
+    read: RefCell<Read>,
 }
 
 impl<'a, S: Scripts> Programs<'a, S> {

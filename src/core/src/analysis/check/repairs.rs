@@ -1,6 +1,7 @@
 //! The edits that would have broken SQL follow renamed columns.
 
-use lineage_model::{TaskId, into_set};
+use lineage_model::{ColumnId, TaskId, into_set};
+use lineage_sql::structure::NewName;
 use rustc_hash::FxHashMap;
 
 use super::{Evaluator, Scripts, Side};
@@ -19,14 +20,20 @@ pub struct Repair {
 
 impl Evaluator<'_> {
     pub(super) fn repairs<S: Scripts>(&mut self, scripts: &S) -> Result<(), S::Error> {
-        let successors: FxHashMap<_, _> = self.values.former.iter().map(|(new, old)| (*old, *new)).collect();
+        let changed = self.trial.changed.iter().filter(|_| !self.values.former.is_empty());
+        let code = changed.map(|task| scripts.code(*task)).collect::<Result<String, _>>()?;
+        let new_name = |column: ColumnId| {
+            let name = self.draft.column(column).name.clone();
+            let is_quoted = ["\"\"", "``", "[]"].iter().any(|it| code.contains(&[&it[..1], &name, &it[1..]].concat()));
+            NewName { name, is_quoted }
+        };
+        let successors: FxHashMap<_, _> = self.values.former.iter().map(|(new, old)| (*old, new_name(*new))).collect();
         let broken = self.found.breaks.iter().filter_map(|it| it.task).filter(|_| !successors.is_empty());
         for task in into_set(broken) {
             // Against the old columns, each of its names still means what its author meant.
             for program in scripts.programs(Side::After, Side::Before, task)?.into_iter().filter(|it| it.is_readable) {
                 let renamed = |table: usize, name: &str| {
-                    let new = successors.get(&self.columns.find(program.assets[table]?, name)?)?;
-                    Some(self.draft.column(*new).name.clone())
+                    successors.get(&self.columns.find(program.assets[table]?, name)?).cloned()
                 };
                 let code = &program.code;
                 let starts: Vec<_> = [0].into_iter().chain(code.match_indices('\n').map(|(at, _)| at + 1)).collect();

@@ -35,6 +35,17 @@ impl Logic {
 }
 
 impl Evaluator<'_> {
+    pub(super) fn compare_settings(&mut self) {
+        for (task, sides) in &self.trial.settings {
+            for asset in self.draft.task(*task).outputs().into_iter().filter(|output| self.base.exists(*output)) {
+                let [before, after] = sides.each_ref().map(|it| it.iter().map(|it| Term::Word(Sym::new(it))).collect());
+                self.values.mark(self.draft, asset, None);
+                let place = Some((*task, None));
+                self.found.effects.push(Effect { before, after, place, ..Effect::bare(EffectKind::Rows, asset, None) });
+            }
+        }
+    }
+
     pub(super) fn compare_stated(&mut self, id: TaskId) {
         let after = self.draft.task(id);
         let before = self.base.try_task(id);

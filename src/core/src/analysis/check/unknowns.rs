@@ -1,6 +1,6 @@
 //! What a change may reach without any edge to show it: people's queries, and SQL that was not understood.
 
-use lineage_model::{AssetId, ColumnId, Diagnostic, TaskId, TaskKind, Timestamp, fold, quoted};
+use lineage_model::{AssetId, ColumnId, Diagnostic, TaskId, TaskKind, Timestamp, fold, into_set, quoted};
 use lineage_sql::NOT_UNDERSTOOD;
 use rustc_hash::FxHashMap;
 
@@ -54,6 +54,31 @@ impl Evaluator<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A name without a catalog may stand for a table that the graph knows under a real one, with other readers.
+    pub(super) fn namesakes(&mut self, scripts: &impl Scripts) {
+        let base = self.base;
+        let rest = |table: AssetId| {
+            let parts = base.asset(table).name.parts();
+            (parts.catalog == "default", fold(&format!("{}.{}", parts.schema, parts.object)).into_owned())
+        };
+        let altered = self.shifts.tables().filter(|it| self.shifts.gone.contains(it) || self.loses_columns(*it));
+        let altered = altered.chain(self.values.changed.keys().copied()).filter(|table| base.exists(*table));
+        let open: FxHashMap<_, _> =
+            altered.map(|table| (rest(table), table)).filter(|((is_open, _), _)| *is_open).collect();
+        if open.is_empty() || !self.trial.has_own_base {
+            return;
+        }
+        let meant = |other: AssetId| {
+            let (is_open, name) = rest(other);
+            open.get(&(true, name)).copied().filter(|_| !is_open && scripts.may_see(other))
+        };
+        for table in into_set(base.existing_assets().filter_map(meant)) {
+            self.gap_at(None, table, "NAMESAKE", |table| {
+                format!("{table} may be the table of that name in another database; say which with --catalog")
+            });
+        }
     }
 
     /// A changed query whose table is not known may feed anything.

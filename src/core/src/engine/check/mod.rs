@@ -30,6 +30,8 @@ pub struct CheckPart {
     pub report: WriteRequest,
     /// It belongs to the state that the change starts from.
     pub is_base: bool,
+    /// The settings that a task loses, and those that it gains.
+    pub settings: Vec<(TaskName, [Vec<String>; 2])>,
 }
 
 /// A change as far as it has been sent.
@@ -119,11 +121,12 @@ impl Engine {
 }
 
 impl Drafter<'_> {
-    fn add(&mut self, CheckPart { report, is_base }: &CheckPart) -> Outcome<()> {
+    fn add(&mut self, CheckPart { report, is_base, settings }: &CheckPart) -> Outcome<()> {
         let code = |step: &Operation| {
             if let Operation::Task(task) = step { task.code.as_ref().map(ArcStr::len) } else { None }
         };
         self.state.bytes += report.steps.iter().map(|step| BYTES_PER_STEP + code(step).unwrap_or(0)).sum::<usize>();
+        self.state.bytes += settings.iter().flat_map(|(_, sides)| sides).flatten().map(String::len).sum::<usize>();
         let refuse = |message: &str| Ok(Err(WriteErrorCode::Invalid.because(message)));
         match is_base {
             _ if self.state.bytes > MAX_BYTES => return refuse("a check may hold at most 1 GiB of code"),
@@ -138,6 +141,14 @@ impl Drafter<'_> {
             if let Err(error) = self.take(&self.origin_for(step, &report.origin), step.clone()) {
                 return Ok(Err(error));
             }
+        }
+        let trial = &mut self.state.trial;
+        for (name, sides) in settings {
+            // A task that the viewer has not sent may be one that they cannot see.
+            let Some(task) = trial.draft.find_task(name).filter(|task| trial.changed.contains(task)) else {
+                return refuse("settings must follow the definition of their task in the change");
+            };
+            trial.settings.push((task, sides.clone()));
         }
         Ok(Ok(()))
     }

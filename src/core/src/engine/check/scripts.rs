@@ -1,12 +1,14 @@
 //! Reading a task's SQL on either side of the change.
 
 use arcstr::ArcStr;
-use lineage_model::{Claim, Script, TaskId};
+use lineage_model::{AssetId, Claim, Script, TaskId, fold, same_without_case};
+use lineage_sql::Relation;
 
 use super::Drafter;
 use crate::analysis::check::{Program, Reading, Scripts, Side};
 use crate::engine::analyser::{Analyser, records};
 use crate::graph::{Graph, Records};
+use crate::plan::Authority;
 use crate::read::{Archive, ReadError};
 
 /// A task's claims that have SQL, without repeats.
@@ -68,9 +70,18 @@ impl Scripts for Drafter<'_> {
                 [only] if script.explains_only => Some(graph.surviving(*only)),
                 _ => script.output.as_ref().and_then(|output| trial.draft.find_asset(output)),
             };
+            let assets: Vec<_> = tables.iter().map(|table| trial.draft.find_asset(table.as_ref()?)).collect();
+            let part = |(at, (table, asset)): (usize, (&Relation, &Option<AssetId>))| match table {
+                Relation::Location(path) => Some((at, path.to_string())),
+                Relation::Table { name, .. } => {
+                    let own = trial.draft.asset((*asset)?).name.parts().object;
+                    (!same_without_case(name, &own)).then(|| (at, fold(name).into_owned()))
+                }
+            };
             all.push(Program {
+                parts: structure.tables.iter().zip(&assets).enumerate().filter_map(part).collect(),
                 structure,
-                assets: tables.iter().map(|table| trial.draft.find_asset(table.as_ref()?)).collect(),
+                assets,
                 filled,
                 is_readable: self.state.code.contains_key(&script.code) || view.may_read_code(task, &code),
                 code,
@@ -78,6 +89,10 @@ impl Scripts for Drafter<'_> {
             });
         }
         Ok(all)
+    }
+
+    fn may_see(&self, asset: AssetId) -> bool {
+        self.permissions.is_admin() || self.permissions.may_read(self.state.trial.base.asset(asset))
     }
 
     fn code(&self, task: TaskId) -> Result<String, ReadError> {

@@ -43,7 +43,7 @@ impl View {
     /// Checks are often named after their columns, and after the tables that they compare.
     pub(in crate::read) fn may_read_check(&self, asset: AssetId, name: &str, column: Option<&str>) -> bool {
         let permissions = self.permissions();
-        if !permissions.reads_everything() && self.joined_name_names_hidden(name, asset) {
+        if !permissions.reads_everything() && self.joined_name_names_hidden(name, &[asset]) {
             return false;
         }
         let asset = self.judged(asset);

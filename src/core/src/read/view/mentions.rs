@@ -17,25 +17,44 @@ const MAX_WORDS: usize = 12;
 impl View {
     /// `context` are the assets that the text is about. It may speak of their visible columns, and leave out their catalogs.
     pub(in crate::read) fn names_hidden(&self, text: &str, context: &[AssetId]) -> bool {
-        let text = fold(text).replace(['"', '`', '[', ']', '\\'], "");
+        let text = fold(text).replace(['"', '`', '[', ']'], "");
+        // A backslash may escape a quote, or start the `\n` of a message that was encoded twice.
+        let escaped = text.contains('\\').then(|| text.replace("\\n", " ").replace("\\t", " ")).unwrap_or_default();
+        let text = format!("{text} {escaped}").replace('\\', "");
         let catalogs = into_set(context.iter().map(|id| fold(&self.judged(*id).name.parts().catalog).into_owned()));
-        let chains = text.split(|c| !(is_word_character(c) || c == '.')).map(|chain| chain.trim_matches('.'));
-        into_set(chains).into_iter().any(|chain| {
+        let chains = into_set(text.split(|c| !(is_word_character(c) || c == '.')).map(|it| it.trim_matches('.')));
+        let words = into_set(chains.iter().flat_map(|chain| chain.split('.')));
+        let is_named = |column: &&str| words.binary_search(column).is_ok() && !self.is_visible_column(column, context);
+        let tells_column =
+            |asset: &Asset| self.hidden_columns(asset).iter().map(String::as_str).any(|it| is_named(&it));
+        chains.iter().any(|chain| {
             let parts: Vec<_> = chain.split('.').collect();
             (0..parts.len()).any(|at| {
                 let (before, word, next) = (&parts[..at], parts[at], parts.get(at + 1));
                 let (meant, is_qualified) = self.meant_by(before, word, &text);
                 if meant.is_empty() {
-                    return self.is_forbidden_name(before, word, &catalogs);
+                    return self.is_forbidden_name(before, word, &catalogs)
+                        || (word.contains('_') && self.joined_name_names_hidden(word, context));
                 }
                 let is_mere_word = || word.len() < MIN_WORD || self.is_visible_column(word, context);
-                !self.shows_any(&meant, next.copied()) && (is_qualified || !is_mere_word())
+                let is_hidden = !self.shows_any(&meant, next.copied()) || meant.iter().all(|it| tells_column(it));
+                is_hidden && (is_qualified || !is_mere_word())
             })
         })
     }
 
+    /// In lower case.
+    fn hidden_columns(&self, asset: &Asset) -> Vec<String> {
+        let permissions = self.permissions();
+        if !permissions.hides_columns_of(asset) {
+            return Vec::new();
+        }
+        let names = asset.columns.slots.iter().map(|column| &column.name);
+        names.filter(|name| !permissions.may_read_column(asset, name)).map(|name| fold(name).into_owned()).collect()
+    }
+
     /// The same for a name such as dbt gives a test: `relationships_people_id__id__ref_layoffs_`.
-    pub(in crate::read) fn joined_name_names_hidden(&self, name: &str, own: AssetId) -> bool {
+    pub(in crate::read) fn joined_name_names_hidden(&self, name: &str, context: &[AssetId]) -> bool {
         let name = fold(name);
         let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).collect();
         let mut start = 0;
@@ -43,7 +62,7 @@ impl View {
             let longest_first = (start + 1..=words.len().min(start + MAX_WORDS)).rev();
             let known = longest_first.map(|end| (end, words[start..end].join("_"))).find_map(|(end, word)| {
                 let (meant, is_qualified) = self.meant_by(&words[..start], &word, &name);
-                let is_column = !is_qualified && self.is_visible_column(&word, &[own]);
+                let is_column = !is_qualified && self.is_visible_column(&word, context);
                 let is_table = !meant.is_empty() && (is_qualified || word.len() >= MIN_WORD);
                 (is_column || is_table).then(|| (end, is_column || self.shows_any(&meant, None)))
             });
@@ -107,9 +126,14 @@ impl View {
 }
 
 impl VisibilityFilter<'_> {
-    /// Importers name a task after one of the tables that it writes or tests, or after a full name.
+    /// A task is often named after a table that it uses, and a test after a column.
     pub(super) fn task_name_names_hidden(&self, task: &Task) -> bool {
         let assets = || task.flows.iter().flat_map(lineage_model::Flow::assets).chain(task.last_assets.iter().copied());
+        let mut columns =
+            assets().filter(|id| self.shows(*id)).flat_map(|id| self.view.hidden_columns(self.view.judged(id)));
+        if columns.any(|column| column.len() >= MIN_WORD && holds_word(&fold(&task.name.name), &column)) {
+            return true;
+        }
         if assets().all(|id| self.shows(id)) {
             return false;
         }
@@ -127,9 +151,7 @@ impl VisibilityFilter<'_> {
             let covering = shown.iter().filter_map(|id| stem(*id)).filter(|visible| visible.contains(&own));
             holds_word(&covering.fold(name.clone(), |rest, visible| rest.replace(&visible, " ")), &own)
         };
-        let telling = task.telling_assets();
-        let is_telling = |id: &&AssetId| telling.is_empty() || telling.binary_search(id).is_ok();
-        hidden.iter().any(is_named_in_full) || hidden.iter().filter(is_telling).any(is_named_alone)
+        hidden.iter().any(|id| is_named_in_full(id) || is_named_alone(id))
     }
 }
 

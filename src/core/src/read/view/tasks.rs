@@ -29,7 +29,7 @@ impl VisibilityFilter<'_> {
             for child in graph.children(parent).iter().filter(|child| seen.insert(**child)) {
                 let record = graph.task(*child);
                 match self.shown_by_assets(record).filter(|_| record.exists() || !task.exists()) {
-                    Some(true) => return true,
+                    Some(true) => return !self.view.names_hidden(&task.name.name, &[]),
                     Some(false) => has_lineage = true,
                     None => pending.push(*child),
                 }
