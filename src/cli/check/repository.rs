@@ -59,8 +59,12 @@ fn changed_settings<'a>(item: &'a Item, earlier: &HashMap<TaskRef, &'a [String]>
     let task = task_of(item)?;
     let (old, new) = (*earlier.get(&task)?, settings_of(item));
     let only_in = |one: &'a [String], other: &[String]| Vec::from_iter(one.iter().filter(|it| !other.contains(it)));
-    let (before, after) = (only_in(old, new), only_in(new, old));
-    (!before.is_empty() || !after.is_empty()).then_some(Settings { task, before, after })
+    let (before, after) = match (only_in(old, new), only_in(new, old)) {
+        // Only their order differs.
+        (before, after) if before.is_empty() && after.is_empty() => (only_in(old, &[]), only_in(new, &[])),
+        differing => differing,
+    };
+    (old != new).then_some(Settings { task, before, after })
 }
 
 fn task_of(item: &Item) -> Option<TaskRef> {
