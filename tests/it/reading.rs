@@ -258,6 +258,7 @@ fn only_a_large_answer_is_gzipped_and_only_for_a_client_that_takes_it() {
         let body = json!({ "query": page(first) }).to_string();
         let token = server.token.as_ref().unwrap();
         let head = format!("authorization: Bearer {token}\r\naccept-encoding: {accepted}\r\nconnection: close");
+        let head = format!("{head}\r\ncontent-type: application/json");
         let mut stream = std::net::TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
         write!(stream, "POST /graphql HTTP/1.1\r\n{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
         let mut reply = Vec::new();

@@ -131,7 +131,13 @@ fn a_macro_a_variable_or_a_seed_counts_for_all_that_use_it() {
     Repository::of(DBT).expect(&[
         ("macros/cents.sql", "100", "1000", 0, &[CHANGES, "+ price / 1000", "+ tax / 1000", "w.m.totals"]),
         ("dbt_project.yml", "19", "20", 0, &[CHANGES, "2 columns in 2 assets", "+ price * 20"]),
-        ("models/orders.sql", "select", "{{ config(post_hook='select purge()') }} select", 0, &[CHANGES, "purge()"]),
+        (
+            "models/orders.sql",
+            "select",
+            "{{ config(materialized='incremental', unique_key='id') }} select",
+            0,
+            &[CHANGES, "unique_key"],
+        ),
         ("packages.yml", "", "packages: []", 3, &["packages.yml: the packages that it lists"]),
         ("seeds/raw.csv", "1,5", "1,6", 0, &[CHANGES, "w.m.taxes"]),
         ("models/orders.sql", "select", "-- a note\nselect", 0, &["SAFE\n"]),

@@ -111,7 +111,11 @@ const SCRIPTS: &[(&str, &str, &str)] = &[
     ("POSTGRES", "ALTER TABLE v ALTER COLUMN x SET DEFAULT [1|2]", X),
     ("POSTGRES", "\\set r [1|2]\nINSERT INTO v SELECT a * :r, id FROM t", X),
     ("MSSQL", ":setvar r [1|2]\nINSERT INTO v SELECT a * $(r), id FROM t", ALL),
-    ("MYSQL", "CREATE TRIGGER g AFTER [INSERT|UPDATE] ON t FOR EACH ROW INSERT INTO v VALUES (new.a, new.id)", ALL),
+    (
+        "MYSQL",
+        "CREATE TRIGGER g AFTER [INSERT|UPDATE] ON t FOR EACH ROW INSERT INTO v VALUES (new.a, new.id)",
+        "p.x q.one q.y t.a t.b t.id v.x v.y",
+    ),
     ("BIGQUERY", "INSERT INTO v SELECT b.[userId|userid], id FROM t", X),
     ("BIGQUERY", "INSERT INTO v SELECT a, id FROM t WHERE b = [\"x\"|'x']", ""),
     ("BIGQUERY", "INSERT INTO v SELECT a, id FROM events_[2024|2025]0101", ALL),

@@ -185,10 +185,14 @@ fn ask_checks(pair: &Pair, answered: &mut BTreeSet<String>) {
         note(&pair.ask(&format!("{{ Query_check: check(input: {input}) {selection} }}"))["data"], answered);
     }
     let tasks = |name: &str, text: &str| format!("{{ tasks: [{{ name: {name:?}, sql: {{ text: {text:?} }} }}] }}");
-    let base = tasks("reader", "create view db.open.reader as select a from db.open.n0");
-    let change = tasks("change", "alter table db.open.n0 rename column a to z");
+    let made = |name: &str| tasks("maker", &format!("create view db.open.made as select 1 as {name}"));
+    let reader = tasks("reader", "create view db.open.reader as select a from db.open.made");
     let selection = pair.asker(0).answer(field(&pair.schema, "check"));
-    let arguments = format!("parts: [{{ base: true, import: {base} }}], input: {change}");
+    let arguments = format!(
+        "parts: [{{ base: true, import: {} }}, {{ base: true, import: {reader} }}], input: {}",
+        made("a"),
+        made("z")
+    );
     note(&pair.ask(&format!("{{ Query_check: check({arguments}) {selection} }}"))["data"], answered);
     let hidden =
         pair.twins[0].server.query(r#"{ tasks(text: "task_left") { nodes { name outputs { nodes { name } } } } }"#);

@@ -78,7 +78,7 @@ fn checks_and_tasks_that_are_named_after_something_hidden_are_hidden() {
         texts(&analyst.query("{ tasks { nodes { name } } }"), "tasks.nodes.name"),
         ["ddl", "step", "stg_orders"]
     );
-    assert_eq!(analyst.edges(), ["db.s.staff > db.s.sum"]);
+    assert_eq!(analyst.edges(), ["db.s.staff > db.s.copy", "db.s.staff > db.s.sum"]);
 }
 
 #[test]
