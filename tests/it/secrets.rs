@@ -27,7 +27,7 @@ const ADDRESSES: [(&str, &str); 20] = [
     ),
     ("https://lake16.example/in.csv?sv=2024-01-01&sig=hush%3D&sp=r", "lake16"),
     ("https://lake17.example/in.csv?GoogleAccessId=etl&Signature=hush", "lake17"),
-    ("https://api18.example/rows?key=hush&access_token=hush", "api18"),
+    ("https://api18.example/rows?key=hush4hush&access_token=hush", "api18"),
     ("mongodb+srv://etl:hush@cluster19.example/shop?authSource=admin", "cluster19"),
 ];
 
@@ -197,4 +197,29 @@ fn a_reason_loses_its_secrets() {
     server.write(r#"edgeAdd(from: "d.s.a", to: "d.s.b", reason: "copied from postgres://etl:hush@db1:5432")"#);
     assert_contains(&server.query("{ changes { nodes { reason } } }").to_string(), "etl:***@db1");
     assert_no_secret("the store", &stored(&server));
+}
+
+#[test]
+fn origins_and_run_ids_lose_their_secrets() {
+    let server = Server::start();
+    let address = "postgres://etl:hush@db1/shop";
+    let run = json!({ "task": { "name": "load" }, "runId": address, "state": "FAILED" });
+    server.import(json!({ "origin": address, "assets": [{ "name": "d.s.a" }], "runs": [run] }));
+    let mut event = event("COMPLETE", "job/1", 1, &[], &[table("out")]);
+    event["run"]["runId"] = address.into();
+    assert_eq!(server.post("/api/v1/lineage", &event).status, 201);
+    let runs = server.query("{ tasks { nodes { runs { nodes { runId } } } } }");
+    assert_eq!(texts(&runs, "tasks.nodes.runs.nodes.runId"), ["postgres://etl:***@db1/shop"; 2]);
+    assert_no_secret("the store", &stored(&server));
+}
+
+#[test]
+fn names_that_only_look_like_secrets_stay_apart() {
+    let server = Server::start();
+    server.import(json!({ "tasks": [{ "name": "vote PASS=1" }, { "name": "vote PASS=2" }] }));
+    let series = |key| json!({ "namespace": "https://api.example", "name": format!("/series?key={key}") });
+    let event = event("COMPLETE", "job/1", 1, &[series("GDP"), series("CPI")], &[table("out")]);
+    assert_eq!(server.post("/api/v1/lineage", &event).status, 201);
+    assert_eq!(texts(&server.query("{ tasks { nodes { name } } }"), "tasks.nodes.name").len(), 3);
+    assert_eq!(server.edges().len(), 2);
 }

@@ -195,8 +195,12 @@ fn the_migration_masks_secrets_that_format_1_kept() {
     let folder = old_folder();
     let store = store_in(&folder);
     // Each is as long as what it replaces, since a record holds the lengths of its texts.
-    let replacements =
-        [("Where to write", "password: hush"), ("seen on the page", "X-Api-Key: hush1"), ("failure 1", "pwd: hush")];
+    let replacements = [
+        ("Where to write", "password: hush"),
+        ("seen on the page", "X-Api-Key: hush1"),
+        ("failure 1", "pwd: hush"),
+        ("sql:dialects", "a://u:hush@b"),
+    ];
     let changed = entries_of(&store).into_iter().map(|(key, mut value)| {
         for (text, secret) in replacements {
             while let Some(at) = value.windows(text.len()).position(|part| part == text.as_bytes()) {

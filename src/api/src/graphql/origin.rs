@@ -20,7 +20,7 @@ pub enum OriginRole {
 impl GraphImportInput {
     pub fn stated_origin(&self) -> Result<Origin, Invalid> {
         check_part(&self.origin).at("origin")?;
-        Ok(Origin::new(&self.origin, role_of(format_of(&self.origin), self.role)?))
+        Ok(Origin::new(&lineage_model::redact(&self.origin), role_of(format_of(&self.origin), self.role)?))
     }
 }
 

@@ -360,7 +360,7 @@ impl RunInput {
         check_part(&self.run_id).at("runId")?;
         let mut report = TaskReport::new(self.task.parse().at("task")?, self.at.map(|at| at.0));
         report.run = Some(RunEvent {
-            id: self.run_id.into(),
+            id: redact(&self.run_id).as_ref().into(),
             state: Some(self.state.into()),
             error: self.error.map(|error| redact(&error).as_ref().into()),
             ..RunEvent::default()

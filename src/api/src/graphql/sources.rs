@@ -205,7 +205,7 @@ impl SourceInput {
             return Err(format!("an import has at most {MAX_LOCATIONS} locations")).at("locations");
         }
         Ok(model::SourceQuery {
-            format: Sym::new(&self.format),
+            format: stored_text(&self.format),
             scope: self.scope.as_deref().map(stored_text),
             takes_over: self.takes_over,
             locations: locations.into_iter().map(Into::into).collect(),

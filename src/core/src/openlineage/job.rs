@@ -2,7 +2,7 @@
 
 use lineage_model::{
     Actor, CodeKey, Dialect, Field, Operation, RunKey, Script, Target, TaskKind, TaskName, TaskReport, TextKind,
-    Timestamp, Value, redact_as, without_secrets,
+    Timestamp, Value, redact, redact_as, without_secrets,
 };
 use lineage_sql as sql;
 
@@ -41,7 +41,7 @@ pub(super) fn task_report(event: &Event<'_>, job: &Job<'_>, at: Timestamp) -> Re
             .filter(|_| from_dbt)
             .map_or_else(|| task_name(&parent.job.namespace, &parent.job.name), Ok);
         task.parent = Some(name.map_err(|why| format!("run.facets.parent.job: {why}"))?);
-        task.parent_run = parent.run.as_ref().and_then(|run| run.run_id.as_deref()).map(RunKey::of);
+        task.parent_run = parent.run.as_ref().and_then(|run| run.run_id.as_deref()).map(|id| RunKey::of(&redact(id)));
     }
     Ok(task)
 }

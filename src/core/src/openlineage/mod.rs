@@ -81,7 +81,7 @@ impl<'a> Translation<'a> {
             let is_restart =
                 is_stream && is(&event.event_type, "START") && !lineage.reads.is_empty() && !lineage.writes.is_empty();
             task.run = Some(RunEvent {
-                id: (*run.run_id).into(),
+                id: redact(&run.run_id).as_ref().into(),
                 state: state(event.event_type.as_deref())?,
                 error: run
                     .facets

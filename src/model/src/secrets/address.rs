@@ -97,8 +97,8 @@ mod tests {
     fn masking_urls_leaves_the_syntax_around_them() {
         let cases = [
             ("/* https://bi/?sig=k*/ select a&key=1", "/* https://bi/?sig=****/ select a&key=1"),
-            ("$$s3://k:s@b?token=t$$; password=x", "$$s3://k:***@b?token=***$$; password=x"),
-            (r#"{"a":"https://h?key=k\n","b":"x@y"}"#, r#"{"a":"https://h?key=***\n","b":"x@y"}"#),
+            ("$$s3://k:s@b?token=t0ken$$; password=x", "$$s3://k:***@b?token=***$$; password=x"),
+            (r#"{"a":"https://h?key=k3yk3yk3y\n","b":"x@y"}"#, r#"{"a":"https://h?key=***\n","b":"x@y"}"#),
         ];
         for (written, kept) in cases {
             assert_eq!(redact_urls(written), kept);

@@ -6,17 +6,17 @@
 
 mod address;
 mod calls;
+mod json;
 mod named;
 mod patterns;
+mod strength;
 mod values;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use serde_json::Value;
-
 pub use self::address::{redact_urls, without_secrets};
-use self::named::Strength;
+pub use self::json::redact_json;
 
 /// Stands where a secret was.
 pub const MASK: &str = "***";
@@ -51,7 +51,7 @@ pub fn find_secrets(kind: TextKind, text: &str) -> Vec<Secret> {
     const MIN_TOKEN: usize = 24;
     let mut found = Vec::new();
     // A mere name, the commonest text by far, has no place for a secret.
-    let is_name = !text.contains(|c: char| matches!(c, '=' | ':' | '\'' | '"' | '>') || c.is_whitespace());
+    let is_name = !text.contains(|c: char| matches!(c, '=' | ':' | '\'' | '"' | '>' | '%') || c.is_whitespace());
     if is_name && text.len() < MIN_TOKEN {
         return found;
     }
@@ -88,24 +88,4 @@ pub fn mask_places(text: &str, places: impl IntoIterator<Item = Range<usize>>) -
         copied = copied.max(place.end);
     }
     if copied == 0 { text.into() } else { (masked + &text[copied..]).into() }
-}
-
-/// Masks each secret in its strings, and each string that a secret's name stands before or beside.
-pub fn redact_json(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = redact(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(redact_json),
-        Value::Object(members) => {
-            let is_secret = |name: &str| Strength::of(name) >= Some(Strength::Likely);
-            let is_setting = ["name", "key"].iter().filter_map(|key| members.get(*key)?.as_str()).any(is_secret);
-            for (name, member) in members.iter_mut() {
-                let holds_secret = is_secret(name) || (is_setting && name == "value");
-                match member {
-                    Value::String(text) if holds_secret && !values::is_placeholder(text) => *text = MASK.into(),
-                    other => redact_json(other),
-                };
-            }
-        }
-        _ => {}
-    }
 }

@@ -5,48 +5,15 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::values::{bare, is_between_strings, is_computed, is_ordinary, looks_generated, quoted};
+use super::strength::{SURE_INSIDE, Strength};
+use super::values::{bare, block, is_between_strings, is_computed, is_ordinary, looks_generated, looks_random, quoted};
 use super::{Secret, TextKind};
 
-/// How surely a name is that of a secret.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Strength {
-    /// Only as a parameter of a URL.
-    Parameter,
-    /// It is also an ordinary name of a column or a partition.
-    Likely,
-    Sure,
-}
-
-/// How names end, without their case and separators.
-const SURE: &str = "password passwd passphrase pwd \
-    apikey accesskeyid encryptionkey functionskey privatekey saskey secretaccesskey secretkey sharedaccesskey signingkey \
-    subscriptionkey symmetrickey apisecret appsecret clientsecret consumersecret keysecret secretstring secretvalue \
-    accesstoken apitoken authtoken awstoken bearertoken privatetoken refreshtoken sastoken securitytoken sessiontoken \
-    accesssignature amzcredential amzsignature googcredential googsignature authuserinfo";
-const LIKELY: &str = "accesskey accountkey credential credentials masterkey secret signature token";
 /// Every name holds one of these.
-const HINTS: [&str; 8] = ["pass", "pw", "key", "secret", "token", "credential", "sig", "auth"];
-/// Hadoop's settings go on with an account's name.
-const SURE_INSIDE: [&str; 3] = ["azure.account.key.", "azure.sas.", ".client.secret."];
+const HINTS: [&str; 9] = ["pass", "pw", "key", "secret", "token", "credential", "sig", "auth", "code="];
 
 /// How many bytes before a name are looked at.
 const CONTEXT: usize = 200;
-
-impl Strength {
-    pub fn of(name: &str) -> Option<Self> {
-        let lower = name.trim_end_matches(['_', '-']).to_ascii_lowercase();
-        let plain = lower.trim_end_matches(|c: char| c.is_ascii_digit()).replace(['_', '-', '.'], "");
-        let ends_as = |endings: &str| endings.split(' ').any(|ending| plain.ends_with(ending));
-        if ends_as(SURE) || SURE_INSIDE.iter().any(|part| lower.contains(part)) {
-            Some(Self::Sure)
-        } else if ends_as(LIKELY) || matches!(lower.rsplit(['_', '-', '.']).next(), Some("pass" | "pw")) {
-            Some(Self::Likely)
-        } else {
-            matches!(&*plain, "sig" | "key" | "auth").then_some(Self::Parameter)
-        }
-    }
-}
 
 pub fn find(kind: TextKind, text: &str, lower: &str, found: &mut Vec<Secret>) {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
@@ -79,19 +46,47 @@ struct Mention<'a> {
 
 impl Mention<'_> {
     fn secret(&self) -> Option<Secret> {
+        self.candidate().filter(|secret| {
+            let value = &self.after[secret.place.clone()];
+            self.follows_login() || (self.strength.admits(self.name, value) && !self.is_named_in_message(value))
+        })
+    }
+
+    fn candidate(&self) -> Option<Secret> {
         let sure = |place| Secret { place, is_sure: true };
-        match self.parameter() {
-            Some(place) => return Some(sure(place)),
-            None if self.strength == Strength::Parameter || self.kind == TextKind::Url => return None,
-            None => {}
+        match (self.parameter(), self.strength, self.kind) {
+            (Some(place), ..) => return Some(sure(place)),
+            (_, Strength::Parameter, _)
+            | (_, _, TextKind::Url)
+            | (_, Strength::Possible, TextKind::Sql | TextKind::Expression) => return None,
+            _ => {}
         }
+        let unquoted = || self.flag().or_else(|| self.setting()).or_else(|| self.element()).or_else(|| self.yaml());
         let secret = match self.quoted_value() {
-            None if self.kind != TextKind::Sql => {
-                sure(self.flag().or_else(|| self.setting()).or_else(|| self.element()).or_else(|| self.loose())?)
-            }
+            None if self.kind != TextKind::Sql => sure(unquoted().or_else(|| self.loose())?),
             quoted => quoted?,
         };
-        (!is_ordinary(&self.after[secret.place.clone()])).then_some(secret)
+        let value = &self.after[secret.place.clone()];
+        // In lower case alone, `order_key=3f2a9c1e` is a hash.
+        let is_hash = self.strength == Strength::Possible
+            && !self.name.contains('-')
+            && ![self.name, value].iter().any(|text| text.contains(char::is_uppercase));
+        (!is_ordinary(value) && !is_hash).then_some(secret)
+    }
+
+    /// After `user=etl`, `pass=1234` is no count of tests.
+    fn follows_login(&self) -> bool {
+        self.name.eq_ignore_ascii_case("pass") && {
+            let line = self.before.rsplit('\n').next().unwrap_or_default().to_ascii_lowercase();
+            ["user", "login", "uid"].iter().any(|word| line.contains(word))
+        }
+    }
+
+    /// `Unexpected token: 'from'`, `Missing secret 'warehouse'`
+    fn is_named_in_message(&self, value: &str) -> bool {
+        const WORDS: [&str; 6] = ["unexpected", "expected", "near", "unrecognized", "missing", "unknown"];
+        let word = last_word(self.before.trim_end_matches(' '));
+        !self.is_sure() && WORDS.iter().any(|own| word.eq_ignore_ascii_case(own)) && !looks_generated(value)
     }
 
     fn is_sure(&self) -> bool {
@@ -137,7 +132,7 @@ impl Mention<'_> {
             && !(sign == ":" || (sign == "=" && start == 1));
         let is_sure = self.is_sure() || matches!(sign, "=>" | ":=" | ":" | ",") || self.is_setting();
         let counts = match sign {
-            "," => is_name_quoted && self.is_first_argument(),
+            "," => is_name_quoted && (self.is_first_argument() || self.is_pair(&place)),
             "" if is_name_quoted => self.kind == TextKind::Sql,
             "" => start > 0 && (is_sure || self.kind == TextKind::Sql || !self.name.eq_ignore_ascii_case("token")),
             _ => is_sure || !(sign == "==" || self.is_compared() || self.is_short_key(value)),
@@ -163,6 +158,17 @@ impl Mention<'_> {
             ["option", "set", "setproperty", "put", "config", "setdefault", "getenv", "setenv", "set_config"];
         let call = self.before.trim_end_matches(['\'', '"', '\\', ' ']).strip_suffix('(');
         call.is_some_and(|call| SETTERS.iter().any(|setter| last_word(call).eq_ignore_ascii_case(setter)))
+    }
+
+    /// `[('password', 'x')]`. Two words in other brackets may as well be the names of two columns.
+    fn is_pair(&self, place: &Range<usize>) -> bool {
+        let Some(outside) = self.before.trim_end_matches(['\'', '"', '\\']).strip_suffix(['(', '[']) else {
+            return false;
+        };
+        let value = &self.after[place.clone()];
+        let is_listed = self.kind != TextKind::Sql && outside.trim_end().ends_with(['[', ',']) && !is_computed(value);
+        self.after[place.end..].trim_start_matches(['\'', '"', '\\']).starts_with([')', ']'])
+            && (looks_random(value) || (is_listed && self.is_sure()))
     }
 
     /// It is a column that a query tests.
@@ -216,17 +222,28 @@ impl Mention<'_> {
     fn element(&self) -> Option<Range<usize>> {
         static VALUE: LazyLock<Regex> = LazyLock::new(|| {
             anchored(
-                r#">([^<>]+)</|</name>\s*<value>([^<>]+)<|(?:["'],|["']?\r?\n)\s*["']?value["']?: ?["']?([^\s"']+)"#,
+                r#"(?x) ["']?>([^<>]+)</ | </name>\s*<value>([^<>]+)<
+                | (?:["'],|["']?\r?\n)\s*["']?value["']?:\ ?["']?([^\s"']+)
+                | ["'] (?:\s+[\w:-]+="[^"<>]*"){0,4}? \s+ value \s*=\s* (?:"([^"]+)"|'([^']+)')"#,
             )
         });
         let found = VALUE.captures(self.after.as_bytes())?;
         let is_closing_tag = self.after.starts_with('>') && !self.before.ends_with('<');
-        found.iter().flatten().last().map(|value| value.range()).filter(|_| !is_closing_tag)
+        let attribute = last_word(self.before.trim_end_matches(['"', '\'', '=']));
+        let is_other_attribute = self.after.get(1..2) == Some(">")
+            && self.after.starts_with(['"', '\''])
+            && !["name", "key"].iter().any(|own| attribute.eq_ignore_ascii_case(own));
+        found.iter().flatten().last().map(|value| value.range()).filter(|_| !is_closing_tag && !is_other_attribute)
+    }
+
+    /// `password: |`, and the lines below it.
+    fn yaml(&self) -> Option<Range<usize>> {
+        block(self.after, self.before.rsplit('\n').next()?.len())
     }
 
     /// `X-Api-Key: x`, `password: x`, `aws_secret_access_key = x`, `login etl password x`
     fn loose(&self) -> Option<Range<usize>> {
-        static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| anchored(r#"["']?(?:: *| *= +| +(?:is +)?)"#));
+        static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| anchored(r#"["']?(?:: *| +: +| *= +| +(?:is +)?)"#));
         let start = SEPARATOR.find(self.after.as_bytes())?.end();
         let value = bare(&self.after[start..], ",;})]");
         let is_colon = self.after[..start].contains(':');

@@ -7,12 +7,12 @@ use regex::bytes::Regex;
 use super::Secret;
 use super::TextKind::{self, Code, Expression, Literal, Plain, Sql, Url};
 
-/// In a pattern, case does not count, and the last group that matches is the secret. These stand for pieces.
+/// In a pattern, case does not count, and each group that matches is a secret. These stand for pieces.
 const PIECES: [(&str, &str); 3] = [
     // Between a command's words, in a shell or in a list of them.
-    ("{gap}", r#"\\?["'], *\\?["']| +"#),
-    // A command's other words.
-    ("{words}", r#"[^\n;|]*?[\s'"]"#),
+    ("{gap}", r#"\\?["'], *\\?["']|(?:[ \t]|[\\`^]\r?\n)+"#),
+    // A command's other words, on any lines that it is continued over.
+    ("{words}", r#"(?:[^\n;|]|[\\`^]\r?\n)*?[\s'"]"#),
     ("{value}", r#"''([^'\s][^']*)''|'([^'\n]+)'|"([^"\n]+)"|([^\s;'"\\-][^\s;'"\\]*)"#),
 ];
 
@@ -40,23 +40,53 @@ static TOKENS: Rule = rule(
         | dapi[0-9a-f]{32} | AIza[\w-]{35} )",
 );
 
-static RULES: [Rule; 22] = [
+static RULES: [Rule; 30] = [
     // `https://user:password@host`, where a password may hold a `/` that no port comes before.
-    rule(&["@"], URLS, r#"://[^\s/:'"@\[]*:([^\s/'"]*|(?:/|[0-9]*[^\s/'"0-9])[^\s'"@]*(?:@[^\s/'"?;,@]*)*)@"#),
+    rule(&["@"], URLS, r#":\\?/\\?/[^\s/:'"@\[]*:([^\s/'"]*|(?:/|[0-9]*[^\s/'"0-9])[^\s'"@]*(?:@[^\s/'"?;,@]*)*)@"#),
+    // One with a quote in it, or with spaces if what follows is surely an address.
+    rule(
+        &["@"],
+        TEXTS,
+        r#"(?x) ://[\w.%+-]+: (?: ( [^\s/'"@]+ (?:'{1,2}[^\s/'"@,|+&]+){1,3} ) @\w
+            | ( [0-9]*[^\s/'"@,0-9][^\s/'"@,]* (?:\ [^\s/'"@,|+&]+){1,4} ) @[\w.-]+(?:/|:[0-9]) )"#,
+    ),
+    // An address inside another's parameter.
+    rule(
+        &["%3"],
+        URLS,
+        r"(?x) %3A%2F%2F[\w.+-]*%3A ((?:[\w.~+!*-]|%25)+) %40
+            | (?:password|passwd|pwd|api_?key)%3D ((?:[\w.~+!*-]|%2[5BF]|%3D)+)
+            | (?:secret|token|sig|signature)%3D ((?:[\w.~+!*-]|%2[5BF]|%3D){8,})",
+    ),
     // On the web, a lone user name is how tokens are given.
     rule(&["@"], URLS, r#"https?://([^\s/:'"?]+)@"#),
     rule(&["@"], TEXTS, r#"(?:^|[\s'"])([a-z0-9_.-]+:[^\s/'"][^\s'"]*)@(?:tcp\(|[a-z0-9.-]+:[0-9])"#),
     rule(&["oracle:"], TEXTS, r#"oracle:(?:thin|oci):([^\s/@'"]+/[^\s'"]+)@"#),
-    rule(&["hooks"], URLS, r"(?:hooks\.slack\.com/(?:services|workflows)|discord\.com/api/webhooks)/([\w/-]+)"),
+    rule(&["@"], TEXTS, r#"(?:^|[\s'"=])[\w$#]+/([^\s/@'"]+)@(?://|\(description|[\w.-]+:[0-9]+[/:]\w)"#),
+    rule(
+        &["hook", "telegram"],
+        URLS,
+        r"(?x) (?: hooks\.slack\.com/(?:services|workflows|triggers) | discord(?:app)?\.com/api/webhooks
+                 | office(?:365)?\.com/webhook(?:b2)? | hooks\.zapier\.com/hooks/catch ) / ([\w@/-]+)
+            | api\.telegram\.org/(?:file/)?bot[0-9]+:([\w-]+)",
+    ),
     rule(
         &["authorization"],
         TEXTS,
         r#"(?x) authorization \\?["']?\]?\ ? (?: [:=]\ ?f?\\?["']? | ,\ ?\\?["'] )
-            (?: (?:bearer|basic|token|apikey|key|bot|negotiate|ntlm|splunk|ssws)\ + (?:token=\\?")? ([\w.~+/=:-]{4,})
+            (?: (?:bearer|basic|token|apikey|key|bot|negotiate|ntlm|splunk|ssws|snowflake)\ +
+                (?: token=\\?" | ["']\s*[&+]\s*["'] )? ([\w.~+/=:-]{4,}|\*{3})
               | ([a-z_-]*[0-9][\w.~+/=-]{7,}) )"#,
     ),
     rule(&["bearer "], TEXTS, r"bearer ([a-z_.-]*[0-9][\w.~+/=-]{7,})"),
     rule(&["cookie"], TEXTS, r#"\bcookie\\?["']?: ?\\?["']?[\w.-]+=([^\r\n'"\\]+)"#),
+    rule(
+        &["password", "pwd"],
+        &[Plain, Code],
+        r#"(?x) (?:password|pwd)=["']\s*[&+]\s*["']([^\s'";&]+)
+            | <[\w:]+\s+value="([^"]+)"\s+(?:name|key)="[\w.-]*(?:password|pwd)"
+            | \becho\ +(?:-n\ +)?["']?([^\s'"|]+)["']?\ *\|[^\n|;]*--password-stdin"#,
+    ),
     rule(&["private key"], TEXTS, r#"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----([^'"-]+(?:-[^'"-]+)*)"#),
     rule(&["auth"], &[Plain, Code], r#"auth ?= ?\([^,()]+, *(?:'([^']+)'|"([^"]+)")"#),
     // Commands whose flag for a password is one letter.
@@ -79,6 +109,16 @@ static RULES: [Rule; 22] = [
         r#"\b(?:curl|lftp|smbclient)\b{words}(?:-[a-z]*u|--(?:proxy-)?user)(?:{gap}|=)?\\?["']?[^\s:,%'"]*[:,%]([^\s'"\\]+)"#,
     ),
     rule(
+        &["curl"],
+        TEXTS,
+        r#"\bcurl\b{words}(?-i:-b|--cookie){gap}(?:\\?["'][\w.-]+=([^\r\n'"\\]+)|[\w.-]+=([^\s'"\\]+))"#,
+    ),
+    rule(
+        &[" pass:", "-securestring"],
+        TEXTS,
+        r"-pass(?:in|out) pass:{value}|\bconvertto-securestring +(?:-string +)?{value}",
+    ),
+    rule(
         &["sqlplus", "sqlldr", "expdp", "impdp", "rman "],
         TEXTS,
         r#"(?x) \b (?:sqlplus|sqlldr|expdp|impdp|rman) (?: {gap} (?:-[a-z]+|target) )* {gap}
@@ -90,12 +130,24 @@ static RULES: [Rule; 22] = [
         STATEMENTS,
         r#"(?m)^\s*conn(?:ect)? +[\w$#]+/"?([^\s@;'"]+)|\bconn(?:ect)? +[\w$#]+/"?([^\s@;'"]+)"?@"#,
     ),
+    rule(
+        &["conn"],
+        STATEMENTS,
+        r"\bconnect\s+to\s+\S+\s+user\s+\S+\s+using\s+{value}(?:\s+new\s+{value}\s+confirm\s+{value})?",
+    ),
+    rule(
+        &["sp_"],
+        STATEMENTS,
+        r"(?x) \b (?: sp_addlinkedsrvlogin \s+ (?: (?:N?'[^']*'|\w+) \s*,\s* ){4} | sp_addlogin \s+ (?:N?'[^']*'|\w+) \s*,\s*
+                   | sp_password \s+ (?: N?'((?:[^']|'')+)' | null ) \s*,\s* ) N?'((?:[^']|'')+)'",
+    ),
     rule(&[".logon"], STATEMENTS, r"\.logon\s+[^\s,]+\s*,\s*([^\s,;]+)"),
     rule(
         &["identified"],
         STATEMENTS,
         r"(?x) \b (?: (?:create|alter|set|administer) \s+ (?:\w+\s+){0,4}? (?:user|role|link|key|keystore) | grant ) \b [^;]*?
-            \s identified \s+ (?: (?:with|via) \s+ \S+ \s+ )? (?:by|as|using) \s+ (?: (?:values|password) \s+ )? {value}",
+            \s identified \s+ (?: (?:with|via) \s+ \S+ \s+ )? (?:by|as|using) \s+ (?: (?:values|password) \s+ )? {value}
+            (?: \s+ replace \s+ {value} )?",
     ),
     rule(
         &["password"],
@@ -127,7 +179,7 @@ impl Rule {
             return;
         }
         let matches = self.regex().captures_iter(text.as_bytes());
-        let places = matches.filter_map(|groups| Some(groups.iter().flatten().last()?.range()));
+        let places = matches.flat_map(|groups| Vec::from_iter(groups.iter().skip(1).flatten().map(|it| it.range())));
         // What ends in a bracket is a call, which takes the secret.
         let places = places.filter(|place| text.get(place.clone()).is_some_and(|value| !value.ends_with('(')));
         found.extend(places.map(|place| Secret { place, is_sure: true }));

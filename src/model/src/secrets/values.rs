@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::MASK;
-use super::named::Strength;
+use super::strength::Strength;
 
 /// Bounds the search for a value's end, so that a text of many names costs no more than its length.
 const MAX_LENGTH: usize = 8 << 10;
@@ -64,8 +64,9 @@ pub fn is_placeholder(value: &str) -> bool {
 
 /// A word that follows `password` in messages, in types and in flags.
 pub fn is_ordinary(value: &str) -> bool {
-    const WORDS: &str = "a an and argument at bytes expired false flag for in incorrect invalid is missing must n nil no \
-                         none not null option optional or required str string text the to true varchar was y yes";
+    const WORDS: &str = "a an and argon2 argument at bcrypt bytes empty encrypted expired false flag for hashed hidden in \
+                         incorrect invalid is masked missing must n nil no none not null option optional or plaintext \
+                         redacted required salted scrypt str string text the to true unset varchar was y yes";
     WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(value))
 }
 
@@ -75,6 +76,41 @@ pub fn looks_generated(value: &str) -> bool {
         && value.contains(|c: char| c.is_ascii_digit())
         && value.contains(|c: char| c.is_ascii_alphabetic())
         && !is_computed(value)
+}
+
+/// Nor does an id that people read, such as `Sales2024Q1` or `GB00B03MLX29`, or a file's name.
+pub fn looks_random(value: &str) -> bool {
+    let is_random = |run: &str| {
+        let is_mixed = run.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && pair[1].is_ascii_lowercase());
+        looks_generated(run) && (is_mixed || run.len() >= 16)
+    };
+    !value.contains(['.', ' ', ':']) && value.split(['-', '_', '/', '+', '=', '%']).any(is_random)
+}
+
+/// A symbol or a row's key: `ETH`, `ERC20`, `ACC-100200`.
+pub fn is_code(value: &str) -> bool {
+    let rest = value.trim_start_matches(|c: char| c.is_ascii_uppercase());
+    (1..=8).contains(&(value.len() - rest.len()))
+        && value.len() <= 16
+        && rest.bytes().all(|byte| byte.is_ascii_digit() || b"-_".contains(&byte))
+}
+
+/// Where a secret is kept, such as `prod/db/creds`, or a folder.
+pub fn is_path(value: &str) -> bool {
+    value.contains('/')
+        && value.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"/_-.".contains(&byte))
+        && !value.split('/').any(looks_random)
+}
+
+/// The lines of a YAML block, if `after` goes on from a key with `: |` or `: >`. `indent` is that of the key.
+pub fn block(after: &str, indent: usize) -> Option<Range<usize>> {
+    let after = &after[..after.floor_char_boundary(MAX_LENGTH)];
+    let header = after.strip_prefix(':')?.trim_start_matches(' ').strip_prefix(['|', '>'])?;
+    let body = header.trim_start_matches(|c: char| "+- \r".contains(c) || c.is_ascii_digit()).strip_prefix('\n')?;
+    let is_inside = |line: &&str| line.trim().is_empty() || line.len() - line.trim_start_matches(' ').len() > indent;
+    let lines = &body[..body.split_inclusive('\n').take_while(is_inside).map(str::len).sum()];
+    let start = after.len() - body.len() + lines.len() - lines.trim_start().len();
+    Some(start..start + lines.trim().len())
 }
 
 /// In a program, it is a call, a lookup or an argument that passes a variable.
@@ -87,6 +123,7 @@ pub fn is_computed(value: &str) -> bool {
 /// Two quotes that seem to enclose it really end one string and start another, as in `"password=" + x + "&"`.
 pub fn is_between_strings(value: &str) -> bool {
     let code = value.trim();
-    ["+", "||", ",", ")", "%", ".format", ";"].iter().any(|operator| code.starts_with(operator))
+    let joins = ["+", "||", "& ", ",", ")", "%", ".format", ";"].iter().any(|operator| code.starts_with(operator));
+    (joins || code == "&")
         && (code.len() < value.len() || code.contains([' ', '\n']) || code.ends_with(['+', '|', ',', '(']))
 }

@@ -1,6 +1,6 @@
 //! The redactor in both directions, on `fixtures/secrets.txt`.
 
-use lineage_model::{Dialect, MASK, TextKind, redact_as};
+use lineage_model::{Dialect, MASK, TextKind, redact_as, redact_json};
 
 const CASES: &str = include_str!("../../../../fixtures/secrets.txt");
 
@@ -9,6 +9,10 @@ fn redacted(kind: &str, text: &str) -> String {
         "plain" => redact_as(TextKind::Plain, text),
         "code" => redact_as(TextKind::Code, text),
         "expression" => redact_as(TextKind::Expression, text),
+        "json" => serde_json::from_str(text).map_or(text.into(), |mut json| {
+            redact_json(&mut json);
+            json.to_string().into()
+        }),
         dialect => lineage_sql::without_secrets(text, Dialect::parse(dialect).unwrap()),
     }
     .into_owned()
@@ -40,6 +44,24 @@ fn each_secret_is_masked_and_nothing_else() {
 }
 
 #[test]
+fn a_password_may_have_any_shape() {
+    let cases = [
+        ("plain", "postgres://etl:§@db/shop", &["it's", "two words", "12a 3", "1234"][..]),
+        ("plain", "user=etl pass=§", &["1234"]),
+        ("plain", "DB_PASS=§", &["1234", "HUSH", "mobile"]),
+        ("plain", "Server=db;PWD=§;", &["/Xq7+hush", "1234", "HUSH"]),
+        ("json", r#"{"args":["--password","§"]}"#, &["it's two words"]),
+    ];
+    for (kind, case, secrets) in cases {
+        for secret in secrets {
+            assert_eq!(redacted(kind, &case.replace('§', secret)), case.replace('§', MASK));
+        }
+    }
+    assert_eq!(redacted("json", r#"{"password":123456789}"#), r#"{"password":"***"}"#);
+    assert_eq!(redacted("plain", "secret: |\n  one\n  two\nuser: etl"), "secret: |\n  ***\n\nuser: etl");
+}
+
+#[test]
 fn a_token_that_shows_what_it_is_needs_no_name() {
     let tail = "a1B2".repeat(9);
     for start in ["ghp_", "glpat-", "xoxb-1", "sk-proj-X", "sk_live_", "eyJhbGciOiJI.eyJzdWIiOiJ1."] {
@@ -60,6 +82,7 @@ fn damaged_text_keeps_its_lines() {
             text[at] = damage[rng.usize(..damage.len())];
         }
         let text: String = text[..rng.usize(text.len() / 2..=text.len())].iter().collect();
+        let kind = if *kind == "json" { "plain" } else { kind };
         assert_eq!(redacted(kind, &text).matches('\n').count(), text.matches('\n').count(), "{text}");
     }
 }

@@ -199,7 +199,7 @@ structs! {
     RunMark { 0 at: Timestamp, 1 key: RunKey, 2 state: RunState, }
 
     Run {
-        0 id: String,
+        0 id: Text,
         1 started_at: Timestamp,
         2 at: Timestamp,
         3 end: Option<(Timestamp, RunState)>,
@@ -320,13 +320,14 @@ impl<C> Encode<C> for Origin {
         const OBSERVES: u8 = 1;
         const MANIFEST: u8 = 2;
         const PERSON: u8 = 3;
+        let name = lineage_model::redact(&self.0);
         let role = match self.0.split(':').next() {
             Some("openlineage" | "query-log" | "unity-catalog") => OBSERVES,
             Some("dbt") => MANIFEST,
             Some("manual") => PERSON,
-            _ => return [&self.0].encode(encoder, context),
+            _ => return [&*name].encode(encoder, context),
         };
-        (&self.0, role).encode(encoder, context)
+        (&*name, role).encode(encoder, context)
     }
 }
 

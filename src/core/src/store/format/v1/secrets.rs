@@ -33,10 +33,11 @@ redacted! {
 
 /// Properties are JSON, and must stay so.
 fn text(text: &str) -> Cow<'_, str> {
-    let Cow::Owned(masked) = redact(text) else { return text.into() };
-    let Ok(mut json) = serde_json::from_str(text) else { return masked.into() };
-    redact_json(&mut json);
-    json.to_string().into()
+    let json = text.starts_with(['{', '[', '"']).then(|| serde_json::from_str::<serde_json::Value>(text).ok());
+    let Some(json) = json.flatten() else { return redact(text) };
+    let mut masked = json.clone();
+    redact_json(&mut masked);
+    if masked == json { text.into() } else { masked.to_string().into() }
 }
 
 fn expression(text: &str) -> Cow<'_, str> {
