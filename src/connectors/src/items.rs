@@ -69,7 +69,7 @@ inputs! {
     Formulas { text: String, output: String, tables: Vec<TableName>, formulas: Vec<Formula>; gaps: Vec<FormulaGap> }
     Formula { references: Vec<Reference>; to: String, expression: String, line: u32 }
     Reference { tables: Vec<u32>; column: String, presence: Presence, kind: Dependence, transform: Transform }
-    FormulaGap { message: String, may_read_tables: bool; line: u32 }
+    FormulaGap { message: String, may_read_tables: bool; line: u32, lacks_column: bool }
     Rendering { lines: Vec<u32>, gaps: Vec<TemplateGap> }
     TemplateGap { line: u32, message: String }
     Flow { inputs: Vec<String>; output: String, column_edges: Vec<ColumnEdge> }

@@ -104,3 +104,9 @@ fn run(sql: &str, options: Options<'_>, schemas: &mut dyn Schemas, loose_ends: L
     let (mut tables, arena) = (Tables::new(options, schemas), Bump::new());
     script::run(sql, options, &mut tables, &arena).finish(&mut tables, loose_ends)
 }
+
+/// How the database spells a name that is written without quotes. None if any spelling fits there.
+pub fn unquoted_spelling(name: &str, dialect: Dialect) -> Option<std::borrow::Cow<'_, str>> {
+    let case = dialect::semantics::Semantics::of(dialect).unquoted;
+    (case != dialect::semantics::Case::Ignored).then(|| case.apply(name))
+}

@@ -184,15 +184,82 @@ fn a_column_that_a_table_may_give_is_a_gap_until_the_table_is_known() {
     eventually(|| (server.column_edges() == ["w.s.t.a > looker.m.v.x"]).then_some(()));
 }
 
-#[test]
-fn renaming_a_marts_column_breaks_the_measures_visuals_and_pages_that_use_it() {
-    let folder = Folder::embedded();
-    copy_into(&folder, ".");
+fn commit(folder: &Folder) {
     for arguments in [&["init", "-b", "main"][..], &["add", "."], &["commit", "-m", "Start"]] {
         let mut git = std::process::Command::new("git");
         git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]).args(arguments).current_dir(folder.path());
         assert!(git.output().unwrap().status.success());
     }
+}
+
+/// A file, and a text with what replaces it.
+type Edit = (&'static str, &'static str, &'static str);
+
+const SQL: &str = "dbt/models/orders.sql";
+const ORDERS: &str = "powerbi/Sales.SemanticModel/definition/tables/Orders.tmdl";
+const CUSTOMERS: &str = "powerbi/Sales.SemanticModel/definition/tables/Customers.tmdl";
+const PAGE: &str = "powerbi/Sales.Report/definition/pages/money/page.json";
+const VIEW: &str = "looker/views/orders.view.lkml";
+const MODEL: &str = "looker/sales.model.lkml";
+const READER: Edit =
+    ("dbt/models/customers.sql", "select", "select (select max(amount) from {{ ref('orders') }}) as top,");
+const RENAME_ID: Edit = (SQL, "as order_id", "as id");
+const ADD_ID: Edit = (VIEW, "dimension: status {}", "dimension: order_id {} dimension: status {}");
+const DROP_ID: Edit = (VIEW, "dimension: order_id {}", "");
+const LAST_STEP: &str = "in\n\t\t\t\t    Data";
+const DRILL: &str = r#""filterConfig": {"filters": [{"howCreated": "Drillthrough", "field": {"Measure":
+    {"Expression": {"SourceRef": {"Entity": "Orders"}}, "Property": "Largest Order"}}}]}, "name""#;
+
+/// What the base has beside the fixture, the change, the verdict, and parts of the report.
+#[rustfmt::skip]
+const CHANGES: &[(&[Edit], Edit, &str, &[&str])] = &[
+    (&[READER], (SQL, "as amount", "as \"Amount\""), "UNKNOWN", &["spelled `Amount`", "Orders.tmdl", "Sales.twb", "orders.view.lkml", "customers.sql"]),
+    (&[READER], (SQL, "as amount", "AS AMOUNT"), "SAFE", &[]),
+    (&[(PAGE, "\"name\"", DRILL)], (ORDERS, "'Largest Order'", "Largest"), "BREAKING", &["Sales/Money"]),
+    (&[], (ORDERS, LAST_STEP, "in Table.RemoveColumns(Data, {\"amount\"})"), "BREAKING", &["no column `amount`"]),
+    (&[], (ORDERS, LAST_STEP, "in Table.RenameColumns(Data, {{\"amount\", \"a\"}})"), "BREAKING", &["no column `amount`"]),
+    (&[], (CUSTOMERS, "table Customers", "table Clients"), "BREAKING", &["`powerbi.Sales.Customers`, which would not"]),
+    (&[], (ORDERS, "table Orders", "table Sold"), "BREAKING", &["`powerbi.Sales.Orders`, which would not"]),
+    (&[], (ORDERS, "Item = \"orders\"", "Item = \"ordrs\""), "UNKNOWN", &["`shop.mart.ordrs` is not in the graph"]),
+    (&[], (VIEW, "mart.orders", "shop.mart.ordrs"), "UNKNOWN", &["`shop.mart.ordrs` is not in the graph"]),
+    (&[], (MODEL, "explore: orders {}", "explore: sales { from: orders }"), "BREAKING", &["overview/Revenue"]),
+    (&[(VIEW, "sql_table_name: mart.orders ;;",
+        "derived_table: { sql: select status, amount from mart.orders ;; sql_trigger_value: select max(order_id) from mart.orders ;; }")],
+        RENAME_ID, "BREAKING", &["orders (trigger)"]),
+    (&[(MODEL, "explore:", "datagroup: d { sql_trigger: select max(order_id) from mart.orders ;; } explore:")],
+        RENAME_ID, "BREAKING", &["sales/d (trigger)"]),
+    (&[("tableau/Sales.twb", "server='db'", "server='db' one-time-sql='create temp table x as select order_id from mart.orders'")],
+        RENAME_ID, "BREAKING", &["Initial SQL", "Sales/Taxes"]),
+    (&[ADD_ID, (VIEW, "type: sum", "type: sum html: {{ order_id._value }} ;;")], DROP_ID, "BREAKING", &["overview/Revenue"]),
+    (&[ADD_ID, (VIEW, "type: sum", "type: sum drill_fields: [order_id]")], DROP_ID, "UNKNOWN", &["no field `orders.order_id`"]),
+    (&[ADD_ID, (VIEW, "type: sum", "type: sum required_fields: [order_id]")], DROP_ID, "BREAKING", &["overview/Revenue"]),
+    (&[ADD_ID], DROP_ID, "SAFE", &[]),
+];
+
+#[test]
+fn a_change_to_either_side_gets_its_verdict() {
+    let mut wrong = Vec::new();
+    for (base, change, verdict, parts) in CHANGES {
+        let folder = Folder::embedded();
+        copy_into(&folder, ".");
+        for (file, old, new) in *base {
+            edit(&folder, file, old, new);
+        }
+        commit(&folder);
+        edit(&folder, change.0, change.1, change.2);
+        let output = folder.run(&["check", "--base", "main"]);
+        if !output.stdout.starts_with(verdict) || !parts.iter().all(|part| output.stdout.contains(part)) {
+            wrong.push(format!("{change:?} should be {verdict} with {parts:?}:\n{}{}", output.stdout, output.stderr));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn renaming_a_marts_column_breaks_the_measures_visuals_and_pages_that_use_it() {
+    let folder = Folder::embedded();
+    copy_into(&folder, ".");
+    commit(&folder);
     assert_eq!(folder.run(&["check", "--base", "main"]).status, 0);
     edit(&folder, "dbt/models/orders.sql", "total as amount", "total as gross");
     let output = folder.run(&["check", "--base", "main"]);

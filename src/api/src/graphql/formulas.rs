@@ -91,6 +91,9 @@ pub struct FormulaGapInput {
     /// It may read any column of `tables`. Otherwise its values come from somewhere else.
     #[graphql(default = true)]
     pub may_read_tables: bool,
+    /// It names a column that is surely not there, so a change that brings this gap is breaking.
+    #[graphql(default)]
+    pub lacks_column: bool,
 }
 
 fn part(text: &str) -> Result<Sym, String> {
@@ -155,8 +158,11 @@ impl FormulaInput {
 
 impl FormulaGapInput {
     fn into_diagnostic(self) -> Diagnostic {
-        let code =
-            if self.may_read_tables { Diagnostic::FORMULA_NOT_UNDERSTOOD } else { Diagnostic::FORMULA_UNKNOWN_SOURCE };
+        let code = match (self.lacks_column, self.may_read_tables) {
+            (true, _) => Diagnostic::FORMULA_UNKNOWN_COLUMN,
+            (false, true) => Diagnostic::FORMULA_NOT_UNDERSTOOD,
+            (false, false) => Diagnostic::FORMULA_UNKNOWN_SOURCE,
+        };
         Diagnostic { line: self.line, ..Diagnostic::new(code, &*redact_as(TextKind::Code, &self.message)) }
     }
 }

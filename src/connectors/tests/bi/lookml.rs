@@ -49,6 +49,20 @@ pub const FIELDS: &[(&str, &str)] = &[
     ("dimension: x { sql: {% assign f = _filters['v.f'] %} a IN ({{ f | sort | join: ',' }}) ;; }", "x <- d.s.t.a"),
     ("dimension: x { sql: (SELECT max(y) FROM ${third.SQL_TABLE_NAME}) ;; }", "x <- d.s.third.y"),
     (r#"dimension: x { sql: a = "maybe" ;; }"#, "x <- ?d.s.t.maybe, d.s.t.a"),
+    (
+        "dimension: x { html: {{ x._value }} {% if other.id._value %} a._value {% endif %} ;; }",
+        "x <- d.s.t.x, ~other.id",
+    ),
+    (
+        r#"dimension: x { link: { url: "/{{ row['other.id'] }}/{{ _filters['other.items'] }}/{{ _filters['v.gone'] }}" }
+           action: { param: { value: "{{ third.id._rendered_value }}" } } }"#,
+        "x <- d.s.t.x, ~other.id, ~third.id, ~v.gone",
+    ),
+    (
+        "set: s { fields: [x, old, gone, s*, absent.a] } dimension: x { alias: [old] drill_fields: [s*, other.id, other.lost] }",
+        "x <- d.s.t.x; ! there is no field `other.lost`, which it drills into or takes suggestions from; \
+         ! there is no field `v.gone`, which it drills into or takes suggestions from",
+    ),
     ("extends: [base]", "x <- d.s.t.inherited"),
     ("extends: [base] dimension: x { sql: ${EXTENDED} + b ;; }", "x <- d.s.t.b, d.s.t.inherited"),
     (
@@ -179,4 +193,15 @@ fn circles_are_reported_with_their_lines() {
     assert_eq!(found.edges("p.b"), ["! the view `a` extends itself, or too many others"]);
     let warnings = format!("{:?}", found.summary.warnings);
     assert!(warnings.contains("m.model.lkml:5: `d (derived table)` is made from itself"), "{warnings}");
+}
+
+#[test]
+fn a_trigger_is_a_query_if_it_reads_a_table() {
+    let found = project(
+        "datagroup: daily { sql_trigger: select current_date ;; }
+         datagroup: loaded { sql_trigger: select max(id) from ${other.SQL_TABLE_NAME} ;; }
+         explore: other { aggregate_table: a { materialization: { sql_trigger_value: select count(*) from d.s.log ;; } } }",
+        "",
+    );
+    assert_eq!(found.sql()[1..], ["?: select max(id) from d.s.other", "?: select count(*) from d.s.log"]);
 }

@@ -75,6 +75,10 @@ impl Explore {
         self.joins.iter().find(|join| join.alias == alias)
     }
 
+    pub fn block(&self) -> &Item {
+        &self.definition.item
+    }
+
     pub fn table(&self) -> Table {
         Table::from(&self.name)
     }
@@ -127,7 +131,10 @@ impl Explore {
                 .map_or_else(|| scope.trace(&condition.value), |base| scope.trace_over(&condition.value, base));
             node.conditions.push(Formula::new(&condition.value, trace.used_in(Transform::Filter)));
         }
-        let always = item.all("always_filter").flat_map(|always| always.filtered_fields());
+        let always = item
+            .all("always_filter")
+            .chain(item.all("conditionally_filter"))
+            .flat_map(|always| always.filtered_fields());
         for name in always.chain(item.all("access_filter").filter_map(|filter| filter.get("field"))) {
             node.conditions
                 .push(Formula::new(&format!("filter on {name}"), scope.field(name).used_in(Transform::Filter)));

@@ -6,11 +6,13 @@
 mod dashboard;
 mod explore;
 mod liquid;
+mod mentions;
 mod model;
 mod parser;
 mod project;
 mod selection;
 mod sql;
+mod triggers;
 mod view;
 
 use lineage_model::Role;

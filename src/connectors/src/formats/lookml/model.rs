@@ -159,6 +159,10 @@ impl<'a> Model<'a> {
         if is_leftover {
             self.explores.clear();
         }
+        let datagroups = roots.iter().flat_map(|root| root.all("datagroup")).filter(|_| !is_leftover);
+        for block in datagroups.map(Rc::as_ref).chain(self.explores.values().map(Explore::block)) {
+            self.add_triggers(&format!("{}/{}", self.name, block.value), block, content);
+        }
         content.nodes.extend(self.explores.values().map(|explore| explore.node(self)));
     }
 }

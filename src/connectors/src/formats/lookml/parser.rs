@@ -70,7 +70,10 @@ impl Item {
         let places: FxHashMap<_, _> =
             self.children.iter().zip(0usize..).map(|(child, place)| (identity(child), place)).collect();
         for new in &over.children {
-            let adds_up = matches!(&*new.key, "extends" | "filters" | "access_filter" | "allowed_value" | "when");
+            let adds_up = matches!(
+                &*new.key,
+                "extends" | "filters" | "access_filter" | "allowed_value" | "when" | "link" | "action"
+            );
             let Some(old) = places.get(&identity(new)).filter(|_| !adds_up).map(|place| &mut self.children[*place])
             else {
                 self.children.push(new.clone());

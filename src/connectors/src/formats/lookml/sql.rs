@@ -58,9 +58,19 @@ fn plain_name(text: &str) -> Option<&str> {
     Some(quoted.unwrap_or(text)).filter(is_plain)
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    /// The view of `name` or `view.name`, if the model has it, and the field's name.
+    pub(super) fn holder<'n>(&self, reference: &'n str) -> Option<(&'a View, &'n str)> {
+        let (own, _) = self.view?;
+        match reference.split_once('.') {
+            None => Some((own, reference)),
+            Some((alias, name)) if self.means_own_view(alias, own) => Some((own, name)),
+            Some((alias, name)) => Some((self.view_named(alias)?, name)),
+        }
+    }
+
     /// By its name in the explore, if there is one.
-    fn view_named(&self, alias: &str) -> Option<&View> {
+    fn view_named(&self, alias: &str) -> Option<&'a View> {
         let joined = self.explore.and_then(|explore| explore.join(alias)).map(|join| &join.view);
         let views = &self.model.views;
         joined

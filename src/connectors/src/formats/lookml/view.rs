@@ -164,6 +164,7 @@ impl Model<'_> {
     pub(super) fn add_view(&self, view: &View, content: &mut Content) {
         let item = &view.definition.item;
         self.add_derived_table(view, content);
+        self.add_triggers(&view.name.parts().object, item, content);
         let base = self.base_of(view, 0);
         let scope = Scope { model: self, view: Some((view, &base)), explore: None, hops: 0 };
         let mut node = Node::new(view.name.clone(), AssetKind::View, &view.id, item.place.clone());
@@ -193,6 +194,7 @@ impl Model<'_> {
             Base::Unknown(gap) => node.needs = gap.clone(),
             _ => {}
         }
+        node.needs.add(scope.stale_menus(item));
         node.needs.add(view.definition.lack.as_ref().map(Trace::unknown_source).unwrap_or_default());
         content.nodes.push(node);
     }
@@ -372,5 +374,6 @@ fn formulas_of(field: &Item, base: &Base, scope: &Scope<'_>) -> Vec<Formula> {
         .get("order_by_field")
         .map(|name| (format!("order by {name}"), scope.field(name).used_in(Transform::Sort)));
     formulas.extend(filters.chain(key).chain(order).map(|(text, trace)| Formula::new(&text, trace)));
+    formulas.extend(scope.mentions(field));
     formulas
 }

@@ -138,7 +138,7 @@ impl TableReader<'_> {
             let line = partitions(object).next().map_or(0, |(source, _)| source.place.line);
             node.conditions.extend(frame.conditions.iter().map(|condition| condition.clone().on_line(line)));
             node.needs = frame.needs.clone();
-            sources.iter().map(|source| frame.column(source).formula()).collect()
+            sources.iter().map(|source| frame.load(source).formula()).collect()
         };
         node.fields.extend(columns.into_iter().zip(loaded).map(|(column, loaded)| self.column(column, loaded)));
         node.fields.extend(object.all("measure").map(|measure| self.measure(measure)));

@@ -7,7 +7,9 @@ use lineage_model::{Dialect, Presence, Transform, quoted};
 use super::formula;
 use super::xml::{Element, last_part, path};
 use crate::support::ConnectionSettings;
-use crate::support::bi::{Connection, Content, Formula, Query, Table, Trace, dialect_of_driver};
+use crate::support::bi::{Connection, Content, Formula, Query, Table, Trace, dialect_of_driver, with_result};
+
+const INITIAL_SQL: &str = "Initial SQL";
 
 enum Relation {
     Table(Table),
@@ -44,6 +46,8 @@ impl Relation {
 pub struct Relations {
     named: BTreeMap<String, Relation>,
     pub joins: Vec<Formula>,
+    /// The initial SQL, without which no connection opens.
+    initial: Trace,
 }
 
 impl Relations {
@@ -69,7 +73,7 @@ impl Relations {
     }
 
     pub fn rows(&self) -> Trace {
-        self.named.values().map(Relation::rows).collect()
+        self.named.values().map(Relation::rows).collect::<Trace>().and(self.initial.clone())
     }
 }
 
@@ -84,7 +88,7 @@ pub struct RelationReader<'a, 'x> {
 
 impl<'x> RelationReader<'_, 'x> {
     pub fn read(mut self) -> Relations {
-        let mut relations = Relations::default();
+        let mut relations = Relations { initial: self.initial_queries(), ..Relations::default() };
         let mut clauses = Vec::new();
         let mut open = Vec::from_iter(self.connection.child("relation"));
         while let Some(element) = open.pop() {
@@ -101,6 +105,26 @@ impl<'x> RelationReader<'_, 'x> {
         };
         relations.joins = clauses.into_iter().rev().map(|clause| join_condition(clause, &column)).collect();
         relations
+    }
+
+    /// For each connection whose initial SQL is not the start of a custom query.
+    fn initial_queries(&mut self) -> Trace {
+        let customs =
+            self.connection.descendants().filter(|it| it.tag() == "relation" && it.get("type") == Some("text"));
+        let taken: Vec<_> = customs.filter_map(|custom| preparation(self.connection_of(custom))).collect();
+        let named = self.connection.listed("named-connections", "named-connection");
+        let mut tables = Trace::default();
+        for connection in named.filter_map(|named| named.child("connection")).chain([self.connection]) {
+            let Some(sql) = initial_sql(connection).filter(|sql| !taken.contains(sql)) else { continue };
+            let (schema, object) = self.owner;
+            let name = self.content.new_name(schema, &format!("{object}/{INITIAL_SQL}"));
+            let database = self.database(connection);
+            let query = Query::new(name, INITIAL_SQL, connection.place(), database, [with_result(&sql)], false);
+            if !query.reads_nothing() {
+                tables.add(Trace::rows(&self.content.add_query(query)));
+            }
+        }
+        tables
     }
 
     fn relation(&mut self, element: Element<'x>) -> Relation {
@@ -190,12 +214,21 @@ impl<'x> RelationReader<'_, 'x> {
         let (schema, object) = self.owner;
         let name = self.content.new_name(schema, &format!("{object}/{title}"));
         let connection = self.connection_of(element);
-        // Initial SQL often fills the temporary tables that the query reads.
-        let initial =
-            connection.get("one-time-sql").filter(|sql| sql.to_lowercase().contains("create") || sql.contains('#'));
-        let text = initial.map(|sql| format!("{}\n;\n", custom_sql(sql))).unwrap_or_default() + &text;
+        let text = preparation(connection).map(|sql| format!("{sql}\n;\n")).unwrap_or_default() + &text;
         self.content.add_query(Query::new(name, title, element.place(), self.database(connection), [text], false))
     }
+}
+
+fn initial_sql(connection: Element<'_>) -> Option<String> {
+    const PARAMETERS: [&str; 5] =
+        ["[TableauServerUser]", "[TableauServerUserFull]", "[TableauApp]", "[TableauVersion]", "[WorkbookName]"];
+    let sql = custom_sql(connection.get("one-time-sql").filter(|sql| !sql.trim().is_empty())?);
+    Some(PARAMETERS.iter().fold(sql, |sql, parameter| sql.replace(parameter, "'tableau'")))
+}
+
+/// Initial SQL often fills the temporary tables that a custom query reads.
+fn preparation(connection: Element<'_>) -> Option<String> {
+    initial_sql(connection).filter(|sql| sql.to_lowercase().contains("create") || sql.contains('#'))
 }
 
 /// Where the data lies, for a connection that is not to a database.

@@ -15,7 +15,7 @@ mod trace;
 pub use self::connection::{Connection, ConnectionSetting, ConnectionSettings, dialect_of_driver};
 pub use self::content::{Content, UniqueNames};
 pub use self::node::{Field, Formula, Node, Place};
-pub use self::query::{Query, analyse_in_some_dialect, table_of};
+pub use self::query::{Query, analyse_in_some_dialect, table_of, with_result};
 pub use self::trace::{Table, Trace};
 
 /// A file's name without its folders and its last extension.

@@ -249,7 +249,12 @@ impl Writer<'_> {
             columns.dedup();
             let subject = if columns.is_empty() { String::new() } else { columns.join(", ") + ": " };
             let message = format!("{subject}{} (in {})", gap.why, self.node.place.file);
-            FormulaGap { message, may_read_tables: gap.may_read_inputs, line: Some(line).filter(|line| *line > 0) }
+            FormulaGap {
+                message,
+                may_read_tables: gap.may_read_inputs,
+                lacks_column: gap.lacks_column.then_some(true),
+                line: Some(line).filter(|line| *line > 0),
+            }
         });
         let gaps: Vec<_> = gaps.collect();
         Formulas { output: self.node.name.to_string(), gaps: (!gaps.is_empty()).then_some(gaps), ..self.written }

@@ -39,6 +39,11 @@ pub fn table_of(relation: &Relation, connection: &Connection) -> Option<Table> {
     }
 }
 
+/// For statements that give no result, as a query's asset must have one.
+pub fn with_result(statements: &str) -> String {
+    format!("{statements}\n;\nSELECT 1 AS done")
+}
+
 pub struct Query {
     pub name: AssetName,
     pub title: String,
@@ -125,6 +130,13 @@ impl Query {
 
     pub fn table(&self) -> Table {
         Table::from(&self.name)
+    }
+
+    /// As `SELECT CURRENT_DATE` or `SET ROLE x` does.
+    pub fn reads_nothing(&self) -> bool {
+        let is_idle =
+            |it: &Analysis| it.is_whole() && it.uses.is_empty() && it.flows.iter().all(|it| it.inputs.is_empty());
+        self.doubt.is_none() && self.variants.iter().all(|variant| is_idle(&variant.analysis))
     }
 
     /// None unless the SQL alone tells all of them.

@@ -58,6 +58,8 @@ pub struct Gap {
     pub why: Sym,
     /// What was not understood may read any column of the asset's inputs.
     pub may_read_inputs: bool,
+    /// It names a column that is surely not there.
+    pub lacks_column: bool,
 }
 
 /// Empty for a constant.
@@ -94,8 +96,13 @@ impl Trace {
         Self::gap(why.as_ref(), false)
     }
 
+    pub fn missing_column(why: &str) -> Self {
+        let gap = Gap { why: Sym::new(why), may_read_inputs: false, lacks_column: true };
+        Self { reads: BTreeSet::new(), gaps: [gap].into() }
+    }
+
     fn gap(why: &str, may_read_inputs: bool) -> Self {
-        Self { reads: BTreeSet::new(), gaps: [Gap { why: Sym::new(why), may_read_inputs }].into() }
+        Self { reads: BTreeSet::new(), gaps: [Gap { why: Sym::new(why), may_read_inputs, lacks_column: false }].into() }
     }
 
     pub fn is_empty(&self) -> bool {

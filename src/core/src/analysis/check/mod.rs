@@ -13,6 +13,7 @@ mod reading;
 mod repairs;
 mod shards;
 mod shifts;
+mod spelling;
 mod spread;
 mod sql;
 mod stated;
@@ -26,8 +27,8 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 use lineage_model::{
-    AssetId, AssetName, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, Timestamp, into_set, quoted,
-    same_without_case,
+    AssetId, AssetName, ColumnId, Diagnostic, Direction, Finding, Flow, Rank, TaskId, TaskKind, Timestamp, into_set,
+    quoted, same_without_case,
 };
 use rustc_hash::FxHashMap;
 
@@ -297,6 +298,7 @@ impl Evaluator<'_> {
                 });
             }
         }
+        self.respelled_columns(scripts, programs)?;
         self.abandoned_tables();
         self.unread_sql(scripts)?;
         for task in &trial.unsettled {
@@ -381,6 +383,10 @@ impl Evaluator<'_> {
         let flows = &self.draft.task(task).flows;
         let has_part = |flow: &&Flow| cause.table.is_some_and(|table| flow.assets().any(|asset| asset == table));
         let mut outputs: Vec<_> = flows.iter().filter(has_part).map(|flow| flow.output).collect();
+        // A BI tool's query fails as a whole, even in a statement that only prepares for it.
+        if self.draft.task(task).kind() == TaskKind::Bi {
+            outputs = flows.iter().map(|flow| flow.output).filter(Option::is_some).collect();
+        }
         if outputs.is_empty() {
             outputs = flows.iter().map(|flow| flow.output).chain(flows.is_empty().then_some(None)).collect();
         }

@@ -25,6 +25,7 @@ impl Evaluator<'_> {
         let first = self.found.breaks.len();
         self.needed_tables(case);
         self.unresolved_references(case);
+        self.lost_by_formulas(case);
         self.named_columns(case);
         self.positions(case);
         self.duplicate_columns(case);
@@ -79,14 +80,47 @@ impl Evaluator<'_> {
                 names_it(&self.base.asset(*table).name.parts().object)
                     || makers.filter_map(|it| it.rsplit('.').next()).any(names_it)
             };
-            let is_unmade = |table: &AssetId| {
-                self.shifts.gone.contains(table)
-                    || (self.draft.producers(*table).is_empty() && !self.base.producers(*table).is_empty())
-            };
-            let lost =
-                before.needs.iter().filter(|it| !after.needs.contains(it)).filter_map(|it| self.base.find_asset(it));
-            if let Some(table) = lost.filter(is_unmade).find(is_meant) {
+            let lost = self.lost_tables(before, after).into_iter();
+            if let Some(table) = lost.filter(|table| self.is_unmade(*table)).find(is_meant) {
                 self.breaks(task, Cause::new(BreakKind::MissingTable, Some(table), gap.line));
+            }
+        }
+    }
+
+    fn lost_tables(&self, before: &Reading, after: &Reading) -> Vec<AssetId> {
+        before.needs.iter().filter(|it| !after.needs.contains(it)).filter_map(|it| self.base.find_asset(it)).collect()
+    }
+
+    fn is_unmade(&self, table: AssetId) -> bool {
+        self.shifts.gone.contains(&table)
+            || (self.draft.producers(table).is_empty() && !self.base.producers(table).is_empty())
+    }
+
+    /// A BI file that names a deleted table, view or explore gives a gap in its place, as a template does. One that
+    /// misspells a table of the warehouse gives a table that nothing defines.
+    fn lost_by_formulas(&mut self, Case { task, before, after, .. }: Case<'_>) {
+        if self.draft.task(task).formulas().is_none() {
+            return;
+        }
+        let lost = self.lost_tables(before, after);
+        for gap in after.diagnostics.iter().filter(|it| *it.code == *Diagnostic::FORMULA_UNKNOWN_SOURCE) {
+            let message = fold(&gap.message);
+            let is_named = |table: &&AssetId| {
+                let object = self.base.asset(**table).name.parts().object;
+                // An explore has its model's name in front, and a second view of one name has it behind.
+                let names = [Some(&*object), object.rsplit('/').next(), object.split(" (").next()];
+                names.into_iter().flatten().any(|name| message.contains(&*fold(&quoted(name))))
+            };
+            if let Some(&table) = lost.iter().filter(is_named).find(|table| self.is_unmade(**table)) {
+                self.breaks(task, Cause::new(BreakKind::MissingTable, Some(table), gap.line));
+            }
+        }
+        let is_defined =
+            |graph: &Graph, table| graph.asset(table).columns.list.is_some() || !graph.producers(table).is_empty();
+        if lost.iter().any(|table| is_defined(self.base, *table)) {
+            let gained = after.needs.iter().filter(|it| !before.needs.contains(it)).filter_map(|it| self.table(it));
+            for table in into_set(gained.filter(|table| !is_defined(self.draft, *table))) {
+                self.gap_at(Some(task), table, "UNKNOWN_TABLE", |table| format!("{table} is not in the graph"));
             }
         }
     }

@@ -142,13 +142,17 @@ impl Frame {
     }
 
     pub fn column(&self, name: &str) -> Cell {
-        self.find(name)
-            .unwrap_or_else(|| Trace::unknown_source(format!("its query has no column {}", quoted(name))).into())
+        self.find(name).unwrap_or_else(|| Trace::unknown_source(no_column(name)).into())
+    }
+
+    /// For the model, whose refresh fails unless the column is there.
+    pub fn load(&self, name: &str) -> Cell {
+        self.find(name).unwrap_or_else(|| Trace::missing_column(&no_column(name)).into())
     }
 
     /// For a step that fails unless the column is there.
     pub fn require(&mut self, name: &Sym, presence: Presence) -> Cell {
-        let cell = self.column(name);
+        let cell = if presence == Presence::Required { self.load(name) } else { self.column(name) };
         self.needs.reads.extend(cell.trace().at_most(presence).reads);
         cell
     }
@@ -263,6 +267,10 @@ impl Frame {
             _ => {}
         }
     }
+}
+
+fn no_column(name: &str) -> String {
+    format!("its query has no column {}", quoted(name))
 }
 
 /// The file or the tables that a column holds, if it does so in every part.

@@ -145,10 +145,10 @@ impl<'a> ReportReader<'a> {
             let fields = self.finder.find(filter, &[]);
             let trace = fields.iter().map(Field::trace).collect::<Trace>().used_in(Transform::Filter);
             // A card on which nothing is set may outlive its field, and does no harm.
-            let trace = if filter["filter"].is_null() {
-                Trace { reads: trace.at_most(Presence::Optional).reads, ..Trace::default() }
-            } else {
+            let trace = if is_set(filter) {
                 trace
+            } else {
+                Trace { reads: trace.at_most(Presence::Optional).reads, ..Trace::default() }
             };
             Some(Formula::new(&format!("filter on [{}]", fields.first()?.name), trace))
         };
@@ -161,7 +161,7 @@ impl<'a> ReportReader<'a> {
             let is_shown = |field: &Field| {
                 shown.iter().any(|own| same_without_case(&own.name, &field.name) || own.trace() == field.trace())
             };
-            !filter["filter"].is_null() || !self.finder.find(filter, &[]).iter().all(is_shown)
+            is_set(filter) || !self.finder.find(filter, &[]).iter().all(is_shown)
         };
         let mut conditions = self.filters(&members(&visual.filters).iter().filter(is_in_use).cloned().collect());
         let query = &visual.body["prototypeQuery"];
@@ -207,6 +207,13 @@ impl<'a> ReportReader<'a> {
         };
         filtering.union(shown).map(from).collect()
     }
+}
+
+/// The filter of a drill-through or a tooltip page is set by whoever comes to the page.
+fn is_set(filter: &Value) -> bool {
+    /// As `report.json` has it.
+    const DRILLTHROUGH: u8 = 5;
+    !filter["filter"].is_null() || filter["howCreated"] == "Drillthrough" || filter["howCreated"] == DRILLTHROUGH
 }
 
 /// Much as Power BI titles a visual that has no title of its own.
