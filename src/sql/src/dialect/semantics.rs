@@ -77,6 +77,8 @@ pub struct Semantics {
     pub partitions_are_columns: bool,
     /// An INSERT with too few values leaves out the generated columns, and not the last ones.
     pub skips_generated: bool,
+    /// `x IN t` reads the table `t`.
+    pub in_names_table: bool,
     /// `CREATE TABLE t (a int) SELECT …` matches its list to the query by name.
     pub create_matches_names: bool,
     /// The columns of VALUES are called by this prefix and a number from this one.
@@ -192,6 +194,7 @@ const STANDARD: Semantics = Semantics {
     changes_ctes: false,
     partitions_are_columns: true,
     skips_generated: false,
+    in_names_table: false,
     create_matches_names: false,
     values_columns: ("column", 1),
     usual_schema: None,
@@ -410,6 +413,7 @@ const ORACLE: Semantics = Semantics {
 };
 
 const CLICKHOUSE: Semantics = Semantics {
+    in_names_table: true,
     unquoted: Case::Kept,
     arrow_lambdas: true,
     aliases_in_select: Aliases::First,

@@ -32,6 +32,11 @@ impl<'a> Reader<'a, '_> {
         if tokens.opens("SCHEMA|DATABASE IF? EXISTS? <name> SWAP|RENAME") {
             self.emit(Body::NotFollowed("the tables that move with a schema or a database are not known".into()));
         }
+        if let Some(moved) = tokens.after("SCHEMA <word> TRANSFER").map(|rest| rest.past("OBJECT ::"))
+            && moved.opens("<name> <end>")
+        {
+            return self.move_to_schema(moved.name()?.0, &tokens[1..2]);
+        }
         let Some(at) = object_kind(tokens).filter(|&at| tokens[at].is("TABLE|VIEW")) else { return Ok(()) };
         let named = tokens[at + 1..].past("IF EXISTS").past("ONLY");
         let (table, rest) = named.name()?;
@@ -50,9 +55,7 @@ impl<'a> Reader<'a, '_> {
         } else if let Some(to) = action.after("RENAME TO|AS?").filter(|to| to.opens("<name>|<string> <end>")) {
             self.rename(table, to.name()?.0);
         } else if let Some(schema) = action.after("SET SCHEMA") {
-            let mut to = schema.name()?.0;
-            to.0.extend(table.0.last().cloned());
-            self.emit(Body::Rename { from: table, to, keeps_schema: false });
+            return self.move_to_schema(table, schema);
         } else if let Some(statement) = row_change(name, action) {
             return self.parse_and_emit(&statement);
         } else if action.opens("ADD IF? NOT? EXISTS? PARTITION (") {
@@ -79,6 +82,13 @@ impl<'a> Reader<'a, '_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn move_to_schema(&mut self, table: ObjectName, schema: Tokens) -> Outcome {
+        let mut to = schema.name()?.0;
+        to.0.extend(table.0.last().cloned());
+        self.emit(Body::Rename { from: table, to, keeps_schema: false });
         Ok(())
     }
 
@@ -199,14 +209,40 @@ impl<'a> Reader<'a, '_> {
                     false => Ok(()),
                 }
             }
+            _ if tokens.opens("OWNED BY") => {
+                self.emit(Body::NotFollowed("the tables that a role owns are not known".into()));
+                Ok(())
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Going back to a time of its own brings a table no rows from elsewhere.
+    pub(super) fn flashback(&mut self, tokens: Tokens) -> Outcome {
+        let Some((tables, rest)) = tokens.after("TABLE").and_then(|rest| rest.around("TO BEFORE DROP")) else {
+            return Ok(());
+        };
+        // The old name may be another table's by now, or one that only the recycle bin knows.
+        if let Some(name) = rest.after("RENAME TO") {
+            let mut to = tables.name()?.0;
+            to.0.pop();
+            to.0.extend(name.name()?.0.0.pop());
+            self.emit(Body::Define(Box::new(plain(to, AssetKind::Table))));
+        } else if !tables.iter().any(|part| part.text.starts_with("BIN$")) {
+            return self.each_table(tables, Body::Undrop);
+        }
+        self.emit(Body::NotFollowed("what comes back from the recycle bin is not known".into()));
+        Ok(())
     }
 
     pub(super) fn undrop_table(&mut self, tokens: Tokens) -> Outcome {
         match tokens.after("DYNAMIC|ICEBERG|MATERIALIZED? TABLE|VIEW") {
             Some(name) if !name.opens("WITH ID") => self.each_table(name, Body::Undrop),
-            _ => Ok(()),
+            None if !tokens.opens("SCHEMA|DATABASE") => Ok(()),
+            _ => {
+                self.emit(Body::NotFollowed("the tables that UNDROP brings back are not known".into()));
+                Ok(())
+            }
         }
     }
 

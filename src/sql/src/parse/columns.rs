@@ -1,5 +1,6 @@
 //! Lists of column definitions, as CREATE and ALTER give them.
 
+use super::define::{column_list, object_kind};
 use super::pattern::{Run, Tokens, build};
 use super::token::{Kind, Token, source_of};
 use super::{ColumnDefinition, Position, Reader};
@@ -41,6 +42,25 @@ pub fn generated_columns<'a>(list: Tokens<'_, 'a>) -> Vec<Token<'a>> {
         Some(build(", $0 AS $1", &[value, &item[..1]]))
     });
     items.flatten().skip(1).collect()
+}
+
+/// A column's name, and the expression of its DEFAULT.
+pub type ColumnDefault<'t, 'a> = (Token<'a>, Tokens<'t, 'a>);
+
+/// The table that a CREATE or an ALTER names, and the defaults that it gives.
+pub fn column_defaults<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Vec<ColumnDefault<'t, 'a>>)> {
+    const OPTIONS: &str =
+        "NOT|PRIMARY|UNIQUE|REFERENCES|CHECK|CONSTRAINT|COMMENT|CODEC|TTL|ON|OPTIONS|FIRST|AFTER|WITH";
+    let rest = tokens.after("CREATE|ALTER")?;
+    let named = rest[object_kind(rest)?..].after("TABLE IF? NOT? EXISTS?")?;
+    let rest = named.after("<name>")?;
+    let list = if tokens.opens("ALTER") { rest } else { column_list(rest) };
+    let defaults = typed_items(list).into_iter().filter_map(|item| {
+        let (name, rest) = item.past("ADD|ALTER|MODIFY COLUMN? IF? NOT? EXISTS?").split_first()?;
+        let value = rest.around("DEFAULT").filter(|(before, _)| before.find("GENERATED|ON").is_none())?.1;
+        Some((*name, value.cut(OPTIONS).0))
+    });
+    Some((named.until(rest), defaults.collect()))
 }
 
 pub fn is_constraint(item: Tokens) -> bool {

@@ -57,6 +57,9 @@ impl<'a> Reader<'a, '_> {
             ];
             return self.define(definition, &build("WITH RECURSIVE $0 $1 AS ( $2 ) SELECT * FROM $0", &parts), false);
         }
+        if temporary && options.find("INHERITS (").or(options.find("PARTITION OF")).is_some() {
+            self.emit(Body::NotFollowed("a temporary table's rows are not followed to its parent".into()));
+        }
         let rest = past_teradata_options(rest);
         self.define(definition, rest, is("EXTERNAL|FOREIGN"))?;
         self.generated(named.until(named.past("<name>")), column_list(rest));

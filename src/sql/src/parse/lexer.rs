@@ -8,6 +8,7 @@ mod template;
 use std::ops::Range;
 
 use lineage_model::Dialect;
+use rustc_hash::FxHashSet;
 use sqlparser::keywords::Keyword;
 
 use self::template::Template;
@@ -68,6 +69,11 @@ pub struct Lexer<'a> {
     pub template: Template,
     /// Those met so far.
     pub includes: Vec<Include>,
+    /// The files that BTEQ reads the rows of USING from, and writes results to.
+    pub imported: Option<&'a str>,
+    pub exported: Option<&'a str>,
+    /// SQL*Plus's variables that take a column's value: `COLUMN c NEW_VALUE v`.
+    pub new_values: FxHashSet<String>,
     /// How many more bytes may be searched in vain for a closing mark, which keeps the time linear.
     rescan_budget: usize,
 }
@@ -87,6 +93,9 @@ impl<'a> Lexer<'a> {
             in_executable_comment: false,
             template: Template::default(),
             includes: Vec::new(),
+            imported: None,
+            exported: None,
+            new_values: FxHashSet::default(),
             rescan_budget: source.len().saturating_mul(16).saturating_add(1 << 20),
         }
     }

@@ -33,6 +33,7 @@ mod token;
 mod transfer;
 mod unit;
 
+pub use self::columns::column_defaults;
 pub use self::command::{Command, Transaction, session_command};
 pub use self::lexer::{Include, includes, tokens_of};
 pub use self::normalized::{NormalizedQuery, normalized_queries};

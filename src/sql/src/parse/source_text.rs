@@ -61,6 +61,11 @@ impl<'a> SourceText<'a> {
         }
     }
 
+    /// Whether this word stands right before the expression.
+    pub fn follows(&self, word: &str, expression: &Expr) -> bool {
+        self.start(expression).and_then(|at| self.tokens.get(at.checked_sub(1)?)).is_some_and(|it| it.is(word))
+    }
+
     /// Every name in the statement.
     pub fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.tokens.iter().filter(|token| token.is_name()).map(|token| token.text)

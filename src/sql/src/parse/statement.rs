@@ -10,7 +10,7 @@ use super::{Body, Outcome, Reader};
 /// Statements that neither read nor write a table's rows.
 const INERT: &str = "ABORT|ADD|ADMINISTER|ANALYSE|ANALYZE|ASSOCIATE|ATTACH|AUDIT|BACKUP|BEGIN|BREAK|CANCEL|CHECK|CHECKPOINT|\
     CHECKSUM|CLEAR|CLOSE|CLUSTER|COMMENT|COMMIT|CONTINUE|CONVERT|DBCC|DEALLOCATE|DENY|DESC|DESCRIBE|DETACH|DISABLE|DISCARD|\
-    DISCONNECT|ENABLE|EXISTS|EXPLAIN|FLASHBACK|FLUSH|FORCE|FSCK|GENERATE|GOTO|GRANT|HELP|INSTALL|INVALIDATE|ITERATE|KILL|\
+    DISCONNECT|ENABLE|EXISTS|EXPLAIN|FLUSH|FORCE|FSCK|GENERATE|GOTO|GRANT|HELP|INSTALL|INVALIDATE|ITERATE|KILL|\
     LEAVE|LIST|LISTEN|LOCK|LS|MOVE|MSCK|NOAUDIT|NOTIFY|OPTIMIZE|PRAGMA|PURGE|QUIT|REASSIGN|RECONFIGURE|REFRESH|REINDEX|\
     RELEASE|REMOVE|REORG|REPAIR|RESET|REVERT|REVOKE|RM|ROLLBACK|SAVE|SAVEPOINT|SECURITY|SETUSER|SHOW|\
     SHUTDOWN|SIGNAL|START|SYNC|SYSTEM|THROW|UNCACHE|UNLISTEN|UNLOCK|UNSET|VACUUM|WAITFOR|COMPUTE|CONNECT|\
@@ -21,7 +21,7 @@ const RUNNABLE: &str = "SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|VALUES|(";
 
 /// The first words of the statements that are read here, beside the inert ones.
 const VERBS: &str = "CREATE|ALTER|DROP|RENAME|TRUNCATE|USE|DATABASE|COPY|UNLOAD|LOAD|IMPORT|EXPORT|UNDROP|TABLE|VALUES|FROM|\
-    RESTORE|SUMMARIZE|SELECT|INSERT|UPDATE|DELETE|MERGE";
+    FLASHBACK|RESTORE|SUMMARIZE|SELECT|INSERT|UPDATE|DELETE|MERGE";
 
 /// Where a bare name may be a call, these are none.
 pub fn is_known_statement(tokens: Tokens) -> bool {
@@ -70,6 +70,10 @@ impl<'a> Reader<'a, '_> {
             Ok(())
         } else if first.is("UNDROP") {
             self.undrop_table(rest)
+        } else if first.is("FLASHBACK") {
+            self.flashback(rest)
+        } else if self.syntax.engines && first.is("ATTACH") && is_attached_with_definition(rest) {
+            self.create(tokens)
         } else if first.is("UPSERT") || tokens.is_query() || tokens.opens("( FROM|VALUES|TABLE") {
             self.query_or_change(tokens)
         } else if call.until(call.past("<name>")).last().is_some_and(|it| it.text.eq_ignore_ascii_case("sp_rename")) {
@@ -158,6 +162,12 @@ impl<'a> Reader<'a, '_> {
         });
         Ok(())
     }
+}
+
+/// ClickHouse's ATTACH is a CREATE where it says more than a name.
+fn is_attached_with_definition(tokens: Tokens) -> bool {
+    let options = tokens.after("MATERIALIZED? TABLE|VIEW|DICTIONARY IF? NOT? EXISTS? <name>").unwrap_or_default();
+    options.find("(|AS").is_some() && options.find("AS NOT? REPLICATED <end>").is_none()
 }
 
 /// The statement after Teradata's `CURRENT VALIDTIME`, or Flink's `COMPILE PLAN 'file' FOR`.

@@ -6,8 +6,8 @@ use lineage_model::Transform::{self, Conditional, Identity, Transformation};
 use sqlparser::ast::{self, Ident};
 
 use super::{
-    Columns, Contents, Field, Form, Replaces, ScopeId, Shape, Sources, TableId, Tracer, Type, VALUE, Value, Version,
-    Write, holes_in,
+    Columns, Contents, Field, Form, Replaces, ScopeId, Shape, Sources, TableId, Texts, Tracer, Type, VALUE, Value,
+    Version, Write, has_hole, holes_in,
 };
 
 /// What stands for the rows of the last statement.
@@ -15,6 +15,18 @@ const STATUS: [&str; 5] = ["FOUND", "SQLROWCOUNT", "SQLFOUND", "SQLNOTFOUND", "@
 
 pub fn is_status(name: &Ident) -> bool {
     STATUS.iter().any(|word| word.eq_ignore_ascii_case(&name.value))
+}
+
+/// The variables for a setting whose name is known only when the script runs: as it is read, and as it is set.
+const ALL_SETTINGS: &str = "@@ any setting";
+const UNNAMED_SETTING: &str = "@@ some setting";
+
+/// The variable of a setting, if each part of its name is one known string.
+fn setting_name(keys: &[Option<Texts>]) -> Option<String> {
+    keys.iter().try_fold("@@ setting ".to_owned(), |name, key| match key.as_deref()? {
+        [only] if !has_hole(&only.text) => Some(name + &only.text + if keys.len() > 1 { "." } else { "" }),
+        _ => None,
+    })
 }
 
 impl Tracer<'_, '_, '_> {
@@ -111,6 +123,19 @@ impl Tracer<'_, '_, '_> {
             .unwrap_or_else(|| self.tables.declare(ScopeId::SESSION, &name.value));
         self.assign_value(id, &[], value, Replaces::Nothing);
         value
+    }
+
+    /// A setting of the session, such as `current_setting('x')` reads. `keys` are the parts of its name.
+    pub(super) fn setting(&mut self, keys: &[Option<Texts>]) -> Value {
+        let names = setting_name(keys).map_or(vec![ALL_SETTINGS.into()], |name| vec![name, UNNAMED_SETTING.into()]);
+        let values = Vec::from_iter(names.iter().filter_map(|name| self.variable_named(name)));
+        self.values.either(values)
+    }
+
+    pub fn set_setting(&mut self, keys: &[Option<Texts>], value: Value) {
+        for name in [setting_name(keys).as_deref().unwrap_or(UNNAMED_SETTING), ALL_SETTINGS] {
+            self.assign_in_passing(&Ident::new(name), value);
+        }
     }
 
     /// A new variable that holds the value, with the rows of what was traced for it.

@@ -107,7 +107,18 @@ impl<'a> Tracer<'a, '_, '_> {
             Kind::Running => return self.run_text(&call.name, list),
             Kind::Status => return self.column(&Ident::new("@@ROWCOUNT")),
             Kind::Variable if let Some(name) = list.first().and_then(expression).and_then(string) => {
-                return self.variable_named(name).unwrap_or(Value::Constant);
+                let variable = self.variable_named(name).or_else(|| self.variable_named(&format!("${name}")));
+                return variable.unwrap_or(Value::Constant);
+            }
+            Kind::Setting(count) => {
+                let keys = Vec::from_iter(list.iter().take(count).map(|key| self.texts_of(expression(key)?)));
+                let inputs = [self.setting(&keys), self.computed_from(list)];
+                return self.values.node(Form::Computed, inputs.map(|value| (value, Transformation)));
+            }
+            Kind::SetSetting if let [key, ..] = list => {
+                let (key, value) = (expression(key).and_then(|key| self.texts_of(key)), self.computed_from(list));
+                self.set_setting(&[key], value);
+                return value;
             }
             Kind::Element
                 if let [of, field] = list
@@ -141,6 +152,10 @@ impl<'a> Tracer<'a, '_, '_> {
         };
         self.gather(form, |this| {
             this.receiver(&call.name);
+            // `SET doc.modify(…)` has become a call of STUFF.
+            if this.semantics.column_methods && (functions::is_method(&name) || name == "stuff") {
+                this.xquery_operands(list);
+            }
             match functions::takes_rows(&name).then(|| this.row_argument(list)).flatten() {
                 Some(row) => this.operands.push((row, role(kind, 0, 1))),
                 None => this.argument_operands(kind, list),
@@ -167,6 +182,20 @@ impl<'a> Tracer<'a, '_, '_> {
         {
             let value = self.path(path);
             self.operands.push((value, Transformation));
+        }
+    }
+
+    /// What `sql:column("t.a")` and `sql:variable("@v")` name in the XQuery of a method.
+    fn xquery_operands(&mut self, arguments: &[FunctionArg]) {
+        let texts = arguments.iter().filter_map(expression).filter_map(string);
+        for rest in texts.flat_map(|text| text.split("sql:").skip(1)) {
+            let list = rest.strip_prefix("column").or(rest.strip_prefix("variable")).unwrap_or_default();
+            if let Some((name, _)) = list.trim_start().strip_prefix('(').and_then(|list| list.split_once(')')) {
+                let path =
+                    Vec::from_iter(name.split('.').map(|it| Ident::new(it.trim_matches(['"', '\'', ' ', '[', ']']))));
+                let value = self.path(&Vec::from_iter(&path));
+                self.operands.push((value, Transformation));
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use sqlparser::ast::{
 };
 
 use super::call::string;
+use super::scope::Lookup;
 use super::select::{is_column, own_name};
 use super::{Field, Form, Key, Shape, Tracer, Value, last_part, parts};
 use crate::dialect::semantics::Aliases;
@@ -212,6 +213,7 @@ impl<'a> Tracer<'a, '_, '_> {
 
     fn in_target(&mut self, target: &'a InTarget) {
         let value = match target {
+            InTarget::List(items) if let Some(rows) = self.table_after_in(items) => self.values.record(rows),
             InTarget::List(items) => return self.operands(items, Transformation),
             InTarget::Unnest(array) => self.expr(array),
             InTarget::Subquery(query) => self.subquery(query),
@@ -222,6 +224,22 @@ impl<'a> Tracer<'a, '_, '_> {
             InTarget::Table { args: Some(arguments), .. } => self.computed_from(arguments),
         };
         self.operands.push((value, Transformation));
+    }
+
+    /// ClickHouse's `x IN t`, where no column or alias has that name. In `x IN (t)` an unknown table may have it.
+    fn table_after_in(&mut self, items: &'a [Expr]) -> Option<Rc<Shape>> {
+        let [item @ Expr::Identifier(name)] = items else { return None };
+        if !self.semantics.in_names_table || name.quote_style == Some('$') {
+            return None;
+        }
+        let key = Key::of(&name.value);
+        let is_table = match self.look_up(key, name) {
+            _ if self.parameters.iter().any(|(parameter, _)| *parameter == key) => false,
+            Lookup::Found(_) => false,
+            Lookup::Unknown => true,
+            Lookup::Within(_) | Lookup::Ambiguous => self.written.follows("IN", item) || self.cte(&[name]).is_some(),
+        };
+        is_table.then(|| self.named_table(&[name]).shape)
     }
 
     /// In an array of structs, the first names the fields of all.

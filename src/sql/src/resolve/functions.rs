@@ -60,6 +60,10 @@ pub enum Kind {
     Status,
     /// `getvariable('x')`
     Variable,
+    /// `current_setting('x')`, where this many arguments name the setting.
+    Setting(usize),
+    /// `set_config('x', value, false)`
+    SetSetting,
 }
 
 /// `name` is in lower case.
@@ -111,6 +115,10 @@ pub fn kind(name: &str) -> Kind {
         | "postgres_execute" | "mysql_execute" => Kind::Running,
         "tupleelement" | "struct_extract" => Kind::Element,
         "getvariable" => Kind::Variable,
+        "context_info" => Kind::Setting(0),
+        "current_setting" | "session_context" => Kind::Setting(1),
+        "sys_context" => Kind::Setting(2),
+        "set_config" => Kind::SetSetting,
         _ if ["dictget", "dicthas", "dictisin", "joinget"].iter().any(|start| name.starts_with(start)) => Kind::Lookup,
         _ if name.ends_with("_agg")
             || ["approx_", "regr_", "quantile", "uniq"].iter().any(|it| name.starts_with(it)) =>

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use lineage_model::Transform::{Conditional, Identity, Transformation};
 use lineage_model::{fold, quoted};
-use sqlparser::ast::{self, Expr, FunctionArg, Ident, Select, SelectItem};
+use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, Ident, Select, SelectItem};
 
-use super::call::{argument_name, arguments, expression, string};
+use super::call::{argument_name, arguments, content, expression, string};
 use super::functions;
 use super::{Field, Form, Key, TableId, Tables, Text, Texts, Tracer, Type, Value, parts};
 use crate::UNKNOWN_ROUTINE;
@@ -17,12 +17,17 @@ pub trait Program {
     fn has_function(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: usize, may_be_stored: bool)
     -> bool;
 
-    /// Each argument is a variable, perhaps with its parameter's name. So is the result.
+    /// Whether the parameter at this place is a row of the table of that name.
+    fn takes_row(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: usize, at: usize, of: &str) -> bool;
+
+    /// Each argument is a variable, perhaps with its parameter's name. So is the result. `paths` has the name that each
+    /// was given as, if any, for an output parameter to come back to.
     fn call_function(
         &mut self,
         tables: &mut Tables<'_>,
         name: &[&Ident],
         arguments: Vec<(Option<Key>, TableId)>,
+        paths: &[Vec<Ident>],
     ) -> TableId;
 
     /// The strings that an expression may be.
@@ -99,15 +104,37 @@ impl<'a> Tracer<'a, '_, '_> {
             return None;
         }
         let mut given = Vec::new();
-        for argument in list {
+        for (at, argument) in list.iter().enumerate() {
             let first_row = self.rows.len();
-            let value = expression(argument).map_or(Value::Constant, |expr| self.labelled(expr));
+            let value = match content(argument) {
+                FunctionArgExpr::Expr(Expr::Identifier(table))
+                    if self.semantics.row_values
+                        && let Some(row) = self.binding(&[table]).map(|binding| binding.shape.clone())
+                        && self.program.takes_row(self.tables, name, list.len(), at, &table.value) =>
+                {
+                    self.values.record(row)
+                }
+                FunctionArgExpr::Expr(expr) => self.labelled(expr),
+                FunctionArgExpr::QualifiedWildcard(table) => self.whole_row(Some(table)),
+                FunctionArgExpr::Wildcard | FunctionArgExpr::WildcardWithOptions(_) => self.whole_row(None),
+            };
+            let reported = self.traced.diagnostics.len();
             let variable = self.hold(value, first_row);
+            // Whether a row's columns must be known shows where it is written to a table.
+            self.traced.diagnostics.truncate(reported);
             let texts = expression(argument).and_then(|expr| self.texts_of(expr));
             self.tables.set_texts(variable, texts);
             given.push((argument_name(argument).map(Key::of), variable));
         }
-        Some(self.program.call_function(self.tables, name, given))
+        let path = |argument| match expression(argument) {
+            Some(Expr::Identifier(name)) => vec![name.clone()],
+            Some(Expr::CompoundIdentifier(path)) => path.clone(),
+            Some(Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. })) => {
+                vec![Ident::new(name)]
+            }
+            _ => Vec::new(),
+        };
+        Some(self.program.call_function(self.tables, name, given, &Vec::from_iter(list.iter().map(path))))
     }
 
     /// PL/SQL calls a function that has no arguments by its name alone.
@@ -156,7 +183,13 @@ impl<'a> Tracer<'a, '_, '_> {
         let data_type = self.tables.named_types.get(&Key::of(&last.value))?.clone();
         let values: Vec<Value> = list.iter().filter_map(expression).map(|expr| self.expr(expr)).collect();
         let Type::Struct(fields) = data_type else { return Some(self.values.either(values)) };
-        let names = fields.iter().zip(list).map(|((name, _), argument)| argument_name(argument).unwrap_or(name));
-        Some(self.values.record(Rc::new(names.zip(values).map(|(name, value)| Field::new(name, value)).collect())))
+        let given = |at: usize, name: &str| {
+            let named = list.iter().position(|it| argument_name(it).is_some_and(|it| Key::of(it) == Key::of(name)));
+            named.or(list.get(at).filter(|it| argument_name(it).is_none()).map(|_| at)).and_then(|at| values.get(at))
+        };
+        let fields = fields.iter().enumerate();
+        let fields =
+            fields.map(|(at, (name, _))| Field::new(name, given(at, name).copied().unwrap_or(Value::Constant)));
+        Some(self.values.record(Rc::new(fields.collect())))
     }
 }

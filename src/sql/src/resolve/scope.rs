@@ -174,7 +174,7 @@ impl<'a> Tracer<'a, '_, '_> {
         }
     }
 
-    fn look_up(&mut self, key: Key, name: &Ident) -> Lookup {
+    pub(super) fn look_up(&mut self, key: Key, name: &Ident) -> Lookup {
         let spelling = self.semantics.spelling(name);
         let variable = self.tables.find_variable(&name.value).map(|id| self.tables.variable(id));
         let is_preferred =

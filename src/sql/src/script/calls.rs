@@ -8,7 +8,7 @@ use sqlparser::ast::Ident;
 use super::statement::Output;
 use super::{Interpreter, Script};
 use crate::parse::program::{
-    Action, Argument, Call, Dynamic, Parameter, Routine, RoutineKind, Source, target, text_run_by,
+    Action, Argument, Call, Dynamic, Parameter, Routine, RoutineKind, Source, Target, target, text_run_by,
 };
 use crate::parse::{Run, build, tokens_of};
 use crate::resolve::{Program, is_system_routine, is_system_schema};
@@ -86,7 +86,11 @@ impl<'a> Interpreter<'_, 'a, '_> {
             for query in call.arguments.iter().filter(|argument| argument.name.as_ref().is_some_and(is_query)) {
                 self.execute(&Dynamic { text: query.value.clone(), ..Dynamic::default() });
             }
-            return if is_method { self.call_method(&name[0].value, &passed) } else { self.report_unknown(&name) };
+            if is_method {
+                return self.call_method(&name[0].value, &passed);
+            }
+            self.call_built_in(call, &passed);
+            return self.report_unknown(&name);
         }
         self.alternatives(found.len(), Version::INITIAL, |this, way| {
             let routine = this.script.routines.get(found[way]).routine.clone();
@@ -292,12 +296,19 @@ impl<'a> Interpreter<'_, 'a, '_> {
         let (outside, mark) = (self.enter(), self.tables.mark());
         let named = routine.parameters.iter().zip(parameters).filter(|(parameter, _)| parameter.is_output);
         let mut outputs: Vec<_> = named.map(|(parameter, id)| (parameter.name.clone(), *id)).collect();
+        // PostgreSQL's output parameters are the columns of the result.
+        let returns_outputs = self.script.syntax.declares_loop_rows && !outputs.is_empty();
+        let names_columns = returns_outputs && outputs.len() > 1 && routine.kind == RoutineKind::Function;
         let table_variable = routine.result.opens("<word> TABLE (").then(|| &routine.result[..1]);
         match table_variable {
             Some(name) => self.sql(
                 &build("CREATE TEMPORARY TABLE $0 $1", &[name, routine.result[2..].cut("WITH|AS").0]),
                 Output::Client,
             ),
+            None if names_columns => {
+                let columns = outputs.iter().map(|(name, _)| (lineage_model::Sym::new(&name.value), Type::Unknown));
+                self.tables.declare_type(result, Type::Struct(columns.collect()), true);
+            }
             None if routine.kind == RoutineKind::Cursor || routine.result.is_empty() => {}
             None => outputs.extend(self.declare_result(routine, result)),
         }
@@ -330,6 +341,10 @@ impl<'a> Interpreter<'_, 'a, '_> {
             && (routine.kind == RoutineKind::Function || !self.tables.semantics.keeps_variables)
         {
             self.add_to_result(None);
+        } else if returns_outputs && routine.kind == RoutineKind::Procedure {
+            let outputs = routine.parameters.iter().filter(|parameter| parameter.is_output);
+            let targets = Vec::from_iter(outputs.map(|it| Target { path: vec![it.name.clone()], index: None }));
+            self.assign_targets(&targets, result, true, Replaces::Everything);
         }
 
         let frame = self.script.frames.pop().expect("the frame is this call's");
@@ -432,13 +447,43 @@ impl Program for Script<'_> {
             .is_empty()
     }
 
-    fn call_function(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: Vec<Passed>) -> TableId {
+    fn takes_row(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: usize, at: usize, of: &str) -> bool {
+        let found = Interpreter { script: self, tables }.find_routines(name, RoutineKind::Function, arguments, false);
+        let mut parameters = found.iter().filter_map(|it| self.routines.get(*it).routine.parameters.get(at));
+        parameters.any(|parameter| {
+            // A lone word is the type of a parameter without a name.
+            let data_type = parameter.data_type.last().map_or(parameter.name.value.as_str(), |last| last.text);
+            [of, "record"].iter().any(|row| Key::of(row) == Key::of(data_type))
+        })
+    }
+
+    fn call_function(
+        &mut self,
+        tables: &mut Tables<'_>,
+        name: &[&Ident],
+        arguments: Vec<Passed>,
+        paths: &[Vec<Ident>],
+    ) -> TableId {
         let mut interpreter = Interpreter { script: self, tables };
         let found = interpreter.find_routines(name, RoutineKind::Function, arguments.len(), false);
         let sink = interpreter.script.sink.take();
         let result = interpreter.collected(|this, result| {
             this.alternatives(found.len(), Version::INITIAL, |this, way| {
-                _ = this.invoke(found[way], &arguments, Some(result))
+                let routine = this.script.routines.get(found[way]).routine.clone();
+                let parameters = this.invoke(found[way], &arguments, Some(result));
+                // In PostgreSQL they come back as the result.
+                let comes_back =
+                    |at: &usize| routine.parameters[*at].is_output && !this.script.syntax.declares_loop_rows;
+                let places = places(&routine.parameters, &arguments, routine.kind);
+                let values = Vec::from_iter(places.into_iter().map(|at| parameters.get(at.filter(comes_back)?)));
+                for (path, value) in paths.iter().zip(values).filter_map(|(path, value)| Some((path, *value?))) {
+                    this.assign_targets(
+                        &[Target { path: path.clone(), index: None }],
+                        value,
+                        false,
+                        Replaces::Everything,
+                    );
+                }
             });
         });
         interpreter.script.sink = sink;

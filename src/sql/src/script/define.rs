@@ -6,6 +6,7 @@ use lineage_model::{AssetKind, Sym};
 use sqlparser::ast::{Ident, ObjectName, Query};
 
 use super::Interpreter;
+use crate::NOT_FOLLOWED;
 use crate::parse::{ColumnChange, ColumnDefinition, Content, Definition, Position, Unit};
 use crate::resolve::{Tracer, parts};
 use crate::state::{Field, Key, Replaces, Shape, TableId, Tables, Value};
@@ -90,6 +91,12 @@ impl<'s> Interpreter<'_, '_, 's> {
                 }
             }
         });
+        if let (Content::Like(model) | Content::Clone(model), true) = (&definition.content, definition.temporary) {
+            let model = self.tables.newest(&parts(model));
+            if self.tables.table(model).has_generated_columns() {
+                self.report(NOT_FOLLOWED, "generated columns are not followed in a copy of their table".into());
+            }
+        }
         let target = written.and_then(|write| self.tables.history.writes[write].target);
         if let Some((view, write)) = target.zip(written).filter(|_| definition.kind == AssetKind::View) {
             self.tables.derive(view, write);

@@ -9,11 +9,11 @@ use super::Interpreter;
 use super::calls::Passed;
 use super::statement::Output;
 use super::variables::column_at;
-use crate::NOT_UNDERSTOOD;
 use crate::dialect::syntax::Syntax;
 use crate::parse::program::{Argument, Call, Dynamic, Parser, parameters, target};
 use crate::parse::{Kind, PLACEHOLDER, Run, Token, Tokens, tokens_of};
 use crate::state::{Key, Replaces, ScopeId, TableId, Text, Texts, Version, has_hole};
+use crate::{NOT_FOLLOWED, NOT_UNDERSTOOD};
 
 const MAX_TEXT_DEPTH: usize = 8;
 
@@ -292,6 +292,9 @@ impl<'a> Interpreter<'_, 'a, '_> {
                     tracer.assign_value(column, &[], value, Replaces::Everything);
                 });
                 self.assign_targets(&Vec::from_iter(target(&into.value)), column, false, Replaces::Everything);
+            }
+            ("variable_value", _) => {
+                self.report(NOT_FOLLOWED, "what DBMS_SQL gives back through a bind is not followed".into());
             }
             _ => {}
         }

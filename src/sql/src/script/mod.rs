@@ -5,8 +5,10 @@
 //! the script's own tables and variables; only at the end is it known which of those last, so only then do writes
 //! become `flows`.
 
+mod built_in;
 mod calls;
 mod control;
+mod defaults;
 mod define;
 mod drops;
 mod dynamic;
@@ -29,6 +31,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::calls::Frame;
 use self::control::Control;
+use self::defaults::ColumnDefault;
 use self::drops::OpenTransaction;
 use self::dynamic::Prepared;
 pub use self::flows::LooseEnds;
@@ -71,6 +74,7 @@ pub struct Script<'a> {
     /// The NEW of the trigger that is running, and the fields that it has been given.
     new_row: Option<(TableId, Vec<sqlparser::ast::Ident>)>,
     prepared: Vec<Prepared<'a>>,
+    defaults: FxHashMap<TableId, Vec<Rc<ColumnDefault<'a>>>>,
     /// What DBMS_SQL binds to each name in a cursor's text.
     binds: FxHashMap<(TableId, Key), Version>,
     /// The choice that each index into an array of strings stands for.
@@ -110,6 +114,7 @@ pub fn run<'a>(sql: &'a str, options: Options<'_>, tables: &mut Tables<'_>, aren
         no_row_handlers: Vec::new(),
         new_row: None,
         prepared: Vec::new(),
+        defaults: FxHashMap::default(),
         binds: FxHashMap::default(),
         indexes: FxHashMap::default(),
         texts_run: 0,

@@ -297,7 +297,9 @@ impl<'a> Interpreter<'_, 'a, '_> {
                 into_set(words.map(Key::of)).into_iter().for_each(|word| *mentions.entry(word).or_default() += 1);
             }
             let is_mentioned = |name: &Ident| mentions.get(&Key::of(&name.value)).is_some_and(|count| *count > 1);
-            due.sort_by_key(|at| routines.get(*at).routine.name.last().is_some_and(is_mentioned));
+            // A trigger is often named after its function.
+            let is_called = |it: &Routine| it.trigger.is_none() && it.name.last().is_some_and(is_mentioned);
+            due.sort_by_key(|at| is_called(&routines.get(*at).routine));
             // A package's members are called in any order, and share its variables.
             let mark = self.tables.mark();
             let has_packages = !self.tables.packages.is_empty();

@@ -65,6 +65,9 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
                 writes.len().checked_sub(1).filter(|last| *last >= first_write && writes[*last].target.is_none());
             self.tables.results.push(result);
         }
+        if failure.is_none() {
+            self.follow_defaults(&tokens, first_write);
+        }
         failure
     }
 

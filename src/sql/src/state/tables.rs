@@ -113,6 +113,10 @@ impl Table {
         }
     }
 
+    pub fn has_generated_columns(&self) -> bool {
+        self.formula.is_some() && self.kind == Some(AssetKind::Table)
+    }
+
     pub fn is_dropped(&self) -> bool {
         self.state.presence == Presence::Dropped
     }

@@ -73,6 +73,15 @@ impl Text {
     }
 }
 
+/// MySQL's `@'x'` is `@x`.
+fn variable_key(name: &str) -> Key {
+    const QUOTES: [char; 3] = ['`', '\'', '"'];
+    match name.strip_prefix('@').filter(|rest| rest.starts_with(QUOTES)) {
+        Some(quoted) => Key::of(&format!("@{}", quoted.trim_matches(QUOTES))),
+        None => Key::of(name),
+    }
+}
+
 pub fn has_hole(text: &str) -> bool {
     text.contains("${?") || text.contains("${=")
 }
@@ -156,7 +165,7 @@ impl Tables<'_> {
 
     pub fn name_variable(&mut self, scope: ScopeId, name: &str, id: TableId) {
         self.table_mut(id).is_settled = false;
-        self.scopes[scope.0].names.insert(Key::of(name), id);
+        self.scopes[scope.0].names.insert(variable_key(name), id);
     }
 
     /// Makes it the current one.
@@ -186,7 +195,7 @@ impl Tables<'_> {
         if name.starts_with("${") {
             return holes_in(name).next().and_then(|(number, _)| self.holes.get(number).copied());
         }
-        let key = Key::of(name.trim_start_matches(':'));
+        let key = variable_key(name.trim_start_matches(':'));
         let found = self.chain().find_map(|scope| self.scopes[scope.0].names.get(&key).copied());
         // psql's `:x` and `:'x'` are one variable.
         found.or_else(|| {

@@ -29,6 +29,15 @@ fn first_word(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count())
 }
 
+/// The path at the start: in quotes, or else up to one of `ends`.
+fn path_in<'t>(text: &'t str, ends: &[char]) -> Option<&'t str> {
+    let path = match text.strip_prefix(['"', '\'']) {
+        Some(quoted) => quoted.split(['"', '\'']).next(),
+        None => text.split(ends).next(),
+    };
+    path.filter(|path| !path.is_empty())
+}
+
 fn is_blank_or_comment(text: &str) -> bool {
     text.trim().is_empty() || text.trim().starts_with("--")
 }
@@ -71,12 +80,7 @@ impl Lexer<'_> {
             }
             _ => return,
         };
-        let named = named.trim_start();
-        let path = match named.strip_prefix(['"', '\'']) {
-            Some(quoted) => quoted.split(['"', '\'']).next(),
-            None => named.split([' ', '\t', ';']).next(),
-        };
-        if let Some(path) = path.filter(|path| !path.is_empty()) {
+        if let Some(path) = path_in(named.trim_start(), &[' ', '\t', ';']) {
             self.includes.push(Include { path: path.into(), place: self.at..self.at + line.len(), line: self.line });
         }
     }
@@ -146,6 +150,11 @@ impl Lexer<'_> {
             self.cell_in_language();
             return None;
         }
+        if self.syntax.client == Client::Bteq && self.byte(0) == Some(b'.') && self.is_unread_transfer() {
+            self.at += 1;
+            (self.ends_with_line, self.starts_line) = (true, false);
+            return None;
+        }
         let is_command = match self.syntax.client {
             Client::Dot if word.is_empty() && rest.starts_with(".import ") => return self.dot_import(),
             Client::Dot | Client::Bteq => word.is_empty() && rest.starts_with('.'),
@@ -187,6 +196,29 @@ impl Lexer<'_> {
         Some(Ending::Statement)
     }
 
+    /// Notes the file of BTEQ's `.IMPORT` or `.EXPORT`. True for a loader's command of that name, which has none.
+    fn is_unread_transfer(&mut self) -> bool {
+        let (command, options) = first_word(&self.rest_of_line()[1..]);
+        let slot = match command {
+            _ if is_among(command, "IMPORT") => &mut self.imported,
+            _ if is_among(command, "EXPORT") => &mut self.exported,
+            _ => return false,
+        };
+        let is_blank = |c: char| c.is_whitespace() || c == '=';
+        let words = options.rmatch_indices(is_blank).map(|(at, blank)| first_word(&options[at + blank.len()..]));
+        let named = words.filter(|(word, rest)| is_among(word, "FILE DDNAME") && rest.starts_with(is_blank)).last();
+        *slot = named.and_then(|(_, rest)| path_in(rest.trim_start_matches(is_blank), &[' ', '\t', '\r', ';', ',']));
+        slot.is_none() && !is_among(first_word(options.trim_start()).0, "RESET")
+    }
+
+    fn note_new_value(&mut self) {
+        let words: Vec<&str> = self.rest_of_line().split_whitespace().collect();
+        let is_option =
+            |word: &str| word.len() > 4 && (abbreviates(word, "NEW_Value") || abbreviates(word, "OLD_Value"));
+        let pairs = words.windows(2).skip(2).filter(|pair| is_option(pair[0]));
+        self.new_values.extend(pairs.map(|pair| first_word(pair[1]).0.to_lowercase()));
+    }
+
     fn is_sqlplus_command(&mut self, word: &str) -> bool {
         let line = self.rest_of_line();
         if is_among(word, "EXEC EXECUTE") && !is_among(first_word(line[word.len()..].trim_start()).0, "BEGIN DECLARE") {
@@ -196,6 +228,9 @@ impl Lexer<'_> {
             return line.starts_with(['!', '$', '#', '.']) && !line.starts_with("${");
         }
         if SQLPLUS_COMMANDS.split(' ').any(|command| abbreviates(word, command)) {
+            if abbreviates(word, "COLumn") {
+                self.note_new_value();
+            }
             while self.is_continued() {
                 self.skip(self.rest_of_line().len() + 1);
             }

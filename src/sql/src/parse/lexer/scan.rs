@@ -4,6 +4,7 @@ use sqlparser::keywords::Keyword;
 
 use super::Lexer;
 use super::enclosed::quoted_length;
+use crate::dialect::syntax::Client;
 use crate::parse::token::{Kind, PLACEHOLDER, STAGE, Token};
 
 /// Longer ones first.
@@ -255,6 +256,14 @@ impl Lexer<'_> {
             b'$' => self.dollar(),
             b'@' if self.syntax.stages || (self.expects_table() && rest[1 + name..].starts_with('/')) => self.stage(),
             b'@' if is_named => self.word(sigils),
+            // MySQL's @`name`, as opposed to the host in 'user'@'host'.
+            b'@' if self.syntax.client == Client::Mysql
+                && !self.last().is_some_and(|last| last.end == self.at && (last.is_name() || last.is_string()))
+                && let Some(quote @ (b'`' | b'\'' | b'"')) = self.byte(1)
+                && let Some(length) = Some(word_length(&rest[2..])).filter(|it| self.byte(2 + it) == Some(quote)) =>
+            {
+                self.push(Kind::Word, length + 3)
+            }
             b'#' if is_named && self.syntax.hash_names => self.word(sigils),
             b':' if sigils == 1 && self.starts_bind_variable() => match self.byte(1) {
                 Some(quote @ (b'\'' | b'"')) => match quoted_length(&rest[1..], quote, false) {

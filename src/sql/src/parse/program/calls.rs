@@ -59,9 +59,10 @@ pub fn execute<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Option<Action<'a>
     }
     if syntax.has_batches() {
         return match rest.group() {
-            Some((list, _)) => {
+            Some((list, options)) => {
                 let (text, values) = list.cut(",");
-                Some(Action::Execute(Dynamic { arguments: arguments(values), ..dynamic(text) }))
+                let server = options.around("AT DATA_SOURCE?").and_then(|(_, name)| name.first()).map(Token::ident);
+                Some(Action::Execute(Dynamic { database: server, arguments: arguments(values), ..dynamic(text) }))
             }
             None if rest.opens("<word> =") => {
                 let status = vec![Token::made(STATUS, &rest[0])];
@@ -124,7 +125,7 @@ const fn runner(name: &'static str, text: (usize, &'static str), declarations: O
 
 const NONE: usize = usize::MAX;
 
-const RUNNERS: [Runner; 16] = [
+const RUNNERS: [Runner; 18] = [
     runner("sp_executesql", (0, "@stmt"), Some(1), 2),
     runner("sp_prepexec", (2, "@stmt"), Some(1), 3),
     runner("sp_prepare", (2, "@stmt"), Some(1), NONE),
@@ -136,6 +137,8 @@ const RUNNERS: [Runner; 16] = [
     runner("sp_sqlexec", (0, "@p1"), None, NONE),
     runner("sp_execute_remote", (1, "@stmt"), None, NONE),
     runner("sp_add_jobstep", (5, "@command"), None, NONE),
+    runner("sys.execute_prepared_stmt", (0, ""), None, NONE),
+    runner("dbms_scheduler.create_program", (2, "program_action"), None, NONE),
     runner("sysexecsql", (0, ""), None, NONE),
     runner("dbms_utility.exec_ddl_statement", (0, "parse_string"), None, NONE),
     runner("dbms_job.submit", (1, "what"), None, NONE),
@@ -156,12 +159,7 @@ fn call<'a>(tokens: Tokens<'_, 'a>, syntax: &Syntax) -> Option<Action<'a>> {
 
 /// What a call does, if it is of a system procedure that runs text.
 pub fn text_run_by<'a>(call: &Call<'a>) -> Option<Action<'a>> {
-    let is_called = |runner: &&Runner| {
-        let parts = runner.name.rsplit('.');
-        parts.clone().count() <= call.name.len()
-            && parts.zip(call.name.iter().rev()).all(|(known, part)| known.eq_ignore_ascii_case(&part.value))
-    };
-    let runner = RUNNERS.iter().find(is_called)?;
+    let runner = RUNNERS.iter().find(|runner| call.is_of(runner.name))?;
     let mut action = runner.action(&call.arguments)?;
     if let (Action::Execute(dynamic), [database, _, _], "sp_executesql") = (&mut action, &call.name[..], runner.name) {
         dynamic.database = Some(database.clone());
@@ -176,7 +174,7 @@ impl Runner {
             let is_meant = |name: &Ident| names.iter().any(|known| known.eq_ignore_ascii_case(&name.value));
             all.iter().position(|argument| argument.name.as_ref().is_some_and(is_meant))
         };
-        let kind = named(&["@subsystem", "job_type"]).or((self.text.1 == "job_action").then_some(1));
+        let kind = named(&["@subsystem", "job_type", "program_type"]).or(self.text.1.ends_with("_action").then_some(1));
         let kind = kind.and_then(|at| all.get(at)?.value.first()).map(|kind| kind.text.to_ascii_uppercase());
         if kind.is_some_and(|kind| !["TSQL", "PLSQL_BLOCK"].contains(&kind.as_str())) {
             return None;

@@ -1,12 +1,15 @@
 //! Parses a script to a `tree` of steps, one top-level step at a time.
 //!
 //! `blocks` reads what holds other steps, `simple` and `calls` what holds none, `declare` variables and cursors, and
-//! `routine` and `trigger` definitions. A block that is never closed ends with its batch.
+//! `routine`, `trigger` and `schema` definitions. `client` adds what a client's commands do to a statement. A block
+//! that is never closed ends with its batch.
 
 mod blocks;
 mod calls;
+mod client;
 mod declare;
 mod routine;
+mod schema;
 mod simple;
 mod tree;
 mod trigger;

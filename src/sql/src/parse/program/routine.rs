@@ -182,7 +182,8 @@ impl<'a> Parser<'a> {
             let message = "the text that a SQL macro returns is not followed".into();
             routine.body.insert(0, Action::Gap(NOT_FOLLOWED, message).at(first.line));
         }
-        if kind == RoutineKind::Function {
+        let has_outputs = self.syntax.declares_loop_rows && routine.parameters.iter().any(|it| it.is_output);
+        if kind == RoutineKind::Function || has_outputs {
             return_last_result(&mut routine.body);
         }
         if has_body { self.defined(routine) } else { nothing() }

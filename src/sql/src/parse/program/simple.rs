@@ -4,7 +4,7 @@ use sqlparser::keywords::Keyword;
 
 use super::calls::{STATUS, dynamic, execute};
 use super::{Action, Assignment, If, Jump, Parser, Source, Step, Target, nothing};
-use crate::dialect::syntax::Syntax;
+use crate::dialect::syntax::{Client, Syntax};
 use crate::parse::define::object_kind;
 use crate::parse::pattern::{Run, Tokens, build};
 use crate::parse::token::{Kind, Token};
@@ -14,6 +14,9 @@ const EVALUATING: &str = "ASSERT|DO|PRINT|RAISERROR";
 
 impl<'a> Parser<'a> {
     pub(super) fn simple(&mut self) -> Action<'a> {
+        if let Some(elements) = self.schema_elements() {
+            return elements;
+        }
         let tokens = self.take_statement();
         if tokens.last().is_some_and(|last| last.kind == Kind::Unclosed) {
             return Action::Sql(tokens);
@@ -26,10 +29,15 @@ impl<'a> Parser<'a> {
         if self.syntax.pipes_statements && tokens.find("->>").is_some() {
             return Action::sequence(tokens.parts("->>").map(|it| Action::Sql(it.to_vec()).at(it[0].line)).collect());
         }
-        self.lowered(&tokens).unwrap_or(Action::Sql(tokens))
+        let gap = self.substitution_gap(&tokens).map(|gap| gap.at(tokens[0].line));
+        let action = self.with_client_files(&tokens).or_else(|| self.lowered(&tokens)).unwrap_or(Action::Sql(tokens));
+        match gap {
+            Some(gap) => Action::sequence(vec![action.at(gap.line), gap]),
+            None => action,
+        }
     }
 
-    fn lowered(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
+    pub(super) fn lowered(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
         let (first, rest) = tokens.split_first()?;
         let after_target = past_target(tokens);
         let assigns = after_target.opens(":=") || (self.in_routine && after_target.opens("=") && !first.is("SET"));
@@ -63,7 +71,7 @@ impl<'a> Parser<'a> {
             Some(value) if value.opens("CURSOR") => return Some(self.open(names, value.around("FOR")?.1)),
             Some(value) => source(value, self.syntax),
             None if value.opens("+=") => Source::Expression(build("$0 + $1", &[names, &value[1..]])),
-            None => Source::Expression(build("$0 * $1", &[names, value.after("-|*|/|%|&|^ =")?])),
+            None => Source::Expression(build("$0 * $1", &[names, past_compound_operator(value)?])),
         };
         Some(assign(vec![target(names)?], source))
     }
@@ -71,8 +79,21 @@ impl<'a> Parser<'a> {
     fn set(&self, tokens: Tokens<'_, 'a>) -> Option<Action<'a>> {
         const SETTINGS: &str =
             "SESSION|LOCAL|GLOBAL|search_path|SCHEMA|CATALOG|CURRENT|STATEMENT|@@dataset_id|@@dataset_project_id";
+        if let Some(value) = tokens.after("CONTEXT_INFO") {
+            let key = Token { kind: Kind::RawString, ..Token::made("", &tokens[0]) };
+            return execute(&build("EXEC sp_set_session_context $0 , $1", &[&[key], value]), self.syntax);
+        }
+        // `SET @doc.modify('…')`
+        if let Some(arguments) = tokens.after("<word> . modify|write").filter(|rest| rest.opens("() <end>")) {
+            let value = build("$0 . query $1", &[&tokens[..1], arguments]);
+            return Some(assign(vec![target(&tokens[..1])?], Source::Expression(value)));
+        }
         if tokens.opens(SETTINGS) && !tokens.opens("<word> . <word> =") {
-            return None;
+            // MySQL sets variables in the same list.
+            let variables = tokens.items().filter(|item| item[0].is_variable() && !item[0].text.starts_with("@@"));
+            let steps = variables.map(|item| Some(self.assignment(item)?.at(item[0].line))).collect::<Option<Vec<_>>>();
+            let is_list = self.syntax.client == Client::Mysql && !tokens.opens("STATEMENT");
+            return steps.filter(|steps| is_list && !steps.is_empty()).map(Action::sequence);
         }
         let list = if tokens.opens("<word> =") { tokens } else { tokens.past("VAR|VARIABLE") };
         let is_one = list.find("SELECT").is_some();
@@ -223,7 +244,13 @@ impl<'a> Parser<'a> {
 
 /// The value in T-SQL's `@x = value`, `@x += value` and their like.
 fn assigned<'t, 'a>(item: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
-    item.after("<word> =|+=").or(item.after("<word> -|*|/|%|& ="))
+    item.after("<word> =").or_else(|| past_compound_operator(item.after("<word>")?))
+}
+
+fn past_compound_operator<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
+    // A pattern cannot name the bar.
+    let is_bar = tokens.first().is_some_and(|first| first.kind == Kind::Symbol && first.text == "|");
+    tokens.after("+=|^=").or(tokens.after(if is_bar { "<any> =" } else { "-|*|/|%|& =" }))
 }
 
 pub fn assign<'a>(targets: Vec<Target<'a>>, source: Source<'a>) -> Action<'a> {

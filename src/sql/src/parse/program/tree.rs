@@ -187,6 +187,15 @@ pub struct Trigger {
     pub aliases: Vec<(Ident, bool)>,
 }
 
+impl Call<'_> {
+    /// Whether its name ends with this dotted one.
+    pub fn is_of(&self, name: &str) -> bool {
+        let parts = name.rsplit('.');
+        parts.clone().count() <= self.name.len()
+            && parts.zip(self.name.iter().rev()).all(|(known, part)| known.eq_ignore_ascii_case(&part.value))
+    }
+}
+
 impl<'a> Action<'a> {
     pub fn at(self, line: u32) -> Step<'a> {
         Step { line, action: self }

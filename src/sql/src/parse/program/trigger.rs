@@ -2,7 +2,7 @@
 
 use super::routine::{BODY, body_after};
 use super::{Action, Call, If, Parser, Routine, RoutineKind, Step, Trigger};
-use crate::parse::pattern::{Run, Tokens};
+use crate::parse::pattern::{Run, Tokens, build};
 use crate::parse::token::Token;
 
 impl<'a> Parser<'a> {
@@ -16,6 +16,12 @@ impl<'a> Parser<'a> {
             false if is_rule => options.around("DO")?.1.past("ALSO|INSTEAD"),
             false => body_start(options),
         };
+        // It turns the table into a view.
+        if is_rule && rest.opens("AS ON SELECT") {
+            let view = build("CREATE VIEW $0 AS $1", &[on.until(options), body]);
+            self.skip_to(&[]);
+            return Some(Action::Sql(view));
+        }
         let options = options.until(body);
         let is_on_table = !on.opens("DATABASE|SCHEMA|ALL") && !first_is_event(tokens, on);
         let trigger = is_on_table.then(|| Trigger { table, aliases: aliases(options) });
