@@ -91,6 +91,9 @@ impl<'a> Reader<'a, '_> {
         } else if tokens.opens("LOAD|UNLOAD MODULE") {
             Ok(())
         } else if first.is("COPY|UNLOAD|LOAD|BULK|EXPORT|IMPORT|PUT|GET") {
+            if first.is("LOAD") && tokens.cut("SET").1.iter().any(|token| token.keyword == Keyword::SELECT) {
+                self.emit(Body::NotFollowed("a subquery in the SET of LOAD DATA is not followed".into()));
+            }
             self.transfer(tokens)
         } else if let Some(statement) = explained_by_running(tokens).filter(|rest| rest.opens(RUNNABLE)) {
             self.statement(statement)

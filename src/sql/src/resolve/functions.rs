@@ -264,9 +264,8 @@ pub fn returns(name: &str) -> Returns {
         "result_scan" => Returns::Result,
         "remote" | "remotesecure" | "cluster" | "clusterallreplicas" | "mysql" | "postgresql" | "sqlite"
         | "postgres_scan" | "sqlite_scan" => Returns::Table(1),
-        "merge" | "jdbc" | "odbc" | "mongodb" | "executable" | "read_kafka" | "read_kinesis" | "read_pubsub" => {
-            Returns::Foreign
-        }
+        "dblink_fetch" | "dblink_get_result" | "ts_stat" | "merge" | "jdbc" | "odbc" | "mongodb" | "executable"
+        | "read_kafka" | "read_kinesis" | "read_pubsub" => Returns::Foreign,
         "openquery" | "openrowset" | "external_query" | "dblink" | "postgres_query" | "mysql_query" | "crosstab"
         | "crosstab2" | "crosstab3" | "crosstab4" | "sqlite_query" | "remote_query" | "query" | "to_query" => {
             Returns::Foreign

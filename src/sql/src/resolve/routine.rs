@@ -17,17 +17,20 @@ pub trait Program {
     fn has_function(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: usize, may_be_stored: bool)
     -> bool;
 
+    /// The object type, of those that the script defines, that has a method of this name.
+    fn type_with_method(&self, tables: &Tables<'_>, method: &Ident) -> Option<Ident>;
+
     /// Whether the parameter at this place is a row of the table of that name.
     fn takes_row(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: usize, at: usize, of: &str) -> bool;
 
     /// Each argument is a variable, perhaps with its parameter's name. So is the result. `paths` has the name that each
-    /// was given as, if any, for an output parameter to come back to.
+    /// was given as, if any, and whether with a subscript, for an output parameter to come back to.
     fn call_function(
         &mut self,
         tables: &mut Tables<'_>,
         name: &[&Ident],
         arguments: Vec<(Option<Key>, TableId)>,
-        paths: &[Vec<Ident>],
+        paths: &[(Vec<Ident>, bool)],
     ) -> TableId;
 
     /// The strings that an expression may be.
@@ -127,12 +130,13 @@ impl<'a> Tracer<'a, '_, '_> {
             given.push((argument_name(argument).map(Key::of), variable));
         }
         let path = |argument| match expression(argument) {
-            Some(Expr::Identifier(name)) => vec![name.clone()],
-            Some(Expr::CompoundIdentifier(path)) => path.clone(),
+            Some(Expr::Identifier(name)) => (vec![name.clone()], false),
+            Some(Expr::CompoundIdentifier(path)) => (path.clone(), false),
+            Some(Expr::Function(element)) => (parts(&element.name).into_iter().cloned().collect(), true),
             Some(Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. })) => {
-                vec![Ident::new(name)]
+                (vec![Ident::new(name)], false)
             }
-            _ => Vec::new(),
+            _ => (Vec::new(), false),
         };
         Some(self.program.call_function(self.tables, name, given, &Vec::from_iter(list.iter().map(path))))
     }
@@ -166,6 +170,13 @@ impl<'a> Tracer<'a, '_, '_> {
         let names: Vec<&str> =
             name.iter().take_while(|_| self.semantics.call_subscripts).map(|it| it.value.as_str()).collect();
         let (id, length) = self.tables.variable_in(&names)?;
+        if let Some(method) = name[length..].last()
+            && let Some(owner) = self.program.type_with_method(self.tables, method)
+            && let Some(result) = self.users_table(&[&owner, method], list)
+        {
+            let inputs = [(self.variable(id), Transformation), (self.variable(result), Transformation)];
+            return Some(self.values.node(Form::Computed, inputs));
+        }
         let (whole, index) = (self.variable(id), self.computed_from(list));
         let is_field = |name: &&Ident| self.tables.type_of(self.tables.variable(id).value).field(&name.value).is_some();
         Some(match name[length..].first().is_none_or(is_field) {

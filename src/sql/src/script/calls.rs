@@ -8,7 +8,7 @@ use sqlparser::ast::Ident;
 use super::statement::Output;
 use super::{Interpreter, Script};
 use crate::parse::program::{
-    Action, Argument, Call, Dynamic, Parameter, Routine, RoutineKind, Source, Target, target, text_run_by,
+    Action, Argument, Call, Dynamic, Parameter, Routine, RoutineKind, STATUS, Source, Target, target, text_run_by,
 };
 use crate::parse::{Run, build, tokens_of};
 use crate::resolve::{Program, is_system_routine, is_system_schema};
@@ -87,6 +87,10 @@ impl<'a> Interpreter<'_, 'a, '_> {
                 self.execute(&Dynamic { text: query.value.clone(), ..Dynamic::default() });
             }
             if is_method {
+                let method = name[name.len() - 1];
+                if let Some(owner) = self.script.type_with_method(self.tables, method) {
+                    self.call(&Call { name: vec![owner, method.clone()], arguments: call.arguments.clone() });
+                }
                 return self.call_method(&name[0].value, &passed);
             }
             self.call_built_in(call, &passed);
@@ -114,6 +118,13 @@ impl<'a> Interpreter<'_, 'a, '_> {
                 None if this.tables.semantics.scans_results => {
                     let rows = this.collected(|this, rows| parameters = this.invoke(found[way], &passed, Some(rows)));
                     this.keep_as_result(rows);
+                }
+                // T-SQL's `EXEC @result = function`
+                _ if routine.kind == RoutineKind::Function && this.script.syntax.has_batches() => {
+                    let value =
+                        this.collected(|this, value| parameters = this.invoke(found[way], &passed, Some(value)));
+                    let status = Target { path: vec![Ident::new(STATUS)], index: None };
+                    this.assign_targets(&[status], value, false, Replaces::Everything);
                 }
                 _ => parameters = this.invoke(found[way], &passed, sink),
             }
@@ -172,6 +183,10 @@ impl<'a> Interpreter<'_, 'a, '_> {
             });
         if name.iter().any(|part| has_hole(&part.value)) || is_called("sp_msforeachtable sp_msforeachdb", last) {
             self.report_dynamic();
+        } else if is_called("get_line get_line_nchar get_raw", last)
+            && qualifier.iter().any(|it| is_called("utl_file", it))
+        {
+            self.report(NOT_FOLLOWED, "what UTL_FILE reads from a file is not followed".into());
         } else if is_outside {
             self.report(NOT_FOLLOWED, format!("what {} runs is not followed", quoted(&last.value)));
         } else if !(qualifier.iter().any(|part| is_system_schema(&part.value))
@@ -447,6 +462,12 @@ impl Program for Script<'_> {
             .is_empty()
     }
 
+    fn type_with_method(&self, tables: &Tables<'_>, method: &Ident) -> Option<Ident> {
+        let is_type =
+            |name: &&str| tables.named_types.contains_key(&Key::of(name)) && tables.find_variable(name).is_none();
+        self.routines.packages_with(&method.value).find(is_type).map(Ident::new)
+    }
+
     fn takes_row(&mut self, tables: &mut Tables<'_>, name: &[&Ident], arguments: usize, at: usize, of: &str) -> bool {
         let found = Interpreter { script: self, tables }.find_routines(name, RoutineKind::Function, arguments, false);
         let mut parameters = found.iter().filter_map(|it| self.routines.get(*it).routine.parameters.get(at));
@@ -462,7 +483,7 @@ impl Program for Script<'_> {
         tables: &mut Tables<'_>,
         name: &[&Ident],
         arguments: Vec<Passed>,
-        paths: &[Vec<Ident>],
+        paths: &[(Vec<Ident>, bool)],
     ) -> TableId {
         let mut interpreter = Interpreter { script: self, tables };
         let found = interpreter.find_routines(name, RoutineKind::Function, arguments.len(), false);
@@ -476,9 +497,11 @@ impl Program for Script<'_> {
                     |at: &usize| routine.parameters[*at].is_output && !this.script.syntax.declares_loop_rows;
                 let places = places(&routine.parameters, &arguments, routine.kind);
                 let values = Vec::from_iter(places.into_iter().map(|at| parameters.get(at.filter(comes_back)?)));
-                for (path, value) in paths.iter().zip(values).filter_map(|(path, value)| Some((path, *value?))) {
+                for ((path, is_element), value) in
+                    paths.iter().zip(values).filter_map(|(path, value)| Some((path, *value?)))
+                {
                     this.assign_targets(
-                        &[Target { path: path.clone(), index: None }],
+                        &[Target { path: path.clone(), index: is_element.then(Vec::new) }],
                         value,
                         false,
                         Replaces::Everything,

@@ -32,7 +32,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::calls::Frame;
 use self::control::Control;
 use self::defaults::ColumnDefault;
-use self::drops::OpenTransaction;
+use self::drops::{OpenTransaction, Overwritten};
 use self::dynamic::Prepared;
 pub use self::flows::LooseEnds;
 pub use self::outline::{Made, NamedTable, outline};
@@ -62,6 +62,7 @@ pub struct Script<'a> {
     is_cut_short: bool,
     control: Control,
     transaction: Option<OpenTransaction>,
+    overwritten: Option<Overwritten>,
     routines: Routines<'a>,
     frames: Vec<Frame>,
     /// The variable that takes what queries return, where that is not the client.
@@ -106,6 +107,7 @@ pub fn run<'a>(sql: &'a str, options: Options<'_>, tables: &mut Tables<'_>, aren
         is_cut_short: false,
         control: Control::default(),
         transaction: None,
+        overwritten: None,
         routines: Routines::default(),
         frames: Vec::new(),
         sink: None,

@@ -73,6 +73,11 @@ impl<'a> Routines<'a> {
         into_set(callable.filter_map(|it| it.routine.name.last()).map(|name| Sym::new(&name.value)))
     }
 
+    /// The packages, and the bodies of types, that have a member of this name.
+    pub fn packages_with(&self, member: &str) -> impl Iterator<Item = &str> {
+        self.named(member).filter_map(|(_, definition)| definition.package.as_deref())
+    }
+
     fn named(&self, name: &str) -> impl DoubleEndedIterator<Item = (usize, &Definition<'a>)> {
         let places = self.by_name.get(&Key::of(name)).into_iter().flatten();
         places.map(|at| (*at, &self.all[*at])).filter(|(_, definition)| !definition.is_dropped)

@@ -125,6 +125,9 @@ impl<'a, 's> Interpreter<'_, 'a, 's> {
         if let Some(table) = write.target.filter(|_| write.replaces == Replaces::Everything && self.is_certain()) {
             self.tables.table_mut(table).emptied = true;
         }
+        if let Some(table) = write.target.filter(|_| write.replaces != Replaces::Nothing) {
+            self.note_overwritten(table);
+        }
         self.tables.record(write)
     }
 

@@ -133,6 +133,14 @@ impl<'a> Interpreter<'_, 'a, '_> {
     }
 
     fn fetch(&mut self, cursor: &Token<'a>) -> TableId {
+        // PostgreSQL's refcursor may hold another cursor's name.
+        let own = self.tables.find_variable(cursor.text);
+        let is_cursor =
+            |name: &str| self.tables.find_variable(name).is_some_and(|id| self.tables.variable(id).is_record);
+        let cursor = &match own.and_then(|id| self.tables.texts(id)).as_deref() {
+            Some([name]) if is_cursor(&name.text) => Token { text: self.script.arena.alloc_str(&name.text), ..*cursor },
+            _ => *cursor,
+        };
         let known = self.tables.find_variable(cursor.text);
         let is_open = known.is_some_and(|id| self.tables.table(id).last_write.is_some());
         let rows = known.filter(|_| is_open).unwrap_or_else(|| self.elements(&[*cursor]));

@@ -178,7 +178,7 @@ impl Tables<'_> {
         self.table_mut(id).is_viewed = true;
     }
 
-    pub(super) fn stored(&mut self, id: TableId) -> Version {
+    pub fn stored(&mut self, id: TableId) -> Version {
         self.in_loops(id, self.table(id).state.contents)
     }
 
@@ -228,6 +228,13 @@ impl Tables<'_> {
             }
         }
         self.history.epoch += 1;
+    }
+
+    /// What a table held earlier may be in it again.
+    pub fn bring_back(&mut self, id: TableId, earlier: Version) {
+        let now = self.stored(id);
+        let version = self.history.open([now, earlier]);
+        self.change(id, |state| state.contents = version);
     }
 
     /// Renames or drops a column of what the table holds.

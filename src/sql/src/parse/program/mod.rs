@@ -21,7 +21,7 @@ use bumpalo::Bump;
 use lineage_model::quoted;
 use recursive::recursive;
 
-pub use self::calls::{arguments, text_run_by};
+pub use self::calls::{STATUS, arguments, text_run_by};
 pub use self::routine::parameters;
 pub use self::simple::target;
 pub use self::tree::*;
