@@ -334,6 +334,9 @@ impl<'a> Interpreter<'_, 'a, '_> {
             (start, this.tables.history.open([]))
         };
         let versions = parameters.iter().map(|id| open(self, *id)).collect();
+        for (parameter, id) in routine.parameters.iter().zip(parameters).filter(|_| returns_outputs) {
+            self.tables.variable_mut(*id).yields_to_columns = !parameter.is_input;
+        }
         let [last_result, gate] = [(); 2].map(|()| self.tables.history.open([]));
         self.script.frames.push(Frame {
             definition,
