@@ -105,6 +105,7 @@ const SCRIPTS: &[(&str, &str, &str)] = &[
     ("MSSQL", "DELETE TOP ([10|1000]) FROM v WHERE x = 1", ALL),
     ("POSTGRES", "INSERT INTO v SELECT a, id FROM [|ONLY] t", ALL),
     ("CLICKHOUSE", "INSERT INTO v SELECT a, c FROM t LEFT [|ANY] JOIN u ON t.id = u.id", ALL),
+    ("CLICKHOUSE", "INSERT INTO v SELECT a, id FROM t [|FINAL]", ALL),
     ("DATABRICKS", "INSERT INTO v REPLACE WHERE x = [1|2] SELECT a, id FROM t", ALL),
     ("HIVE", "ALTER TABLE v DROP PARTITION (y = [1|2])", ALL),
     ("HIVE", "TRUNCATE TABLE v PARTITION (y = [1|2])", ALL),

@@ -28,7 +28,8 @@ pub async fn post(
 ) -> Result<Response, HttpError> {
     let limits = &service.settings.limits;
     let (bytes, _room) = body::read(&service, &headers, body).await?;
-    if !headers.contains_key(header::CONTENT_TYPE) {
+    // `fetch` calls a body plain text where its caller names no type.
+    if headers.get(header::CONTENT_TYPE).is_none_or(|given| given.as_bytes().starts_with(b"text/plain")) {
         let message = "the request needs the header `Content-Type: application/json`";
         return Err(HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "BAD_REQUEST", message));
     }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use lineage_model::Dialect;
 use recursive::recursive;
 use sqlparser::ast::TableSampleKind::{AfterTableAlias, BeforeTableAlias};
 use sqlparser::ast::{Ident, Join, JoinConstraint, JoinOperator, LateralView, TableAlias, TableFactor, TableWithJoins};
@@ -215,7 +216,16 @@ impl Builder<'_, '_, '_> {
             if !alias.columns.is_empty() {
                 binding.rows = Rc::new(self.aliased(Rows::clone(&binding.rows), Some(&alias)));
             }
-            binding.name = Some(alias.name);
+            // ClickHouse's FINAL is parsed as an alias.
+            if !alias.explicit
+                && alias.name.value.eq_ignore_ascii_case("final")
+                && self.script.options.dialect == Dialect::Clickhouse
+            {
+                let node = self.script.nodes().add("final", [binding.rows.rows]);
+                Rc::make_mut(&mut binding.rows).rows = self.script.nodes().shown(node, "FINAL", self.select_line);
+            } else {
+                binding.name = Some(alias.name);
+            }
         }
         let rows = binding.rows.rows;
         self.scope().bindings.push(binding);
