@@ -63,9 +63,10 @@ SHAPES: list[tuple[str, Callable[[int], str], int]] = [
     ("OR terms", terms, 10_000),
     ("columns", columns, 5_000),
     ("chained CTEs", ctes, 1_000),
-    ("statements", statements, 100_000),
     ("chained temporary tables", temporary_tables, 20_000),
     ("branches", branches, 20_000),
+    # Last, since reading its answer grows this process, and Linux counts that in the peak of each later child.
+    ("statements", statements, 100_000),
 ]
 
 

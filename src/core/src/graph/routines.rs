@@ -28,8 +28,8 @@ impl Routines {
         for (index, from, to) in
             [(&mut self.definers, defined(old), defined(new)), (&mut self.callers, called(old), called(new))]
         {
-            from.iter().filter(|it| to.binary_search(it).is_err()).for_each(|it| _ = index.set(*it, id, false));
-            to.iter().filter(|it| from.binary_search(it).is_err()).for_each(|it| _ = index.set(*it, id, true));
+            from.iter().filter(|it| to.binary_search(it).is_err()).for_each(|it| index.set(*it, id, false));
+            to.iter().filter(|it| from.binary_search(it).is_err()).for_each(|it| index.set(*it, id, true));
         }
     }
 }

@@ -68,7 +68,7 @@ pub fn outline(tables: &Tables<'_>, sql: &str) -> Vec<NamedTable> {
             relation: table.relation.clone(),
             places: lineage_model::into_set(table.places.iter().filter(is_there).map(|(at, _)| *at)),
             is_temporary: table.temporary,
-            made: table.made.then(|| Made {
+            made: table.made.then_some(Made {
                 kind: table.kind,
                 if_not_exists: table.if_not_exists,
                 is_certain: table.made_in == 0,

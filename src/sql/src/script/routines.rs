@@ -88,7 +88,7 @@ fn agree(one: Option<&str>, other: Option<&str>) -> bool {
     one.zip(other).is_none_or(|(one, other)| one.is_empty() || same_without_case(one, other))
 }
 
-fn signature<'r>(routine: &'r Routine) -> Vec<Vec<Key>> {
+fn signature(routine: &Routine) -> Vec<Vec<Key>> {
     routine.parameters.iter().map(|it| it.data_type.iter().map(|token| Key::of(token.text)).collect()).collect()
 }
 

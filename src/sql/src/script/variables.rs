@@ -186,11 +186,11 @@ impl<'a> Interpreter<'_, 'a, '_> {
             self.tables.copy_variable(variable, id);
             let is_record = self.tables.variable(variable).is_record;
             self.tables.variable_mut(id).is_record = is_record;
-        } else if tokens.iter().any(|it| it.is_name() || it.kind == Kind::Parameter || has_hole(it.text)) {
-            if self.try_sql(&build("SELECT $0", &[tokens]), Output::Value(id)).is_some() {
-                // The procedural languages have more syntax than SQL, but a value can only come from these.
-                self.sql(&build("SELECT mixed ( 0 $0 )", &[&self.operands(tokens)]), Output::Value(id));
-            }
+        } else if tokens.iter().any(|it| it.is_name() || it.kind == Kind::Parameter || has_hole(it.text))
+            && self.try_sql(&build("SELECT $0", &[tokens]), Output::Value(id)).is_some()
+        {
+            // The procedural languages have more syntax than SQL, but a value can only come from these.
+            self.sql(&build("SELECT mixed ( 0 $0 )", &[&self.operands(tokens)]), Output::Value(id));
         }
         id
     }

@@ -19,7 +19,7 @@ impl View {
     pub(in crate::read) fn names_hidden(&self, text: &str, context: &[AssetId]) -> bool {
         let text = fold(text).replace(['"', '`', '[', ']'], "");
         // A backslash may escape a quote, or start the `\n` of a message that was encoded twice.
-        let escaped = text.contains('\\').then(|| text.replace("\\n", " ").replace("\\t", " ")).unwrap_or_default();
+        let escaped = if text.contains('\\') { text.replace("\\n", " ").replace("\\t", " ") } else { String::new() };
         let text = format!("{text} {escaped}").replace('\\', "");
         let catalogs = into_set(context.iter().map(|id| fold(&self.judged(*id).name.parts().catalog).into_owned()));
         let chains = into_set(text.split(|c| !(is_word_character(c) || c == '.')).map(|it| it.trim_matches('.')));

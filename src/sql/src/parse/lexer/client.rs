@@ -206,7 +206,7 @@ impl Lexer<'_> {
         };
         let is_blank = |c: char| c.is_whitespace() || c == '=';
         let words = options.rmatch_indices(is_blank).map(|(at, blank)| first_word(&options[at + blank.len()..]));
-        let named = words.filter(|(word, rest)| is_among(word, "FILE DDNAME") && rest.starts_with(is_blank)).last();
+        let named = words.rev().find(|(word, rest)| is_among(word, "FILE DDNAME") && rest.starts_with(is_blank));
         *slot = named.and_then(|(_, rest)| path_in(rest.trim_start_matches(is_blank), &[' ', '\t', '\r', ';', ',']));
         slot.is_none() && !is_among(first_word(options.trim_start()).0, "RESET")
     }
