@@ -232,6 +232,18 @@ fn a_repair_is_spelled_as_the_dialect_needs_and_is_whole_or_not_made() {
 }
 
 #[test]
+fn a_write_to_a_column_that_a_star_passes_on_breaks_and_is_mended() {
+    for write in ["update m set [c] = b", "insert into m ([c]) values (1)"] {
+        let script = |name| format!("create table m as select * from t; {}", write.replace("[c]", name));
+        let repository =
+            Repository::of(&format!("\n## t.sql\ncreate table t (b int, c int)\n## m.sql\n{}", script("c")));
+        repository.edit("t.sql", "c int", "z int");
+        assert_eq!([repository.check(&[]).status, repository.check(&["--fix"]).status], [1, 0], "{write}");
+        assert_eq!(repository.read("m.sql").trim(), script("z"));
+    }
+}
+
+#[test]
 fn both_sides_are_read_in_one_dialect() {
     let repository = Repository::of("\n## a.sql\ncreate table a as select x from t\n## b.sql\nselect x from a");
     repository.edit("c.sql", "", "create table c engine = MergeTree() order by x as select toDate(x) as x from a");

@@ -148,6 +148,15 @@ impl<'a> Tracer<'a, '_, '_> {
 
     /// A column that is written by name.
     pub(super) fn target_column(&mut self, table: TableId, name: &Ident, value: Value) -> Field {
+        // Of a stored table, the graph judges the names. A leading `_` marks a column that the database adds.
+        let record = self.tables.table(table);
+        if record.made && !record.if_not_exists && record.variable.is_none() && !name.value.starts_with('_') {
+            let shape = self.tables.shape(table);
+            let key = Key::of(&name.value);
+            if shape.is_complete() && !shape.fields().is_empty() && shape.find(key, &name.value).is_none() {
+                self.accept(Lookup::Unknown, name);
+            }
+        }
         let column = self.tables.column(table, &name.value);
         self.tables.mark_named(column, self.line_of(name));
         Field::new(&name.value, value)
