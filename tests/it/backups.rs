@@ -164,7 +164,11 @@ fn the_store_and_the_backup_of_format_1_open_whole() {
     for folder in [unpacked, from_backup] {
         folder.write("lineage.toml", read("lineage.toml"));
         let server = Server::start_in(folder, &[]);
-        assert!(server.graphql(&document, json!({})) == serde_json::from_slice::<serde_json::Value>(&answer).unwrap());
+        let mut answers = [serde_json::from_slice(&answer).unwrap(), server.graphql(&document, json!({}))];
+        // Analysing the stored SQL again adds revisions, in the background.
+        let [then, now] =
+            answers.each_mut().map(|it| it["data"]["revision"].take().as_str().unwrap().parse::<u64>().unwrap());
+        assert!(now >= then && answers[0] == answers[1]);
         assert!(numbered_write(&server, 0));
     }
 }
