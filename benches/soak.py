@@ -53,7 +53,8 @@ class Load:
         return self.random.sample(range(table), min(table, 2))
 
     def post(self, path: str, body: object, token: str) -> Any:
-        self.connection.request("POST", path, json.dumps(body), {"authorization": f"Bearer {token}"})
+        headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
+        self.connection.request("POST", path, json.dumps(body), headers)
         response = self.connection.getresponse()
         reply = json.loads(response.read() or "{}")
         if response.status > 201 or reply.get("errors") or reply.get("failed_events"):
@@ -111,7 +112,8 @@ class Load:
         if self.random.random() < 0.5:
             body = json.dumps(request)
             stream.sendall(
-                f"POST {headers}accept: text/event-stream\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
+                f"POST {headers}accept: text/event-stream\r\ncontent-type: application/json\r\n"
+                f"content-length: {len(body)}\r\n\r\n{body}".encode()
             )
             expect(stream, b" 200 ")
         else:
