@@ -78,9 +78,8 @@ pub fn weigh(
         {
             // As a statement that is not understood, it is a gap wherever a table that it names loses something.
             let text = lineage_model::decode_unchecked(&bytes, None);
-            let words =
-                text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
-            let text = format!("unread {}", Vec::from_iter(BTreeSet::from_iter(words)).join(" "));
+            let text =
+                format!("unread {}", Vec::from_iter(BTreeSet::from_iter(lineage_model::words_of(&text))).join(" "));
             let sql = Some(Sql { text, ..Sql::default() });
             unread.push(Item::from(Task { sql, ..Task::named(&origin.name, file.display()) }));
         }

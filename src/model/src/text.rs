@@ -113,6 +113,15 @@ pub fn fold(text: &str) -> Cow<'_, str> {
     }
 }
 
+pub fn is_word_character(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// The runs of letters, digits and underscores.
+pub fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word_character(c)).filter(|word| !word.is_empty())
+}
+
 #[inline]
 pub fn same_without_case(a: &str, b: &str) -> bool {
     a.eq_ignore_ascii_case(b) || (!a.is_ascii() && !b.is_ascii() && fold(a) == fold(b))

@@ -43,7 +43,7 @@ pub use self::schemas::SchemaKey;
 pub use self::search::{Hit, Query, SearchIndex};
 pub use self::signals::{OwnersKey, WriteActivity};
 pub use self::walk::{Cancellation, Cancelled, Traversal, Visibility, Walk, bridged_neighbors, walk};
-pub use self::words::{is_word_character, object_stem};
+pub use self::words::object_stem;
 
 /// Where a column lives. Walks read this without touching the asset's record.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,16 +1,12 @@
 //! Finding assets by one word of their own names, as free text mentions them.
 
-use lineage_model::{AssetId, AssetName, Bucket, fold, into_set};
+use lineage_model::{AssetId, AssetName, Bucket, fold, into_set, is_word_character};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{BUCKETS, Graph, Records};
 
 /// They lie beyond the buckets of whole names.
 const WORD_BUCKETS: u64 = 1 << 16;
-
-pub fn is_word_character(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
 
 /// What a mention holds of the name, in lower case: the object, a path's last step, or what all shards start with.
 pub fn object_stem(name: &AssetName) -> Option<String> {

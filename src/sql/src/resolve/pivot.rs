@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use lineage_model::Transform::{self, Conditional, Identity};
+use lineage_model::words_of;
 use sqlparser::ast::{
     Expr, ExprWithAlias, Ident, PivotValueSource, RowsPerMatch, TableAlias, TableFactor, visit_expressions,
 };
@@ -150,9 +151,7 @@ impl<'a> Tracer<'a, '_, '_> {
         };
         // Each variable of the pattern is another name for the table.
         let input = side_by_side(&self.scope().parts);
-        for variable in
-            pattern.to_string().split(|c: char| !c.is_alphanumeric() && c != '_').filter(|it| !it.is_empty())
-        {
+        for variable in words_of(&pattern.to_string()) {
             let binding = Binding { aliased: false, ..Binding::new(Some(&Ident::new(variable)), input.clone()) };
             self.scope().bindings.push(binding);
         }

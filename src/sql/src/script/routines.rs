@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use bumpalo::Bump;
-use lineage_model::{Sym, into_set, same_without_case};
+use lineage_model::{Sym, into_set, same_without_case, words_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::Ident;
 
@@ -298,7 +298,7 @@ impl<'a> Interpreter<'_, 'a, '_> {
             earlier.extend(due.iter().map(|at| text(*at)));
             let mut mentions: FxHashMap<Key, usize> = FxHashMap::default();
             for routine in due.iter().map(|at| &routines.get(*at).routine).filter(|_| due.len() > 1) {
-                let words = routine.sources.0[routine.place.clone()].split(|c: char| !c.is_alphanumeric() && c != '_');
+                let words = words_of(&routine.sources.0[routine.place.clone()]);
                 into_set(words.map(Key::of)).into_iter().for_each(|word| *mentions.entry(word).or_default() += 1);
             }
             let is_mentioned = |name: &Ident| mentions.get(&Key::of(&name.value)).is_some_and(|count| *count > 1);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lineage_model::defaults::identifier;
-use lineage_model::{Dialect, Sym, fold, into_set, same_without_case};
+use lineage_model::{Dialect, Sym, fold, into_set, same_without_case, words_of};
 use rustc_hash::FxHashSet;
 use sqlparser::ast::{Expr, Ident};
 use sqlparser::keywords::{RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
@@ -138,8 +138,8 @@ impl Structure {
         let new_names: Vec<_> = self.references.iter().map(|it| renamed(it.table, &it.column)).collect();
         let taken =
             into_set(self.listed.iter().filter_map(|(table, column)| renamed(*table, column)).map(|new| new.name));
-        let written = sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        let words: FxHashSet<_> = written.chain(self.listed.iter().map(|(_, name)| name.as_str())).map(fold).collect();
+        let words: FxHashSet<_> =
+            words_of(sql).chain(self.listed.iter().map(|(_, name)| name.as_str())).map(fold).collect();
         let mut repairs = Vec::new();
         for (reference, new) in self.references.iter().zip(new_names) {
             let Range { start, end } = reference.place;

@@ -1,6 +1,6 @@
 //! What lineage passes over, and yet decides a table's rows: words that a repair drops, and a client's variables.
 
-use lineage_model::fold;
+use lineage_model::{fold, is_word_character, words_of};
 use rustc_hash::FxHashSet;
 
 use super::Script;
@@ -11,10 +11,6 @@ use crate::resolve::parts;
 
 /// The commands of psql, sqlcmd, SQL*Plus and SnowSQL that set a variable.
 const SETTERS: [&str; 5] = ["\\set", ":setvar", "define", "def", "!define"];
-
-fn is_in_name(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_'
-}
 
 /// The tokens from this pattern on.
 fn from<'t, 'a>(tokens: Tokens<'t, 'a>, pattern: &'static str) -> Tokens<'t, 'a> {
@@ -50,7 +46,7 @@ impl Script<'_, '_> {
             let Some((command, rest)) = text.split_once([' ', '\t']) else { continue };
             if SETTERS.iter().any(|setter| setter.eq_ignore_ascii_case(command)) {
                 let rest = rest.trim_start();
-                let (name, value) = rest.split_at(rest.find(|it| !is_in_name(it)).unwrap_or(rest.len()));
+                let (name, value) = rest.split_at(rest.find(|it| !is_word_character(it)).unwrap_or(rest.len()));
                 let node = self.nodes().add(value.trim_start_matches([' ', '\t', '=']), []);
                 let node = self.nodes().shown(node, text, line);
                 self.assign(name, node);
@@ -61,7 +57,7 @@ impl Script<'_, '_> {
     pub(super) fn residue(&mut self, unit: &Unit<'_>, tokens: Tokens) -> Option<NodeId> {
         let is_substituted = |token: &&Token| token.kind == PLACEHOLDER || token.text.contains(['$', '&']);
         let names = tokens.iter().filter(is_substituted).filter(|token| !token.is_variable());
-        let names = names.flat_map(|token| token.text.split(|it| !is_in_name(it))).filter(|name| !name.is_empty());
+        let names = names.flat_map(|token| words_of(token.text));
         let mut inputs: Vec<_> = names.filter_map(|name| self.program.variable(name)).collect();
         let dropped = dropped(unit, tokens);
         if let Some(first) = dropped.first() {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use bumpalo::Bump;
-use lineage_model::{fold, into_set};
+use lineage_model::{fold, into_set, words_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::keywords::Keyword;
 
@@ -69,10 +69,9 @@ fn definitions_in(sql: &str, options: Options<'_>) -> Definitions {
         let tokens = tokens_of(text, syntax, 1);
         let tokens = with_body(tokens.past("CREATE OR? REPLACE|ALTER?"), syntax);
         let in_strings = tokens.iter().filter(|token| token.is_string());
-        let in_strings = in_strings.flat_map(|token| token.text.split(|it: char| !it.is_alphanumeric() && it != '_'));
+        let in_strings = in_strings.flat_map(|token| words_of(token.text));
         let names = tokens.iter().filter(|it| it.is_name() && it.keyword == Keyword::NoKeyword).map(|it| it.text);
-        let names =
-            into_set(names.chain(in_strings).filter(|name| !name.is_empty()).map(|name| fold(name).into_owned()));
+        let names = into_set(names.chain(in_strings).map(|name| fold(name).into_owned()));
         let definition = Definition { text: text.into(), hash: hash_tokens(&tokens), names };
         all.entry(Key::of(&name.value)).or_default().push(Rc::new(definition));
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use lineage_model::words_of;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -10,15 +11,11 @@ use super::artifacts::{Macro, Manifest, Node};
 /// The project's own macros by name. One for an adapter, such as `postgres__cents`, counts as `cents` too.
 pub struct Checksums<'a>(FxHashMap<&'a str, Vec<&'a Macro>>);
 
-fn words(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
-}
-
 impl<'a> Checksums<'a> {
     pub fn of(manifest: &'a Manifest, project: &str) -> Self {
         let mut macros = FxHashMap::<_, Vec<_>>::default();
         // Tests and materializations are kept as macros too.
-        let is_plain = |it: &Macro| words(&it.macro_sql).next() == Some("macro");
+        let is_plain = |it: &Macro| words_of(&it.macro_sql).next() == Some("macro");
         for own in manifest.macros.values().filter(|it| it.package_name == project && is_plain(it)) {
             let general = own.name.split_once("__").map(|(_, name)| name);
             for name in general.into_iter().chain([own.name.as_str()]) {
@@ -39,7 +36,7 @@ impl<'a> Checksums<'a> {
         let mut reached = BTreeSet::new();
         let mut open = vec![code];
         while let Some(code) = open.pop().filter(|_| !self.0.is_empty()) {
-            let named = words(code).filter_map(|word| self.0.get(word)).flatten().map(|it| &it.macro_sql);
+            let named = words_of(code).filter_map(|word| self.0.get(word)).flatten().map(|it| &it.macro_sql);
             open.extend(named.filter(|code| reached.insert(code.trim())));
         }
         let mut hash = Xxh3::new();

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use lineage_model::AssetName;
+use lineage_model::{AssetName, words_of};
 use regex::Regex;
 use serde_json::Value;
 
@@ -49,10 +49,6 @@ fn of_config(config: &Config) -> Vec<String> {
     all
 }
 
-fn words_in(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-}
-
 /// A macro that cannot be run is taken to, if it is given the table and its name does not say otherwise.
 fn changes_rows(sql: &str, stand_ins: &[String], table: &str) -> bool {
     const UPKEEP: [&str; 8] = ["grant", "index", "vacuum", "analyze", "optimize", "comment", "tag", "_key"];
@@ -61,7 +57,7 @@ fn changes_rows(sql: &str, stand_ins: &[String], table: &str) -> bool {
         Regex::new(&format!(r#"{verb} ?((?:"[^"]*"|`[^`]*`|[\w.{{}}$-])+)"#)).expect("it is valid")
     });
     let (sql, table) = (sql.to_lowercase(), table.to_lowercase());
-    let is_own = |text: &str| words_in(text).any(|word| word == "this" || word == table) || text.ends_with(&table);
+    let is_own = |text: &str| words_of(text).any(|word| word == "this" || word == table) || text.ends_with(&table);
     let call = format!("{sql} {}", stand_ins.join(" ").to_lowercase());
     WRITE.captures_iter(&sql).any(|found| is_own(&found[1]))
         || (sql.starts_with('{') && is_own(&call) && !UPKEEP.iter().any(|word| call.contains(word)))
@@ -113,7 +109,7 @@ impl Project<'_> {
             let mut code = plain_sql(rendered.as_deref().or(node.sql()).unwrap_or_default()).to_lowercase();
             // A function may call those that were created before it.
             for Function { name, lines: own } in functions.iter().rev() {
-                let calls = |before: &str| words_in(before.trim_end_matches(['"', '`'])).last() == Some(name);
+                let calls = |before: &str| words_of(before.trim_end_matches(['"', '`'])).last() == Some(name);
                 if code.split('(').any(calls) {
                     code += &own[0].to_lowercase();
                     lines.extend(own.iter().cloned());

@@ -1,13 +1,13 @@
 //! Judges a task by its SQL, read once against the old columns and once against the new.
 
-use lineage_model::{AssetId, AssetName, ColumnId, Diagnostic, Sym, TaskId, fold, into_set, quoted};
+use lineage_model::{AssetId, AssetName, ColumnId, Diagnostic, Sym, TaskId, fold, into_set, quoted, words_of};
 use lineage_sql::{AMBIGUOUS_COLUMN, COLUMN_COUNT, UNEXPANDED_STAR, UNKNOWN_COLUMN};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reading::{Output, Reading};
 use super::shifts::will_exist;
 use super::{BreakKind, Cause, Evaluator};
-use crate::graph::{Graph, Records, is_word_character, schema_edits};
+use crate::graph::{Graph, Records, schema_edits};
 
 /// One task's SQL before and after.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl Evaluator<'_> {
         let is_new = |gap: &&Diagnostic| before.diagnostics.iter().all(|old| old.message != gap.message);
         for gap in after.diagnostics.iter().filter(|it| *it.code == *Diagnostic::TEMPLATE_GAP).filter(is_new) {
             let message = fold(&gap.message);
-            let names_it = |name: &str| message.split(|it| !is_word_character(it)).any(|word| word == fold(name));
+            let names_it = |name: &str| words_of(&message).any(|word| word == fold(name));
             let is_meant = |table: &AssetId| {
                 let makers = self.base.producers(*table).iter().map(|maker| &self.base.task(*maker).name.name);
                 names_it(&self.base.asset(*table).name.parts().object)

@@ -1,13 +1,13 @@
 //! What a change may reach without any edge to show it: people's queries, and SQL that was not understood.
 
-use lineage_model::{AssetId, ColumnId, Diagnostic, TaskId, TaskKind, Timestamp, fold, into_set, quoted};
+use lineage_model::{AssetId, ColumnId, Diagnostic, TaskId, TaskKind, Timestamp, fold, into_set, quoted, words_of};
 use lineage_sql::NOT_UNDERSTOOD;
 use rustc_hash::FxHashMap;
 
 use super::program::Programs;
 use super::{Break, BreakKind, Cause, Evaluator, Scripts, Side};
 use crate::analysis::usage::RECENT;
-use crate::graph::{Records, is_word_character};
+use crate::graph::Records;
 
 impl Evaluator<'_> {
     /// A `*` does not fail for a column that goes, so only those who name it count.
@@ -42,8 +42,7 @@ impl Evaluator<'_> {
                 continue;
             }
             let code = fold(&scripts.code(task)?).into_owned();
-            let mut words = code.split(|letter| !is_word_character(letter));
-            if let Some(&table) = words.find_map(|word| tables.get(word)) {
+            if let Some(&table) = words_of(&code).find_map(|word| tables.get(word)) {
                 let name = quoted(self.draft.asset(table).name.as_str());
                 let message = format!("a part of this SQL was not understood, and it may use {name}");
                 self.gap(

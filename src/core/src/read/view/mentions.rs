@@ -3,10 +3,10 @@
 //! A name counts as hidden if every asset that it could mean is. So `orders` is harmless to whoever sees one table of
 //! that name, and `hr.orders` is not.
 
-use lineage_model::{Asset, AssetId, AssetName, Task, fold, into_set};
+use lineage_model::{Asset, AssetId, AssetName, Task, fold, into_set, is_word_character};
 
 use super::{View, VisibilityFilter};
-use crate::graph::{Records, is_word_character, object_stem};
+use crate::graph::{Records, object_stem};
 use crate::plan::Authority;
 
 /// A shorter word on its own is more likely an alias than a table.
@@ -24,9 +24,8 @@ impl View {
         let catalogs = into_set(context.iter().map(|id| fold(&self.judged(*id).name.parts().catalog).into_owned()));
         let chains = into_set(text.split(|c| !(is_word_character(c) || c == '.')).map(|it| it.trim_matches('.')));
         let words = into_set(chains.iter().flat_map(|chain| chain.split('.')));
-        let is_named = |column: &&str| words.binary_search(column).is_ok() && !self.is_visible_column(column, context);
-        let tells_column =
-            |asset: &Asset| self.hidden_columns(asset).iter().map(String::as_str).any(|it| is_named(&it));
+        let is_named = |column: &str| words.binary_search(&column).is_ok() && !self.is_visible_column(column, context);
+        let tells_column = |asset: &Asset| self.hidden_columns(asset).iter().any(|it| is_named(it));
         chains.iter().any(|chain| {
             let parts: Vec<_> = chain.split('.').collect();
             (0..parts.len()).any(|at| {
@@ -44,7 +43,7 @@ impl View {
     }
 
     /// In lower case.
-    fn hidden_columns(&self, asset: &Asset) -> Vec<String> {
+    pub(super) fn hidden_columns(&self, asset: &Asset) -> Vec<String> {
         let permissions = self.permissions();
         if !permissions.hides_columns_of(asset) {
             return Vec::new();

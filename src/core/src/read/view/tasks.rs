@@ -98,10 +98,7 @@ impl View {
         let text = fold(text);
         let names_nothing_hidden = |id: AssetId| {
             let asset = self.judged(id);
-            let mut hidden =
-                asset.columns.slots.iter().filter(|column| !permissions.may_read_column(asset, &column.name));
-            permissions.may_read(asset)
-                && !(permissions.hides_columns_of(asset) && hidden.any(|column| text.contains(&*fold(&column.name))))
+            permissions.may_read(asset) && !self.hidden_columns(asset).iter().any(|column| text.contains(column))
         };
         !version.is_some_and(|version| version.opaque)
             && named.iter().copied().all(names_nothing_hidden)
