@@ -40,7 +40,7 @@ static TOKENS: Rule = rule(
         | dapi[0-9a-f]{32} | AIza[\w-]{35} )",
 );
 
-static RULES: [Rule; 30] = [
+static RULES: [Rule; 32] = [
     // `https://user:password@host`, where a password may hold a `/` that no port comes before.
     rule(&["@"], URLS, r#":\\?/\\?/[^\s/:'"@\[]*:([^\s/'"]*|(?:/|[0-9]*[^\s/'"0-9])[^\s'"@]*(?:@[^\s/'"?;,@]*)*)@"#),
     // One with a quote in it, or with spaces if what follows is surely an address.
@@ -91,6 +91,13 @@ static RULES: [Rule; 30] = [
     rule(&["auth"], &[Plain, Code], r#"auth ?= ?\([^,()]+, *(?:'([^']+)'|"([^"]+)")"#),
     // Commands whose flag for a password is one letter.
     rule(&["mysql", "mariadb"], TEXTS, r"\b(?:mysql|mariadb)[a-z-]*\b{words}(?-i:-p){value}"),
+    rule(
+        &["htpasswd"],
+        TEXTS,
+        r"(?x) \b htpasswd {gap} (?-i: -[a-zA-Z]*(?:n[a-zA-Z]*b|b[a-zA-Z]*n)[a-zA-Z]* | -[a-zA-Z]*b[a-zA-Z]* {gap} \S+ )
+            {gap} \S+ {gap} {value}",
+    ),
+    rule(&["<<<"], TEXTS, r"\bkinit\b[^\n;|<]*<<< *{value}"),
     rule(&["sqlcmd", "bcp", "osql", "isql"], TEXTS, r"\b(?:sqlcmd|bcp|osql|isql)\b{words}(?-i:-P){gap}?{value}"),
     rule(
         &["sshpass", "beeline", "cqlsh", "mongo", "login"],
