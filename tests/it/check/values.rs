@@ -107,6 +107,7 @@ const SCRIPTS: &[(&str, &str, &str)] = &[
     ("CLICKHOUSE", "INSERT INTO v SELECT a, c FROM t LEFT [|ANY] JOIN u ON t.id = u.id", ALL),
     ("CLICKHOUSE", "INSERT INTO v SELECT a, id FROM t [|FINAL]", ALL),
     ("DATABRICKS", "INSERT INTO v REPLACE WHERE x = [1|2] SELECT a, id FROM t", ALL),
+    ("POSTGRES", "CREATE POLICY own ON v USING (x > [1|2])", ALL),
     ("HIVE", "ALTER TABLE v DROP PARTITION (y = [1|2])", ALL),
     ("HIVE", "TRUNCATE TABLE v PARTITION (y = [1|2])", ALL),
     ("POSTGRES", "ALTER TABLE v ALTER COLUMN x SET DEFAULT [1|2]", X),

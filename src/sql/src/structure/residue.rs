@@ -2,6 +2,7 @@
 
 use lineage_model::{fold, is_word_character, words_of};
 use rustc_hash::FxHashSet;
+use sqlparser::ast::ObjectName;
 
 use super::Script;
 use super::nodes::NodeId;
@@ -74,25 +75,34 @@ impl Script<'_, '_> {
         if tokens.opens("SET") || tokens.opens("ALTER SESSION") {
             return self.not_taken_apart(tokens);
         }
+        if tokens.opens("CREATE|ALTER|DROP POLICY")
+            && let Some(Ok((name, _))) = tokens.around("ON").map(|(_, rest)| rest.name())
+        {
+            return self.change_by(&name, None, tokens);
+        }
         let Some(Ok((name, actions))) = tokens.after("ALTER TABLE IF? EXISTS? ONLY?").map(|rest| rest.name()) else {
             return;
         };
         for action in actions.items() {
             let defaulted = action.after("ALTER COLUMN?").filter(|rest| rest.opens("<word> SET|DROP DEFAULT"));
-            if defaulted.is_none() && !action.opens("DROP|TRUNCATE|DETACH IF? EXISTS? PARTITION") {
-                continue;
+            if defaulted.is_some() || action.opens("DROP|TRUNCATE|DETACH IF? EXISTS? PARTITION") {
+                self.change_by(&name, defaulted.map(|rest| rest[0].value()).as_deref(), action);
             }
-            let table = self.table(&parts(&name));
-            let mut rows = Rows::clone(&self.contents(table));
-            let code = self.code(action);
-            match defaulted.map(|rest| rest[0].value()) {
-                Some(column) => {
-                    let old = rows.column(&column, self.nodes()).node;
-                    rows.assign(&column, self.nodes().add("computed", [old, code]));
-                }
-                None => rows.rows = self.nodes().add("change", [rows.rows, code]),
-            }
-            self.change(table, rows);
         }
+    }
+
+    /// Makes a column, or with None the rows, depend on these tokens.
+    fn change_by(&mut self, name: &ObjectName, column: Option<&str>, tokens: Tokens) {
+        let table = self.table(&parts(name));
+        let mut rows = Rows::clone(&self.contents(table));
+        let code = self.code(tokens);
+        match column {
+            Some(column) => {
+                let old = rows.column(column, self.nodes()).node;
+                rows.assign(column, self.nodes().add("computed", [old, code]));
+            }
+            None => rows.rows = self.nodes().add("change", [rows.rows, code]),
+        }
+        self.change(table, rows);
     }
 }
